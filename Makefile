@@ -1,0 +1,60 @@
+# Everything built goes under $(BUILD). Each folder with rules of its own has a rules.mk.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+HOSTCC ?= $(CC)
+PKG_CONFIG ?= pkg-config
+
+PACKAGES := libbpf libelf libdw libtraceevent libtracefs libunwind-generic audit libzstd liblzma \
+	ncursesw
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat=2 -Wundef -Wvla $(WERROR)
+
+# Asked on first use, so that `make deps run` sees the packages that it has just installed.
+PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(filter -I%, \
+	$$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))))$(PACKAGE_CFLAGS)
+LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -pthread $(LDLIBS)
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) \
+	$(CPPFLAGS)
+
+ifndef V
+.SILENT:
+announce = echo '  $1 $@';
+endif
+step = $(call announce,$1) mkdir -p $(@D);
+
+.DELETE_ON_ERROR:
+.SUFFIXES:
+.PHONY: all deps run clean
+
+all: $(BUILD)/weft $(BUILD)/trace
+
+# A rules.mk adds what it writes under $(BUILD)/generated to these.
+GENERATED_SOURCES :=
+GENERATED_HEADERS :=
+include $(wildcard beautifiers/rules.mk src/capture/bpf/rules.mk)
+
+SOURCES := $(filter-out %.bpf.c,$(wildcard src/*/*.c src/*/*/*.c)) $(GENERATED_SOURCES)
+OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,src/main.c $(SOURCES))
+
+$(BUILD)/objects/%.o: %.c Makefile | $(GENERATED_HEADERS)
+	$(call step,CC) $(CC) $(SOURCE_FLAGS) $(WARNINGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(BUILD)/weft: $(OBJECTS)
+	$(call step,LINK) $(CC) $(CFLAGS) -Wl,--as-needed $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+$(BUILD)/trace: $(BUILD)/weft
+	$(call step,LN) ln -f $< $@
+
+deps:
+	scripts/install-deps
+
+run: all
+	$(BUILD)/trace cat /etc/hostname
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard tests/rules.mk packaging/rules.mk)
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,25 @@
+/* Which tasks are traced. One scope governs every source. */
+#pragma once
+
+#include "base/parse.h"
+
+/*
+ * A task is traced if it is a target and passes every condition. The targets are the command,
+ * `pids` and `tids`; or, with `system_wide`, every task in the tracer's PID namespace and below.
+ */
+struct scope {
+    bool system_wide;
+    uint32_t command;    /* traced from its execve on; or 0 */
+    struct id_list pids; /* each with all its threads */
+    struct id_list tids;
+    bool no_inherit; /* leave out the threads and children that targets start */
+
+    struct id_list excluded; /* processes, with the tracer among them */
+    struct id_list cpus;     /* empty for all */
+    bool by_uid;
+    uint32_t uid;
+    const char *comm_glob;   /* with '*' and '?'; or NULL */
+    char *cgroup_directory;  /* in the cgroup2 mount, with all that is nested in it; or NULL */
+    const char *cgroup_path; /* the same from the root of the hierarchy: "/system.slice" */
+    uint64_t cgroup_id;
+};

@@ -1,0 +1,44 @@
+/* The command that weft runs. It is forked first, and waits until the sources are ready. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct workload_setup {
+    char *const *argv;
+    char *const *environment; /* NULL for weft's own */
+    /* Runs in the child once it is released, just before execve. Returns 0 or a negative errno. */
+    int (*before_exec)(const void *context);
+    const void *context;
+};
+
+struct workload {
+    pid_t pid;
+    int channel;
+    char *path;
+    bool released;
+    bool reaped; /* a ptrace source that collects the status sets this and `status` */
+    int status;  /* as wait() gives it */
+};
+
+/*
+ * Finds the program on PATH and forks. Call it before changing signals or limits, and before
+ * starting threads. On failure, workload_failure_status() of the error gives the exit status.
+ */
+int workload_prepare(struct workload *workload, const struct workload_setup *setup,
+                     struct error *error);
+
+/* Lets the child call execve, once, and waits for the outcome. */
+int workload_release(struct workload *workload, struct error *error);
+
+/* 127 if the program does not exist, else 126. */
+int workload_failure_status(const struct error *error);
+
+/* Whether the command has ended. It is not reaped, so its pid stays its own. */
+bool workload_has_ended(const struct workload *workload);
+
+/* Waits for the end, frees the rest, and gives the status to exit with. One never released ends. */
+int workload_finish(struct workload *workload);

@@ -1,0 +1,32 @@
+/* Turns a call's captured bytes into typed values. It never reads a live process. */
+#pragma once
+
+#include "decode/value.h"
+#include "state/sink.h"
+
+struct decode_options {
+    bool verbose;  /* every field of big structs, and the environment */
+    bool no_deref; /* leave structs and buffers as addresses; paths still show */
+    uint32_t string_limit;
+    uint32_t array_limit;
+};
+
+struct decoded_call {
+    const char *name;
+    /* In order. Before the call has returned, an output is a VALUE_ADDRESS with VALUE_AT_EXIT. */
+    const struct value *arguments;
+    const struct value *result; /* NULL if the call has not returned */
+    const struct value *detail; /* what the result means, such as the ready descriptors; or NULL */
+    int error;                  /* an errno, or 0 */
+};
+
+struct call_decoder;
+
+struct call_decoder *call_decoder_new(const struct decode_options *options);
+void call_decoder_free(struct call_decoder *decoder);
+
+/* For ITEM_CALL_ENTERED or ITEM_CALL_FINISHED. Any captured bytes are safe. */
+const struct decoded_call *decode_call(struct call_decoder *decoder, const struct item *item);
+
+/* The siginfo of an ITEM_SIGNAL, as a struct with si_signo first. */
+const struct value *decode_signal(struct call_decoder *decoder, const struct item *item);

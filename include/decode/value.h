@@ -1,0 +1,89 @@
+/*
+ * Typed values: what decoding gives a sink. They hold facts and no format's spelling.
+ * A value lives until its decoder's next use.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/arena.h"
+#include "record/descriptor.h"
+
+enum value_kind {
+    VALUE_SIGNED, /* `raw` is sign-extended */
+    VALUE_UNSIGNED,
+    VALUE_HEX,        /* a number that is best read in hex */
+    VALUE_ADDRESS,    /* `raw`; also memory that was not read. Has `symbol` if one names it. */
+    VALUE_CONSTANTS,  /* an enum or flags: `constants` name `raw`, but for the bits in `unnamed` */
+    VALUE_STRING,     /* `bytes`: text or a buffer */
+    VALUE_PATH,       /* `bytes` */
+    VALUE_DESCRIPTOR, /* `raw`, signed; has `descriptor` if it was named; AT_FDCWD has `constants`
+                       */
+    VALUE_MODE,       /* `raw`: a file's type, if any, and its permissions */
+    VALUE_DEVICE,     /* `raw`: major << 32 | minor */
+    VALUE_SIGNAL,     /* `raw` */
+    VALUE_SIGNAL_SET, /* `raw`: bit N - 1 for signal N */
+    VALUE_PORT,       /* `raw`, in host order; it was in network order */
+    VALUE_IP_ADDRESS, /* `bytes`: 4 or 16 */
+    VALUE_STRUCT,     /* named `children` */
+    VALUE_ARRAY,      /* unnamed `children` */
+    VALUE_CHANGE,     /* two `children`: an in-out argument at entry and at exit */
+};
+
+enum value_flag {
+    VALUE_CUT = 1 << 0,        /* a string or array goes on; a struct has fields left out */
+    VALUE_INDIRECT = 1 << 1,   /* it was read from memory at `address` */
+    VALUE_UNREADABLE = 1 << 2, /* a VALUE_ADDRESS of memory that could not be read */
+    VALUE_AT_EXIT = 1 << 3,    /* an argument that is only known once the call has returned */
+    VALUE_BINARY = 1 << 4,     /* a string that is not text */
+    VALUE_IS_FLAGS = 1 << 5,   /* VALUE_CONSTANTS that is a set, not one choice */
+    VALUE_IS_PROCESS = 1 << 6, /* a number that is a pid or tid */
+    VALUE_IS_DATE = 1 << 7,    /* seconds since 1970, or a struct of them and their fraction */
+    VALUE_IN_AND_OUT = 1 << 8, /* an argument that may become a VALUE_CHANGE at exit */
+};
+
+struct constant {
+    const char *name; /* in full: "O_RDONLY" */
+    uint64_t value;
+    uint8_t prefix_length; /* of "O_" */
+};
+
+struct descriptor {
+    struct descriptor_info info;
+    const struct socket_info *socket; /* for DESCRIPTOR_SOCKET */
+    const char *text;
+    size_t text_length;
+};
+
+struct value {
+    const char *name; /* of the argument or field; NULL in an array */
+    struct value *next;
+    uint8_t kind;
+    uint8_t size;   /* of a number, in bytes */
+    uint16_t flags; /* enum value_flag */
+    uint16_t form; /* what a generic kind stands for, such as a wait status; a sink may ignore it */
+    uint32_t count; /* of bytes, constants or children */
+    uint64_t raw;
+    uint64_t address;
+    union {
+        const uint8_t *bytes;
+        struct value *children;
+        const struct descriptor *descriptor;
+        const struct chunk *symbol; /* a CHUNK_SYMBOL with one frame */
+    };
+    const struct constant *const *constants; /* in the description's order */
+    uint64_t unnamed;
+    const char *family; /* the prefix that an unknown constant would have: "O_"; or NULL */
+};
+
+#define FOR_EACH_VALUE(name, first) \
+    for (const struct value *name = (first); (name); (name) = (name)->next)
+
+static inline struct value *value_new(struct arena *arena, enum value_kind kind, uint64_t raw)
+{
+    struct value *value = arena_alloc(arena, sizeof(*value));
+
+    value->kind = (uint8_t)kind;
+    value->raw = raw;
+    return value;
+}

@@ -1,0 +1,38 @@
+/* Drops the items that were not asked for, live and in a replay. */
+#pragma once
+
+#include "capture/source.h"
+#include "state/sink.h"
+
+/* Zeroed keeps everything. */
+struct narrowing {
+    uint64_t least_duration; /* nanoseconds */
+    bool failures_only;
+    struct id_list errnos;
+    char **paths; /* -P; one that ends in '/' takes in all below it */
+    size_t path_count;
+    struct id_list descriptors; /* strace's --trace-fds */
+    uint64_t least_stack;       /* frames */
+    uint64_t most_events;
+    const char *switch_on, *switch_off;
+};
+
+struct narrower;
+
+/*
+ * Compiles the narrowing and the selection's filters. With `scope`, for a replay, it also keeps
+ * only that scope's tasks. All three outlive it.
+ */
+struct narrower *narrower_new(const struct narrowing *narrowing, const struct selection *selection,
+                              const struct scope *scope, struct error *error);
+void narrower_free(struct narrower *narrower);
+
+/* The part that a source can apply; or NULL. */
+const struct call_filter *narrower_call_filter(const struct narrower *narrower);
+
+/*
+ * Passes on what is selected and passes, and adds what it needs to `next`'s wants. A call that is
+ * judged by its result comes only as ITEM_CALL_FINISHED. Its tick returns false after the last
+ * event that was asked for. Owns `next`.
+ */
+struct sink *narrower_sink_new(struct narrower *narrower, struct sink *next);

@@ -1,0 +1,26 @@
+/* How much a sink wants captured. Sources copy no more than this. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    DEFAULT_STRING_LIMIT = 32,
+    LARGEST_STRING_LIMIT = 1 << 20,
+};
+
+struct capture_wants {
+    bool paths;             /* PLAN_PATH */
+    bool memory;            /* every other copy in a plan */
+    bool descriptors;       /* PLAN_DESCRIPTOR */
+    bool working_directory; /* name it for AT_FDCWD, and beside a relative path */
+    bool verbose;           /* also what only an unabbreviated line shows: the environment */
+    bool context;           /* each record's uid and cgroup, and RECORD_CGROUP */
+    bool ip;                /* CHUNK_IP on enters and signals */
+    bool signals;           /* RECORD_SIGNAL */
+    bool ignored_signals;   /* also those that the task ignores, as a ptracer sees them */
+    bool totals_suffice;    /* a source may count calls, and send RECORD_TOTALS in their place */
+    bool recording;         /* also mappings, AUX data and whatever else a perf.data file needs */
+    uint32_t string_limit;  /* bytes of a buffer or string that is not a path */
+    uint32_t array_limit;   /* elements of an array */
+};

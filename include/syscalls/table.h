@@ -1,0 +1,77 @@
+/* The syscalls of each ABI, generated from the descriptions in beautifiers/. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "record/record.h"
+#include "syscalls/plan.h"
+
+#if defined(__x86_64__)
+#define ABI_NATIVE ABI_X86_64
+#elif defined(__aarch64__)
+#define ABI_NATIVE ABI_AARCH64
+#else
+#error "weft runs on x86_64 and aarch64"
+#endif
+
+enum {
+    SYSCALL_NUMBERS = 512, /* every described number is below this */
+};
+
+enum syscall_trait {
+    SYSCALL_EXECUTES = 1,      /* execve, execveat */
+    SYSCALL_NEVER_RETURNS = 2, /* exit, exit_group */
+};
+
+struct syscall {
+    const char *name;
+    uint32_t classes;               /* bits of struct syscall_class */
+    uint32_t traits;                /* enum syscall_trait */
+    uint32_t entry_plan, exit_plan; /* indexes in syscall_plans; 0 is the empty plan */
+    uint8_t path_arguments;         /* bit N: register N holds a path that the kernel looks up */
+    const struct signature *signature;
+};
+
+struct syscall_class {
+    const char *name; /* without the '%' */
+    uint32_t bit;
+};
+
+extern const struct plan_op syscall_plans[];
+extern const size_t syscall_plan_count;
+
+/* Ends with a NULL name. Two names may share a bit. */
+extern const struct syscall_class syscall_classes[];
+
+/* NULL for a number without a description, and for ABI_OTHER. */
+const struct syscall *syscall_find(enum abi abi, int32_t number);
+
+/* The number of a syscall by its own name, the kernel's or libaudit's; or -1. */
+int32_t syscall_number(enum abi abi, const char *name);
+
+/*
+ * The name of any syscall, kept in `buffer` if need be: from the tables, from libaudit for
+ * ABI_OTHER on `machine`, or else "syscall_0x1f4".
+ */
+const char *syscall_name(enum abi abi, int32_t number, const char *machine, char buffer[32]);
+
+/* "x86_64", "i386", "aarch64" or "other". */
+const char *abi_name(enum abi abi);
+/* From a machine name as uname() gives it. */
+enum abi abi_of_machine(const char *machine);
+
+/* The errno of a failed call, from 1 to 4095, or 0. */
+static inline int syscall_error(int64_t result)
+{
+    return result < 0 && result >= -4095 ? (int)-result : 0;
+}
+
+/* "ENOENT" and "No such file or directory", the kernel's own 512 and up too; NULL if unknown. */
+const char *errno_name(int number);
+const char *errno_text(int number);
+/* Or 0. */
+int errno_number(const char *name);
+
+/* "SIGTERM", "SIGRTMIN" or "SIGRT_2"; NULL if there is none. */
+const char *signal_name(int number);

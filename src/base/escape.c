@@ -1,0 +1,111 @@
+#include "base/escape.h"
+
+size_t utf8_decode(const uint8_t *bytes, size_t length, uint32_t *character)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+
+    if (length == 0)
+        return 0;
+    if (bytes[0] < 0x80) {
+        *character = bytes[0];
+        return 1;
+    }
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+        return 0;
+
+    size_t size = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    uint32_t value = bytes[0] & (0x7fU >> size);
+
+    if (size > length)
+        return 0;
+    for (size_t i = 1; i < size; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (bytes[i] & 0x3fU);
+    }
+    if (value < smallest[size] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+        return 0;
+    *character = value;
+    return size;
+}
+
+bool utf8_is_valid(const void *bytes, size_t length)
+{
+    uint32_t character;
+
+    for (size_t at = 0, size; at < length; at += size) {
+        size = utf8_decode((const uint8_t *)bytes + at, length - at, &character);
+        if (size == 0)
+            return false;
+    }
+    return true;
+}
+
+bool unicode_is_printable(uint32_t character)
+{
+    static const uint32_t hidden[][2] = {
+        {0x0, 0x1f},      {0x7f, 0x9f},     {0xad, 0xad},     {0x61c, 0x61c},
+        {0x180e, 0x180e}, {0x200b, 0x200f}, {0x2028, 0x202e}, {0x2060, 0x206f},
+        {0xfeff, 0xfeff}, {0xfff9, 0xfffb}, {0xfffe, 0xffff}, {0xe0000, 0xe007f},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(hidden) && character >= hidden[i][0]; i++)
+        if (character <= hidden[i][1])
+            return false;
+    return true;
+}
+
+static char *put_escape(char *output, uint8_t byte, bool digit_follows)
+{
+    *output++ = '\\';
+    if (byte == '"' || byte == '\\') {
+        *output++ = (char)byte;
+    } else if (byte >= '\t' && byte <= '\r') {
+        *output++ = "tnvfr"[byte - '\t'];
+    } else {
+        if (digit_follows || byte >= 0100)
+            *output++ = (char)('0' + (byte >> 6));
+        if (digit_follows || byte >= 010)
+            *output++ = (char)('0' + (byte >> 3 & 7));
+        *output++ = (char)('0' + (byte & 7));
+    }
+    return output;
+}
+
+static void escape(struct text *text, const uint8_t *bytes, size_t length, bool quoted)
+{
+    char *output = text_reserve(text, length * 4);
+
+    for (size_t at = 0; at < length;) {
+        uint8_t byte = bytes[at];
+        uint32_t character;
+
+        if (byte >= ' ' && byte <= '~' && !(quoted && (byte == '"' || byte == '\\'))) {
+            *output++ = (char)byte;
+            at++;
+            continue;
+        }
+        size_t size = byte < 0x80 ? 0 : utf8_decode(bytes + at, length - at, &character);
+
+        if (size && unicode_is_printable(character)) {
+            output = mempcpy(output, bytes + at, size);
+            at += size;
+        } else {
+            at++;
+            output = put_escape(output, byte, at < length && bytes[at] >= '0' && bytes[at] <= '9');
+        }
+    }
+    text->length = (size_t)(output - text->data);
+}
+
+void escape_plain(struct text *text, const void *bytes, size_t length)
+{
+    escape(text, bytes, length, false);
+}
+
+void escape_quoted(struct text *text, const void *bytes, size_t length)
+{
+    text_add_char(text, '"');
+    escape(text, bytes, length, true);
+    text_add_char(text, '"');
+}

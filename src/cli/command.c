@@ -1,0 +1,40 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/suggest.h"
+
+const struct command *const all_commands[] = {
+    &trace_command,  &strace_command, &probe_command,   &list_command,
+    &record_command, &script_command, &report_command,  &stat_command,
+    &doctor_command, &help_command,   &version_command, NULL,
+};
+
+const struct command *command_find(const char *name, struct error *error)
+{
+    struct suggestions nearest = {.wanted = name};
+
+    for (const struct command *const *command = all_commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+        suggestions_offer(&nearest, (*command)->name);
+    }
+    error_format(error, EINVAL, "unknown command '%s'", name);
+    suggestions_append(&nearest, error);
+    if (nearest.count == 0)
+        error_append(error, "; 'weft help' lists the commands");
+    return NULL;
+}
+
+int command_fail(const struct command *command, const struct error *error)
+{
+    notice("%s", error->message);
+    return command->runs_program ? EXIT_OWN_FAILURE : 1;
+}
+
+int command_fail_usage(const struct command *command, const struct error *error)
+{
+    notice("%s", error->message);
+    return command->runs_program ? EXIT_OWN_FAILURE : EXIT_USAGE;
+}

@@ -1,0 +1,215 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/arena.h"
+#include "base/parse.h"
+#include "base/suggest.h"
+#include "base/text.h"
+
+enum {
+    FIRST_BINDING = 256, /* getopt's codes above every letter */
+    PARSED_HELP = 1,
+};
+
+struct binding {
+    const struct option_spec *spec;
+    void *setting;
+    bool negated;
+};
+
+struct parser {
+    const struct command *command;
+    struct binding *bindings;
+    size_t binding_count;
+    struct option *long_options;
+    size_t long_count;
+    struct text letters;
+    struct arena names;
+};
+
+static int argument_rule(const struct option_spec *spec)
+{
+    if (!spec->value)
+        return no_argument;
+    return spec->value[0] == '[' ? optional_argument : required_argument;
+}
+
+static void bind_name(struct parser *parser, const char *name, struct binding binding)
+{
+    if (name)
+        *ARRAY_PUSH(parser->long_options, parser->long_count) = (struct option){
+            name, argument_rule(binding.spec), NULL, FIRST_BINDING + (int)parser->binding_count};
+    *ARRAY_PUSH(parser->bindings, parser->binding_count) = binding;
+}
+
+static void bind_option(struct parser *parser, const struct option_spec *spec, void *setting)
+{
+    bind_name(parser, spec->name, (struct binding){spec, setting, false});
+    if (spec->letter)
+        text_printf(&parser->letters, "%c%.*s", spec->letter, argument_rule(spec), "::");
+    if (spec->type == OPTION_FLAG && spec->name && strncmp(spec->name, "no-", 3) != 0) {
+        char *negated = arena_alloc(&parser->names, strlen(spec->name) + sizeof("no-"));
+
+        stpcpy(stpcpy(negated, "no-"), spec->name);
+        bind_name(parser, negated, (struct binding){spec, setting, true});
+    }
+}
+
+static void bind_all(struct parser *parser, char *settings)
+{
+    text_add(&parser->letters, "+:h");
+    for (const struct option_use *use = parser->command->groups; use && use->group; use++)
+        for (size_t i = 0; i < use->group->count; i++)
+            bind_option(parser, &use->group->options[i],
+                        settings + use->offset + use->group->options[i].offset);
+    *ARRAY_PUSH(parser->long_options, parser->long_count) =
+        (struct option){"help", no_argument, NULL, 'h'};
+    *ARRAY_PUSH(parser->long_options, parser->long_count) = (struct option){0};
+}
+
+static const struct binding *find_binding(const struct parser *parser, int code)
+{
+    for (size_t i = 0; i < parser->binding_count; i++)
+        if (code == FIRST_BINDING + (int)i || (code && parser->bindings[i].spec->letter == code))
+            return &parser->bindings[i];
+    return NULL;
+}
+
+/* The place of `word` in a list, or -1. */
+static int find_word(const char *list, const char *separator, const char *word)
+{
+    for (int index = 0; list && *list; index++) {
+        size_t length = strcspn(list, separator);
+
+        if (length == strlen(word) && strncmp(list, word, length) == 0)
+            return index;
+        list += length + (list[length] != '\0');
+    }
+    return -1;
+}
+
+static int apply_value(const struct binding *binding, const char *shown, const char *value,
+                       struct error *error)
+{
+    const struct option_spec *spec = binding->spec;
+    uint64_t *number = binding->setting;
+
+    if (spec->type == OPTION_CHOICE) {
+        int index = find_word(spec->value, "|", value);
+
+        if (index < 0)
+            return error_set(error, EINVAL, "%s takes %s, not '%s'", shown, spec->value, value);
+        *(int *)binding->setting = index + (int)spec->least;
+    } else if (spec->type == OPTION_MILLISECONDS) {
+        if (!parse_milliseconds(value, number))
+            return error_set(error, EINVAL, "%s takes milliseconds, such as 10 or 0.5, not '%s'",
+                             shown, value);
+    } else if (!parse_unsigned(value, number) || *number < spec->least || *number > spec->most) {
+        return error_set(error, EINVAL,
+                         "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", shown,
+                         spec->least, spec->most, value);
+    }
+    return 0;
+}
+
+static int apply(const struct binding *binding, const char *shown, const char *value,
+                 struct error *error)
+{
+    switch (binding->spec->type) {
+    case OPTION_FLAG:
+        *(bool *)binding->setting = !binding->negated;
+        return 0;
+    case OPTION_COUNT:
+        ++*(unsigned *)binding->setting;
+        return 0;
+    case OPTION_STRING:
+        *(const char **)binding->setting = value;
+        return 0;
+    case OPTION_CALLBACK:
+        return binding->spec->parse(binding->setting, value, error);
+    default:
+        return apply_value(binding, shown, value ? value : "", error);
+    }
+}
+
+static int refuse(const struct parser *parser, const char *shown, struct error *error)
+{
+    struct suggestions nearest = {.wanted = shown};
+    const char *name = parser->command->name;
+
+    if (find_word(parser->command->unsupported, " ", shown) >= 0)
+        return error_set(error, ENOTSUP, "%s is not supported; 'weft %s --help' lists what is",
+                         shown, name);
+    for (const struct option *option = parser->long_options; option->name; option++) {
+        char candidate[SUGGESTION_LENGTH];
+
+        snprintf(candidate, sizeof(candidate), "--%s", option->name);
+        if (shown[1] == '-')
+            suggestions_offer(&nearest, candidate);
+    }
+    error_format(error, EINVAL, "unknown option '%s'", shown);
+    suggestions_append(&nearest, error);
+    if (nearest.count == 0)
+        error_append(error, "; 'weft %s --help' lists the options", name);
+    return -EINVAL;
+}
+
+static int parse_words(const struct parser *parser, int argc, char **argv, const char *letters,
+                       struct error *error)
+{
+    optind = 0;
+    for (;;) {
+        const char *word = argv[MAX(optind, 1)];
+        int code = getopt_long(argc, argv, letters, parser->long_options, NULL);
+        int meant = code == '?' || code == ':' ? optopt : code;
+        const struct binding *binding = find_binding(parser, meant);
+        char shown[SUGGESTION_LENGTH];
+
+        if (code == -1) /* A pasted dash would otherwise be taken for a command. */
+            return word && strncmp(word, "\xe2", 1) == 0 ? check_typography(word, error) : 0;
+        if (code == 'h')
+            return PARSED_HELP;
+        if (word[1] == '-')
+            snprintf(shown, sizeof(shown), "%.*s", (int)strcspn(word, "="), word);
+        else
+            snprintf(shown, sizeof(shown), "-%c", meant);
+        /* An unsupported name must not pass as the abbreviation of another. */
+        if (!binding || find_word(parser->command->unsupported, " ", shown) >= 0)
+            return refuse(parser, shown, error);
+        if (code == ':')
+            return error_set(error, EINVAL, "%s needs a value: %s %s", shown, shown,
+                             binding->spec->value);
+        if (code == '?')
+            return error_set(error, EINVAL, "%s takes no value", shown);
+
+        int result = apply(binding, shown, optarg, error);
+
+        if (result < 0)
+            return result;
+    }
+}
+
+char **command_parse(const struct command *command, void *settings, int argc, char **argv,
+                     int *status)
+{
+    struct parser parser = {.command = command};
+    struct error error;
+
+    bind_all(&parser, settings);
+
+    int result = parse_words(&parser, argc, argv, text_string(&parser.letters), &error);
+
+    free(parser.bindings);
+    free(parser.long_options);
+    text_free(&parser.letters);
+    arena_free(&parser.names);
+    if (result == PARSED_HELP)
+        command_print_help(command, stdout);
+    *status = result < 0 ? command_fail_usage(command, &error) : 0;
+    return result == 0 ? argv + optind : NULL;
+}

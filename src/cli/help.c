@@ -1,0 +1,88 @@
+/* `weft help`, `weft version`, and every command's --help. */
+#include <string.h>
+
+#include "base/version.h"
+#include "cli/command.h"
+
+enum {
+    HELP_COLUMN = 32
+};
+
+static void print_option(const struct option_spec *spec, FILE *stream)
+{
+    int width = spec->letter ? fprintf(stream, "  -%c%s", spec->letter, spec->name ? ", " : "")
+                             : fprintf(stream, "      ");
+
+    if (spec->name)
+        width += fprintf(stream, "--%s", spec->name);
+    if (spec->value && spec->value[0] == '[')
+        width += fprintf(stream, "[%s%s", spec->name ? "=" : "", spec->value + 1);
+    else if (spec->value)
+        width += fprintf(stream, " %s", spec->value);
+    fprintf(stream, "%*s%s\n", MAX(HELP_COLUMN - width, 2), "", spec->help);
+}
+
+void command_print_help(const struct command *command, FILE *stream)
+{
+    const char *lead = "usage:";
+
+    for (const char *line = command->usage; line; lead = "") {
+        int length = (int)strcspn(line, "\n");
+
+        fprintf(stream, "%6s weft %s %.*s\n", lead, command->name, length, line);
+        line = line[length] ? line + length + 1 : NULL;
+    }
+    fprintf(stream, "\n%s\n", command->summary);
+    for (const struct option_use *use = command->groups; use && use->group; use++) {
+        fprintf(stream, "\n%s\n", use->group->title);
+        for (size_t i = 0; i < use->group->count; i++)
+            if (use->group->options[i].help)
+                print_option(&use->group->options[i], stream);
+    }
+}
+
+static int run_help(int argc, char **argv)
+{
+    struct error error;
+    int status;
+    char **words = command_parse(&help_command, NULL, argc, argv, &status);
+
+    if (!words)
+        return status;
+    if (words[0]) {
+        const struct command *command = command_find(words[0], &error);
+
+        if (!command)
+            return command_fail_usage(&help_command, &error);
+        command_print_help(command, stdout);
+        return 0;
+    }
+    puts("usage: weft COMMAND [OPTIONS] [ARGS]\n");
+    for (const struct command *const *command = all_commands; *command; command++)
+        printf("  %-9s %s\n", (*command)->name, (*command)->summary);
+    puts("\n'weft help COMMAND' lists a command's options; 'man weft' has the rest.");
+    return 0;
+}
+
+static int run_version(int argc, char **argv)
+{
+    int status;
+
+    if (command_parse(&version_command, NULL, argc, argv, &status))
+        puts("weft version " WEFT_VERSION);
+    return status;
+}
+
+const struct command help_command = {
+    .name = "help",
+    .summary = "List the commands, or one command's options",
+    .usage = "[COMMAND]",
+    .run = run_help,
+};
+
+const struct command version_command = {
+    .name = "version",
+    .summary = "Print the version",
+    .usage = "",
+    .run = run_version,
+};

@@ -1,0 +1,50 @@
+.PHONY: test test-programs bench
+
+# One sanitized copy of weft's code serves the unit tests and the fuzzers.
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(SOURCES) \
+	$(wildcard tests/support/*.c))
+UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
+FUZZERS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/fuzz/*_fuzzer.c))
+
+$(BUILD)/sanitized/%.o: %.c Makefile | $(GENERATED_HEADERS)
+	$(call step,CC) $(CLANG) $(SOURCE_FLAGS) -Itests $(WARNINGS) $(SANITIZE) \
+		-fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+$(BUILD)/sanitized/libweft.a: $(SANITIZED_OBJECTS)
+	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^
+
+$(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libweft.a
+	$(call step,LINK) $(CLANG) $(SANITIZE) $^ -lcmocka $(LIBRARIES) -o $@
+
+$(BUILD)/tests/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(BUILD)/sanitized/libweft.a
+	$(call step,LINK) $(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ -lcmocka $(LIBRARIES) -o $@
+
+# Programs to be traced. Those named calls_* or *_anyabi are also built for 32 bits.
+PROGRAM_FLAGS := -std=gnu11 -D_GNU_SOURCE -O1 -g -Wall -Wextra $(WERROR) -pthread
+PROGRAM_NAMES := $(basename $(notdir $(wildcard tests/e2e/programs/*.c)))
+PROGRAMS := $(addprefix $(BUILD)/tests/programs/,$(PROGRAM_NAMES))
+ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+PROGRAMS += $(addprefix $(BUILD)/tests/programs32/,$(filter calls_% %_anyabi,$(PROGRAM_NAMES)))
+endif
+
+$(BUILD)/tests/programs/%: tests/e2e/programs/%.c
+	$(call step,CC) $(CC) $(PROGRAM_FLAGS) -MMD -MP -MF $@.d $< -o $@
+
+$(BUILD)/tests/programs32/%: tests/e2e/programs/%.c
+	$(call step,CC) $(CC) -m32 $(PROGRAM_FLAGS) -MMD -MP -MF $@.d $< -o $@
+
+.SECONDARY: $(patsubst $(BUILD)/%,$(BUILD)/sanitized/%.o,$(UNIT_TESTS) $(FUZZERS))
+
+include $(wildcard tests/*/rules.mk)
+
+test-programs: all $(PROGRAMS)
+
+test: test-programs $(UNIT_TESTS) $(FUZZERS)
+	WEFT_BUILD=$(BUILD) tests/run $(TESTS)
+
+bench: test-programs
+	WEFT_BUILD=$(BUILD) tests/bench/run $(BENCHES)
+
+-include $(SANITIZED_OBJECTS:.o=.d) $(PROGRAMS:=.d) \
+	$(patsubst $(BUILD)/%,$(BUILD)/sanitized/%.d,$(UNIT_TESTS) $(FUZZERS))
