@@ -23,3 +23,8 @@ struct scope {
     const char *cgroup_path; /* the same from the root of the hierarchy: "/system.slice" */
     uint64_t cgroup_id;
 };
+
+static inline bool scope_has_conditions(const struct scope *scope)
+{
+    return scope->cpus.count || scope->by_uid || scope->comm_glob || scope->cgroup_path;
+}

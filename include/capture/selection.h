@@ -39,6 +39,8 @@ struct selector {
     char *text;                 /* without the terms below */
     bool negated;               /* syscalls only */
     bool only_switches;         /* opened for --switch-on or --switch-off, and not shown */
+    bool implied;               /* not named by -e, so it does not turn syscalls off */
+    bool no_stack;              /* its terms turn off the stack that the options ask for */
     uint64_t most;              /* nr=N, for each event or syscall that it matches; or 0 */
     struct stack_request stack; /* its terms, or else the options */
     char *filter;               /* or NULL */
@@ -47,12 +49,13 @@ struct selector {
 struct selection {
     struct selector *selectors;
     size_t count;
-    size_t last_list; /* where the latest -e starts */
+    size_t last_list, last_list_end; /* the selectors of the latest -e */
 
     /* The rest is set by selection_resolve(). */
     bool any_syscalls;
     bool all_syscalls; /* -e did not narrow them */
     bool any_events;
+    bool named_nothing; /* there was no -e, so a replay shows all that it holds */
     bool kernel_syscall_graph;
     /* For each number, and last for all higher or negative ones; NULL if not selected. */
     const struct selector *syscalls[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
@@ -80,6 +83,9 @@ enum syscalls_switch {
 /* Fills in the syscall table, and gives `stack` to the selectors without terms. Add no more. */
 void selection_resolve(struct selection *selection, enum syscalls_switch syscalls,
                        const struct stack_request *stack);
+
+/* Fills in the row of ABI_OTHER, once a recording has said what machine it is from. */
+void selection_resolve_machine(struct selection *selection, const char *machine);
 
 static inline const struct selector *selection_syscall(const struct selection *selection,
                                                        enum abi abi, int32_t number)

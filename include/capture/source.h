@@ -17,6 +17,16 @@ struct call_filter {
     uint32_t at_exit[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
 };
 
+/* Whether any call is judged only when it returns. */
+static inline bool call_filter_judges_results(const struct call_filter *filter)
+{
+    for (size_t abi = 0; abi <= ABI_OTHER; abi++)
+        for (size_t number = 0; number <= SYSCALL_NUMBERS; number++)
+            if (filter->at_exit[abi][number])
+                return true;
+    return filter->least_duration > 0;
+}
+
 /* It and all that it points to outlive the sources. */
 struct source_config {
     const struct scope *scope;

@@ -33,7 +33,8 @@ struct session_settings {
     enum backend backend;
     uint64_t ring_bytes, aux_bytes, queue_bytes;
     bool snapshot, seccomp, tool_stats, verbose;
-    bool as_strace; /* wait for every traced task, and take any loss as grave */
+    bool as_strace;     /* wait for every traced task, and take any loss as grave */
+    int failure_status; /* to exit with after a failure, if not 125 */
 };
 
 /* Each sets fields of a struct session_settings. */

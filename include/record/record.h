@@ -58,6 +58,10 @@ struct record {
     char comm[COMM_SIZE]; /* terminated; empty if the source does not know it */
 };
 
+enum {
+    SESSION_HOLDS_ENTERS = 1, /* calls may come long after their entry: see ENTER_HELD */
+};
+
 /* The first record of a stream. `time` is the start; `pid` is the command's, or 0. */
 struct record_session {
     struct record header;
@@ -69,6 +73,9 @@ struct record_session {
 
 enum {
     ENTER_HELD = 1, /* waited for a result filter: `time` is that of the exit that follows */
+    /* The entry was not seen, as of a call that was under way at the start: `time` is as above. */
+    ENTER_UNSEEN = 2,
+    ENTER_FOUND = 4, /* the task was found blocked in this call at `time` */
 };
 
 /* Arguments of a 32-bit ABI are zero-extended. */

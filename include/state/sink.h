@@ -18,8 +18,14 @@ struct call {
     const struct record_exit *exit; /* NULL until it returns, and for good if it never does */
     uint64_t entry_time;
     bool announced; /* it was shown as unfinished; state/interleave.h sets this */
-    bool detached;  /* the trace ended while the task was in it */
-    uint8_t marks;  /* for the narrowing sink; 0 at entry */
+    /*
+     * Its entry was not shown, and lies before a line that was; state/interleave.h sets this.
+     * A format with a time column shows it as continued, at its return, with all its arguments.
+     */
+    bool late;
+    bool untimed;  /* it began before the trace did, so it has no duration; it is also `late` */
+    bool detached; /* the trace ended while the task was in it */
+    uint8_t marks; /* for the narrowing sink; 0 at entry */
 };
 
 struct event_type {

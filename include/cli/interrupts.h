@@ -1,0 +1,24 @@
+/* Takes the signals that end or steer a trace, on a thread of its own. */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct interrupts {
+    int wake_fd;              /* readable once a signal has come */
+    atomic_int ending;        /* the signal that asks weft to end; or 0 */
+    atomic_bool snapshot;     /* SIGUSR2 has come */
+    atomic_bool command_runs; /* it gets the terminal's Ctrl-C too, and decides what that means */
+    sigset_t signals;
+    bool threaded;
+    pthread_t thread;
+};
+
+/*
+ * Call it after forking the command and before starting other threads. If weft has not ended a
+ * second after one signal, as when its output is stuck, the next one ends it on the spot.
+ */
+void interrupts_start(struct interrupts *interrupts, bool command_runs);
+void interrupts_stop(struct interrupts *interrupts);

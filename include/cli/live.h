@@ -1,0 +1,22 @@
+/* The loop of a live trace: from starting the sources to draining their last records. */
+#pragma once
+
+#include "capture/targets.h"
+#include "cli/interrupts.h"
+#include "cli/sources.h"
+
+struct live {
+    const struct session_settings *settings;
+    struct sources *sources;
+    struct targets *targets;
+    struct interrupts *interrupts;
+    struct stage *sorter;
+    bool has_started; /* set once the sources have */
+    int cannot_run;   /* set to the exit status if the command could not be started */
+};
+
+/*
+ * Runs until the targets end, a signal says so, or no more records are wanted. It leaves the
+ * sources stopped and drained, and the sorter unfinished.
+ */
+int live_run(struct live *live, struct error *error);

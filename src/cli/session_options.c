@@ -1,0 +1,273 @@
+/* The options that fill in a struct session_settings. */
+#include "cli/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/suggest.h"
+
+#define AT(field) offsetof(struct session_settings, field)
+#define GROUP(title, rows)            \
+    {                                 \
+        title, rows, ARRAY_SIZE(rows) \
+    }
+
+enum {
+    LARGEST_PID = 1 << 22,
+    LARGEST_CPU = 8191,
+    LARGEST_ERRNO = 4095,
+    LARGEST_RING = 1 << 30,
+};
+
+static int parse_ids(void *setting, const char *value, struct error *error)
+{
+    struct id_list *list = setting;
+    size_t count = list->count;
+
+    if (!parse_id_list(value, LARGEST_PID, false, list) || list->count == count ||
+        id_list_has(list, 0))
+        return error_set(error, EINVAL, "'%s' is not a list of ids, such as 1234 or 1234,1240",
+                         value);
+    return 0;
+}
+
+static int parse_cpus(void *setting, const char *value, struct error *error)
+{
+    if (!*value || !parse_id_list(value, LARGEST_CPU, true, setting))
+        return error_set(error, EINVAL, "'%s' is not a list of CPUs, such as 0 or 0,2-3", value);
+    return 0;
+}
+
+static const struct option_spec target_rows[] = {
+    {'a', "all-cpus", NULL, "trace the whole system (the default with no command or target)",
+     OPTION_FLAG, .offset = AT(scope.system_wide)},
+    {'p', "pid", "PIDS", "trace these processes", OPTION_CALLBACK, AT(scope.pids),
+     .parse = parse_ids},
+    {'t', "tid", "TIDS", "trace these threads", OPTION_CALLBACK, AT(scope.tids),
+     .parse = parse_ids},
+    {'u', "uid", "USER", "trace this user's tasks", OPTION_STRING, .offset = AT(user)},
+    {'C', "cpu", "CPUS", "trace what runs on these CPUs", OPTION_CALLBACK, AT(scope.cpus),
+     .parse = parse_cpus},
+    {'G', "cgroup", "CGROUP", "trace this cgroup and those in it", OPTION_STRING,
+     .offset = AT(cgroup)},
+    {0, "container", "ID", "trace this container", OPTION_STRING, .offset = AT(container)},
+    {0, "comm-filter", "GLOB", "only tasks whose name matches", OPTION_STRING,
+     .offset = AT(scope.comm_glob)},
+    {0, "filter-pids", "PIDS", "leave out these processes", OPTION_CALLBACK, AT(scope.excluded),
+     .parse = parse_ids},
+    {0, "no-inherit", NULL, "do not follow new threads and children", OPTION_FLAG,
+     .offset = AT(scope.no_inherit)},
+    {'D', "delay", "MS", "start tracing after this long", OPTION_MILLISECONDS, .offset = AT(delay)},
+};
+
+static int parse_list(void *setting, const char *value, struct error *error)
+{
+    return selection_add_list(setting, value, error);
+}
+
+static int parse_filter(void *setting, const char *value, struct error *error)
+{
+    return selection_add_filter(setting, value, error);
+}
+
+static int turn_syscalls_on(void *setting, UNUSED const char *value, UNUSED struct error *error)
+{
+    *(enum syscalls_switch *)setting = SYSCALLS_ON;
+    return 0;
+}
+
+static int turn_syscalls_off(void *setting, UNUSED const char *value, UNUSED struct error *error)
+{
+    *(enum syscalls_switch *)setting = SYSCALLS_OFF;
+    return 0;
+}
+
+static int parse_faults(void *setting, const char *value, struct error *error)
+{
+    bool all = strcmp(value, "all") == 0;
+
+    if (!all && strcmp(value, "maj") != 0 && strcmp(value, "min") != 0)
+        return error_set(error, EINVAL, "-F takes all, maj or min, not '%s'", value);
+    if (all || strcmp(value, "maj") == 0)
+        selection_add(setting, SELECT_MAJOR_FAULTS, "majfault");
+    if (all || strcmp(value, "min") == 0)
+        selection_add(setting, SELECT_MINOR_FAULTS, "minfault");
+    return 0;
+}
+
+static int add_marker(void *setting, UNUSED const char *value, UNUSED struct error *error)
+{
+    selection_add(setting, SELECT_MARKER, "marker");
+    return 0;
+}
+
+static const struct option_spec event_rows[] = {
+    {'e', "event", "LIST", "syscalls, globs, %classes, !negations, tracepoints, probes and PMUs",
+     OPTION_CALLBACK, AT(selection), .parse = parse_list},
+    {0, "expr", "LIST", NULL, OPTION_CALLBACK, AT(selection), .parse = parse_list},
+    {0, "filter", "EXPR", "a condition on the -e before it: 'fd == 2 && ret < 0'", OPTION_CALLBACK,
+     AT(selection), .parse = parse_filter},
+    {0, "syscalls", NULL, "trace syscalls even if -e names only events", OPTION_CALLBACK,
+     AT(syscalls), .parse = turn_syscalls_on},
+    {0, "no-syscalls", NULL, "trace no syscalls", OPTION_CALLBACK, AT(syscalls),
+     .parse = turn_syscalls_off},
+    {'F', "pf", "all|maj|min", "trace page faults too", OPTION_CALLBACK, AT(selection),
+     .parse = parse_faults},
+    {0, "marker", NULL, "show trace_marker and trace_printk output too", OPTION_CALLBACK,
+     AT(selection), .parse = add_marker},
+};
+
+static int parse_errno(struct id_list *errnos, const char *name, struct error *error)
+{
+    struct suggestions nearest = {.wanted = name};
+    uint64_t number = 0;
+
+    if (!parse_unsigned(name, &number))
+        number = (uint64_t)errno_number(name);
+    for (int other = 1; other <= LARGEST_ERRNO && !number; other++) {
+        if (errno_name(other) && strcasecmp(errno_name(other), name) == 0)
+            number = (uint64_t)other;
+        if (errno_name(other))
+            suggestions_offer(&nearest, errno_name(other));
+    }
+    if (number && number <= LARGEST_ERRNO) {
+        id_list_add(errnos, (uint32_t)number);
+        return 0;
+    }
+    error_format(error, EINVAL, "unknown errno '%s'; --errno takes names such as EACCES,EPERM",
+                 name);
+    suggestions_append(&nearest, error);
+    return -EINVAL;
+}
+
+static int parse_errnos(void *setting, const char *value, struct error *error)
+{
+    char *copy = xstrdup(value);
+    int result = 0;
+
+    for (char *rest = copy; rest && result == 0;)
+        result = parse_errno(setting, strsep(&rest, ","), error);
+    free(copy);
+    return result;
+}
+
+static int add_path(void *setting, const char *value, struct error *error)
+{
+    struct narrowing *narrowing = setting;
+
+    if (!*value)
+        return error_set(error, EINVAL, "-P needs a path, and got an empty one");
+    *ARRAY_PUSH(narrowing->paths, narrowing->path_count) = xstrdup(value);
+    return 0;
+}
+
+static const struct option_spec narrowing_rows[] = {
+    {0, "duration", "MS", "only calls that take at least this long", OPTION_MILLISECONDS,
+     .offset = AT(narrowing.least_duration)},
+    {0, "failure", NULL, "only calls that fail", OPTION_FLAG,
+     .offset = AT(narrowing.failures_only)},
+    {0, "errno", "NAMES", "only calls that fail with one of these", OPTION_CALLBACK,
+     AT(narrowing.errnos), .parse = parse_errnos},
+    {'P', "path", "PATH", "only calls on this file, or under this folder/", OPTION_CALLBACK,
+     AT(narrowing), .parse = add_path},
+    {0, "max-events", "N", "stop after this many", OPTION_NUMBER, AT(narrowing.most_events), 1,
+     .most = INT64_MAX},
+    {0, "switch-on", "EVENT", "show nothing until this event", OPTION_STRING,
+     .offset = AT(narrowing.switch_on)},
+    {0, "switch-off", "EVENT", "show nothing after this event", OPTION_STRING,
+     .offset = AT(narrowing.switch_off)},
+};
+
+static int parse_depth(void *setting, const char *value, struct error *error)
+{
+    uint64_t depth;
+
+    if (!parse_unsigned(value, &depth) || depth > LARGEST_STACK_DEPTH)
+        return error_set(error, EINVAL, "--max-stack takes a whole number from 0 to %d, not '%s'",
+                         LARGEST_STACK_DEPTH, value);
+    ((struct stack_request *)setting)->depth = (uint32_t)depth;
+    return 0;
+}
+
+static int parse_call_graph(void *setting, const char *value, struct error *error)
+{
+    return stack_request_parse(setting, value, error);
+}
+
+static const struct option_spec stack_rows[] = {
+    {0, "max-stack", "N", "show a callchain of up to N frames", OPTION_CALLBACK, AT(stack),
+     .parse = parse_depth},
+    {0, "min-stack", "N", "only lines with at least N frames", OPTION_NUMBER,
+     AT(narrowing.least_stack), 0, .most = LARGEST_STACK_DEPTH},
+    {0, "call-graph", "fp|dwarf[,SIZE]", "how to unwind user stacks", OPTION_CALLBACK, AT(stack),
+     .parse = parse_call_graph},
+    {0, "kernel-syscall-graph", NULL, "show a syscall's kernel frames too", OPTION_FLAG,
+     .offset = AT(selection.kernel_syscall_graph)},
+    {0, "source-lines", NULL, "show each frame's file and line", OPTION_FLAG,
+     .offset = AT(symbols.source_lines)},
+};
+
+static bool parse_ring_size(const char *text, uint64_t *bytes)
+{
+    uint64_t page = (uint64_t)getpagesize();
+    uint64_t wanted;
+
+    if (!text || !*text)
+        return true;
+    if (!parse_size(text, page, &wanted) || !wanted || wanted > LARGEST_RING)
+        return false;
+    for (*bytes = page; *bytes < wanted;)
+        *bytes *= 2;
+    return true;
+}
+
+static int parse_pages(void *setting, const char *value, struct error *error)
+{
+    struct session_settings *settings = setting;
+    char *ring = xstrdup(value);
+    char *aux = ring;
+
+    strsep(&aux, ",");
+
+    bool valid = *value && parse_ring_size(ring, &settings->ring_bytes) &&
+                 parse_ring_size(aux, &settings->aux_bytes);
+
+    free(ring);
+    if (!valid)
+        return error_set(error, EINVAL,
+                         "-m takes PAGES[,AUX_PAGES], each a count or a size such as 64M, up to "
+                         "1G; not '%s'",
+                         value);
+    return 0;
+}
+
+static int parse_queue_size(void *setting, const char *value, struct error *error)
+{
+    if (!parse_size(value, 1, setting) || *(uint64_t *)setting == 0)
+        return error_set(error, EINVAL, "--queue-size takes a size such as 256M, not '%s'", value);
+    return 0;
+}
+
+static const struct option_spec machinery_rows[] = {
+    {0, "backend", "bpf|perf|ptrace", "how to capture syscalls", OPTION_CHOICE, AT(backend),
+     .least = BACKEND_BPF},
+    {0, "seccomp-bpf", NULL, "ptrace, stopping only selected calls; the filter outlives weft",
+     OPTION_FLAG, .offset = AT(seccomp)},
+    {'m', "mmap-pages", "PAGES[,AUX_PAGES]", "the size of the kernel's buffers", OPTION_CALLBACK, 0,
+     .parse = parse_pages},
+    {0, "queue-size", "SIZE", "how much output may wait for a slow reader (64M)", OPTION_CALLBACK,
+     AT(queue_bytes), .parse = parse_queue_size},
+    {0, "snapshot", NULL, "let the AUX area overwrite itself, and read it on SIGUSR2", OPTION_FLAG,
+     .offset = AT(snapshot)},
+    {0, "tool_stats", NULL, "report ring use, queue depth and loss", OPTION_FLAG,
+     .offset = AT(tool_stats)},
+};
+
+const struct option_group target_options = GROUP("Target", target_rows);
+const struct option_group event_options = GROUP("What to trace", event_rows);
+const struct option_group narrowing_options = GROUP("Narrowing", narrowing_rows);
+const struct option_group stack_options = GROUP("Stacks", stack_rows);
+const struct option_group machinery_options = GROUP("Machinery", machinery_rows);

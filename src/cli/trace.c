@@ -1,0 +1,161 @@
+/* weft trace: a session whose sink prints lines. */
+#include <stdlib.h>
+#include <unistd.h>
+
+int trace_record_run(int argc, char **argv);
+#include "cli/views.h"
+
+#define AT(field) offsetof(struct trace_settings, field)
+
+enum line_format {
+    FORMAT_PERF,
+    FORMAT_STRACE,
+    FORMAT_JSON,
+};
+
+enum color_choice {
+    COLOR_AUTO,
+    COLOR_ALWAYS,
+    COLOR_NEVER,
+};
+
+struct trace_settings {
+    struct session_settings session;
+    struct view_settings views;
+    struct line_options lines;
+    const char *output;
+    enum line_format format;
+    enum color_choice color;
+    uint64_t string_limit;
+    unsigned verbosity;
+};
+
+static const struct option_spec output_rows[] = {
+    {'o', "output", "FILE", "write here, not to standard error; - is standard output",
+     OPTION_STRING, .offset = AT(output)},
+    {'i', "input", "FILE", "read a recording that 'trace record' or perf made", OPTION_STRING,
+     .offset = AT(session.input)},
+    {0, "format", "perf|strace|json", "how to spell lines", OPTION_CHOICE, .offset = AT(format)},
+    {'T', "time", NULL, "show the clock's own time, not that since the first line", OPTION_FLAG,
+     .offset = AT(lines.absolute_time)},
+    {0, "wall-clock", NULL, "show the time of day", OPTION_FLAG, .offset = AT(lines.wall_clock)},
+    {0, "comm", NULL, "show each task's name (the default)", OPTION_FLAG,
+     .offset = AT(lines.show_comm)},
+    {0, "show-zeros", NULL, "show arguments that are zero", OPTION_FLAG,
+     .offset = AT(lines.show_zeros)},
+    {0, "show-prefix", NULL, "show constants in full: O_RDONLY", OPTION_FLAG,
+     .offset = AT(lines.show_prefix)},
+    {0, "no-deref", NULL, "leave structs and buffers as addresses", OPTION_FLAG,
+     .offset = AT(lines.decode.no_deref)},
+    {0, "string-limit", "N", "show this many bytes of a buffer (32)", OPTION_NUMBER,
+     AT(string_limit), 0, .most = LARGEST_STRING_LIMIT},
+    {0, "libtraceevent_print", NULL, "spell tracepoints by their own print formats", OPTION_FLAG,
+     .offset = AT(lines.print_formats)},
+    {0, "color", "auto|always|never", "when to use colour", OPTION_CHOICE, .offset = AT(color)},
+    {'v', "verbose", NULL, "show every field; twice, also what weft found at start-up",
+     OPTION_COUNT, .offset = AT(verbosity)},
+};
+
+static const struct option_group output_options = {"Input and output", output_rows,
+                                                   ARRAY_SIZE(output_rows)};
+
+static bool wants_color(enum color_choice choice, int fd)
+{
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+
+    if (choice != COLOR_AUTO)
+        return choice == COLOR_ALWAYS;
+    return isatty(fd) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static struct sink *new_line_sink(const struct trace_settings *settings, struct writer *output)
+{
+    if (!views_keep_lines(&settings->views))
+        return NULL;
+    if (settings->format == FORMAT_STRACE)
+        return strace_sink_new(output, &settings->lines);
+    if (settings->format == FORMAT_JSON)
+        return json_sink_new(output, &settings->lines);
+    return perf_sink_new(output, &settings->lines);
+}
+
+static int print_trace(struct trace_settings *settings, struct session *session,
+                       struct error *error)
+{
+    struct writer *output =
+        settings->output
+            ? session_open_output(session, settings->output, EXISTING_KEEP_AS_OLD, 0666, error)
+            : session_adopt_output(session, STDERR_FILENO, "standard error");
+    struct sink *views;
+
+    if (!output)
+        return error_result(error);
+    settings->lines.color = wants_color(settings->color, writer_fd(output));
+    settings->lines.decode.verbose = settings->verbosity > 0;
+    settings->lines.decode.string_limit = (uint32_t)settings->string_limit;
+    settings->lines.decode.array_limit =
+        (uint32_t)MAX(settings->string_limit, DEFAULT_STRING_LIMIT);
+    if (views_open(&settings->views, session, output, &settings->lines,
+                   settings->format == FORMAT_JSON, &views, error) < 0)
+        return error_result(error);
+    return session_run(session, sink_both(new_line_sink(settings, output), views), error);
+}
+
+static int trace(struct trace_settings *settings)
+{
+    struct error error;
+    int status = EXIT_OWN_FAILURE;
+    struct session *session = NULL;
+
+    settings->session.verbose = settings->verbosity > 1;
+    if (views_prepare(&settings->views, &settings->session, &error) == 0)
+        session = session_open(&settings->session, &status, &error);
+    if (!session) {
+        notice("%s", error.message);
+        return status;
+    }
+    return session_close(session, print_trace(settings, session, &error) < 0 ? &error : NULL);
+}
+
+static int run(int argc, char **argv)
+{
+    struct trace_settings settings = {.lines.show_comm = true,
+                                      .string_limit = DEFAULT_STRING_LIMIT};
+    int status;
+
+    if (argc > 1 && strcmp(argv[1], "record") == 0)
+        return trace_record_run(argc - 1, argv + 1);
+
+    char **words = command_parse(&trace_command, &settings, argc, argv, &status);
+
+    if (words) {
+        settings.session.command.argv = words[0] ? words : NULL;
+        status = trace(&settings);
+    }
+    session_settings_free(&settings.session);
+    return status;
+}
+
+static const struct option_use groups[] = {
+    {&target_options, AT(session)},
+    {&event_options, AT(session)},
+    {&narrowing_options, AT(session)},
+    {&stack_options, AT(session)},
+    {&output_options, 0},
+    {&totals_options, AT(views)},
+    {&picture_options, AT(views)},
+    {&machinery_options, AT(session)},
+    {0},
+};
+
+const struct command trace_command = {
+    .name = "trace",
+    .summary = "Show syscalls and events as they happen",
+    .usage = "[OPTIONS] [--] [COMMAND [ARG...]]\nrecord [OPTIONS] [--] [COMMAND [ARG...]]",
+    .groups = groups,
+    .unsupported = "-f --force --proc-map-timeout --map-dump --sort-events --print-sample "
+                   "--show-on-off-events --force-btf --bpf-summary --max-summary",
+    .runs_program = true,
+    .run = run,
+};
