@@ -1,0 +1,41 @@
+/* What /proc says about tasks. A task may end at any moment, so each of these can fail. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/parse.h"
+#include "record/record.h"
+
+struct proc_status {
+    char state; /* 'R', 'S', 'Z', ... */
+    uint32_t pid, parent, tracer;
+    uint32_t uid, effective_uid;
+    uint64_t ignored_signals, caught_signals; /* bit N - 1 for signal N */
+};
+
+/* Whether /proc is mounted, and numbers tasks as this process does. */
+bool proc_is_ours(void);
+
+/* Adds the numbers that name entries of a directory. Returns 0 or a negative errno. */
+int proc_list(struct id_list *ids, const char *path_format, ...) PRINTF_LIKE(2);
+
+bool proc_read_status(uint32_t tid, struct proc_status *status);
+
+/* Leaves `comm` as it was on failure. */
+bool proc_read_comm(uint32_t tid, char comm[COMM_SIZE]);
+
+enum proc_stat_field {
+    PROC_STAT_GROUP = 5,
+    PROC_STAT_SESSION = 6,
+    PROC_STAT_TERMINAL = 7,
+    PROC_STAT_CPU = 39,
+};
+
+/* A number from /proc/TID/stat; or -1. */
+int64_t proc_read_stat(uint32_t tid, enum proc_stat_field field);
+
+/* The task's path in cgroup2, for the caller to free; or NULL. */
+char *proc_read_cgroup(uint32_t tid);
+
+/* The id of the cgroup with such a path; or 0 if it is not mounted here. */
+uint64_t proc_cgroup_id(const char *path);

@@ -1,0 +1,31 @@
+/* Finds the protocol and the addresses of another task's socket. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "record/descriptor.h"
+
+struct socket_place {
+    uint32_t pid, tid;
+    int fd;
+    uint64_t inode;
+};
+
+struct socket_details {
+    struct socket_info info;
+    char path[108]; /* a unix socket's own address */
+    size_t path_length;
+};
+
+struct socket_lookup;
+
+struct socket_lookup *socket_lookup_new(void);
+void socket_lookup_free(struct socket_lookup *lookup);
+
+/* What cannot be found is left zero. */
+void socket_describe(struct socket_lookup *lookup, const struct socket_place *place,
+                     struct socket_details *details);
+
+/* Fills in the rest from /proc/TID/net, given the protocol's name. Slow with many sockets. */
+void socket_search_tables(const struct socket_place *place, struct socket_details *details);

@@ -1,0 +1,102 @@
+/* The tables in /proc/TID/net, for when a socket cannot be asked directly. */
+#include <inttypes.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "capture/proc_socket.h"
+
+/* An address is printed as 32-bit words in host order. */
+static void parse_address(const char *digits, uint8_t address[16])
+{
+    for (size_t i = 0; i < strlen(digits) / 8; i++) {
+        uint32_t word = 0;
+
+        sscanf(digits + 8 * i, "%8x", &word);
+        memcpy(address + 4 * i, &word, sizeof(word));
+    }
+}
+
+static bool match_inet(const char *line, uint64_t wanted, struct socket_details *details)
+{
+    char local[33], remote[33];
+    uint16_t local_port, remote_port;
+    uint64_t inode;
+
+    if (sscanf(line, "%*s %32[0-9A-F]:%hx %32[0-9A-F]:%hx %*s %*s %*s %*s %*s %*s %" SCNu64, local,
+               &local_port, remote, &remote_port, &inode) != 5 ||
+        inode != wanted)
+        return false;
+    parse_address(local, details->info.local_address);
+    parse_address(remote, details->info.remote_address);
+    details->info.local_port = local_port;
+    details->info.remote_port = remote_port;
+    return true;
+}
+
+static bool match_unix(const char *line, uint64_t wanted, struct socket_details *details)
+{
+    uint64_t inode;
+    int end = 0;
+
+    if (sscanf(line, "%*s %*s %*s %*s %*s %*s %" SCNu64 "%n", &inode, &end) != 1 || inode != wanted)
+        return false;
+    if (line[end]) {
+        details->path_length = strnlen(line + end + 1, sizeof(details->path));
+        memcpy(details->path, line + end + 1, details->path_length);
+        if (details->path[0] == '@')
+            details->path[0] = '\0';
+    }
+    return true;
+}
+
+static bool match_netlink(const char *line, uint64_t wanted, struct socket_details *details)
+{
+    uint16_t protocol;
+    uint32_t port;
+    uint64_t inode;
+
+    if (sscanf(line, "%*s %hu %u %*s %*s %*s %*s %*s %*s %" SCNu64, &protocol, &port, &inode) != 3 ||
+        inode != wanted)
+        return false;
+    details->info.protocol = protocol;
+    details->info.peer = port;
+    return true;
+}
+
+static const struct table {
+    const char *protocol_name, *file;
+    uint16_t family, protocol;
+    bool (*match)(const char *line, uint64_t wanted, struct socket_details *details);
+} tables[] = {
+    {"TCP", "tcp", AF_INET, IPPROTO_TCP, match_inet},
+    {"TCPv6", "tcp6", AF_INET6, IPPROTO_TCP, match_inet},
+    {"UDP", "udp", AF_INET, IPPROTO_UDP, match_inet},
+    {"UDPv6", "udp6", AF_INET6, IPPROTO_UDP, match_inet},
+    {"RAW", "raw", AF_INET, 0, match_inet},
+    {"RAWv6", "raw6", AF_INET6, 0, match_inet},
+    {"PING", "icmp", AF_INET, IPPROTO_ICMP, match_inet},
+    {"PINGv6", "icmp6", AF_INET6, IPPROTO_ICMPV6, match_inet},
+    {"UNIX", "unix", AF_UNIX, 0, match_unix},
+    {"UNIX-STREAM", "unix", AF_UNIX, 0, match_unix},
+    {"NETLINK", "netlink", AF_NETLINK, 0, match_netlink},
+};
+
+void socket_search_tables(const struct socket_place *place, struct socket_details *details)
+{
+    for (const struct table *table = tables; table < tables + ARRAY_SIZE(tables); table++) {
+        if (strcmp(table->protocol_name, details->info.protocol_name) != 0)
+            continue;
+
+        char *text = file_read(NULL, "/proc/%u/net/%s", place->tid, table->file);
+
+        details->info.family = table->family;
+        details->info.protocol = table->protocol;
+        for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+            if (table->match(line, place->inode, details))
+                break;
+        free(text);
+    }
+}
