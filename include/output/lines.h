@@ -20,3 +20,17 @@ struct sink *perf_sink_new(struct writer *writer, const struct line_options *opt
 struct sink *json_sink_new(struct writer *writer, const struct line_options *options);
 /* As `strace -f` would print. output/strace.h has the rest of strace's options. */
 struct sink *strace_sink_new(struct writer *writer, const struct line_options *options);
+
+/* What a line needs captured when it is decoded with these options. */
+static inline struct capture_wants line_wants(const struct decode_options *decode)
+{
+    return (struct capture_wants){
+        .paths = true,
+        .memory = !decode->no_deref,
+        .descriptors = true,
+        .verbose = decode->verbose,
+        .signals = true,
+        .string_limit = decode->string_limit,
+        .array_limit = decode->array_limit,
+    };
+}

@@ -1,0 +1,304 @@
+/* The default format: perf trace's lines. */
+#include "output/lines.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "decode/event.h"
+#include "output/items.h"
+#include "output/perf_text.h"
+#include "output/spelling.h"
+#include "state/interleave.h"
+
+#define PLAIN "\033[m"
+#define BOLD "\033[1m"
+#define FAINT "\033[2m"
+#define RED "\033[31m"
+#define YELLOW "\033[33m"
+#define CYAN "\033[36m"
+
+struct perf_sink {
+    struct sink sink;
+    struct writer *writer;
+    struct text *text;
+    struct line_options options;
+    struct perf_style style;
+    struct call_decoder *calls;
+    struct event_decoder *events;
+    struct day_clock clock;
+};
+
+static inline void paint(struct perf_sink *self, const char *color)
+{
+    if (UNLIKELY(self->options.color))
+        text_add(self->text, color);
+}
+
+static void add_milliseconds(struct text *text, uint64_t nanoseconds, size_t width)
+{
+    uint64_t microseconds = (nanoseconds + NS_PER_US / 2) / NS_PER_US;
+    unsigned fraction = (unsigned)(microseconds % 1000);
+
+    text_add_padded(text, microseconds / 1000, width, ' ');
+
+    char *end = text_reserve(text, 4);
+
+    end[0] = '.';
+    end[1] = (char)('0' + fraction / 100);
+    end[2] = (char)('0' + fraction / 10 % 10);
+    end[3] = (char)('0' + fraction % 10);
+    text->length += 4;
+}
+
+static void add_time(struct perf_sink *self, const struct stream *stream, uint64_t time)
+{
+    uint64_t origin = self->options.absolute_time ? 0 : stream->origin;
+
+    if (UNLIKELY(self->options.wall_clock && !stream->session.wall_offset)) {
+        notice("this recording holds no wall-clock time; showing milliseconds instead");
+        self->options.wall_clock = false;
+    }
+    paint(self, FAINT);
+    if (self->options.wall_clock)
+        spell_time_of_day(self->text, &self->clock, time + (uint64_t)stream->session.wall_offset,
+                          6);
+    else
+        add_milliseconds(self->text, time - MIN(origin, time), 6);
+    paint(self, PLAIN);
+    text_add_char(self->text, ' ');
+}
+
+static void add_duration(struct perf_sink *self, uint64_t duration)
+{
+    text_add_char(self->text, '(');
+    paint(self, duration >= NS_PER_MS ? YELLOW : FAINT);
+    add_milliseconds(self->text, duration, 2);
+    text_add(self->text, " ms");
+    paint(self, PLAIN);
+    text_add(self->text, "): ");
+}
+
+static void add_task(struct perf_sink *self, const struct item *item)
+{
+    paint(self, CYAN);
+    if (self->options.show_comm) {
+        if (*item->comm) {
+            escape_plain(self->text, item->comm, strlen(item->comm));
+        } else {
+            text_add_char(self->text, ':');
+            text_add_signed(self->text, (int32_t)item->record->tid);
+        }
+        text_add_char(self->text, '/');
+    }
+    text_add_signed(self->text, (int32_t)item->record->tid);
+    paint(self, PLAIN);
+    text_add_char(self->text, ' ');
+}
+
+static void end_line(struct perf_sink *self, const struct chunk *frames)
+{
+    text_add_char(self->text, '\n');
+    if (frames)
+        perf_add_frames(self->text, frames);
+    writer_commit(self->writer);
+}
+
+static void add_call(struct perf_sink *self, const struct decoded_call *decoded,
+                     enum perf_part part)
+{
+    paint(self, BOLD);
+    text_add(self->text, decoded->name);
+    paint(self, PLAIN);
+    text_add_char(self->text, '(');
+    perf_add_fields(self->text, decoded->arguments, part, self->style);
+    text_add_char(self->text, ')');
+}
+
+static void add_result(struct perf_sink *self, const struct decoded_call *decoded)
+{
+    const struct value *result = decoded->result;
+
+    text_add(self->text, " = ");
+    if (decoded->error) {
+        paint(self, RED);
+        text_add(self->text, "-1 ");
+        spell_errno(self->text, decoded->error);
+        paint(self, PLAIN);
+    } else if (!result) {
+        text_add_char(self->text, '?');
+    } else if (result->kind == VALUE_DESCRIPTOR) {
+        text_add_signed(self->text, (int64_t)result->raw);
+    } else {
+        perf_add_value(self->text, result, self->style);
+    }
+    if (decoded->detail) {
+        text_add(self->text, " (");
+        perf_add_members(self->text, decoded->detail, self->style);
+        text_add_char(self->text, ')');
+    }
+}
+
+static void print_unfinished(struct perf_sink *self, const struct item *item)
+{
+    add_time(self, item->stream, item->call->late ? item->time : item->call->entry_time);
+    text_add(self->text, "(         ): ");
+    add_task(self, item);
+    add_call(self, decode_call(self->calls, item), PERF_INPUTS);
+    text_add(self->text, " ...");
+    /* The stack follows the result, unless none will come. */
+    end_line(self, item->call->detached ? item_frames(item) : NULL);
+}
+
+static void print_finished(struct perf_sink *self, const struct item *item)
+{
+    const struct call *call = item->call;
+    const struct decoded_call *decoded = decode_call(self->calls, item);
+    bool continued = call->announced || call->late;
+
+    add_time(self, item->stream, continued ? item->time : call->entry_time);
+    if (decoded->result && !call->untimed)
+        add_duration(self, item->time - MIN(call->entry_time, item->time));
+    else
+        text_add(self->text, "(         ): ");
+    add_task(self, item);
+    if (continued)
+        text_add(self->text, " ... [continued]: ");
+    add_call(self, decoded, call->announced ? PERF_OUTPUTS : PERF_ALL);
+    add_result(self, decoded);
+    end_line(self, item_frames(item));
+}
+
+static void begin_notice(struct perf_sink *self, const struct item *item, const char *color,
+                         const char *mark)
+{
+    add_time(self, item->stream, item->time);
+    add_task(self, item);
+    paint(self, color);
+    text_add(self->text, mark);
+}
+
+static void end_notice(struct perf_sink *self, const struct item *item, const char *mark)
+{
+    text_add(self->text, mark);
+    paint(self, PLAIN);
+    end_line(self, item_frames(item));
+}
+
+static void print_signal(struct perf_sink *self, const struct item *item)
+{
+    bool stopped = item->record->flags & SIGNAL_STOPPED;
+    const struct value *info = stopped ? NULL : decode_signal(self->calls, item);
+
+    begin_notice(self, item, YELLOW, stopped ? "--- stopped by " : "--- ");
+    spell_signal(self->text, RECORD_AS(signal, item->record)->signal);
+    if (info && info->children && info->children->next) {
+        text_add(self->text, " (");
+        perf_add_members(self->text, info->children->next, self->style);
+        text_add_char(self->text, ')');
+    }
+    end_notice(self, item, " ---");
+}
+
+static void print_task(struct perf_sink *self, const struct item *item)
+{
+    const struct record_task *task = RECORD_AS(task, item->record);
+
+    if (task->change == TASK_EXITED) {
+        begin_notice(self, item, task->status ? RED : FAINT, "+++ ");
+        spell_exit_status(self->text, task->status);
+        end_notice(self, item, " +++");
+    } else if (task_replaces_leader(task)) {
+        begin_notice(self, item, FAINT, "+++ superseded by execve in thread ");
+        text_add_unsigned(self->text, task->other_tid);
+        end_notice(self, item, " +++");
+    }
+}
+
+static void print_event(struct perf_sink *self, const struct item *item)
+{
+    add_time(self, item->stream, item->time);
+    if (item_is_fault(item))
+        add_duration(self, 0);
+    add_task(self, item);
+    perf_add_event(self->text, self->events, item, &self->options);
+    end_line(self, item_frames(item));
+}
+
+static void print_lost(struct perf_sink *self, const struct item *item)
+{
+    add_time(self, item->stream, item->time);
+    paint(self, BOLD RED);
+    text_add(self->text, "LOST ");
+    text_add_unsigned(self->text, RECORD_AS(lost, item->record)->count);
+    end_notice(self, item, " events!");
+}
+
+static void accept_item(struct sink *sink, const struct item *item)
+{
+    struct perf_sink *self = CONTAINER_OF(sink, struct perf_sink, sink);
+
+    switch (item->kind) {
+    case ITEM_CALL_ENTERED:
+        print_unfinished(self, item);
+        break;
+    case ITEM_CALL_FINISHED:
+        if (!item->call->detached)
+            print_finished(self, item);
+        else if (!item->call->announced)
+            print_unfinished(self, item);
+        break;
+    case ITEM_SIGNAL:
+        print_signal(self, item);
+        break;
+    case ITEM_TASK:
+        print_task(self, item);
+        break;
+    case ITEM_EVENT:
+    case ITEM_AUX:
+        print_event(self, item);
+        break;
+    case ITEM_LOST:
+        print_lost(self, item);
+        break;
+    default:
+        break;
+    }
+}
+
+static bool flush_lines(struct sink *sink, uint64_t now UNUSED)
+{
+    return writer_flush(CONTAINER_OF(sink, struct perf_sink, sink)->writer);
+}
+
+static int finish_lines(struct sink *sink, const struct stream *stream UNUSED,
+                        struct error *error UNUSED)
+{
+    flush_lines(sink, 0);
+    return 0;
+}
+
+static void free_sink(struct sink *sink)
+{
+    struct perf_sink *self = CONTAINER_OF(sink, struct perf_sink, sink);
+
+    call_decoder_free(self->calls);
+    event_decoder_free(self->events);
+    free(self);
+}
+
+struct sink *perf_sink_new(struct writer *writer, const struct line_options *options)
+{
+    struct perf_sink *self = xmalloc(sizeof(*self));
+
+    *self = (struct perf_sink){
+        .sink = {line_wants(&options->decode), accept_item, flush_lines, finish_lines, free_sink},
+        .writer = writer,
+        .text = writer_text(writer),
+        .options = *options,
+        .style = {options->show_zeros, options->show_prefix},
+        .calls = call_decoder_new(&options->decode),
+        .events = event_decoder_new(),
+    };
+    return interleave_new(&self->sink);
+}
