@@ -24,5 +24,8 @@ void *map_next(const struct map *map, size_t *position);
 #define FOR_EACH_MAP_VALUE(value, map) \
     for (size_t map_position = 0; ((value) = map_next(map, &map_position));)
 
+/* All `count` values, for the caller to free. `compare` gets the addresses of two of them. */
+void **map_sorted(const struct map *map, int (*compare)(const void *, const void *));
+
 /* A key for bytes. Different bytes can share one, so compare them where that matters. */
 uint64_t hash_bytes(const void *bytes, size_t length, uint64_t seed);

@@ -6,7 +6,10 @@
 /* A name or a number. */
 int scope_set_user(struct scope *scope, const char *user, struct error *error);
 
-/* With `live` false, for a replay, nothing is looked up on this machine. */
+/*
+ * With `live` false, for a replay, nothing is looked up on this machine. A container's
+ * `cgroup_path` is then the start of its id, which has no leading '/'.
+ */
 int scope_set_cgroup(struct scope *scope, const char *cgroup, bool live, struct error *error);
 int scope_set_container(struct scope *scope, const char *id, bool live, struct error *error);
 

@@ -105,6 +105,18 @@ void map_free(struct map *map, void (*free_value)(void *))
     *map = (struct map){0};
 }
 
+void **map_sorted(const struct map *map, int (*compare)(const void *, const void *))
+{
+    void **values = xcalloc(map->count + 1, sizeof(*values));
+    size_t count = 0;
+    void *value;
+
+    FOR_EACH_MAP_VALUE(value, map)
+        values[count++] = value;
+    qsort(values, count, sizeof(*values), compare);
+    return values;
+}
+
 uint64_t hash_bytes(const void *bytes, size_t length, uint64_t seed)
 {
     uint64_t hash = mix(seed + length + 1);

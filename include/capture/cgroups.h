@@ -1,0 +1,32 @@
+/* The cgroup2 hierarchy: its names, and the containers in it. */
+#pragma once
+
+#include "record/stage.h"
+
+enum {
+    CONTAINER_ID_SIZE = 65, /* 64 hex digits and a terminator */
+};
+
+/*
+ * Finds the id of the innermost container in a cgroup's path, as Docker, containerd, CRI-O and
+ * podman name them. `path` may be NULL.
+ */
+bool cgroup_container_id(const char *path, char id[CONTAINER_ID_SIZE]);
+
+/* Whether `path` is `ancestor` or nested in it. */
+bool cgroup_is_within(const char *path, const char *ancestor);
+
+struct cgroup_mount {
+    char *directory;
+    char *root; /* the cgroup that `directory` shows; empty for the whole hierarchy */
+};
+
+int cgroup_mount_find(struct cgroup_mount *mount, struct error *error);
+void cgroup_mount_free(struct cgroup_mount *mount);
+
+/* Visits every cgroup, parents first. Paths are from the root of the hierarchy. */
+void cgroup_walk(const struct cgroup_mount *mount,
+                 void (*visit)(void *context, const char *path, uint64_t id), void *context);
+
+/* For a live stream: puts a RECORD_CGROUP before the first record of each cgroup. Owns `next`. */
+struct stage *cgroup_namer_new(struct stage *next);
