@@ -1,0 +1,198 @@
+#include "output/totals.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "record/chunks.h"
+#include "record/latency.h"
+#include "syscalls/table.h"
+
+static void widen(struct durations *durations, uint32_t bucket)
+{
+    uint32_t old_first = durations->bucket_count ? durations->first_bucket : bucket;
+    uint32_t first = MIN(old_first, bucket);
+    uint32_t count = MAX(old_first + durations->bucket_count, bucket + 1) - first;
+    uint64_t *buckets = xcalloc(count, sizeof(*buckets));
+
+    for (uint32_t i = 0; i < durations->bucket_count; i++)
+        buckets[old_first - first + i] = durations->buckets[i];
+    free(durations->buckets);
+    durations->buckets = buckets;
+    durations->first_bucket = first;
+    durations->bucket_count = count;
+}
+
+/* All of `batch` lies in one bucket. */
+static void add_batch(struct durations *durations, const struct durations *batch)
+{
+    uint32_t bucket = latency_bucket(batch->shortest);
+
+    if (UNLIKELY(bucket - durations->first_bucket >= durations->bucket_count))
+        widen(durations, bucket);
+    durations->buckets[bucket - durations->first_bucket] += batch->count;
+    if (durations->count == 0 || batch->shortest < durations->shortest)
+        durations->shortest = batch->shortest;
+    durations->longest = MAX(durations->longest, batch->longest);
+    durations->count += batch->count;
+    durations->total += batch->total;
+    durations->sum_of_squares += batch->sum_of_squares;
+}
+
+static struct durations batch_of_one(uint64_t nanoseconds)
+{
+    return (struct durations){.count = 1,
+                              .total = nanoseconds,
+                              .shortest = nanoseconds,
+                              .longest = nanoseconds,
+                              .sum_of_squares = (double)nanoseconds * (double)nanoseconds};
+}
+
+void durations_add(struct durations *durations, uint64_t nanoseconds)
+{
+    struct durations batch = batch_of_one(nanoseconds);
+
+    add_batch(durations, &batch);
+}
+
+void durations_free(struct durations *durations)
+{
+    free(durations->buckets);
+    *durations = (struct durations){0};
+}
+
+uint64_t durations_percentile(const struct durations *durations, unsigned percent)
+{
+    uint64_t rank = durations->count / 100 * percent + (durations->count % 100 * percent + 99) / 100;
+    uint64_t seen = 0;
+
+    if (rank >= durations->count)
+        return durations->longest;
+    if (rank <= 1)
+        return durations->shortest;
+    for (uint32_t i = 0; i < durations->bucket_count; i++) {
+        seen += durations->buckets[i];
+        if (seen < rank)
+            continue;
+
+        uint64_t start = latency_bucket_start(durations->first_bucket + i);
+        uint64_t width = latency_bucket_start(durations->first_bucket + i + 1) - start;
+        uint64_t middle = MAX(start + width / 2, durations->shortest);
+
+        return MIN(middle, durations->longest);
+    }
+    return durations->longest;
+}
+
+double durations_deviation(const struct durations *durations)
+{
+    if (durations->count < 2)
+        return 0;
+
+    double count = (double)durations->count;
+    double total = (double)durations->total;
+    double variance = (durations->sum_of_squares - total * total / count) / (count - 1);
+
+    return variance > 0 && isfinite(variance) ? sqrt(variance) : 0;
+}
+
+static struct call_totals *row_for(struct totals *totals, const struct stream *stream, enum abi abi,
+                                   int32_t number)
+{
+    uint64_t key = (uint64_t)abi << 32 | (uint32_t)number;
+    struct call_totals *row = map_get(&totals->calls, key);
+    char buffer[32];
+
+    if (row)
+        return row;
+    row = xcalloc(1, sizeof(*row));
+    row->abi = abi;
+    row->number = number;
+    snprintf(row->name, sizeof(row->name), "%s",
+             syscall_name(abi, number, stream->session.machine, buffer));
+    map_put(&totals->calls, key, row);
+    return row;
+}
+
+static void count_errno(struct call_totals *row, int number, uint64_t count)
+{
+    size_t place = 0;
+
+    while (place < row->errno_count && row->errnos[place].number < number)
+        place++;
+    if (place == row->errno_count || row->errnos[place].number != number) {
+        row->errnos = array_grow(row->errnos, row->errno_count, sizeof(*row->errnos));
+        for (size_t i = row->errno_count++; i > place; i--)
+            row->errnos[i] = row->errnos[i - 1];
+        row->errnos[place] = (struct errno_count){number, 0};
+    }
+    row->errnos[place].count += count;
+    row->errors += count;
+}
+
+void totals_add(struct totals *totals, const struct item *item)
+{
+    struct call_totals *row;
+    struct durations batch;
+    int failure;
+
+    if (!totals_take(item))
+        return;
+    if (item->kind == ITEM_TOTALS) {
+        const struct record_totals *counted = RECORD_AS(totals, item->record);
+
+        if (counted->count == 0)
+            return;
+        row = row_for(totals, item->stream, counted->abi, counted->number);
+        batch = (struct durations){.count = counted->count,
+                                   .total = counted->total,
+                                   .shortest = counted->shortest,
+                                   .longest = counted->longest,
+                                   .sum_of_squares = counted->sum_of_squares};
+        failure = syscall_error(-(int64_t)counted->error);
+    } else {
+        const struct record_exit *exit = item->call->exit;
+
+        row = row_for(totals, item->stream, exit->abi, exit->number);
+        batch = batch_of_one(call_duration(item->call));
+        failure = syscall_error(exit->result);
+    }
+    add_batch(&row->durations, &batch);
+    totals->count += batch.count;
+    totals->time += batch.total;
+    if (failure) {
+        count_errno(row, failure, batch.count);
+        totals->errors += batch.count;
+    }
+}
+
+static int most_time_first(const void *left, const void *right)
+{
+    const struct call_totals *a = *(struct call_totals *const *)left;
+    const struct call_totals *b = *(struct call_totals *const *)right;
+
+    if (a->durations.total != b->durations.total)
+        return a->durations.total < b->durations.total ? 1 : -1;
+    return a->abi != b->abi ? (int)a->abi - (int)b->abi : strcmp(a->name, b->name);
+}
+
+struct call_totals **totals_sorted(const struct totals *totals)
+{
+    return (struct call_totals **)map_sorted(&totals->calls, most_time_first);
+}
+
+static void free_row(void *value)
+{
+    struct call_totals *row = value;
+
+    durations_free(&row->durations);
+    free(row->errnos);
+    free(row);
+}
+
+void totals_free(struct totals *totals)
+{
+    map_free(&totals->calls, free_row);
+    *totals = (struct totals){0};
+}
