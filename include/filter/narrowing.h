@@ -15,6 +15,8 @@ struct narrowing {
     uint64_t least_stack;       /* frames */
     uint64_t most_events;
     const char *switch_on, *switch_off;
+    bool replay; /* no kernel has selected and filtered the events, and paths are another's */
+    bool keep_signals_and_exits; /* also when -e narrows the syscalls */
 };
 
 struct narrower;
@@ -33,6 +35,6 @@ const struct call_filter *narrower_call_filter(const struct narrower *narrower);
 /*
  * Passes on what is selected and passes, and adds what it needs to `next`'s wants. A call that is
  * judged by its result comes only as ITEM_CALL_FINISHED. Its tick returns false after the last
- * event that was asked for. Owns `next`.
+ * event that was asked for. An exit that is not shown comes as TASK_GONE. Owns `next`.
  */
 struct sink *narrower_sink_new(struct narrower *narrower, struct sink *next);

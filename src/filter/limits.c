@@ -1,0 +1,87 @@
+#include "filter/limits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+/* How many names are selected, if each has nr=N and they can be counted. */
+static size_t count_limited_names(const struct selection *selection)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        if (selector->kind == SELECT_SYSCALLS || selector->only_switches)
+            continue;
+        if (!selector->most || strpbrk(selector->text, "*?["))
+            return SIZE_MAX;
+        count++;
+    }
+    for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++) {
+        const struct selector *selector = selection_syscall(selection, ABI_NATIVE, number);
+
+        if (selector && !selector->most)
+            return SIZE_MAX;
+        count += selector != NULL;
+    }
+    return count ? count : SIZE_MAX;
+}
+
+void limits_init(struct limits *limits, uint64_t most_events, const struct selection *selection)
+{
+    *limits = (struct limits){.any = most_events > 0,
+                              .left = most_events ? most_events : UINT64_MAX,
+                              .unspent = count_limited_names(selection)};
+    for (size_t i = 0; i < selection->count; i++)
+        limits->any |= selection->selectors[i].most > 0;
+}
+
+void limits_free(struct limits *limits)
+{
+    map_free(&limits->shown, free);
+}
+
+/* By name, so that a syscall has one count in all ABIs. */
+static uint64_t *count_for(struct limits *limits, const struct item *item)
+{
+    char buffer[32];
+    const char *name = item->call ? syscall_name(item->call->enter->abi, item->call->enter->number,
+                                                 item->stream->session.machine, buffer)
+                                  : item->event_type->name;
+    uint64_t key = hash_bytes(name, strlen(name), 0);
+    uint64_t *count = map_get(&limits->shown, key);
+
+    if (!count) {
+        count = xcalloc(1, sizeof(*count));
+        map_put(&limits->shown, key, count);
+    }
+    return count;
+}
+
+/* A call that only another ABI has was not counted among the names. */
+static bool is_counted_name(const struct item *item)
+{
+    const struct call *call = item->call;
+
+    return !call || (call->syscall && syscall_number(ABI_NATIVE, call->syscall->name) >= 0);
+}
+
+bool limits_take(struct limits *limits, const struct selector *selector, const struct item *item)
+{
+    uint64_t kept_back = item->kind == ITEM_CALL_ENTERED;
+
+    if (limits->left <= kept_back || limits_are_spent(limits))
+        return false;
+    if (selector && selector->most) {
+        uint64_t *count = count_for(limits, item);
+
+        if (*count + kept_back >= selector->most)
+            return false;
+        if (++*count == selector->most && limits->unspent != SIZE_MAX && is_counted_name(item))
+            limits->unspent--;
+    }
+    limits->left--;
+    return true;
+}
