@@ -4,6 +4,7 @@
 #include "capture/perf/format.h"
 #include "capture/perf/sample.h"
 #include "record/chunks.h"
+#include "record/frames.h"
 
 /* What translation knows of the event that wrote a record. */
 struct perf_origin {
@@ -15,6 +16,7 @@ struct perf_origin {
     uint64_t aux_size;                 /* of the AUX area; or 0 */
     const struct event_format *format; /* says which fields to ask symbols for; or NULL */
     int64_t clock_offset;              /* a record's time less the kernel's time stamp */
+    bool names_ip; /* also ask a symbol for the ip of a tracepoint that has no callchain */
 };
 
 /* EVENT_TRACEPOINT, a fault or EVENT_SAMPLE. Whether a PMU has an AUX area is not in its attr. */
@@ -47,3 +49,9 @@ void perf_add_stack(struct text *buffer, const struct perf_origin *origin,
 
 /* The sample_regs_user that unwinding needs on this machine. */
 uint64_t perf_unwinding_registers(void);
+
+/* The ABI of the sampled task, if the sample has user registers; else the kernel's. */
+enum abi perf_sample_abi(const struct perf_origin *origin, const struct perf_sample *sample);
+
+void perf_read_registers(const struct perf_origin *origin, const struct perf_sample *sample,
+                         struct user_registers *registers);
