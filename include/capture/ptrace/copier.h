@@ -1,0 +1,28 @@
+/* Adds to a record what plans and stack requests ask of a stopped task. */
+#pragma once
+
+#include "capture/proc_socket.h"
+#include "capture/ptrace/memory.h"
+#include "capture/selection.h"
+#include "syscalls/plan_run.h"
+
+struct copier {
+    struct plan_host host;
+    struct capture_wants wants;
+    struct socket_lookup *sockets;
+    struct task_memory memory;
+    struct text scratch;
+
+    uint32_t pid;
+    struct text *record;
+    enum chunk_phase phase;
+    bool has_working_directory;
+};
+
+void copier_init(struct copier *copier, const struct capture_wants *wants);
+void copier_destroy(struct copier *copier);
+
+/* Call for each record, before running a plan with `host`. The record's header names the task. */
+void copier_begin(struct copier *copier, struct text *record, enum chunk_phase phase);
+
+void copier_add_stack(struct copier *copier, const struct stack_request *request);

@@ -1,0 +1,25 @@
+/* What differs between processors. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "record/frames.h"
+#include "record/record.h"
+
+/* From an AUDIT_ARCH_ value, and back; 0 for an ABI that this processor does not run. */
+enum abi abi_of_audit_arch(uint32_t arch);
+uint32_t audit_arch_of_abi(enum abi abi);
+
+struct task_registers {
+    struct user_registers dwarf;
+    uint64_t stack_pointer, frame_pointer;
+    size_t word_size;
+};
+
+bool task_registers_read(uint32_t tid, struct task_registers *registers);
+
+/* The number of the call that a stopped task is leaving with EINTR; or -1. */
+int32_t task_interrupted_call(uint32_t tid);
+
+/* Makes the kernel restart that call, unless a signal handler runs first. */
+void task_restart_call(uint32_t tid);
