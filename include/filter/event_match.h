@@ -1,0 +1,22 @@
+/* Finds the selector that an event answers to, and in a replay applies its filter. */
+#pragma once
+
+#include "filter/narrowing.h"
+
+struct event_choice {
+    bool is_shown;
+    bool switches_on, switches_off;
+    const struct selector *selector; /* or NULL */
+};
+
+struct event_match;
+
+struct event_match *event_match_new(const struct narrowing *narrowing,
+                                    const struct selection *selection, struct error *error);
+void event_match_free(struct event_match *match);
+
+/* For ITEM_EVENT and ITEM_AUX. */
+struct event_choice event_match_judge(struct event_match *match, const struct item *item);
+
+/* Fails if a filter names a field that none of its events had. */
+int event_match_check(const struct event_match *match, struct error *error);

@@ -1,0 +1,13 @@
+/* Finds the calls that touch certain files (-P) or descriptors. */
+#pragma once
+
+#include "filter/narrowing.h"
+
+struct path_match;
+
+/* NULL if the narrowing names neither. */
+struct path_match *path_match_new(const struct narrowing *narrowing);
+void path_match_free(struct path_match *match);
+
+/* By what has been captured so far: a call can come to match when it returns. */
+bool path_match_passes(struct path_match *match, const struct call *call);

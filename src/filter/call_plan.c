@@ -1,0 +1,111 @@
+#include "filter/call_plan.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "filter/plan_builder.h"
+
+struct stored_plan {
+    struct plan_builder plan;
+    uint32_t start;
+};
+
+struct compilation {
+    struct call_filter *filter;
+    struct call_rules *rules;
+    const struct narrowing *narrowing;
+    struct stored_plan *stored; /* most calls share their plan with others */
+    size_t stored_count;
+    bool is_exact;
+};
+
+static uint32_t append(struct call_filter *filter, const struct plan_builder *plan)
+{
+    uint32_t start = (uint32_t)filter->op_count;
+
+    for (size_t i = 0; i < plan->count; i++) {
+        struct plan_op *op = ARRAY_PUSH(filter->ops, filter->op_count);
+
+        *op = plan->ops[i];
+        if (op->code >= PLAN_JUMP_EQUAL && op->code <= PLAN_JUMP_NOT_LESS)
+            op->target += start;
+    }
+    ARRAY_PUSH(filter->ops, filter->op_count)->code = PLAN_END;
+    return start;
+}
+
+/* Takes over the plan, and gives its index; 0 lets every call by. */
+static uint32_t store(struct compilation *compilation, struct plan_builder *plan)
+{
+    for (size_t i = 0; i < compilation->stored_count && plan->can_reject; i++) {
+        const struct stored_plan *stored = &compilation->stored[i];
+
+        if (stored->plan.count == plan->count &&
+            memcmp(stored->plan.ops, plan->ops, plan->count * sizeof(*plan->ops)) == 0) {
+            free(plan->ops);
+            return stored->start;
+        }
+    }
+    if (!plan->can_reject || compilation->filter->op_count + plan->count >= FILTER_MOST_OPERATIONS) {
+        compilation->is_exact &= !plan->can_reject;
+        free(plan->ops);
+        return 0;
+    }
+
+    uint32_t start = append(compilation->filter, plan);
+
+    *ARRAY_PUSH(compilation->stored, compilation->stored_count) = (struct stored_plan){*plan, start};
+    return start;
+}
+
+static void compile_call(struct compilation *compilation, enum abi abi, int32_t number)
+{
+    const struct narrowing *narrowing = compilation->narrowing;
+    const struct call_rule *rule = call_rules_find(compilation->rules, abi, number);
+    const struct syscall *syscall = syscall_find(abi, number);
+    struct plan_builder entry = {0};
+    struct plan_builder exit = {0};
+
+    /* A call that captures nothing names no file. */
+    if (narrowing->path_count && !narrowing->descriptors.count &&
+        (!syscall || (!syscall->entry_plan && !syscall->exit_plan)))
+        plan_add_rejection(&entry);
+    else if (rule)
+        plan_add_rule(&entry, rule, false);
+    if (narrowing->failures_only || narrowing->errnos.count)
+        plan_add_failure(&exit, &narrowing->errnos);
+    if (rule && rule->uses_result)
+        plan_add_rule(&exit, rule, true);
+    compilation->is_exact &= !(rule && rule->uses_result ? exit.is_partial : entry.is_partial);
+    compilation->filter->at_entry[abi][number] = store(compilation, &entry);
+    compilation->filter->at_exit[abi][number] = store(compilation, &exit);
+}
+
+struct call_filter *call_filter_compile(struct call_rules *rules, const struct narrowing *narrowing,
+                                        const struct selection *selection, bool *is_exact)
+{
+    struct call_filter *filter = xcalloc(1, sizeof(*filter));
+    struct compilation compilation = {filter, rules, narrowing, .is_exact = true};
+
+    filter->least_duration = narrowing->least_duration;
+    ARRAY_PUSH(filter->ops, filter->op_count)->code = PLAN_END;
+    for (enum abi abi = 0; abi < ABI_COUNT; abi++)
+        for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++)
+            if (selection_syscall(selection, abi, number))
+                compile_call(&compilation, abi, number);
+    for (size_t i = 0; i < compilation.stored_count; i++)
+        free(compilation.stored[i].plan.ops);
+    free(compilation.stored);
+    *is_exact = compilation.is_exact;
+    if (filter->op_count > 1 || filter->least_duration)
+        return filter;
+    call_filter_free(filter);
+    return NULL;
+}
+
+void call_filter_free(struct call_filter *filter)
+{
+    if (filter)
+        free(filter->ops);
+    free(filter);
+}

@@ -1,0 +1,228 @@
+#include "filter/call_rules.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "decode/call.h"
+#include "filter/fields.h"
+#include "state/call_time.h"
+
+struct call_rules {
+    struct evaluator evaluator;
+    const struct narrowing *narrowing;
+    const struct selection *selection;
+    struct syscall_filter *filters;
+    size_t filter_count;
+    struct call_rule *rules[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+    bool decodes;
+    struct call_decoder *decoder;
+
+    /* Of the call that is being judged. */
+    const struct item *item;
+    const struct call_rule *rule;
+    const struct decoded_call *decoded;
+    struct arena texts;
+};
+
+static const struct syscall_filter *find_filter(const struct call_rules *rules, const char *source)
+{
+    for (size_t i = 0; i < rules->filter_count; i++)
+        if (strcmp(rules->filters[i].expression.source, source) == 0)
+            return &rules->filters[i];
+    return NULL;
+}
+
+const struct call_rule *call_rules_find(struct call_rules *rules, enum abi abi, int32_t number)
+{
+    const struct selector *selector = selection_syscall(rules->selection, abi, number);
+    struct call_rule **slot = &rules->rules[abi][MIN((uint32_t)number, (uint32_t)SYSCALL_NUMBERS)];
+
+    if (!selector || !selector->filter)
+        return NULL;
+    if (*slot)
+        return *slot;
+
+    const struct syscall_filter *filter = find_filter(rules, selector->filter);
+    size_t count = filter->expression.name_count;
+    struct call_rule *rule = xcalloc(1, sizeof(*rule) + count * sizeof(rule->bindings[0]));
+
+    rule->filter = filter;
+    for (size_t i = 0; i < count; i++) {
+        struct binding *binding = &rule->bindings[i];
+
+        *binding = binding_find(filter->expression.names[i], abi, syscall_find(abi, number));
+        if (binding->kind == BOUND_FIXED && binding->value.kind == OPERAND_ABSENT)
+            binding->value = filter->constants[abi][i];
+        rule->uses_result |= binding->kind == BOUND_RESULT || binding->kind == BOUND_ERRNO;
+        rules->decodes |= binding->kind == BOUND_DECODED;
+    }
+    return *slot = rule;
+}
+
+static struct operand look_up_decoded(struct call_rules *rules, const struct node *name)
+{
+    const struct syscall_filter *filter = rules->rule->filter;
+    const struct value *argument;
+
+    if (!rules->decoder)
+        rules->decoder = call_decoder_new(&(struct decode_options){
+            .verbose = true, .string_limit = FILTER_STRING_LIMIT, .array_limit = FILTER_ARRAY_LIMIT});
+    if (!rules->decoded)
+        rules->decoded = decode_call(rules->decoder, rules->item);
+
+    const struct value *value = value_find(rules->decoded->arguments, name->text, &argument);
+
+    /* An input that could not be read at entry may come with the exit. */
+    if (rules->item->kind == ITEM_CALL_ENTERED &&
+        (!value || value->kind == VALUE_ADDRESS || value->kind == VALUE_ARRAY ||
+         value->flags & VALUE_CUT || argument->flags & (VALUE_AT_EXIT | VALUE_IN_AND_OUT)))
+        return (struct operand){.kind = OPERAND_PENDING};
+    filter->found[name->number] |= value != NULL;
+    filter->missed[name->number] |= !value && argument && argument->kind != VALUE_ADDRESS;
+    return operand_of_value(value, &rules->texts);
+}
+
+static struct operand look_up(struct evaluator *evaluator, const struct node *name)
+{
+    struct call_rules *rules = CONTAINER_OF(evaluator, struct call_rules, evaluator);
+    const struct binding *binding = &rules->rule->bindings[name->number];
+    const struct call *call = rules->item->call;
+    uint64_t bits;
+
+    switch (binding->kind) {
+    case BOUND_REGISTER:
+        bits = call->enter->args[binding->place];
+        break;
+    case BOUND_RESULT:
+        bits = (uint64_t)call->exit->result;
+        break;
+    case BOUND_ERRNO:
+        bits = (uint64_t)syscall_error(call->exit->result);
+        break;
+    case BOUND_DECODED:
+        return look_up_decoded(rules, name);
+    case BOUND_TASK:
+        return task_field(name->text, rules->item);
+    default:
+        return binding->value;
+    }
+    return operand_of_field(bits, binding->value.size, binding->value.is_signed);
+}
+
+static bool outcome_passes(const struct narrowing *narrowing, const struct call *call)
+{
+    int failure = syscall_error(call->exit->result);
+
+    if (narrowing->least_duration &&
+        (!call_is_timed(call) || call_duration(call) < narrowing->least_duration))
+        return false;
+    if (narrowing->errnos.count)
+        return id_list_has(&narrowing->errnos, (uint32_t)failure);
+    return failure || !narrowing->failures_only;
+}
+
+enum verdict call_rules_judge(struct call_rules *rules, const struct item *item)
+{
+    const struct narrowing *narrowing = rules->narrowing;
+    const struct call *call = item->call;
+    const struct call_rule *rule = call_rules_find(rules, call->enter->abi, call->enter->number);
+
+    if (narrowing->least_duration || narrowing->failures_only || narrowing->errnos.count ||
+        (rule && rule->uses_result)) {
+        if (item->kind == ITEM_CALL_ENTERED)
+            return VERDICT_PENDING;
+        if (!call->exit || !outcome_passes(narrowing, call))
+            return VERDICT_NO;
+    }
+    if (!rule)
+        return VERDICT_YES;
+    if (rules->decoded)
+        arena_reset(&rules->texts);
+    rules->item = item;
+    rules->rule = rule;
+    rules->decoded = NULL;
+    return expression_judge(rule->filter->expression.root, &rules->evaluator);
+}
+
+static int add_filter(struct call_rules *rules, const char *source, struct error *error)
+{
+    struct syscall_filter *filter = ARRAY_PUSH(rules->filters, rules->filter_count);
+
+    if (expression_parse(&filter->expression, source, error) < 0 ||
+        check_syscall_filter(&filter->expression, rules->selection, error) < 0) {
+        list_filter_arguments(source, rules->selection, error);
+        return error_result(error);
+    }
+
+    struct expression *expression = &filter->expression;
+    size_t count = expression->name_count;
+
+    filter->missed = arena_alloc(&expression->memory, count);
+    filter->found = arena_alloc(&expression->memory, count);
+    for (enum abi abi = 0; abi <= ABI_OTHER; abi++) {
+        filter->constants[abi] = arena_alloc(&expression->memory, count * sizeof(struct operand));
+        for (size_t i = 0; i < count; i++)
+            filter->constants[abi][i] = binding_constant(expression->names[i]->text, abi);
+    }
+    return 0;
+}
+
+struct call_rules *call_rules_new(const struct narrowing *narrowing,
+                                  const struct selection *selection, struct error *error)
+{
+    struct call_rules *rules = xcalloc(1, sizeof(*rules));
+
+    rules->evaluator.look_up = look_up;
+    rules->narrowing = narrowing;
+    rules->selection = selection;
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        if (selector->kind == SELECT_SYSCALLS && selector->filter &&
+            !find_filter(rules, selector->filter) && add_filter(rules, selector->filter, error) < 0) {
+            call_rules_free(rules);
+            return NULL;
+        }
+    }
+    /* ABI_OTHER waits until a recording has named its machine. */
+    for (enum abi abi = 0; abi < ABI_COUNT && rules->filter_count; abi++)
+        for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++)
+            call_rules_find(rules, abi, number);
+    return rules;
+}
+
+void call_rules_add_wants(const struct call_rules *rules, struct capture_wants *wants)
+{
+    if (!rules->decodes)
+        return;
+    wants->paths = wants->memory = true;
+    wants->string_limit = MAX(wants->string_limit, (uint32_t)FILTER_STRING_LIMIT);
+    wants->array_limit = MAX(wants->array_limit, (uint32_t)FILTER_ARRAY_LIMIT);
+    for (size_t i = 0; i < rules->filter_count; i++)
+        wants->verbose |= strstr(rules->filters[i].expression.source, "envp") != NULL;
+}
+
+void call_rules_report(const struct call_rules *rules)
+{
+    for (const struct syscall_filter *filter = rules->filters;
+         filter && filter < rules->filters + rules->filter_count; filter++)
+        for (size_t i = 0; i < filter->expression.name_count; i++)
+            if (filter->missed[i] && !filter->found[i])
+                notice("no call had '%s' for the filter; -v --format json shows the members' names",
+                       filter->expression.names[i]->text);
+}
+
+void call_rules_free(struct call_rules *rules)
+{
+    for (size_t abi = 0; abi <= ABI_OTHER; abi++)
+        for (size_t number = 0; number <= SYSCALL_NUMBERS; number++)
+            free(rules->rules[abi][number]);
+    for (size_t i = 0; i < rules->filter_count; i++)
+        expression_free(&rules->filters[i].expression);
+    if (rules->decoder)
+        call_decoder_free(rules->decoder);
+    free(rules->filters);
+    text_free(&rules->evaluator.scratch);
+    arena_free(&rules->texts);
+    free(rules);
+}

@@ -1,0 +1,244 @@
+#include "filter/event_match.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "base/suggest.h"
+#include "capture/perf/format.h"
+#include "filter/binding.h"
+#include "filter/fields.h"
+#include "record/chunks.h"
+
+struct event_rule {
+    const char *name;
+    struct event_choice choice;
+    const struct expression *filter; /* or NULL */
+    struct event_format *format;     /* or NULL */
+    struct operand *fixed;           /* by name, for those that are no field */
+};
+
+struct event_match {
+    struct evaluator evaluator;
+    const struct narrowing *narrowing;
+    const struct selection *selection;
+    struct expression *filters; /* by selector; without a root where there is none to apply */
+    struct map rules;           /* by type id */
+    const struct event_rule *rule;
+    const struct item *item;
+};
+
+static struct operand field_operand(const struct event_field *field, const struct item *item)
+{
+    const struct chunk *raw = record_find_chunk(item->record, CHUNK_RAW);
+    size_t length;
+    const uint8_t *bytes = raw ? event_field_bytes(field, chunk_data(raw), raw->length, &length) : NULL;
+
+    if (!bytes)
+        return (struct operand){OPERAND_ABSENT};
+    if (field->shape == FIELD_NUMBER)
+        return operand_of_field(event_field_element(field, bytes), field->element_size,
+                                field->is_signed);
+    return operand_of_text((const char *)bytes, strnlen((const char *)bytes, length));
+}
+
+static const struct event_field *field_of(const struct event_rule *rule, const char *name)
+{
+    return rule->format ? event_format_field(rule->format, name) : NULL;
+}
+
+static bool is_text_field(const struct event_rule *rule, const char *name)
+{
+    const struct event_field *field = field_of(rule, name);
+
+    return field ? field->shape != FIELD_NUMBER : strcmp(name, "comm") == 0;
+}
+
+/* A name that is no field: a bare word beside a string, as the kernel allows, or a constant. */
+static struct operand fixed_operand(const struct event_rule *rule, const struct node *name)
+{
+    const struct node *other = node_compared_with(name);
+
+    if (other && other->kind == NODE_NAME && is_text_field(rule, other->text))
+        return operand_of_text(name->text, name->text_length);
+    for (size_t i = 0; rule->format && i < rule->format->field_count; i++) {
+        const struct event_field *field = &rule->format->fields[i];
+
+        for (size_t j = 0; j < field->name_count; j++)
+            if (strcmp(field->names[j].name, name->text) == 0)
+                return operand_of_constant(field->names[j].value);
+    }
+    return binding_constant(name->text, ABI_NATIVE);
+}
+
+static struct operand look_up(struct evaluator *evaluator, const struct node *name)
+{
+    const struct event_match *match = CONTAINER_OF(evaluator, struct event_match, evaluator);
+    const struct event_field *field = field_of(match->rule, name->text);
+
+    if (field)
+        return field_operand(field, match->item);
+    if (is_task_field(name->text))
+        return task_field(name->text, match->item);
+    return match->rule->fixed[name->number];
+}
+
+static bool is_switch(const char *wanted, const char *name)
+{
+    struct selector selector = {.kind = SELECT_TRACEPOINT, .text = (char *)wanted};
+
+    return wanted && selector_matches_event(&selector, name);
+}
+
+static bool selects(const struct selector *selector, const struct event_type *type)
+{
+    if (selector->kind == SELECT_MAJOR_FAULTS)
+        return type->kind == EVENT_MAJOR_FAULT;
+    if (selector->kind == SELECT_MINOR_FAULTS)
+        return type->kind == EVENT_MINOR_FAULT;
+    if (selector->kind == SELECT_MARKER)
+        return type->kind == EVENT_MARKER;
+    return selector_matches_event(selector, type->name);
+}
+
+/* A probe for one run is named after the place that its selector gives. */
+static const struct selector *find_selector(const struct event_match *match,
+                                            const struct event_type *type)
+{
+    const struct selection *selection = match->selection;
+    const struct selector *found = NULL;
+    const char *event = strchr(type->name, ':');
+
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        if (selects(selector, type) && (!found || !selector->only_switches))
+            found = selector;
+    }
+    for (size_t i = 0; i < selection->count && !found && event; i++)
+        if (selection->selectors[i].kind == SELECT_PROBE &&
+            strstr(selection->selectors[i].text, event + 1))
+            found = &selection->selectors[i];
+    return found;
+}
+
+static struct event_rule *make_rule(struct event_match *match, const struct event_type *type)
+{
+    const struct narrowing *narrowing = match->narrowing;
+    const struct selector *selector = find_selector(match, type);
+    const struct chunk *format = record_find_chunk(type->definition, CHUNK_FORMAT);
+    struct event_rule *rule = xcalloc(1, sizeof(*rule));
+    bool shows_all = narrowing->replay && match->selection->named_nothing;
+
+    rule->name = type->name;
+    rule->choice = (struct event_choice){
+        .is_shown = selector ? !selector->only_switches : shows_all || !narrowing->replay,
+        .switches_on = is_switch(narrowing->switch_on, type->name),
+        .switches_off = is_switch(narrowing->switch_off, type->name),
+        .selector = selector,
+    };
+    if (selector && match->filters[selector - match->selection->selectors].root) {
+        rule->filter = &match->filters[selector - match->selection->selectors];
+        rule->format = format ? event_format_parse(chunk_data(format), format->length) : NULL;
+        rule->fixed = xcalloc(rule->filter->name_count + 1, sizeof(*rule->fixed));
+        for (size_t i = 0; i < rule->filter->name_count; i++)
+            rule->fixed[i] = fixed_operand(rule, rule->filter->names[i]);
+    }
+    map_put(&match->rules, type->id, rule);
+    return rule;
+}
+
+struct event_choice event_match_judge(struct event_match *match, const struct item *item)
+{
+    const struct event_rule *rule = map_get(&match->rules, item->event_type->id);
+
+    match->rule = rule ? rule : make_rule(match, item->event_type);
+    match->item = item;
+    if (match->rule->filter &&
+        expression_judge(match->rule->filter->root, &match->evaluator) != VERDICT_YES)
+        return (struct event_choice){0};
+    return match->rule->choice;
+}
+
+static bool is_known(const struct event_match *match, const struct expression *filter,
+                     const struct node *name)
+{
+    const struct event_rule *rule;
+
+    FOR_EACH_MAP_VALUE(rule, &match->rules)
+        if (rule->filter && strcmp(rule->filter->source, filter->source) == 0 &&
+            (field_of(rule, name->text) || rule->fixed[name->number].kind != OPERAND_ABSENT))
+            return true;
+    return is_task_field(name->text);
+}
+
+static int refuse(const struct event_rule *rule, const struct node *name, struct error *error)
+{
+    struct suggestions nearest = {.wanted = name->text};
+    struct text fields = {0};
+
+    for (size_t i = 0; rule->format && i < rule->format->field_count; i++) {
+        suggestions_offer(&nearest, rule->format->fields[i].name);
+        if (!rule->format->fields[i].is_common)
+            text_printf(&fields, "%s%s", fields.length ? ", " : "", rule->format->fields[i].name);
+    }
+    error_format(error, EINVAL, "bad filter: '%s' is not a field", name->text);
+    suggestions_append(&nearest, error);
+    expression_point_at(rule->filter, name->start, name->end, error);
+    error_append(error, "\n  %s(%s)", rule->name, text_string(&fields));
+    text_free(&fields);
+    return -EINVAL;
+}
+
+int event_match_check(const struct event_match *match, struct error *error)
+{
+    const struct event_rule *rule;
+
+    FOR_EACH_MAP_VALUE(rule, &match->rules)
+        for (size_t i = 0; rule->filter && i < rule->filter->name_count; i++)
+            if (!is_known(match, rule->filter, rule->filter->names[i]))
+                return refuse(rule, rule->filter->names[i], error);
+    return 0;
+}
+
+struct event_match *event_match_new(const struct narrowing *narrowing,
+                                    const struct selection *selection, struct error *error)
+{
+    struct event_match *match = xcalloc(1, sizeof(*match));
+
+    match->evaluator.look_up = look_up;
+    match->narrowing = narrowing;
+    match->selection = selection;
+    match->filters = xcalloc(selection->count + 1, sizeof(*match->filters));
+    for (size_t i = 0; i < selection->count && narrowing->replay; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        if (selector->kind != SELECT_SYSCALLS && selector->filter &&
+            expression_parse(&match->filters[i], selector->filter, error) < 0) {
+            event_match_free(match);
+            return NULL;
+        }
+    }
+    return match;
+}
+
+static void free_rule(void *memory)
+{
+    struct event_rule *rule = memory;
+
+    if (rule->format)
+        event_format_free(rule->format);
+    free(rule->fixed);
+    free(rule);
+}
+
+void event_match_free(struct event_match *match)
+{
+    for (size_t i = 0; i < match->selection->count; i++)
+        expression_free(&match->filters[i]);
+    free(match->filters);
+    map_free(&match->rules, free_rule);
+    text_free(&match->evaluator.scratch);
+    free(match);
+}
