@@ -25,8 +25,6 @@ bool proc_read_status(uint32_t tid, struct proc_status *status);
 bool proc_read_comm(uint32_t tid, char comm[COMM_SIZE]);
 
 enum proc_stat_field {
-    PROC_STAT_GROUP = 5,
-    PROC_STAT_SESSION = 6,
     PROC_STAT_TERMINAL = 7,
     PROC_STAT_CPU = 39,
 };

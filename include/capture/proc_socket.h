@@ -29,3 +29,6 @@ void socket_describe(struct socket_lookup *lookup, const struct socket_place *pl
 
 /* Fills in the rest from /proc/TID/net, given the protocol's name. Slow with many sockets. */
 void socket_search_tables(const struct socket_place *place, struct socket_details *details);
+
+/* The inode of the other end of a TCP connection, if that is in the task's namespace; or 0. */
+uint64_t socket_find_tcp_peer(uint32_t tid, const struct socket_info *info);

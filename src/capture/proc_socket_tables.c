@@ -19,20 +19,27 @@ static void parse_address(const char *digits, uint8_t address[16])
     }
 }
 
-static bool match_inet(const char *line, uint64_t wanted, struct socket_details *details)
+/* Sets the addresses and ports, and gives the inode; or 0. */
+static uint64_t parse_inet(const char *line, struct socket_info *info)
 {
     char local[33], remote[33];
-    uint16_t local_port, remote_port;
     uint64_t inode;
 
     if (sscanf(line, "%*s %32[0-9A-F]:%hx %32[0-9A-F]:%hx %*s %*s %*s %*s %*s %*s %" SCNu64, local,
-               &local_port, remote, &remote_port, &inode) != 5 ||
-        inode != wanted)
+               &info->local_port, remote, &info->remote_port, &inode) != 5)
+        return 0;
+    parse_address(local, info->local_address);
+    parse_address(remote, info->remote_address);
+    return inode;
+}
+
+static bool match_inet(const char *line, uint64_t wanted, struct socket_details *details)
+{
+    struct socket_info info = details->info;
+
+    if (parse_inet(line, &info) != wanted)
         return false;
-    parse_address(local, details->info.local_address);
-    parse_address(remote, details->info.remote_address);
-    details->info.local_port = local_port;
-    details->info.remote_port = remote_port;
+    details->info = info;
     return true;
 }
 
@@ -99,4 +106,37 @@ void socket_search_tables(const struct socket_place *place, struct socket_detail
                 break;
         free(text);
     }
+}
+
+/* One end may see as ::ffff:127.0.0.1 what the other sees as 127.0.0.1. */
+static bool is_same_address(const uint8_t a[16], uint16_t a_family, const uint8_t b[16],
+                            uint16_t b_family)
+{
+    if (a_family == b_family)
+        return memcmp(a, b, 16) == 0;
+    return memcmp(a + (a_family == AF_INET6 ? 12 : 0), b + (b_family == AF_INET6 ? 12 : 0), 4) == 0;
+}
+
+static uint64_t find_reverse(uint32_t tid, uint16_t family, const struct socket_info *info)
+{
+    char *text = file_read(NULL, "/proc/%u/net/%s", tid, family == AF_INET ? "tcp" : "tcp6");
+    uint64_t found = 0;
+
+    for (char *rest = text, *line; !found && (line = strsep(&rest, "\n"));) {
+        struct socket_info other = {.family = family};
+        uint64_t inode = parse_inet(line, &other);
+
+        if (other.local_port == info->remote_port && other.remote_port == info->local_port &&
+            is_same_address(other.local_address, family, info->remote_address, info->family))
+            found = inode;
+    }
+    free(text);
+    return found;
+}
+
+uint64_t socket_find_tcp_peer(uint32_t tid, const struct socket_info *info)
+{
+    uint64_t inode = find_reverse(tid, AF_INET, info);
+
+    return inode ? inode : find_reverse(tid, AF_INET6, info);
 }

@@ -1,0 +1,7 @@
+/* Finds the processes that pass on what is written to a descriptor. */
+#pragma once
+
+#include "base/parse.h"
+
+/* Adds their pids, nearest first. Never adds this process, or `command`. */
+void carriers_find(int fd, uint32_t command, struct id_list *carriers);
