@@ -36,6 +36,7 @@ struct source_config {
     struct workload *workload; /* prepared but not released; or NULL */
     uint64_t ring_bytes;       /* a power of two; 0 leaves it to the source */
     uint64_t aux_bytes;
+    bool is_delayed; /* the command is released before start() */
     bool snapshot;
     bool seccomp;  /* ptrace: the command carries a filter that stops only selected calls */
     bool verbose;  /* say what was found at start-up */

@@ -17,8 +17,9 @@ enum backend {
 
 /* Zeroed gives the defaults. */
 struct session_settings {
-    struct workload_setup command; /* `argv` is NULL if there is none */
-    const char *input;             /* a recording to read instead of tracing */
+    struct workload_setup command;        /* `argv` is NULL if there is none */
+    struct workload_setup before_seccomp; /* the caller's own before_exec, which still runs */
+    const char *input;                    /* a recording to read instead of tracing */
 
     struct scope scope;
     const char *user, *cgroup, *container;
@@ -34,6 +35,7 @@ struct session_settings {
     uint64_t ring_bytes, aux_bytes, queue_bytes;
     bool snapshot, seccomp, tool_stats, verbose;
     bool as_strace;     /* wait for every traced task, and take any loss as grave */
+    int ending_signal;  /* set by session_close(): what killed the command, or else ended weft */
     int failure_status; /* to exit with after a failure, if not 125 */
 };
 
@@ -55,6 +57,9 @@ struct writer *session_open_output(struct session *session, const char *path,
                                    enum existing_file existing, mode_t mode, struct error *error);
 /* The same for a descriptor that is already open, which it takes over. */
 struct writer *session_adopt_output(struct session *session, int fd, const char *name);
+
+/* Puts the session's narrowing before a sink, as session_run() does. Call it at most once. */
+struct sink *session_narrow(struct session *session, struct sink *next);
 
 /* Each runs to the end, and finishes and frees its sink or stage. Call at most one, once. */
 int session_run(struct session *session, struct sink *sink, struct error *error);

@@ -4,10 +4,11 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-struct stage *cgroup_namer_new(struct stage *next);
+#include "capture/cgroups.h"
 #include "capture/feedback.h"
 #include "cli/closing.h"
 #include "cli/live.h"
@@ -148,6 +149,7 @@ static int open_sources(struct session *session, const struct capture_wants *wan
         .workload = session->command,
         .ring_bytes = settings->ring_bytes,
         .aux_bytes = settings->aux_bytes,
+        .is_delayed = settings->delay > 0,
         .snapshot = settings->snapshot,
         .seccomp = settings->seccomp,
         .verbose = settings->verbose,
@@ -204,9 +206,14 @@ int session_record(struct session *session, struct stage *recorder,
     return result;
 }
 
+struct sink *session_narrow(struct session *session, struct sink *next)
+{
+    return narrower_sink_new(session->narrower, next);
+}
+
 int session_run(struct session *session, struct sink *sink, struct error *error)
 {
-    sink = narrower_sink_new(session->narrower, sink);
+    sink = session_narrow(session, sink);
 
     struct capture_wants wants = sink->wants;
 
@@ -251,7 +258,7 @@ static int wait_for_command(struct session *session)
 
 int session_close(struct session *session, const struct error *failure)
 {
-    const struct session_settings *settings = session->settings;
+    struct session_settings *settings = session->settings;
     size_t queue_peak = 0;
     bool failed = !close_outputs(session, &queue_peak) || failure;
     int status = 0;
@@ -267,6 +274,10 @@ int session_close(struct session *session, const struct error *failure)
     sources_free(&session->sources);
     if (session->command)
         status = wait_for_command(session);
+    settings->ending_signal = session->workload.reaped ? 0 : session->interrupts.ending;
+    if (session->workload.released && session->workload.reaped &&
+        WIFSIGNALED(session->workload.status))
+        settings->ending_signal = WTERMSIG(session->workload.status);
     if (session->replay) {
         replay_free(session->replay);
     } else {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "capture/ptrace/seccomp.h"
 #include "capture/scope_names.h"
 
 static const char *live_only_option(const struct session_settings *settings)
@@ -16,6 +17,15 @@ static const char *live_only_option(const struct session_settings *settings)
     if (settings->snapshot || settings->seccomp)
         return settings->snapshot ? "--snapshot" : "--seccomp-bpf";
     return settings->delay ? "-D" : NULL;
+}
+
+static int install_seccomp(const void *context)
+{
+    const struct session_settings *settings = context;
+    const struct workload_setup *before = &settings->before_seccomp;
+    int result = before->before_exec ? before->before_exec(before->context) : 0;
+
+    return result < 0 ? result : ptrace_seccomp_install(&settings->selection);
 }
 
 static int check_seccomp(struct session_settings *settings, struct error *error)
@@ -36,6 +46,9 @@ static int check_seccomp(struct session_settings *settings, struct error *error)
     if (settings->backend && settings->backend != BACKEND_PTRACE)
         return error_set(error, EINVAL, "--seccomp-bpf works only with --backend ptrace");
     settings->backend = BACKEND_PTRACE;
+    settings->before_seccomp = settings->command;
+    settings->command.before_exec = install_seccomp;
+    settings->command.context = settings;
     return 0;
 }
 
@@ -103,6 +116,8 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     if (!settings->queue_bytes)
         settings->queue_bytes = WRITER_DEFAULT_QUEUE;
     settings->symbols.live = !settings->input;
+    settings->narrowing.replay = settings->input != NULL;
+    settings->narrowing.keep_signals_and_exits = settings->as_strace;
     if (settle_scope(settings, error) < 0 || settle_selection(settings, error) < 0)
         return error_result(error);
     return settings->seccomp ? check_seccomp(settings, error) : 0;

@@ -1,0 +1,29 @@
+/* Configures, loads and attaches the BPF programs. */
+#pragma once
+
+#include "capture/bpf/shared.h"
+#include "capture/source.h"
+
+struct programs;
+
+struct loaded_programs {
+    struct programs *skeleton;
+    struct program_settings settings;
+    struct program_status *status; /* shared with the kernel */
+    uint64_t ring_bytes;           /* of each shard */
+    int ring_fds[MOST_SHARDS];
+    int totals_fds[2];
+};
+
+/* Fails with EPERM or ENOTSUP where BPF cannot be used. Call programs_unload() in any case. */
+int programs_load(struct loaded_programs *loaded, const struct source_config *config,
+                  struct error *error);
+
+int programs_attach(struct loaded_programs *loaded, const struct source_config *config,
+                    struct error *error);
+void programs_detach(struct loaded_programs *loaded);
+
+/* How often the kernel skipped a syscall program because it was preempted on that CPU. */
+uint64_t programs_skipped_runs(const struct loaded_programs *loaded);
+
+void programs_unload(struct loaded_programs *loaded);

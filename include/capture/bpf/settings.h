@@ -1,0 +1,18 @@
+/* Works out what the BPF programs need to know from a source's configuration. */
+#pragma once
+
+#include "capture/bpf/shared.h"
+#include "capture/source.h"
+
+/* The size of each ring. */
+uint64_t choose_ring_bytes(const struct source_config *config);
+
+/* Everything but `touches_pages`, which depends on the kernel. */
+void choose_settings(struct program_settings *settings, const struct source_config *config,
+                     uint32_t cpu_count);
+
+/* Filters are numbered as if they followed syscall_plans. `tables` starts zeroed. */
+void fill_tables(struct program_tables *tables, const struct source_config *config);
+
+/* `operations` has room for syscall_plans and the filter's. */
+void fill_operations(struct plan_op *operations, const struct call_filter *filter);

@@ -1,0 +1,15 @@
+/* What this kernel and these privileges allow, found by trying. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* Fails with EPERM or ENOTSUP, and says what is missing. */
+int check_bpf_support(struct error *error);
+
+/* Explains why loading or attaching failed with the errno `code`. */
+int explain_bpf_failure(const char *action, int code, struct error *error);
+
+/* Whether a program on sys_enter may sleep. */
+bool can_sleep_at_entry(void);

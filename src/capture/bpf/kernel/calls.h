@@ -1,0 +1,267 @@
+/* The entry and the return of a syscall. */
+#pragma once
+
+#include "signals.h"
+#include "stacks.h"
+#include "totals.h"
+
+#define EINTR 4
+#define ERESTARTSYS 512
+#define LARGEST_ERRNO 4095
+
+INLINE uint64_t rule_index(int32_t number)
+{
+    uint64_t index = (uint32_t)number;
+
+    PIN(index);
+    return index < RULE_NUMBERS ? index : RULE_NUMBERS;
+}
+
+INLINE const struct call_rule *rule_of(uint32_t compat, int32_t number)
+{
+    return &tables.rules[compat & 1][rule_index(number)];
+}
+
+INLINE void begin_record(struct scratch *scratch, uint32_t size, uint8_t phase)
+{
+    scratch->used = size;
+    scratch->chunk_phase = phase;
+    scratch->is_retry = false;
+    scratch->named_directory = false;
+}
+
+/* Notes the call in `state`. Returns whether it passes all that can be judged at entry. */
+INLINE bool admit_call(struct task_state *state, const struct task_struct *task,
+                       const struct pt_regs *regs, uint32_t slot)
+{
+    const struct call_rule *rule = rule_of(state->rule_abi, state->number);
+
+    state->phase = CALL_DROPPED;
+    state->fault_count = 0;
+    if (!passes_conditions(task))
+        return false;
+    read_arguments(regs, state->rule_abi, state->registers);
+    return !settings.filters || !rule->entry_filter || run_plan(slot, state, rule->entry_filter);
+}
+
+INLINE void build_enter(struct scratch *scratch, struct task_state *state, struct task_struct *task,
+                        uint32_t slot)
+{
+    struct record_enter *enter = (struct record_enter *)scratch->record;
+    uint32_t plan = rule_of(state->rule_abi, state->number)->entry_plan;
+
+    begin_record(scratch, sizeof(*enter), PHASE_ENTRY);
+    fill_header(&enter->header, RECORD_ENTER, state, task, slot / SCRATCH_SLOTS);
+    enter->number = state->number;
+    enter->abi = abi_of(state->rule_abi);
+    __builtin_memcpy(enter->args, state->registers, sizeof(enter->args));
+    if (settings.wants.ip)
+        add_bare_chunk(scratch, CHUNK_IP, user_ip((const struct pt_regs *)bpf_task_pt_regs(task)));
+    if (settings.plans && plan)
+        run_plan(slot, state, plan);
+}
+
+INLINE bool send_enter(struct scratch *scratch, uint32_t slot, uint64_t time, uint16_t flags)
+{
+    ((struct record *)scratch->record)->time = time;
+    ((struct record *)scratch->record)->flags = flags;
+    if (send_scratch(slot, MAY_DROP))
+        return true;
+    count_loss();
+    return false;
+}
+
+/* An enter that is too big to wait is sent, and user space applies the filter. */
+INLINE bool hold_enter(struct scratch *scratch, struct task_struct *task)
+{
+    struct held_enter *held =
+        bpf_task_storage_get(&held_enters, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    uint64_t size = scratch->used;
+
+    PIN(size);
+    if (!held || size > sizeof(*held))
+        return false;
+    ((struct record *)scratch->record)->size = (uint32_t)size;
+    return bpf_probe_read_kernel(held, (uint32_t)size, scratch->record) == 0;
+}
+
+INLINE void restore_enter(struct scratch *scratch, struct task_struct *task)
+{
+    const struct held_enter *held = bpf_task_storage_get(&held_enters, task, NULL, 0);
+    uint64_t size = held ? ((const struct record *)held)->size : 0;
+
+    PIN(size);
+    if (held && size <= sizeof(*held))
+        bpf_probe_read_kernel(scratch->record, (uint32_t)size, held);
+    begin_record(scratch, (uint32_t)size, PHASE_ENTRY);
+}
+
+SEC("tp_btf/sys_enter")
+int on_enter(uint64_t *context)
+{
+    int32_t number = (int32_t)context[1];
+
+    if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_SELECTED))
+        return 0;
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint32_t compat = is_compat_call(task);
+    const struct call_rule *rule = rule_of(compat, number);
+    struct task_state *state = rule->flags & RULE_SELECTED ? state_of(task, true) : NULL;
+
+    if (!state || (state->verdict == VERDICT_AT_EXEC && !(rule->flags & RULE_EXECUTES)))
+        return 0;
+
+    uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS;
+    struct scratch *scratch = scratch_at(slot);
+
+    send_held_signal(state);
+    state->number = number;
+    state->rule_abi = compat;
+    state->has_called = true;
+    if (!scratch || !admit_call(state, task, (const struct pt_regs *)context[0], slot))
+        return 0;
+    if (settings.counts) {
+        state->phase = CALL_COUNTED;
+        state->entry_time = bpf_ktime_get_ns();
+        return 0;
+    }
+    build_enter(scratch, state, task, slot);
+    /* An execve cannot wait: its stack and its unread inputs go with the old program. */
+    if (settings.holds && (rule->exit_filter || settings.least_duration) &&
+        !(rule->flags & RULE_EXECUTES) && hold_enter(scratch, task)) {
+        state->phase = CALL_HELD;
+        state->entry_time = bpf_ktime_get_ns();
+    } else {
+        add_stack(context, slot, scratch, rule);
+        state->entry_time = bpf_ktime_get_ns();
+        if (!send_enter(scratch, slot, state->entry_time, 0))
+            return 0;
+        state->phase = CALL_SENT;
+    }
+    if (settings.touches_pages && state->fault_count && !state->awaits_touch) {
+        state->awaits_touch = true;
+        __sync_fetch_and_add(&status.tasks_to_touch, 1);
+    }
+    return 0;
+}
+
+/* Whether an exit with no enter is a call to report: one that was denied, or under way. */
+INLINE bool admit_unseen(struct task_state *state, struct task_struct *task, int64_t result,
+                         uint32_t slot)
+{
+    const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+
+    state->number = number_at_exit(regs);
+    state->rule_abi = is_compat_call(task);
+
+    uint32_t flags = rule_of(state->rule_abi, state->number)->flags;
+
+    /* A fork's child returns from its parent's call, and an execve leaves no arguments. */
+    if (state->verdict != VERDICT_TRACED || !(flags & RULE_SELECTED) || state->number == -1 ||
+        (flags & (RULE_FORKS | RULE_EXECUTES) && result == 0))
+        return false;
+    return admit_call(state, task, regs, slot);
+}
+
+INLINE bool passes_result_filter(struct task_state *state, uint32_t slot, uint64_t now)
+{
+    uint32_t filter = rule_of(state->rule_abi, state->number)->exit_filter;
+
+    return !settings.holds || (now - state->entry_time >= settings.least_duration &&
+                               (!filter || run_plan(slot, state, filter)));
+}
+
+VERIFIED_ONCE int send_exit(uint32_t slot, struct task_state *state, uint64_t now)
+{
+    struct scratch *scratch = scratch_at(slot);
+
+    if (!scratch || !state)
+        return 0;
+
+    const struct call_rule *rule = rule_of(state->rule_abi, state->number);
+    struct record_exit *exit = (struct record_exit *)scratch->record;
+
+    begin_record(scratch, sizeof(*exit), PHASE_EXIT);
+    fill_header(&exit->header, RECORD_EXIT, state, bpf_get_current_task_btf(),
+                slot / SCRATCH_SLOTS);
+    exit->header.time = now;
+    exit->number = state->number;
+    exit->abi = abi_of(state->rule_abi);
+    exit->result = (int64_t)state->registers[PLAN_RESULT];
+    exit->entry_time = state->entry_time;
+    if (settings.plans && rule->exit_plan)
+        run_plan(slot, state, rule->exit_plan);
+    if (settings.plans && state->fault_count) {
+        scratch->chunk_phase = PHASE_ENTRY;
+        scratch->is_retry = true;
+        run_plan(slot, state, rule->entry_plan);
+    }
+    if (!send_scratch(slot, MUST_SEND)) {
+        scratch->used = sizeof(*exit);
+        send_scratch(slot, MUST_SEND);
+    }
+    return 0;
+}
+
+/* For a call whose enter is not in the ring. Returns whether it now is. */
+INLINE bool send_late_enter(void *context, struct task_state *state, uint8_t phase, uint32_t slot,
+                            uint64_t now)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct scratch *scratch = scratch_at(slot);
+    int64_t result = (int64_t)state->registers[PLAN_RESULT];
+    uint16_t flags = ENTER_HELD;
+
+    if (phase == CALL_NONE) {
+        bool was_denied =
+            state->has_called && bpf_core_field_exists(task->seccomp.mode) && task->seccomp.mode;
+
+        state->entry_time = now;
+        flags = was_denied ? 0 : ENTER_UNSEEN;
+        if (!admit_unseen(state, task, result, slot))
+            return false;
+    }
+    if (!scratch || !passes_result_filter(state, slot, now))
+        return false;
+    if (settings.counts && phase == CALL_COUNTED &&
+        count_call(state, now - state->entry_time,
+                   result < 0 && result >= -LARGEST_ERRNO ? (uint32_t)-result : 0))
+        return false;
+    if (settings.holds && phase == CALL_HELD)
+        restore_enter(scratch, task);
+    else
+        build_enter(scratch, state, task, slot);
+    add_stack(context, slot, scratch, rule_of(state->rule_abi, state->number));
+    return send_enter(scratch, slot, now, flags);
+}
+
+SEC("tp_btf/sys_exit")
+int on_exit(uint64_t *context)
+{
+    int32_t number = number_at_exit((const struct pt_regs *)context[0]);
+
+    if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_WATCH_EXIT))
+        return 0;
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_state *state = state_of(task, false);
+    uint8_t phase = state ? state->phase : CALL_DROPPED;
+
+    if (phase != CALL_DROPPED) {
+        uint64_t now = bpf_ktime_get_ns();
+        uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS + 1;
+        int64_t result = is_compat_call(task) ? (int32_t)context[1] : (int64_t)context[1];
+        bool was_cut_short =
+            result == -EINTR || (result <= -ERESTARTSYS && result >= -LARGEST_ERRNO);
+
+        state->registers[PLAN_RESULT] = (uint64_t)result;
+        if (!(was_cut_short && is_being_killed(task)) &&
+            (phase == CALL_SENT || send_late_enter(context, state, phase, slot, now)))
+            send_exit(slot, state, now);
+        send_held_signal(state);
+    }
+    if (state)
+        state->phase = CALL_NONE;
+    return 0;
+}

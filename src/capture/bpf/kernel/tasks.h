@@ -1,0 +1,151 @@
+/* Forks, execs and exits. */
+#pragma once
+
+#include "signals.h"
+
+#define SIGNAL_GROUP_EXIT 4
+
+INLINE bool send_change(const struct task_state *state, const struct task_struct *task,
+                        struct record_task *record)
+{
+    uint32_t cpu = bpf_get_smp_processor_id();
+
+    fill_header(&record->header, RECORD_TASK, state, task, cpu);
+    record->header.size = sizeof(*record);
+    record->header.time = bpf_ktime_get_ns();
+    return send_bytes(record, sizeof(*record), cpu, MUST_SEND);
+}
+
+/* Every new task is judged here, so an id that is used again inherits nothing from its past. */
+SEC("tp_btf/sched_process_fork")
+int on_fork(uint64_t *context)
+{
+    struct task_struct *task = (struct task_struct *)context[1];
+    const struct task_state *parent = state_of((struct task_struct *)context[0], false);
+    bool is_followed = parent && parent->verdict == VERDICT_TRACED && settings.inherit;
+
+    if (!status.running || (!is_followed && !settings.system_wide && !settings.by_ids))
+        return 0;
+
+    struct task_state *state =
+        bpf_task_storage_get(&states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+    if (!state) {
+        if (is_followed)
+            count_loss();
+        return 0;
+    }
+    learn_ids(state, task);
+    if (settings.system_wide && task->pid == task->tgid)
+        is_followed = state->tid && !(task->flags & PF_KTHREAD);
+    state->verdict = is_followed ? VERDICT_TRACED : VERDICT_IGNORED;
+    state->has_called = true;
+    if (!is_followed)
+        return 0;
+    state->inherited = true;
+    __sync_fetch_and_add(&status.children, 1);
+    send_change(state, task,
+                &(struct record_task){.change = TASK_FORKED,
+                                      .other_pid = parent ? parent->pid : 0,
+                                      .other_tid = parent ? parent->tid : 0});
+    return 0;
+}
+
+INLINE void copy_area(struct chunk *chunk, uint8_t argument, uint64_t start, uint64_t end)
+{
+    uint64_t length = end - start;
+
+    PIN(length);
+    if (length > EXEC_AREA_LIMIT)
+        length = EXEC_AREA_LIMIT;
+    *chunk = (struct chunk){CHUNK_RAW, PHASE_ENTRY,      length < end - start,
+                            argument,  (uint32_t)length, start};
+    if (bpf_probe_read_user(chunk + 1, (uint32_t)length, (const void *)start) < 0)
+        chunk->status = CHUNK_FAULTED;
+}
+
+INLINE void send_exec_remains(const struct task_state *state, const struct task_struct *task,
+                              const struct linux_binprm *binary)
+{
+    uint32_t cpu = bpf_get_smp_processor_id();
+    struct exec_remains *remains = bpf_ringbuf_reserve(ring_of(cpu), sizeof(*remains), 0);
+
+    if (!remains)
+        return;
+
+    long length = bpf_probe_read_kernel_str(remains->path_text, PLAN_PATH_LIMIT, binary->filename);
+
+    fill_header(&remains->header, RECORD_CALL_DATA, state, task, cpu);
+    remains->header.size = sizeof(*remains);
+    remains->header.flags = DATA_OF_EXEC;
+    if (BPF_CORE_READ(binary, interp) != BPF_CORE_READ(binary, filename))
+        remains->header.flags |= DATA_OF_SCRIPT;
+    if (BPF_CORE_READ(binary, fdpath))
+        remains->header.flags |= DATA_OF_FD_PATH;
+    remains->header.time = bpf_ktime_get_ns();
+    remains->path = (struct chunk){.length = length > 0 ? (uint32_t)length - 1 : 0};
+    copy_area(&remains->areas[0].chunk, 0, task->mm->arg_start, task->mm->arg_end);
+    copy_area(&remains->areas[1].chunk, 1, task->mm->env_start, task->mm->env_end);
+    bpf_ringbuf_submit(remains, BPF_RB_NO_WAKEUP);
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(uint64_t *context)
+{
+    struct task_struct *task = (struct task_struct *)context[0];
+    struct task_state *state = state_of(task, false);
+
+    if (!state)
+        return 0;
+
+    struct record_task record = {
+        .change = TASK_EXECUTED, .other_pid = state->pid, .other_tid = state->tid};
+
+    if (settings.plans && state->phase == CALL_SENT && state->fault_count)
+        send_exec_remains(state, task, (const struct linux_binprm *)context[2]);
+    state->fault_count = 0;
+    state->verdict = VERDICT_TRACED;
+    state->tid = state->pid;
+    send_change(state, task, &record);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_task_exit(uint64_t *context)
+{
+    struct task_struct *task = (struct task_struct *)context[0];
+    struct task_state *state = state_of(task, false);
+    struct record_task record = {.change = TASK_EXITED, .status = task->exit_code};
+
+    if (!state || state->verdict != VERDICT_TRACED)
+        return 0;
+    send_held_signal(state);
+    if (task->signal->flags & SIGNAL_GROUP_EXIT)
+        record.status = task->signal->group_exit_code;
+    /* A leader that makes way for a thread's execve: the process goes on. */
+    if (task->pid == task->tgid && BPF_CORE_READ(task, signal, group_exec_task))
+        record.change = TASK_GONE;
+    if (!send_change(state, task, &record) && settings.wants.signals)
+        count_loss();
+    state->verdict = VERDICT_IGNORED;
+    if (state->inherited)
+        __sync_fetch_and_add(&status.children, UINT64_MAX);
+    return 0;
+}
+
+/* Run once by weft itself, and attached to nothing. */
+SEC("raw_tp")
+int learn_tracer(__attribute__((unused)) void *context)
+{
+    const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    uint32_t level = BPF_CORE_READ(pid, level);
+    uint64_t upid = (uint64_t)pid + OFFSET_OF(struct pid, numbers) +
+                    (uint64_t)level * bpf_core_type_size(struct upid);
+
+    tracer.namespace_level = level;
+    tracer.namespace = (uint64_t)BPF_CORE_READ((struct upid *)upid, ns);
+    tracer.root_dentry = (uint64_t)BPF_CORE_READ(task, fs, root.dentry);
+    tracer.root_mount = (uint64_t)BPF_CORE_READ(task, fs, root.mnt) - OFFSET_OF(struct mount, mnt);
+    return 0;
+}

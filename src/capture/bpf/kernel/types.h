@@ -1,0 +1,212 @@
+/* The fields of kernel types that the programs read. libbpf finds their offsets at load time. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pt_regs {
+#ifdef __TARGET_ARCH_x86
+    uint64_t ax, dx, cx, bx, si, di, bp, sp, r8, r9, r10, r11, r12, r13, r14, r15, ip, orig_ax;
+#else
+    uint64_t regs[31], sp, pc, orig_x0;
+    int32_t syscallno;
+#endif
+};
+
+struct list_head {
+    struct list_head *next;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct dentry {
+    struct {
+        void *pprev;
+    } d_hash;
+    struct dentry *d_parent;
+    struct {
+        uint32_t len;
+        const unsigned char *name;
+    } d_name;
+    struct inode *d_inode;
+};
+
+struct super_block {
+    uint64_t s_magic;
+};
+
+struct inode {
+    uint16_t i_mode;
+    struct super_block *i_sb;
+    uint64_t i_ino;
+    uint32_t i_rdev;
+    void *i_private;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    void *private_data;
+};
+
+struct fdtable {
+    uint32_t max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct fs_struct {
+    struct path root, pwd;
+};
+
+struct ns_common {
+    const char **ops; /* its first field is the name */
+};
+
+struct socket {
+    struct file *file;
+    struct sock *sk;
+};
+
+struct in6_addr {
+    uint8_t bytes[16];
+};
+
+struct sock {
+    struct {
+        uint32_t skc_daddr, skc_rcv_saddr;
+        uint16_t skc_dport, skc_num, skc_family;
+        struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+    } __sk_common;
+    uint16_t sk_protocol;
+    struct socket *sk_socket;
+};
+
+struct unix_address {
+    int len;
+    struct sockaddr_un {
+        uint16_t sun_family;
+    } name[];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct sock *peer;
+};
+
+struct netlink_sock {
+    uint32_t portid;
+};
+
+struct upid {
+    int nr;
+    void *ns;
+};
+
+struct pid {
+    uint32_t level;
+    struct upid numbers[];
+};
+
+struct sigpending {
+    struct list_head list;
+    struct {
+        uint64_t sig[1];
+    } signal;
+};
+
+struct sigqueue {
+    struct list_head list;
+    struct {
+        int si_signo;
+    } info;
+};
+
+struct signal_struct {
+    struct sigpending shared_pending;
+    int group_exit_code;
+    struct task_struct *group_exec_task;
+    uint32_t flags;
+};
+
+struct mm_struct {
+    uint64_t start_stack, arg_start, arg_end, env_start, env_end;
+};
+
+struct linux_binprm {
+    const char *filename, *interp, *fdpath;
+};
+
+struct task_struct {
+    struct {
+        uint64_t flags;
+        uint32_t status;
+    } thread_info;
+    uint32_t flags;
+    int pid, tgid, exit_code;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct mm_struct *mm;
+    char comm[16];
+    struct fs_struct *fs;
+    struct files_struct *files;
+    struct signal_struct *signal;
+    struct sigpending pending;
+    struct {
+        int mode;
+    } seccomp;
+    struct {
+        uint64_t fsbase;
+        struct {
+            uint64_t tp_value;
+        } uw;
+    } thread;
+};
+
+#pragma clang attribute pop
+
+enum special_kfunc_type {
+    KF_bpf_rdonly_cast,
+};
+
+extern void *bpf_rdonly_cast(const void *object, uint32_t type) __ksym __weak;
+
+/* A field of a struct at a bare address: a plain load where the kernel can give it a type. */
+#define READ_FIELD(type, address, field)                                                         \
+    (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)                     \
+         ? ((type *)bpf_rdonly_cast((void *)(address), (uint32_t)bpf_core_type_id_kernel(type))) \
+               ->field                                                                           \
+         : BPF_CORE_READ((type *)(address), field))
+
+#define OFFSET_OF(type, field) \
+    __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
+
+/* The verifier checks each of these once, on its own, and not again for every caller. */
+#define VERIFIED_ONCE __attribute__((noinline))
+#define INLINE static inline __attribute__((always_inline))
+
+/* Keeps the compiler from checking one copy of a bound and using another. */
+#define PIN(variable) __asm__ volatile("" : "+r"(variable))

@@ -1,0 +1,6 @@
+/* The BPF object. It is one unit, since the programs share inlined code and maps. */
+#include "calls.h"
+#include "tasks.h"
+#include "touch.h"
+
+const char licence_text[] SEC("license") = "Dual MIT/GPL";

@@ -1,0 +1,202 @@
+#include "capture/bpf/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "capture/bpf/settings.h"
+#include "capture/bpf/support.h"
+#include "weft.skel.h"
+
+enum {
+    TOTALS_ENTRIES = 8192,
+};
+
+__attribute__((format(printf, 2, 0))) static int
+print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static struct bpf_map *ring_map(const struct programs *skeleton, size_t shard)
+{
+    char name[16];
+
+    snprintf(name, sizeof(name), "ring_%zu", shard);
+    return bpf_object__find_map_by_name(skeleton->obj, name);
+}
+
+static size_t operation_count(const struct source_config *config)
+{
+    return syscall_plan_count + (config->filter ? config->filter->op_count : 0);
+}
+
+static void size_maps(const struct loaded_programs *loaded, const struct source_config *config,
+                      uint32_t cpu_count)
+{
+    const struct program_settings *settings = &loaded->settings;
+    const struct scope *scope = config->scope;
+    struct programs *skeleton = loaded->skeleton;
+    size_t id_count = scope->pids.count + scope->tids.count + scope->excluded.count + 1;
+    size_t scratch_size = sizeof(struct scratch) + settings->record_limit + settings->chunk_limit;
+
+    for (size_t shard = 0; shard < settings->shards; shard++)
+        bpf_map__set_max_entries(ring_map(skeleton, shard), (uint32_t)loaded->ring_bytes);
+    bpf_map__set_max_entries(skeleton->maps.ids, (uint32_t)id_count);
+    bpf_map__set_max_entries(skeleton->maps.operations, (uint32_t)operation_count(config));
+    bpf_map__set_max_entries(skeleton->maps.scratches, cpu_count * SCRATCH_SLOTS);
+    bpf_map__set_value_size(skeleton->maps.scratches, (uint32_t)ALIGN8(scratch_size + 64));
+    if (settings->counts) {
+        bpf_map__set_max_entries(skeleton->maps.totals_0, TOTALS_ENTRIES);
+        bpf_map__set_max_entries(skeleton->maps.totals_1, TOTALS_ENTRIES);
+    }
+}
+
+static void choose_programs(const struct loaded_programs *loaded)
+{
+    const struct program_settings *settings = &loaded->settings;
+    struct programs *skeleton = loaded->skeleton;
+
+    bpf_program__set_autoload(skeleton->progs.on_signal, settings->wants.signals);
+    bpf_program__set_autoload(skeleton->progs.on_signal_sent,
+                              settings->wants.signals && settings->wants.ignored_signals);
+    bpf_program__set_autoload(skeleton->progs.touch_inputs, settings->touches_pages);
+    bpf_program__set_flags(skeleton->progs.touch_inputs, BPF_F_SLEEPABLE);
+}
+
+static int write_operations(const struct programs *skeleton, const struct source_config *config)
+{
+    size_t size = operation_count(config) * sizeof(struct plan_op);
+    void *operations = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                            bpf_map__fd(skeleton->maps.operations), 0);
+
+    if (operations == MAP_FAILED)
+        return -errno;
+    fill_operations(operations, config->filter);
+    munmap(operations, size);
+    return 0;
+}
+
+static int write_ids(const struct programs *skeleton, const struct id_list *list, uint64_t kind)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < list->count && result == 0; i++)
+        result = bpf_map_update_elem(bpf_map__fd(skeleton->maps.ids),
+                                     &(uint64_t){kind | list->ids[i]}, &(uint8_t){1}, BPF_ANY);
+    return result;
+}
+
+static int write_scope(const struct programs *skeleton, const struct scope *scope)
+{
+    int result = write_ids(skeleton, &scope->pids, ID_PROCESS);
+
+    result = result ?: write_ids(skeleton, &scope->tids, ID_THREAD);
+    result = result ?: write_ids(skeleton, &scope->excluded, ID_EXCLUDED);
+    if (result == 0 && scope->cgroup_directory) {
+        int fd = open(scope->cgroup_directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        if (fd < 0)
+            return -errno;
+        result = bpf_map_update_elem(bpf_map__fd(skeleton->maps.cgroup), &(uint32_t){0}, &fd, 0);
+        close(fd);
+    }
+    return result;
+}
+
+int programs_load(struct loaded_programs *loaded, const struct source_config *config,
+                  struct error *error)
+{
+    uint32_t cpu_count = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+
+    *loaded = (struct loaded_programs){.ring_bytes = choose_ring_bytes(config)};
+    libbpf_set_print(config->verbose ? print_warning : NULL);
+    if (check_bpf_support(error) < 0)
+        return error_result(error);
+
+    struct programs *skeleton = loaded->skeleton = programs__open();
+
+    if (!skeleton)
+        return explain_bpf_failure("open weft's BPF programs", errno, error);
+    choose_settings(&loaded->settings, config, cpu_count);
+    loaded->settings.touches_pages = loaded->settings.plans && can_sleep_at_entry();
+    memcpy((void *)&skeleton->rodata->settings, &loaded->settings, sizeof(loaded->settings));
+    size_maps(loaded, config, cpu_count);
+    choose_programs(loaded);
+
+    int result = programs__load(skeleton);
+
+    result = result ?: write_operations(skeleton, config);
+    result = result ?: write_scope(skeleton, config->scope);
+    result = result ?: bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_tracer), NULL);
+    if (result < 0)
+        return explain_bpf_failure("load weft's BPF programs", -result, error);
+    fill_tables(&skeleton->bss->tables, config);
+    loaded->status = &skeleton->bss->status;
+    for (size_t shard = 0; shard < loaded->settings.shards; shard++)
+        loaded->ring_fds[shard] = bpf_map__fd(ring_map(skeleton, shard));
+    loaded->totals_fds[0] = bpf_map__fd(skeleton->maps.totals_0);
+    loaded->totals_fds[1] = bpf_map__fd(skeleton->maps.totals_1);
+    return 0;
+}
+
+static int mark_command(const struct programs *skeleton, uint32_t pid)
+{
+    struct task_state state = {.verdict = VERDICT_AT_EXEC, .pid = pid, .tid = pid};
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    int result = pidfd < 0
+                     ? -errno
+                     : bpf_map_update_elem(bpf_map__fd(skeleton->maps.states), &pidfd, &state, 0);
+
+    if (pidfd >= 0)
+        close(pidfd);
+    return result;
+}
+
+int programs_attach(struct loaded_programs *loaded, const struct source_config *config,
+                    struct error *error)
+{
+    struct programs *skeleton = loaded->skeleton;
+    uint32_t command = config->scope->command;
+    int result = 0;
+
+    if (command && config->workload->released)
+        result = write_ids(skeleton, &(struct id_list){&command, 1}, ID_PROCESS);
+    else if (command)
+        result = mark_command(skeleton, command);
+    result = result ?: programs__attach(skeleton);
+    if (result < 0)
+        return explain_bpf_failure("attach weft's BPF programs", -result, error);
+    __atomic_store_n(&loaded->status->running, 1, __ATOMIC_SEQ_CST);
+    return 0;
+}
+
+void programs_detach(struct loaded_programs *loaded)
+{
+    __atomic_store_n(&loaded->status->running, 0, __ATOMIC_SEQ_CST);
+    programs__detach(loaded->skeleton);
+}
+
+static uint64_t skipped_runs(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+
+    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){sizeof(info)});
+    return info.recursion_misses;
+}
+
+uint64_t programs_skipped_runs(const struct loaded_programs *loaded)
+{
+    return skipped_runs(loaded->skeleton->progs.on_enter) +
+           skipped_runs(loaded->skeleton->progs.on_exit);
+}
+
+void programs_unload(struct loaded_programs *loaded)
+{
+    programs__destroy(loaded->skeleton);
+}
