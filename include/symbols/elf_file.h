@@ -23,9 +23,11 @@ struct elf_file {
     uint64_t size;
 };
 
+/* file_open_regular(), with `path` and its links kept inside the directory `root`; or AT_FDCWD. */
+int open_regular_in(int root, const char *path);
+
 /* Never opens a FIFO or a device. */
 struct elf_file *elf_file_open(const char *path, struct error *error);
-/* The same, with `path` and its links kept inside the directory `root`; or AT_FDCWD. */
 struct elf_file *elf_file_open_in(int root, const char *path, struct error *error);
 /*
  * Maps the file instead, which is far cheaper for a kernel's debuginfo. Only for a file that the

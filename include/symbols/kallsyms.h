@@ -27,6 +27,9 @@ struct kallsyms *kallsyms_parse(char *text, const char *modules);
 /* `table` may be NULL. */
 void kallsyms_free(struct kallsyms *table);
 
+/* Changes when a module or a BPF program comes or goes. Far cheaper than loading. */
+uint64_t kallsyms_fingerprint(void);
+
 /* The symbol that holds an address, or NULL. */
 const struct kallsym *kallsyms_at(const struct kallsyms *table, uint64_t address);
 /* The next symbol of this name after `previous`, or the first if that is NULL; or NULL. */

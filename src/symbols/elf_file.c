@@ -196,8 +196,11 @@ static struct elf_file *adopt(int fd, const char *path, Elf_Cmd command, struct 
                   error);
 }
 
-static int open_inside(int root, const char *path)
+int open_regular_in(int root, const char *path)
 {
+    if (root == AT_FDCWD)
+        return file_open_regular(root, path);
+
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
     char link[32];
@@ -214,8 +217,7 @@ static int open_inside(int root, const char *path)
 
 struct elf_file *elf_file_open_in(int root, const char *path, struct error *error)
 {
-    return adopt(root == AT_FDCWD ? file_open_regular(root, path) : open_inside(root, path), path,
-                 ELF_C_READ, error);
+    return adopt(open_regular_in(root, path), path, ELF_C_READ, error);
 }
 
 struct elf_file *elf_file_open(const char *path, struct error *error)

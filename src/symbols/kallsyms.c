@@ -10,6 +10,8 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/map.h"
+#include "sorted.h"
 
 enum {
     LARGEST_SYMBOL = 1 << 20,
@@ -66,17 +68,9 @@ static int compare_symbols(const void *left, const void *right)
 
 static struct kallsym *last_at_or_before(const struct kallsyms *table, uint64_t address)
 {
-    size_t low = 0;
+    size_t after = count_up_to(table->symbols, table->count, sizeof(*table->symbols), address);
 
-    for (size_t high = table->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (table->symbols[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &table->symbols[low - 1] : NULL;
+    return after ? &table->symbols[after - 1] : NULL;
 }
 
 static void set_sizes(struct kallsyms *table)
@@ -136,6 +130,23 @@ static void end_bpf_programs(struct kallsyms *table)
                 end_at(table, starts[i] + lengths[i], "bpf");
         close(fd);
     }
+}
+
+uint64_t kallsyms_fingerprint(void)
+{
+    char *modules = file_read(NULL, "/proc/modules");
+    uint64_t hash = 0;
+
+    for (char *rest = modules, *line; (line = strsep(&rest, "\n"));) {
+        const char *address = strstr(line, " 0x");
+
+        hash = hash_bytes(line, strcspn(line, " "), hash);
+        hash = address ? hash_bytes(address, strlen(address), hash) : hash;
+    }
+    free(modules);
+    for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;)
+        hash = hash_bytes(&id, sizeof(id), hash);
+    return hash;
 }
 
 struct kallsyms *kallsyms_parse(char *text, const char *modules)

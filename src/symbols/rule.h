@@ -1,0 +1,82 @@
+/*
+ * Unwind rules: how to get the caller's registers at one address of a file. A rule holds nothing
+ * of any process, so it is worked out once and then serves every stack that passes there.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "symbols/elf_file.h"
+
+/* Registers go by DWARF number. These two follow them. */
+enum {
+    REGISTER_COUNT = 32,
+    SLOT_CFA = REGISTER_COUNT, /* as a base: the caller's stack pointer */
+    SLOT_IP,                   /* as a target */
+    SLOT_COUNT,
+};
+
+enum recovery_way {
+    RECOVER_VALUE, /* base + offset */
+    RECOVER_LOAD,  /* the word at base + offset */
+    RECOVER_NOTHING,
+};
+
+struct recovery {
+    uint8_t target, base, way;
+    int32_t offset;
+};
+
+enum rule_kind {
+    RULE_NONE,
+    RULE_CALL,
+    RULE_SIGNAL, /* the next address is the interrupted instruction, not one after a call */
+    RULE_OUTERMOST,
+};
+
+/* Registers that it does not list keep their values. */
+struct rule {
+    uint8_t kind;
+    uint8_t count;
+    int32_t cfa_addend; /* added after `cfa` is recovered */
+    struct recovery cfa;
+    struct recovery registers[SLOT_COUNT];
+};
+
+static inline void rule_add(struct rule *rule, struct recovery recovery)
+{
+    rule->registers[rule->count++] = recovery;
+}
+
+/* What unwinding needs to know of an instruction set. */
+struct machine {
+    uint16_t elf_machine;
+    uint8_t word_size, register_count;
+    uint8_t stack_pointer, frame_pointer;
+};
+
+/* NULL for one that weft cannot unwind. */
+const struct machine *machine_of_abi(uint32_t abi);
+const struct machine *machine_of_file(const struct elf_file *file);
+
+/* The rule of code that keeps a frame pointer. */
+void machine_frame_pointer_rule(const struct machine *machine, struct rule *rule);
+/* The rule inside the system call of i386's vDSO, for when its image could not be read. */
+void machine_vsyscall_rule(struct rule *rule);
+/* Removes a pointer authentication code. */
+uint64_t machine_plain_address(const struct machine *machine, uint64_t address);
+
+/* These look at the instructions in a file. `address` is the last byte of the one in question. */
+bool code_is_call(const struct elf_file *file, uint64_t address);
+bool code_is_syscall(const struct elf_file *file, uint64_t address);
+/* Here it is a function's first byte. */
+bool code_sets_frame_pointer(const struct elf_file *file, uint64_t address);
+/* Gives the rule if `address` is in, or just before, the code that a signal handler returns to. */
+bool code_is_signal_return(const struct elf_file *file, uint64_t address, struct rule *rule);
+
+/* Reads the rule from call frame information. Its kind is RULE_NONE if there is none to trust. */
+void rule_from_cfi(const struct elf_file *file, Dwarf_CFI *cfi, bool is_eh_frame, uint64_t address,
+                   struct rule *rule);
+
+/* Fills in all but the kind. Only for this machine's files with a sorted .eh_frame_hdr. */
+bool rule_from_libunwind(const struct elf_file *file, uint64_t address, struct rule *rule);
