@@ -3,6 +3,12 @@
 
 #include "record/chunks.h"
 #include "state/sink.h"
+#include "syscalls/table.h"
+
+static inline bool call_never_returns(const struct call *call)
+{
+    return call->syscall && call->syscall->traits & SYSCALL_NEVER_RETURNS;
+}
 
 /* An exec by a thread other than the first, which takes over that one's id. */
 static inline bool task_replaces_leader(const struct record_task *task)

@@ -141,13 +141,15 @@ static void add_result(struct perf_sink *self, const struct decoded_call *decode
 
 static void print_unfinished(struct perf_sink *self, const struct item *item)
 {
+    bool is_last = call_never_returns(item->call);
+
     add_time(self, item->stream, item->call->late ? item->time : item->call->entry_time);
     text_add(self->text, "(         ): ");
     add_task(self, item);
     add_call(self, decode_call(self->calls, item), PERF_INPUTS);
-    text_add(self->text, " ...");
+    text_add(self->text, is_last ? " = ?" : " ...");
     /* The stack follows the result, unless none will come. */
-    end_line(self, item->call->detached ? item_frames(item) : NULL);
+    end_line(self, is_last || item->call->detached ? item_frames(item) : NULL);
 }
 
 static void print_finished(struct perf_sink *self, const struct item *item)
@@ -243,7 +245,7 @@ static void accept_item(struct sink *sink, const struct item *item)
         print_unfinished(self, item);
         break;
     case ITEM_CALL_FINISHED:
-        if (!item->call->detached)
+        if (item->call->exit || (!item->call->detached && !call_never_returns(item->call)))
             print_finished(self, item);
         else if (!item->call->announced)
             print_unfinished(self, item);

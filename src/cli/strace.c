@@ -1,0 +1,283 @@
+/* `weft strace`: strace's options, defaults and exit status on weft's pipeline. */
+#include "cli/strace.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "output/strace/printer.h"
+
+enum {
+    FAILURE = 1, /* strace has no other status of its own */
+    DEFAULT_FRAME_LIMIT = 256,
+    ALL_STATUSES = STATUS_DETACHED * 2 - 1,
+};
+
+static bool is_pipe(const char *output)
+{
+    return output && (*output == '|' || *output == '!');
+}
+
+static int check_conflicts(const struct strace_settings *settings, struct error *error)
+{
+    const char *conflict = NULL;
+
+    if (!settings->session.command.argv && !settings->lines.attached.count)
+        conflict = "name a command, or a process with -p; 'weft strace --help' lists the options";
+    else if (settings->summary && settings->summary_only)
+        conflict = "-c leaves out the lines and -C keeps them; give one of them";
+    else if ((settings->summary || settings->summary_only) && settings->separately)
+        conflict = "-c and -C make one table, so they cannot go with -ff; use -f";
+    else if (is_pipe(settings->output) && settings->separately)
+        conflict = "-ff writes a file for each task, so it cannot go with a pipe; use -f";
+    else if ((settings->wall_clock || settings->table.columns[0]) && !settings->summary &&
+             !settings->summary_only)
+        conflict = "-w and -U change the table; add -c or -C";
+    else if (settings->quiet && settings->names_quiet)
+        conflict = "-q and --quiet both say what to leave out; give one of them";
+    return conflict ? error_set(error, EINVAL, "%s", conflict) : 0;
+}
+
+static unsigned quiet_messages(const struct strace_settings *settings)
+{
+    if (settings->names_quiet)
+        return settings->lines.quiet;
+    if (settings->quiet > 2)
+        return ~0U;
+    if (settings->quiet == 2)
+        return QUIET_ATTACH | QUIET_PERSONALITY | QUIET_EXIT;
+    if (settings->quiet || (settings->output && !settings->lines.attached.count))
+        return QUIET_ATTACH | QUIET_PERSONALITY;
+    return 0;
+}
+
+static enum strace_prefix choose_prefix(const struct strace_settings *settings)
+{
+    size_t targets = settings->lines.attached.count + (settings->session.command.argv != NULL);
+
+    if (!settings->output)
+        return settings->always_show_pid ? PREFIX_BRACKETS : PREFIX_IF_SEVERAL;
+    if (settings->always_show_pid || (!settings->separately && (settings->follow || targets > 1)))
+        return PREFIX_COLUMN;
+    return PREFIX_NONE;
+}
+
+static void settle_lines(struct strace_settings *settings)
+{
+    struct strace_options *lines = &settings->lines;
+    uint32_t limit = (uint32_t)MIN(settings->string_limit, LARGEST_STRING_LIMIT);
+
+    lines->decode.string_limit = lines->decode.array_limit = limit;
+    lines->ignored_signals = true;
+    lines->remarks_only = settings->summary_only;
+    lines->quiet = quiet_messages(settings);
+    lines->prefix = choose_prefix(settings);
+    lines->existing = settings->append ? EXISTING_APPEND : EXISTING_TRUNCATE;
+    lines->separate_files = settings->separately ? settings->output : NULL;
+    if (settings->hex)
+        lines->style.hex = settings->hex > 1 ? HEX_ALL : HEX_BINARY_STRINGS;
+    if (settings->paths)
+        lines->style.descriptors = settings->paths > 1 ? ~0U : SHOW_PATH;
+    if (settings->timestamps) {
+        lines->clock = settings->timestamps > 2 ? STRACE_CLOCK_UNIX : STRACE_CLOCK_DAY;
+        lines->clock_digits = settings->timestamps > 1 ? 6 : 0;
+    }
+}
+
+static void report_resolved_paths(const struct narrowing *narrowing)
+{
+    static const struct strace_style plain;
+
+    for (size_t i = 0; i < narrowing->path_count; i++) {
+        const char *path = narrowing->paths[i];
+        char *real = realpath(path, NULL);
+        struct strace_printer printer = {.text = &(struct text){0}, .style = &plain};
+
+        if (real && strcmp(real, path) != 0) {
+            strace_add_string(&printer, path, strlen(path), false);
+            strace_add(&printer, " resolved into ");
+            strace_add_string(&printer, real, strlen(real), false);
+            fprintf(stderr, "strace: Requested path %s\n", text_string(printer.text));
+        }
+        text_free(printer.text);
+        free(real);
+    }
+}
+
+static int settle_session(struct strace_settings *settings, struct error *error)
+{
+    struct session_settings *session = &settings->session;
+    const struct id_list *attached = &settings->lines.attached;
+
+    session->as_strace = true;
+    session->failure_status = FAILURE;
+    session->scope.no_inherit = !settings->follow;
+    for (size_t i = 0; i < attached->count; i++)
+        id_list_add(settings->follow ? &session->scope.pids : &session->scope.tids,
+                    attached->ids[i]);
+    session->command.environment = settings->environment;
+    session->narrowing.failures_only = settings->hidden_statuses == (ALL_STATUSES & ~STATUS_FAILED);
+    if (settings->stacks && !settings->summary_only) {
+        session->stack.depth = (uint32_t)settings->frame_limit;
+        session->symbols.source_lines = settings->stacks > 1;
+    }
+    if (session->seccomp && (!settings->follow || attached->count)) {
+        notice("--seccomp-bpf needs -f and cannot go with -p; tracing without it");
+        session->seccomp = false;
+    }
+    if (settings->append && !settings->output)
+        notice("-A has no effect without -o");
+    if (!(settings->lines.quiet & QUIET_PATH_RESOLUTION))
+        report_resolved_paths(&session->narrowing);
+    if (settings->user.name && strace_set_user(&settings->user, &session->command, error) < 0)
+        return error_result(error);
+    return settings->trace ? selection_add_list(&session->selection, settings->trace, error) : 0;
+}
+
+/* With -ff, the command must not start if its own file cannot be written. */
+static int check_separate_files(const struct strace_settings *settings, struct error *error)
+{
+    const struct id_list *attached = &settings->lines.attached;
+    char *path = xasprintf("%s.%u", settings->output,
+                           attached->count ? attached->ids[0] : settings->session.scope.command);
+    int fd = file_open_output(path, EXISTING_APPEND, 0666, error);
+
+    free(path);
+    return fd < 0 ? fd : close(fd);
+}
+
+static struct writer *open_output(const struct strace_settings *settings, struct session *session,
+                                  pid_t *reader, struct error *error)
+{
+    const char *output = settings->output;
+
+    if (settings->lines.separate_files && check_separate_files(settings, error) < 0)
+        return NULL;
+    if (!output || settings->lines.separate_files)
+        return session_adopt_output(session, STDERR_FILENO, "standard error");
+    if (is_pipe(output)) {
+        int fd = strace_start_reader(output + 1, reader, error);
+
+        return fd < 0 ? NULL : session_adopt_output(session, fd, output);
+    }
+    return session_open_output(session, strcmp(output, "-") == 0 ? "./-" : output,
+                               settings->lines.existing, 0666, error);
+}
+
+static int print_trace(const struct strace_settings *settings, struct session *session,
+                       pid_t *reader, struct error *error)
+{
+    struct writer *writer = open_output(settings, session, reader, error);
+
+    if (!writer)
+        return error_result(error);
+
+    struct sink *sink = strace_sink_open(writer, &settings->lines);
+
+    if (settings->summary || settings->summary_only)
+        sink = sink_both(sink, strace_summary_new(writer, &settings->table));
+    if (settings->hidden_statuses)
+        sink = strace_status_filter_new(~settings->hidden_statuses, sink);
+    return session_run(session, sink, error);
+}
+
+static int trace(struct strace_settings *settings)
+{
+    struct session *session = NULL;
+    struct error error;
+    pid_t reader = 0;
+    int status;
+
+    settings->separately |= settings->follow > 1;
+    settle_lines(settings);
+    if (check_conflicts(settings, &error) == 0 && settle_session(settings, &error) == 0)
+        session = session_open(&settings->session, &status, &error);
+    if (!session) {
+        notice("%s", error.message);
+        return FAILURE;
+    }
+
+    bool failed = print_trace(settings, session, &reader, &error) < 0;
+
+    status = session_close(session, failed ? &error : NULL);
+    if (reader)
+        TEMP_FAILURE_RETRY(waitpid(reader, NULL, 0));
+    return failed ? FAILURE : status;
+}
+
+/* So that the caller sees what it would have seen without a tracer. */
+static void die_of(int number)
+{
+    sigset_t only;
+
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(number, SIG_DFL);
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+}
+
+static void free_settings(struct strace_settings *settings)
+{
+    session_settings_free(&settings->session);
+    id_list_free(&settings->lines.attached);
+    id_list_free(&settings->lines.read_dumps.listed);
+    id_list_free(&settings->lines.write_dumps.listed);
+    free(settings->environment);
+    free(settings->user.groups);
+}
+
+static int run(int argc, char **argv)
+{
+    struct strace_settings settings = {
+        .lines.column = STRACE_DEFAULT_COLUMN,
+        .table.order = COLUMN_TOTAL,
+        .string_limit = DEFAULT_STRING_LIMIT,
+        .frame_limit = DEFAULT_FRAME_LIMIT,
+    };
+    int status;
+    char **words = command_parse(&strace_command, &settings, argc, argv, &status);
+
+    if (!words) {
+        status = status ? FAILURE : 0;
+    } else if (settings.version) {
+        puts("weft " WEFT_VERSION ", with the options and format of strace 7.2");
+    } else {
+        settings.session.command.argv = words[0] ? words : NULL;
+        status = trace(&settings);
+    }
+
+    int ending_signal = settings.session.ending_signal;
+
+    free_settings(&settings);
+    if (ending_signal && status != FAILURE)
+        die_of(ending_signal);
+    return status;
+}
+
+static const struct option_use groups[] = {
+    {&strace_startup_options, 0},
+    {&strace_filter_options, 0},
+    {&strace_format_options, 0},
+    {&strace_summary_options, 0},
+    {0},
+};
+
+const struct command strace_command = {
+    .name = "strace",
+    .summary = "Trace with strace's options and format",
+    .usage = "[OPTIONS] [--] COMMAND [ARG...]\n[OPTIONS] -p PID",
+    .groups = groups,
+    .unsupported = "--inject --fault --kvm --namespace -b --detach-on -D --daemonize --daemonized "
+                   "--daemonised -I --interruptible --kill-on-exit --argv0 -N --arg-names --color "
+                   "-O --summary-syscall-overhead -d --debug --tips -F --pidns-translation "
+                   "--secontext",
+    .runs_program = true,
+    .run = run,
+};

@@ -1,0 +1,307 @@
+/* strace's options, under strace's names. */
+#include "cli/strace.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+
+#define AT(field) offsetof(struct strace_settings, field)
+
+enum {
+    LARGEST_PID = 1 << 22,
+    LARGEST_COLUMN = 4096,
+    MICROSECOND_DIGITS = 6,
+};
+
+static const struct strace_word precisions[] = {{"s", 0}, {"ms", 3}, {"us", 6}, {"ns", 9}, {0}};
+
+static const struct strace_word columns[] = {
+    {"time", COLUMN_TOTAL},        {"total-time", COLUMN_TOTAL},
+    {"time-total", COLUMN_TOTAL},  {"time-percent", COLUMN_PERCENT},
+    {"min-time", COLUMN_SHORTEST}, {"time-min", COLUMN_SHORTEST},
+    {"shortest", COLUMN_SHORTEST}, {"max-time", COLUMN_LONGEST},
+    {"time-max", COLUMN_LONGEST},  {"longest", COLUMN_LONGEST},
+    {"avg-time", COLUMN_AVERAGE},  {"time-avg", COLUMN_AVERAGE},
+    {"calls", COLUMN_CALLS},       {"count", COLUMN_CALLS},
+    {"errors", COLUMN_ERRORS},     {"error", COLUMN_ERRORS},
+    {"name", COLUMN_NAME},         {"syscall", COLUMN_NAME},
+    {"syscall-name", COLUMN_NAME}, {"nothing", COLUMN_NONE},
+    {"none", COLUMN_NONE},         {0},
+};
+
+/* Defines the callback of an option that is short for "-e NAME=SET". `absent` is its default. */
+#define QUALIFIER(function, name, absent)                                       \
+    static int function(void *settings, const char *value, struct error *error) \
+    {                                                                           \
+        return strace_qualify(settings, name, value ? value : (absent), error); \
+    }
+
+QUALIFIER(set_trace, "trace", "all")
+QUALIFIER(set_trace_fds, "trace-fds", "all")
+QUALIFIER(set_signal, "signal", "all")
+QUALIFIER(set_status, "status", "all")
+QUALIFIER(set_successful, "status", "successful")
+QUALIFIER(set_failed, "status", "failed")
+QUALIFIER(set_abbrev, "abbrev", "none")
+QUALIFIER(set_verbose, "verbose", "all")
+QUALIFIER(set_raw, "raw", "all")
+QUALIFIER(set_read, "read", "all")
+QUALIFIER(set_write, "write", "all")
+QUALIFIER(set_quiet, "quiet", "attach,personality")
+QUALIFIER(set_decode_fds, "decode-fds", "path")
+QUALIFIER(set_decode_pids, "decode-pids", "comm")
+
+static int add_expression(void *settings, const char *value, struct error *error)
+{
+    return strace_qualify_expression(settings, value, error);
+}
+
+static int add_variable(void *settings, const char *value, struct error *error UNUSED)
+{
+    strace_change_environment(settings, value);
+    return 0;
+}
+
+static int add_attached(void *list, const char *value, struct error *error)
+{
+    if (!value[strspn(value, ", \t\n")] || !parse_id_list(value, LARGEST_PID, false, list) ||
+        id_list_has(list, 0))
+        return error_set(error, EINVAL, "-p takes process ids, such as 1234, not '%s'", value);
+    return 0;
+}
+
+static int add_path(void *setting, const char *value, struct error *error)
+{
+    struct narrowing *narrowing = setting;
+
+    if (!*value)
+        return error_set(error, EINVAL, "-P takes a path, and this one is empty");
+    *ARRAY_PUSH(narrowing->paths, narrowing->path_count) = xstrdup(value);
+    return 0;
+}
+
+static int parse_precision(const char *value, unsigned *digits, struct error *error)
+{
+    *digits = MICROSECOND_DIGITS;
+    return value ? strace_find_word(precisions, "a precision", value, strlen(value), digits, error)
+                 : 0;
+}
+
+static int set_relative(void *setting, const char *value, struct error *error)
+{
+    struct strace_options *lines = setting;
+
+    lines->relative_times = true;
+    return parse_precision(value, &lines->relative_digits, error);
+}
+
+static int set_durations(void *setting, const char *value, struct error *error)
+{
+    struct strace_options *lines = setting;
+
+    lines->durations = true;
+    return parse_precision(value, &lines->duration_digits, error);
+}
+
+static int set_clock(void *setting, const char *value, struct error *error)
+{
+    static const struct strace_word clocks[] = {
+        {"none", STRACE_CLOCK_NONE}, {"time", STRACE_CLOCK_DAY}, {"unix", STRACE_CLOCK_UNIX}, {0}};
+    struct strace_options *lines = setting;
+    unsigned clock = STRACE_CLOCK_DAY;
+
+    for (size_t length; value && *value; value += length + (value[length] == ',')) {
+        bool is_precision = strncmp(value, "precision:", strlen("precision:")) == 0;
+
+        if (is_precision || strncmp(value, "format:", strlen("format:")) == 0)
+            value = strchr(value, ':') + 1;
+        length = strcspn(value, ",");
+
+        int result =
+            strace_find_word(precisions, "a precision", value, length, &lines->clock_digits, error);
+
+        if (result < 0 && !is_precision)
+            result = strace_find_word(clocks, "a time format", value, length, &clock, error);
+        if (result < 0)
+            return result;
+    }
+    lines->clock = clock;
+    return 0;
+}
+
+static int set_hex(void *setting, const char *value, struct error *error)
+{
+    static const struct strace_word styles[] = {{"none", HEX_NEVER},
+                                                {"non-ascii-chars", HEX_ESCAPES},
+                                                {"non-ascii", HEX_BINARY_STRINGS},
+                                                {"all", HEX_ALL},
+                                                {0}};
+
+    value = value ? value : "all";
+    return strace_find_word(styles, "--strings-in-hex", value, strlen(value), setting, error);
+}
+
+static int set_stacks(void *setting, const char *value, struct error *error)
+{
+    static const struct strace_word kinds[] = {{"symbol", 1}, {"source", 2}, {0}};
+
+    value = value ? value : "symbol";
+    return strace_find_word(kinds, "--stack-trace", value, strlen(value), setting, error);
+}
+
+static int set_order(void *setting, const char *value, struct error *error)
+{
+    return strace_find_word(columns, "-S", value, strlen(value), setting, error);
+}
+
+static int set_columns(void *setting, const char *value, struct error *error)
+{
+    struct strace_table *table = setting;
+    unsigned seen = 1U << COLUMN_NONE;
+    size_t count = 0;
+
+    memset(table->columns, 0, sizeof(table->columns));
+    for (size_t length; *value; value += length + (value[length] == ',')) {
+        unsigned column = COLUMN_NONE;
+
+        length = strcspn(value, ",");
+        if (strace_find_word(columns, "-U", value, length, &column, error) < 0)
+            return error_result(error);
+        if (length == strlen("time") && column == COLUMN_TOTAL)
+            column = COLUMN_PERCENT;
+        if (seen & 1U << column)
+            return error_set(error, EINVAL, "-U takes each column once, so not '%.*s' here",
+                             (int)length, value);
+        seen |= 1U << column;
+        table->columns[count++] = column;
+    }
+    if (!(seen & 1U << COLUMN_NAME))
+        table->columns[count] = COLUMN_NAME;
+    return 0;
+}
+
+static const struct option_spec startup_rows[] = {
+    {'p', "attach", "PID", "trace this process; may be repeated", OPTION_CALLBACK,
+     AT(lines.attached), .parse = add_attached},
+    {'f', "follow-forks", NULL, "follow threads and children; -ff adds --output-separately",
+     OPTION_COUNT, .offset = AT(follow)},
+    {'E', "env", "VAR[=VALUE]", "set or remove a variable for the command", OPTION_CALLBACK,
+     .parse = add_variable},
+    {'u', "user", "USER", "run the command as this user, or as UID:GID", OPTION_STRING,
+     .offset = AT(user.name)},
+    {0, "backend", "bpf|perf|ptrace", "how to capture syscalls; ptrace never loses one",
+     OPTION_CHOICE, AT(session.backend), .least = BACKEND_BPF},
+    {0, "seccomp-bpf", NULL, "with -f: ptrace, stopping only the selected calls", OPTION_FLAG,
+     .offset = AT(session.seccomp)},
+    {0, "syscall-limit", "N", "detach after this many calls", OPTION_NUMBER,
+     AT(session.narrowing.most_events), .least = 1, .most = INT64_MAX},
+    {'V', "version", NULL, "print the version", OPTION_FLAG, .offset = AT(version)},
+};
+
+static const struct option_spec filter_rows[] = {
+    {'e', NULL, "NAME=SET", "the same as --NAME=SET; 'trace=' may be left out", OPTION_CALLBACK,
+     .parse = add_expression},
+    {0, "trace", "SET", "only these syscalls: names, %classes, /regex, !, ?, all, none",
+     OPTION_CALLBACK, .parse = set_trace},
+    {0, "signal", "SET", "only these signals", OPTION_CALLBACK, .parse = set_signal},
+    {0, "signals", "SET", NULL, OPTION_CALLBACK, .parse = set_signal},
+    {0, "status", "SET", "only calls that end so: successful, failed, unfinished, detached",
+     OPTION_CALLBACK, .parse = set_status},
+    {'z', "successful-only", NULL, "only calls that succeed", OPTION_CALLBACK,
+     .parse = set_successful},
+    {'Z', "failed-only", NULL, "only calls that fail", OPTION_CALLBACK, .parse = set_failed},
+    {0, "failing-only", NULL, NULL, OPTION_CALLBACK, .parse = set_failed},
+    {'P', "trace-path", "PATH", "only calls on this file; may be repeated", OPTION_CALLBACK,
+     AT(session.narrowing), .parse = add_path},
+    {0, "trace-fds", "SET", "only calls on these descriptors", OPTION_CALLBACK,
+     .parse = set_trace_fds},
+};
+
+static const struct option_spec format_rows[] = {
+    {'o', "output", "FILE", "write here, or to '|COMMAND', instead of standard error",
+     OPTION_STRING, .offset = AT(output)},
+    {'A', "output-append-mode", NULL, "append to the file", OPTION_FLAG, .offset = AT(append)},
+    {0, "output-separately", NULL, "write each task's lines to FILE.PID", OPTION_FLAG,
+     .offset = AT(separately)},
+    {'a', "columns", "COLUMN", "align results in this column (40)", OPTION_NUMBER, AT(lines.column),
+     .most = LARGEST_COLUMN},
+    {'s', "string-limit", "N", "show this much of each string and array (32)", OPTION_NUMBER,
+     AT(string_limit), .most = INT32_MAX},
+    {'v', "no-abbrev", NULL, "show all of structs, and the environment", OPTION_CALLBACK,
+     .parse = set_abbrev},
+    {0, "abbrev", "SET", "abbreviate only these syscalls", OPTION_CALLBACK, .parse = set_abbrev},
+    {0, "verbose", "SET", "show structs only for these syscalls", OPTION_CALLBACK,
+     .parse = set_verbose},
+    {0, "raw", "SET", "show these syscalls' arguments in hex", OPTION_CALLBACK, .parse = set_raw},
+    {0, "read", "SET", "dump what is read from these descriptors", OPTION_CALLBACK,
+     .parse = set_read},
+    {0, "write", "SET", "dump what is written to these descriptors", OPTION_CALLBACK,
+     .parse = set_write},
+    {'x', NULL, NULL, "show binary strings in hex; -xx: all strings", OPTION_COUNT,
+     .offset = AT(hex)},
+    {0, "strings-in-hex", "[WHICH]", "none, non-ascii-chars, non-ascii or all", OPTION_CALLBACK,
+     AT(lines.style.hex), .parse = set_hex},
+    {'X', "const-print-style", "abbrev|raw|verbose", "show constants as names, numbers or both",
+     OPTION_CHOICE, .offset = AT(lines.style.constants)},
+    {'y', NULL, NULL, "show descriptors' paths; -yy: sockets and devices too", OPTION_COUNT,
+     .offset = AT(paths)},
+    {0, "decode-fds", "[SET]", "path, socket, dev, pidfd or all", OPTION_CALLBACK,
+     .parse = set_decode_fds},
+    {'Y', NULL, NULL, "show the name beside each process id", OPTION_CALLBACK,
+     .parse = set_decode_pids},
+    {0, "decode-pids", "SET", "comm: the same as -Y", OPTION_CALLBACK, .parse = set_decode_pids},
+    {0, "always-show-pid", NULL, "start every line with the id", OPTION_FLAG,
+     .offset = AT(always_show_pid)},
+    {'n', "syscall-number", NULL, "show each syscall's number", OPTION_FLAG,
+     .offset = AT(lines.numbers)},
+    {'i', "instruction-pointer", NULL, "show where each call was made", OPTION_FLAG,
+     .offset = AT(lines.ips)},
+    {'k', NULL, NULL, "show each call's stack; -kk: with source lines", OPTION_COUNT,
+     .offset = AT(stacks)},
+    {0, "stack-trace", "[KIND]", "symbol or source", OPTION_CALLBACK, AT(stacks),
+     .parse = set_stacks},
+    {0, "stack-traces", "[KIND]", NULL, OPTION_CALLBACK, AT(stacks), .parse = set_stacks},
+    {0, "stack-trace-frame-limit", "N", "show at most this many frames (256)", OPTION_NUMBER,
+     AT(frame_limit), .least = 1, .most = LARGEST_STACK_DEPTH},
+    {'q', NULL, NULL, "leave out attach messages; -qq: exits too; -qqq: all messages", OPTION_COUNT,
+     .offset = AT(quiet)},
+    {0, "quiet", "[SET]", "attach, exit, path-resolution, personality, thread-execve or all",
+     OPTION_CALLBACK, .parse = set_quiet},
+    {0, "silent", "[SET]", NULL, OPTION_CALLBACK, .parse = set_quiet},
+    {0, "silence", "[SET]", NULL, OPTION_CALLBACK, .parse = set_quiet},
+    {'t', NULL, NULL, "show the time of day; -tt: with microseconds; -ttt: since 1970",
+     OPTION_COUNT, .offset = AT(timestamps)},
+    {0, "absolute-timestamps", "[FORMAT]", "none, time or unix, and s, ms, us or ns",
+     OPTION_CALLBACK, AT(lines), .parse = set_clock},
+    {0, "timestamps", "[FORMAT]", NULL, OPTION_CALLBACK, AT(lines), .parse = set_clock},
+    {'r', NULL, NULL, "show the time since the line before", OPTION_CALLBACK, AT(lines),
+     .parse = set_relative},
+    {0, "relative-timestamps", "[PRECISION]", "the same, in s, ms, us or ns", OPTION_CALLBACK,
+     AT(lines), .parse = set_relative},
+    {'T', NULL, NULL, "show how long each call took", OPTION_CALLBACK, AT(lines),
+     .parse = set_durations},
+    {0, "syscall-times", "[PRECISION]", "the same, in s, ms, us or ns", OPTION_CALLBACK, AT(lines),
+     .parse = set_durations},
+};
+
+static const struct option_spec summary_rows[] = {
+    {'c', "summary-only", NULL, "count time, calls and errors, and show only that table",
+     OPTION_FLAG, .offset = AT(summary_only)},
+    {'C', "summary", NULL, "show the lines, and then the table", OPTION_FLAG,
+     .offset = AT(summary)},
+    {'w', "summary-wall-clock", NULL, "count time from entry to return, as weft always does",
+     OPTION_FLAG, .offset = AT(wall_clock)},
+    {'S', "summary-sort-by", "KEY",
+     "time, min-time, max-time, avg-time, calls, errors, name, nothing", OPTION_CALLBACK,
+     AT(table.order), .parse = set_order},
+    {'U', "summary-columns", "KEYS", "the table's columns: the same keys, and time-percent",
+     OPTION_CALLBACK, AT(table), .parse = set_columns},
+};
+
+const struct option_group strace_startup_options = {"Startup", startup_rows,
+                                                    ARRAY_SIZE(startup_rows)};
+const struct option_group strace_filter_options = {"Filtering", filter_rows,
+                                                   ARRAY_SIZE(filter_rows)};
+const struct option_group strace_format_options = {"Output", format_rows, ARRAY_SIZE(format_rows)};
+const struct option_group strace_summary_options = {"Statistics", summary_rows,
+                                                    ARRAY_SIZE(summary_rows)};

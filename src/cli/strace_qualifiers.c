@@ -1,0 +1,268 @@
+/* strace's -e NAME=SET, where a set is "[!]ITEM,ITEM...", "all" or "none". */
+#include "cli/strace.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+
+enum qualifier {
+    TRACE,
+    TRACE_FDS,
+    ABBREV,
+    VERBOSE,
+    RAW,
+    SIGNAL,
+    STATUS,
+    READ,
+    WRITE,
+    QUIET,
+    DECODE_FDS,
+    DECODE_PIDS,
+};
+
+enum {
+    SIGNAL_COUNT = 64,
+};
+
+static const struct strace_word qualifiers[] = {
+    {"trace", TRACE},
+    {"t", TRACE},
+    {"trace-fds", TRACE_FDS},
+    {"trace-fd", TRACE_FDS},
+    {"fds", TRACE_FDS},
+    {"fd", TRACE_FDS},
+    {"abbrev", ABBREV},
+    {"a", ABBREV},
+    {"verbose", VERBOSE},
+    {"v", VERBOSE},
+    {"raw", RAW},
+    {"x", RAW},
+    {"signal", SIGNAL},
+    {"signals", SIGNAL},
+    {"s", SIGNAL},
+    {"status", STATUS},
+    {"read", READ},
+    {"reads", READ},
+    {"r", READ},
+    {"write", WRITE},
+    {"writes", WRITE},
+    {"w", WRITE},
+    {"quiet", QUIET},
+    {"silent", QUIET},
+    {"silence", QUIET},
+    {"q", QUIET},
+    {"decode-fds", DECODE_FDS},
+    {"decode-fd", DECODE_FDS},
+    {"decode-pids", DECODE_PIDS},
+    {"decode-pid", DECODE_PIDS},
+    {0},
+};
+
+static const struct strace_word statuses[] = {
+    {"successful", STATUS_SUCCESSFUL}, {"failed", STATUS_FAILED},
+    {"unfinished", STATUS_UNFINISHED}, {"unavailable", STATUS_UNAVAILABLE},
+    {"detached", STATUS_DETACHED},     {0},
+};
+
+static const struct strace_word messages[] = {
+    {"attach", QUIET_ATTACH},
+    {"exit", QUIET_EXIT},
+    {"exits", QUIET_EXIT},
+    {"path-resolution", QUIET_PATH_RESOLUTION},
+    {"personality", QUIET_PERSONALITY},
+    {"thread-execve", QUIET_THREAD_EXECVE},
+    {"superseded", QUIET_THREAD_EXECVE},
+    {0},
+};
+
+static const struct strace_word descriptor_details[] = {
+    {"path", SHOW_PATH}, {"socket", SHOW_SOCKET}, {"dev", SHOW_DEVICE}, {"pidfd", SHOW_PIDFD}, {0},
+};
+
+static const struct strace_word process_details[] = {{"comm", 1}, {0}};
+
+int strace_find_word(const struct strace_word *words, const char *what, const char *text,
+                     size_t length, unsigned *value, struct error *error)
+{
+    for (const struct strace_word *word = words; word->name; word++) {
+        if (strlen(word->name) == length && strncasecmp(word->name, text, length) == 0) {
+            *value = word->value;
+            return 0;
+        }
+    }
+    error_format(error, EINVAL, "%s does not support '%.*s'; it takes", what, (int)length, text);
+    for (const struct strace_word *word = words; word->name; word++)
+        if (word == words || word->value != word[-1].value)
+            error_append(error, "%s %s", word == words ? "" : ",", word->name);
+    return -EINVAL;
+}
+
+/* A set without its '!', "all" and "none", which come down to `inverted`. */
+struct set {
+    const char *name;
+    char *items; /* NULL after the last */
+    bool inverted;
+};
+
+static int parse_words(struct set *set, const struct strace_word *words, unsigned *bits,
+                       struct error *error)
+{
+    unsigned all = 0;
+
+    *bits = 0;
+    for (const char *item; (item = strsep(&set->items, ","));) {
+        unsigned bit = 0;
+
+        if (strace_find_word(words, set->name, item, strlen(item), &bit, error) < 0)
+            return error_result(error);
+        *bits |= bit;
+    }
+    for (; words->name; words++)
+        all |= words->value;
+    *bits ^= set->inverted ? all : 0;
+    return 0;
+}
+
+static int parse_syscalls(struct set *set, struct syscall_set *syscalls, struct error *error)
+{
+    struct syscall_set named;
+
+    memset(syscalls, set->inverted, sizeof(*syscalls));
+    for (const char *item; (item = strsep(&set->items, ","));) {
+        if (syscall_pattern_match(item, NULL, &named, error) < 0)
+            return error_result(error);
+        for (size_t abi = 0; abi <= ABI_OTHER; abi++)
+            for (size_t number = 0; number <= SYSCALL_NUMBERS; number++)
+                if (named.has[abi][number])
+                    syscalls->has[abi][number] = !set->inverted;
+    }
+    return 0;
+}
+
+static int signal_number(const char *text)
+{
+    uint64_t number;
+
+    if (parse_unsigned(text, &number))
+        return number <= SIGNAL_COUNT ? (int)number : 0;
+    if (strncasecmp(text, "SIG", strlen("SIG")) == 0)
+        text += strlen("SIG");
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+        if (signal_name(signal) && strcasecmp(signal_name(signal) + strlen("SIG"), text) == 0)
+            return signal;
+    return 0;
+}
+
+static int parse_hidden_signals(struct set *set, uint64_t *hidden, struct error *error)
+{
+    uint64_t named = 0;
+
+    for (const char *item; (item = strsep(&set->items, ","));) {
+        int number = signal_number(item);
+
+        if (!number)
+            return error_set(error, EINVAL, "'%s' is not a signal, such as SIGCHLD, io or 15",
+                             item);
+        named |= UINT64_C(1) << (number - 1);
+    }
+    *hidden = set->inverted ? named : ~named;
+    return 0;
+}
+
+static int parse_descriptors(const struct set *set, struct id_list *listed, struct error *error)
+{
+    id_list_free(listed);
+    if (set->items && (!parse_id_list(set->items, INT32_MAX, false, listed) || !listed->count))
+        return error_set(error, EINVAL, "%s takes descriptors, such as 3 or 1,2, not '%s'",
+                         set->name, set->items);
+    return 0;
+}
+
+static int parse_dumps(const struct set *set, struct descriptor_set *dumps, struct error *error)
+{
+    dumps->inverted = set->inverted;
+    return parse_descriptors(set, &dumps->listed, error);
+}
+
+static int apply(struct strace_settings *settings, enum qualifier qualifier, struct set *set,
+                 struct error *error)
+{
+    struct strace_options *lines = &settings->lines;
+    unsigned comms;
+
+    /* These are kept as their opposites, so that zero is the default. */
+    if (qualifier == ABBREV || qualifier == VERBOSE || qualifier == STATUS)
+        set->inverted = !set->inverted;
+    switch (qualifier) {
+    case TRACE_FDS:
+        if (set->inverted || !set->items)
+            return error_set(error, ENOTSUP,
+                             "%s does not support '!', 'all' or 'none'; list the descriptors",
+                             set->name);
+        return parse_descriptors(set, &settings->session.narrowing.descriptors, error);
+    case ABBREV:
+        return parse_syscalls(set, &lines->unabbreviated, error);
+    case VERBOSE:
+        return parse_syscalls(set, &lines->terse, error);
+    case RAW:
+        return parse_syscalls(set, &lines->raw, error);
+    case SIGNAL:
+        return parse_hidden_signals(set, &lines->hidden_signals, error);
+    case STATUS:
+        return parse_words(set, statuses, &settings->hidden_statuses, error);
+    case READ:
+        return parse_dumps(set, &lines->read_dumps, error);
+    case WRITE:
+        return parse_dumps(set, &lines->write_dumps, error);
+    case QUIET:
+        settings->names_quiet = true;
+        return parse_words(set, messages, &lines->quiet, error);
+    case DECODE_FDS:
+        return parse_words(set, descriptor_details, &lines->style.descriptors, error);
+    default:
+        if (parse_words(set, process_details, &comms, error) < 0)
+            return error_result(error);
+        lines->style.comms = comms;
+        return 0;
+    }
+}
+
+int strace_qualify(struct strace_settings *settings, const char *name, const char *text,
+                   struct error *error)
+{
+    unsigned qualifier = 0;
+
+    if (strace_find_word(qualifiers, "-e", name, strlen(name), &qualifier, error) < 0)
+        return error_result(error);
+    if (qualifier == TRACE) {
+        settings->trace = text;
+        return 0;
+    }
+
+    size_t negations = strspn(text, "!");
+    char *items = xstrdup(text + negations);
+    bool is_all = strcmp(items, "all") == 0;
+    struct set set = {name, is_all || strcmp(items, "none") == 0 ? NULL : items,
+                      negations % 2 != is_all};
+    int result = apply(settings, qualifier, &set, error);
+
+    free(items);
+    return result;
+}
+
+int strace_qualify_expression(struct strace_settings *settings, const char *expression,
+                              struct error *error)
+{
+    size_t length = strspn(expression, "abcdefghijklmnopqrstuvwxyz-");
+
+    if (expression[length] != '=')
+        return strace_qualify(settings, "trace", expression, error);
+
+    char *name = xstrndup(expression, length);
+    int result = strace_qualify(settings, name, expression + length + 1, error);
+
+    free(name);
+    return result;
+}
