@@ -214,7 +214,7 @@ VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
 
     chunk->argument = (uint8_t)argument;
     *info = (struct descriptor_info){
-        .mode = READ_FIELD(struct inode, inode, i_mode),
+        .mode = (uint16_t)READ_FIELD(struct inode, inode, i_mode),
         .device_major = device >> MINOR_BITS,
         .device_minor = device & ((1U << MINOR_BITS) - 1),
         .inode = READ_FIELD(struct inode, inode, i_ino),
