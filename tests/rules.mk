@@ -1,4 +1,4 @@
-.PHONY: test test-programs bench
+.PHONY: test test-programs all-tests bench tidy
 
 # One sanitized copy of weft's code serves the unit tests and the fuzzers.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -40,11 +40,25 @@ include $(wildcard tests/*/rules.mk)
 
 test-programs: all $(PROGRAMS)
 
-test: test-programs $(UNIT_TESTS) $(FUZZERS)
+all-tests: test-programs $(UNIT_TESTS) $(FUZZERS)
+
+test: all-tests
 	WEFT_BUILD=$(BUILD) tests/run $(TESTS)
 
 bench: test-programs
 	WEFT_BUILD=$(BUILD) tests/bench/run $(BENCHES)
+
+# The test PMU is left out: it compiles only against a guest kernel's headers.
+TIDIED := $(shell find src beautifiers tests -name '*.c' ! -path 'tests/guest/auxtest/*')
+
+tidy: $(TIDIED:%=tidy/%)
+
+tidy/%.bpf.c: | all-tests
+	clang-tidy --quiet --checks=-cppcoreguidelines-avoid-non-const-global-variables $*.bpf.c -- \
+		$(BPF_FLAGS)
+
+tidy/%.c: | all-tests
+	clang-tidy --quiet $*.c -- $(SOURCE_FLAGS) -Itests
 
 -include $(SANITIZED_OBJECTS:.o=.d) $(PROGRAMS:=.d) \
 	$(patsubst $(BUILD)/%,$(BUILD)/sanitized/%.d,$(UNIT_TESTS) $(FUZZERS))

@@ -1,0 +1,96 @@
+"""What tracing adds to a call, beside the floor and strace."""
+
+import pathlib
+import tempfile
+
+from bench.measure import interleaved, measure, report
+from support import BUILD, OWN_NAMESPACE, TRACE, WEFT, program
+
+FLOOR = [BUILD / "tests/floor", "tracepoint"]
+REFERENCE_FLOOR = 229  # the nanoseconds that the absolute targets assume
+CALLS, SLOW_CALLS, ROUNDS = 1_000_000, 20_000, 7
+
+
+def added_time(kind, tracers, slow_tracers):
+    """Nanoseconds added to each call of a loop, by the loop's own clock."""
+    def trial(tracer, count):
+        return lambda: float(measure(*tracer, program("loops"), kind, count).stdout)
+
+    trials = {name: trial(tracer, CALLS) for name, tracer in {"none": [], **tracers}.items()}
+    trials.update({name: trial(tracer, SLOW_CALLS) for name, tracer in slow_tracers.items()})
+    times = interleaved(trials, ROUNDS)
+    report(f"{kind}: untraced", times["none"], "ns")
+    for name in list(times)[1:]:
+        report(f"{kind}: added by {name}", times[name] - times["none"], "ns")
+    return {name: time - times["none"] for name, time in times.items()}
+
+
+def own_time(kind, output):
+    """weft's CPU time for each line: that of the whole run, less the loop's and the start-up's."""
+    def trial(count):
+        def run():
+            done = measure(TRACE, "-o", output, "bash", "-c",
+                           f"{program('loops')} {kind} {count} >/dev/null; times")
+            minutes_and_seconds = [word.rstrip("s").split("m") for word in done.stdout.split()]
+            return done.cpu - sum(60 * int(m) + float(s) for m, s in minutes_and_seconds)
+        return run
+
+    times = interleaved({"long": trial(2 * CALLS), "short": trial(4)}, 3)
+    return (times["long"] - times["short"]) * 1e9 / (2 * CALLS)
+
+
+def loops(output):
+    tracers = {"floor": FLOOR, "weft": [TRACE, "-o", output]}
+    slow = {"strace": ["strace", "-f", "-o", output],
+            "ptrace backend": [WEFT, "strace", "--backend", "ptrace", "-f", "-o", output]}
+    more = {"weft strace": [WEFT, "strace", "-f", "-o", output],
+            "-s": [TRACE, "-s", "-o", output],
+            "-e of another": [TRACE, "-e", "statx", "-o", output],
+            "another scope": [*OWN_NAMESPACE, TRACE, "-u", "nobody", "-o", output]}
+    added = added_time("getppid", {**tracers, **more}, slow)
+    floor = added["floor"]
+    for name, most in (("weft", 2.4), ("-s", 1.8), ("-e of another", 1.2), ("another scope", 1.3)):
+        report(f"getppid: {name} over the floor", added[name] / floor, "times", most=most)
+    report("getppid: strace over weft", added["strace"] / added["weft"], "times", least=80)
+    report("getppid: strace over weft strace", added["strace"] / added["weft strace"], "times",
+           least=50)
+    for kind, most in (("getppid", None), ("files", 3.5), ("stat", None), ("buffers", None)):
+        if kind != "getppid":
+            added = added_time(kind, tracers, slow)
+            report(f"{kind}: weft over the floor", added["weft"] / floor, "times", most=most)
+        report(f"{kind}: ptrace backend over strace", added["ptrace backend"] / added["strace"],
+               "times", most=1)
+    for kind, most in (("getppid", 250), ("files", 600)):
+        report(f"{kind}: weft's own CPU time for a line", own_time(kind, output), "ns",
+               most=round(most * floor / REFERENCE_FLOOR))
+    start = interleaved({"weft": lambda: measure(TRACE, "-o", output, "true").wall}, 15)
+    report("start to exit of `trace true`", start["weft"] * 1e3, "ms",
+           most=round(60 * floor / REFERENCE_FLOOR))
+
+
+def real_programs(output):
+    """The shell times the program, so start-up is left out."""
+    tracers = {"none": [], "floor": FLOOR, "weft": [TRACE, "-o", output],
+               "strace": ["strace", "-f", "-o", output],
+               "ptrace backend": [WEFT, "strace", "--backend", "ptrace", "-f", "-o", output]}
+    for name, script, most in (
+            ("dd bs=1", "dd if=/dev/zero of=/dev/null bs=1 count=50000 status=none", None),
+            ("find /usr", "find /usr >/dev/null", 1.5)):
+        timed = f"a=$EPOCHREALTIME; {script}; echo $a $EPOCHREALTIME"
+
+        def trial(tracer):
+            began, ended = measure(*tracer, "bash", "-c", timed).stdout.replace(",", ".").split()
+            return float(ended) - float(began)
+
+        times = interleaved({key: lambda t=tracer: trial(t) for key, tracer in tracers.items()}, 3)
+        report(f"{name}: untraced", times["none"] * 1e3, "ms")
+        for key in list(times)[1:]:
+            report(f"{name}: slowed by {key}", times[key] / times["none"], "times",
+                   most=most if key == "weft" else None)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        output = pathlib.Path(folder) / "trace"
+        loops(output)
+        real_programs(output)

@@ -1,0 +1,7 @@
+$(BUILD)/generated/floor.skel.h: $(BUILD)/bpf/tests/bench/programs/floor.o
+	$(call step,SKELETON) $(BPFTOOL) gen skeleton $< name floor >$@
+
+$(BUILD)/tests/floor: tests/bench/programs/floor.c $(BUILD)/generated/floor.skel.h
+	$(call step,CC) $(CC) $(PROGRAM_FLAGS) -isystem $(BUILD)/generated $< -lbpf -o $@
+
+test-programs: $(BUILD)/tests/floor
