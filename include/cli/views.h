@@ -1,22 +1,25 @@
-/* The options and sinks of totals and pictures, which `weft trace` shows beside or for its lines.
- */
+/* The totals and pictures that `weft trace` shows beside its lines, or in their place. */
 #pragma once
 
 #include "cli/session.h"
-#include "output/lines.h"
+#include "output/pictures.h"
+#include "output/summary.h"
 
 /* Zeroed asks for none. */
 struct view_settings {
-    bool summary_only, with_summary;
+    bool summary_only, with_summary, top;
+    struct summary_options summary;
     const char *timeline, *flamegraph;
+    enum flame_weight weight;
+    const char *output; /* -o; pictures take the place of the lines unless it is given */
+    bool replay;        /* set by views_prepare() */
 };
 
 /* Each sets fields of a struct view_settings. */
 extern const struct option_group totals_options, picture_options;
 
-/* Checks the options, and adds the events and stacks that they need. Call it before session_open.
- */
-int views_prepare(const struct view_settings *views, struct session_settings *settings,
+/* Checks the options, and adds the events and stacks that they need. Before session_open(). */
+int views_prepare(struct view_settings *views, struct session_settings *settings,
                   struct error *error);
 
 /* Whether the trace's lines are still shown. */

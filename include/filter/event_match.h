@@ -7,6 +7,7 @@ struct event_choice {
     bool is_shown;
     bool switches_on, switches_off;
     const struct selector *selector; /* or NULL */
+    uint64_t runtime;                /* that a RUNTIME_EVENT adds to the task it fired in */
 };
 
 struct event_match;

@@ -4,6 +4,8 @@
 #include "capture/source.h"
 #include "state/sink.h"
 
+#define RUNTIME_EVENT "sched:sched_stat_runtime"
+
 /* Zeroed keeps everything. */
 struct narrowing {
     uint64_t least_duration; /* nanoseconds */
@@ -15,6 +17,8 @@ struct narrowing {
     uint64_t least_stack;       /* frames */
     uint64_t most_events;
     const char *switch_on, *switch_off;
+    /* Passes on each RUNTIME_EVENT as an ITEM_TOTALS of no calls, with the run time in `total`. */
+    bool reports_runtime;
     bool replay; /* no kernel has selected and filtered the events, and paths are another's */
     bool keep_signals_and_exits; /* also when -e narrows the syscalls */
 };

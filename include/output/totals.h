@@ -49,6 +49,17 @@ static inline bool totals_take(const struct item *item)
            (item->kind == ITEM_CALL_FINISHED && call_is_timed(item->call));
 }
 
+/* The calls of one syscall and outcome that an item stands for. `durations` has no buckets. */
+struct call_batch {
+    enum abi abi;
+    int32_t number;
+    int error;
+    struct durations durations;
+};
+
+/* Returns false if there are none. */
+bool call_batch_of(const struct item *item, struct call_batch *batch);
+
 /* Ignores an item that does not count. */
 void totals_add(struct totals *totals, const struct item *item);
 
@@ -56,3 +67,6 @@ void totals_add(struct totals *totals, const struct item *item);
 struct call_totals **totals_sorted(const struct totals *totals);
 
 void totals_free(struct totals *totals);
+
+/* The tick of a sink that shows nothing until the end. */
+bool sink_goes_on(struct sink *sink, uint64_t now);

@@ -119,14 +119,30 @@ static bool call_passes(struct narrower *narrower, const struct item *item)
     return call->marks == MARK_PASSED;
 }
 
-static bool event_passes(struct narrower *narrower, const struct item *item)
+static void pass_runtime(const struct item *item, uint64_t runtime, struct sink *next)
+{
+    struct record_totals totals = {.header = *item->record, .total = runtime};
+    struct item report = *item;
+
+    totals.header.type = RECORD_TOTALS;
+    totals.header.size = sizeof(totals);
+    report.kind = ITEM_TOTALS;
+    report.record = &totals.header;
+    next->accept(next, &report);
+}
+
+static void pass_event(struct narrower *narrower, const struct item *item, struct sink *next)
 {
     struct event_choice choice = event_match_judge(narrower->events, item);
 
-    return is_in_scope(narrower, item) &&
-           flip(narrower, choice.switches_on, choice.switches_off, item->time) && choice.is_shown &&
-           is_deep_enough(narrower, item) &&
-           (!narrower->limits.any || limits_take(&narrower->limits, choice.selector, item));
+    if (!is_in_scope(narrower, item) ||
+        !flip(narrower, choice.switches_on, choice.switches_off, item->time))
+        return;
+    if (choice.runtime)
+        pass_runtime(item, choice.runtime, next);
+    if (choice.is_shown && is_deep_enough(narrower, item) &&
+        (!narrower->limits.any || limits_take(&narrower->limits, choice.selector, item)))
+        next->accept(next, item);
 }
 
 static bool signal_or_exit_passes(struct narrower *narrower, const struct item *item)
@@ -157,9 +173,6 @@ static bool passes(struct narrower *narrower, const struct item *item)
     case ITEM_CALL_ENTERED:
     case ITEM_CALL_FINISHED:
         return call_passes(narrower, item);
-    case ITEM_EVENT:
-    case ITEM_AUX:
-        return event_passes(narrower, item);
     case ITEM_SIGNAL:
         return signal_or_exit_passes(narrower, item);
     case ITEM_LOST:
@@ -175,6 +188,8 @@ static void accept_item(struct sink *sink, const struct item *item)
 
     if (item->kind == ITEM_TASK)
         pass_task(self->narrower, item, self->relay.next);
+    else if (item->kind == ITEM_EVENT || item->kind == ITEM_AUX)
+        pass_event(self->narrower, item, self->relay.next);
     else if (passes(self->narrower, item))
         self->relay.next->accept(self->relay.next, item);
 }

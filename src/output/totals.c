@@ -131,39 +131,45 @@ static void count_errno(struct call_totals *row, int number, uint64_t count)
     row->errors += count;
 }
 
-void totals_add(struct totals *totals, const struct item *item)
+bool call_batch_of(const struct item *item, struct call_batch *batch)
 {
-    struct call_totals *row;
-    struct durations batch;
-    int failure;
-
     if (!totals_take(item))
-        return;
+        return false;
     if (item->kind == ITEM_TOTALS) {
         const struct record_totals *counted = RECORD_AS(totals, item->record);
 
-        if (counted->count == 0)
-            return;
-        row = row_for(totals, item->stream, counted->abi, counted->number);
-        batch = (struct durations){.count = counted->count,
-                                   .total = counted->total,
-                                   .shortest = counted->shortest,
-                                   .longest = counted->longest,
-                                   .sum_of_squares = counted->sum_of_squares};
-        failure = syscall_error(-(int64_t)counted->error);
+        *batch = (struct call_batch){counted->abi,
+                                     counted->number,
+                                     syscall_error(-(int64_t)counted->error),
+                                     {.count = counted->count,
+                                      .total = counted->total,
+                                      .shortest = counted->shortest,
+                                      .longest = counted->longest,
+                                      .sum_of_squares = counted->sum_of_squares}};
     } else {
         const struct record_exit *exit = item->call->exit;
 
-        row = row_for(totals, item->stream, exit->abi, exit->number);
-        batch = batch_of_one(call_duration(item->call));
-        failure = syscall_error(exit->result);
+        *batch = (struct call_batch){exit->abi, exit->number, syscall_error(exit->result),
+                                     batch_of_one(call_duration(item->call))};
     }
-    add_batch(&row->durations, &batch);
-    totals->count += batch.count;
-    totals->time += batch.total;
-    if (failure) {
-        count_errno(row, failure, batch.count);
-        totals->errors += batch.count;
+    return batch->durations.count > 0;
+}
+
+void totals_add(struct totals *totals, const struct item *item)
+{
+    struct call_batch batch;
+
+    if (!call_batch_of(item, &batch))
+        return;
+
+    struct call_totals *row = row_for(totals, item->stream, batch.abi, batch.number);
+
+    add_batch(&row->durations, &batch.durations);
+    totals->count += batch.durations.count;
+    totals->time += batch.durations.total;
+    if (batch.error) {
+        count_errno(row, batch.error, batch.durations.count);
+        totals->errors += batch.durations.count;
     }
 }
 
@@ -195,4 +201,9 @@ void totals_free(struct totals *totals)
 {
     map_free(&totals->calls, free_row);
     *totals = (struct totals){0};
+}
+
+bool sink_goes_on(struct sink *sink UNUSED, uint64_t now UNUSED)
+{
+    return true;
 }
