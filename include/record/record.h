@@ -181,6 +181,7 @@ enum aux_notice {
     AUX_STARTED,     /* PERF_RECORD_ITRACE_START */
     AUX_HARDWARE_ID, /* PERF_RECORD_AUX_OUTPUT_HW_ID; the id is in `offset` */
     AUX_DATA,        /* bytes drained from `offset`, in CHUNK_RAW: makes no line */
+    AUX_SNAPSHOT,    /* weft took a snapshot of `size` bytes from `offset` */
 };
 
 struct record_aux {

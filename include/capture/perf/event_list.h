@@ -14,6 +14,8 @@ struct perf_event_spec {
     struct id_list cpus;             /* those that its PMU is limited to; empty for all */
     const struct selector *selector; /* or NULL */
     bool is_optional; /* one of many that a glob matched: skip it with a notice if it is refused */
+    bool is_refused;
+    bool is_sideband; /* reports task changes, so -C and -G do not limit it */
 };
 
 /* Zeroed is empty. A spec keeps its address, and its `type_id` is its index plus 1. */
@@ -33,6 +35,9 @@ struct perf_event_spec *perf_event_list_add(struct perf_event_list *list, const 
 /* Adds the tracepoint "GROUP:NAME". */
 struct perf_event_spec *perf_event_list_add_tracepoint(struct perf_event_list *list,
                                                        const char *name, struct error *error);
+
+/* Keeps only the first `count`. */
+void perf_event_list_truncate(struct perf_event_list *list, size_t count);
 
 /* Also deletes the one-run probes: close the events first. */
 void perf_event_list_free(struct perf_event_list *list);

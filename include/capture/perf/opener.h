@@ -14,7 +14,7 @@ struct perf_handle {
 struct perf_handles {
     struct perf_handle *items;
     size_t count;
-    struct id_list cpus; /* of the scope, offline ones too */
+    struct id_list cpus; /* all that the machine has, offline ones too */
     /* A thread appeared while opening, and may have both inherited an event and got its own. */
     bool may_repeat;
 };
@@ -40,3 +40,13 @@ void perf_handles_close(struct perf_handles *handles);
 
 /* The bare syscall, close-on-exec. Returns the descriptor or a negative errno. */
 int perf_open(const struct perf_event_attr *attr, int tid, int cpu, unsigned long flags);
+
+/* Words the kernel's refusal of an event, with the way out. Returns -code. */
+int perf_explain_refusal(const char *name, const struct perf_event_attr *attr, int code,
+                         struct error *error);
+
+/* A number from /proc/sys/kernel, such as "perf_event_paranoid". */
+long kernel_setting(const char *name, long if_missing);
+
+/* 0 while a CPU is offline; else a number that is new each time it has come online. */
+uint64_t perf_cpu_generation(uint32_t cpu);

@@ -1,0 +1,50 @@
+/* What the files of the event decoder ask of each other. */
+#pragma once
+
+#include "base/text.h"
+#include "capture/perf/format.h"
+#include "decode/event.h"
+
+/* The bytes of one event, and where to put its values. */
+struct event_bytes {
+    struct arena *arena;
+    const struct record *record;
+    const uint8_t *raw;
+    size_t size;
+};
+
+/* event_fields.c: how to turn a format's fields into values. */
+struct field_plan;
+
+/* `format` outlives the plan, which is in `arena`. */
+const struct field_plan *field_plan_new(struct arena *arena, const struct event_format *format);
+const struct value *field_plan_run(const struct field_plan *plan, const struct event_bytes *event);
+
+/* An address, with the record's symbol for it if there is one. */
+struct value *event_address_value(const struct event_bytes *event, uint64_t address);
+
+/* event_aux.c */
+const char *aux_notice_name(uint32_t notice);
+const struct value *aux_decode(struct arena *arena, const struct record_aux *aux, const char *pmu);
+
+/* event_print.c: a format's own way to print, by libtraceevent. */
+struct event_printer;
+
+/* NULL if the format has none that is safe. `is_trusted` says that this kernel gave the text. */
+struct event_printer *event_printer_new(const struct event_format *format, const char *text,
+                                        bool is_trusted);
+void event_printer_free(struct event_printer *printer);
+
+/* `scratch` is the same for every call, and starts empty. NULL if this event is not safe. */
+const char *event_printer_run(struct event_printer *printer, const struct event_bytes *event,
+                              struct text *scratch);
+
+/* Appends a named value to a list. */
+static inline struct value *value_append(struct value ***tail, const char *name,
+                                         struct value *value)
+{
+    value->name = name;
+    **tail = value;
+    *tail = &value->next;
+    return value;
+}
