@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "record/descriptor.h"
+#include "syscalls/constants.h"
 
 enum value_kind {
     VALUE_SIGNED, /* `raw` is sign-extended */
@@ -17,8 +18,7 @@ enum value_kind {
     VALUE_CONSTANTS,  /* an enum or flags: `constants` name `raw`, but for the bits in `unnamed` */
     VALUE_STRING,     /* `bytes`: text or a buffer */
     VALUE_PATH,       /* `bytes` */
-    VALUE_DESCRIPTOR, /* `raw`, signed; has `descriptor` if it was named; AT_FDCWD has `constants`
-                       */
+    VALUE_DESCRIPTOR, /* `raw`, signed; `descriptor` if it was named; `constants` for AT_FDCWD */
     VALUE_MODE,       /* `raw`: a file's type, if any, and its permissions */
     VALUE_DEVICE,     /* `raw`: major << 32 | minor */
     VALUE_SIGNAL,     /* `raw` */
@@ -26,7 +26,7 @@ enum value_kind {
     VALUE_PORT,       /* `raw`, in host order; it was in network order */
     VALUE_IP_ADDRESS, /* `bytes`: 4 or 16 */
     VALUE_STRUCT,     /* named `children` */
-    VALUE_ARRAY,      /* unnamed `children` */
+    VALUE_ARRAY,      /* unnamed `children`; if VALUE_UNREADABLE, up to the address `unnamed` */
     VALUE_CHANGE,     /* two `children`: an in-out argument at entry and at exit */
 };
 
@@ -40,12 +40,6 @@ enum value_flag {
     VALUE_IS_PROCESS = 1 << 6, /* a number that is a pid or tid */
     VALUE_IS_DATE = 1 << 7,    /* seconds since 1970, or a struct of them and their fraction */
     VALUE_IN_AND_OUT = 1 << 8, /* an argument that may become a VALUE_CHANGE at exit */
-};
-
-struct constant {
-    const char *name; /* in full: "O_RDONLY" */
-    uint64_t value;
-    uint8_t prefix_length; /* of "O_" */
 };
 
 struct descriptor {
@@ -87,3 +81,9 @@ static inline struct value *value_new(struct arena *arena, enum value_kind kind,
     value->raw = raw;
     return value;
 }
+
+/*
+ * Names `value->raw` from `set`: makes it VALUE_CONSTANTS, with `constants`, `count`, `unnamed`,
+ * `family` and VALUE_IS_FLAGS. An enum that has no such name leaves `count` 0.
+ */
+void value_name_constants(struct value *value, const struct constant_set *set, struct arena *arena);

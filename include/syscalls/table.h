@@ -30,7 +30,18 @@ struct syscall {
     uint32_t traits;                /* enum syscall_trait */
     uint32_t entry_plan, exit_plan; /* indexes in syscall_plans; 0 is the empty plan */
     uint8_t path_arguments;         /* bit N: register N holds a path that the kernel looks up */
-    const struct signature *signature;
+    uint8_t argument_count;         /* of registers, at most */
+    uint32_t signature;             /* an index in type_nodes */
+    uint32_t first_argument;        /* for syscall_arguments() */
+};
+
+/* An argument as the kernel takes it. Those that depend on a command may share a register. */
+struct syscall_argument {
+    uint32_t name; /* for syscall_argument_name() */
+    uint8_t index; /* of its register; in a 32-bit ABI, 8 bytes go on in the next one */
+    uint8_t size;  /* in bytes; 0 ends the list */
+    bool is_signed;
+    bool is_pointer;
 };
 
 struct syscall_class {
@@ -46,6 +57,9 @@ extern const struct syscall_class syscall_classes[];
 
 /* NULL for a number without a description, and for ABI_OTHER. */
 const struct syscall *syscall_find(enum abi abi, int32_t number);
+
+const struct syscall_argument *syscall_arguments(const struct syscall *syscall);
+const char *syscall_argument_name(const struct syscall_argument *argument);
 
 /* The number of a syscall by its own name, the kernel's or libaudit's; or -1. */
 int32_t syscall_number(enum abi abi, const char *name);

@@ -1,0 +1,209 @@
+/* The built-in types that take operands. */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "decode/value.h"
+#include "model.h"
+
+enum {
+    PAGE = 4096,
+    LARGEST_COPY = 1 << 20,
+};
+
+static unsigned parse_bound(struct parser *parser)
+{
+    const struct token *token = parser->at.token;
+    uint64_t bound = constant_value(parser, parse_expression(parser));
+
+    if (bound > LARGEST_COPY)
+        fail(token, "a bound is at most %d", LARGEST_COPY);
+    return (unsigned)bound;
+}
+
+static unsigned optional_bound(struct parser *parser, unsigned otherwise)
+{
+    return cursor_accept(&parser->at, ",") ? parse_bound(parser) : otherwise;
+}
+
+static void parse_count(struct parser *parser, struct type *type, unsigned element_size)
+{
+    uint64_t count;
+
+    type->expression = parse_expression(parser);
+    type->is_flexible = !fold(parser, type->expression, &count);
+    if (!type->is_flexible && count > LARGEST_COPY)
+        fail(type->token, "this is too large");
+    type->size = type->is_flexible ? 0 : (unsigned)count * element_size;
+}
+
+static void parse_bytes(struct parser *parser, struct type *type)
+{
+    type->kind = VALUE_STRING;
+    parse_count(parser, type, 1);
+    type->most = optional_bound(parser, type->size);
+}
+
+static void parse_chars(struct parser *parser, struct type *type)
+{
+    type->options = TYPE_IS_TERMINATED;
+    parse_bytes(parser, type);
+}
+
+static void parse_cstring(struct parser *parser, struct type *type)
+{
+    type->kind = VALUE_STRING;
+    type->is_flexible = true;
+    type->most = parse_bound(parser);
+}
+
+static void parse_element(struct parser *parser, struct type *type)
+{
+    type->inner = parse_type(parser);
+    type->alignment = type->inner->alignment;
+    type->is_flexible = true;
+    if (!type->inner->size)
+        fail(type->token, "an element needs a size");
+}
+
+static void parse_array(struct parser *parser, struct type *type)
+{
+    parse_element(parser, type);
+    cursor_expect(&parser->at, ",");
+    parse_count(parser, type, type->inner->size);
+    type->most = optional_bound(parser, type->size / type->inner->size);
+}
+
+static void parse_list(struct parser *parser, struct type *type)
+{
+    parse_element(parser, type);
+    if (type->inner->size != 4 && type->inner->size != 8)
+        fail(type->token, "a list holds pointers, or numbers of 4 or 8 bytes");
+    type->most = optional_bound(parser, 0);
+}
+
+static void parse_sequence(struct parser *parser, struct type *type)
+{
+    parse_element(parser, type);
+    cursor_expect(&parser->at, ",");
+    type->expression = parse_expression(parser);
+    cursor_expect(&parser->at, ",");
+
+    const struct token *name = cursor_expect_word(&parser->at);
+    const struct member *length = find_member(storage_of(type->inner), name->text);
+
+    if (!length || length->value || storage_of(length->type)->code != TYPE_NUMBER)
+        fail(name, "the record has no stored number '%s'", name->text);
+    type->members = xcalloc(1, sizeof(*type->members));
+    *type->members = (struct member){.type = type_new(parser, TYPE_VOID), .offset = length->offset};
+    type->members->type->size = length->type->size;
+    type->least = optional_bound(parser, 1);
+    if (!type->least || type->least > 64 || type->least & (type->least - 1))
+        fail(name, "an alignment is a power of two up to 64");
+    type->most = optional_bound(parser, PAGE);
+}
+
+static void parse_wrapped(struct parser *parser, struct type *type)
+{
+    *type = *type_around(parser, type->code, parse_type(parser));
+}
+
+static void parse_budget(struct parser *parser, struct type *type)
+{
+    parse_wrapped(parser, type);
+    cursor_expect(&parser->at, ",");
+    type->expression = parse_expression(parser);
+}
+
+static void parse_sized(struct parser *parser, struct type *type)
+{
+    parse_budget(parser, type);
+    type->least = optional_bound(parser, type->size);
+    type->most = optional_bound(parser, type->is_flexible ? PAGE : type->size);
+    type->size = 0;
+    type->is_flexible = true;
+}
+
+struct type *parse_constructor(struct parser *parser)
+{
+    static const struct {
+        const char *name;
+        enum type_code code;
+        void (*parse)(struct parser *parser, struct type *type);
+    } constructors[] = {
+        {"bytes", TYPE_BYTES, parse_bytes},       {"chars", TYPE_BYTES, parse_chars},
+        {"cstring", TYPE_STRING, parse_cstring},  {"array", TYPE_ARRAY, parse_array},
+        {"list", TYPE_LIST, parse_list},          {"sequence", TYPE_SEQUENCE, parse_sequence},
+        {"sized", TYPE_SIZED, parse_sized},       {"budget", TYPE_BUDGET, parse_budget},
+        {"changed", TYPE_CHANGED, parse_wrapped},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(constructors); i++) {
+        if (cursor_accept(&parser->at, constructors[i].name)) {
+            struct type *type = type_new(parser, constructors[i].code);
+
+            cursor_expect(&parser->at, "(");
+            constructors[i].parse(parser, type);
+            cursor_expect(&parser->at, ")");
+            return type;
+        }
+    }
+    return NULL;
+}
+
+static int compare_choices(const void *a, const void *b)
+{
+    uint64_t left = ((const struct choice *)a)->value, right = ((const struct choice *)b)->value;
+
+    return (left > right) - (left < right);
+}
+
+static void parse_labels(struct parser *parser, struct type *type)
+{
+    do {
+        const struct token *token = parser->at.token;
+        uint64_t value = constant_value(parser, parse_expression(parser));
+
+        for (size_t i = 0; i < type->choice_count; i++)
+            if (type->choices[i].value == value)
+                fail(token, "there is already a case with the value of '%s'", token->text);
+        ARRAY_PUSH(type->choices, type->choice_count)->value = value;
+    } while (cursor_accept(&parser->at, ","));
+}
+
+struct type *parse_switch(struct parser *parser, struct type *(*parse_case)(struct parser *))
+{
+    struct type *type = type_new(parser, TYPE_SWITCH);
+    struct cursor *at = &parser->at;
+
+    type->expression = parse_expression(parser);
+    type->inner = type_new(parser, TYPE_VOID);
+    for (cursor_expect(at, "{"); !cursor_accept(at, "}"); cursor_accept(at, ",")) {
+        size_t first = type->choice_count;
+
+        if (!applies(parser)) {
+            while (at->token->kind != TOKEN_END && !token_is(at->token, "=>"))
+                at->token++;
+            cursor_skip_item(at, true);
+            continue;
+        }
+
+        bool is_default = cursor_accept(at, "default");
+
+        if (!is_default)
+            parse_labels(parser, type);
+        cursor_expect(at, "=>");
+
+        struct type *chosen = parse_case(parser);
+
+        if (is_default)
+            type->inner = chosen;
+        for (size_t i = first; i < type->choice_count; i++)
+            type->choices[i].type = chosen;
+        type->size = MAX(type->size, chosen->size);
+        type->alignment = MAX(type->alignment, chosen->alignment);
+        type->is_flexible |= chosen->is_flexible;
+    }
+    if (type->choice_count)
+        qsort(type->choices, type->choice_count, sizeof(*type->choices), compare_choices);
+    return type;
+}

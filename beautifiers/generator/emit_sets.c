@@ -1,0 +1,74 @@
+/* Enums and flag sets as the tables of syscalls/constants.h. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "emitter.h"
+
+struct entry {
+    uint64_t value, mask;
+    uint32_t constant;
+    size_t position;
+    bool is_shadowed; /* by an earlier name for the same value */
+};
+
+static int compare_entries(const void *a, const void *b)
+{
+    const struct entry *left = a, *right = b;
+
+    if (left->is_shadowed != right->is_shadowed)
+        return left->is_shadowed - right->is_shadowed;
+    if (left->value != right->value)
+        return left->value < right->value ? -1 : 1;
+    return left->position < right->position ? -1 : left->position > right->position;
+}
+
+/* Returns how many entries can be shown. They come first. */
+static size_t sort_enum(struct entry *entries, size_t count)
+{
+    size_t shown = count;
+
+    qsort(entries, count, sizeof(*entries), compare_entries);
+    for (size_t i = 1; i < count; i++) {
+        entries[i].is_shadowed = entries[i].value == entries[i - 1].value;
+        shown -= entries[i].is_shadowed;
+    }
+    qsort(entries, count, sizeof(*entries), compare_entries);
+    return shown;
+}
+
+uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *set)
+{
+    if (set->index)
+        return set->index;
+
+    struct entry *entries = xcalloc(set->count + 1, sizeof(*entries));
+    struct text rows = {0};
+
+    for (size_t i = 0; i < set->count; i++) {
+        const struct set_item *item = &set->items[i];
+        uint64_t value = constant_value(parser, item->number->expression);
+        char *row = xasprintf("{\"%s\",%#" PRIx64 ",%u},\n", item->number->name->text, value,
+                              item->prefix_length);
+
+        entries[i] = (struct entry){value, value ? value : UINT64_MAX,
+                                    table_add(&emitter->constants, row, 1), i, false};
+        if (item->mask)
+            entries[i].mask = constant_value(parser, item->mask);
+    }
+
+    size_t shown = set->is_flags ? set->count : sort_enum(entries, set->count);
+
+    for (size_t i = 0; i <= set->count; i++)
+        text_printf(&rows, "{%#" PRIx64 ",%u},\n", entries[i].mask, entries[i].constant);
+    free(entries);
+
+    uint32_t first = table_add(&emitter->entries, text_take(&rows), set->count + 1);
+
+    if (set->family)
+        text_printf(&rows, "{\"%s\"", set->family);
+    else
+        text_add(&rows, "{NULL");
+    text_printf(&rows, ",%u,%zu,%u},\n", first, shown, set->is_flags);
+    return set->index = table_add(&emitter->sets, text_take(&rows), 1);
+}

@@ -1,0 +1,181 @@
+/* Syscalls as the rows behind syscalls/table.h. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "decode/value.h"
+#include "emitter.h"
+#include "planner.h"
+#include "syscalls/generated.h"
+
+static const struct syscall_class classes[] = {
+    {"file", 1 << 0},     {"desc", 1 << 1},   {"process", 1 << 2}, {"network", 1 << 3},
+    {"net", 1 << 3},      {"signal", 1 << 4}, {"ipc", 1 << 5},     {"memory", 1 << 6},
+    {"creds", 1 << 7},    {"clock", 1 << 8},  {"stat", 1 << 9},    {"lstat", 1 << 10},
+    {"fstat", 1 << 11},   {"%stat", 1 << 12}, {"statfs", 1 << 13}, {"fstatfs", 1 << 14},
+    {"%statfs", 1 << 15}, {"pure", 1 << 16},
+};
+
+struct description {
+    struct type *signature;
+    unsigned classes, traits;
+};
+
+struct argument_list {
+    struct text rows;
+    struct names names;
+    unsigned paths, registers;
+};
+
+void emit_classes(struct text *out)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(classes); i++)
+        text_printf(out, "{\"%s\",%#x},\n", classes[i].name, classes[i].bit);
+    text_add(out, "{0},\n");
+}
+
+static unsigned class_of(const struct token *token)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(classes); i++)
+        if (strcmp(classes[i].name, token->text) == 0)
+            return classes[i].bit;
+    fail(token, "unknown class %%%s", token->text);
+}
+
+static unsigned take_number(struct parser *parser)
+{
+    const struct token *numbers = parser->at.token;
+
+    while (parser->at.token->kind == TOKEN_NUMBER || token_is(parser->at.token, "-"))
+        parser->at.token++;
+    if (parser->at.token - numbers > 1)
+        numbers += parser->abi;
+    if (numbers->number >= SYSCALL_NUMBERS)
+        fail(numbers, "a syscall's number is below %d", SYSCALL_NUMBERS);
+    return (unsigned)numbers->number;
+}
+
+/* `aliases` is NULL while reading a syscall that another is `like`. */
+static void parse_description(struct parser *parser, struct description *description,
+                              struct names *aliases)
+{
+    struct cursor *at = &parser->at;
+
+    if (cursor_accept(at, "like")) {
+        const struct token *name = cursor_expect_word(at);
+        const struct declaration *model =
+            sources_find(parser->sources, name->text, 1U << parser->abi, true);
+
+        if (!model && !(model = sources_find(parser->sources, name->text, ~0U, true)))
+            fail(name, "unknown syscall '%s'", name->text);
+
+        struct cursor back = enter_declaration(parser, model);
+
+        take_number(parser);
+        parse_description(parser, description, NULL);
+        leave(parser, back);
+    } else {
+        description->signature = parse_signature(parser);
+    }
+    for (;;) {
+        if (at->token->kind == TOKEN_CLASS)
+            description->classes |= class_of(at->token++);
+        else if (cursor_accept(at, "executes"))
+            description->traits |= SYSCALL_EXECUTES;
+        else if (cursor_accept(at, "never_returns"))
+            description->traits |= SYSCALL_NEVER_RETURNS;
+        else if (cursor_accept(at, "alias"))
+            names_add(aliases ? aliases : &(struct names){0}, cursor_expect_word(at)->text);
+        else
+            return;
+    }
+}
+
+static uint32_t emit_plan(struct emitter *emitter, const struct parser *parser,
+                          const struct type *signature, enum chunk_phase phase)
+{
+    size_t count;
+    struct plan_op *ops = plan_signature(signature, parser->word_size, phase, &count);
+    /* Targets are absolute, so the text that identifies a plan counts them from a macro. */
+    struct text rows = {0};
+
+    if (!count)
+        return 0;
+    for (const struct plan_op *op = ops; op < ops + count; op++) {
+        bool jumps = op->code >= PLAN_JUMP_EQUAL && op->code <= PLAN_JUMP_NOT_LESS;
+
+        text_printf(&rows, "{%u,%u,%u,%u,%s%u,%#" PRIx64 "},\n", op->code, op->a, op->b, op->flags,
+                    jumps ? "START+" : "", op->target, op->immediate);
+    }
+    free(ops);
+
+    uint32_t index = table_add(&emitter->plans, text_take(&rows), count);
+
+    if (index + count == emitter->plans.count)
+        text_printf(&emitter->plans.rows, "#undef START\n#define START %u\n", emitter->plans.count);
+    return index;
+}
+
+static void list_arguments(struct emitter *emitter, const struct parser *parser,
+                           const struct type *group, struct argument_list *list)
+{
+    if (group->code == TYPE_SWITCH)
+        list_arguments(emitter, parser, group->inner, list);
+    for (size_t i = 0; i < group->choice_count; i++)
+        list_arguments(emitter, parser, group->choices[i].type, list);
+    for (const struct member *member = group->members; member; member = member->next) {
+        const struct type *type = storage_of(member->type);
+        unsigned index = member->offset / parser->word_size;
+        size_t known = list->names.count;
+
+        if (member->role == MEMBER_SPLICED)
+            list_arguments(emitter, parser, member->type, list);
+        if (member->role != MEMBER_PLAIN || member->value || member->shown)
+            continue;
+        list->registers = MAX(list->registers, index + 1 + (type->size > parser->word_size));
+        if (strcmp(member->name, "_") == 0)
+            continue;
+        if (type->options & TYPE_LEADS_TO_PATH && type->kind <= DIRECTION_IN)
+            list->paths |= 1U << index;
+        if (names_add(&list->names, member->name) == known)
+            text_printf(&list->rows, "{%u,%u,%u,%u,%u},\n", emit_string(emitter, member->name),
+                        index, type->size ? type->size : parser->word_size,
+                        !!(type->options & TYPE_IS_SIGNED),
+                        type->code == TYPE_POINTER ||
+                            (type->code == TYPE_NUMBER && type->kind == VALUE_ADDRESS));
+    }
+}
+
+void emit_syscall(struct emitter *emitter, struct parser *parser,
+                  const struct declaration *declaration)
+{
+    struct cursor back = enter_declaration(parser, declaration);
+    unsigned number = take_number(parser);
+    struct description description = {0};
+    struct argument_list arguments = {0};
+    struct names aliases = {0};
+    uint32_t *index = &emitter->syscall_indexes[parser->abi][number];
+
+    if (*index)
+        fail(declaration->name, "%s has another syscall %u", abi_names[parser->abi], number);
+    parse_description(parser, &description, &aliases);
+    leave(parser, back);
+    list_arguments(emitter, parser, description.signature, &arguments);
+    text_add(&arguments.rows, "{0},\n");
+
+    uint32_t entry = emit_plan(emitter, parser, description.signature, PHASE_ENTRY);
+    uint32_t exit = emit_plan(emitter, parser, description.signature, PHASE_EXIT);
+    uint32_t signature = emit_type(emitter, parser, description.signature);
+    uint32_t first =
+        table_add(&emitter->arguments, text_take(&arguments.rows), arguments.names.count + 1);
+
+    *index = table_add(&emitter->syscalls,
+                       xasprintf("{\"%s\",%#x,%u,%u,%u,%u,%u,%u,%u},\n", declaration->name->text,
+                                 description.classes, description.traits, entry, exit,
+                                 arguments.paths, arguments.registers, signature, first),
+                       1);
+    for (size_t i = 0; i < aliases.count; i++)
+        text_printf(&emitter->aliases, "{\"%s\",%u,%u},\n", aliases.items[i], parser->abi, number);
+    text_printf(parser->facts, "syscall %s %s %u\n", abi_names[parser->abi],
+                declaration->name->text, number);
+}

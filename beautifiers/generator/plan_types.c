@@ -1,0 +1,279 @@
+/* Walking a type for what must be captured. Code that leads to no chunk is taken back. */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "decode/value.h"
+#include "planner.h"
+
+struct checkpoint {
+    size_t count, effects;
+    uint8_t next_register;
+};
+
+static struct checkpoint checkpoint_of(const struct planner *planner)
+{
+    return (struct checkpoint){planner->count, planner->effects, planner->next_register};
+}
+
+static void drop_if_idle(struct planner *planner, struct checkpoint start)
+{
+    if (planner->effects == start.effects)
+        planner->count = start.count;
+    planner->next_register = start.next_register;
+}
+
+static bool has_effect(struct planner *planner, const struct type *type, struct site site)
+{
+    struct checkpoint start = checkpoint_of(planner);
+
+    plan_type(planner, type, site);
+
+    bool found = planner->effects != start.effects;
+
+    planner->count = start.count;
+    planner->effects = start.effects;
+    return found;
+}
+
+/* Decides a condition that the entry cannot know yet in favour of capturing. */
+static bool can_decide(const struct planner *planner, const struct expression *expression)
+{
+    return expression && (planner->phase == PHASE_EXIT || plan_knows(planner, expression));
+}
+
+void plan_copy(struct planner *planner, struct site *site, enum plan_code code,
+               struct operand length)
+{
+    if (site->needs_copy) {
+        struct plan_op *op = plan_emit(planner, code, plan_in_register(planner, site->at), length);
+
+        op->flags |= site->is_overwritten ? PLAN_OVERWRITTEN : 0;
+    }
+    site->needs_copy = false;
+    site->length = length;
+}
+
+static void plan_number(struct planner *planner, const struct type *type, struct site site)
+{
+    plan_copy(planner, &site, PLAN_COPY, operand_constant(type->size));
+    if (type->kind != VALUE_DESCRIPTOR || site.phase != planner->phase)
+        return;
+
+    /* The operation itself ignores all but the low 32 bits. */
+    unsigned size = site.kind == SITE_MEMORY ? 4 : site.kind == SITE_VALUE ? 8 : planner->word_size;
+    struct operand number = plan_read(planner, site, size, false);
+
+    plan_emit(planner, PLAN_DESCRIPTOR, plan_in_register(planner, number), operand_constant(0));
+}
+
+static void plan_pointer(struct planner *planner, const struct type *type, struct site site)
+{
+    bool is_twice = type->kind == DIRECTION_IN_OUT || type->kind == DIRECTION_UPDATE;
+    struct site target = {.kind = SITE_MEMORY, .phase = PHASE_EXIT};
+    uint32_t end = plan_label(planner);
+
+    plan_copy(planner, &site, PLAN_COPY, operand_constant(type->size));
+    if (type->kind == DIRECTION_AS_PARENT)
+        target.phase = site.phase;
+    else if (type->kind == DIRECTION_IN)
+        target.phase = PHASE_ENTRY;
+    else if (type->kind == DIRECTION_IN_OUT)
+        target.phase = planner->phase;
+    if (target.phase > planner->phase && !is_twice)
+        return;
+    if (type->kind >= DIRECTION_OUT && planner->phase == PHASE_EXIT && !type->expression)
+        plan_jump_if(planner, PLAN_JUMP_LESS, PLAN_RESULT, operand_constant(0), end);
+    else if (type->expression && (planner->phase == PHASE_EXIT || !is_twice) &&
+             can_decide(planner, type->expression))
+        plan_branch(planner, type->expression, false, end);
+    target.at =
+        operand_register(plan_in_register(planner, plan_read(planner, site, type->size, false)));
+
+    /* A copy skips NULL by itself, but what follows it would not. */
+    if (type->inner->code == TYPE_LIST || has_effect(planner, type->inner, target))
+        plan_jump_if(planner, PLAN_JUMP_EQUAL, target.at.base, operand_constant(0), end);
+    target.needs_copy = is_twice || target.phase == planner->phase;
+    target.is_overwritten = is_twice && planner->phase == PHASE_ENTRY;
+    plan_type(planner, type->inner, target);
+    plan_bind(planner, end);
+}
+
+static void plan_member(struct planner *planner, const struct member *member, struct site parent)
+{
+    bool is_outcome = member->role == MEMBER_RESULT || member->role == MEMBER_DETAIL;
+    bool is_spliced = member->role == MEMBER_SPLICED;
+    struct site site = is_spliced ? parent : site_advance(parent, member->offset);
+    uint32_t end = plan_label(planner);
+
+    if (is_outcome && planner->phase == PHASE_ENTRY)
+        return;
+    if (member->options & MEMBER_IS_VERBOSE)
+        plan_jump_if(planner, PLAN_JUMP_EQUAL, PLAN_VERBOSE, operand_constant(0), end);
+    if (can_decide(planner, member->condition))
+        plan_branch(planner, member->condition, false, end);
+    if (member->value) {
+        if (!can_decide(planner, member->value))
+            site.phase = PHASE_EXIT;
+        site = (struct site){SITE_VALUE, .at = operand_constant(0),
+                             .phase = is_outcome ? PHASE_EXIT : site.phase};
+        if (can_decide(planner, member->value))
+            site.at = plan_evaluate(planner, member->value);
+    } else if (!is_spliced && site.is_bounded) {
+        plan_jump_if(planner, PLAN_JUMP_BELOW, plan_in_register(planner, parent.length),
+                     operand_constant(member->offset + member->type->size), end);
+    } else if (!is_spliced && site.kind == SITE_ARGUMENTS) {
+        planner->argument = (uint8_t)(member->offset / planner->word_size);
+    }
+    plan_type(planner, member->type, site);
+    plan_bind(planner, end);
+}
+
+static void plan_members(struct planner *planner, const struct type *list, struct site site)
+{
+    for (const struct member *member = list->members; member; member = member->next) {
+        struct checkpoint start = checkpoint_of(planner);
+
+        if (!member->is_hidden)
+            plan_member(planner, member, site);
+        drop_if_idle(planner, start);
+    }
+}
+
+static void plan_struct(struct planner *planner, const struct type *type, struct site site)
+{
+    if (!site.is_bounded && type->size)
+        plan_copy(planner, &site, PLAN_COPY, operand_constant(type->size));
+    site.needs_copy = false;
+    planner->structs[++planner->depth] = site;
+    plan_members(planner, type, site);
+    planner->depth--;
+}
+
+struct branch {
+    uint64_t value;
+    const struct type *type;
+    uint32_t label;
+    bool is_first; /* of those that share the type */
+};
+
+static void plan_search(struct planner *planner, uint8_t selector, const struct branch *branches,
+                        size_t count, uint32_t otherwise)
+{
+    while (count > 4) {
+        uint32_t upper = plan_label(planner);
+        size_t half = count / 2;
+
+        plan_jump_if(planner, PLAN_JUMP_NOT_BELOW, selector, operand_constant(branches[half].value),
+                     upper);
+        plan_search(planner, selector, branches, half, otherwise);
+        plan_bind(planner, upper);
+        branches += half;
+        count -= half;
+    }
+    for (size_t i = 0; i < count; i++)
+        plan_jump_if(planner, PLAN_JUMP_EQUAL, selector, operand_constant(branches[i].value),
+                     branches[i].label);
+    plan_jump(planner, otherwise);
+}
+
+static void plan_switch(struct planner *planner, const struct type *type, struct site site)
+{
+    bool decides = can_decide(planner, type->expression);
+    bool default_captures = has_effect(planner, type->inner, site);
+    uint32_t end = plan_label(planner), otherwise = plan_label(planner);
+    struct branch *branches = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < type->choice_count; i++) {
+        struct branch branch = {type->choices[i].value, type->choices[i].type, end, false};
+
+        for (size_t k = 0; k < count; k++)
+            if (branches[k].type == branch.type)
+                branch.label = branches[k].label;
+        branch.is_first = branch.label == end && has_effect(planner, branch.type, site);
+        if (branch.is_first)
+            branch.label = plan_label(planner);
+        if (branch.label != end || default_captures)
+            *ARRAY_PUSH(branches, count) = branch;
+    }
+    if (decides && count) {
+        uint8_t mark = planner->next_register;
+
+        plan_search(planner, plan_in_register(planner, plan_evaluate(planner, type->expression)),
+                    branches, count, otherwise);
+        planner->next_register = mark;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!branches[i].is_first)
+            continue;
+        plan_bind(planner, branches[i].label);
+        plan_type(planner, branches[i].type, site);
+        if (decides)
+            plan_jump(planner, end);
+    }
+    plan_bind(planner, otherwise);
+    plan_type(planner, type->inner, site);
+    plan_bind(planner, end);
+    free(branches);
+}
+
+static void plan_budget(struct planner *planner, const struct type *type, struct site site)
+{
+    uint8_t outer = planner->budget;
+
+    planner->budget = can_decide(planner, type->expression)
+                          ? plan_temporary(planner, plan_evaluate(planner, type->expression))
+                          : 0;
+    plan_type(planner, type->inner, site);
+    planner->budget = outer;
+}
+
+void plan_type(struct planner *planner, const struct type *type, struct site site)
+{
+    struct checkpoint start = checkpoint_of(planner);
+
+    planner->token = type->token;
+    switch (type->code) {
+    case TYPE_VOID:
+        break;
+    case TYPE_NUMBER:
+        plan_number(planner, type, site);
+        break;
+    case TYPE_POINTER:
+        plan_pointer(planner, type, site);
+        break;
+    case TYPE_STRUCT:
+        plan_struct(planner, type, site);
+        break;
+    case TYPE_GROUP:
+        plan_members(planner, type, site);
+        break;
+    case TYPE_SWITCH:
+        plan_switch(planner, type, site);
+        break;
+    case TYPE_BUDGET:
+        plan_budget(planner, type, site);
+        break;
+    case TYPE_CHANGED:
+    case TYPE_VIA:
+        plan_type(planner, type->inner, site);
+        break;
+    default:
+        if (site.kind == SITE_MEMORY)
+            plan_extent(planner, type, site);
+    }
+    drop_if_idle(planner, start);
+}
+
+struct plan_op *plan_signature(const struct type *signature, unsigned word_size,
+                               enum chunk_phase phase, size_t *count)
+{
+    struct planner planner = {
+        .phase = phase, .word_size = word_size, .next_register = PLAN_FIRST_TEMPORARY};
+
+    plan_type(&planner, signature, planner.structs[0]);
+    if (planner.count)
+        plan_finish(&planner);
+    *count = planner.count;
+    return planner.ops;
+}

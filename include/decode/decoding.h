@@ -1,0 +1,57 @@
+/*
+ * For the hand-written decoders in src/decode/syscalls/. `TYPE via NAME(operands)` in a description
+ * decodes TYPE, and then gives the value to decode_NAME(). That returns the same value, another
+ * one, or NULL to leave the member out. It is not called for memory that is missing.
+ *
+ * Captured bytes are untrusted and need not be aligned.
+ */
+#pragma once
+
+#include "decode/call.h"
+#include "decoders.h"
+#include "forms.h"
+
+struct decoding {
+    struct arena arena;
+    struct decode_options options;
+    enum abi abi;
+    unsigned word_size;
+    const uint64_t *arguments; /* the registers; NULL for a signal */
+    int64_t result;            /* 0 before the call has returned */
+    bool has_returned;
+    enum chunk_phase phase; /* in which memory and descriptors are looked up */
+};
+
+#define DECODER(name)                                                                         \
+    struct value *decode_##name(struct decoding *decoding UNUSED, struct value *value UNUSED, \
+                                const uint64_t *operands UNUSED)
+#define DECLARE_DECODER(name) DECODER(name);
+FOR_EACH_DECODER(DECLARE_DECODER)
+
+/* `length` bytes that the plan copied from `address`, or NULL. */
+const void *decoding_read(struct decoding *decoding, uint64_t address, size_t length);
+
+/* Bytes as an enum, a flag set or an exported type; NULL if they are too few. */
+struct value *decode_bytes_as(struct decoding *decoding, const char *type, const void *bytes,
+                              size_t length);
+/* The same for a number, also one that is a pointer. */
+struct value *decode_number_as(struct decoding *decoding, const char *type, uint64_t number);
+
+/* With the name that the plan captured for it, if any. */
+struct value *decoding_descriptor(struct decoding *decoding, int32_t fd);
+/* A VALUE_STRING that is cut at the string limit. It points into `bytes`. */
+struct value *decoding_buffer(struct decoding *decoding, const void *bytes, size_t length);
+
+static inline struct value *decoding_value(struct decoding *decoding, enum value_kind kind,
+                                           uint64_t raw)
+{
+    struct value *value = value_new(&decoding->arena, kind, raw);
+
+    value->size = sizeof(raw);
+    return value;
+}
+
+/* Adds to a struct or array, and returns the child. A NULL child is skipped. */
+struct value *value_append(struct value *parent, const char *name, struct value *child);
+/* A struct's field, or NULL. */
+struct value *value_field(const struct value *parent, const char *name);

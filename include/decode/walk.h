@@ -1,0 +1,75 @@
+/* The decoder's walk over the nodes of a description and the chunks of a call. */
+#pragma once
+
+#include "decode/decoding.h"
+#include "syscalls/nodes.h"
+
+/* Where a type's bytes are. */
+struct place {
+    const uint8_t *bytes; /* NULL until they have been looked up at `address` */
+    size_t length;
+    uint64_t address;
+    bool is_missing; /* too few were captured */
+    bool has_faulted;
+};
+
+struct walk {
+    struct decoding public;
+    const struct chunk **chunks;
+    size_t chunk_count, chunk_capacity;
+    size_t next_chunk; /* searches start here, since plans copy in the order of decoding */
+    int64_t effort;    /* that is left; no recording can make one call take long */
+    uint64_t budget;   /* for take() */
+    uint16_t marks;    /* VALUE_AT_EXIT and VALUE_IN_AND_OUT, for the current argument */
+    unsigned base;     /* the index in `structs` of depth 0 */
+    unsigned depth;
+    struct place structs[4 * STRUCT_DEPTH_LIMIT];
+    struct value *result, *detail;
+};
+
+static inline uint64_t read_number(const uint8_t *bytes, unsigned size, bool is_signed)
+{
+    uint64_t wide;
+    uint32_t word;
+    uint16_t half;
+
+    switch (size) {
+    case 8:
+        memcpy(&wide, bytes, size);
+        return wide;
+    case 4:
+        memcpy(&word, bytes, size);
+        return is_signed ? (uint64_t)(int32_t)word : word;
+    case 2:
+        memcpy(&half, bytes, size);
+        return is_signed ? (uint64_t)(int16_t)half : half;
+    default:
+        return is_signed ? (uint64_t)(int8_t)*bytes : *bytes;
+    }
+}
+
+/* captured.c */
+
+void walk_add_chunks(struct walk *walk, const struct record *record);
+/* Makes the place hold at most `wanted` bytes. False, and missing, with fewer than `least`. */
+bool walk_fetch(struct walk *walk, struct place *place, uint64_t wanted, uint64_t least);
+/* The same for a terminated string. */
+bool walk_fetch_string(struct walk *walk, struct place *place, size_t limit, bool *is_cut);
+const struct descriptor *walk_find_descriptor(struct walk *walk, int64_t fd);
+
+/* evaluate.c */
+
+uint64_t walk_evaluate(struct walk *walk, uint32_t expression);
+
+/* walk.c, walk_members.c and walk_memory.c. Each gives NULL if there is nothing to show. */
+
+struct value *walk_type(struct walk *walk, uint32_t index, struct place *place);
+uint32_t walk_choose(struct walk *walk, const struct type_node *type);
+struct value *walk_struct(struct walk *walk, const struct type_node *type, struct place *place);
+/* The arguments are at depth 0. Sets `result` and `detail` too. */
+struct value *walk_arguments(struct walk *walk, uint32_t signature);
+struct value *walk_bytes(struct walk *walk, const struct type_node *type, struct place *place);
+struct value *walk_string(struct walk *walk, const struct type_node *type, struct place *place);
+struct value *walk_array(struct walk *walk, const struct type_node *type, struct place *place);
+struct value *walk_list(struct walk *walk, const struct type_node *type, struct place *place);
+struct value *walk_sequence(struct walk *walk, const struct type_node *type, struct place *place);

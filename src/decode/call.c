@@ -1,0 +1,117 @@
+#include "decode/call.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "decode/walk.h"
+#include "record/chunks.h"
+#include "syscalls/table.h"
+
+enum {
+    EFFORT_OF_A_CALL = 4 << 20
+};
+
+struct call_decoder {
+    struct walk walk;
+    struct decoded_call call;
+    uint32_t narrow_arguments[SYSCALL_ARGS];
+    char name[32];
+};
+
+struct call_decoder *call_decoder_new(const struct decode_options *options)
+{
+    struct call_decoder *decoder = xcalloc(1, sizeof(*decoder));
+
+    decoder->walk.public.options = *options;
+    return decoder;
+}
+
+void call_decoder_free(struct call_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    arena_free(&decoder->walk.public.arena);
+    free(decoder->walk.chunks);
+    free(decoder);
+}
+
+static void begin_walk(struct walk *walk, enum abi abi, const struct record *record)
+{
+    struct decoding *decoding = &walk->public;
+
+    arena_reset(&decoding->arena);
+    decoding->abi = abi;
+    decoding->word_size = abi == ABI_I386 ? 4 : 8;
+    decoding->arguments = NULL;
+    decoding->result = 0;
+    decoding->has_returned = false;
+    decoding->phase = PHASE_ENTRY;
+    walk->chunk_count = walk->next_chunk = 0;
+    walk->effort = EFFORT_OF_A_CALL;
+    walk->budget = UINT64_MAX;
+    walk->marks = 0;
+    walk->result = walk->detail = NULL;
+    walk_add_chunks(walk, record);
+}
+
+static struct value *undescribed_arguments(struct decoding *decoding)
+{
+    static const char names[SYSCALL_ARGS][5] = {"arg0", "arg1", "arg2", "arg3", "arg4", "arg5"};
+    struct value all = {0};
+
+    for (int i = 0; i < SYSCALL_ARGS; i++)
+        value_append(&all, names[i], decoding_value(decoding, VALUE_HEX, decoding->arguments[i]));
+    return all.children;
+}
+
+/* As a row of the ABI's words, in which a 64-bit argument of i386 is whole again. */
+static struct place place_arguments(struct call_decoder *decoder, const struct record_enter *enter)
+{
+    if (enter->abi != ABI_I386)
+        return (struct place){.bytes = (const void *)enter->args, .length = sizeof(enter->args)};
+    for (int i = 0; i < SYSCALL_ARGS; i++)
+        decoder->narrow_arguments[i] = (uint32_t)enter->args[i];
+    return (struct place){.bytes = (const void *)decoder->narrow_arguments,
+                          .length = sizeof(decoder->narrow_arguments)};
+}
+
+const struct decoded_call *decode_call(struct call_decoder *decoder, const struct item *item)
+{
+    const struct call *call = item->call;
+    const struct record_enter *enter = call->enter;
+    struct decoded_call *decoded = &decoder->call;
+    struct walk *walk = &decoder->walk;
+    struct decoding *decoding = &walk->public;
+
+    begin_walk(walk, enter->abi, &enter->header);
+    decoding->arguments = enter->args;
+    if (call->exit) {
+        walk_add_chunks(walk, &call->exit->header);
+        decoding->has_returned = !(call->exit->header.flags & EXIT_NO_RESULT);
+        decoding->result = decoding->has_returned ? call->exit->result : 0;
+    }
+    if (call->syscall) {
+        walk->structs[0] = place_arguments(decoder, enter);
+        decoded->name = call->syscall->name;
+        decoded->arguments = walk_arguments(walk, call->syscall->signature);
+    } else {
+        decoded->name =
+            syscall_name(enter->abi, enter->number,
+                         item->stream ? item->stream->session.machine : NULL, decoder->name);
+        decoded->arguments = undescribed_arguments(decoding);
+    }
+    if (decoding->has_returned && !walk->result)
+        walk->result = decoding_value(decoding, VALUE_SIGNED, (uint64_t)decoding->result);
+    decoded->result = walk->result;
+    decoded->detail = walk->detail;
+    decoded->error = syscall_error(decoding->result);
+    return decoded;
+}
+
+const struct value *decode_signal(struct call_decoder *decoder, const struct item *item)
+{
+    const struct record_signal *signal = RECORD_AS(signal, item->record);
+
+    begin_walk(&decoder->walk, signal->abi < ABI_COUNT ? signal->abi : ABI_NATIVE, item->record);
+    return decode_bytes_as(&decoder->walk.public, "siginfo", signal->info, sizeof(signal->info));
+}

@@ -1,0 +1,170 @@
+/* Finding captured memory and descriptors, by address and phase. */
+#include "base/alloc.h"
+#include "decode/walk.h"
+#include "record/chunks.h"
+
+/* The captured bytes from some address on. */
+struct span {
+    const uint8_t *bytes; /* NULL if there is no chunk */
+    size_t length;
+    enum chunk_status status;
+};
+
+void walk_add_chunks(struct walk *walk, const struct record *record)
+{
+    FOR_EACH_CHUNK(chunk, record) {
+        if (chunk->kind > CHUNK_DESCRIPTOR)
+            continue;
+        if (walk->chunk_count == walk->chunk_capacity) {
+            walk->chunk_capacity = 2 * walk->chunk_capacity + 16;
+            walk->chunks = xrealloc(walk->chunks, walk->chunk_capacity, sizeof(*walk->chunks));
+        }
+        walk->chunks[walk->chunk_count++] = chunk;
+    }
+}
+
+static bool suffices(struct span span, enum chunk_kind kind, uint64_t wanted)
+{
+    if (kind == CHUNK_STRING)
+        return span.status == CHUNK_COMPLETE || (span.status == CHUNK_CUT && span.length >= wanted);
+    return span.length >= wanted;
+}
+
+/* The first chunk that suffices, or else the one that has most. */
+static struct span find_span(struct walk *walk, enum chunk_kind kind, uint64_t address,
+                             uint64_t wanted)
+{
+    struct span best = {0};
+    size_t index = walk->next_chunk;
+
+    for (size_t left = walk->chunk_count; left && walk->effort-- > 0; left--, index++) {
+        if (index >= walk->chunk_count)
+            index = 0;
+
+        const struct chunk *chunk = walk->chunks[index];
+        uint64_t offset = address - chunk->address;
+
+        if (chunk->kind != kind || chunk->phase != walk->public.phase ||
+            (offset && (kind == CHUNK_STRING || offset >= chunk->length)))
+            continue;
+
+        struct span span = {(const uint8_t *)chunk_data(chunk) + offset, chunk->length - offset,
+                            chunk->status};
+
+        if (suffices(span, kind, wanted)) {
+            walk->next_chunk = index;
+            return span;
+        }
+        if (!best.bytes || span.length > best.length ||
+            (span.length == best.length && span.status == CHUNK_FAULTED))
+            best = span;
+    }
+    return best;
+}
+
+/* A long buffer comes in several chunks. Doubling keeps the copying linear. */
+static struct span join_spans(struct walk *walk, enum chunk_kind kind, uint64_t address,
+                              uint64_t wanted, struct span whole)
+{
+    uint8_t *joined = NULL;
+    size_t capacity = 0;
+
+    while (whole.length && whole.status != CHUNK_FAULTED && !suffices(whole, kind, wanted)) {
+        struct span next = find_span(walk, kind, address + whole.length, wanted - whole.length);
+
+        if (!next.bytes)
+            break;
+        whole.status = next.status;
+        if (!next.length)
+            break;
+        if (whole.length + next.length > capacity) {
+            capacity = 2 * (whole.length + next.length);
+            walk->effort -= (int64_t)capacity / 16;
+            joined = memcpy(arena_alloc(&walk->public.arena, capacity), whole.bytes, whole.length);
+        }
+        memcpy(joined + whole.length, next.bytes, next.length);
+        whole.bytes = joined;
+        whole.length += next.length;
+    }
+    return whole;
+}
+
+static struct span look_up(struct walk *walk, enum chunk_kind kind, uint64_t address,
+                           uint64_t wanted)
+{
+    struct span span = find_span(walk, kind, address, wanted);
+
+    return suffices(span, kind, wanted) ? span : join_spans(walk, kind, address, wanted, span);
+}
+
+bool walk_fetch(struct walk *walk, struct place *place, uint64_t wanted, uint64_t least)
+{
+    if (!place->bytes) {
+        struct span span = {.bytes = (const uint8_t *)""};
+
+        if (wanted)
+            span = look_up(walk, CHUNK_MEMORY, place->address, wanted);
+        place->bytes = span.bytes;
+        place->length = span.length;
+        place->has_faulted = span.status == CHUNK_FAULTED && span.length < wanted;
+    }
+    place->length = MIN(place->length, wanted);
+    place->is_missing = !place->bytes || place->length < least;
+    return !place->is_missing;
+}
+
+bool walk_fetch_string(struct walk *walk, struct place *place, size_t limit, bool *is_cut)
+{
+    struct span span = {.bytes = (const uint8_t *)"", .status = CHUNK_CUT};
+
+    if (!place->bytes)
+        span = look_up(walk, CHUNK_STRING, place->address, limit);
+    place->bytes = span.bytes;
+    place->length = MIN(span.length, limit);
+    place->has_faulted = span.status == CHUNK_FAULTED && span.length <= limit;
+    place->is_missing = !span.bytes || place->has_faulted;
+    *is_cut = span.status != CHUNK_COMPLETE || span.length > limit;
+    return !place->is_missing;
+}
+
+static const struct descriptor *unpack_descriptor(struct walk *walk, const struct chunk *chunk)
+{
+    const struct descriptor_info *info = chunk_data(chunk);
+    const struct socket_info *socket = NULL;
+    size_t fixed = sizeof(*info);
+
+    if (chunk->length < fixed || info->kind > DESCRIPTOR_NAMESPACE)
+        return NULL;
+    if (info->kind == DESCRIPTOR_SOCKET) {
+        socket = (const void *)(info + 1);
+        fixed += sizeof(*socket);
+        if (chunk->length < fixed ||
+            !memchr(socket->protocol_name, 0, sizeof(socket->protocol_name)))
+            return NULL;
+    }
+
+    struct descriptor *descriptor = arena_alloc(&walk->public.arena, sizeof(*descriptor));
+
+    *descriptor =
+        (struct descriptor){*info, socket, (const char *)info + fixed, chunk->length - fixed};
+    return descriptor;
+}
+
+const struct descriptor *walk_find_descriptor(struct walk *walk, int64_t fd)
+{
+    size_t index = walk->next_chunk;
+
+    for (size_t left = walk->chunk_count; left && walk->effort-- > 0; left--, index++) {
+        if (index >= walk->chunk_count)
+            index = 0;
+
+        const struct chunk *chunk = walk->chunks[index];
+
+        if (chunk->kind == CHUNK_DESCRIPTOR && chunk->address == (uint64_t)fd &&
+            chunk->phase == walk->public.phase) {
+            walk->next_chunk = index;
+            return unpack_descriptor(walk, chunk);
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,83 @@
+#include "decode/decoding.h"
+
+#include "decode/walk.h"
+
+static struct walk *walk_of(struct decoding *decoding)
+{
+    return CONTAINER_OF(decoding, struct walk, public);
+}
+
+const void *decoding_read(struct decoding *decoding, uint64_t address, size_t length)
+{
+    struct place place = {.address = address};
+
+    return walk_fetch(walk_of(decoding), &place, length, length) ? place.bytes : NULL;
+}
+
+struct value *decode_bytes_as(struct decoding *decoding, const char *type, const void *bytes,
+                              size_t length)
+{
+    struct walk *walk = walk_of(decoding);
+    struct place place = {.bytes = bytes, .length = length};
+    uint32_t index = type_find(decoding->abi, type);
+    unsigned base = walk->base, depth = walk->depth;
+
+    if (!bytes || length < type_nodes[index].size || walk->effort <= 0 ||
+        depth + 1 + STRUCT_DEPTH_LIMIT > ARRAY_SIZE(walk->structs))
+        return NULL;
+    walk->base = walk->depth = depth + 1;
+
+    struct value *value = walk_type(walk, index, &place);
+
+    walk->base = base;
+    walk->depth = depth;
+    return value;
+}
+
+struct value *decode_number_as(struct decoding *decoding, const char *type, uint64_t number)
+{
+    return decode_bytes_as(decoding, type, arena_copy(&decoding->arena, &number, sizeof(number)),
+                           sizeof(number));
+}
+
+struct value *decoding_descriptor(struct decoding *decoding, int32_t fd)
+{
+    struct value *value = value_new(&decoding->arena, VALUE_DESCRIPTOR, (uint64_t)fd);
+
+    value->size = sizeof(fd);
+    value->descriptor = walk_find_descriptor(walk_of(decoding), fd);
+    return value;
+}
+
+struct value *decoding_buffer(struct decoding *decoding, const void *bytes, size_t length)
+{
+    struct value *value = value_new(&decoding->arena, VALUE_STRING, 0);
+
+    value->bytes = bytes;
+    value->count = (uint32_t)MIN(length, decoding->options.string_limit);
+    value->flags = value->count < length ? VALUE_CUT : 0;
+    return value;
+}
+
+struct value *value_append(struct value *parent, const char *name, struct value *child)
+{
+    struct value **end = &parent->children;
+
+    if (!child)
+        return NULL;
+    while (*end)
+        end = &(*end)->next;
+    child->name = name;
+    child->next = NULL;
+    parent->count++;
+    return *end = child;
+}
+
+struct value *value_field(const struct value *parent, const char *name)
+{
+    struct value *child = parent && parent->kind == VALUE_STRUCT ? parent->children : NULL;
+
+    while (child && strcmp(child->name, name) != 0)
+        child = child->next;
+    return child;
+}

@@ -1,0 +1,83 @@
+/* The value of a description's expression. What was not captured counts as 0. */
+#include "decode/walk.h"
+
+static const uint8_t *read_in_phase(struct walk *walk, enum chunk_phase phase, uint64_t address,
+                                    size_t size)
+{
+    enum chunk_phase outer = walk->public.phase;
+
+    walk->public.phase = phase;
+
+    const uint8_t *bytes = decoding_read(&walk->public, address, size);
+
+    walk->public.phase = outer;
+    return bytes;
+}
+
+static uint64_t load(struct walk *walk, const struct expression_node *node, uint64_t address)
+{
+    const uint8_t *bytes = decoding_read(&walk->public, address, node->size);
+
+    if (!bytes) {
+        bytes = read_in_phase(walk, walk->public.phase == PHASE_EXIT ? PHASE_ENTRY : PHASE_EXIT,
+                              address, node->size);
+    }
+    return bytes ? read_number(bytes, node->size, node->is_signed) : 0;
+}
+
+static uint64_t evaluate_old(struct walk *walk, uint32_t index)
+{
+    const struct expression_node *node = &expression_nodes[index];
+    enum chunk_phase outer = walk->public.phase;
+    uint64_t value;
+
+    walk->public.phase = PHASE_ENTRY;
+    if (node->code == EXPRESSION_FIELD && node->depth)
+        value = load(walk, node, walk->structs[walk->base + node->depth].address + node->value);
+    else
+        value = walk_evaluate(walk, index);
+    walk->public.phase = outer;
+    return value;
+}
+
+uint64_t walk_evaluate(struct walk *walk, uint32_t expression)
+{
+    const struct expression_node *node = &expression_nodes[expression];
+    const struct place *owner = &walk->structs[walk->base + node->depth];
+    uint64_t left;
+
+    switch (node->code) {
+    case EXPRESSION_CONSTANT:
+        return node->value;
+    case EXPRESSION_FIELD:
+        if (node->value + node->size > owner->length)
+            return 0;
+        return read_number(owner->bytes + node->value, node->size, node->is_signed);
+    case EXPRESSION_WINDOW:
+        return owner->length;
+    case EXPRESSION_RESULT:
+        walk->marks |= VALUE_AT_EXIT;
+        return (uint64_t)walk->public.result;
+    case EXPRESSION_VERBOSE:
+        return walk->public.options.verbose;
+    case EXPRESSION_STRING_LIMIT:
+        return walk->public.options.string_limit;
+    case EXPRESSION_ARRAY_LIMIT:
+        return walk->public.options.array_limit;
+    case EXPRESSION_LOAD:
+        return load(walk, node, walk_evaluate(walk, node->left));
+    case EXPRESSION_TAKE:
+        left = walk_evaluate(walk, node->left);
+        left = MIN(left, walk->budget);
+        walk->budget -= walk->budget == UINT64_MAX ? 0 : left;
+        return left;
+    case EXPRESSION_OLD:
+        return evaluate_old(walk, node->left);
+    case EXPRESSION_CHOOSE:
+        return walk_evaluate(walk,
+                             walk_evaluate(walk, (uint32_t)node->value) ? node->left : node->right);
+    default:
+        left = walk_evaluate(walk, node->left);
+        return expression_combine(node->code, left, walk_evaluate(walk, node->right));
+    }
+}

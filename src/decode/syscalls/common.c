@@ -1,0 +1,41 @@
+/* The hand-written decoders behind the types of beautifiers/base.desc. */
+#include "decode/decoding.h"
+
+/* What a newer program put after the fields that are known: shown only if it is not all zero. */
+DECODER(extension)
+{
+    uint32_t zeros = 0;
+
+    while (zeros < value->count && !value->bytes[zeros])
+        zeros++;
+    if (zeros == value->count)
+        return NULL;
+
+    struct value *shown = decoding_buffer(decoding, value->bytes, value->count);
+
+    shown->flags |= VALUE_BINARY;
+    shown->raw = operands[0];
+    shown->unnamed = value->count;
+    return shown;
+}
+
+/* An array of which only the length is told. */
+DECODER(count_only)
+{
+    struct value *summary = decoding_value(decoding, VALUE_STRUCT, 0);
+
+    value_append(summary, "count", decoding_value(decoding, VALUE_UNSIGNED, value->count));
+    summary->flags = VALUE_CUT;
+    summary->unnamed = value->flags & VALUE_CUT;
+    return summary;
+}
+
+/* A user or group id, of which all ones means "no change". */
+DECODER(id)
+{
+    if (value->raw == UINT64_MAX >> (64 - 8 * value->size)) {
+        value->kind = VALUE_SIGNED;
+        value->raw = UINT64_MAX;
+    }
+    return value;
+}

@@ -1,0 +1,48 @@
+#include "decode/value.h"
+
+enum {
+    MOST_FLAGS = 64
+};
+
+static uint32_t match_flags(const struct constant_set *set, uint64_t bits,
+                            const struct constant **names, uint64_t *named)
+{
+    const struct set_entry *entry = &set_entries[set->first], *end = entry + set->count;
+    uint32_t count = 0;
+
+    for (; entry < end && count < MOST_FLAGS; entry++) {
+        const struct constant *constant = &all_constants[entry->constant];
+
+        if ((bits & entry->mask) == constant->value && !(*named & entry->mask)) {
+            names[count++] = constant;
+            *named |= entry->mask;
+        }
+    }
+    return count;
+}
+
+void value_name_constants(struct value *value, const struct constant_set *set, struct arena *arena)
+{
+    const struct constant *names[MOST_FLAGS];
+    uint64_t bits = value->raw, named = 0;
+
+    if (value->size && value->size < sizeof(bits))
+        bits &= (UINT64_C(1) << 8 * value->size) - 1;
+    if (set->is_flags) {
+        value->count = match_flags(set, bits, names, &named);
+        value->flags |= VALUE_IS_FLAGS;
+    } else {
+        names[0] = constant_set_choose(set, value->raw);
+        value->count = names[0] != NULL;
+        named = names[0] ? UINT64_MAX : 0;
+    }
+
+    const struct constant **copy = arena_alloc(arena, value->count * sizeof(*copy));
+
+    for (uint32_t i = 0; i < value->count; i++)
+        copy[i] = names[i];
+    value->kind = VALUE_CONSTANTS;
+    value->constants = copy;
+    value->unnamed = bits & ~named;
+    value->family = set->family;
+}

@@ -1,0 +1,261 @@
+/* Numbers, pointers, switches, and the types that wrap another. */
+#include "decode/walk.h"
+
+enum {
+    EFFORT_OF_A_VALUE = 8
+};
+
+/* The kernel's 32-bit encoding, and the C library's extension of it to 64 bits. */
+static uint64_t split_device(uint64_t device)
+{
+    uint64_t major = (device >> 8 & 0xfff) | (device >> 32 & 0xfffff000);
+    uint64_t minor = (device & 0xff) | (device >> 12 & 0xffffff00);
+
+    return major << 32 | minor;
+}
+
+/* For a number that only has some names, such as AT_FDCWD. */
+static void name_if_special(struct walk *walk, struct value *value, const struct constant_set *set)
+{
+    uint8_t kind = value->kind;
+
+    if (!constant_set_choose(set, value->raw))
+        return;
+    value_name_constants(value, set, &walk->public.arena);
+    if (kind == VALUE_DESCRIPTOR)
+        value->kind = kind;
+}
+
+static struct value *walk_number(struct walk *walk, const struct type_node *type,
+                                 struct place *place)
+{
+    if ((!place->bytes || place->length < type->size) &&
+        !walk_fetch(walk, place, type->size, type->size))
+        return NULL;
+
+    uint64_t raw = read_number(place->bytes, type->size, type->options & TYPE_IS_SIGNED);
+    struct value *value = value_new(&walk->public.arena, type->kind, raw);
+
+    value->size = (uint8_t)type->size;
+    if (type->options & TYPE_IS_BIG_ENDIAN)
+        value->raw = __builtin_bswap64(raw) >> (64 - 8 * type->size);
+    if (type->kind == VALUE_CONSTANTS) {
+        value_name_constants(value, &constant_sets[type->inner], &walk->public.arena);
+        return value;
+    }
+    if (type->kind == VALUE_DESCRIPTOR) {
+        value->raw = (uint64_t)(int32_t)raw;
+        value->descriptor = walk_find_descriptor(walk, (int32_t)raw);
+    } else if (type->kind == VALUE_DEVICE) {
+        value->raw = split_device(raw);
+    }
+    if (type->inner)
+        name_if_special(walk, value, &constant_sets[type->inner]);
+    return value;
+}
+
+static struct value *address_value(struct walk *walk, uint64_t address)
+{
+    struct value *value = value_new(&walk->public.arena, VALUE_ADDRESS, address);
+
+    value->size = (uint8_t)walk->public.word_size;
+    return value;
+}
+
+static struct value *follow(struct walk *walk, const struct type_node *pointer, uint64_t address,
+                            enum chunk_phase phase)
+{
+    enum chunk_phase outer = walk->public.phase;
+    struct place place = {.address = address};
+
+    walk->public.phase = phase;
+
+    struct value *value = walk_type(walk, pointer->inner, &place);
+
+    walk->public.phase = outer;
+    if (!value) {
+        value = address_value(walk, address);
+        value->flags = place.has_faulted ? VALUE_UNREADABLE : 0;
+    } else if (!(value->flags & VALUE_INDIRECT)) {
+        value->flags |= VALUE_INDIRECT;
+        value->address = address;
+    }
+    return value;
+}
+
+static bool holds(struct walk *walk, const struct type_node *pointer, enum chunk_phase phase)
+{
+    enum chunk_phase outer = walk->public.phase;
+    uint16_t marks = walk->marks;
+
+    walk->public.phase = phase;
+
+    bool is_true = walk_evaluate(walk, pointer->expression);
+
+    walk->public.phase = outer;
+    if (pointer->kind == DIRECTION_IN_OUT)
+        walk->marks = marks;
+    return is_true;
+}
+
+static bool is_written(struct walk *walk, const struct type_node *pointer)
+{
+    return walk->public.has_returned &&
+           (pointer->expression ? holds(walk, pointer, PHASE_EXIT) : walk->public.result >= 0);
+}
+
+static struct value *change_of(struct walk *walk, struct value *before, struct value *after)
+{
+    struct value *change = value_new(&walk->public.arena, VALUE_CHANGE, 0);
+
+    change->children = before;
+    change->count = 2;
+    change->flags = after->flags & VALUE_INDIRECT;
+    change->address = after->address;
+    before->next = after;
+    return change;
+}
+
+static struct value *follow_twice(struct walk *walk, const struct type_node *type, uint64_t address)
+{
+    struct value *before = follow(walk, type, address, PHASE_ENTRY);
+
+    if (!(before->flags & VALUE_INDIRECT) || !is_written(walk, type))
+        return before;
+
+    struct value *after = follow(walk, type, address, PHASE_EXIT);
+
+    return after->flags & VALUE_INDIRECT ? change_of(walk, before, after) : before;
+}
+
+static struct value *walk_pointer(struct walk *walk, const struct type_node *type,
+                                  struct place *place)
+{
+    if (!walk_fetch(walk, place, type->size, type->size))
+        return NULL;
+
+    uint64_t address = read_number(place->bytes, type->size, false);
+    enum chunk_phase phase = type->kind == DIRECTION_IN ? PHASE_ENTRY : walk->public.phase;
+    bool is_output = type->kind == DIRECTION_OUT || type->kind == DIRECTION_UPDATE;
+
+    if (walk->public.options.no_deref && !(type->options & TYPE_LEADS_TO_PATH))
+        return address_value(walk, address);
+    walk->marks |= is_output ? VALUE_AT_EXIT : 0;
+    if (!address)
+        return address_value(walk, address);
+    if (type->kind == DIRECTION_IN_OUT) {
+        walk->marks |= VALUE_IN_AND_OUT;
+        return follow_twice(walk, type, address);
+    }
+    if (is_output ? !is_written(walk, type) : type->expression && !holds(walk, type, phase))
+        return address_value(walk, address);
+    return follow(walk, type, address, is_output ? PHASE_EXIT : phase);
+}
+
+uint32_t walk_choose(struct walk *walk, const struct type_node *type)
+{
+    const struct choice_node *choices = &choice_nodes[type->first];
+    uint64_t selector = walk_evaluate(walk, type->expression);
+    uint32_t low = 0, high = type->count;
+
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+
+        if (choices[middle].value == selector)
+            return choices[middle].type;
+        if (choices[middle].value < selector)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return type->inner;
+}
+
+static struct value *walk_sized(struct walk *walk, const struct type_node *type,
+                                struct place *place)
+{
+    uint64_t given = walk_evaluate(walk, type->expression);
+    uint64_t wanted = MIN(given, type->most);
+
+    if ((int64_t)given < type->count ||
+        !walk_fetch(walk, place, wanted, place->bytes ? type->count : wanted))
+        return NULL;
+    return walk_type(walk, type->inner, place);
+}
+
+static struct value *walk_budget(struct walk *walk, const struct type_node *type,
+                                 struct place *place)
+{
+    uint64_t outer = walk->budget;
+
+    walk->budget = walk_evaluate(walk, type->expression);
+
+    struct value *value = walk_type(walk, type->inner, place);
+
+    walk->budget = outer;
+    return value;
+}
+
+static struct value *walk_changed(struct walk *walk, const struct type_node *type,
+                                  struct place *place)
+{
+    struct value *after = walk_type(walk, type->inner, place);
+    struct place earlier = {.address = place->address};
+
+    if (!after || walk->public.phase != PHASE_EXIT)
+        return after;
+    walk->public.phase = PHASE_ENTRY;
+
+    struct value *before = walk_type(walk, type->inner, &earlier);
+
+    walk->public.phase = PHASE_EXIT;
+    if (!before || memcmp(earlier.bytes, place->bytes, MIN(earlier.length, place->length)) == 0)
+        return after;
+    return change_of(walk, before, after);
+}
+
+static struct value *walk_via(struct walk *walk, const struct type_node *type, struct place *place)
+{
+#define DECODER_ADDRESS(name) decode_##name,
+    static struct value *(*const decoders[])(
+        struct decoding *, struct value *, const uint64_t *) = {FOR_EACH_DECODER(DECODER_ADDRESS)};
+    struct value *value = walk_type(walk, type->inner, place);
+    uint64_t operands[DECODER_OPERANDS] = {0};
+
+    if (!value)
+        return NULL;
+    if (!value->address)
+        value->address = place->address;
+    for (uint32_t i = 0; i < type->count; i++)
+        operands[i] = walk_evaluate(walk, member_nodes[type->first + i].value);
+    return decoders[type->most](&walk->public, value, operands);
+}
+
+static struct value *walk_switch(struct walk *walk, const struct type_node *type,
+                                 struct place *place)
+{
+    return walk_type(walk, walk_choose(walk, type), place);
+}
+
+struct value *walk_type(struct walk *walk, uint32_t index, struct place *place)
+{
+    static struct value *(*const walkers[])(struct walk *, const struct type_node *,
+                                            struct place *) = {
+        [TYPE_NUMBER] = walk_number,     [TYPE_POINTER] = walk_pointer,
+        [TYPE_BYTES] = walk_bytes,       [TYPE_STRING] = walk_string,
+        [TYPE_ARRAY] = walk_array,       [TYPE_LIST] = walk_list,
+        [TYPE_SEQUENCE] = walk_sequence, [TYPE_STRUCT] = walk_struct,
+        [TYPE_SWITCH] = walk_switch,     [TYPE_SIZED] = walk_sized,
+        [TYPE_BUDGET] = walk_budget,     [TYPE_CHANGED] = walk_changed,
+        [TYPE_VIA] = walk_via,
+    };
+    const struct type_node *type = &type_nodes[index];
+    struct value *value = index ? walkers[type->code](walk, type, place) : NULL;
+
+    if (value) {
+        walk->effort -= EFFORT_OF_A_VALUE;
+        value->flags |= type->flags;
+        value->form = type->form ? type->form : value->form;
+    }
+    return value;
+}

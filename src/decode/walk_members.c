@@ -1,0 +1,116 @@
+/* The fields of structs and the arguments of calls. */
+#include "decode/walk.h"
+#include "syscalls/table.h"
+
+struct member_list {
+    struct value *parent, **end;
+    bool is_arguments;
+};
+
+static void add_members(struct walk *walk, uint32_t index, struct member_list *list);
+
+static struct value *walk_member(struct walk *walk, const struct member_node *member)
+{
+    const struct place *owner = &walk->structs[walk->depth];
+    uint64_t computed;
+    struct place place = {.bytes = (const uint8_t *)&computed, .length = sizeof(computed)};
+
+    if (!member->value) {
+        if (member->offset > owner->length)
+            return NULL;
+        place.bytes = owner->bytes + member->offset;
+        place.length = owner->length - member->offset;
+        place.address = owner->address + member->offset;
+        return walk_type(walk, member->type, &place);
+    }
+    computed = walk_evaluate(walk, member->value);
+    /* Values may point into their bytes. */
+    if (type_nodes[member->type].code > TYPE_POINTER)
+        place.bytes = (void *)arena_copy(&walk->public.arena, &computed, sizeof(computed));
+    return walk_type(walk, member->type, &place);
+}
+
+/* Of several results or details, the first that applies counts. */
+static void walk_outcome(struct walk *walk, const struct member_node *member)
+{
+    struct value **outcome = member->role == MEMBER_RESULT ? &walk->result : &walk->detail;
+
+    if (*outcome || !walk->public.has_returned ||
+        (member->role == MEMBER_RESULT && syscall_error(walk->public.result)))
+        return;
+    walk->public.phase = PHASE_EXIT;
+    if (!member->condition || walk_evaluate(walk, member->condition))
+        *outcome = walk_member(walk, member);
+    walk->public.phase = PHASE_ENTRY;
+}
+
+static void add_member(struct walk *walk, const struct member_node *member,
+                       struct member_list *list, uint16_t inherited_marks)
+{
+    if (list->is_arguments)
+        walk->marks = inherited_marks;
+    if (member->role > MEMBER_SPLICED) {
+        walk_outcome(walk, member);
+        return;
+    }
+    if (member->condition && !walk_evaluate(walk, member->condition))
+        return;
+    if (member->options & MEMBER_IS_VERBOSE && !walk->public.options.verbose) {
+        list->parent->flags |= VALUE_CUT;
+        return;
+    }
+    walk->marks |= member->options & MEMBER_IS_LATE ? VALUE_AT_EXIT : 0;
+    if (member->role == MEMBER_SPLICED) {
+        add_members(walk, member->type, list);
+        return;
+    }
+
+    struct value *value = walk_member(walk, member);
+
+    if (!value)
+        return;
+    value->name = node_names + member->name;
+    value->flags |= list->is_arguments ? walk->marks : 0;
+    *list->end = value;
+    list->end = &value->next;
+    list->parent->count++;
+}
+
+static void add_members(struct walk *walk, uint32_t index, struct member_list *list)
+{
+    if (type_nodes[index].code == TYPE_SWITCH)
+        index = walk_choose(walk, &type_nodes[index]);
+
+    const struct type_node *type = &type_nodes[index];
+    uint16_t marks = walk->marks;
+
+    for (uint32_t i = 0; i < type->count; i++)
+        add_member(walk, &member_nodes[type->first + i], list, marks);
+}
+
+struct value *walk_struct(struct walk *walk, const struct type_node *type, struct place *place)
+{
+    /* Bytes that are at hand may be fewer than the struct has: it is then an older version. */
+    if (!place->bytes && !walk_fetch(walk, place, type->size, type->size))
+        return NULL;
+    if (type->size && !place->length)
+        return NULL;
+
+    struct value *value = value_new(&walk->public.arena, VALUE_STRUCT, 0);
+    struct member_list list = {value, &value->children, false};
+
+    walk->structs[++walk->depth] = *place;
+    add_members(walk, (uint32_t)(type - type_nodes), &list);
+    walk->depth--;
+    return value;
+}
+
+struct value *walk_arguments(struct walk *walk, uint32_t signature)
+{
+    struct value all;
+
+    all.children = NULL;
+    all.count = all.flags = 0;
+    add_members(walk, signature, &(struct member_list){&all, &all.children, true});
+    return all.children;
+}

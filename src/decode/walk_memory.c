@@ -1,0 +1,147 @@
+/* Buffers, strings and the kinds of array. */
+#include "decode/walk.h"
+
+static struct value *text_value(struct walk *walk, const struct type_node *type,
+                                const struct place *place, bool is_cut)
+{
+    struct value *value = value_new(&walk->public.arena, type->kind, 0);
+
+    value->bytes = place->bytes;
+    value->count = (uint32_t)place->length;
+    value->flags = is_cut ? VALUE_CUT : 0;
+    return value;
+}
+
+struct value *walk_bytes(struct walk *walk, const struct type_node *type, struct place *place)
+{
+    uint64_t length = walk_evaluate(walk, type->expression);
+    uint64_t limit = type->most ? type->most : walk->public.options.string_limit;
+    bool is_inline = place->bytes;
+
+    if (!walk_fetch(walk, place, MIN(length, limit), is_inline ? type->size : 0) ||
+        (!is_inline && place->has_faulted))
+        return NULL;
+    if (type->kind == VALUE_IP_ADDRESS && place->length != 4 && place->length != 16)
+        return NULL;
+
+    struct value *value = text_value(walk, type, place, place->length < length);
+    const uint8_t *end =
+        type->options & TYPE_IS_TERMINATED ? memchr(place->bytes, 0, place->length) : NULL;
+
+    if (end) {
+        value->count = (uint32_t)(end - place->bytes);
+        value->flags = 0;
+    }
+    return value;
+}
+
+struct value *walk_string(struct walk *walk, const struct type_node *type, struct place *place)
+{
+    size_t limit = type->most ? type->most : walk->public.options.string_limit;
+    bool is_cut;
+
+    return walk_fetch_string(walk, place, limit, &is_cut) ? text_value(walk, type, place, is_cut)
+                                                          : NULL;
+}
+
+struct elements {
+    struct value *array, **end;
+};
+
+static struct elements begin_elements(struct walk *walk)
+{
+    struct value *array = value_new(&walk->public.arena, VALUE_ARRAY, 0);
+
+    return (struct elements){array, &array->children};
+}
+
+static void add_element(struct walk *walk, struct elements *elements, uint32_t type,
+                        const struct place *whole, size_t offset, size_t length)
+{
+    struct place place = {whole->bytes + offset, length, .address = whole->address + offset};
+
+    if (walk->effort <= 0) {
+        elements->array->flags |= VALUE_CUT;
+        return;
+    }
+
+    struct value *element = walk_type(walk, type, &place);
+
+    if (element) {
+        *elements->end = element;
+        elements->end = &element->next;
+        elements->array->count++;
+    }
+}
+
+static struct value *array_of(struct walk *walk, const struct type_node *type,
+                              const struct place *place, size_t count, bool is_cut)
+{
+    struct elements elements = begin_elements(walk);
+    size_t size = type_nodes[type->inner].size;
+
+    for (size_t i = 0; i < count; i++)
+        add_element(walk, &elements, type->inner, place, i * size, size);
+    if (is_cut)
+        elements.array->flags |= VALUE_CUT;
+    if (is_cut && place->has_faulted) {
+        elements.array->flags |= VALUE_UNREADABLE;
+        elements.array->unnamed = place->address + count * size;
+    }
+    return elements.array;
+}
+
+struct value *walk_array(struct walk *walk, const struct type_node *type, struct place *place)
+{
+    uint64_t count = walk_evaluate(walk, type->expression);
+    uint64_t limit = type->most ? type->most : walk->public.options.array_limit;
+    uint64_t size = type_nodes[type->inner].size, wanted = MIN(count, limit) * size;
+
+    if (!walk_fetch(walk, place, wanted, MIN(wanted, size)))
+        return NULL;
+    return array_of(walk, type, place, place->length / size, place->length / size < count);
+}
+
+struct value *walk_list(struct walk *walk, const struct type_node *type, struct place *place)
+{
+    uint64_t limit = type->most ? type->most : walk->public.options.array_limit;
+    unsigned size = type_nodes[type->inner].size;
+
+    if (!walk_fetch(walk, place, (limit + 1) * size, size))
+        return NULL;
+
+    size_t present = place->length / size, count = 0;
+
+    while (count < present && read_number(place->bytes + count * size, size, false))
+        count++;
+    return array_of(walk, type, place, MIN(count, limit), count == present);
+}
+
+/* Its `raw` counts all records, also those beyond the array limit. */
+struct value *walk_sequence(struct walk *walk, const struct type_node *type, struct place *place)
+{
+    uint64_t total = walk_evaluate(walk, type->expression), wanted = MIN(total, type->most);
+    size_t least = type_nodes[type->inner].size, offset = 0;
+
+    if (!walk_fetch(walk, place, wanted, place->bytes ? 0 : wanted))
+        return NULL;
+
+    struct elements elements = begin_elements(walk);
+    struct value *array = elements.array;
+
+    while (offset + least <= place->length) {
+        uint64_t stated = read_number(place->bytes + offset + type->first, type->count, false);
+        size_t length = MIN(MAX(stated, least), place->length - offset);
+
+        if (array->raw++ < walk->public.options.array_limit)
+            add_element(walk, &elements, type->inner, place, offset, length);
+        else
+            array->flags |= VALUE_CUT;
+        offset += (length + type->alignment - 1) & -(size_t)type->alignment;
+        if (stated < least)
+            break;
+    }
+    if (offset < total)
+        array->flags |= VALUE_CUT;
+    return array;
+}
