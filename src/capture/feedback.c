@@ -8,13 +8,26 @@
 
 /* What a program may call again for each piece of text that it passes on. */
 static const char *const relaying_calls[] = {
-    "read",         "readv",         "write",       "writev",      "pread*",    "pwrite*",
-    "send*",        "recv*",         "splice",      "tee",         "poll",      "ppoll*",
-    "*select*",     "epoll_*wait*",  "epoll_ctl",   "io_uring_en*", "ioctl",    "fcntl*",
-    "futex*",       "rt_sigprocmask", "rt_sigaction", "clock_gettime*", "gettimeofday", "time",
-    "*nanosleep*",  "timer*_settime*", "setitimer", "alarm",       "getpid",    "gettid",
-    "getrandom",    "getrusage",     "sched_yield", "brk",         "mmap*",     "munmap",
-    "madvise",      "mprotect",      "*lseek",      "[gs]etsockopt",
+    "read",         "readv",
+    "write",        "writev",
+    "pread*",       "pwrite*",
+    "send*",        "recv*",
+    "splice",       "tee",
+    "poll",         "ppoll*",
+    "*select*",     "epoll_*wait*",
+    "epoll_ctl",    "io_uring_en*",
+    "ioctl",        "fcntl*",
+    "futex*",       "rt_sigprocmask",
+    "rt_sigaction", "clock_gettime*",
+    "gettimeofday", "time",
+    "*nanosleep*",  "timer*_settime*",
+    "setitimer",    "alarm",
+    "getpid",       "gettid",
+    "getrandom",    "getrusage",
+    "sched_yield",  "brk",
+    "mmap*",        "munmap",
+    "madvise",      "mprotect",
+    "*lseek",       "[gs]etsockopt",
 };
 
 static bool is_relaying_call(const struct syscall *syscall)

@@ -65,7 +65,8 @@ static bool match_netlink(const char *line, uint64_t wanted, struct socket_detai
     uint32_t port;
     uint64_t inode;
 
-    if (sscanf(line, "%*s %hu %u %*s %*s %*s %*s %*s %*s %" SCNu64, &protocol, &port, &inode) != 3 ||
+    if (sscanf(line, "%*s %hu %u %*s %*s %*s %*s %*s %*s %" SCNu64, &protocol, &port, &inode) !=
+            3 ||
         inode != wanted)
         return false;
     details->info.protocol = protocol;

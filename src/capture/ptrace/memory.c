@@ -84,7 +84,9 @@ bool task_memory_read_number(struct task_memory *memory, uint64_t address, size_
 uint8_t task_memory_read_string(struct task_memory *memory, uint64_t address, size_t limit,
                                 struct text *string)
 {
-    enum { STEP = 256 };
+    enum {
+        STEP = 256
+    };
 
     /* One byte past the limit tells whether the string ends there. */
     for (size_t done = 0; done <= limit;) {

@@ -47,7 +47,18 @@ static size_t read_set(uint32_t tid, struct user_regs_struct *set)
 
 static void take_32_bit_set(const void *set, struct task_registers *registers)
 {
-    enum { EBX, ECX, EDX, ESI, EDI, EBP, EAX, EIP = 12, ESP = 15, WORDS = 17 };
+    enum {
+        EBX,
+        ECX,
+        EDX,
+        ESI,
+        EDI,
+        EBP,
+        EAX,
+        EIP = 12,
+        ESP = 15,
+        WORDS = 17
+    };
     static const uint8_t dwarf_order[] = {EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP};
     uint32_t words[WORDS];
 
@@ -89,7 +100,9 @@ int32_t task_interrupted_call(uint32_t tid)
 
 void task_restart_call(uint32_t tid)
 {
-    enum { ERESTARTNOHAND = 514 };
+    enum {
+        ERESTARTNOHAND = 514
+    };
 
     ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), (long)-ERESTARTNOHAND);
 }

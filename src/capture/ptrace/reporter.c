@@ -18,7 +18,8 @@ void reporter_init(struct reporter *reporter, const struct source_config *config
 
     *reporter = (struct reporter){.config = config, .queue = queue, .has_proc = proc_is_ours()};
     if (!reporter->has_proc) {
-        notice("/proc is not mounted for this PID namespace, so tasks and descriptors get no names");
+        notice(
+            "/proc is not mounted for this PID namespace, so tasks and descriptors get no names");
         wants.descriptors = wants.working_directory = false;
     }
     call_effects_init(&reporter->effects);
@@ -118,9 +119,10 @@ void reporter_update_mappings(struct reporter *reporter, struct tracee *tracee)
     if (!reporter->config->mappings || !reporter->has_proc || process->mappings_are_current)
         return;
 
-    struct mapping_sieve sieve = {
-        {.accept = pass_new_mapping}, reporter->queue, process->sent_mappings,
-        &process->sent_mappings};
+    struct mapping_sieve sieve = {{.accept = pass_new_mapping},
+                                  reporter->queue,
+                                  process->sent_mappings,
+                                  &process->sent_mappings};
 
     process->sent_mappings = (struct map){0};
     proc_seed_mappings(reporter_begin(reporter, tracee, RECORD_MAPPING), SEED_CODE, &sieve.stage);

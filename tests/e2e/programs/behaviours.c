@@ -233,9 +233,17 @@ int main(int count, char **words)
         const char *name;
         void (*run)(void);
     } cases[] = {
-        {"many_calls", many_calls},  {"exec_in_thread", exec_in_thread}, {"vforks", vforks},  {"dies_forking", dies_forking},
-        {"stops_child", stops_child}, {"signals", signals},        {"polls", polls},   {"two_threads", two_threads},
-        {"renames", renames},     {"leader_leaves", leader_leaves},  {"sockets", sockets},
+        {"many_calls", many_calls},
+        {"exec_in_thread", exec_in_thread},
+        {"vforks", vforks},
+        {"dies_forking", dies_forking},
+        {"stops_child", stops_child},
+        {"signals", signals},
+        {"polls", polls},
+        {"two_threads", two_threads},
+        {"renames", renames},
+        {"leader_leaves", leader_leaves},
+        {"sockets", sockets},
 #ifdef __x86_64__
         {"legacy_call", legacy_call},
 #endif
