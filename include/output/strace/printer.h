@@ -8,13 +8,8 @@
 
 #include "base/text.h"
 #include "decode/value.h"
-#include "output/strace.h"
-
-#if __has_include("forms.h")
 #include "forms.h"
-#else
-#define FOR_EACH_FORM(X)
-#endif
+#include "output/strace.h"
 
 struct strace_printer {
     struct text *text;

@@ -175,7 +175,7 @@ static void add_mode(struct text *text, uint64_t mode, struct perf_style style)
         add_permissions(text, mode, style);
         return;
     }
-    text_add(text, type + (style.show_prefix ? 0 : strlen("S_IF")));
+    text_add(text, style.show_prefix ? type : S_ISFIFO(mode) ? "FIFO" : type + strlen("S_IF"));
     text_add_char(text, '|');
     text_add_octal(text, mode & ~(uint64_t)S_IFMT);
 }

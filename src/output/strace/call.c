@@ -69,10 +69,8 @@ static const struct value *early_half(const struct view *view)
 
 static void add_raw_arguments(const struct view *view)
 {
-    size_t count = 0;
+    size_t count = view->call->syscall ? view->call->syscall->argument_count : SYSCALL_ARGS;
 
-    FOR_EACH_VALUE(argument, view->decoded->arguments)
-        count += count < SYSCALL_ARGS;
     for (size_t i = 0; i < count; i++) {
         if (i)
             strace_add(view->printer, ", ");
