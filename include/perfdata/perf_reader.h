@@ -1,0 +1,33 @@
+/* Turns the records of a file that perf wrote into weft's, in time order. */
+#pragma once
+
+#include "perfdata/catalog.h"
+#include "record/stage.h"
+
+/* Set the first three fields, zero the rest, and call perf_reader_start(). */
+struct perf_reader {
+    struct catalog *catalog;
+    struct stage *out;
+    bool ignores_rounds; /* several files are read side by side */
+
+    bool is_stopped; /* `out` wants no more */
+    uint64_t time;   /* of the latest record that had one */
+    uint64_t unknown_records, orphans;
+
+    struct stage *sorter;
+    struct stage sorted; /* what the sorter leads to */
+    struct text record, definition;
+    uint64_t first_time, last_time, last_of_round;
+    size_t held_bytes;
+    size_t defined_events;
+    bool has_session, has_loss;
+};
+
+void perf_reader_start(struct perf_reader *reader);
+
+/* Takes the latest record of `input`, and whatever follows it outside its size. */
+int perf_reader_take(struct perf_reader *reader, struct input *input,
+                     struct perf_event_header *header, struct error *error);
+
+/* Passes on what is still held, and frees the reader's own memory. */
+void perf_reader_end(struct perf_reader *reader);

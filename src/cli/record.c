@@ -1,0 +1,269 @@
+/* weft record and trace record: a session whose records go to a perf.data file. */
+#include "cli/record.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "capture/feedback.h"
+#include "capture/perf/counters.h"
+#include "cli/event_list_options.h"
+#include "cli/session.h"
+#include "perfdata/gate.h"
+#include "perfdata/recorder.h"
+
+#define AT(field) offsetof(struct record_settings, field)
+
+struct record_settings {
+    struct session_settings session;
+    struct recorder_options file;
+    uint64_t frequency, period, string_limit;
+    unsigned verbosity;
+    bool call_graph, quiet, syscalls, always_on;
+};
+
+static const struct option_spec file_rows[] = {
+    {'o', "output", "FILE", "write here, not to perf.data; - is standard output", OPTION_STRING,
+     .offset = AT(file.path)},
+    {'g', NULL, NULL, "record callchains, by frame pointers unless --call-graph says otherwise",
+     OPTION_FLAG, .offset = AT(call_graph)},
+    {'R', "raw-samples", NULL, "keep each event's fields (always on)", OPTION_FLAG,
+     .offset = AT(always_on)},
+    {'T', "timestamp", NULL, "keep each event's time (always on)", OPTION_FLAG,
+     .offset = AT(always_on)},
+    {0, "sample-cpu", NULL, "keep each event's CPU (always on)", OPTION_FLAG,
+     .offset = AT(always_on)},
+    {0, "string-limit", "N", "keep this many bytes of a syscall's buffer (32)", OPTION_NUMBER,
+     AT(string_limit), 0, .most = LARGEST_STRING_LIMIT},
+    {'q', "quiet", NULL, "do not say what was written", OPTION_FLAG, .offset = AT(quiet)},
+    {'v', "verbose", NULL, "keep all that 'trace -v' shows; twice, say what weft found at start-up",
+     OPTION_COUNT, .offset = AT(verbosity)},
+};
+
+static const struct option_spec sampling_rows[] = {
+    {0, "syscalls", NULL, "record syscalls even if -e names only events", OPTION_FLAG,
+     .offset = AT(syscalls)},
+    {'F', "freq", "HZ", "sample clocks and counters this often", OPTION_NUMBER, AT(frequency), 1,
+     .most = INT32_MAX},
+    {'c', "count", "N", "sample clocks and counters once in N", OPTION_NUMBER, AT(period), 1,
+     .most = INT64_MAX},
+    {'i', NULL, NULL, "the same as --no-inherit", OPTION_FLAG,
+     .offset = AT(session.scope.no_inherit)},
+    {'S', NULL, NULL, "the same as --snapshot", OPTION_FLAG, .offset = AT(session.snapshot)},
+};
+
+static const struct option_group file_options = {"Recording", file_rows, ARRAY_SIZE(file_rows)};
+static const struct option_group sampling_options = {"Sampling", sampling_rows,
+                                                     ARRAY_SIZE(sampling_rows)};
+
+/* Turns "cycles:u" into "cycles/freq=99/u". An event's own terms come later, and so win. */
+static void add_term(struct selector *selector, const char *term, uint64_t value)
+{
+    char *text = selector->text;
+    int length = (int)strcspn(text, ":/");
+    const char *rest = text + length + (text[length] != '\0');
+    const char *joint = text[length] != '/' ? "/" : *rest == '/' ? "" : ",";
+
+    selector->text = xasprintf("%.*s/%s=%" PRIu64 "%s%s", length, text, term, value, joint, rest);
+    free(text);
+}
+
+static int apply_rate(struct record_settings *settings, struct error *error)
+{
+    struct selection *selection = &settings->session.selection;
+    bool applies = false;
+
+    if (!settings->frequency && !settings->period)
+        return 0;
+    if (settings->frequency && settings->period)
+        return error_set(error, EINVAL, "-F and -c both say how often to sample; give one of them");
+    for (size_t i = 0; i < selection->count; i++) {
+        if (selection->selectors[i].kind != SELECT_NAMED)
+            continue;
+        add_term(&selection->selectors[i], settings->period ? "period" : "freq",
+                 settings->period + settings->frequency);
+        applies = true;
+    }
+    if (!applies && settings->period != 1)
+        return error_set(error, EINVAL,
+                         "%s applies to clocks and counters, such as -e cpu-clock; tracepoints "
+                         "and probes are recorded every time",
+                         settings->period ? "-c" : "-F");
+    return 0;
+}
+
+/* The recording has weft's standard output to itself. */
+static int leave_standard_output(UNUSED const void *context)
+{
+    return dup2(STDERR_FILENO, STDOUT_FILENO) < 0 ? -errno : 0;
+}
+
+static int settle(struct record_settings *settings, struct error *error)
+{
+    struct session_settings *session = &settings->session;
+
+    if (settings->syscalls)
+        session->syscalls = SYSCALLS_ON;
+    if (session->selection.count == 0 && session->syscalls == SYSCALLS_UNLESS_EVENTS &&
+        selection_add_list(&session->selection,
+                           machine_counts_cycles() ? "cycles" : "cpu-clock", error) < 0)
+        return error_result(error);
+    if (settings->call_graph && !session->stack.method)
+        session->stack.method = CALL_GRAPH_FP;
+    if (strcmp(settings->file.path, "-") == 0)
+        session->command.before_exec = leave_standard_output;
+    session->symbols.keep_callchains = true;
+    session->verbose = settings->verbosity > 1;
+    return apply_rate(settings, error);
+}
+
+static bool calls_have_stacks(const struct selection *selection)
+{
+    for (size_t i = 0; i < selection->count; i++)
+        if (selection->selectors[i].kind == SELECT_SYSCALLS && selection->selectors[i].stack.depth)
+            return true;
+    return false;
+}
+
+static void say_what_was_written(const char *path, const struct recorder_totals *totals)
+{
+    struct text what = {0};
+
+    if (totals->calls)
+        text_printf(&what, "%" PRIu64 " call%s", totals->calls, totals->calls == 1 ? "" : "s");
+    if (totals->events || !totals->calls)
+        text_printf(&what, "%s%" PRIu64 " event%s", totals->calls ? ", " : "", totals->events,
+                    totals->events == 1 ? "" : "s");
+    if (totals->aux_bytes)
+        text_printf(&what, ", %" PRIu64 " bytes of AUX data", totals->aux_bytes);
+    notice("wrote %.3f MB to %s (%s)", (double)totals->bytes / (1 << 20),
+           strcmp(path, "-") == 0 ? "standard output" : path, text_string(&what));
+    text_free(&what);
+}
+
+static int write_recording(struct record_settings *settings, struct session *session,
+                           struct error *error)
+{
+    struct session_settings *common = &settings->session;
+    /* All that any format or filter of a replay may ask for. */
+    const struct capture_wants wants = {
+        .paths = true,
+        .memory = true,
+        .descriptors = true,
+        .working_directory = true,
+        .verbose = settings->verbosity > 0,
+        .context = true,
+        .signals = true,
+        .recording = true,
+        .string_limit = (uint32_t)settings->string_limit,
+        .array_limit = (uint32_t)MAX(settings->string_limit, DEFAULT_STRING_LIMIT),
+    };
+    struct recorder_totals totals;
+    int fd;
+
+    settings->file.queue_bytes = common->queue_bytes;
+    settings->file.calls_have_stacks = calls_have_stacks(&common->selection);
+    settings->file.snapshot = common->snapshot;
+    settings->file.system_wide = common->scope.system_wide;
+
+    struct stage *recorder = recorder_new(&settings->file, &totals, &fd, error);
+
+    if (!recorder)
+        return error_result(error);
+    if (common->scope.system_wide && fd >= 0)
+        feedback_exclude(&common->scope, &common->selection, fd);
+
+    struct sink *end = gate_sink_new(recorder, &wants);
+    struct sink *narrowed = session_narrow(session, end);
+    struct capture_wants all_wants = narrowed->wants;
+    int result = session_record(session, gate_new(narrowed, end), &all_wants, error);
+
+    if (result == 0 && !settings->quiet)
+        say_what_was_written(settings->file.path, &totals);
+    return result;
+}
+
+static int record(const struct command *command, enum syscalls_switch syscalls, int argc,
+                  char **argv)
+{
+    struct record_settings settings = {
+        .session.syscalls = syscalls,
+        .file = {.path = "perf.data", .command_line = argv},
+        .string_limit = DEFAULT_STRING_LIMIT,
+    };
+    struct session *session = NULL;
+    struct error error;
+    int status;
+    char **words = command_parse(command, &settings, argc, argv, &status);
+
+    if (words) {
+        settings.session.command.argv = words[0] ? words : NULL;
+        status = EXIT_OWN_FAILURE;
+        if (settle(&settings, &error) == 0)
+            session = session_open(&settings.session, &status, &error);
+        if (session)
+            status = session_close(session,
+                                   write_recording(&settings, session, &error) < 0 ? &error : NULL);
+        else
+            notice("%s", error.message);
+    }
+    session_settings_free(&settings.session);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    return record(&record_command, SYSCALLS_UNLESS_EVENTS, argc, argv);
+}
+
+static const struct option_use record_groups[] = {
+    {&target_options, AT(session)},
+    {&event_list_options, AT(session.selection)},
+    {&sampling_options, 0},
+    {&file_options, 0},
+    {&narrowing_options, AT(session)},
+    {&stack_options, AT(session)},
+    {&machinery_options, AT(session)},
+    {0},
+};
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Record events in a perf.data file",
+    .usage = "[OPTIONS] [--] [COMMAND [ARG...]]",
+    .groups = record_groups,
+    .unsupported = "-b -B -d -I -j -k -n -N -r -s -W -z --aio --all-kernel --all-user --branch-any "
+                   "--branch-filter --clockid --compression-level --control --data --kcore "
+                   "--max-size --namespaces --no-buildid --no-buildid-cache --off-cpu --overwrite "
+                   "--per-thread --realtime --stat --switch-events --switch-output --threads "
+                   "--weight",
+    .runs_program = true,
+    .run = run,
+};
+
+static const struct option_use trace_groups[] = {
+    {&target_options, AT(session)},
+    {&event_options, AT(session)},
+    {&file_options, 0},
+    {&narrowing_options, AT(session)},
+    {&stack_options, AT(session)},
+    {&machinery_options, AT(session)},
+    {0},
+};
+
+static const struct command trace_record_command = {
+    .name = "trace record",
+    .summary = "Record syscalls and events for 'trace -i'",
+    .usage = "[OPTIONS] [--] [COMMAND [ARG...]]",
+    .groups = trace_groups,
+    .unsupported = "-s -S --format --summary --with-summary --timeline --flamegraph --top",
+    .runs_program = true,
+    .run = trace_record_run,
+};
+
+int trace_record_run(int argc, char **argv)
+{
+    return record(&trace_record_command, SYSCALLS_ON, argc, argv);
+}
