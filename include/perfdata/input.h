@@ -44,8 +44,10 @@ int input_skip_payload(struct input *input, const struct perf_event_header *head
 /* Replaces `bytes` with a section of a seekable file. False if it is not all there. */
 bool input_read_section(const struct input *input, struct file_section section, struct text *bytes);
 
-/* Copies a pipe, of which nothing has been passed yet, to a nameless file, and goes on from there. */
+/* Copies a pipe, of which nothing has been passed yet, to a nameless file, and goes on from there.
+ */
 int input_make_seekable(struct input *input, struct error *error);
 
 /* "perf.data is damaged at offset 0x1f0: ...". `what` may point into the error. */
-int input_damaged(const struct input *input, uint64_t offset, const char *what, struct error *error);
+int input_damaged(const struct input *input, uint64_t offset, const char *what,
+                  struct error *error);

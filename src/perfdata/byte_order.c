@@ -57,7 +57,9 @@ void swap_attributes(struct perf_event_attr *attributes)
 {
     uint8_t *flags = (uint8_t *)(&attributes->read_format + 1);
 
-    swap_fields(SWAPPER_OF(attributes), "448888" "11111111" "448888448422");
+    swap_fields(SWAPPER_OF(attributes), "448888"
+                                        "11111111"
+                                        "448888448422");
     /* Bit fields fill each byte from the other end. */
     for (size_t i = 0; i < 8; i++) {
         unsigned reversed = 0;
@@ -72,7 +74,8 @@ static void swap_counts(struct swapper *swapper, uint64_t format)
 {
     uint64_t times = (uint64_t)__builtin_popcountll(
         format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-    uint64_t each = 1 + (uint64_t)__builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+    uint64_t each =
+        1 + (uint64_t)__builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
 
     swap_words(swapper, times + each * (format & PERF_FORMAT_GROUP ? swap_number(swapper, 8) : 1));
 }
@@ -108,7 +111,9 @@ static const char *body_fields(const struct perf_event_header *header)
         return "44888";
     case PERF_RECORD_MMAP2:
         if (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
-            return "44888" "111111111111111111111111" "44";
+            return "44888"
+                   "111111111111111111111111"
+                   "44";
         return "44888448844";
     case PERF_RECORD_COMM:
     case PERF_RECORD_ITRACE_START:

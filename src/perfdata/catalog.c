@@ -146,8 +146,9 @@ static void take_build_ids(struct catalog *catalog, struct cursor *cursor)
 
         const char *entry = take_bytes(cursor, header.size);
 
-        take_build_id(catalog, &header,
-                      &(struct cursor){entry + sizeof(header), .left = header.size - sizeof(header)});
+        take_build_id(
+            catalog, &header,
+            &(struct cursor){entry + sizeof(header), .left = header.size - sizeof(header)});
     }
 }
 
@@ -194,7 +195,8 @@ bool catalog_take_record(struct catalog *catalog, const struct perf_event_header
         uint32_t size = take_bytes(&sizes, sizeof(uint32_t)) ? take_u32(&sizes) : 0;
         const char *attributes = take_bytes(&cursor, size ? size : PERF_ATTR_SIZE_VER0);
 
-        return attributes && add_event(catalog, attributes, (size_t)(cursor.next - attributes), &cursor);
+        return attributes &&
+               add_event(catalog, attributes, (size_t)(cursor.next - attributes), &cursor);
     }
     if (header->type == FILE_RECORD_FEATURE) {
         take_feature(catalog, take_u64(&cursor), &cursor);
@@ -258,8 +260,8 @@ int catalog_read(struct catalog *catalog, struct input *input, const struct file
         if (!is_there || !input_read_section(input, section, &bytes))
             input->is_cut = true;
         else if (feature == FEATURE_TRACING_DATA && !catalog_take_tracing_data(catalog, &bytes))
-            result = input_damaged(input, section.offset, "its tracepoint formats are malformed",
-                                   error);
+            result =
+                input_damaged(input, section.offset, "its tracepoint formats are malformed", error);
         else
             take_feature(catalog, feature,
                          &(struct cursor){bytes.data, bytes.length, input->swapped, false});

@@ -121,7 +121,8 @@ int input_next_record(struct input *input, struct perf_event_header **header, st
         swap_record_header(&start);
     if (UNLIKELY(start.size < sizeof(start))) {
         if (!input->unbounded || !rest_is_zeros(input))
-            return input_damaged(input, input->offset, "a record is shorter than its header", error);
+            return input_damaged(input, input->offset, "a record is shorter than its header",
+                                 error);
         input->is_cut = true;
         return 0;
     }

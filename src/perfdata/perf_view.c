@@ -165,7 +165,8 @@ static size_t put_sample(struct perf_view *view, const struct record *record, st
         return 0;
     put_comm(view, record, false, out);
 
-    uint16_t misc = record->flags & EVENT_IN_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    uint16_t misc =
+        record->flags & EVENT_IN_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     size_t start = file_record_begin(out, PERF_RECORD_SAMPLE, misc);
 
     put_u64(out, type->id);
@@ -233,7 +234,8 @@ static void put_aux_notice(const struct perf_view *view, const struct record_aux
         put_u64(out, aux->size);
         put_u64(out, aux->aux_flags);
     }
-    end_with_sample_id(view, &aux->header, map_get(&view->events_by_type, aux->type_id), out, start);
+    end_with_sample_id(view, &aux->header, map_get(&view->events_by_type, aux->type_id), out,
+                       start);
 }
 
 static void put_loss(const struct perf_view *view, const struct record *record, struct text *out)
@@ -275,9 +277,9 @@ static void describe_aux(struct perf_view *view, struct text *out)
     const char *name = view->aux_event->name;
     char *pmu = xstrndup(name, strcspn(name, "/"));
 
-    auxtrace_info_put(out, &(struct aux_setup){pmu, &view->aux_event->attributes,
-                                               view->options->snapshot,
-                                               view->options->system_wide});
+    auxtrace_info_put(out,
+                      &(struct aux_setup){pmu, &view->aux_event->attributes,
+                                          view->options->snapshot, view->options->system_wide});
     view->aux_is_described = true;
     free(pmu);
 }
@@ -308,7 +310,7 @@ size_t perf_view_put(struct perf_view *view, const struct record *record, struct
         put_mapping(view, RECORD_AS(mapping, record), out);
     else if (record->type == RECORD_AUX && RECORD_AS(aux, record)->notice == AUX_DATA)
         put_aux_data(view, RECORD_AS(aux, record), out, file_offset);
-    else if (record->type == RECORD_AUX)
+    else if (record->type == RECORD_AUX && RECORD_AS(aux, record)->notice != AUX_SNAPSHOT)
         put_aux_notice(view, RECORD_AS(aux, record), out);
     else if (record->type == RECORD_LOST)
         put_loss(view, record, out);

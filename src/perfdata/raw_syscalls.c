@@ -230,7 +230,7 @@ struct stage *raw_syscalls_new(struct stage *next)
 {
     struct raw_syscalls *self = xcalloc(1, sizeof(*self));
 
-    self->relay = (struct relay){{.accept = accept_record, .tick = relay_tick, .free = free_stage},
-                                 next};
+    self->relay =
+        (struct relay){{.accept = accept_record, .tick = relay_tick, .free = free_stage}, next};
     return &self->relay.stage;
 }

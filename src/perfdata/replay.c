@@ -13,7 +13,7 @@
 #include "perfdata/byte_order.h"
 #include "perfdata/carrier.h"
 #include "perfdata/decompress.h"
-#include "perfdata/perf_reader.h"
+#include "perfdata/importer.h"
 #include "perfdata/progress.h"
 #include "perfdata/raw_syscalls.h"
 
@@ -153,8 +153,9 @@ static int open_file(struct replay *replay, const char *path, struct error *erro
 
     if (fd < 0)
         return error_set(error, errno, "cannot read %s: %s; %s", path, strerror(errno),
-                         errno == EACCES ? "only its owner may read a recording"
-                                         : "name a recording with -i, or make one with 'weft record'");
+                         errno == EACCES
+                             ? "only its owner may read a recording"
+                             : "name a recording with -i, or make one with 'weft record'");
     add_part(replay, fd, is_standard_input ? "standard input" : path);
     if (isatty(fd))
         return error_set(error, ENOTTY, "%s is a terminal; name a recording with -i",
@@ -293,28 +294,28 @@ static struct part *next_part(const struct replay *replay)
 static int run_perfs(struct replay *replay, struct stage *out, struct error *error)
 {
     struct stage *calls = replay->as_tracepoints ? NULL : raw_syscalls_new(out);
-    struct perf_reader reader = {&replay->catalog, calls ? calls : out,
-                                 .ignores_rounds = replay->part_count > 1};
+    struct importer importer = {&replay->catalog, calls ? calls : out,
+                                .ignores_rounds = replay->part_count > 1};
     int result = 0;
 
-    perf_reader_start(&reader);
-    for (struct part *part; result >= 0 && !reader.is_stopped && (part = next_part(replay));) {
+    importer_start(&importer);
+    for (struct part *part; result >= 0 && !importer.is_stopped && (part = next_part(replay));) {
         struct perf_event_header *header;
 
         result = next_record(replay, part, &header, error);
         part->has_ended = result == 0;
         if (result > 0)
-            result = perf_reader_take(&reader, &part->input, header, error);
-        part->time = reader.time;
+            result = importer_take(&importer, &part->input, header, error);
+        part->time = importer.time;
     }
     progress_end(&replay->progress);
-    perf_reader_end(&reader);
+    importer_end(&importer);
     if (calls)
         calls->free(calls);
-    if (reader.orphans)
-        notice("skipped %" PRIu64 " records of events that %s does not describe", reader.orphans,
+    if (importer.orphans)
+        notice("skipped %" PRIu64 " records of events that %s does not describe", importer.orphans,
                replay->parts[0].input.name);
-    replay->unknown_records = reader.unknown_records;
+    replay->unknown_records = importer.unknown_records;
     return result;
 }
 

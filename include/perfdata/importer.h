@@ -4,8 +4,8 @@
 #include "perfdata/catalog.h"
 #include "record/stage.h"
 
-/* Set the first three fields, zero the rest, and call perf_reader_start(). */
-struct perf_reader {
+/* Set the first three fields, zero the rest, and call importer_start(). */
+struct importer {
     struct catalog *catalog;
     struct stage *out;
     bool ignores_rounds; /* several files are read side by side */
@@ -23,11 +23,11 @@ struct perf_reader {
     bool has_session, has_loss;
 };
 
-void perf_reader_start(struct perf_reader *reader);
+void importer_start(struct importer *importer);
 
 /* Takes the latest record of `input`, and whatever follows it outside its size. */
-int perf_reader_take(struct perf_reader *reader, struct input *input,
-                     struct perf_event_header *header, struct error *error);
+int importer_take(struct importer *importer, struct input *input, struct perf_event_header *header,
+                  struct error *error);
 
-/* Passes on what is still held, and frees the reader's own memory. */
-void perf_reader_end(struct perf_reader *reader);
+/* Passes on what is still held, and frees the importer's own memory. */
+void importer_end(struct importer *importer);

@@ -1,0 +1,126 @@
+/* weft report: the events of a recording, ranked. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "capture/selection.h"
+#include "cli/reading.h"
+#include "output/samples/report.h"
+
+#define AT(field) offsetof(struct report_settings, field)
+
+struct report_settings {
+    struct reading reading;
+    struct report_options table;
+    bool plain_text;
+};
+
+static bool read_percent(const char *text, double *percent)
+{
+    char *end;
+
+    *percent = strtod(text, &end);
+    return end != text && !*end && *percent >= 0 && *percent <= 100;
+}
+
+static int parse_percent(void *setting, const char *value, struct error *error)
+{
+    if (read_percent(value, setting))
+        return 0;
+    return error_set(error, EINVAL, "--percent-limit takes a number from 0 to 100, not '%s'",
+                     value);
+}
+
+static int parse_keys(void *setting, const char *value, struct error *error)
+{
+    return report_choose_keys(setting, value, error);
+}
+
+static int parse_tree_style(void *setting, const char *value, struct error *error)
+{
+    struct report_options *table = setting;
+    char *copy = xstrdup(value);
+    int result = 0;
+
+    for (char *rest = copy; rest && result == 0;) {
+        const char *word = strsep(&rest, ",");
+
+        if (strcmp(word, "none") == 0 || strcmp(word, "graph") == 0)
+            table->hide_trees = *word == 'n';
+        else if (strcmp(word, "caller") == 0)
+            table->order = ORDER_CALLER;
+        else if (strcmp(word, "callee") == 0)
+            table->order = ORDER_CALLEE;
+        else if (!read_percent(word, &table->least_branch))
+            result =
+                error_set(error, EINVAL,
+                          "-g takes graph, none, caller, callee and a percentage, not '%s'", word);
+    }
+    free(copy);
+    return result;
+}
+
+static int invert(void *setting, UNUSED const char *value, UNUSED struct error *error)
+{
+    *(enum chain_order *)setting = ORDER_CALLER;
+    return 0;
+}
+
+static const struct option_spec rows[] = {
+    {'s', "sort", "KEYS", "rank by comm, pid, cpu, trace, dso and symbol", OPTION_CALLBACK,
+     AT(table.sort), .parse = parse_keys},
+    {'n', "show-nr-samples", NULL, "show how many events each row has", OPTION_FLAG,
+     .offset = AT(table.show_counts)},
+    {0, "children", NULL, "count an event for its callers too (the default)", OPTION_FLAG,
+     .offset = AT(table.show_children)},
+    {'g', "call-graph", "STYLE", "graph or none, caller or callee, and the least percentage (0.5)",
+     OPTION_CALLBACK, AT(table), .parse = parse_tree_style},
+    {'G', "inverted", NULL, "the same as -g caller", OPTION_CALLBACK, AT(table.order),
+     .parse = invert},
+    {0, "max-stack", "N", "use up to N frames of each callchain", OPTION_NUMBER,
+     AT(table.most_frames), 0, .most = LARGEST_STACK_DEPTH},
+    {0, "percent-limit", "PERCENT", "leave out the rows below this", OPTION_CALLBACK,
+     AT(table.least_row), .parse = parse_percent},
+    {'q', "quiet", NULL, "print no headings", OPTION_FLAG, .offset = AT(table.quiet)},
+    {0, "stdio", NULL, "print plain text (always on)", OPTION_FLAG, .offset = AT(plain_text)},
+};
+
+static const struct option_group output_options = {"Output", rows, ARRAY_SIZE(rows)};
+
+static struct sink *make_sink(struct writer *output, void *table)
+{
+    return report_sink_new(output, table);
+}
+
+static int run(int argc, char **argv)
+{
+    struct report_settings settings = {
+        .reading.names_ips = true,
+        .table = {.show_children = true, .least_branch = 0.5, .most_frames = LARGEST_STACK_DEPTH},
+    };
+    int status;
+    char **words = command_parse(&report_command, &settings, argc, argv, &status);
+
+    if (words)
+        status = words[0] ? reading_refuse_word(&report_command, words[0])
+                          : reading_run(&settings.reading, make_sink, &settings.table);
+    reading_free(&settings.reading);
+    return status;
+}
+
+static const struct option_use groups[] = {
+    {&reading_options, AT(reading)},
+    {&output_options, 0},
+    {0},
+};
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Rank the events of a recording",
+    .usage = "[OPTIONS]",
+    .groups = groups,
+    .unsupported = "-b -d -D -F -k -S -t --branch-stack --dsos --dump-raw-trace --field-separator "
+                   "--fields --group --gtk --header --header-only --hierarchy --itrace --kallsyms "
+                   "--mem-mode --stats --symbols --tui --vmlinux",
+    .run = run,
+};

@@ -1,0 +1,166 @@
+/* weft stat: counts events instead of showing them. */
+#include <errno.h>
+
+#include "capture/scope_names.h"
+#include "cli/counting.h"
+#include "cli/event_list_options.h"
+
+#define AT(field) offsetof(struct stat_settings, field)
+#define USUAL_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
+#define HARDWARE_EVENTS ",cycles,instructions,branches,branch-misses"
+
+enum stat_format {
+    STAT_PERF,
+    STAT_JSON,
+};
+
+struct stat_settings {
+    struct counting_settings counting;
+    const char *pids, *tids, *cpus, *cgroup;
+    enum stat_format format;
+};
+
+static const struct option_spec target_rows[] = {
+    {'a', "all-cpus", NULL, "count on the whole machine (the default with no command or target)",
+     OPTION_FLAG, .offset = AT(counting.scope.system_wide)},
+    {'p', "pid", "PIDS", "count in these processes", OPTION_STRING, .offset = AT(pids)},
+    {'t', "tid", "TIDS", "count in these threads", OPTION_STRING, .offset = AT(tids)},
+    {'C', "cpu", "CPUS", "count on these CPUs", OPTION_STRING, .offset = AT(cpus)},
+    {'G', "cgroup", "CGROUP", "count in this cgroup and those in it", OPTION_STRING,
+     .offset = AT(cgroup)},
+    {'i', "no-inherit", NULL, "do not follow new threads and children", OPTION_FLAG,
+     .offset = AT(counting.scope.no_inherit)},
+    {'D', "delay", "MS", "start counting after this long", OPTION_MILLISECONDS,
+     .offset = AT(counting.delay)},
+    {0, "timeout", "MS", "stop counting after this long", OPTION_MILLISECONDS,
+     .offset = AT(counting.timeout)},
+};
+
+static const struct option_spec output_rows[] = {
+    {'I', "interval-print", "MS", "print the counts of each interval", OPTION_MILLISECONDS,
+     .offset = AT(counting.interval)},
+    {0, "interval-count", "N", "stop after this many intervals", OPTION_NUMBER,
+     AT(counting.most_intervals), 1, .most = INT64_MAX},
+    {'A', "no-aggr", NULL, "print a count for each CPU", OPTION_FLAG,
+     .offset = AT(counting.by_cpu)},
+    {'x', "field-separator", "TEXT", "print fields with this between them", OPTION_STRING,
+     .offset = AT(counting.style.separator)},
+    {'j', "json-output", NULL, "print JSON Lines", OPTION_FLAG, .offset = AT(counting.style.json)},
+    {0, "format", "perf|json", "the same choice, as the other commands spell it", OPTION_CHOICE,
+     .offset = AT(format)},
+    {'o', "output", "FILE", "write here, not to standard error; - is standard output",
+     OPTION_STRING, .offset = AT(counting.output)},
+    {0, "append", NULL, "add to the file of -o", OPTION_FLAG, .offset = AT(counting.append)},
+};
+
+static const struct option_group stat_targets = {"Target", target_rows, ARRAY_SIZE(target_rows)};
+static const struct option_group stat_output = {"Output", output_rows, ARRAY_SIZE(output_rows)};
+
+static int read_ids(char letter, const char *list, struct id_list *ids, struct error *error)
+{
+    bool is_cpus = letter == 'C';
+
+    if (list && (!parse_id_list(list, is_cpus ? 8191 : INT32_MAX, is_cpus, ids) || !ids->count ||
+                 (!is_cpus && id_list_has(ids, 0))))
+        return error_set(error, EINVAL, "-%c takes a list such as 1 or 1,3, not '%s'", letter,
+                         list);
+    return 0;
+}
+
+static int settle_scope(struct stat_settings *settings, struct error *error)
+{
+    struct scope *scope = &settings->counting.scope;
+
+    if (read_ids('p', settings->pids, &scope->pids, error) < 0 ||
+        read_ids('t', settings->tids, &scope->tids, error) < 0 ||
+        read_ids('C', settings->cpus, &scope->cpus, error) < 0 ||
+        (settings->cgroup && scope_set_cgroup(scope, settings->cgroup, true, error) < 0))
+        return error_result(error);
+    if (!settings->pids && !settings->tids)
+        scope->system_wide |=
+            !settings->counting.command.argv || settings->cpus || settings->cgroup;
+    else if (settings->cgroup || scope->system_wide)
+        return error_set(error, EINVAL, "-p and -t cannot go with -a or -G; give one target");
+    return 0;
+}
+
+static int settle_events(struct selection *selection, struct error *error)
+{
+    const char *usual = machine_counts_cycles() ? USUAL_EVENTS HARDWARE_EVENTS : USUAL_EVENTS;
+
+    if (selection->count == 0 && selection_add_list(selection, usual, error) < 0)
+        return error_result(error);
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        if (selector->kind == SELECT_SYSCALLS)
+            return error_set(error, EINVAL,
+                             "stat counts events, and '%s' names syscalls; use 'trace -s', or -e "
+                             "'syscalls:sys_enter_NAME'",
+                             selector->text);
+        if (selector->most || selector->stack.depth || selector->stack.method)
+            return error_set(error, EINVAL, "stat only counts, so '%s' takes no nr or stack terms",
+                             selector->text);
+    }
+    selection_resolve(selection, SYSCALLS_OFF, &(struct stack_request){0});
+    return 0;
+}
+
+static int settle(struct stat_settings *settings, struct error *error)
+{
+    struct counting_settings *counting = &settings->counting;
+    struct count_style *style = &counting->style;
+
+    style->json |= settings->format == STAT_JSON;
+    style->in_intervals = counting->interval > 0;
+    if (style->separator && strcmp(style->separator, "\\t") == 0)
+        style->separator = "\t";
+    if (style->json && style->separator)
+        return error_set(error, EINVAL, "-x and JSON are two formats; give one of them");
+    if (counting->interval && counting->interval < NS_PER_MS)
+        return error_set(error, EINVAL, "-I takes at least 1 millisecond");
+    if (counting->most_intervals && !counting->interval)
+        return error_set(error, EINVAL, "--interval-count needs -I, the length of an interval");
+    if (counting->append && !counting->output)
+        return error_set(error, EINVAL, "--append needs a file, named with -o");
+    if (settle_scope(settings, error) < 0)
+        return error_result(error);
+    return settle_events(&counting->selection, error);
+}
+
+static int run(int argc, char **argv)
+{
+    struct stat_settings settings = {0};
+    struct error error;
+    int status;
+    char **words = command_parse(&stat_command, &settings, argc, argv, &status);
+
+    if (words) {
+        settings.counting.command.argv = words[0] ? words : NULL;
+        status = settle(&settings, &error) < 0 ? command_fail_usage(&stat_command, &error)
+                                               : counting_run(&settings.counting);
+    }
+    selection_free(&settings.counting.selection);
+    scope_free(&settings.counting.scope);
+    return status;
+}
+
+static const struct option_use groups[] = {
+    {&stat_targets, 0},
+    {&event_list_options, AT(counting.selection)},
+    {&stat_output, 0},
+    {0},
+};
+
+const struct command stat_command = {
+    .name = "stat",
+    .summary = "Count events",
+    .usage = "[OPTIONS] [--] [COMMAND [ARG...]]",
+    .groups = groups,
+    .unsupported =
+        "-b -B -d -M -n -r -T --bpf-counters --detailed --log-fd --metric-only --metrics "
+        "--null --per-core --per-socket --per-thread --post --pre --repeat --summary "
+        "--table --topdown",
+    .runs_program = true,
+    .run = run,
+};
