@@ -29,6 +29,7 @@ struct event_count {
 struct summary_group {
     uint32_t pid, tid;
     char comm[COMM_SIZE];
+    bool is_named; /* by an exec or an exit, which totals in no order must not undo */
     uint64_t cgroup_id;
     char *cgroup; /* or NULL */
     struct totals totals;

@@ -48,7 +48,8 @@ static struct summary_group *group_for(struct summary *summary, const struct ite
             group->cgroup = xstrdup(item->cgroup);
         map_put(&summary->groups, key, group);
     }
-    if (summary->options.mode == SUMMARY_BY_THREAD)
+    if (summary->options.mode == SUMMARY_BY_THREAD &&
+        (item->kind != ITEM_TOTALS || !group->is_named))
         rename_group(group, item->comm);
     return group;
 }
@@ -84,6 +85,11 @@ static void count_item(struct sink *sink, const struct item *item)
         totals_add(&group_for(summary, item)->totals, item);
     } else if (item->kind == ITEM_EVENT || item->kind == ITEM_AUX) {
         count_event(group_for(summary, item), item->event_type);
+    } else if (item->kind == ITEM_TASK && summary->options.mode == SUMMARY_BY_THREAD) {
+        uint32_t change = RECORD_AS(task, item->record)->change;
+
+        if (change == TASK_EXECUTED || change == TASK_EXITED || change == TASK_GONE)
+            group_for(summary, item)->is_named = *item->comm;
     } else if (item->kind == ITEM_LOST) {
         summary->first_loss = summary->lost ? summary->first_loss : item->time;
         summary->lost += RECORD_AS(lost, item->record)->count;
@@ -103,14 +109,14 @@ static int busiest_last(const void *left, const void *right)
     return a->tid < b->tid ? -1 : a->tid > b->tid;
 }
 
-static void add_opening(const struct summary *summary, const struct stream *stream)
+static void add_opening(const struct summary *summary, const struct stream *stream, bool is_empty)
 {
     struct text *text = writer_text(summary->writer);
     uint64_t origin = stream->origin ? stream->origin : stream->session.header.time;
 
     if (!summary->options.json) {
         text_add(text, "\n Summary of events:\n\n");
-        if (summary->groups.count == 0)
+        if (is_empty)
             text_add(text, " none\n\n");
         if (summary->lost)
             text_printf(text, " LOST %" PRIu64 " events, which are not counted!\n\n", summary->lost);
@@ -131,8 +137,10 @@ static int print_groups(struct sink *sink, const struct stream *stream, struct e
 
     for (size_t i = 0; i < summary->groups.count; i++)
         all += groups[i]->totals.count + groups[i]->event_count;
-    add_opening(summary, stream);
+    add_opening(summary, stream, all == 0 && !summary->options.runtime);
     for (size_t i = 0; i < summary->groups.count; i++) {
+        if (!groups[i]->totals.count && !groups[i]->event_count && !groups[i]->runtime)
+            continue;
         if (summary->options.json)
             summary_add_json(text, groups[i], &summary->options);
         else

@@ -18,6 +18,7 @@ enum {
 struct row {
     uint64_t key;
     char name[32];
+    bool has_executed; /* totals come in no order, and must not bring back the name before */
     struct top_counts counts[TOP_PERIODS];
 };
 
@@ -41,6 +42,11 @@ static struct row *count_row(struct map *rows, uint64_t key, const struct top_co
     return row;
 }
 
+static void name_process(struct row *process, const struct item *item)
+{
+    memcpy(process->name, item->comm, strnlen(item->comm, COMM_SIZE - 1) + 1);
+}
+
 void top_tables_add(struct top_tables *tables, const struct item *item)
 {
     const struct record *who = item->record;
@@ -49,6 +55,12 @@ void top_tables_add(struct top_tables *tables, const struct item *item)
 
     if (item->kind == ITEM_LOST)
         tables->lost += RECORD_AS(lost, who)->count;
+    if (item->kind == ITEM_TASK && RECORD_AS(task, who)->change == TASK_EXECUTED) {
+        struct row *process = count_row(&tables->processes, who->pid, &(struct top_counts){0});
+
+        name_process(process, item);
+        process->has_executed = true;
+    }
     if (!call_batch_of(item, &batch))
         return;
 
@@ -59,8 +71,8 @@ void top_tables_add(struct top_tables *tables, const struct item *item)
         count_row(&tables->syscalls, (uint64_t)batch.abi << 32 | (uint32_t)batch.number, &more);
 
     add_counts(&tables->all[TOP_RUNNING], &more);
-    if (!process->name[0] || (who->pid == who->tid && *item->comm))
-        memcpy(process->name, item->comm, strnlen(item->comm, COMM_SIZE - 1) + 1);
+    if (!process->name[0] || (who->pid == who->tid && *item->comm && !process->has_executed))
+        name_process(process, item);
     if (!syscall->name[0])
         snprintf(syscall->name, sizeof(syscall->name), "%s%s",
                  syscall_name(batch.abi, batch.number, item->stream->session.machine, buffer),
@@ -90,8 +102,8 @@ static int highest_first(const void *left, const void *right)
     return by_name ? by_name : a->row->key < b->row->key ? -1 : 1;
 }
 
-/* The rows that had calls in the period, for the caller to free. */
-static struct ranking *rank(const struct map *rows, struct top_view view, size_t *count)
+/* The rows with at least `least` calls in the period, for the caller to free. */
+static struct ranking *rank(const struct map *rows, struct top_view view, uint64_t least, size_t *count)
 {
     struct ranking *ranked = xcalloc(rows->count + 1, sizeof(*ranked));
     const struct row *row;
@@ -101,7 +113,7 @@ static struct ranking *rank(const struct map *rows, struct top_view view, size_t
         const struct top_counts *counts = &row->counts[view.period];
         const uint64_t scores[] = {counts->calls, counts->errors, counts->time, 0};
 
-        if (counts->calls)
+        if (counts->calls >= least)
             ranked[(*count)++] = (struct ranking){row, scores[view.order]};
     }
     qsort(ranked, *count, sizeof(*ranked), highest_first);
@@ -119,7 +131,7 @@ static void turn_rows(struct map *rows)
     if (rows->count <= MOST_IDLE_ROWS)
         return;
 
-    struct ranking *ranked = rank(rows, (struct top_view){.period = TOP_WHOLE}, &count);
+    struct ranking *ranked = rank(rows, (struct top_view){.period = TOP_WHOLE}, 0, &count);
 
     for (size_t i = MOST_IDLE_ROWS / 2; i < count; i++)
         if (!ranked[i].row->counts[TOP_LATEST].calls)
@@ -178,8 +190,8 @@ void top_tables_print(const struct top_tables *tables, struct top_view view, str
     uint64_t length = tables->lengths[view.period];
     size_t room = view.lines - MIN(view.lines, (size_t)OTHER_LINES);
     size_t process_count, syscall_count;
-    struct ranking *processes = rank(&tables->processes, view, &process_count);
-    struct ranking *syscalls = rank(&tables->syscalls, view, &syscall_count);
+    struct ranking *processes = rank(&tables->processes, view, 1, &process_count);
+    struct ranking *syscalls = rank(&tables->syscalls, view, 1, &syscall_count);
     size_t for_processes = MIN(process_count, room - MIN(syscall_count, room / 2));
 
     text_printf(text, "%s %.1f s: %.0f calls/s, %.0f errors/s; by %s",
