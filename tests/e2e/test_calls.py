@@ -8,7 +8,7 @@ from support import expectations, strace_oracle, users
 
 NEEDS_ROOT = 77
 ATTEMPTS = 4  # what varies, such as a time, can be the same in two runs of strace by chance
-MOST_SHOWN = 40
+MOST_SHOWN = 5000  # characters
 
 
 class Family(support.Case):
@@ -36,7 +36,7 @@ class Family(support.Case):
 
     def report(self, problems):
         if problems:
-            self.fail(f"{len(problems)} in {self.source.name}\n" + "\n".join(problems[:MOST_SHOWN]))
+            self.fail("\n".join([f"{len(problems)} in {self.source.name}", *problems])[:MOST_SHOWN])
 
     def check_backend(self, backend, bits):
         tracer = (support.WEFT, "trace", "--backend", backend)

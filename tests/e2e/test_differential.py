@@ -1,9 +1,14 @@
-"""Real programs under strace and under `weft strace`. WEFT_DIFFERENCES=1 lists what differs."""
+"""Real programs under strace and under `weft strace`. To list all that differs:
+
+    WEFT_DIFFERENCES=1 tests/run -v e2e.test_differential
+"""
 
 import collections
 import os
+import shlex
 import shutil
 import sys
+import textwrap
 
 import support
 from support import strace_oracle
@@ -11,6 +16,7 @@ from support.expectations import name_of
 
 LEAST_IDENTICAL = 0.98
 MOST_BARE = 0.01
+MOST_SHOWN = 10
 
 LOOPBACK = """
 import os, select, socket
@@ -71,21 +77,21 @@ FILES = {
 @support.needs_newest_strace
 class Differential(support.Case):
     def run_all(self, *tracer):
-        """Each program's lines, from the same files each time."""
+        """Each task's lines, from the same files each time."""
         folder, output = self.dir / "work", self.dir / "trace"
         shutil.rmtree(folder, ignore_errors=True)
         (folder / "tree").mkdir(parents=True)
         for name, text in FILES.items():
             (folder / "tree" / name).write_text(text)
         environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": str(folder), "TZ": "UTC"}
-        traces = []
-        for words in PROGRAMS:
-            if shutil.which(words[0], path=environment["PATH"]):
-                self.command(*strace_oracle.SAME_ADDRESSES, *tracer, "-f", "-o", output, *words,
-                             cwd=folder, env=environment)
-                traces.append(strace_oracle.parse(output.read_text(errors="replace")))
-        self.assertGreaterEqual(len(traces), 20)
-        return traces
+        present = [words for words in PROGRAMS if shutil.which(words[0], path=environment["PATH"])]
+        self.assertGreaterEqual(len(present), 20)
+        # One shell starts them all, so that the tracer starts once. Its own lines do not count.
+        self.command(*strace_oracle.SAME_ADDRESSES, *tracer, "-f", "-o", output, "sh", "-ec",
+                     "\n".join(map(shlex.join, present)), cwd=folder, env=environment)
+        tasks = strace_oracle.parse(output.read_text(errors="replace"))
+        del tasks[(0,)]
+        return tasks
 
     def judge(self, backend, pairs):
         unequal = collections.defaultdict(list)
@@ -94,27 +100,22 @@ class Differential(support.Case):
                 unequal[name_of(pair.theirs or pair.ours)].append(pair)
         identical = 1 - sum(map(len, unequal.values())) / len(pairs)
         decoded, bare = map(sum, zip(*map(strace_oracle.bare_arguments, pairs)))
-        report = [f"{backend}: {identical:.2%} of {len(pairs)} lines are identical; "
-                  f"{bare / decoded:.2%} of {decoded} decoded arguments are left bare"]
-        for name, group in sorted(unequal.items(), key=lambda item: -len(item[1]))[:40]:
-            report += [f"{len(group)} of {name}, such as", strace_oracle.describe(group[0], 400)]
-        if identical < LEAST_IDENTICAL or bare / decoded >= MOST_BARE:
-            return report
+        summary = (f"{backend}: {identical:.2%} of {len(pairs)} lines are identical; "
+                   f"{bare / decoded:.2%} of {decoded} decoded arguments are left bare")
+        report = [f"{len(group)} of {name}, such as\n{strace_oracle.describe(group[0], 240)}"
+                  for name, group in sorted(unequal.items(), key=lambda item: -len(item[1]))]
         if os.environ.get("WEFT_DIFFERENCES"):
-            print(*(f"# {line}" for line in "\n".join(report).split("\n")), sep="\n")
-        return []
+            print(textwrap.indent("\n".join([summary, *report]), "# "))
+        if identical < LEAST_IDENTICAL or bare / decoded >= MOST_BARE:
+            self.fail("\n".join([summary, *report[:MOST_SHOWN]]))
 
     def compare(self, *options):
         before = self.run_all(support.NEWEST_STRACE, *options)
         ours = {backend: self.run_all(support.WEFT, "strace", "--backend", backend, *options)
                 for backend in (["bpf", "ptrace"] if os.geteuid() == 0 else ["ptrace"])}
         after = self.run_all(support.NEWEST_STRACE, *options)
-        failures = []
-        for backend, traces in ours.items():
-            failures += self.judge(backend, [pair for first, last, own in zip(before, after, traces)
-                                             for pair in strace_oracle.pairs(first, [last], own)])
-        if failures:
-            self.fail("\n".join(failures))
+        for backend, tasks in ours.items():
+            self.judge(backend, list(strace_oracle.pairs(before, [after], tasks)))
 
     def test_plain(self):
         self.compare()

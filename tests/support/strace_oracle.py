@@ -123,8 +123,12 @@ def bare_arguments(pair):
 def describe(pair, width=1500):
     """Both lines, from a little before where they part if they are long."""
     theirs, ours = pair.theirs or "no such line", pair.ours or "no such line"
-    start = shared_length([theirs, ours]) - 100 if len(theirs) > width else 0
-    start = max(start, 0)
+    # What differs between runs of strace is not where they part.
+    words = [WORD.findall(line) for line in (theirs, ours, *pair.others)]
+    place = next((place for place, (word, own, *others) in enumerate(zip(*words))
+                  if word != own and all(word == other for other in others)), 0)
+    start, own_start = (len("".join(side[:max(place - 20, 0)])) if len(theirs) > width else 0
+                        for side in words[:2])
     lead = f"{name_of(theirs)}( ... " if start else ""
     return (f"  strace {lead}{theirs[start:start + width]}\n"
-            f"    weft {lead}{ours[start:start + width]}")
+            f"    weft {lead}{ours[own_start:own_start + width]}")

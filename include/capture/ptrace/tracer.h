@@ -16,6 +16,7 @@ struct tracer {
     size_t batch_count;
     struct task_stop *strangers; /* new tasks that stopped before their parent told of them */
     size_t stranger_count;
+    uint32_t poll_interval, waits_until_poll;
 
     bool command_was_reaped;
     int command_status;

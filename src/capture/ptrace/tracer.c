@@ -10,7 +10,10 @@
 #include "capture/proc.h"
 #include "capture/ptrace/registers.h"
 
+#define POLLING_TIME (60 * NS_PER_US)
+
 enum {
+    LONGEST_POLL_INTERVAL = 1023,
     SYSCALL_TRAP = SIGTRAP | 0x80,
     OWN_TASKS = __WALL | __WNOTHREAD,
 };
@@ -210,11 +213,35 @@ static void add_to_batch(struct tracer *tracer, struct task_stop stop)
     *ARRAY_PUSH(tracer->batch, tracer->batch_count) = stop;
 }
 
+/*
+ * Waking from sleep costs more than all the rest of a stop, and a busy task stops again at once.
+ * So poll for a moment first, but ever more seldom while that finds nothing, as on a single CPU.
+ */
+static pid_t wait_for_stop(struct tracer *tracer, int *status)
+{
+    if (tracer->waits_until_poll) {
+        tracer->waits_until_poll--;
+        return waitpid(-1, status, OWN_TASKS);
+    }
+    for (uint64_t end = clock_now() + POLLING_TIME; clock_now() < end;) {
+        pid_t tid = waitpid(-1, status, OWN_TASKS | WNOHANG);
+
+        if (tid) {
+            tracer->poll_interval /= 2;
+            return tid;
+        }
+    }
+    tracer->waits_until_poll = tracer->poll_interval;
+    tracer->poll_interval = MIN(tracer->poll_interval * 2 + 1, (uint32_t)LONGEST_POLL_INTERVAL);
+    return waitpid(-1, status, OWN_TASKS);
+}
+
 /* The kernel reports tasks in a fixed order: unless all are collected, the last ones starve. */
 static bool collect(struct tracer *tracer, bool may_block)
 {
     int status;
-    pid_t tid = waitpid(-1, &status, OWN_TASKS | (may_block ? 0 : WNOHANG));
+    pid_t tid =
+        may_block ? wait_for_stop(tracer, &status) : waitpid(-1, &status, OWN_TASKS | WNOHANG);
 
     tracer->batch_count = 0;
     if (tid < 0)
