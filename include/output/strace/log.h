@@ -28,6 +28,8 @@ struct strace_task {
     int32_t number;          /* and that call's number */
     const char *interrupted; /* the call that restart_syscall would go on with; or NULL */
     struct strace_file *file;
+    unsigned other_threads; /* of a process's first thread, */
+    bool has_exited;        /* whose exit line waits for theirs, as it does for a ptracer */
 };
 
 struct strace_log {
@@ -53,6 +55,8 @@ struct strace_log {
 /* Sets `task`, `output` and `printer` for an item. */
 void strace_turn_to(struct strace_log *log, const struct item *item);
 void strace_forget_task(struct strace_log *log, uint32_t tid);
+/* The first thread of the task's process, if that is another task and is known; or NULL. */
+struct strace_task *strace_leader_of(const struct strace_log *log, const struct strace_task *task);
 /* Writes out the separate file of a task, if it has one. */
 void strace_flush_task(struct strace_log *log, struct strace_task *task);
 void strace_free_tasks(struct strace_log *log);

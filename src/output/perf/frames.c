@@ -21,13 +21,20 @@ static void add_offset(struct text *text, const char *separator, uint64_t offset
         text_add(text, "0x0");
 }
 
+/* Not so for the kernel, or for memory without a file, such as "[stack]". */
+static bool has_file_address(const struct frame *frame)
+{
+    return *frame->dso && !(frame->flags & FRAME_KERNEL) &&
+           (*frame->dso != '[' || frame->dso_address != frame->address);
+}
+
 void perf_add_location(struct text *text, const struct frame *frame)
 {
     if (*frame->symbol) {
         add_name(text, frame->symbol);
         if (frame->symbol_offset)
             add_offset(text, "+", frame->symbol_offset);
-    } else if (*frame->dso && !(frame->flags & FRAME_KERNEL)) {
+    } else if (has_file_address(frame)) {
         add_name(text, frame->dso);
         add_offset(text, "+", frame->dso_address);
     } else {
@@ -45,7 +52,7 @@ void perf_add_frame(struct text *text, const struct frame *frame)
         perf_add_location(text, frame);
     if (frame->flags & FRAME_INLINED) {
         text_add(text, " (inlined)");
-    } else if (*frame->dso && (*frame->symbol || in_kernel)) {
+    } else if (*frame->dso && (*frame->symbol || !has_file_address(frame))) {
         bool brackets = in_kernel && *frame->dso != '[';
 
         text_add(text, brackets ? " ([" : " (");

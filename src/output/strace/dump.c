@@ -30,7 +30,7 @@ static bool is_asked_for(const struct descriptor_set *set, const char *const *na
 {
     while (*names && strcmp(*names, name) != 0)
         names++;
-    return *names && id_list_has(&set->listed, fd) != set->inverted;
+    return *names && fd <= INT32_MAX && id_list_has(&set->listed, fd) != set->inverted;
 }
 
 static void add_row(struct text *text, const uint8_t *bytes, size_t length, size_t offset)

@@ -25,7 +25,7 @@ void strace_close_line(struct strace_output *output, const char *ending)
 
 static bool is_one_of_several(const struct strace_log *log, const struct item *item, uint64_t time)
 {
-    return item->stream->task_count > 1 && time >= log->several_since;
+    return (log->tasks.count > 1 || item->stream->task_count > 1) && time >= log->several_since;
 }
 
 static void add_id(struct strace_log *log, const struct item *item, uint64_t time)

@@ -52,6 +52,28 @@ static void print_exit(struct strace_log *log, const struct item *item, int stat
     end_notice(log, item, " +++\n");
 }
 
+static void end_task(struct strace_log *log, const struct item *item)
+{
+    struct record_task news = *RECORD_AS(task, item->record);
+    const struct strace_task *leader = strace_leader_of(log, log->task);
+
+    if (news.change == TASK_EXITED)
+        print_exit(log, item, news.status);
+    strace_forget_task(log, news.header.tid);
+    if (!leader || !leader->has_exited || leader->other_threads)
+        return;
+
+    struct item leaders = *item;
+    char comm[COMM_SIZE];
+
+    news.header.tid = leader->tid;
+    news.header.size = sizeof(news);
+    leaders.record = &news.header;
+    leaders.comm = memcpy(comm, leader->comm, sizeof(comm));
+    strace_turn_to(log, &leaders);
+    end_task(log, &leaders);
+}
+
 static void print_takeover(struct strace_log *log, const struct item *item, uint32_t old_tid)
 {
     struct strace_task *thread = map_get(&log->tasks, old_tid);
@@ -63,6 +85,7 @@ static void print_takeover(struct strace_log *log, const struct item *item, uint
     }
     if (thread)
         log->task->number = thread->number;
+    log->task->has_exited = false;
     strace_forget_task(log, old_tid);
     if (log->options.quiet & QUIET_THREAD_EXECVE || log->options.remarks_only)
         return;
@@ -91,10 +114,10 @@ void strace_print_task(struct strace_log *log, const struct item *item)
         note_child(log, item, task->other_tid);
     else if (task_replaces_leader(task))
         print_takeover(log, item, task->other_tid);
-    else if (task->change == TASK_EXITED)
-        print_exit(log, item, task->status);
-    if (task->change == TASK_EXITED || task->change == TASK_GONE)
-        strace_forget_task(log, item->record->tid);
+    else if (task->change == TASK_EXITED && log->task->other_threads)
+        log->task->has_exited = true;
+    else if (task->change == TASK_EXITED || task->change == TASK_GONE)
+        end_task(log, item);
 }
 
 void strace_print_event(struct strace_log *log, const struct item *item)

@@ -46,6 +46,9 @@ static void accept_item(struct sink *sink, const struct item *item)
         strace_print_lost(log, item);
     if (item->kind == ITEM_LOST || item->kind == ITEM_TOTALS)
         return;
+
+    size_t known_tasks = log->tasks.count;
+
     strace_turn_to(log, item);
     if (item->kind == ITEM_CALL_FINISHED)
         strace_print_return(log, item);
@@ -57,6 +60,9 @@ static void accept_item(struct sink *sink, const struct item *item)
         strace_print_task(log, item);
     else
         strace_print_event(log, item);
+    /* An event can follow its task's exit, and nothing would end the task again. */
+    if (item->event_type && log->tasks.count > known_tasks)
+        strace_forget_task(log, item->record->tid);
 }
 
 static bool flush_log(struct sink *sink, uint64_t now UNUSED)

@@ -17,6 +17,11 @@ static void open_file(struct strace_log *log, struct strace_task *task)
     free(path);
 }
 
+struct strace_task *strace_leader_of(const struct strace_log *log, const struct strace_task *task)
+{
+    return task->pid == task->tid ? NULL : map_get(&log->tasks, task->pid);
+}
+
 static struct strace_task *find_task(struct strace_log *log, const struct item *item)
 {
     struct strace_task *task = map_get(&log->tasks, item->record->tid);
@@ -25,10 +30,13 @@ static struct strace_task *find_task(struct strace_log *log, const struct item *
         return task;
     task = xmalloc(sizeof(*task));
     *task = (struct strace_task){
+        .pid = item->record->pid,
         .tid = item->record->tid,
         .abi = abi_of_machine(item->stream->session.machine),
     };
     map_put(&log->tasks, task->tid, task);
+    if (strace_leader_of(log, task))
+        strace_leader_of(log, task)->other_threads++;
     if (log->options.separate_files)
         open_file(log, task);
     return task;
@@ -40,7 +48,6 @@ void strace_turn_to(struct strace_log *log, const struct item *item)
 
     if (!task || task->tid != item->record->tid)
         task = log->task = find_task(log, item);
-    task->pid = item->record->pid;
     if (log->options.style.comms)
         strncpy(task->comm, item->comm, COMM_SIZE - 1);
     log->output = task->file ? &task->file->output : &log->shared;
@@ -87,6 +94,11 @@ void strace_forget_task(struct strace_log *log, uint32_t tid)
 
     if (!task)
         return;
+
+    struct strace_task *leader = strace_leader_of(log, task);
+
+    if (leader && leader->other_threads)
+        leader->other_threads--;
     if (task->file)
         strace_close_line(&task->file->output, " <unfinished ...>");
     strace_flush_task(log, task);
