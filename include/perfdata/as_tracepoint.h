@@ -26,4 +26,7 @@ struct made_tracepoint {
  */
 struct made_tracepoint as_tracepoint(struct tracepoint_maker *maker, const struct record *record);
 
+/* The type for RECORD_ENTER or RECORD_EXIT, ahead of the first one. */
+const struct record *define_call_tracepoint(struct tracepoint_maker *maker, enum record_type type);
+
 void tracepoint_maker_free(struct tracepoint_maker *maker);

@@ -23,7 +23,8 @@ struct perf_view {
     struct record_session session;
     struct view_event **events;
     size_t event_count;
-    size_t announced; /* in a pipe: the events that the reader has been told of */
+    size_t announced;  /* in a pipe: the events that the reader has been told of */
+    struct text early; /* in a pipe: the records that wait for that */
     struct map events_by_type, tasks;
     struct tracepoint_maker maker;
     const struct view_event *aux_event;

@@ -7,7 +7,7 @@ struct recorder_options {
     const char *path; /* "-" is standard output */
     uint64_t queue_bytes;
     char *const *command_line; /* weft's own, for perf to show; or NULL */
-    bool calls_have_stacks;
+    bool has_calls, calls_have_stacks;
     bool snapshot;
     bool system_wide;
 };

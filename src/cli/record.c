@@ -164,6 +164,7 @@ static int write_recording(struct record_settings *settings, struct session *ses
     int fd;
 
     settings->file.queue_bytes = common->queue_bytes;
+    settings->file.has_calls = common->selection.any_syscalls;
     settings->file.calls_have_stacks = calls_have_stacks(&common->selection);
     settings->file.snapshot = common->snapshot;
     settings->file.system_wide = common->scope.system_wide;

@@ -40,6 +40,7 @@ static const struct record *define(struct tracepoint_maker *maker, enum made_kin
         .type = PERF_TYPE_TRACEPOINT,
         .config = FIRST_FORMAT_ID + kind,
         .sample_period = 1,
+        .exclude_kernel = 1, /* or perf warns that it has no kernel symbols */
         .sample_type = maker->calls_have_stacks && kind != MADE_MARKER ? PERF_SAMPLE_CALLCHAIN : 0,
     };
     struct text format = {0};
@@ -124,8 +125,14 @@ struct made_tracepoint as_tracepoint(struct tracepoint_maker *maker, const struc
             return (struct made_tracepoint){.type = record};
         maker->has_marker = true;
         maker->marker_id = RECORD_AS(event_type, record)->id;
+        return (struct made_tracepoint){.type = define(maker, MADE_MARKER)};
     }
     return (struct made_tracepoint){0};
+}
+
+const struct record *define_call_tracepoint(struct tracepoint_maker *maker, enum record_type type)
+{
+    return define(maker, type == RECORD_ENTER ? MADE_ENTER : MADE_EXIT);
 }
 
 void tracepoint_maker_free(struct tracepoint_maker *maker)

@@ -284,6 +284,17 @@ static void describe_aux(struct perf_view *view, struct text *out)
     free(pmu);
 }
 
+static void take_session(struct perf_view *view, const struct record *record)
+{
+    if (view->session.header.size)
+        return;
+    view->session = *RECORD_AS(session, record);
+    if (view->options->has_calls) {
+        perf_view_define(view, define_call_tracepoint(&view->maker, RECORD_ENTER));
+        perf_view_define(view, define_call_tracepoint(&view->maker, RECORD_EXIT));
+    }
+}
+
 size_t perf_view_put(struct perf_view *view, const struct record *record, struct text *out,
                      uint64_t file_offset)
 {
@@ -291,11 +302,14 @@ size_t perf_view_put(struct perf_view *view, const struct record *record, struct
 
     if (made.type)
         perf_view_define(view, made.type);
-    if (record->type == RECORD_SESSION && !view->session.header.size)
-        view->session = *RECORD_AS(session, record);
+    if (record->type == RECORD_SESSION)
+        take_session(view, record);
     if (record->type == RECORD_SESSION || record->type == RECORD_EVENT_TYPE)
         return 0;
-    if (view->is_pipe)
+    /* perf takes formats from a pipe only once, and more types may come before the start. */
+    if (view->is_pipe && !view->announced && !record->time && !made.event)
+        out = &view->early;
+    else if (view->is_pipe)
         perf_view_announce(view, out);
     if (view->aux_event && !view->aux_is_described)
         describe_aux(view, out);
@@ -331,4 +345,5 @@ void perf_view_free(struct perf_view *view)
     map_free(&view->tasks, free);
     tracepoint_maker_free(&view->maker);
     text_free(&view->aux_index);
+    text_free(&view->early);
 }

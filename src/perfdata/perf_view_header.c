@@ -247,6 +247,8 @@ void perf_view_announce(struct perf_view *view, struct text *out)
         text_add_bytes(out, formats.data, formats.length);
     }
     text_free(&formats);
+    text_add_bytes(out, view->early.data, view->early.length);
+    view->early.length = 0;
     view->announced = view->event_count;
 }
 

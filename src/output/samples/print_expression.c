@@ -235,8 +235,11 @@ static bool take_brackets(struct tokens *run, const char *opening, struct tokens
 {
     if (!tokens_have(*run, 0, opening))
         return false;
-    *inside = tokens_inside(run->first);
-    run->first += run->first->span;
+
+    const struct token *bracket = run->first;
+
+    run->first += bracket->span;
+    *inside = tokens_inside(bracket);
     return true;
 }
 
