@@ -109,6 +109,7 @@ static int trace(struct trace_settings *settings)
     struct session *session = NULL;
 
     settings->session.verbose = settings->verbosity > 1;
+    settings->views.output = settings->output;
     if (views_prepare(&settings->views, &settings->session, &error) == 0)
         session = session_open(&settings->session, &status, &error);
     if (!session) {

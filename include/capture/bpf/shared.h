@@ -36,9 +36,16 @@ struct call_rule {
     uint32_t flags;
 };
 
+/* In the kernel's BTF. With them, the programs read these structs without a helper call. */
+struct kernel_type_ids {
+    bool can_cast;
+    uint32_t file, dentry, inode, mount;
+};
+
 /* Fixed before loading, so the verifier removes the code that a trace does not use. */
 struct program_settings {
     struct capture_wants wants;
+    struct kernel_type_ids types;
     uint64_t least_duration;
     uint64_t wake_level, enter_level; /* bytes in a ring: to wake the reader, to drop an enter */
     uint64_t comm_stars, comm_accept; /* the glob as bit sets of positions; 0 if there is none */

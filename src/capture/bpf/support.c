@@ -7,7 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#include "capture/bpf/kernel_btf.h"
+
 #define ENOTSUPP 524 /* the kernel's own, which BPF lets out */
 
 static bool has_capability(unsigned capability)

@@ -19,15 +19,26 @@
 #define MINOR_BITS 20
 #define NAME_MAX 255
 
+extern void *bpf_rdonly_cast(const void *object, uint32_t type) __ksym __weak;
+
+/* A field of a struct at a bare address: a plain load where the kernel can give it a type. */
+#define READ_FIELD(type, address, field)                                           \
+    ({                                                                             \
+        struct type *object = (struct type *)(address);                            \
+        settings.types.can_cast                                                    \
+            ? ((struct type *)bpf_rdonly_cast(object, settings.types.type))->field \
+            : BPF_CORE_READ(object, field);                                        \
+    })
+
 INLINE void enter_mount(struct scratch *scratch, uint64_t mount)
 {
     scratch->mount = mount;
-    scratch->mount_root = (uint64_t)READ_FIELD(struct mount, mount, mnt.mnt_root);
+    scratch->mount_root = (uint64_t)READ_FIELD(mount, mount, mnt.mnt_root);
 }
 
 INLINE bool prepend_name(struct scratch *scratch, uint64_t dentry)
 {
-    uint64_t length = READ_FIELD(struct dentry, dentry, d_name.len) & NAME_MAX;
+    uint64_t length = READ_FIELD(dentry, dentry, d_name.len) & NAME_MAX;
     uint64_t start = scratch->path_start - length - 1;
 
     PIN(start);
@@ -35,7 +46,7 @@ INLINE bool prepend_name(struct scratch *scratch, uint64_t dentry)
         return false;
     scratch->path[start] = '/';
     bpf_probe_read_kernel(&scratch->path[start + 1], (uint32_t)length,
-                          READ_FIELD(struct dentry, dentry, d_name.name));
+                          READ_FIELD(dentry, dentry, d_name.name));
     scratch->path_start = (uint32_t)start;
     return true;
 }
@@ -51,12 +62,12 @@ static long climb(__attribute__((unused)) uint32_t index, struct scratch **conte
     if (dentry == tracer.root_dentry && mount == tracer.root_mount)
         return 1;
     if (dentry == scratch->mount_root) {
-        scratch->dentry = (uint64_t)READ_FIELD(struct mount, mount, mnt_mountpoint);
-        enter_mount(scratch, (uint64_t)READ_FIELD(struct mount, mount, mnt_parent));
+        scratch->dentry = (uint64_t)READ_FIELD(mount, mount, mnt_mountpoint);
+        enter_mount(scratch, (uint64_t)READ_FIELD(mount, mount, mnt_parent));
         scratch->path_is_whole = scratch->mount == mount;
         return scratch->path_is_whole;
     }
-    scratch->dentry = (uint64_t)READ_FIELD(struct dentry, dentry, d_parent);
+    scratch->dentry = (uint64_t)READ_FIELD(dentry, dentry, d_parent);
     scratch->path_is_whole = false;
     return scratch->dentry == dentry || !prepend_name(scratch, dentry);
 }
@@ -79,7 +90,7 @@ INLINE uint64_t copy_path(struct scratch *scratch, struct descriptor_info *info)
 INLINE uint64_t describe_path(struct scratch *scratch, struct descriptor_info *info)
 {
     if (scratch->dentry != scratch->mount_root &&
-        !READ_FIELD(struct dentry, scratch->dentry, d_hash.pprev))
+        !READ_FIELD(dentry, scratch->dentry, d_hash.pprev))
         info->flags = DESCRIPTOR_DELETED;
     bpf_loop(PLAN_PATH_LIMIT, climb, &scratch, 0);
     if (!scratch->path_is_whole)
@@ -192,8 +203,8 @@ INLINE uint64_t find_file(struct scratch *scratch, int32_t fd)
     if ((uint32_t)fd >= table->max_fds ||
         bpf_probe_read_kernel(&file, sizeof(file), table->fd + (uint32_t)fd) < 0 || !file)
         return 0;
-    scratch->dentry = (uint64_t)READ_FIELD(struct file, file, f_path.dentry);
-    scratch->mount = (uint64_t)READ_FIELD(struct file, file, f_path.mnt);
+    scratch->dentry = (uint64_t)READ_FIELD(file, file, f_path.dentry);
+    scratch->mount = (uint64_t)READ_FIELD(file, file, f_path.mnt);
     return file;
 }
 
@@ -208,21 +219,20 @@ VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
 
     struct descriptor_info *info = (struct descriptor_info *)(chunk + 1);
     uint64_t dentry = *(volatile uint64_t *)&scratch->dentry;
-    const struct inode *inode = READ_FIELD(struct dentry, dentry, d_inode);
-    uint32_t device = READ_FIELD(struct inode, inode, i_rdev);
+    const struct inode *inode = READ_FIELD(dentry, dentry, d_inode);
+    uint32_t device = READ_FIELD(inode, inode, i_rdev);
     uint64_t length;
 
     chunk->argument = (uint8_t)argument;
     *info = (struct descriptor_info){
-        .mode = (uint16_t)READ_FIELD(struct inode, inode, i_mode),
+        .mode = (uint16_t)READ_FIELD(inode, inode, i_mode),
         .device_major = device >> MINOR_BITS,
         .device_minor = device & ((1U << MINOR_BITS) - 1),
-        .inode = READ_FIELD(struct inode, inode, i_ino),
+        .inode = READ_FIELD(inode, inode, i_ino),
     };
     enter_mount(scratch, *(volatile uint64_t *)&scratch->mount - OFFSET_OF(struct mount, mnt));
     scratch->path_start = PLAN_PATH_LIMIT;
-    if (dentry != scratch->mount_root &&
-        (uint64_t)READ_FIELD(struct dentry, dentry, d_parent) == dentry)
+    if (dentry != scratch->mount_root && (uint64_t)READ_FIELD(dentry, dentry, d_parent) == dentry)
         length = describe_pseudo(scratch, (const struct file *)file, inode, info);
     else
         length = describe_path(scratch, info);

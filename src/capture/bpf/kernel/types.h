@@ -188,21 +188,6 @@ struct task_struct {
 
 #pragma clang attribute pop
 
-enum special_kfunc_type {
-    KF_bpf_rdonly_cast,
-};
-
-extern void *bpf_rdonly_cast(const void *object, uint32_t type) __ksym __weak;
-
-/* A field of a struct at a bare address: a plain load where the kernel can give it a type. */
-#define READ_FIELD(type, address, field)                                                        \
-    ({                                                                                          \
-        type *object = (type *)(address);                                                       \
-        bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)                 \
-            ? ((type *)bpf_rdonly_cast(object, (uint32_t)bpf_core_type_id_kernel(type)))->field \
-            : BPF_CORE_READ(object, field);                                                     \
-    })
-
 #define OFFSET_OF(type, field) \
     __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
 
