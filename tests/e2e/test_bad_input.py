@@ -1,0 +1,97 @@
+"""Mistakes get one clear message, before the command is started."""
+
+import os
+import re
+
+from support import ROOT, TRACE, WEFT, Case, needs_root
+
+REFUSALS = [
+    (["-e", "opnat"], "unknown syscall 'opnat'; did you mean 'openat'"),
+    (["-e", "%flie"], "unknown syscall class '%flie'; the classes are .*%file"),
+    (["-e", "zz*"], r"no syscall matches 'zz\*'"),
+    (["-e", "read,,write"], "empty item"),
+    (["-e", "read,!write"], "'!' negates a whole list"),
+    (["-e", "openat/max-stak=3/"], "unknown term 'max-stak'.*did you mean 'max-stack'"),
+    (["-e", "openat/nr=0/"], "'nr=0' takes a whole number from 1"),
+    (["-e", "/(((a{99}){99}){99}){99}"], "too many repeats"),
+    (["-e", "x" * 100000], "the limit is 256 bytes"),
+    (["-e", "\u2018openat\u2019"], "typographic"),
+    (["--max-evnts", "1"], "unknown option '--max-evnts'; did you mean '--max-events'"),
+    (["--sort-events"], "--sort-events is not supported"),
+    (["--format", "xml"], "--format takes perf|strace|json, not 'xml'"),
+    (["--errno", "ENOET"], "unknown errno 'ENOET'.*did you mean .*'ENOENT'"),
+    (["--no-syscalls"], "nothing is left to trace"),
+    (["-m", "5G"], "up to 1G"),
+    (["-p", "4194303"], "there is no process 4194303"),
+    (["-p", "x"], "'x' is not a list of ids"),
+    (["-o", "missing/out"], "missing/out.*No such file or directory"),
+    (["-i", "file"], "-i reads a recording, so it cannot go with a command"),
+]
+
+
+class BadInput(Case):
+    def test_refusals(self):
+        for words, message in REFUSALS:
+            with self.subTest(words[0]):
+                done = self.command(TRACE, *words, "touch", "ran", status=125)
+                self.assertRegex(done.stderr, f"^weft: .*{message}.*\n$")
+                self.assertEqual(list(self.dir.iterdir()), [])
+
+    def test_command_that_cannot_run(self):
+        (self.dir / "plain").write_text("echo\n")
+        (self.dir / "script").write_text("#!/no/such/shell\n")
+        (self.dir / "script").chmod(0o755)
+        for name, status, message in (("no-such", 127, "no such command on PATH"),
+                                      ("./plain", 126, "Permission denied"),
+                                      ("./script", 127, "interpreter")):
+            self.assertIn(message, self.command(TRACE, name, status=status).stderr)
+
+    def test_mistake_keeps_the_existing_output(self):
+        (self.dir / "out").write_text("precious")
+        self.command(TRACE, "-o", "out", "no-such", status=127)
+        self.assertEqual((self.dir / "out").read_text(), "precious")
+        self.command(TRACE, "-o", "out", "true")
+        self.assertEqual((self.dir / "out.old").read_text(), "precious")
+
+    @needs_root
+    def test_missing_privileges_are_named(self):
+        for dropped, named in (("-bpf", "CAP_BPF beside"), ("-perfmon", "CAP_PERFMON beside")):
+            done = self.command("setpriv", "--bounding-set", f"-sys_admin,{dropped}", TRACE,
+                                "--backend", "bpf", "touch", "ran", status=125)
+            self.assertIn(named, done.stderr)
+            self.assertFalse((self.dir / "ran").exists())
+
+    @needs_root
+    def test_two_capabilities_suffice(self):
+        lines = self.trace("--backend", "bpf", "-e", "openat", "cat", "/etc/passwd",
+                           under=["setpriv", "--bounding-set", "-all,+bpf,+perfmon"])
+        self.assertIn("/etc/passwd", lines[-1])
+
+    @needs_root
+    def test_refuses_setuid(self):
+        done = self.command("setpriv", "--ruid", "65534", TRACE, "true", status=125)
+        self.assertIn("refusing to run setuid", done.stderr)
+
+    @needs_root
+    def test_follows_no_planted_link(self):
+        (self.dir / "victim").write_text("precious")
+        (self.dir / "out").symlink_to("victim")
+        os.lchown(self.dir / "out", 65534, 65534)
+        self.assertIn("link", self.command(TRACE, "-o", "out", "true", status=125).stderr)
+        self.assertEqual((self.dir / "victim").read_text(), "precious")
+
+
+class Manual(Case):
+    def test_every_option_is_in_its_page(self):
+        for command in re.findall(r"^  (\w+)  ", self.weft("help").stdout, re.M):
+            if command in ("help", "version"):
+                continue
+            page = "trace.1" if command == "trace" else f"weft-{command}.1"
+            text = re.sub(r"\\f[BIRP]|\\%|\\&", "", (ROOT / "man" / page).read_text()).replace("\\-", "-")
+            rows = re.findall(r"^ +(-\S.*?)(?:  |$)", self.weft(command, "--help").stdout, re.M)
+            for option in re.findall(r"(?<![\w-])--?\w[\w-]*", " ".join(rows)):
+                with self.subTest(f"{command} {option}"):
+                    self.assertTrue(re.search(rf"(?<![\w-]){option}(?![\w-])", text))
+
+    def test_unknown_command(self):
+        self.assertIn("did you mean 'trace'", self.command(WEFT, "trcae", status=2).stderr)

@@ -1,0 +1,35 @@
+"""The BPF backend on the guests' kernels, and across the whole machine."""
+
+import signal
+import subprocess
+
+from support import PATIENCE, TRACE, program, wait_until
+from support.kernel_edges import KernelEdges
+from support.stream import StreamCase, calls
+
+
+class Edges(KernelEdges, StreamCase):
+    pass
+
+
+class WholeMachine(StreamCase):
+    def test_every_statx(self):
+        tracer = self.start_trace("-e", "statx")
+        self.command("unshare", "-pf", "stat", "/etc/passwd")
+        wait_until(self.lines, "the line")
+        tracer.send_signal(signal.SIGINT)
+        self.assertEqual(tracer.wait(PATIENCE), 0)
+        [call] = calls(self.lines())
+        self.assertRegex(call, r"^statx\(dfd: CWD, filename: /etc/passwd, flags: SYMLINK_NOFOLLOW.*"
+                               r"buffer: \{.*mode: REG\|0644.*\}\) = 0$")
+
+    def test_does_not_feed_on_a_pipe(self):
+        done = self.command("sh", "-c", f"{TRACE} -a -o - sleep 0.5 | cat", stdout=subprocess.PIPE)
+        self.assertRegex(done.stderr, r"\bcat\b")
+        self.assertIn("clock_nanosleep", done.stdout)
+        self.assertNotRegex(done.stdout, r'(?m)^[^"]* (trace/\d+ (?!execve)|cat/\d+ write\(fd: 1<pipe)')
+
+    def test_stacks_filters_and_signals_load(self):
+        lines = self.trace("--failure", "--call-graph", "dwarf", "--comm-filter", "edg*",
+                           program("edges"), "untouched_path")
+        self.assert_line(lines, r"filename: ./untouched.* ENOENT.*\n +syscall \(.*libc")

@@ -1,0 +1,115 @@
+#include <inttypes.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "base/escape.h"
+#include "base/map.h"
+#include "base/parse.h"
+#include "record/latency.h"
+
+static uint64_t random_number(unsigned *seed)
+{
+    uint64_t bits =
+        (uint64_t)rand_r(seed) << 42 ^ (uint64_t)rand_r(seed) << 21 ^ (uint64_t)rand_r(seed);
+
+    return bits >> rand_r(seed) % 64;
+}
+
+static void numbers_are_spelled_as_printf_does(UNUSED void **state)
+{
+    unsigned seed = 1;
+    struct text text = {0};
+    char expected[160];
+
+    for (int i = 0; i < 20000; i++) {
+        uint64_t number = random_number(&seed);
+
+        text.length = 0;
+        text_add_unsigned(&text, number);
+        text_add_signed(&text, (int64_t)(0 - number));
+        text_add_hex(&text, number);
+        text_add_octal(&text, number);
+        text_add_padded(&text, number, 7, ' ');
+        snprintf(expected, sizeof(expected),
+                 "%" PRIu64 "%" PRId64 "%#" PRIx64 "%#" PRIo64 "%7" PRIu64, number,
+                 (int64_t)(0 - number), number, number, number);
+        assert_string_equal(text_string(&text), expected);
+    }
+    text_free(&text);
+}
+
+static void a_duration_lies_in_its_bucket(UNUSED void **state)
+{
+    unsigned seed = 2;
+
+    for (int i = 0; i < 20000; i++) {
+        uint64_t duration = random_number(&seed) >> 1;
+        uint32_t bucket = latency_bucket(duration);
+
+        assert_in_range(duration, latency_bucket_start(bucket),
+                        latency_bucket_start(bucket + 1) - 1);
+    }
+}
+
+static void a_map_agrees_with_an_array(UNUSED void **state)
+{
+    unsigned seed = 3;
+    void *model[500] = {0};
+    struct map map = {0};
+
+    for (int i = 0; i < 50000; i++) {
+        size_t key = (size_t)rand_r(&seed) % ARRAY_SIZE(model);
+        void *value = rand_r(&seed) % 2 ? &model[(size_t)i % ARRAY_SIZE(model)] : NULL;
+
+        assert_ptr_equal(map_get(&map, key << 20), model[key]);
+        assert_ptr_equal(value ? map_put(&map, key << 20, value) : map_remove(&map, key << 20),
+                         model[key]);
+        model[key] = value;
+    }
+    map_free(&map, NULL);
+}
+
+static void nothing_that_steers_a_terminal_gets_through(UNUSED void **state)
+{
+    const char hostile[] = "\x1b[2J\r\xc2\x9b\xe2\x80\xae\xff\"caf\xc3\xa9";
+    struct text text = {0};
+
+    escape_quoted(&text, hostile, sizeof(hostile) - 1);
+    for (size_t i = 0; i + strlen("\xc3\xa9\"") < text.length; i++)
+        assert_in_range((uint8_t)text.data[i], ' ', '~');
+    assert_non_null(strstr(text_string(&text), "\\\"caf\xc3\xa9\""));
+    text_free(&text);
+}
+
+static void numbers_are_taken_whole_or_not_at_all(UNUSED void **state)
+{
+    const char *const wrong[] = {"", " 1", "1 ", "-1", "1x", "0x", "1,5", "18446744073709551616"};
+    uint64_t number;
+
+    for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+        assert_false(parse_unsigned(wrong[i], &number));
+        assert_false(parse_size(wrong[i], 1, &number));
+        assert_false(parse_milliseconds(wrong[i], &number));
+    }
+    assert_true(parse_size("3M", 4096, &number) && number == 3 << 20);
+    assert_true(parse_size("3", 4096, &number) && number == 12288);
+    assert_true(parse_milliseconds("0.25", &number) && number == 250000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(numbers_are_spelled_as_printf_does),
+        cmocka_unit_test(a_duration_lies_in_its_bucket),
+        cmocka_unit_test(a_map_agrees_with_an_array),
+        cmocka_unit_test(nothing_that_steers_a_terminal_gets_through),
+        cmocka_unit_test(numbers_are_taken_whole_or_not_at_all),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
