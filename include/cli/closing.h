@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "capture/perf/aux_totals.h"
 #include "capture/syscall_pattern.h"
 #include "cli/sources.h"
 
@@ -9,6 +10,7 @@
 struct tally {
     struct syscall_set called;
     uint64_t lost;
+    struct aux_totals aux;
 };
 
 /* Fills in `tally`, and tells `selection` the machine that the stream is from. Owns `next`. */

@@ -73,6 +73,8 @@ static void count_record(struct stage *stage, const struct record *record)
         note_call(self->tally, RECORD_AS(totals, record)->abi, RECORD_AS(totals, record)->number);
     else if (record->type == RECORD_LOST)
         self->tally->lost += RECORD_AS(lost, record)->count;
+    else if (record->type == RECORD_AUX || record->type == RECORD_EVENT_TYPE)
+        aux_totals_add(&self->tally->aux, record);
     else if (record->type == RECORD_SESSION)
         selection_resolve_machine(self->selection, RECORD_AS(session, record)->machine);
     self->relay.next->accept(self->relay.next, record);

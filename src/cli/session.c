@@ -268,6 +268,7 @@ int session_close(struct session *session, const struct error *failure)
     if (!failed && !settings->as_strace && !session->sources.config.filter &&
         !settings->narrowing.most_events)
         report_modern_siblings(&session->tally, &settings->selection);
+    aux_totals_report(&session->tally.aux);
     report_loss(&session->tally, settings);
     if (session->has_run && settings->tool_stats)
         report_tool_stats(&session->sources, queue_peak, settings->queue_bytes);
