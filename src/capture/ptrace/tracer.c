@@ -223,13 +223,16 @@ static pid_t wait_for_stop(struct tracer *tracer, int *status)
         tracer->waits_until_poll--;
         return waitpid(-1, status, OWN_TASKS);
     }
-    for (uint64_t end = clock_now() + POLLING_TIME; clock_now() < end;) {
+
+    uint64_t end = clock_now() + POLLING_TIME;
+
+    for (bool is_first = true; clock_now() < end; is_first = false) {
         pid_t tid = waitpid(-1, status, OWN_TASKS | WNOHANG);
 
-        if (tid) {
+        if (tid && !is_first)
             tracer->poll_interval /= 2;
+        if (tid)
             return tid;
-        }
     }
     tracer->waits_until_poll = tracer->poll_interval;
     tracer->poll_interval = MIN(tracer->poll_interval * 2 + 1, (uint32_t)LONGEST_POLL_INTERVAL);
