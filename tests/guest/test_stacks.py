@@ -1,0 +1,36 @@
+"""Kernel callchains, from probes that only a guest has."""
+
+import pathlib
+
+import support
+from support.stacks import PATH, names
+
+PING = ["ping", "-c", "1", "127.0.0.1"]
+
+
+class Stacks(support.Case):
+    def test_ping_shows_icmp_rcv_and_its_four_callers(self):
+        lines = self.trace("--no-syscalls", "-e", "kprobe:icmp_rcv/max-stack=5/", *PING)
+        self.assertEqual(len(lines), 2 * 6, lines)
+        frames = [line.strip() for line in lines[1:6]]
+        self.assertEqual(frames[:3], ["icmp_rcv", "ip_protocol_deliver_rcu", "ip_local_deliver_finish"])
+        self.assertRegex(" ".join(frames[3:]), r"^\w*netif_receive_skb\w* \w+$")
+
+    def test_from_the_kernel_into_a_program(self):
+        lines = self.trace_json("--backend", "bpf", "-e", "getppid", "--kernel-syscall-graph",
+                                "--call-graph", "dwarf", support.program("stack_paths"))
+        found = names(lines[0])
+        self.assertNotRegex(" ".join(found), r"bpf|perf_|traceiter|\?")
+        self.assertEqual(found[-6:], ["entry_SYSCALL_64_after_hwframe", *PATH, "main"])
+
+    def test_frames_of_a_module_carry_its_name(self):
+        lines = self.trace("-e", "kprobe:p9_client_rpc/max-stack=2/", "cat", support.ROOT / "Makefile")
+        self.assertEqual(lines[1].strip(), "p9_client_rpc ([9pnet])")
+
+    def test_hidden_addresses_are_mentioned_once(self):
+        setting = pathlib.Path("/proc/sys/kernel/kptr_restrict")
+        self.addCleanup(setting.write_text, setting.read_text())
+        setting.write_text("2")
+        lines = self.trace("-e", "net:netif_rx/max-stack=2/", *PING)
+        self.assertEqual(self.done.stderr.count("kptr_restrict"), 1)
+        self.assertRegex(lines[1], r"^ +0xffff\w+$")

@@ -1,0 +1,267 @@
+/* Reading ELF files, unwind rules, kallsyms, JIT maps and mangled names. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "../../src/symbols/object.h"
+#include "../../src/symbols/perf_map.h"
+#include "base/alloc.h"
+#include "symbols/demangle.h"
+#include "symbols/kallsyms.h"
+
+static struct elf_file *open_libc(void)
+{
+    struct error error;
+    Dl_info info;
+
+    assert_true(dladdr((void *)getppid, &info));
+    return elf_file_open(info.dli_fname, &error);
+}
+
+/* Where a rule finds a register, as a number that can be compared. */
+static int64_t spot(const struct rule *rule, uint8_t target)
+{
+    for (size_t i = 0; i < rule->count; i++) {
+        struct recovery found = rule->registers[i];
+
+        if (found.target != target)
+            continue;
+        if (found.base == SLOT_CFA && rule->cfa.way == RECOVER_VALUE) {
+            found.base = rule->cfa.base;
+            found.offset += rule->cfa.offset + rule->cfa_addend;
+        }
+        return found.offset * 1024L + found.base * 4L + found.way;
+    }
+    return -1;
+}
+
+static void libunwind_and_libdw_agree_on_libc(UNUSED void **state)
+{
+    struct elf_file *libc = open_libc();
+    Dwarf_CFI *cfi = dwarf_getcfi_elf(libc->elf);
+    size_t compared = 0;
+    GElf_Shdr text;
+
+    assert_non_null(elf_file_section(libc, ".text", &text));
+    for (uint64_t address = text.sh_addr; address < text.sh_addr + text.sh_size; address += 499) {
+        struct rule read, stepped = {0};
+
+        rule_from_cfi(libc, cfi, false, address, &read);
+        if (read.kind != RULE_CALL || !rule_from_libunwind(libc, address, &stepped))
+            continue;
+        compared++;
+        assert_int_equal(stepped.cfa.base, read.cfa.base);
+        assert_int_equal(stepped.cfa.offset + stepped.cfa_addend, read.cfa.offset + read.cfa_addend);
+        assert_int_equal(spot(&stepped, SLOT_IP), spot(&read, SLOT_IP));
+        assert_int_equal(spot(&stepped, machine_of_file(libc)->frame_pointer),
+                         spot(&read, machine_of_file(libc)->frame_pointer));
+    }
+    assert_true(compared > 100);
+    dwarf_cfi_end(cfi);
+    elf_file_close(libc);
+}
+
+/* Builds a library from assembly, or skips the test. */
+static struct elf_file *assemble(const char *target, const char *code)
+{
+    char path[] = "/tmp/weft-test-XXXXXX";
+    struct error error;
+
+    close(mkstemp(path));
+
+    char *command = xasprintf("echo '.globl go; go: %s' | clang --target=%s-linux-gnu -xassembler - "
+                              "-nostdlib -shared -fuse-ld=lld -Wl,-e,go -o %s",
+                              code, target, path);
+    struct elf_file *file = system(command) == 0 ? elf_file_open(path, &error) : NULL;
+
+    free(command);
+    unlink(path);
+    if (!file)
+        skip();
+    return file;
+}
+
+static void aarch64_code_has_rules(UNUSED void **state)
+{
+    struct object_settings settings = {0};
+    struct object object = {.settings = &settings};
+
+    object_load(&object,
+                assemble("aarch64", ".cfi_startproc; hint 25; .cfi_negate_ra_state; "
+                                    "stp x29, x30, [sp, -32]!; .cfi_def_cfa_offset 32; "
+                                    ".cfi_offset 29, -32; .cfi_offset 30, -24; blr x1; ret; "
+                                    ".cfi_endproc; nop; mov x8, 139; svc 0"),
+                NULL);
+
+    uint64_t start = object.file->header.e_entry;
+
+    assert_int_equal(spot(object_rule(&object, start), SLOT_IP), 30 * 4 + RECOVER_VALUE);
+    assert_int_equal(spot(object_rule(&object, start + 11), SLOT_IP),
+                     8 * 1024 + 31 * 4 + RECOVER_LOAD);
+    assert_true(object_can_return_after(&object, start + 11));
+    assert_false(object_can_return_after(&object, start + 7));
+    assert_true(object_is_signal_return(&object, start + 19));
+    assert_int_equal(spot(object_rule(&object, start + 19), SLOT_IP),
+                     568 * 1024 + 31 * 4 + RECOVER_LOAD);
+    object_unload(&object);
+}
+
+static void expressions_are_followed_unless_they_could_do_harm(UNUSED void **state)
+{
+    /* The PLT's; then the most negative number divided by -1; then an endless loop. */
+    struct elf_file *file = assemble(
+        "x86_64", ".cfi_startproc; .cfi_escape 15, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, "
+                  "0x33, 0x24, 0x22; .fill 16; "
+                  ".cfi_escape 15, 12, 14, 0, 0, 0, 0, 0, 0, 0, 0x80, 9, 0xff, 0x1b; nop; "
+                  ".cfi_escape 15, 3, 0x2f, 0xfd, 0xff; nop; .cfi_endproc");
+    Dwarf_CFI *cfi = dwarf_getcfi_elf(file->elf);
+    uint64_t start = file->header.e_entry;
+    struct rule rule;
+
+    for (uint64_t address = start + 16; address < start + 18; address++) {
+        rule_from_cfi(file, cfi, true, address, &rule);
+        assert_int_equal(rule.kind, RULE_NONE);
+    }
+#ifdef __x86_64__
+    for (uint64_t address = start; address < start + 16; address++) {
+        rule_from_cfi(file, cfi, true, address, &rule);
+        assert_int_equal(rule.cfa_addend, address % 16 >= 11 ? 16 : 8);
+    }
+#endif
+    dwarf_cfi_end(cfi);
+    elf_file_close(file);
+}
+
+static int copy_libc(char *path, size_t size)
+{
+    struct elf_file *libc = open_libc();
+    int fd = memfd_create("libc", MFD_CLOEXEC);
+
+    assert_int_equal(sendfile(fd, libc->fd, NULL, libc->size), libc->size);
+    elf_file_close(libc);
+    snprintf(path, size, "/proc/self/fd/%d", fd);
+    return fd;
+}
+
+static void a_file_may_shrink_while_it_is_open(UNUSED void **state)
+{
+    struct symtab table = {0};
+    struct error error;
+    char path[32];
+    int fd = copy_libc(path, sizeof(path));
+    struct elf_file *file = elf_file_open(path, &error);
+
+    assert_int_equal(ftruncate(fd, 0), 0);
+    symtab_add(&table, file);
+    assert_int_equal(table.count, 0);
+    elf_file_close(file);
+    close(fd);
+}
+
+static void absurd_sizes_are_not_allocated(UNUSED void **state)
+{
+    const uint64_t huge = UINT64_C(1) << 36;
+    struct error error;
+    Elf64_Ehdr header;
+    char path[32];
+    int fd = copy_libc(path, sizeof(path));
+
+    assert_int_equal(ftruncate(fd, (off_t)(2 * huge)), 0);
+    assert_int_equal(pread(fd, &header, sizeof(header), 0), sizeof(header));
+
+    off_t first_size = (off_t)(header.e_shoff + offsetof(Elf64_Shdr, sh_size));
+
+    assert_int_equal(pwrite(fd, &huge, 8, first_size + header.e_shentsize), 8);
+
+    struct elf_file *file = elf_file_open(path, &error);
+
+    assert_true(file->oversized);
+    assert_null(elf_file_section(file, ".text", NULL));
+    elf_file_close(file);
+
+    assert_int_equal(pwrite(fd, "\0", 2, offsetof(Elf64_Ehdr, e_shnum)), 2);
+    assert_int_equal(pwrite(fd, &(uint64_t){1 << 28}, 8, first_size), 8);
+    assert_null(elf_file_open(path, &error));
+    assert_non_null(strstr(error.message, "sections"));
+    assert_null(elf_file_open("/dev/null", &error));
+    assert_non_null(strstr(error.message, "not a regular file"));
+    close(fd);
+}
+
+static void kernel_symbols_end_with_their_module(UNUSED void **state)
+{
+    struct kallsyms *table = kallsyms_parse(xstrdup("ffffffff81000000 T startup_64\n"
+                                                    "ffffffff81000000 T _stext\n"
+                                                    "ffffffffc0009000 t bpf_prog_ab_f\t[bpf]\n"
+                                                    "ffffffffc0001000 t nft_do_chain\t[nf_tables]\n"),
+                                            "nf_tables 8192 0 - Live 0xffffffffc0000000\n");
+
+    assert_string_equal(kallsyms_at(table, 0xffffffff81000001)->name, "startup_64");
+    assert_string_equal(kallsyms_at(table, 0xffffffffc0001fff)->module, "nf_tables");
+    assert_string_equal(kallsyms_at(table, 0xffffffffc0009010)->module, "bpf");
+    assert_null(kallsyms_at(table, 0xffffffffc0002000));
+    assert_null(kallsyms_at(table, 0xffffffff90000000));
+    assert_null(kallsyms_at(table, 0x1000));
+    kallsyms_free(table);
+
+    table = kallsyms_parse(xstrdup("0000000000000000 T _stext\n"), NULL);
+    assert_true(table->hidden);
+    assert_non_null(kallsyms_named(table, "_stext", NULL));
+    assert_null(kallsyms_at(table, 0));
+    kallsyms_free(table);
+}
+
+static void later_jit_symbols_win_and_half_a_line_waits(UNUSED void **state)
+{
+    const char *text = "1000 9000 old\nnonsense\n0x2000 0x10 new name\n3000 10 hal";
+    struct perf_map map = {0};
+
+    assert_int_equal(perf_map_parse(&map, text, strlen(text)), strlen(text) - strlen("3000 10 hal"));
+    assert_string_equal(perf_map_at(&map, 0x200f)->name, "new name");
+    assert_string_equal(perf_map_at(&map, 0x3000)->name, "old");
+    assert_string_equal(perf_map_at(&map, 0x9fff)->name, "old");
+    assert_null(perf_map_at(&map, 0xa000));
+    perf_map_free(&map);
+}
+
+static void demangling_is_bounded(UNUSED void **state)
+{
+    char *plain = demangle("_ZN3app5parseEPKc", true);
+    struct text doubling = {0};
+
+    assert_string_equal(plain, "app::parse(char const*)");
+    free(plain);
+    assert_null(demangle("main", true));
+    assert_null(demangle("_RNvMC1aFGzzzzzzzzzz_Eu1f", false));
+    text_add(&doubling, "_Z1f1aIiiE");
+    for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+        text_printf(&doubling, "S_IS%c_S%c_E", *digit, *digit);
+    assert_null(demangle(text_string(&doubling), true));
+    text_free(&doubling);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(libunwind_and_libdw_agree_on_libc),
+        cmocka_unit_test(aarch64_code_has_rules),
+        cmocka_unit_test(expressions_are_followed_unless_they_could_do_harm),
+        cmocka_unit_test(a_file_may_shrink_while_it_is_open),
+        cmocka_unit_test(absurd_sizes_are_not_allocated),
+        cmocka_unit_test(kernel_symbols_end_with_their_module),
+        cmocka_unit_test(later_jit_symbols_win_and_half_a_line_waits),
+        cmocka_unit_test(demangling_is_bounded),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
