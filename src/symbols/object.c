@@ -165,9 +165,10 @@ static void find_rule(struct object *object, uint64_t address, struct rule *rule
     read_rule(object, address, rule);
 
     /* glibc ends clone()'s entry before the syscall, since the child needs another. */
-    for (uint64_t end = address - 1; end <= address && rule->kind == RULE_NONE; end++)
-        if (code_is_syscall(file, end))
-            read_rule(object, end - (file->header.e_machine == EM_AARCH64 ? 4 : 2), rule);
+    for (uint64_t back = 0; back < 2 && rule->kind == RULE_NONE; back++)
+        if (code_is_syscall(file, address - back))
+            read_rule(object, address - back - (file->header.e_machine == EM_AARCH64 ? 4 : 2),
+                      rule);
 
     /* The dynamic loader's entry point has no call frame information, and no caller. */
     if (rule->kind == RULE_NONE && address - file->header.e_entry < LONGEST_ENTRY_CODE)

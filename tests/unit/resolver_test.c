@@ -397,11 +397,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_shorter_copy_gives_a_prefix_and_says_so, close_bench),
         cmocka_unit_test_teardown(garbage_gives_no_frames, close_bench),
-        cmocka_unit_test_teardown(a_kept_callchain_resolves_again_up_to_a_false_address, close_bench),
+        cmocka_unit_test_teardown(a_kept_callchain_resolves_again_up_to_a_false_address,
+                                  close_bench),
         cmocka_unit_test_teardown(other_records_are_not_copied, close_bench),
         cmocka_unit_test_teardown(mappings_cover_each_other_page_by_page, close_bench),
         cmocka_unit_test_teardown(a_change_may_be_reported_twice, close_bench),
-        cmocka_unit_test_teardown(a_process_lasts_a_little_longer_than_its_last_thread, close_bench),
+        cmocka_unit_test_teardown(a_process_lasts_a_little_longer_than_its_last_thread,
+                                  close_bench),
         cmocka_unit_test_teardown(a_recording_uses_only_files_of_the_same_build, close_bench),
         cmocka_unit_test_teardown(a_recording_uses_kallsyms_only_for_the_same_kernel, close_bench),
     };

@@ -61,7 +61,8 @@ static void libunwind_and_libdw_agree_on_libc(UNUSED void **state)
             continue;
         compared++;
         assert_int_equal(stepped.cfa.base, read.cfa.base);
-        assert_int_equal(stepped.cfa.offset + stepped.cfa_addend, read.cfa.offset + read.cfa_addend);
+        assert_int_equal(stepped.cfa.offset + stepped.cfa_addend,
+                         read.cfa.offset + read.cfa_addend);
         assert_int_equal(spot(&stepped, SLOT_IP), spot(&read, SLOT_IP));
         assert_int_equal(spot(&stepped, machine_of_file(libc)->frame_pointer),
                          spot(&read, machine_of_file(libc)->frame_pointer));
@@ -79,9 +80,10 @@ static struct elf_file *assemble(const char *target, const char *code)
 
     close(mkstemp(path));
 
-    char *command = xasprintf("echo '.globl go; go: %s' | clang --target=%s-linux-gnu -xassembler - "
-                              "-nostdlib -shared -fuse-ld=lld -Wl,-e,go -o %s",
-                              code, target, path);
+    char *command =
+        xasprintf("echo '.globl go; go: %s' | clang --target=%s-linux-gnu -xassembler - "
+                  "-nostdlib -shared -fuse-ld=lld -Wl,-e,go -o %s",
+                  code, target, path);
     struct elf_file *file = system(command) == 0 ? elf_file_open(path, &error) : NULL;
 
     free(command);
@@ -200,11 +202,12 @@ static void absurd_sizes_are_not_allocated(UNUSED void **state)
 
 static void kernel_symbols_end_with_their_module(UNUSED void **state)
 {
-    struct kallsyms *table = kallsyms_parse(xstrdup("ffffffff81000000 T startup_64\n"
-                                                    "ffffffff81000000 T _stext\n"
-                                                    "ffffffffc0009000 t bpf_prog_ab_f\t[bpf]\n"
-                                                    "ffffffffc0001000 t nft_do_chain\t[nf_tables]\n"),
-                                            "nf_tables 8192 0 - Live 0xffffffffc0000000\n");
+    struct kallsyms *table =
+        kallsyms_parse(xstrdup("ffffffff81000000 T startup_64\n"
+                               "ffffffff81000000 T _stext\n"
+                               "ffffffffc0009000 t bpf_prog_ab_f\t[bpf]\n"
+                               "ffffffffc0001000 t nft_do_chain\t[nf_tables]\n"),
+                       "nf_tables 8192 0 - Live 0xffffffffc0000000\n");
 
     assert_string_equal(kallsyms_at(table, 0xffffffff81000001)->name, "startup_64");
     assert_string_equal(kallsyms_at(table, 0xffffffffc0001fff)->module, "nf_tables");
@@ -226,7 +229,8 @@ static void later_jit_symbols_win_and_half_a_line_waits(UNUSED void **state)
     const char *text = "1000 9000 old\nnonsense\n0x2000 0x10 new name\n3000 10 hal";
     struct perf_map map = {0};
 
-    assert_int_equal(perf_map_parse(&map, text, strlen(text)), strlen(text) - strlen("3000 10 hal"));
+    assert_int_equal(perf_map_parse(&map, text, strlen(text)),
+                     strlen(text) - strlen("3000 10 hal"));
     assert_string_equal(perf_map_at(&map, 0x200f)->name, "new name");
     assert_string_equal(perf_map_at(&map, 0x3000)->name, "old");
     assert_string_equal(perf_map_at(&map, 0x9fff)->name, "old");
