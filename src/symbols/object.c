@@ -69,8 +69,7 @@ void object_unload(struct object *object)
     scope_index_free(&object->scopes);
     debuginfo_close(&object->debuginfo);
     symtab_free(&object->symbols);
-    if (object->eh_frame)
-        dwarf_cfi_end(object->eh_frame);
+    eh_frame_close(&object->eh_frame);
     elf_file_close(object->debug_file);
     elf_file_close(object->file);
     if (object->root)
@@ -148,12 +147,14 @@ static struct site *site_at(struct object *object, uint64_t address)
 
 static void read_rule(struct object *object, uint64_t address, struct rule *rule)
 {
-    if (!object->has_eh_frame && !object->file->oversized && object->file->size < UINT32_MAX)
-        object->eh_frame = dwarf_getcfi_elf(object->file->elf);
+    const struct machine *machine = machine_of_file(object->file);
+
+    if (!object->has_eh_frame)
+        eh_frame_open(&object->eh_frame, object->file);
     object->has_eh_frame = true;
-    rule_from_cfi(object->file, object->eh_frame, true, address, rule);
+    rule_from_cfi(machine, object->eh_frame.cfi, object->eh_frame.copy, address, rule);
     if (rule->kind == RULE_NONE && dwarf_of(object))
-        rule_from_cfi(object->file, dwarf_getcfi(dwarf_of(object)), false, address, rule);
+        rule_from_cfi(machine, dwarf_getcfi(dwarf_of(object)), NULL, address, rule);
 }
 
 static void find_rule(struct object *object, uint64_t address, struct rule *rule)

@@ -39,7 +39,7 @@ struct object {
     struct symtab symbols;
     struct debuginfo debuginfo;
     struct scope_index scopes;
-    Dwarf_CFI *eh_frame;
+    struct eh_frame eh_frame;
     struct map sites;
     struct arena arena;
     size_t weight; /* roughly, the bytes that all this takes */

@@ -74,9 +74,30 @@ bool code_sets_frame_pointer(const struct elf_file *file, uint64_t address);
 /* Gives the rule if `address` is in, or just before, the code that a signal handler returns to. */
 bool code_is_signal_return(const struct elf_file *file, uint64_t address, struct rule *rule);
 
-/* Reads the rule from call frame information. Its kind is RULE_NONE if there is none to trust. */
-void rule_from_cfi(const struct elf_file *file, Dwarf_CFI *cfi, bool is_eh_frame, uint64_t address,
-                   struct rule *rule);
+/* The start of .eh_frame_hdr, as linkers write it. A sorted table follows. */
+struct eh_frame_header {
+    uint8_t version, frames_encoding, count_encoding, table_encoding;
+    int32_t frames;
+    uint32_t count;
+};
 
-/* Fills in all but the kind. Only for this machine's files with a sorted .eh_frame_hdr. */
-bool rule_from_libunwind(const struct elf_file *file, uint64_t address, struct rule *rule);
+bool eh_frame_read_header(const struct elf_file *file, struct eh_frame_header *header);
+
+/* A file's .eh_frame. Each member may be NULL. */
+struct eh_frame {
+    Dwarf_CFI *cfi;
+    struct elf_file *copy; /* in memory, if the file has .eh_frame_hdr */
+};
+
+void eh_frame_open(struct eh_frame *frames, const struct elf_file *file);
+void eh_frame_close(struct eh_frame *frames);
+
+/*
+ * Reads the rule from call frame information. Its kind is RULE_NONE if there is none to trust.
+ * `copy` is that of the struct eh_frame that `cfi` belongs to; or NULL.
+ */
+void rule_from_cfi(const struct machine *machine, Dwarf_CFI *cfi, const struct elf_file *copy,
+                   uint64_t address, struct rule *rule);
+
+/* Fills in all but the kind. Only for code of this machine. */
+bool rule_from_libunwind(const struct elf_file *copy, uint64_t address, struct rule *rule);

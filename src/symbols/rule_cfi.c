@@ -138,10 +138,9 @@ static bool read_registers(Dwarf_Frame *frame, const struct machine *machine, in
     return harmless;
 }
 
-static void read_frame(const struct elf_file *file, Dwarf_Frame *frame, bool is_eh_frame,
-                       uint64_t address, struct rule *rule)
+static void read_frame(const struct machine *machine, Dwarf_Frame *frame,
+                       const struct elf_file *copy, uint64_t address, struct rule *rule)
 {
-    const struct machine *machine = machine_of_file(file);
     bool is_signal = false;
     int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
     Dwarf_Op *ops;
@@ -163,20 +162,20 @@ static void read_frame(const struct elf_file *file, Dwarf_Frame *frame, bool is_
 
     if (rule->kind == RULE_OUTERMOST)
         return;
-    if (harmless && is_eh_frame && rule_from_libunwind(file, address, &stepped))
+    if (harmless && copy && rule_from_libunwind(copy, address, &stepped))
         *rule = stepped;
     else if (!understood)
         rule->kind = RULE_NONE;
 }
 
-void rule_from_cfi(const struct elf_file *file, Dwarf_CFI *cfi, bool is_eh_frame, uint64_t address,
-                   struct rule *rule)
+void rule_from_cfi(const struct machine *machine, Dwarf_CFI *cfi, const struct elf_file *copy,
+                   uint64_t address, struct rule *rule)
 {
     Dwarf_Frame *frame;
 
     *rule = (struct rule){0};
     if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
         return;
-    read_frame(file, frame, is_eh_frame, address, rule);
+    read_frame(machine, frame, copy, address, rule);
     free(frame);
 }

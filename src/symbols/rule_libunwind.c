@@ -3,9 +3,7 @@
  * and each word of the stack holds a token. Where the tokens end up is the rule. libunwind's own
  * cache belongs to one address space and blocks signals at each step; this one is shared, and free.
  */
-#include <dwarf.h>
 #include <libunwind.h>
-#include <string.h>
 
 #include "rule.h"
 
@@ -27,7 +25,6 @@ enum {
     TOKEN_SHIFT = 40,
     MOST_LOADS = 96,
     MOST_READS = 1 << 18,
-    BLOCK_SIZE = 1024,
 };
 
 /* Odd, so that an expression that rounds a token gives itself away. */
@@ -48,10 +45,6 @@ struct trial {
 
     struct term loads[MOST_LOADS]; /* the address of each */
     size_t load_count;
-
-    uint64_t block_offset;
-    size_t block_length;
-    uint8_t block[BLOCK_SIZE];
 };
 
 static uint64_t token(uint64_t source)
@@ -70,25 +63,14 @@ static bool read_term(const struct trial *trial, uint64_t value, struct term *te
            offset > -(1 << 30) && offset < 1 << 30;
 }
 
-static int read_file_word(struct trial *trial, uint64_t address, unw_word_t *value)
+/* Zero outside the copy, where libunwind looks only for what unwinding does not need. */
+static unw_word_t read_file_word(const struct trial *trial, uint64_t address)
 {
-    uint64_t offset;
+    const GElf_Phdr *table = elf_file_segment(trial->file, PT_GNU_EH_FRAME);
+    unw_word_t value = 0;
 
-    /* Aligned words may begin before the segment's first byte, but never end before it. */
-    if (!elf_file_offset_of(trial->file, address, &offset)) {
-        if (!elf_file_offset_of(trial->file, address + sizeof(*value) - 1, &offset))
-            return -UNW_EINVAL;
-        offset -= sizeof(*value) - 1;
-    }
-    if (offset < trial->block_offset || offset - trial->block_offset >= trial->block_length ||
-        offset - trial->block_offset + sizeof(*value) > trial->block_length) {
-        trial->block_offset = offset;
-        trial->block_length = elf_file_read(trial->file, offset, trial->block, BLOCK_SIZE);
-    }
-    *value = 0;
-    memcpy(value, trial->block + (offset - trial->block_offset),
-           MIN(sizeof(*value), trial->block_length));
-    return 0;
+    elf_file_read(trial->file, address - table->p_vaddr + table->p_offset, &value, sizeof(value));
+    return value;
 }
 
 static int access_memory(UNUSED unw_addr_space_t space, unw_word_t address, unw_word_t *value,
@@ -100,8 +82,10 @@ static int access_memory(UNUSED unw_addr_space_t space, unw_word_t address, unw_
 
     if (write || ++trial->reads > MOST_READS)
         return -UNW_EINVAL;
-    if (!read_term(trial, address, &term))
-        return read_file_word(trial, address, value);
+    if (!read_term(trial, address, &term)) {
+        *value = read_file_word(trial, address);
+        return 0;
+    }
     while (load < trial->load_count &&
            (trial->loads[load].source != term.source || trial->loads[load].offset != term.offset))
         load++;
@@ -157,16 +141,9 @@ static int find_dynamic_list(UNUSED unw_addr_space_t space, UNUSED unw_word_t *a
 static bool find_table(struct trial *trial)
 {
     const GElf_Phdr *segment = elf_file_segment(trial->file, PT_GNU_EH_FRAME);
-    struct {
-        uint8_t version, frames_encoding, count_encoding, table_encoding;
-        uint32_t frames, count;
-    } header;
+    struct eh_frame_header header;
 
-    if (!segment ||
-        elf_file_read(trial->file, segment->p_offset, &header, sizeof(header)) != sizeof(header) ||
-        header.version != 1 || header.frames_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) ||
-        header.count_encoding != DW_EH_PE_udata4 ||
-        header.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+    if (!eh_frame_read_header(trial->file, &header))
         return false;
     trial->table = (unw_dyn_info_t){
         .end_ip = UINT64_MAX,
@@ -218,7 +195,7 @@ static bool read_outcome(struct trial *trial, unw_cursor_t *cursor, struct rule 
     return rule->cfa.way != RECOVER_NOTHING;
 }
 
-bool rule_from_libunwind(const struct elf_file *file, uint64_t address, struct rule *rule)
+bool rule_from_libunwind(const struct elf_file *copy, uint64_t address, struct rule *rule)
 {
     unw_accessors_t accessors = {
         .find_proc_info = find_procedure,
@@ -228,11 +205,11 @@ bool rule_from_libunwind(const struct elf_file *file, uint64_t address, struct r
         .access_reg = access_register,
         .access_fpreg = access_float,
     };
-    struct trial trial = {.file = file, .address = address};
+    struct trial trial = {.file = copy, .address = address};
     unw_cursor_t cursor;
 
-    if (file->header.e_machine != NATIVE_MACHINE || file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        file->header.e_ident[EI_DATA] != ELFDATA2LSB || !find_table(&trial))
+    if (copy->header.e_machine != NATIVE_MACHINE || copy->header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        !find_table(&trial))
         return false;
 
     unw_addr_space_t space = unw_create_addr_space(&accessors, 0);

@@ -48,16 +48,17 @@ static int64_t spot(const struct rule *rule, uint8_t target)
 static void libunwind_and_libdw_agree_on_libc(UNUSED void **state)
 {
     struct elf_file *libc = open_libc();
-    Dwarf_CFI *cfi = dwarf_getcfi_elf(libc->elf);
+    struct eh_frame frames;
     size_t compared = 0;
     GElf_Shdr text;
 
+    eh_frame_open(&frames, libc);
     assert_non_null(elf_file_section(libc, ".text", &text));
     for (uint64_t address = text.sh_addr; address < text.sh_addr + text.sh_size; address += 499) {
         struct rule read, stepped = {0};
 
-        rule_from_cfi(libc, cfi, false, address, &read);
-        if (read.kind != RULE_CALL || !rule_from_libunwind(libc, address, &stepped))
+        rule_from_cfi(machine_of_file(libc), frames.cfi, NULL, address, &read);
+        if (read.kind != RULE_CALL || !rule_from_libunwind(frames.copy, address, &stepped))
             continue;
         compared++;
         assert_int_equal(stepped.cfa.base, read.cfa.base);
@@ -68,7 +69,7 @@ static void libunwind_and_libdw_agree_on_libc(UNUSED void **state)
                          spot(&read, machine_of_file(libc)->frame_pointer));
     }
     assert_true(compared > 100);
-    dwarf_cfi_end(cfi);
+    eh_frame_close(&frames);
     elf_file_close(libc);
 }
 
@@ -126,21 +127,22 @@ static void expressions_are_followed_unless_they_could_do_harm(UNUSED void **sta
                   "0x33, 0x24, 0x22; .fill 16; "
                   ".cfi_escape 15, 12, 14, 0, 0, 0, 0, 0, 0, 0, 0x80, 9, 0xff, 0x1b; nop; "
                   ".cfi_escape 15, 3, 0x2f, 0xfd, 0xff; nop; .cfi_endproc");
-    Dwarf_CFI *cfi = dwarf_getcfi_elf(file->elf);
+    struct eh_frame frames;
     uint64_t start = file->header.e_entry;
     struct rule rule;
 
+    eh_frame_open(&frames, file);
     for (uint64_t address = start + 16; address < start + 18; address++) {
-        rule_from_cfi(file, cfi, true, address, &rule);
+        rule_from_cfi(machine_of_file(file), frames.cfi, frames.copy, address, &rule);
         assert_int_equal(rule.kind, RULE_NONE);
     }
 #ifdef __x86_64__
     for (uint64_t address = start; address < start + 16; address++) {
-        rule_from_cfi(file, cfi, true, address, &rule);
+        rule_from_cfi(machine_of_file(file), frames.cfi, frames.copy, address, &rule);
         assert_int_equal(rule.cfa_addend, address % 16 >= 11 ? 16 : 8);
     }
 #endif
-    dwarf_cfi_end(cfi);
+    eh_frame_close(&frames);
     elf_file_close(file);
 }
 
