@@ -26,6 +26,8 @@ struct session_settings {
     uint64_t delay; /* nanoseconds between starting the command and tracing it */
 
     struct selection selection;
+    const char *methods, *methods_binary; /* a struct whose functions are probed, and where */
+    uint64_t most_probes;
     enum syscalls_switch syscalls;
     struct narrowing narrowing;
     struct stack_request stack;

@@ -59,12 +59,12 @@ static int open_narrower(struct session *session, struct error *error)
 /* Each CPU and event takes a descriptor. The command was forked before, and keeps its limits. */
 static void raise_limits(void)
 {
-    const int resources[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
     struct rlimit limit;
 
-    for (size_t i = 0; i < ARRAY_SIZE(resources); i++)
-        if (getrlimit(resources[i], &limit) == 0)
-            setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
+        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 static int prepare_live(struct session *session, int *status, struct error *error)
@@ -121,6 +121,8 @@ struct writer *session_adopt_output(struct session *session, int fd, const char 
     struct writer *writer = writer_new(fd, name, session->settings->queue_bytes);
 
     *ARRAY_PUSH(session->outputs, session->output_count) = writer;
+    if (session->replay)
+        replay_watch_output(session->replay, writer);
     return writer;
 }
 

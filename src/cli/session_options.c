@@ -118,6 +118,12 @@ static const struct option_spec event_rows[] = {
      .parse = parse_faults},
     {0, "marker", NULL, "show trace_marker and trace_printk output too", OPTION_CALLBACK,
      AT(selection), .parse = add_marker},
+    {0, "methods", "STRUCT", "probe every function that takes a pointer to this struct",
+     OPTION_STRING, .offset = AT(methods)},
+    {'x', "exec", "BINARY", "with --methods: in this program or library, not in the kernel",
+     OPTION_STRING, .offset = AT(methods_binary)},
+    {0, "max-probes", "N", "with --methods: refuse to make more probes than this", OPTION_NUMBER,
+     AT(most_probes), 1, .most = UINT16_MAX},
 };
 
 static int parse_errno(struct id_list *errnos, const char *name, struct error *error)

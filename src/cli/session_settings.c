@@ -5,6 +5,7 @@
 
 #include "capture/ptrace/seccomp.h"
 #include "capture/scope_names.h"
+#include "probe/transient.h"
 
 static const char *live_only_option(const struct session_settings *settings)
 {
@@ -82,6 +83,20 @@ static void add_switch(struct selection *selection, const char *event)
         selection_add(selection, SELECT_TRACEPOINT, event)->only_switches = true;
 }
 
+static int add_methods(struct session_settings *settings, struct error *error)
+{
+    if (!settings->methods && (settings->methods_binary || settings->most_probes))
+        return error_set(error, EINVAL, "-x and --max-probes need --methods STRUCT");
+    if (settings->methods) {
+        char *selector = transient_methods_selector(settings->methods, settings->methods_binary,
+                                                    settings->most_probes);
+
+        selection_add(&settings->selection, SELECT_PROBE, selector);
+        free(selector);
+    }
+    return 0;
+}
+
 static int settle_selection(struct session_settings *settings, struct error *error)
 {
     struct selection *selection = &settings->selection;
@@ -118,7 +133,8 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     settings->symbols.live = !settings->input;
     settings->narrowing.replay = settings->input != NULL;
     settings->narrowing.keep_signals_and_exits = settings->as_strace;
-    if (settle_scope(settings, error) < 0 || settle_selection(settings, error) < 0)
+    if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
+        settle_selection(settings, error) < 0)
         return error_result(error);
     return settings->seccomp ? check_seccomp(settings, error) : 0;
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-int trace_record_run(int argc, char **argv);
+#include "cli/record.h"
 #include "cli/views.h"
 
 #define AT(field) offsetof(struct trace_settings, field)

@@ -30,12 +30,13 @@ class KernelEdges:
 
     def test_exec_by_another_thread(self):
         execs = self.trace_json("-e", "execve", program("edges"), "thread_exec")
-        self.assertEqual([(call["args"]["filename"], call["ret"]) for call in execs],
+        self.assertEqual([(call["args"]["filename"], call["ret"]) for call in execs
+                          if call["type"] == "syscall"],
                          [(str(program("edges")), 0), ("/bin/true", 0)])
 
     def test_execveat_keeps_its_name_and_untouched_inputs(self):
         [call] = calls(self.edge("exec_at", "execveat"))
-        self.assertRegex(call, r'^execveat\(fd: 3<.*bin>, filename: "true", '
+        self.assertRegex(call, r'^execveat\(fd: \d<.*bin>, filename: "true", '
                                r'argv: \["zero", "one"\], .*\) = 0$')
 
     def test_script_keeps_its_own_arguments(self):

@@ -184,7 +184,8 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
 
 static int mark_command(const struct programs *skeleton, uint32_t pid)
 {
-    struct task_state state = {.verdict = VERDICT_AT_EXEC, .pid = pid, .tid = pid};
+    struct task_state state = {
+        .verdict = VERDICT_AT_EXEC, .has_called = true, .pid = pid, .tid = pid};
     int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     int result = pidfd < 0
                      ? -errno
