@@ -19,8 +19,9 @@ struct probe_definition {
     const char *arguments; /* each with a space before it */
     const char *enums;     /* as probe/field_names.h says; or NULL */
     const char *origin;    /* for people: "tcp_sendmsg with size" */
+    const char *symbol;    /* the kernel function that holds it; or NULL */
     bool may_rename;       /* takes a number even without --force: not its point's first place */
-    bool optional;         /* found by a wildcard, so left out if the kernel refuses it */
+    bool optional;         /* one of several places, so left out if it cannot be probed */
 };
 
 /* Zeroed is empty. The arena holds the strings. */

@@ -49,5 +49,8 @@ int probe_spec_parse_lines(struct probe_spec *spec, const char *text, struct err
 
 void probe_spec_free(struct probe_spec *spec);
 
+/* "a.c" is a file; "f.cold" is a function, and "GLIBC_2.2.5" a version. */
+bool spec_names_source_file(const char *name);
+
 int argument_spec_parse(struct argument_spec *argument, char *word, struct arena *arena,
                         struct error *error);

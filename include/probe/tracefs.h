@@ -14,3 +14,6 @@ struct tracing_folder {
  */
 int tracing_folder_open(struct tracing_folder *folder, struct error *error);
 void tracing_folder_close(struct tracing_folder *folder);
+
+/* The same kind of mount of another file system. Returns its descriptor or a negative errno. */
+int mount_detached(const char *type);

@@ -152,9 +152,9 @@ int probe_definitions_number(struct probe_definitions *list,
                              "a name (NAME=...), or add a numbered one with --force",
                              item->group, item->event);
         for (unsigned number = 1; is_taken(item, existing, &earlier); number++)
-            item->event = probe_printf(&list->arena, "%.*s_%u",
-                                       LONGEST_PROBE_NAME - snprintf(NULL, 0, "_%u", number), name,
-                                       number);
+            item->event =
+                probe_printf(&list->arena, "%.*s_%u",
+                             LONGEST_PROBE_NAME - snprintf(NULL, 0, "_%u", number), name, number);
     }
     return 0;
 }

@@ -92,15 +92,50 @@ static bool quote_error_log(const struct tracing_folder *folder, const char *lin
     return reason != NULL;
 }
 
+static bool is_blacklisted(const char *symbol)
+{
+    char *list = file_read(NULL, "/sys/kernel/debug/kprobes/blacklist");
+    int debugfs = list ? -1 : mount_detached("debugfs");
+    bool found = false;
+
+    if (debugfs >= 0) {
+        list = file_read(NULL, "/proc/self/fd/%d/kprobes/blacklist", debugfs);
+        close(debugfs);
+    }
+    for (char *rest = list; rest && !found;) {
+        char *line = strsep(&rest, "\n");
+
+        strsep(&line, "\t");
+        found = line && strcmp(strsep(&line, " "), symbol) == 0;
+    }
+    free(list);
+    return found;
+}
+
+/* Returns -EADDRNOTAVAIL if the place is at fault rather than the rest of the definition. */
 static int explain_refusal(const struct tracing_folder *folder,
                            const struct probe_definition *definition, const char *line, int code,
                            struct error *error)
 {
+    if (definition->symbol && is_blacklisted(definition->symbol))
+        return error_set(error, EADDRNOTAVAIL,
+                         "%s is on the kernel's blacklist, since kprobes themselves depend on it; "
+                         "probe a function that it calls, or one that calls it",
+                         definition->symbol);
     error_format(error, code, "the kernel refused the probe on %s (%s)", definition->origin,
                  code == EILSEQ ? "not the start of an instruction" : strerror(code));
     if (!quote_error_log(folder, line, error))
         error_append(error, ": %s", line);
-    return -code;
+    if (*definition->kind == 'r' && strstr(definition->arguments, "$arg"))
+        error_append(error, "\nparameters at a function's return need Linux 6.9");
+    if (!definition->path && (strstr(error->message, "Failed to register") ||
+                              strstr(error->message, "Invalid probed address"))) {
+        error_append(error,
+                     "\nit takes no probe in notrace functions, in start-up code that it has "
+                     "freed, or on instructions that it patches");
+        error->code = EADDRNOTAVAIL;
+    }
+    return error_result(error);
 }
 
 /* Returns 0, a negative errno with the error set, or the positive errno of the kernel's refusal. */
@@ -173,7 +208,7 @@ static int add_all(const struct tracing_folder *folder, struct probe_definitions
         result = add_one(folder, &list->items[i], error);
         if (result == 0) {
             list->items[made++] = list->items[i];
-        } else if (list->items[i].optional && (result == -EINVAL || result == -ENOENT) &&
+        } else if (list->items[i].optional && result == -EADDRNOTAVAIL &&
                    (made || i + 1 < list->count)) {
             notice("left out %s, which the kernel refuses to probe", list->items[i].origin);
             result = 0;

@@ -56,11 +56,11 @@ static char *unquote(struct arena *arena, const char *start, const char *end)
     return copy;
 }
 
-/* "a.c" is a file; "f.cold" and "f.isra.0" are functions. */
-static bool names_source_file(const char *name)
+bool spec_names_source_file(const char *name)
 {
-    static const char *const endings[] = {"c",  "h",   "S",   "s",   "C",  "cc", "cpp", "cxx", "c++",
-                                          "hh", "hpp", "hxx", "inc", "rs", "go", "zig", "y",   "l"};
+    static const char *const endings[] = {"c",   "h",   "S",   "s",   "C",   "cc",
+                                          "cpp", "cxx", "c++", "hh",  "hpp", "hxx",
+                                          "inc", "rs",  "go",  "zig", "y",   "l"};
     const char *dot = strrchr(name, '.');
 
     for (size_t i = 0; dot && i < ARRAY_SIZE(endings); i++)
@@ -150,7 +150,7 @@ static int parse_point(struct probe_spec *spec, char *point, bool range, struct 
     spec->point = point;
     if (!range && strcmp(point, "%return") != 0 && parse_marker(spec, point))
         return 0;
-    if (*end != '@' && names_source_file(name)) {
+    if (*end != '@' && spec_names_source_file(name)) {
         spec->file = name;
     } else {
         end = find_bare(point, "@:;%+");
@@ -163,7 +163,7 @@ static int parse_point(struct probe_spec *spec, char *point, bool range, struct 
         char mark = *end, *start = end + 1;
 
         end = mark == ';' ? strchr(start, '\0') : find_bare(start, "@:;%");
-        if (mark == '@' && !names_source_file(unquote(&spec->arena, start, end)))
+        if (mark == '@' && !spec_names_source_file(unquote(&spec->arena, start, end)))
             end = find_bare(start + (*start == '@'), "@:;%+");
 
         char *value = mark == ';' ? start : unquote(&spec->arena, start, end);

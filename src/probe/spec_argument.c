@@ -72,10 +72,9 @@ static int parse_expression(struct argument_spec *argument, struct arena *arena,
 
 static int check_type(const char *type, struct error *error)
 {
-    static const char *const types[] = {"u8",  "u16", "u32", "u64", "s8",     "s16",     "s32",
-                                        "s64", "x8",  "x16", "x32", "x64",    "u",       "s",
-                                        "x",   "%pd", "%pD", "char", "string", "ustring", "symbol",
-                                        "symstr"};
+    static const char *const types[] = {
+        "u8",  "u16", "u32", "u64", "s8",  "s16", "s32",  "s64",    "x8",      "x16",    "x32",
+        "x64", "u",   "s",   "x",   "%pd", "%pD", "char", "string", "ustring", "symbol", "symstr"};
     struct suggestions nearest = {.wanted = type};
     size_t length = strcspn(type, "[");
 

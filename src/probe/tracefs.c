@@ -40,9 +40,9 @@ static int open_mounted(void)
     return fd;
 }
 
-static int mount_detached(void)
+int mount_detached(const char *type)
 {
-    int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+    int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
     int fd = -1;
 
     if (context < 0)
@@ -76,7 +76,7 @@ int tracing_folder_open(struct tracing_folder *folder, struct error *error)
 {
     int mounted = open_mounted();
 
-    folder->fd = mounted >= 0 ? mounted : mount_detached();
+    folder->fd = mounted >= 0 ? mounted : mount_detached("tracefs");
     if (folder->fd < 0) {
         int mounting = folder->fd;
 

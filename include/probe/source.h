@@ -1,0 +1,20 @@
+/* Source files, for --line and for ;PATTERN. */
+#pragma once
+
+#include "probe/places.h"
+
+/* Zeroed is closed. */
+struct source_file {
+    char *path;
+    char *text;
+    char **lines; /* without their ends; the first is line 1 */
+    size_t count;
+};
+
+/* Finds the file that a place's line is in. */
+int source_file_open(struct source_file *source, const struct target *target,
+                     const struct place *place, struct error *error);
+void source_file_close(struct source_file *source);
+
+/* Whether a whole line matches a glob, with white space left out of both. */
+bool source_line_matches(const struct source_file *source, int line, const char *pattern);

@@ -1,0 +1,255 @@
+/* What `weft probe` does. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/suggest.h"
+#include "cli/probe.h"
+#include "probe/installed.h"
+#include "probe/names.h"
+
+/* Requests in a row mostly share a target, which is costly to read. */
+struct opened {
+    struct target *target;
+    const struct probe_request *request;
+};
+
+static struct target *target_for(struct opened *opened, const struct probe_settings *settings,
+                                 const struct probe_request *request, struct error *error)
+{
+    struct target_options options = settings->target;
+
+    if (opened->target && opened->request->binary == request->binary &&
+        opened->request->module == request->module)
+        return opened->target;
+    options.binary = request->binary;
+    options.module = request->module;
+    options.offline = request->action != PROBE_ADD;
+    target_close(opened->target);
+    *opened = (struct opened){target_open(&options, error), request};
+    return opened->target;
+}
+
+/* A filter may name the event alone or with its group. */
+static int event_matches(const char *filter, const struct probe_definition *probe,
+                         struct arena *arena, struct error *error)
+{
+    if (!filter)
+        return 1;
+    return name_filter_matches(filter,
+                               strchr(filter, ':')
+                                   ? probe_printf(arena, "%s:%s", probe->group, probe->event)
+                                   : probe->event,
+                               error);
+}
+
+static int list_probes(const struct probe_settings *settings, const struct tracing_folder *folder,
+                       struct text *out, struct error *error)
+{
+    const char *filter =
+        settings->requests->text ? settings->requests->text : settings->variables.filter;
+    struct probe_definitions all = {0};
+    int result = filter ? name_filter_matches(filter, "", error) : 0;
+    size_t kept = 0;
+
+    if (result >= 0)
+        result = installed_probes_read(folder, &all, error);
+    for (size_t i = 0; i < all.count; i++)
+        if (event_matches(filter, &all.items[i], &all.arena, error) > 0)
+            all.items[kept++] = all.items[i];
+    all.count = kept;
+    report_installed(out, &all, &settings->target);
+    probe_definitions_free(&all);
+    return result;
+}
+
+/* Moves the probes that any --del matches from `existing` to `doomed`, which shares its strings. */
+static int choose_doomed(const struct probe_settings *settings, struct probe_definitions *existing,
+                         struct probe_definitions *doomed, struct error *error)
+{
+    for (const struct probe_request *request = settings->requests;
+         request < settings->requests + settings->count; request++) {
+        struct suggestions nearest = {.wanted = request->text};
+        size_t kept = 0, before = doomed->count;
+
+        if (request->action != PROBE_DELETE)
+            continue;
+        if (name_filter_matches(request->text, "", error) < 0)
+            return -EINVAL;
+        for (size_t i = 0; i < existing->count; i++) {
+            const struct probe_definition *probe = &existing->items[i];
+
+            suggestions_offer(&nearest,
+                              probe_printf(&doomed->arena, "%s:%s", probe->group, probe->event));
+            if (event_matches(request->text, probe, &doomed->arena, error) <= 0)
+                existing->items[kept++] = *probe;
+            else if (!probe_definitions_find(doomed, probe->group, probe->event))
+                *ARRAY_PUSH(doomed->items, doomed->count) = *probe;
+        }
+        existing->count = kept;
+        if (doomed->count > before)
+            continue;
+        error_format(error, ENOENT, "no probe matches '%s'", request->text);
+        suggestions_append(&nearest, error);
+        if (!name_is_glob(request->text) && settings->count == 1)
+            return -ENOENT;
+        if (!settings->quiet)
+            notice("%s", error->message);
+    }
+    return 0;
+}
+
+static int delete_probes(const struct probe_settings *settings, const struct tracing_folder *folder,
+                         const struct probe_definitions *doomed, struct text *out,
+                         struct error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < doomed->count; i++) {
+        const struct probe_definition *probe = &doomed->items[i];
+        struct error failure;
+
+        if (!settings->dry_run && installed_probes_remove(folder, probe, &failure) < 0) {
+            if (result < 0)
+                notice("%s", error->message);
+            result = error_set(error, failure.code, "%s", failure.message);
+        } else if (!settings->quiet) {
+            report_printf(out, "%s event: %s:%s\n", settings->dry_run ? "Would remove" : "Removed",
+                          probe->group, probe->event);
+        }
+    }
+    return result;
+}
+
+static int resolve_all(const struct probe_settings *settings, const struct tracing_folder *folder,
+                       struct probe_definitions *list, struct error *error)
+{
+    struct opened opened = {0};
+    int result = 0;
+
+    for (size_t i = 0; i < settings->count && result == 0; i++) {
+        const struct probe_request *request = &settings->requests[i];
+
+        if (request->action == PROBE_DELETE)
+            continue;
+        if (folder && !settings->dry_run && !probe_definition_is_raw(request->text))
+            result = installed_probes_check(folder, request->binary != NULL, error);
+        if (result == 0 && !target_for(&opened, settings, request, error))
+            result = error_result(error);
+        if (result == 0)
+            result = probe_resolve(opened.target, request->text, &settings->resolve, list, error);
+    }
+    target_close(opened.target);
+    return result;
+}
+
+static void print_definitions(const struct probe_definitions *list, struct text *out)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        char *line = probe_definition_format(&list->items[i]);
+
+        report_printf(out, "%s\n", line);
+        free(line);
+    }
+}
+
+static void announce(const struct probe_settings *settings, struct probe_definitions *list,
+                     struct text *out)
+{
+    const char *name = NULL;
+
+    if (settings->verbose)
+        print_definitions(list, out);
+    text_printf(out, "%s new event%s:\n", settings->dry_run ? "Would add" : "Added",
+                list->count > 1 ? "s" : "");
+    for (size_t i = 0; i < list->count; i++) {
+        name = probe_printf(&list->arena, "%s:%s", list->items[i].group, list->items[i].event);
+        report_printf(out, "  %-20s (on %s)\n", name, list->items[i].origin);
+    }
+    if (!settings->dry_run)
+        text_printf(out, "\nTrace %s with, for example:\n\n\tweft trace -e %s\n\n",
+                    list->count > 1 ? "them" : "it", name);
+}
+
+/* Everything is worked out before anything is changed, so a mistake costs no probe. */
+static int change_probes(const struct probe_settings *settings, const struct tracing_folder *folder,
+                         struct text *out, struct error *error)
+{
+    struct probe_definitions existing = {0}, doomed = {0}, added = {0};
+    int result = resolve_all(settings, folder, &added, error);
+
+    if (result == 0)
+        result = installed_probes_read(folder, &existing, error);
+    if (result == 0)
+        result = choose_doomed(settings, &existing, &doomed, error);
+    if (result == 0)
+        result = probe_definitions_number(&added, &existing, settings->force, error);
+    if (result == 0)
+        result = delete_probes(settings, folder, &doomed, out, error);
+    if (result == 0 && !settings->dry_run)
+        result = installed_probes_add(folder, &added, error);
+    if (result == 0 && added.count && !settings->quiet)
+        announce(settings, &added, out);
+    probe_definitions_free(&added);
+    probe_definitions_free(&doomed);
+    probe_definitions_free(&existing);
+    return result;
+}
+
+static int define_probes(const struct probe_settings *settings, struct text *out,
+                         struct error *error)
+{
+    struct probe_definitions list = {0};
+    int result = resolve_all(settings, NULL, &list, error);
+
+    if (result == 0)
+        result = probe_definitions_number(&list, &(struct probe_definitions){0}, true, error);
+    if (result == 0)
+        print_definitions(&list, out);
+    probe_definitions_free(&list);
+    return result;
+}
+
+static int report(const struct probe_settings *settings, const struct probe_request *request,
+                  struct target *target, struct text *out, struct error *error)
+{
+    const char *filter = settings->variables.filter ? settings->variables.filter : "!_*";
+
+    switch (request->action) {
+    case PROBE_LINES:
+        return report_lines(out, target, request->text, error);
+    case PROBE_VARIABLES:
+        return report_variables(out, target, request->text, &settings->resolve,
+                                &settings->variables, error);
+    case PROBE_FUNCTIONS:
+        return report_functions(out, target, request->text ? request->text : filter,
+                                settings->demangled, error);
+    default:
+        return report_layout(out, target, request->text, error);
+    }
+}
+
+int probe_perform(const struct probe_settings *settings, struct text *out, struct error *error)
+{
+    enum probe_action action = settings->requests->action;
+    struct tracing_folder folder;
+    struct opened opened = {0};
+    int result = 0;
+
+    if (action == PROBE_DEFINE)
+        return define_probes(settings, out, error);
+    if (action == PROBE_ADD || action == PROBE_DELETE || action == PROBE_LIST) {
+        if (tracing_folder_open(&folder, error) < 0)
+            return error_result(error);
+        result = action == PROBE_LIST ? list_probes(settings, &folder, out, error)
+                                      : change_probes(settings, &folder, out, error);
+        tracing_folder_close(&folder);
+        return result;
+    }
+    for (size_t i = 0; i < settings->count && result == 0; i++)
+        result = target_for(&opened, settings, &settings->requests[i], error)
+                     ? report(settings, &settings->requests[i], opened.target, out, error)
+                     : error_result(error);
+    target_close(opened.target);
+    return result;
+}

@@ -1,0 +1,351 @@
+#include "probe/arguments.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "probe/field_names.h"
+
+enum {
+    LONGEST_NAME = 32,
+    LONGEST_ARRAY = 64,
+    MOST_ENUMERATORS = 1024,
+};
+
+static bool is_group(const struct argument_spec *argument)
+{
+    return strcmp(argument->expression, "$vars") == 0 ||
+           strcmp(argument->expression, "$params") == 0;
+}
+
+bool argument_needs_variables(const struct argument_spec *argument)
+{
+    return is_group(argument) || (argument->variable && *argument->variable != '$');
+}
+
+const char *argument_list_add_raw(struct argument_list *list, const char *name, const char *fetch,
+                                  const char *type)
+{
+    struct arena *arena = list->site->arena;
+    const char *unique = name ? probe_name_from(arena, name, LONGEST_NAME) : NULL;
+
+    for (unsigned number = 1;
+         unique && strstr(text_string(&list->text), probe_printf(arena, " %s=", unique)); number++)
+        unique =
+            probe_printf(arena, "%s_%u", probe_name_from(arena, name, LONGEST_NAME - 4), number);
+    text_printf(&list->text, " %s%s%s%s%s", unique ? unique : "", unique ? "=" : "", fetch,
+                type ? ":" : "", type ? type : "");
+    list->count++;
+    return unique ? unique : probe_printf(arena, "arg%zu", list->count);
+}
+
+static void add_enumerators(struct argument_list *list, const char *field, const struct type *type)
+{
+    size_t count;
+    struct member *values = type_members(type, &count);
+
+    text_printf(&list->enums, FIELD_NAMES_MARK "%s:", field);
+    for (size_t i = 0; i < MIN(count, MOST_ENUMERATORS); i++)
+        if (values[i].name && !strpbrk(values[i].name, " =\n"))
+            text_printf(&list->enums, " %s=%" PRId64, values[i].name, values[i].value);
+    free(values);
+}
+
+/* Plain char is text; unsigned char is more often bytes. */
+static bool is_text(const struct type *holder)
+{
+    struct type inner = type_plain(type_inner(holder));
+
+    return inner.is_character && inner.name && strcmp(inner.name, "char") == 0;
+}
+
+static bool is_word(uint64_t size)
+{
+    return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+static const char *number_type(struct arena *arena, const struct type *type, const char *letter)
+{
+    const char *own = type->is_signed                                         ? "s"
+                      : type->kind == TYPE_INTEGER || type->kind == TYPE_ENUM ? "u"
+                                                                              : "x";
+
+    if (!is_word(type->size) || type->kind == TYPE_OTHER)
+        return NULL;
+    return probe_printf(arena, "%s%" PRIu64, letter ? letter : own, type->size * 8);
+}
+
+/* What the kernel is to read, and as what. */
+struct reading {
+    struct fetch fetch;
+    const char *type;
+};
+
+static int read_string(struct site *site, struct object *object, const char *expression,
+                       struct reading *reading, struct error *error)
+{
+    struct type type = type_plain(object->type);
+
+    if (type.kind == TYPE_POINTER || (type.kind == TYPE_INTEGER && type.size == 8))
+        object_dereference(site, object);
+    else if (type.kind != TYPE_ARRAY && type.kind != TYPE_OTHER && !type.is_character)
+        return error_set(error, EINVAL, "'%s' is not a pointer or an array, so it is no string",
+                         expression);
+    reading->fetch = storage_part(&object->storage, object->offset, 1);
+    if (!reading->fetch.in_memory)
+        reading->fetch.base = FETCH_NOTHING;
+    if (reading->fetch.user_memory)
+        reading->type = "ustring";
+    reading->fetch.user_memory = false;
+    if (site->target->kind == TARGET_USER)
+        reading->type = "string";
+    return 0;
+}
+
+/* Reads the smallest aligned word that holds the bits, or else a word from their first byte. */
+static void read_bits(struct site *site, const struct object *object, struct reading *reading)
+{
+    uint64_t size = MAX(type_size(object->type), 1), start = object->offset / size * size;
+    uint64_t shift = (object->offset - start) * 8 + object->bit_shift;
+
+    if (shift + object->bit_size > size * 8 || !is_word(size)) {
+        start = object->offset;
+        shift = object->bit_shift;
+        for (size = 1; size < 8 && shift + object->bit_size > size * 8;)
+            size *= 2;
+    }
+    reading->fetch = storage_part(&object->storage, start, size);
+    shift += reading->fetch.shift;
+    size = reading->fetch.shift ? 8 : size;
+    if (shift + object->bit_size > size * 8)
+        reading->fetch.base = FETCH_NOTHING;
+    reading->fetch.shift = 0;
+    reading->type =
+        probe_printf(site->arena, "b%u@%" PRIu64 "/%" PRIu64, object->bit_size, shift, size * 8);
+}
+
+static int read_value(struct site *site, struct object *object, const char *expression,
+                      struct reading *reading, struct error *error)
+{
+    struct type type = type_plain(object->type);
+    const char *letter = reading->type && !reading->type[1] ? reading->type : NULL;
+    bool array = type.kind == TYPE_ARRAY;
+    struct type element = array ? type_plain(type_inner(&type)) : type;
+
+    reading->fetch = storage_part(&object->storage, object->offset, MIN(type_size(type), 8));
+    if (reading->type && !letter && !reading->fetch.shift)
+        return 0;
+    if (reading->fetch.shift) {
+        /* The kernel shifts only as an unsigned bitfield. */
+        bool unsigned_enough = !type.is_signed || (reading->type && *reading->type != 's');
+
+        object->bit_size = (uint32_t)type.size * 8;
+        read_bits(site, object, reading);
+        reading->fetch.base = unsigned_enough ? reading->fetch.base : FETCH_NOTHING;
+        return 0;
+    }
+    reading->type = number_type(site->arena, &element, letter);
+    if (array && reading->type && type.count && type.count <= LONGEST_ARRAY)
+        reading->type = probe_printf(site->arena, "%s[%" PRIu64 "]", reading->type, type.count);
+    else if (array)
+        return error_set(error, EISDIR, "'%s' is an array; choose an element, as in %s[0]",
+                         expression, expression);
+    else if (!reading->type)
+        return error_set(error, EISDIR, "'%s' is %s; %s give a type, as in %s:x64", expression,
+                         type_is_record(&type) ? "a struct" : "of no size that a probe can read",
+                         type_is_record(&type) ? "choose a member, or" : "to read part of it,",
+                         expression);
+    return 0;
+}
+
+/* As perf names it: after the last member, or after the variable and its type. */
+static const char *default_name(const struct argument_list *list,
+                                const struct argument_spec *argument)
+{
+    const char *member = NULL;
+
+    for (const struct access_step *step = argument->steps; step; step = step->next)
+        member = step->member ? step->member : member;
+    if (argument->name || member)
+        return argument->name ? argument->name : member;
+    if (*argument->variable == '$')
+        return list->by_type ? "retval" : NULL;
+    if (argument->type && !list->by_type && !argument->steps)
+        return probe_printf(list->site->arena, "%s_%s", argument->variable, argument->type);
+    return argument->expression;
+}
+
+static int add_object(struct argument_list *list, const struct argument_spec *argument,
+                      struct object *object, struct error *error)
+{
+    struct site *site = list->site;
+    struct reading reading = {.type = argument->type};
+    int result = object_follow(site, object, argument, error);
+    struct type type = type_plain(object->type);
+
+    if (result < 0)
+        return result;
+    if (type.is_reference && type_plain(type_inner(&type)).kind <= TYPE_POINTER) {
+        object_dereference(site, object);
+        type = type_plain(object->type);
+    }
+    if (!reading.type &&
+        (type.kind == TYPE_ARRAY || (type.kind == TYPE_POINTER && list->by_type)) && is_text(&type))
+        reading.type = "string";
+    if (reading.type &&
+        (strcmp(reading.type, "string") == 0 || strcmp(reading.type, "ustring") == 0))
+        result = read_string(site, object, argument->expression, &reading, error);
+    else if (object->bit_size)
+        read_bits(site, object, &reading);
+    else
+        result = read_value(site, object, argument->expression, &reading, error);
+    if (result < 0)
+        return result;
+
+    const char *text = fetch_format(site, &reading.fetch);
+
+    if (!text)
+        return error_set(error, ENODATA,
+                         "'%s' cannot be fetched at %s: it is optimised out, or would have to be "
+                         "computed; try a nearby line",
+                         argument->expression, place_label(&site->place, site->arena));
+
+    const char *name =
+        argument_list_add_raw(list, default_name(list, argument), text, reading.type);
+
+    if (type.kind == TYPE_ENUM && !argument->type)
+        add_enumerators(list, name, &type);
+    return 0;
+}
+
+/* By a function's return its frame is gone. Newer kernels keep the registers from its entry. */
+static int keep_until_return(struct argument_list *list, struct variable *variable,
+                             struct error *error)
+{
+    static const char *const amd64_order[] = {"%di", "%si", "%dx", "%cx", "%r8", "%r9"};
+    struct site *site = list->site;
+    struct fetch *fetch = variable->storage.pieces;
+
+    if (fetch->base == FETCH_FILE && !variable->is_parameter)
+        return 0;
+    for (unsigned i = 0; i < ARRAY_SIZE(amd64_order) && site->target->kind != TARGET_USER; i++) {
+        const char *name = site->target->machine == EM_X86_64
+                               ? amd64_order[i]
+                               : register_name(site->target->machine, i, site->arena);
+
+        if (variable->is_parameter && variable->storage.count == 1 && name &&
+            fetch->base == FETCH_TEXT && strcmp(fetch->text, name) == 0) {
+            fetch->text = probe_printf(site->arena, "$arg%u", i + 1);
+            return 0;
+        }
+    }
+    return error_set(error, EINVAL,
+                     "'%s' is gone when the function returns; fetch $retval or a global here, and "
+                     "'%s' with a probe on the entry",
+                     variable->name, variable->name);
+}
+
+static int add_variable(struct argument_list *list, const struct argument_spec *argument,
+                        struct variable variable, struct error *error)
+{
+    if (list->is_return && keep_until_return(list, &variable, error) < 0)
+        return error_result(error);
+
+    struct object object = {
+        .storage = variable.storage, .type = variable.type, .user_memory = argument->user_memory};
+
+    return add_object(list, argument, &object, error);
+}
+
+static int add_group(struct argument_list *list, const struct argument_spec *group,
+                     struct error *error)
+{
+    struct variable_list all = {0};
+    int result = variables_of_scope(list->site, &all, error);
+    bool locals = strcmp(group->expression, "$vars") == 0 && !list->is_return;
+
+    if (group->name || group->type)
+        result = error_set(error, EINVAL, "%s takes no name and no type", group->expression);
+    for (int parameters = 1; parameters >= !locals && result == 0; parameters--) {
+        for (size_t i = 0; i < all.count && list->count < MOST_PROBE_ARGUMENTS && result == 0;
+             i++) {
+            const struct argument_spec one = {.expression = all.items[i].name,
+                                              .variable = all.items[i].name};
+
+            if (all.items[i].is_parameter == parameters)
+                result = add_variable(list, &one, all.items[i], error);
+            if (result == -ENODATA || result == -EISDIR)
+                result = 0;
+        }
+    }
+    free(all.items);
+    return result;
+}
+
+static int add_result(struct argument_list *list, const struct argument_spec *argument,
+                      struct error *error)
+{
+    struct object object = {
+        .storage = storage_whole((struct fetch){.base = FETCH_TEXT, .text = "$retval"}),
+        .user_memory = argument->user_memory};
+    struct type function;
+
+    if (!list->is_return)
+        return error_set(error, EINVAL,
+                         "$retval needs a return probe: add %%return to the function");
+    if (site_function_type(list->site, &function))
+        object.type = type_inner(&function);
+
+    struct type type = type_plain(object.type);
+    bool in_register = type.size <= 8 && type.kind != TYPE_FLOAT && type.kind != TYPE_VOID;
+
+    if (type.kind == TYPE_FLOAT && !argument->type)
+        return error_set(error, EINVAL,
+                         "%s returns a floating-point value, which a probe cannot read",
+                         list->site->place.name);
+    if (in_register && (argument->steps || !type_is_record(&type)))
+        return add_object(list, argument, &object, error);
+    if (argument->steps && type.kind == TYPE_VOID && !list->site->place.has_function)
+        return target_lacks_dwarf(list->site->target, "a member of $retval", error);
+    if (argument->steps)
+        return error_set(error, EINVAL,
+                         "the result of %s is not in one register, so '%s' cannot be read",
+                         list->site->place.name, argument->expression);
+    argument_list_add_raw(list, default_name(list, argument),
+                          argument->type && strstr(argument->type, "string") ? "+0($retval)"
+                                                                             : "$retval",
+                          argument->type);
+    return 0;
+}
+
+int argument_list_add(struct argument_list *list, const struct argument_spec *argument,
+                      struct error *error)
+{
+    struct variable variable;
+
+    if (is_group(argument))
+        return add_group(list, argument, error);
+    if (!argument->variable) {
+        bool comm = list->by_type && strcmp(argument->expression, "$comm") == 0;
+        const char *name = argument->name ? argument->name : comm ? "comm" : NULL;
+
+        argument_list_add_raw(list, name, argument->expression, argument->type);
+        return 0;
+    }
+    if (*argument->variable == '$')
+        return add_result(list, argument, error);
+    if (variable_find(list->site, argument->variable, &variable, error) < 0)
+        return error_result(error);
+    return add_variable(list, argument, variable, error);
+}
+
+void argument_list_finish(struct argument_list *list, struct probe_definition *definition)
+{
+    struct arena *arena = list->site->arena;
+
+    definition->arguments = probe_strdup(arena, text_string(&list->text));
+    if (list->enums.length)
+        definition->enums = probe_strdup(arena, text_string(&list->enums));
+    text_free(&list->text);
+    text_free(&list->enums);
+}

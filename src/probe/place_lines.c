@@ -1,0 +1,324 @@
+/* Turns a unit's line table into places, each with the function whose source the line is. */
+#include <dwarf.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "base/suggest.h"
+#include "probe/places.h"
+#include "probe/units.h"
+
+struct row {
+    uint64_t address;
+    const char *file;
+    int line, column;
+};
+
+/* One unit, read for one source file. */
+struct reading {
+    const char *file;
+    struct instance *instances;
+    int *first_lines; /* of each instance; 0 for those of other files */
+    size_t count;
+    size_t outer; /* the function that held the last row */
+    struct place_list *list;
+    struct map seen; /* lines of functions that have a place */
+};
+
+static bool find_outer(struct reading *reading, uint64_t address)
+{
+    for (size_t step = 0; step < reading->count; step++) {
+        size_t i = (reading->outer + step) % reading->count;
+
+        if (reading->instances[i].outer == i &&
+            dwarf_haspc(&reading->instances[i].die, address) > 0) {
+            reading->outer = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A statement that needs no code of its own can lie just outside its function's ranges. */
+static int closeness(Dwarf_Die *die, uint64_t address)
+{
+    uint64_t entry;
+
+    if (dwarf_haspc(die, address) > 0)
+        return 3;
+    if (instance_entry(die, &entry) && entry == address)
+        return 2;
+    return dwarf_haspc(die, address - 1) > 0;
+}
+
+static bool is_lambda(Dwarf_Die *die)
+{
+    const char *name = dwarf_diename(die);
+
+    return !name || strncmp(name, "operator()", 10) == 0 || *name == '{';
+}
+
+/* The owner is the last function to begin before the line; of its copies, the closest. */
+static bool find_owner(struct reading *reading, const struct row *row, struct place *place)
+{
+    size_t best = SIZE_MAX, copies = 0;
+    int best_closeness = 0;
+
+    for (size_t i = reading->outer;
+         i < reading->count && reading->instances[i].outer == reading->outer; i++) {
+        int first = reading->first_lines[i];
+
+        if (!first || first > row->line || (copies && first < reading->first_lines[best]))
+            continue;
+
+        int close = closeness(&reading->instances[i].die, row->address);
+
+        if (close < 2 && is_lambda(&reading->instances[i].die))
+            continue;
+        copies = copies && first == reading->first_lines[best] ? copies + 1 : 1;
+        if (copies == 1 || close >= best_closeness) {
+            best = i;
+            best_closeness = close;
+        }
+    }
+    if (!copies)
+        return false;
+    place->scope = reading->instances[best].die;
+    place->has_scope = best_closeness || copies == 1;
+    place->inlined = best != reading->outer;
+    place->first_line = reading->first_lines[best];
+    return true;
+}
+
+static uint64_t seen_key(const struct reading *reading, int line)
+{
+    return (uint64_t)reading->outer << 32 | (uint32_t)line;
+}
+
+static void add_row(struct reading *reading, const struct row *row)
+{
+    struct place place = {.address = row->address, .file = row->file, .line = row->line};
+    uint64_t entry;
+
+    place.has_function = true;
+    place.function = reading->instances[reading->outer].die;
+    if (!find_owner(reading, row, &place))
+        place.scope = place.function;
+    place.name = dwarf_diename(&place.scope);
+    place.at_entry = instance_entry(&place.scope, &entry) && entry == row->address;
+    *ARRAY_PUSH(reading->list->items, reading->list->count) = place;
+    map_put(&reading->seen, seen_key(reading, row->line), reading);
+}
+
+static bool read_statement(Dwarf_Line *line, struct row *row)
+{
+    bool statement = false, ended = true;
+
+    dwarf_linebeginstatement(line, &statement);
+    dwarf_lineendsequence(line, &ended);
+    dwarf_lineaddr(line, &row->address);
+    dwarf_lineno(line, &row->line);
+    dwarf_linecol(line, &row->column);
+    row->file = dwarf_linesrc(line, NULL, NULL);
+    return statement && !ended && row->line > 0 && row->line < INT32_MAX / 4;
+}
+
+/*
+ * Rows that carry on a line at other columns are its later parts, and probing them would report one
+ * pass several times. One at the same column is another copy, or a further statement of a macro.
+ */
+static void read_rows(struct reading *reading, Dwarf_Die *unit)
+{
+    struct row run = {0}, row = {0};
+    size_t count = 0, run_outer = SIZE_MAX;
+    Dwarf_Lines *lines;
+    uint64_t entry;
+
+    dwarf_getsrclines(unit, &lines, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!read_statement(dwarf_onesrcline(lines, i), &row))
+            continue;
+        if (!source_paths_match(row.file, reading->file) || !find_outer(reading, row.address)) {
+            run.line = 0;
+            continue;
+        }
+        if (row.line != run.line || reading->outer != run_outer) {
+            run = row;
+            run_outer = reading->outer;
+        } else if (row.column != run.column ||
+                   (instance_entry(&reading->instances[run_outer].die, &entry) &&
+                    entry == run.address)) {
+            continue;
+        }
+        add_row(reading, &row);
+    }
+}
+
+/* A function's first line, and a line that only calls an inlined function, may have no row. */
+static void read_entries(struct reading *reading)
+{
+    struct map with_rows = reading->seen;
+
+    reading->seen = (struct map){0};
+    for (size_t i = 0; i < reading->count; i++) {
+        Dwarf_Die *die = &reading->instances[i].die;
+        struct row call = {.line = die_number(die, DW_AT_call_line)};
+
+        reading->outer = reading->instances[i].outer;
+        if (!instance_entry(die, &call.address) ||
+            dwarf_haspc(&reading->instances[reading->outer].die, call.address) <= 0)
+            continue;
+
+        struct row head = {call.address, die_file(die, DW_AT_decl_file), reading->first_lines[i],
+                           0};
+
+        if (head.line && !map_get(&with_rows, seen_key(reading, head.line)))
+            add_row(reading, &head);
+        call.file = die_file(die, DW_AT_call_file);
+        if (call.line && source_paths_match(call.file, reading->file) &&
+            !map_get(&with_rows, seen_key(reading, call.line)))
+            add_row(reading, &call);
+    }
+    map_free(&with_rows, NULL);
+}
+
+static void read_unit(Dwarf_Die *unit, const char *file, struct place_list *list)
+{
+    struct reading reading = {.file = file, .list = list};
+
+    reading.instances = unit_instances(unit, &reading.count);
+    reading.first_lines = xcalloc(reading.count + 1, sizeof(int));
+    for (size_t i = 0; i < reading.count; i++)
+        if (source_paths_match(die_file(&reading.instances[i].die, DW_AT_decl_file), file))
+            reading.first_lines[i] = die_number(&reading.instances[i].die, DW_AT_decl_line);
+    read_rows(&reading, unit);
+    read_entries(&reading);
+    map_free(&reading.seen, NULL);
+    free(reading.first_lines);
+    free(reading.instances);
+}
+
+static bool is_same_source(struct place *a, struct place *b)
+{
+    return a->has_function && b->has_function && a->function.cu == b->function.cu &&
+           die_number(&a->scope, DW_AT_decl_line) == die_number(&b->scope, DW_AT_decl_line) &&
+           source_paths_match(die_file(&a->scope, DW_AT_decl_file),
+                              die_file(&b->scope, DW_AT_decl_file));
+}
+
+/* Adds the lines of the first entry's source, in whichever functions hold a copy of it. */
+static void read_function(struct place *entries, size_t count, struct place_list *list)
+{
+    int first_line = die_number(&entries->scope, DW_AT_decl_line);
+    struct place_list all = {0};
+    struct map holders = {0};
+    Dwarf_Die unit;
+
+    for (size_t i = 0; i < count; i++)
+        if (is_same_source(entries, &entries[i]))
+            map_put(&holders, (uintptr_t)entries[i].function.addr, entries);
+    if (first_line && dwarf_diecu(&entries->function, &unit, NULL, NULL))
+        read_unit(&unit, die_file(&entries->scope, DW_AT_decl_file), &all);
+    for (size_t i = 0; i < all.count; i++) {
+        struct place *place = &all.items[i];
+
+        if (place->first_line == first_line && map_get(&holders, (uintptr_t)place->function.addr)) {
+            place->name = entries->name;
+            *ARRAY_PUSH(list->items, list->count) = *place;
+        }
+    }
+    map_free(&holders, NULL);
+    free(all.items);
+}
+
+void places_of_scope(const struct place *place, struct place_list *list)
+{
+    struct place entry = *place;
+
+    if (place->has_function)
+        read_function(&entry, 1, list);
+}
+
+static int lines_of_functions(struct target *target, const struct probe_spec *spec,
+                              struct place_list *list, struct error *error)
+{
+    struct place_list entries = {0};
+    int result = places_of_functions(target, spec, true, SIZE_MAX, &entries, error);
+
+    for (size_t i = 0; i < entries.count; i++) {
+        size_t earlier = 0;
+
+        while (earlier < i && !is_same_source(&entries.items[earlier], &entries.items[i]))
+            earlier++;
+        if (earlier == i && entries.items[i].has_function)
+            read_function(&entries.items[i], entries.count - i, list);
+    }
+    free(entries.items);
+    return result == 0 && !list->count ? target_lacks_dwarf(target, "a source line", error)
+                                       : result;
+}
+
+static bool uses_file(Dwarf_Die *unit, const char *file, struct suggestions *nearest)
+{
+    Dwarf_Files *files;
+    size_t count = 0;
+
+    dwarf_getsrcfiles(unit, &files, &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *path = dwarf_filesrc(files, i, NULL, NULL);
+
+        if (source_paths_match(path, file))
+            return true;
+        if (path)
+            suggestions_offer(nearest, basename(path));
+    }
+    return false;
+}
+
+int places_of_lines(struct target *target, const struct probe_spec *spec, struct place_list *list,
+                    struct error *error)
+{
+    if (!target_dwarf(target))
+        return target_lacks_dwarf(target, "a source line", error);
+    if (spec->function)
+        return lines_of_functions(target, spec, list, error);
+
+    struct unit_list units = units_with_file(target, spec->file);
+    struct suggestions nearest = {.wanted = basename(spec->file)};
+
+    for (size_t i = 0; i < units.count; i++)
+        if (uses_file(&units.dies[i], spec->file, &nearest))
+            read_unit(&units.dies[i], spec->file, list);
+    free(units.dies);
+    if (list->count)
+        return 0;
+    error_format(error, EINVAL, "no code in %s comes from a file %s", target->name, spec->file);
+    suggestions_append(&nearest, error);
+    return -EINVAL;
+}
+
+bool place_after_prologue(const struct place *place, uint64_t *address)
+{
+    Dwarf_Die function = place->function, unit;
+    Dwarf_Lines *lines;
+    size_t count = 0;
+    struct row row = {0};
+    bool found = false, marked = false;
+
+    if (dwarf_diecu(&function, &unit, NULL, NULL))
+        dwarf_getsrclines(&unit, &lines, &count);
+    /* clang marks the place. With gcc it is the second row. */
+    for (size_t i = 0; i < count && !marked; i++) {
+        Dwarf_Line *line = dwarf_onesrcline(lines, i);
+
+        if (!read_statement(line, &row) || row.address <= place->address ||
+            dwarf_haspc(&function, row.address) <= 0)
+            continue;
+        dwarf_lineprologueend(line, &marked);
+        if (marked || !found)
+            *address = row.address;
+        found = true;
+    }
+    return found;
+}

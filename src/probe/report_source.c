@@ -1,0 +1,193 @@
+/* Lists functions and source lines. */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "probe/arguments.h"
+#include "probe/names.h"
+#include "probe/reports.h"
+#include "probe/source.h"
+#include "probe/units.h"
+#include "symbols/demangle.h"
+
+enum {
+    LONGEST_TAIL = 8 /* lines from a function's last code to its closing brace */
+};
+
+void report_printf(struct text *out, const char *format, ...)
+{
+    va_list arguments;
+    char *line;
+
+    va_start(arguments, format);
+    int length = vasprintf(&line, format, arguments);
+    va_end(arguments);
+
+    if (length < 0)
+        return;
+
+    bool ends = length && line[length - 1] == '\n';
+
+    line[length - ends] = '\0';
+    for (char *rest = line; rest;) {
+        const char *part = strsep(&rest, "\t");
+
+        escape_plain(out, part, strlen(part));
+        text_add(out, rest ? "\t" : ends ? "\n" : "");
+    }
+    free(line);
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void report_sorted(struct text *out, const char *indent, const char **lines, size_t count)
+{
+    if (count)
+        qsort(lines, count, sizeof(*lines), compare_strings);
+    for (size_t i = 0; i < count; i++)
+        if (!i || strcmp(lines[i], lines[i - 1]) != 0)
+            report_printf(out, "%s%s\n", indent, lines[i]);
+}
+
+static const char *listed_name(struct target *target, const struct target_symbol *symbol,
+                               bool demangled)
+{
+    char *readable = demangled ? demangle(symbol->name, false) : NULL;
+    const char *name = readable ? probe_strdup(&target->arena, readable) : symbol->name;
+
+    free(readable);
+    return symbol->is_old_version && symbol->version
+               ? probe_printf(&target->arena, "%s@%s", name, symbol->version)
+               : name;
+}
+
+int report_functions(struct text *out, struct target *target, const char *filter, bool demangled,
+                     struct error *error)
+{
+    const char **names = NULL;
+    size_t count = 0, kept = 0;
+
+    if (name_filter_matches(filter, "", error) < 0 || target_load_symbols(target, error) < 0)
+        return error_result(error);
+    for (size_t i = 0; i < target->symbol_count; i++)
+        if (target->symbols[i].is_code && strncmp(target->symbols[i].name, "__pfx_", 6) != 0)
+            *ARRAY_PUSH(names, count) = listed_name(target, &target->symbols[i], demangled);
+    if (strchr(filter, '%'))
+        markers_list(target, &names, &count);
+    for (size_t i = 0; i < count; i++)
+        if (name_filter_matches(filter, names[i], error) > 0)
+            names[kept++] = names[i];
+    report_sorted(out, "", names, kept);
+    free(names);
+    if (!kept)
+        return error_set(error, ENOENT, "no function in %s matches '%s'%s", target->name, filter,
+                         count ? "" : "; it is stripped of its symbols");
+    return 0;
+}
+
+static bool is_same_listing(const struct probe_spec *spec, const struct place *a,
+                            const struct place *b)
+{
+    return source_paths_match(a->file, b->file) &&
+           (!spec->function || a->first_line == b->first_line);
+}
+
+static size_t closing_line(const struct source_file *source, size_t last_code)
+{
+    for (size_t line = last_code; line <= MIN(source->count, last_code + LONGEST_TAIL); line++) {
+        const char *text = source->lines[line - 1];
+
+        if (*text == '}')
+            return line;
+        if (line > last_code && *text && !strchr(" \t#", *text) && !strchr(text, ':'))
+            break;
+    }
+    return last_code;
+}
+
+/* Lists the source of the first place, which the others may share. */
+static int list_source(struct text *out, const struct probe_spec *spec,
+                       const struct source_file *source, const struct place *places, size_t count,
+                       struct error *error)
+{
+    size_t base = spec->function ? (size_t)places->first_line : 0, last_code = 1;
+    size_t first = MAX(base + (size_t)spec->line, 1);
+    bool *has_code = xcalloc(source->count + 1, sizeof(*has_code));
+
+    for (size_t i = 0; i < count; i++) {
+        if (!is_same_listing(spec, places, &places[i]))
+            continue;
+        last_code = MAX(last_code, (size_t)places[i].line);
+        has_code[(size_t)places[i].line <= source->count ? places[i].line : 0] = true;
+    }
+
+    size_t last = spec->function ? closing_line(source, last_code) : source->count;
+
+    if (last_code > source->count || first > last) {
+        free(has_code);
+        if (last_code > source->count)
+            return error_set(error, ESTALE,
+                             "%s has %zu lines but the debuginfo has code on line %zu, so it is "
+                             "another version; give the right tree with -s DIR",
+                             source->path, source->count, last_code);
+        return error_set(error, ERANGE, "%s starts past the last line, which is %zu", spec->point,
+                         last - base);
+    }
+    report_printf(out, "<%s%s%s:%zu>\n", spec->function ? places->name : "",
+                  spec->function ? "@" : "", source->path, first - base);
+    for (size_t line = first; line <= MIN(last, base + (size_t)spec->last_line); line++) {
+        if (has_code[line])
+            text_printf(out, "%7zu  ", line - base);
+        else
+            text_add_repeated(out, ' ', 9);
+        report_printf(out, "%s\n", source->lines[line - 1]);
+    }
+    text_add_char(out, '\n');
+    free(has_code);
+    return 0;
+}
+
+static int list_sources(struct text *out, struct target *target, const struct probe_spec *spec,
+                        struct error *error)
+{
+    struct place_list places = {0};
+    int result = places_of_lines(target, spec, &places, error);
+    struct target *module =
+        result == -ENOENT && spec->function ? target_module_with(target, spec->function) : NULL;
+
+    if (module)
+        result = list_sources(out, module, spec, error);
+    for (size_t i = 0; i < places.count && result == 0; i++) {
+        struct source_file source;
+        size_t earlier = 0;
+
+        while (!is_same_listing(spec, &places.items[earlier], &places.items[i]) && earlier < i)
+            earlier++;
+        if (earlier < i)
+            continue;
+        result = source_file_open(&source, target, &places.items[i], error);
+        if (result == 0)
+            result = list_source(out, spec, &source, &places.items[i], places.count - i, error);
+        source_file_close(&source);
+    }
+    target_close(module);
+    free(places.items);
+    return result;
+}
+
+int report_lines(struct text *out, struct target *target, const char *range, struct error *error)
+{
+    struct probe_spec spec;
+    int result = probe_spec_parse_lines(&spec, range, error);
+
+    if (result == 0)
+        result = list_sources(out, target, &spec, error);
+    probe_spec_free(&spec);
+    return result;
+}
