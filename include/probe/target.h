@@ -37,8 +37,8 @@ struct target {
     struct Dwfl_Module *relocated;
     uint64_t bias; /* from the DWARF's addresses to the relocator's */
     Dwarf *dwarf;
-    Dwarf_Off units_read; /* how far libdw knows the units */
-    Dwarf_CFI *frames;    /* .eh_frame */
+    bool units_seen;   /* libdw knows them all */
+    Dwarf_CFI *frames; /* .eh_frame */
     struct btf *btf, *base_btf;
 
     struct target_symbol *symbols;

@@ -160,7 +160,8 @@ static struct fetch operate(struct machine *machine, const Dwarf_Op *op)
         return in_register(site, op->atom - DW_OP_breg0, op->number);
     if ((op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31) || op->atom == DW_OP_regx) {
         machine->is_value = true;
-        return in_register(site, op->atom == DW_OP_regx ? op->number : op->atom - DW_OP_reg0, 0);
+        return in_register(
+            site, op->atom == DW_OP_regx ? op->number : (uint64_t)(op->atom - DW_OP_reg0), 0);
     }
     switch (op->atom) {
     case DW_OP_bregx:

@@ -80,7 +80,8 @@ struct passing {
     struct site *site;
     unsigned registers, floats;
     uint64_t stack;
-    bool lost; /* one was passed in a way that is not modelled here */
+    bool stack_unsure; /* a large struct there may need more alignment than its type tells */
+    bool lost;         /* one was passed in a way that is not modelled here */
 };
 
 static struct fetch next_register(struct passing *passing)
@@ -94,6 +95,15 @@ static struct fetch next_register(struct passing *passing)
                                                 passing->site->arena)};
 }
 
+static struct storage next_slot(struct passing *passing, uint64_t words)
+{
+    struct fetch slot = {
+        .base = FETCH_TEXT, .text = "%sp", .offset = passing->stack, .in_memory = true};
+
+    passing->stack += words * WORD;
+    return storage_whole(slot);
+}
+
 static struct storage pass(struct passing *passing, struct type type)
 {
     bool arm = passing->site->target->machine == EM_AARCH64;
@@ -103,7 +113,12 @@ static struct storage pass(struct passing *passing, struct type type)
 
     if (type.kind == TYPE_FLOAT && words == 1 && passing->floats++ < 8)
         return storage;
-    /* A wider value may need more alignment than its type tells. */
+    if (!arm && words > 2 && type_is_record(&type) && (type.btf || unit_is_c(&type.die))) {
+        bool first = passing->stack == WORD;
+
+        passing->stack_unsure = true;
+        return first ? next_slot(passing, words) : storage;
+    }
     passing->lost |=
         words > 2 || (words == 2 && !type_is_record(&type)) || !is_all_integers(type, &budget);
     if (passing->lost)
@@ -116,11 +131,7 @@ static struct storage pass(struct passing *passing, struct type type)
         return storage;
     }
     passing->registers = arm ? 8 : passing->registers;
-    passing->stack += words * WORD;
-    return storage_whole((struct fetch){.base = FETCH_TEXT,
-                                        .text = "%sp",
-                                        .offset = passing->stack - words * WORD,
-                                        .in_memory = true});
+    return passing->stack_unsure ? storage : next_slot(passing, words);
 }
 
 struct storage storage_of_parameter(struct site *site, const struct type *function, size_t index)

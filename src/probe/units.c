@@ -108,8 +108,8 @@ static void release_behind(const struct target *target, const Elf_Data *section,
     *released = offset;
 }
 
-/* The units before the offset `limit` whose bytes hold a needle; or all, without needles. */
-static struct unit_list scan(struct target *target, const struct needles *needles, Dwarf_Off limit)
+/* The units whose bytes hold a needle; or all, without needles. */
+static struct unit_list scan(struct target *target, const struct needles *needles)
 {
     const Elf_Data *info = plain_section(target, ".debug_info");
     struct unit_list list = {0};
@@ -117,15 +117,14 @@ static struct unit_list scan(struct target *target, const struct needles *needle
     Dwarf_Die unit;
 
     for (Dwarf_Off at = 0, next;
-         at < limit && dwarf_nextcu(target->dwarf, at, &next, &header, NULL, NULL, NULL) == 0;
-         at = next) {
+         dwarf_nextcu(target->dwarf, at, &next, &header, NULL, NULL, NULL) == 0; at = next) {
         if (dwarf_offdie(target->dwarf, at + header, &unit) &&
             (!needles || !info || next > info->d_size ||
              holds_needle((const uint8_t *)info->d_buf + at, next - at, needles)))
             *ARRAY_PUSH(list.dies, list.count) = unit;
         release_behind(target, info, &released, at);
-        target->units_read = MAX(target->units_read, next);
     }
+    target->units_seen = true;
     return list;
 }
 
@@ -138,7 +137,7 @@ struct unit_list units_with_name(struct target *target, const char *name)
     struct needles needles = {.text = name && strlen(name) <= LONGEST_INLINE_NAME ? name : NULL};
     bool narrowed = strings && find_copies(&needles, strings, name, false);
 
-    return scan(target, narrowed ? &needles : NULL, UINT64_MAX);
+    return scan(target, narrowed ? &needles : NULL);
 }
 
 /* The names of a unit's files are in the header of its line table. */
@@ -184,16 +183,15 @@ bool unit_at(struct target *target, uint64_t address, Dwarf_Die *unit)
 
     if (!target_dwarf(target))
         return false;
+    /* Left to itself, libdw would read every unit's header and keep all their pages. */
+    if (target->kind == TARGET_KERNEL && !target->units_seen)
+        free(scan(target, NULL).dies);
     if (dwarf_getaranges(target->dwarf, &ranges, NULL) == 0 &&
-        dwarf_getarangeinfo(dwarf_getarange_addr(ranges, address), NULL, NULL, &offset) == 0) {
-        /* libdw would read the header of every unit before this one, and keep their pages. */
-        if (target->kind == TARGET_KERNEL && offset > target->units_read)
-            free(scan(target, NULL, offset).dies);
+        dwarf_getarangeinfo(dwarf_getarange_addr(ranges, address), NULL, NULL, &offset) == 0)
         return dwarf_offdie(target->dwarf, offset, unit) != NULL;
-    }
 
     /* clang writes no table of addresses. */
-    struct unit_list all = scan(target, NULL, UINT64_MAX);
+    struct unit_list all = scan(target, NULL);
     bool found = false;
 
     for (size_t i = 0; i < all.count && !found; i++) {

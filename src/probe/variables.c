@@ -127,7 +127,9 @@ static void add_die(struct site *site, Dwarf_Die *die, struct variable_list *lis
         variable.storage = at_symbol(site, die);
     else if (!place_is_call_target(&site->place) || !storage_is_frame_slot(die))
         variable.storage = storage_of_die(site, die);
-    else if (variable.is_parameter)
+    /* A parameter with no location at all may be one that callers leave unset. */
+    if (variable.is_parameter && place_is_call_target(&site->place) && !variable.storage.count &&
+        dwarf_hasattr(die, DW_AT_location))
         variable.storage = by_convention(site, name);
     *ARRAY_PUSH(list->items, list->count) = variable;
 }
