@@ -109,14 +109,15 @@ static void note_child(struct strace_log *log, const struct item *item, uint32_t
 void strace_print_task(struct strace_log *log, const struct item *item)
 {
     const struct record_task *task = RECORD_AS(task, item->record);
+    bool has_ended = task->change == TASK_EXITED || task->change == TASK_GONE;
 
     if (task->change == TASK_FORKED)
         note_child(log, item, task->other_tid);
     else if (task_replaces_leader(task))
         print_takeover(log, item, task->other_tid);
-    else if (task->change == TASK_EXITED && log->task->other_threads)
+    else if (has_ended && log->task->other_threads)
         log->task->has_exited = true;
-    else if (task->change == TASK_EXITED || task->change == TASK_GONE)
+    else if (has_ended)
         end_task(log, item);
 }
 
