@@ -55,7 +55,7 @@ static struct binding bind_argument(const struct node *name, enum abi abi,
         found = argument;
     }
     if (!found)
-        return (struct binding){BOUND_FIXED};
+        return (struct binding){.kind = BOUND_FIXED};
     return bound(needs_decoding ? BOUND_DECODED : BOUND_REGISTER, found->index, found->size,
                  found->is_signed);
 }
@@ -95,7 +95,7 @@ struct operand binding_constant(const char *name, enum abi abi)
     for (int number = 1; number < NSIG; number++)
         if (signal_name(number) && strcmp(signal_name(number), name) == 0)
             return operand_of_constant((uint64_t)number);
-    return (struct operand){OPERAND_ABSENT};
+    return (struct operand){.kind = OPERAND_ABSENT};
 }
 
 /* The kernel names them fd, dfd, oldfd, fd_in, fildes and so on; nfds and max_fd are not. */
@@ -215,7 +215,7 @@ static bool describe_fault(const struct expression *expression, const struct nod
                            const struct selection *selection, struct error *error)
 {
     struct uses uses = find_uses(expression, name, selection, NULL);
-    struct operand constant = {OPERAND_ABSENT};
+    struct operand constant = {.kind = OPERAND_ABSENT};
     bool is_comm = strcmp(name->text, "comm") == 0;
 
     for (enum abi abi = 0; abi < ABI_COUNT && !uses.is_field && !constant.kind; abi++)

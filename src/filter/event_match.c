@@ -37,7 +37,7 @@ static struct operand field_operand(const struct event_field *field, const struc
     const uint8_t *bytes = raw ? event_field_bytes(field, chunk_data(raw), raw->length, &length) : NULL;
 
     if (!bytes)
-        return (struct operand){OPERAND_ABSENT};
+        return (struct operand){.kind = OPERAND_ABSENT};
     if (field->shape == FIELD_NUMBER)
         return operand_of_field(event_field_element(field, bytes), field->element_size,
                                 field->is_signed);

@@ -19,7 +19,7 @@ struct operand task_field(const char *name, const struct item *item)
         return operand_of_field(record->tid, sizeof(record->tid), true);
     if (strcmp(name, "common_cpu") == 0 && record->cpu != CPU_UNKNOWN)
         return operand_of_field(record->cpu, sizeof(record->cpu), true);
-    return (struct operand){OPERAND_ABSENT};
+    return (struct operand){.kind = OPERAND_ABSENT};
 }
 
 static const struct value *latest(const struct value *value)
@@ -59,7 +59,7 @@ static struct operand join_strings(const struct value *array, struct arena *memo
 
     FOR_EACH_VALUE(element, array->children) {
         if (element->kind != VALUE_STRING && element->kind != VALUE_PATH)
-            return (struct operand){OPERAND_ABSENT};
+            return (struct operand){.kind = OPERAND_ABSENT};
         length += element->count + 1;
     }
 
@@ -86,7 +86,7 @@ static struct operand spell_address(const struct value *value, struct arena *mem
 struct operand operand_of_value(const struct value *value, struct arena *memory)
 {
     if (!value || value->kind == VALUE_STRUCT || value->kind == VALUE_CHANGE)
-        return (struct operand){OPERAND_ABSENT};
+        return (struct operand){.kind = OPERAND_ABSENT};
     if (value->kind == VALUE_STRING || value->kind == VALUE_PATH)
         return operand_of_text((const char *)value->bytes, value->count);
     if (value->kind == VALUE_ARRAY)

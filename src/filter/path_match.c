@@ -140,21 +140,21 @@ static const struct chunk *find_chunk(const struct call *call, enum chunk_kind k
     return NULL;
 }
 
-static struct span start_of_lookup(const struct call *call, unsigned place)
+/* Where the lookup of a relative path starts. */
+static int32_t directory_for(const struct call *call, unsigned place)
 {
     bool has_directory = place > 0 && register_is_descriptor(call->syscall, place - 1) &&
                          strcmp(call->syscall->name, "inotify_add_watch") != 0;
-    int64_t fd = has_directory ? (int32_t)call->enter->args[place - 1] : AT_FDCWD;
-    const struct chunk *chunk = find_chunk(call, CHUNK_DESCRIPTOR, (uint64_t)fd);
 
-    return chunk ? path_of_descriptor(chunk) : (struct span){"", 0};
+    return has_directory ? (int32_t)call->enter->args[place - 1] : AT_FDCWD;
 }
 
 static bool argument_is_wanted(struct path_match *match, const struct call *call, unsigned place)
 {
     const struct chunk *chunk = find_chunk(call, CHUNK_STRING, call->enter->args[place]);
 
-    if (!chunk)
+    /* What a new link points to is only text, and is not looked up. */
+    if (!chunk || (place == 0 && strncmp(call->syscall->name, "symlink", strlen("symlink")) == 0))
         return false;
 
     struct span name = {chunk_data(chunk), chunk->length};
@@ -162,10 +162,12 @@ static bool argument_is_wanted(struct path_match *match, const struct call *call
 
     path->length = 0;
     if (name.length == 0 || name.text[0] != '/') {
-        struct span start = start_of_lookup(call, place);
+        int64_t fd = directory_for(call, place);
+        const struct chunk *directory = find_chunk(call, CHUNK_DESCRIPTOR, (uint64_t)fd);
+        struct span start = directory ? path_of_descriptor(directory) : (struct span){"", 0};
 
         if (start.length == 0)
-            return is_wanted(match, name);
+            return fd == AT_FDCWD && is_wanted(match, name);
         path_append(path, start.text, start.length);
     }
     path_append(path, name.text, name.length);
