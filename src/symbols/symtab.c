@@ -12,24 +12,27 @@ enum {
     LONGEST_UNSIZED = 4096,
 };
 
-/* Lower is better. What is left of a rank is the name's length. */
+/* Lower is better. What is left of a rank is the name's length, and then whether it is weak. */
 enum {
     RANK_UNSIZED = 1 << 20,
     RANK_LOCAL = 1 << 19,
     RANK_OLD_VERSION = 1 << 18,
-    RANK_UNDERSCORE = 1 << 12,
+    RANK_UNDERSCORE = 1 << 13,
+    LONGEST_RANKED = RANK_UNDERSCORE / 2 - 1,
 };
 
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 {
-    size_t length = strnlen(name, RANK_UNDERSCORE - 1);
+    size_t length = strnlen(name, LONGEST_RANKED);
     const char *version = memchr(name, '@', length);
-    uint32_t rank = (uint32_t)(version ? (size_t)(version - name) : length);
+    uint32_t rank = 2 * (uint32_t)(version ? (size_t)(version - name) : length);
 
     for (size_t i = 0; i < 8 && name[i] == '_'; i++)
         rank += RANK_UNDERSCORE;
     if (version && version[1] != '@')
         rank += RANK_OLD_VERSION;
+    if (GELF_ST_BIND(symbol->st_info) == STB_WEAK)
+        rank++;
     if (GELF_ST_BIND(symbol->st_info) == STB_LOCAL)
         rank += RANK_LOCAL;
     return symbol->st_size ? rank : rank + RANK_UNSIZED;
@@ -91,7 +94,7 @@ static int compare_symbols(const void *left, const void *right)
         return a->address < b->address ? -1 : 1;
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
-    return strncmp(a->name, b->name, RANK_UNDERSCORE);
+    return strncmp(a->name, b->name, LONGEST_RANKED);
 }
 
 static void drop_aliases_and_labels(struct symtab *table)

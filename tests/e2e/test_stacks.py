@@ -39,6 +39,13 @@ def library(name):
                  f'void {name}(void (*back)(void)) {{ back(); __asm__ volatile(""); }}')
 
 
+@functools.cache
+def under_strace(*words):
+    done = subprocess.run(["strace", "-k", *words], cwd=tempfile.mkdtemp(dir=BUILDS), check=True,
+                          stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+    return strace_places(done.stderr)
+
+
 def file_offset(path, address):
     """Through the program headers of a 64-bit file."""
     for kind, _, offset, start, _, size in segments(path):
@@ -206,8 +213,7 @@ class OnEachBackend:
     def test_real_programs_agree_with_strace(self):
         calls = "openat,read,close,getdents64"
         for words in (["/usr/bin/python3", "-B", "-c", "import json"], ["git", "help", "-a"]):
-            self.command("strace", "-k", "-o", "theirs", "-e", calls, *words)
-            theirs = strace_places((self.dir / "theirs").read_text(errors="replace"))
+            theirs = under_strace("-e", calls, *words)
             ours = [(line["name"], [(path, file_offset(path, at)) for path, at in places(line)])
                     for line in self.calls("--max-stack", "1024", "--call-graph", "dwarf,65528",
                                            "-m", "16M", *words, call=calls)]
