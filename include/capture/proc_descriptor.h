@@ -12,3 +12,7 @@
  */
 bool proc_describe_descriptor(struct socket_lookup *sockets, uint32_t pid, uint32_t tid, int fd,
                               struct text *data);
+
+/* The same, faster, with `folder` open on /proc/TID/fd; or AT_FDCWD. */
+bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint32_t pid,
+                                 uint32_t tid, int fd, struct text *data);

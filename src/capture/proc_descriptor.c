@@ -68,21 +68,29 @@ static const char *classify(char *target, const struct statx *file, struct descr
 bool proc_describe_descriptor(struct socket_lookup *sockets, uint32_t pid, uint32_t tid, int fd,
                               struct text *data)
 {
+    return proc_describe_descriptor_at(AT_FDCWD, sockets, pid, tid, fd, data);
+}
+
+bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint32_t pid,
+                                 uint32_t tid, int fd, struct text *data)
+{
     char link[48], target[PATH_MAX + 1];
     struct statx file = {0};
 
     if (fd == AT_FDCWD)
         snprintf(link, sizeof(link), "/proc/%u/cwd", tid);
-    else
+    else if (folder == AT_FDCWD)
         snprintf(link, sizeof(link), "/proc/%u/fd/%d", tid, fd);
+    else
+        snprintf(link, sizeof(link), "%d", fd);
 
-    ssize_t length = readlink(link, target, sizeof(target) - 1);
+    ssize_t length = readlinkat(folder, link, target, sizeof(target) - 1);
 
     if (length <= 0)
         return false;
     target[length] = '\0';
     /* Without asking the file's server, which may be the very task that is stopped. */
-    statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MODE | STATX_INO | STATX_NLINK,
+    statx(folder, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MODE | STATX_INO | STATX_NLINK,
           &file);
 
     struct descriptor_info info = {

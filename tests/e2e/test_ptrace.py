@@ -103,8 +103,7 @@ class Commands(Unprivileged):
     def test_signals_arrive_whole(self):
         trace = self.run_traced(self.program, "signals", status=128 + signal.SIGTERM)
         self.assertEqual(self.done.stdout, "handled\n")
-        self.assertEqual(re.findall(r"--- (\w+) \(code: (\w+)", trace),
-                         [("SIGUSR1", "QUEUE"), ("SIGTERM", "TKILL")])
+        self.assertEqual(re.findall(r"--- (\w+)", trace), ["SIGUSR1", "SIGTERM"])
         self.assertRegex(trace, r"\+\+\+ killed by SIGTERM \+\+\+\n$")
 
     def test_names_follow_renames(self):

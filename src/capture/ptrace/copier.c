@@ -1,6 +1,8 @@
 #include "capture/ptrace/copier.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "capture/proc_descriptor.h"
 #include "capture/ptrace/registers.h"
@@ -53,6 +55,30 @@ static void add_string(struct copier *copier, struct chunk chunk, uint64_t limit
     add_scratch(copier, chunk);
 }
 
+void copier_forget(struct copier *copier, uint32_t tid)
+{
+    struct fd_folder *folder = &copier->folders[tid % FD_FOLDERS];
+
+    if (folder->tid)
+        close(folder->fd);
+    folder->tid = 0;
+}
+
+static int fd_folder(struct copier *copier)
+{
+    uint32_t tid = copier->memory.tid;
+    struct fd_folder *folder = &copier->folders[tid % FD_FOLDERS];
+    char path[32];
+
+    if (folder->tid != tid) {
+        copier_forget(copier, tid);
+        snprintf(path, sizeof(path), "/proc/%u/fd", tid);
+        folder->fd = open(path, O_PATH | O_CLOEXEC);
+        folder->tid = folder->fd < 0 ? 0 : tid;
+    }
+    return folder->tid ? folder->fd : AT_FDCWD;
+}
+
 static void add_descriptor(struct copier *copier, struct chunk chunk, int fd)
 {
     if (fd == AT_FDCWD) {
@@ -64,8 +90,9 @@ static void add_descriptor(struct copier *copier, struct chunk chunk, int fd)
     }
     chunk.kind = CHUNK_DESCRIPTOR;
     chunk.address = (uint64_t)(int64_t)fd;
-    if (budget_left(copier) && proc_describe_descriptor(copier->sockets, copier->pid,
-                                                        copier->memory.tid, fd, &copier->scratch))
+    if (budget_left(copier) &&
+        proc_describe_descriptor_at(fd_folder(copier), copier->sockets, copier->pid,
+                                    copier->memory.tid, fd, &copier->scratch))
         add_scratch(copier, chunk);
 }
 
@@ -104,6 +131,8 @@ void copier_init(struct copier *copier, const struct capture_wants *wants)
 
 void copier_destroy(struct copier *copier)
 {
+    for (uint32_t slot = 0; slot < FD_FOLDERS; slot++)
+        copier_forget(copier, slot);
     socket_lookup_free(copier->sockets);
     text_free(&copier->scratch);
 }

@@ -81,6 +81,8 @@ static struct tracee *take_exec(struct tracer *tracer, uint32_t tid)
     if (!tracee)
         return NULL;
     old_tid = tracee->tid;
+    copier_forget(&tracer->reporter.copier, old_tid);
+    copier_forget(&tracer->reporter.copier, tid);
     if (old_tid != tid)
         tracees_renumber(&tracer->tracees, tracee, tid);
     tracee->awaits_exec = false;
@@ -102,6 +104,7 @@ static void take_end(struct tracer *tracer, struct task_stop stop)
         tracer->command_status = stop.status;
         tracer->command_was_reaped = true;
     }
+    copier_forget(&tracer->reporter.copier, stop.tid);
     if (!tracee)
         return;
     report_task(&tracer->reporter, tracee,
