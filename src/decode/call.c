@@ -108,10 +108,30 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
     return decoded;
 }
 
+static void keep_common_fields(struct value *info)
+{
+    struct value *field = info->children;
+
+    info->children = NULL;
+    info->count = 0;
+    for (struct value *next; field; field = next) {
+        next = field->next;
+        if (strcmp(field->name, "si_signo") == 0 || strcmp(field->name, "si_errno") == 0 ||
+            strcmp(field->name, "si_code") == 0)
+            value_append(info, field->name, field);
+    }
+}
+
 const struct value *decode_signal(struct call_decoder *decoder, const struct item *item)
 {
     const struct record_signal *signal = RECORD_AS(signal, item->record);
 
     begin_walk(&decoder->walk, signal->abi < ABI_COUNT ? signal->abi : ABI_NATIVE, item->record);
-    return decode_bytes_as(&decoder->walk.public, "siginfo", signal->info, sizeof(signal->info));
+
+    struct value *info =
+        decode_bytes_as(&decoder->walk.public, "siginfo", signal->info, sizeof(signal->info));
+
+    if (item->record->flags & SIGNAL_PARTIAL)
+        keep_common_fields(info);
+    return info;
 }
