@@ -88,8 +88,8 @@ static void commands(int fd, int sealed)
     CALL(fcntl, sealed, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK);
     CALL(fcntl, sealed, F_GET_SEALS);
     for (int command = 0; command < 40; command++) {
-        CALL(fcntl, NO_FD, command, -2L);
-        CALL(fcntl, NO_FD, FIRST_LINUX_COMMAND + command, -2L);
+        CALL(fcntl, NO_FD, command, BY_BITS(-2L, INT32_MAX));
+        CALL(fcntl, NO_FD, FIRST_LINUX_COMMAND + command, BY_BITS(-2L, INT32_MAX));
     }
     CALL(fcntl, NO_FD, FIRST_LINUX_COMMAND + 16, &((uint32_t[]){1, F_WRLCK | 7 << 16}));
 }

@@ -1,0 +1,119 @@
+/*
+ * Any registers and captured bytes, through the decoder and the formats that spell its values.
+ * The input is a struct setting, and then the memory that small addresses point into.
+ */
+#include <stdlib.h>
+
+#include "decode/call.h"
+#include "output/perf_text.h"
+#include "output/strace/printer.h"
+#include "record/chunks.h"
+#include "syscalls/table.h"
+
+enum {
+    CALLS_PER_INPUT = 16,
+    NARROW_MASK = 0x3ff,
+};
+
+struct setting {
+    uint8_t abi, verbose, no_deref, string_limit, array_limit, wide, status, split;
+    uint16_t number;
+    uint64_t values[SYSCALL_ARGS + 1]; /* the result is last */
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static uint64_t value_of(const struct setting *setting, int index)
+{
+    return setting->values[index] & (setting->wide >> index & 1 ? UINT64_MAX : NARROW_MASK);
+}
+
+static void add_chunks(struct text *record, const struct setting *setting, uint8_t phase,
+                       const uint8_t *memory, uint32_t size)
+{
+    uint32_t split = MIN(setting->split, size);
+    uint8_t status = setting->status % 3;
+
+    record_add_chunk(record, (struct chunk){CHUNK_MEMORY, phase, CHUNK_CUT, 0, split, 0}, memory);
+    record_add_chunk(record, (struct chunk){CHUNK_MEMORY, phase, status, 0, size - split, split},
+                     memory + split);
+    for (int i = 0; i <= SYSCALL_ARGS; i++) {
+        uint64_t address = value_of(setting, i);
+
+        record_add_chunk(record, (struct chunk){CHUNK_STRING, phase, status, 0, split, address},
+                         memory);
+        record_add_chunk(record, (struct chunk){CHUNK_DESCRIPTOR, phase, 0, 0, split, address},
+                         memory);
+    }
+}
+
+static void spell(const struct decoded_call *call, const struct value *first,
+                  const struct setting *setting, struct text *text)
+{
+    struct strace_printer printer = {.text = text,
+                                     .style = &(struct strace_style){.descriptors = UINT8_MAX},
+                                     .call = call,
+                                     .abi = setting->abi,
+                                     .verbose = setting->verbose & 1};
+
+    FOR_EACH_VALUE(value, first) {
+        text->length = 0;
+        strace_add_value(&printer, value);
+        perf_add_value(text, value, (struct perf_style){0});
+    }
+}
+
+static void decode_calls(struct call_decoder *decoder, const struct setting *setting,
+                         const uint8_t *memory, uint32_t size)
+{
+    struct text enter = {0}, exit = {0}, text = {0};
+    struct record_enter *entered = record_begin(&enter, RECORD_ENTER);
+    struct record_exit *exited = record_begin(&exit, RECORD_EXIT);
+
+    entered->abi = setting->abi;
+    for (int i = 0; i < SYSCALL_ARGS; i++)
+        entered->args[i] = value_of(setting, i);
+    exited->result = (int64_t)value_of(setting, SYSCALL_ARGS);
+    add_chunks(&enter, setting, PHASE_ENTRY, memory, size);
+    add_chunks(&exit, setting, PHASE_EXIT, memory + (size > 0), size - (size > 0));
+    for (int i = 0; i < 2 * CALLS_PER_INPUT; i++) {
+        struct call call = {
+            .syscall = syscall_find(setting->abi, (setting->number + i / 2) % SYSCALL_NUMBERS),
+            .enter = RECORD_AS(enter, enter.data),
+            .exit = i % 2 ? RECORD_AS(exit, exit.data) : NULL,
+        };
+        const struct decoded_call *decoded = decode_call(decoder, &(struct item){.call = &call});
+
+        if (!decoded->name || !decoded->result != !call.exit)
+            abort();
+        spell(decoded, decoded->arguments, setting, &text);
+        spell(decoded, decoded->result, setting, &text);
+        spell(decoded, decoded->detail, setting, &text);
+    }
+
+    struct record_signal signal = {.header = {.size = sizeof(signal), .type = RECORD_SIGNAL},
+                                   .abi = setting->abi};
+
+    memcpy(signal.info, memory, MIN(size, sizeof(signal.info)));
+    spell(NULL, decode_signal(decoder, &(struct item){.record = &signal.header}), setting, &text);
+    text_free(&enter);
+    text_free(&exit);
+    text_free(&text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct setting setting;
+
+    if (size < sizeof(setting))
+        return 0;
+    memcpy(&setting, data, sizeof(setting));
+    setting.abi %= ABI_COUNT + 1;
+
+    struct call_decoder *decoder = call_decoder_new(&(struct decode_options){
+        setting.verbose & 1, setting.no_deref == 1, setting.string_limit, setting.array_limit});
+
+    decode_calls(decoder, &setting, data + sizeof(setting), (uint32_t)(size - sizeof(setting)));
+    call_decoder_free(decoder);
+    return 0;
+}
