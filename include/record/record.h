@@ -104,6 +104,7 @@ struct record_exit {
 
 enum {
     SIGNAL_STOPPED = 1, /* not a delivery: the task has stopped for this signal */
+    SIGNAL_PARTIAL = 2, /* only si_signo, si_errno and si_code are known */
 };
 
 /* `info` is siginfo_t in the layout of `abi`, which is the kernel's own. */
