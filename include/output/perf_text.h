@@ -1,7 +1,7 @@
 /* Values and frames as the default format spells them. All of it is safe for a terminal. */
 #pragma once
 
-#include "base/text.h"
+#include "base/escape.h"
 #include "decode/event.h"
 #include "output/lines.h"
 #include "record/chunks.h"
@@ -10,6 +10,7 @@
 struct perf_style {
     bool show_zeros;
     bool show_prefix;
+    bool own_names; /* those of fields and constants are weft's own, and need no escapes */
 };
 
 /* Which of a call's arguments to show. */
@@ -18,6 +19,14 @@ enum perf_part {
     PERF_INPUTS,
     PERF_OUTPUTS,
 };
+
+static inline void perf_add_name(struct text *text, const char *name, struct perf_style style)
+{
+    if (style.own_names)
+        text_add(text, name);
+    else
+        escape_plain(text, name, strlen(name));
+}
 
 void perf_add_value(struct text *text, const struct value *value, struct perf_style style);
 

@@ -215,7 +215,7 @@ static void argument_lists(void **state UNUSED)
 
     expect_fields(first, PERF_ALL, (struct perf_style){0},
                   "fd: 0, flags: RDONLY, buf: \"\", rest: 0x8");
-    expect_fields(first, PERF_INPUTS, (struct perf_style){true, true},
+    expect_fields(first, PERF_INPUTS, (struct perf_style){.show_zeros = true, .show_prefix = true},
                   "fd: 0, pos\\33: 0, flags: O_RDONLY");
     expect_fields(first, PERF_OUTPUTS, (struct perf_style){0}, "buf: \"\"");
 }

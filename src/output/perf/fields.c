@@ -1,8 +1,6 @@
 /* Lists of values: which of them show, and under which names. */
 #include "output/perf_text.h"
 
-#include "base/escape.h"
-
 static bool is_zero(const struct value *value)
 {
     if (value->raw || value->flags & VALUE_INDIRECT)
@@ -40,7 +38,7 @@ static void add_field(struct text *text, size_t start, const char *name, const s
     if (text->length != start)
         text_add(text, ", ");
     if (name) {
-        escape_plain(text, name, strlen(name));
+        perf_add_name(text, name, style);
         text_add(text, ": ");
     }
     perf_add_value(text, value, style);

@@ -298,7 +298,7 @@ struct sink *perf_sink_new(struct writer *writer, const struct line_options *opt
         .writer = writer,
         .text = writer_text(writer),
         .options = *options,
-        .style = {options->show_zeros, options->show_prefix},
+        .style = {options->show_zeros, options->show_prefix, .own_names = true},
         .calls = call_decoder_new(&options->decode),
         .events = event_decoder_new(),
     };

@@ -16,15 +16,6 @@ static void separate(struct text *text, size_t start)
         text_add_char(text, '|');
 }
 
-/* Names may come from an event's format in a recording. */
-static void add_constant(struct text *text, const struct constant *constant,
-                         struct perf_style style)
-{
-    const char *name = constant->name + (style.show_prefix ? 0 : constant->prefix_length);
-
-    escape_plain(text, name, strlen(name));
-}
-
 /* R_OK and its kin have a suffix for a prefix, and run together: "RW". */
 static bool add_access_mode(struct text *text, const struct value *value)
 {
@@ -53,7 +44,7 @@ static void add_lowest_first(struct text *text, const struct value *value, struc
     for (uint32_t i = 0; i < value->count; i++) {
         if (i)
             text_add_char(text, '|');
-        add_constant(text, constants[i], style);
+        perf_add_name(text, constants[i]->name + (style.show_prefix ? 0 : constants[i]->prefix_length), style);
     }
 }
 

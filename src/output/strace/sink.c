@@ -7,7 +7,7 @@
 #include "state/interleave.h"
 
 enum {
-    MOST_BUFFERS = 1024, /* in one vector, as the kernel has it */
+    MOST_ELEMENTS = 1024, /* of an array that is not abbreviated: a vector's most buffers */
 };
 
 static struct strace_log *log_of(struct sink *sink)
@@ -126,10 +126,12 @@ struct sink *strace_sink_open(struct writer *writer, const struct strace_options
     decode.verbose = false;
     log->abbreviating = call_decoder_new(&decode);
     decode.verbose = memchr(&options->unabbreviated, true, sizeof(options->unabbreviated)) != NULL;
+    if (decode.verbose)
+        decode.array_limit = MAX(decode.array_limit, (uint32_t)MOST_ELEMENTS);
     log->unabbreviating = call_decoder_new(&decode);
     if (!is_empty(&options->read_dumps) || !is_empty(&options->write_dumps)) {
         decode.string_limit = LARGEST_STRING_LIMIT;
-        decode.array_limit = MAX(decode.array_limit, (uint32_t)MOST_BUFFERS);
+        decode.array_limit = MAX(decode.array_limit, (uint32_t)MOST_ELEMENTS);
         log->dumping = call_decoder_new(&decode);
     }
     log->sink = (struct sink){line_wants(&decode), accept_item, flush_log, finish_log, free_log};
