@@ -3,6 +3,7 @@
 
 #include "base/version.h"
 #include "cli/command.h"
+#include "cli/complete.h"
 
 enum {
     HELP_COLUMN = 32
@@ -45,10 +46,15 @@ static int run_help(int argc, char **argv)
 {
     struct error error;
     int status;
-    char **words = command_parse(&help_command, NULL, argc, argv, &status);
+    bool completes = false;
+    char **words = command_parse(&help_command, &completes, argc, argv, &status);
 
     if (!words)
         return status;
+    if (completes) {
+        print_completions(words);
+        return 0;
+    }
     if (words[0]) {
         const struct command *command = command_find(words[0], &error);
 
@@ -73,10 +79,19 @@ static int run_version(int argc, char **argv)
     return status;
 }
 
+static const struct option_spec help_rows[] = {
+    {0, "complete", NULL, "print the ways to finish the last word of a command line", OPTION_FLAG,
+     .offset = 0},
+};
+
+static const struct option_group help_options = {"Options", help_rows, ARRAY_SIZE(help_rows)};
+static const struct option_use help_groups[] = {{&help_options, 0}, {0}};
+
 const struct command help_command = {
     .name = "help",
     .summary = "List the commands, or one command's options",
-    .usage = "[COMMAND]",
+    .usage = "[COMMAND]\n--complete WORD...",
+    .groups = help_groups,
     .run = run_help,
 };
 

@@ -1,0 +1,37 @@
+.PHONY: install uninstall dist deb
+
+PREFIX ?= /usr/local
+VERSION = $(shell sed -n 's/.*WEFT_VERSION "\(.*\)"/\1/p' include/base/version.h)
+
+ROOT = $(DESTDIR)$(PREFIX)
+PAGES = $(notdir $(wildcard man/*.1))
+BASH_COMPLETIONS = $(ROOT)/share/bash-completion/completions
+# Debian's zsh looks for a package's completions in a folder of its own.
+ZSH_FOLDER = $(if $(and $(filter /usr,$(PREFIX)),$(wildcard /etc/debian_version)),vendor-completions,site-functions)
+
+# Nothing is ever installed under the name perf or strace.
+install: all
+	install -D -m 755 $(BUILD)/weft "$(ROOT)/bin/weft"
+	ln -f "$(ROOT)/bin/weft" "$(ROOT)/bin/trace"
+	install -D -m 644 -t "$(ROOT)/share/man/man1" $(PAGES:%=man/%)
+	install -D -m 644 -t "$(ROOT)/share/doc/weft" README.md LICENSE
+	install -D -m 644 -t "$(ROOT)/share/doc/weft/docs" docs/*
+	install -D -m 644 packaging/weft.bash "$(BASH_COMPLETIONS)/weft"
+	ln -sf weft "$(BASH_COMPLETIONS)/trace"
+	install -D -m 644 packaging/weft.zsh "$(ROOT)/share/zsh/$(ZSH_FOLDER)/_weft"
+
+uninstall:
+	rm -f "$(ROOT)/bin/weft" "$(ROOT)/bin/trace" $(PAGES:%="$(ROOT)/share/man/man1/%") \
+		"$(BASH_COMPLETIONS)/weft" "$(BASH_COMPLETIONS)/trace" \
+		"$(ROOT)/share/zsh/$(ZSH_FOLDER)/_weft"
+	rm -rf "$(ROOT)/share/doc/weft"
+
+dist:
+	mkdir -p $(BUILD)
+	git archive --prefix=weft-$(VERSION)/ -o $(abspath $(BUILD))/weft-$(VERSION).tar.gz HEAD
+	echo $(BUILD)/weft-$(VERSION).tar.gz
+
+deb: all
+	rm -rf $(BUILD)/deb
+	$(MAKE) install PREFIX=/usr DESTDIR=$(abspath $(BUILD))/deb/debian/weft
+	packaging/make-deb $(BUILD) $(VERSION)

@@ -1,0 +1,101 @@
+#include "cli/complete.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "cli/command.h"
+#include "probe/tracefs.h"
+#include "syscalls/table.h"
+
+/* The word so far. Its first `kept` bytes, such as the earlier items of a list, stay. */
+struct typed {
+    const char *word;
+    int kept;
+};
+
+static void offer(const struct typed *typed, const char *prefix, const char *name, size_t length)
+{
+    const char *rest = typed->word + typed->kept;
+    char candidate[256];
+
+    snprintf(candidate, sizeof(candidate), "%s%.*s", prefix, (int)length, name);
+    if (strncmp(candidate, rest, strlen(rest)) == 0)
+        printf("%.*s%s\n", typed->kept, typed->word, candidate);
+}
+
+static void offer_each(const struct typed *typed, const char *list, const char *separators)
+{
+    while (list && *(list += strspn(list, separators))) {
+        offer(typed, "", list, strcspn(list, separators));
+        list += strcspn(list, separators);
+    }
+}
+
+static void offer_events(struct typed typed)
+{
+    const char *comma = strrchr(typed.word, ',');
+    struct tracing_folder tracing;
+    struct error ignored;
+
+    typed.kept = comma ? (int)(comma + 1 - typed.word) : typed.word[0] == '!';
+    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
+        if (syscall_find(ABI_NATIVE, number))
+            offer_each(&typed, syscall_find(ABI_NATIVE, number)->name, "");
+    for (const struct syscall_class *group = syscall_classes; group->name; group++)
+        offer(&typed, "%", group->name, strlen(group->name));
+    if (tracing_folder_open(&tracing, &ignored) == 0) {
+        char *events = file_read(NULL, "%s/available_events", tracing.path);
+
+        offer_each(&typed, events, "\n");
+        free(events);
+        tracing_folder_close(&tracing);
+    }
+}
+
+static bool is_spelled(const struct option_spec *spec, const char *word)
+{
+    if (word[0] != '-' || !word[1])
+        return false;
+    return word[1] == '-' ? spec->name && strcmp(word + 2, spec->name) == 0
+                          : word[1] == spec->letter && !word[2];
+}
+
+static void offer_for_option(const struct option_spec *spec, const char *previous,
+                             const struct typed *typed)
+{
+    if (typed->word[0] == '-') {
+        if (spec->name)
+            offer(typed, "--", spec->name, strlen(spec->name));
+    } else if (spec->value && is_spelled(spec, previous)) {
+        if (spec->letter == 'e' || strcmp(spec->value, "EVENT") == 0)
+            offer_events(*typed);
+        else if (strchr(spec->value, '|') && spec->value[0] >= 'a')
+            offer_each(typed, spec->value, "|[],SIZE");
+    }
+}
+
+void print_completions(char **words)
+{
+    size_t count = 0;
+    struct error ignored;
+
+    while (words[count])
+        count++;
+    if (count < 2)
+        return;
+
+    const char *program = basename(words[0]);
+    bool is_link = strcmp(program, "trace") == 0 || strcmp(program, "strace") == 0;
+    const struct command *command = command_find(is_link ? program : words[1], &ignored);
+    struct typed typed = {words[count - 1], 0};
+
+    if (!is_link && (count == 2 || command == &help_command)) {
+        for (const struct command *const *other = all_commands; *other; other++)
+            offer_each(&typed, (*other)->name, "");
+        return;
+    }
+    for (const struct option_use *use = command ? command->groups : NULL; use && use->group; use++)
+        for (size_t i = 0; i < use->group->count; i++)
+            offer_for_option(&use->group->options[i], words[count - 2], &typed);
+}
