@@ -141,6 +141,11 @@ static void plan_members(struct planner *planner, const struct type *list, struc
 
 static void plan_struct(struct planner *planner, const struct type *type, struct site site)
 {
+    if (site.kind == SITE_ARGUMENTS) {
+        struct operand whole = plan_read(planner, site, MAX(type->size, planner->word_size), false);
+
+        site = (struct site){SITE_VALUE, .at = whole, .phase = site.phase};
+    }
     if (!site.is_bounded && type->size)
         plan_copy(planner, &site, PLAN_COPY, operand_constant(type->size));
     site.needs_copy = false;

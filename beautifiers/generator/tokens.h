@@ -67,7 +67,7 @@ const struct declaration *sources_find(const struct sources *sources, const char
 
 bool token_is(const struct token *token, const char *text);
 bool cursor_accept(struct cursor *cursor, const char *text);
-/* The same for a word that goes on a line, and is not the name of the next member. */
+/* The same for a keyword, unless it is the name of the next member. */
 bool cursor_accept_modifier(struct cursor *cursor, const char *word);
 void cursor_expect(struct cursor *cursor, const char *text);
 const struct token *cursor_expect_word(struct cursor *cursor);

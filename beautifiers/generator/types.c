@@ -225,6 +225,16 @@ static struct type *parse_via(struct parser *parser, struct type *inner)
     return type;
 }
 
+static unsigned parse_alignment(struct cursor *at)
+{
+    uint64_t alignment = at->token->number;
+
+    if (at->token->kind != TOKEN_NUMBER || alignment > 4096 || __builtin_popcountll(alignment) != 1)
+        fail(at->token, "an alignment is a power of two");
+    at->token++;
+    return (unsigned)alignment;
+}
+
 struct type *parse_type(struct parser *parser)
 {
     struct type *type = parse_unmodified(parser);
@@ -240,7 +250,7 @@ struct type *parse_type(struct parser *parser)
         else if (cursor_accept_modifier(at, "form"))
             type->form = cursor_expect_word(at)->text;
         else if (cursor_accept_modifier(at, "aligned"))
-            type->alignment = MAX(1, (unsigned)at->token->number), at->token++;
+            type->alignment = parse_alignment(at);
         else if (cursor_accept_modifier(at, "via"))
             type = parse_via(parser, type);
         else

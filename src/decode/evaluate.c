@@ -25,18 +25,18 @@ static uint64_t load(struct walk *walk, const struct expression_node *node, uint
     return bytes ? read_number(bytes, node->size, node->is_signed) : 0;
 }
 
-static uint64_t evaluate_old(struct walk *walk, uint32_t index)
+static uint64_t evaluate_old(struct walk *walk, uint32_t expression)
 {
-    const struct expression_node *node = &expression_nodes[index];
     enum chunk_phase outer = walk->public.phase;
-    uint64_t value;
+    bool was_old = walk->is_old;
 
     walk->public.phase = PHASE_ENTRY;
-    if (node->code == EXPRESSION_FIELD && node->depth)
-        value = load(walk, node, walk->structs[walk->base + node->depth].address + node->value);
-    else
-        value = walk_evaluate(walk, index);
+    walk->is_old = true;
+
+    uint64_t value = walk_evaluate(walk, expression);
+
     walk->public.phase = outer;
+    walk->is_old = was_old;
     return value;
 }
 
@@ -52,6 +52,8 @@ uint64_t walk_evaluate(struct walk *walk, uint32_t expression)
     case EXPRESSION_FIELD:
         if (node->value + node->size > owner->length)
             return 0;
+        if (walk->is_old && node->depth)
+            return load(walk, node, owner->address + node->value);
         return read_number(owner->bytes + node->value, node->size, node->is_signed);
     case EXPRESSION_WINDOW:
         return owner->length;

@@ -37,8 +37,10 @@ static void status(int fd)
     CALL(stat64, "/dev/null", buffer);
     CALL(lstat64, "f", buffer);
     CALL(fstat64, fd, buffer);
-    CALL(oldstat, "/dev/null", buffer);
-    CALL(oldlstat, "/dev/null", buffer);
+    CALL(oldstat, "./f", buffer);
+    EXPECT("oldstat(filename: ./f, statbuf: {mode: REG|0644, size: 5, ...})");
+    STRACE_DIFFERS("strace -v shows zeros for the block fields, which this struct lacks");
+    CALL(oldlstat, "none", buffer);
     CALL(oldfstat, NO_FD, buffer);
 #endif
 }
