@@ -6,7 +6,8 @@
 void perf_add_event(struct text *text, struct event_decoder *decoder, const struct item *item,
                     const struct line_options *options)
 {
-    struct perf_style style = {.show_zeros = options->show_zeros, .show_prefix = options->show_prefix};
+    struct perf_style style = {.show_zeros = options->show_zeros,
+                               .show_prefix = options->show_prefix};
     const struct decoded_event *event = decode_event(decoder, item);
 
     if (item_is_fault(item)) {

@@ -44,7 +44,9 @@ static void add_lowest_first(struct text *text, const struct value *value, struc
     for (uint32_t i = 0; i < value->count; i++) {
         if (i)
             text_add_char(text, '|');
-        perf_add_name(text, constants[i]->name + (style.show_prefix ? 0 : constants[i]->prefix_length), style);
+        perf_add_name(text,
+                      constants[i]->name + (style.show_prefix ? 0 : constants[i]->prefix_length),
+                      style);
     }
 }
 

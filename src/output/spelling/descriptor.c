@@ -51,7 +51,7 @@ static void add_socket(struct text *text, const struct descriptor *descriptor)
             spell_endpoint(text, socket->family, socket->remote_address, socket->remote_port);
         }
     } else if (descriptor->text_length) {
-        text_add_char(text, descriptor->text[0] ? descriptor->text[0] : (char)'@');
+        text_add_bytes(text, descriptor->text[0] ? descriptor->text : "@", 1);
         text_add_bytes(text, descriptor->text + 1, descriptor->text_length - 1);
     } else {
         text_add_unsigned(text, descriptor->info.inode);

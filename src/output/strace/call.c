@@ -119,7 +119,7 @@ static void add_late_arguments(const struct view *view, bool early_half_shown)
 {
     const struct value *first = view->split;
 
-    if (early_half_shown && early_half(view)) {
+    if (first && early_half_shown && early_half(view)) {
         if (first->kind == VALUE_CHANGE) {
             strace_add(view->printer, " => ");
             strace_add_value(view->printer, first->children->next);
@@ -145,7 +145,7 @@ static bool has_late_part(const struct view *view)
 static void add_failure(struct text *text, int error)
 {
     static const char *const restarts[] = {
-        [ERESTARTSYS - ERESTARTSYS] = "? ERESTARTSYS (To be restarted if SA_RESTART is set)",
+        "? ERESTARTSYS (To be restarted if SA_RESTART is set)",
         [ERESTARTNOINTR - ERESTARTSYS] = "? ERESTARTNOINTR (To be restarted)",
         [ERESTARTNOHAND - ERESTARTSYS] = "? ERESTARTNOHAND (To be restarted if no handler)",
         [ERESTART_RESTARTBLOCK - ERESTARTSYS] = "? ERESTART_RESTARTBLOCK (Interrupted by signal)",
