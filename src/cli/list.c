@@ -1,0 +1,302 @@
+/* weft list: what -e can name on this machine. */
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "base/suggest.h"
+#include "capture/perf/opener.h"
+#include "capture/perf/tracepoints.h"
+#include "cli/command.h"
+#include "probe/installed.h"
+
+enum {
+    NAME_COLUMNS = 50,
+};
+
+struct listing {
+    bool verbose;
+    char *glob;
+    uint32_t classes; /* of syscalls; 0 for all */
+    size_t shown;
+    struct suggestions nearest;
+    struct error failure; /* why tracepoints could not be listed; code 0 if they could */
+};
+
+static void print_escaped(const char *before, const char *untrusted, const char *after)
+{
+    struct text text = {0};
+
+    escape_plain(&text, untrusted, strlen(untrusted));
+    printf("%s%s%s", before, text_string(&text), after);
+    text_free(&text);
+}
+
+/* Prints a row if its name matches. */
+static bool row(struct listing *listing, const char *name, const char *kind)
+{
+    if (fnmatch(listing->glob, name, FNM_CASEFOLD) != 0) {
+        suggestions_offer(&listing->nearest, name);
+        return false;
+    }
+    print_escaped("  ", name, "");
+    printf("%*s [%s]\n", (int)(NAME_COLUMNS - MIN(strlen(name), NAME_COLUMNS)), "", kind);
+    listing->shown++;
+    return true;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(const struct syscall *const *)a)->name,
+                  (*(const struct syscall *const *)b)->name);
+}
+
+static void print_classes_of(const struct syscall *syscall)
+{
+    const char *before = "       ";
+
+    for (const struct syscall_class *class = syscall_classes; class->name; class ++) {
+        if (syscall->classes & class->bit) {
+            printf("%s %%%s", before, class->name);
+            before = "";
+        }
+    }
+    if (!*before)
+        putchar('\n');
+}
+
+static void list_syscalls(struct listing *listing)
+{
+    const struct syscall *all[SYSCALL_NUMBERS];
+    size_t count = 0;
+
+    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
+        if ((all[count] = syscall_find(ABI_NATIVE, number)))
+            count++;
+    qsort(all, count, sizeof(*all), by_name);
+    for (size_t i = 0; i < count; i++)
+        if ((!listing->classes || all[i]->classes & listing->classes) &&
+            row(listing, all[i]->name, "Syscall") && listing->verbose)
+            print_classes_of(all[i]);
+}
+
+static void list_classes(struct listing *listing)
+{
+    for (const struct syscall_class *class = syscall_classes; class->name; class ++) {
+        char *name = xasprintf("%%%s", class->name);
+
+        row(listing, name, "Syscall class");
+        free(name);
+    }
+}
+
+static bool can_open(const struct named_event *event)
+{
+    struct perf_event_attr attr = {
+        .type = event->type, .config = event->config, .disabled = 1, .exclude_kernel = 1};
+    int fd = perf_open(&attr, 0, -1, 0);
+
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+static void list_named(struct listing *listing, uint32_t type, const char *kind)
+{
+    for (const struct named_event *event = named_events; event->name; event++) {
+        if (event->type != type || (type == PERF_TYPE_HARDWARE && !can_open(event)))
+            continue;
+        row(listing, event->name, kind);
+        if (event->alias)
+            row(listing, event->alias, kind);
+    }
+}
+
+static void list_software(struct listing *listing)
+{
+    list_named(listing, PERF_TYPE_SOFTWARE, "Software event");
+}
+
+static void list_hardware(struct listing *listing)
+{
+    list_named(listing, PERF_TYPE_HARDWARE, "Hardware event");
+}
+
+static void print_folder(const char *pmu, const char *folder, const char *label)
+{
+    struct name_list names = {0};
+
+    name_list_read(&names, PMU_DIRECTORY "/%s/%s", pmu, folder);
+    for (size_t i = 0; i < names.count; i++)
+        print_escaped(i ? ", " : label, names.names[i], i + 1 == names.count ? "\n" : "");
+    name_list_free(&names);
+}
+
+static void list_pmus(struct listing *listing)
+{
+    struct name_list pmus = {0};
+
+    name_list_read(&pmus, PMU_DIRECTORY);
+    for (size_t i = 0; i < pmus.count; i++) {
+        char *name = xasprintf("%s//", pmus.names[i]);
+
+        if (row(listing, name, pmu_has_aux(pmus.names[i]) ? "PMU with an AUX area" : "PMU") &&
+            listing->verbose) {
+            print_folder(pmus.names[i], "format", "        terms: ");
+            print_folder(pmus.names[i], "events", "        events: ");
+            print_folder(pmus.names[i], "sinks", "        sinks: ");
+        }
+        free(name);
+    }
+    name_list_free(&pmus);
+}
+
+static void print_fields(const struct tracing_folder *folder, const char *name)
+{
+    struct error ignored;
+    char *text = tracepoint_read_format(folder, name, &ignored);
+    struct event_format *format = text ? event_format_parse(text, strlen(text)) : NULL;
+
+    for (size_t i = 0; format && i < format->field_count; i++) {
+        const struct event_field *field = &format->fields[i];
+        const char *space = strchr(field->type, ' ');
+        bool is_indirect = field->shape == FIELD_DYNAMIC || field->shape == FIELD_RELATIVE;
+
+        if (!field->is_common)
+            printf("        %s: %s\n", field->name, is_indirect && space ? space + 1 : field->type);
+    }
+    event_format_free(format);
+    free(text);
+}
+
+static bool is_probe(const struct probe_definitions *probes, const char *name)
+{
+    size_t length = strcspn(name, ":");
+
+    for (size_t i = 0; i < probes->count; i++)
+        if (strncmp(probes->items[i].group, name, length) == 0 && !probes->items[i].group[length] &&
+            strcmp(probes->items[i].name, name + length + 1) == 0)
+            return true;
+    return false;
+}
+
+static void list_traced(struct listing *listing, bool only_probes)
+{
+    struct probe_definitions probes = {0};
+    struct tracing_folder folder;
+    struct name_list names = {0};
+
+    if (tracing_folder_open(&folder, &listing->failure) < 0)
+        return;
+    if (!only_probes || installed_probes_read(&folder, &probes, &listing->failure) == 0)
+        tracepoints_match(&folder, "*:*", &names, &listing->failure);
+    for (size_t i = 0; i < names.count; i++)
+        if ((!only_probes || is_probe(&probes, names.names[i])) &&
+            row(listing, names.names[i], "Tracepoint event") && listing->verbose)
+            print_fields(&folder, names.names[i]);
+    probe_definitions_free(&probes);
+    name_list_free(&names);
+    tracing_folder_close(&folder);
+}
+
+static void list_tracepoints(struct listing *listing)
+{
+    list_traced(listing, false);
+}
+
+static void list_probes(struct listing *listing)
+{
+    list_traced(listing, true);
+}
+
+/* The last is a part of the one before it. */
+static const struct {
+    const char *word, *other_word;
+    void (*list)(struct listing *listing);
+} kinds[] = {
+    {"syscall", "syscalls", list_syscalls},
+    {"class", "classes", list_classes},
+    {"sw", "software", list_software},
+    {"hw", "hardware", list_hardware},
+    {"pmu", "pmus", list_pmus},
+    {"tracepoint", "tracepoints", list_tracepoints},
+    {"probe", "probes", list_probes},
+};
+
+/* Returns whether the word is a kind or a class, which may be empty without being wrong. */
+static bool list_group(struct listing *listing, const char *word)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        if (strcmp(word, kinds[i].word) == 0 || strcmp(word, kinds[i].other_word) == 0) {
+            kinds[i].list(listing);
+            return true;
+        }
+    }
+    for (const struct syscall_class *class = syscall_classes; *word == '%' && class->name;
+         class ++) {
+        if (strcmp(word + 1, class->name) == 0) {
+            listing->classes = class->bit;
+            list_syscalls(listing);
+            return true;
+        }
+    }
+    return false;
+}
+
+static int list_word(const char *word, bool verbose, struct error *error)
+{
+    struct listing listing = {.verbose = verbose, .glob = "*", .nearest.wanted = word};
+
+    if (list_group(&listing, word)) {
+        *error = listing.failure;
+        return -listing.failure.code;
+    }
+    listing.glob = xasprintf(strpbrk(word, "*?[") ? "%s" : "*%s*", word);
+    for (size_t i = 0; i + 1 < ARRAY_SIZE(kinds); i++)
+        kinds[i].list(&listing);
+    free(listing.glob);
+    fflush(stdout);
+    if (listing.failure.code)
+        notice("tracepoints are left out: %s", listing.failure.message);
+    if (listing.shown)
+        return 0;
+    error_format(error, ENOENT, "nothing matches '%s'", word);
+    suggestions_append(&listing.nearest, error);
+    return -ENOENT;
+}
+
+static int run(int argc, char **argv)
+{
+    bool verbose = false;
+    struct error error;
+    int status = 0;
+    char **words = command_parse(&list_command, &verbose, argc, argv, &status);
+
+    if (!words)
+        return status;
+    status = 0;
+    for (size_t i = 0; i == 0 || (words[0] && words[i]); i++)
+        if (list_word(words[i] ?: "*", verbose, &error) < 0)
+            status = command_fail(&list_command, &error);
+    return status;
+}
+
+static const struct option_spec rows[] = {
+    {'v', "verbose", NULL, "also show fields, a syscall's classes and a PMU's terms", OPTION_FLAG,
+     .offset = 0},
+};
+
+static const struct option_group options = {"Options", rows, ARRAY_SIZE(rows)};
+static const struct option_use groups[] = {{&options, 0}, {0}};
+
+const struct command list_command = {
+    .name = "list",
+    .summary = "List the syscalls, tracepoints, probes and PMUs that -e can name",
+    .usage = "[-v] [GLOB | %CLASS | syscall | class | tracepoint | probe | pmu | sw | hw]...",
+    .groups = groups,
+    .unsupported = "-d -j --cputype --debug --deprecated --desc --details --json --long-desc "
+                   "--raw-dump --unit",
+    .run = run,
+};
