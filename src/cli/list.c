@@ -177,7 +177,7 @@ static bool is_probe(const struct probe_definitions *probes, const char *name)
 
     for (size_t i = 0; i < probes->count; i++)
         if (strncmp(probes->items[i].group, name, length) == 0 && !probes->items[i].group[length] &&
-            strcmp(probes->items[i].name, name + length + 1) == 0)
+            strcmp(probes->items[i].event, name + length + 1) == 0)
             return true;
     return false;
 }

@@ -130,7 +130,8 @@ static void accept_record(struct stage *base, const struct record *record)
         return;
     }
 
-    struct task_context *task = context_of(stage, record->tid, record->uid == UID_UNKNOWN);
+    struct task_context *task =
+        context_of(stage, record->tid, record->uid == UID_UNKNOWN || !record->cgroup);
 
     task->cgroup = record->cgroup ?: task->cgroup;
     if (record->uid != UID_UNKNOWN) {

@@ -84,6 +84,18 @@ void perf_reader_list_processes(const struct perf_reader *reader, struct id_list
         add_descendants(pids);
 }
 
+/* By the time a task's first event is read, its uid may be another. */
+static void keep_with_uid(struct stage *stage, const struct record *record)
+{
+    struct text *records = &CONTAINER_OF(stage, struct perf_backlog, stage)->records;
+    struct proc_status status;
+
+    keep_record(stage, record);
+    if (record->type == RECORD_TASK && proc_read_status(record->tid, &status))
+        ((struct record *)(void *)(records->data + records->length - record->size))->uid =
+            status.uid;
+}
+
 static void seed(struct perf_reader *reader)
 {
     struct stage *backlog = perf_reader_backlog(reader);
@@ -92,9 +104,12 @@ static void seed(struct perf_reader *reader)
     if (reader->scope.system_wide)
         proc_seed_scope(&reader->scope, reader->parts | SEED_TASKS, backlog);
     perf_reader_list_processes(reader, &pids);
-    for (size_t i = 0; i < pids.count && proc_is_ours(); i++)
-        if (pids.ids[i] != reader->scope.command || !reader->on_exec)
-            proc_seed_process(pids.ids[i], reader->parts | SEED_TASKS, backlog);
+    for (size_t i = 0; i < pids.count && proc_is_ours(); i++) {
+        bool is_still_weft = pids.ids[i] == reader->scope.command && reader->on_exec;
+
+        proc_seed_process(pids.ids[i], is_still_weft ? SEED_TASKS : reader->parts | SEED_TASKS,
+                          backlog);
+    }
     id_list_free(&pids);
 }
 
@@ -232,7 +247,7 @@ void perf_reader_init(struct perf_reader *reader, const struct source_config *co
         .backlog = xcalloc(1, sizeof(struct perf_backlog)),
         .in_first_namespace = is_first_pid_namespace(),
     };
-    reader->backlog->stage.accept = keep_record;
+    reader->backlog->stage.accept = config->wants.context ? keep_with_uid : keep_record;
 }
 
 int perf_reader_open(struct perf_reader *reader, struct error *error)
