@@ -163,8 +163,8 @@ bool code_is_signal_return(const struct elf_file *file, uint64_t address, struct
             add_signal_register(rule, machine, x86_64_order[i], X86_64_SIGNAL_REGISTERS + 8 * i);
     if (file->header.e_machine == EM_AARCH64 &&
         memmem(code + 1, 16, "\x68\x11\x80\xd2\x01\x00\x00\xd4", 8))
-        for (uint8_t i = 0; i <= REGISTER_COUNT; i++)
-            add_signal_register(rule, machine, i < REGISTER_COUNT ? i : SLOT_IP,
+        for (size_t i = 0; i <= REGISTER_COUNT; i++)
+            add_signal_register(rule, machine, i < REGISTER_COUNT ? (uint8_t)i : SLOT_IP,
                                 AARCH64_SIGNAL_REGISTERS + 8U * i);
     rule->kind = rule->count ? RULE_SIGNAL : RULE_NONE;
     return rule->count > 0;

@@ -16,7 +16,7 @@ struct mapped_file {
     char path[];
 };
 
-struct mapped_file *mapped_file_new(const struct record *mapping);
+struct mapped_file *mapped_file_new(const struct record *record);
 void mapped_file_release(struct mapped_file *file);
 
 /* Set `settings` and `live`, and zero the rest. */

@@ -27,7 +27,8 @@ static struct frame frame_at(const struct walker *walker, const struct place *pl
             frame.dso_address = place->address + steps_back;
         frame.file_offset = file->is_anonymous ? address : place->file_offset + steps_back;
     }
-    if (place->object || !file || !place->mapping->executable || !walker->process->has_jit)
+    if (place->object || !file || !place->mapping->executable || !walker->process ||
+        !walker->process->has_jit)
         return frame;
 
     const struct jit_symbol *symbol =

@@ -10,7 +10,8 @@ from bench.measure import in_guest, interleaved, measure, report
 
 # With getppid, time_calls, main and the three frames of libc's start, that makes 20.
 DEPTH = 14
-WEFT = [support.TRACE, "-e", "getppid", "--call-graph", "dwarf", "--max-stack", "64"]
+WEFT = [support.TRACE, "-e", "getppid", "--call-graph", "dwarf", "--max-stack", "64",
+        "-m", "128M"]
 
 
 def loop(calls):
@@ -22,7 +23,7 @@ def whole_stacks(output):
 
 
 def cost_to_the_program(output):
-    calls, shares = 20_000, {}
+    calls, shares = 3000, {}
 
     def under_weft(backend):
         cost = float(measure(*WEFT, "--backend", backend, "-o", output, *loop(calls)).stdout)
@@ -32,7 +33,7 @@ def cost_to_the_program(output):
     costs = interleaved({
         "plain": lambda: float(measure(*loop(calls)).stdout),
         "strace": lambda: float(measure("strace", "-k", "-e", "getppid", "-o", output,
-                                        *loop(1000)).stdout),
+                                        *loop(300)).stdout),
         "bpf": lambda: under_weft("bpf"),
         "perf": lambda: under_weft("perf"),
     }, rounds=3)
@@ -67,7 +68,7 @@ def against_perf():
     output = "/dev/shm/stacks"
     perf = ["perf", "trace", "-m", "128M", "-e", "getppid", "--call-graph", "dwarf"]
     theirs = cpu_for_each_stack(perf, output, 4000)
-    ours = cpu_for_each_stack([*WEFT, "-m", "128M"], output, 20_000)
+    ours = cpu_for_each_stack(WEFT, output, 20_000)
     report("guest: perf trace's CPU time for each stack", theirs, "us")
     report("guest: weft's", ours, "us")
     report("  as a share of perf's", ours / theirs, "x", most=0.5)

@@ -106,7 +106,8 @@ class OnEachBackend:
         program = built("gcc -m32 -O1 -g -fno-omit-frame-pointer")
         self.assertEqual(names(self.only("--call-graph", "fp", program)), [*PATH, "main"])
         self.assertEqual(names(self.only(program)), [*PATH, "main"])
-        self.assertEqual(names(self.only(program, "libc"))[2:], ["through_libc", "realigned", "main"])
+        self.assertEqual(names(self.only(program, "libc"))[2:],
+                         ["through_libc", "realigned", "main"])
 
     def test_through_libc_and_a_realigned_frame(self):
         line = self.only(PROGRAM, "libc")
@@ -119,7 +120,8 @@ class OnEachBackend:
     def test_signal_frame(self):
         line = self.only(PROGRAM, "signal")
         found = names(line)
-        self.assertEqual(found[:5] + found[6:], [*PATH, "handler", "trapping", "take_signal", "main"])
+        self.assertEqual(found[:5] + found[6:],
+                         [*PATH, "handler", "trapping", "take_signal", "main"])
         self.assertIn(found[5], ["__restore_rt", "__kernel_rt_sigreturn", "?"])
         self.assertNotIn("stack_truncated", line)
 
@@ -146,7 +148,8 @@ class OnEachBackend:
         self.assertEqual(self.calls("--min-stack", "50", PROGRAM, "deep", "30"), [])
 
     def test_only_the_events_that_ask_have_a_stack(self):
-        lines = self.trace_json("--backend", self.backend, "-e", "getppid/max-stack=2/,brk", PROGRAM)
+        lines = self.trace_json("--backend", self.backend, "-e", "getppid/max-stack=2/,brk",
+                                PROGRAM)
         self.assertEqual({(line["name"], len(line.get("stack", []))) for line in lines},
                          {("getppid", 2), ("brk", 0)})
 
@@ -178,7 +181,8 @@ class OnEachBackend:
         meanwhile()
         weft.stdin.write("\n")
         weft.stdin.flush()
-        found = support.wait_until(lambda: re.search(r'.*"stack".*\n', output.read_text()), "a stack")
+        found = support.wait_until(lambda: re.search(r'.*"stack".*\n', output.read_text()),
+                                   "a stack")
         weft.communicate("\n")
         return json.loads(found[0])
 
@@ -297,7 +301,8 @@ class Names(StackCase):
         self.command("objcopy", "--only-keep-debug", PROGRAM, "mini")
         self.command("strip", "--strip-debug", "mini")
         self.command("xz", "mini")
-        self.command("objcopy", "--strip-all", "--add-section=.gnu_debugdata=mini.xz", PROGRAM, "app")
+        self.command("objcopy", "--strip-all", "--add-section=.gnu_debugdata=mini.xz",
+                     PROGRAM, "app")
         self.assert_whole(self.only("./app"), STRIPPED_PATH)
 
     @unittest.skipUnless(shutil.which("dwz"), "needs dwz")

@@ -13,7 +13,8 @@ class Stacks(support.Case):
         lines = self.trace("--no-syscalls", "-e", "kprobe:icmp_rcv/max-stack=5/", *PING)
         self.assertEqual(len(lines), 2 * 6, lines)
         frames = [line.strip() for line in lines[1:6]]
-        self.assertEqual(frames[:3], ["icmp_rcv", "ip_protocol_deliver_rcu", "ip_local_deliver_finish"])
+        self.assertEqual(frames[:3],
+                         ["icmp_rcv", "ip_protocol_deliver_rcu", "ip_local_deliver_finish"])
         self.assertRegex(" ".join(frames[3:]), r"^\w*netif_receive_skb\w* \w+$")
 
     def test_from_the_kernel_into_a_program(self):
@@ -24,7 +25,8 @@ class Stacks(support.Case):
         self.assertEqual(found[-6:], ["entry_SYSCALL_64_after_hwframe", *PATH, "main"])
 
     def test_frames_of_a_module_carry_its_name(self):
-        lines = self.trace("-e", "kprobe:p9_client_rpc/max-stack=2/", "cat", support.ROOT / "Makefile")
+        lines = self.trace("-e", "kprobe:p9_client_rpc/max-stack=2/",
+                           "cat", support.ROOT / "Makefile")
         self.assertEqual(lines[1].strip(), "p9_client_rpc ([9pnet])")
 
     def test_hidden_addresses_are_mentioned_once(self):

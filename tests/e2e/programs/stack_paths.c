@@ -162,7 +162,8 @@ FRAME static void time_calls(long depth, long calls)
     clock_gettime(CLOCK_MONOTONIC, &began);
     recurse(depth, calls);
     clock_gettime(CLOCK_MONOTONIC, &ended);
-    printf("%f\n", (1e9 * (ended.tv_sec - began.tv_sec) + ended.tv_nsec - began.tv_nsec) / calls);
+    printf("%lld\n",
+           (1000000000LL * (ended.tv_sec - began.tv_sec) + ended.tv_nsec - began.tv_nsec) / calls);
 }
 
 int main(int count, char **words)
