@@ -21,7 +21,7 @@ struct walk {
     int64_t effort;    /* that is left; no recording can make one call take long */
     uint64_t budget;   /* for take() */
     uint16_t marks;    /* VALUE_AT_EXIT and VALUE_IN_AND_OUT, for the current argument */
-    bool is_old; /* while old() is evaluated */
+    bool is_old;       /* while old() is evaluated */
     unsigned base;     /* the index in `structs` of depth 0 */
     unsigned depth;
     struct place structs[4 * STRUCT_DEPTH_LIMIT];

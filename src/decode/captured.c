@@ -77,7 +77,7 @@ static struct span join_spans(struct walk *walk, enum chunk_kind kind, uint64_t 
         whole.status = next.status;
         if (!next.length)
             break;
-        if (whole.length + next.length > capacity) {
+        if (!joined || whole.length + next.length > capacity) {
             capacity = 2 * (whole.length + next.length);
             walk->effort -= (int64_t)capacity / 16;
             joined = memcpy(arena_alloc(&walk->public.arena, capacity), whole.bytes, whole.length);

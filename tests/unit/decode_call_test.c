@@ -77,7 +77,8 @@ static void test_absent_faulted_and_read_again(void **state UNUSED)
 
     assert_int_equal(argument(&f, true, "filename")->kind, VALUE_ADDRESS);
     assert_int_equal(argument(&f, true, "filename")->flags, 0);
-    add(&f.enter, (struct chunk){CHUNK_STRING, PHASE_ENTRY, CHUNK_FAULTED, .address = BUFFER}, "/t");
+    add(&f.enter, (struct chunk){CHUNK_STRING, PHASE_ENTRY, CHUNK_FAULTED, .address = BUFFER},
+        "/t");
     assert_int_equal(argument(&f, true, "filename")->flags, VALUE_UNREADABLE);
     add(&f.exit, (struct chunk){CHUNK_STRING, PHASE_ENTRY, .address = BUFFER}, "/tmp");
     assert_text(argument(&f, true, "filename"), "/tmp", false);

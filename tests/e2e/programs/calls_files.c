@@ -114,9 +114,10 @@ static void vectors(int fd)
 
     CALL(lseek, fd, 0, SEEK_SET);
     CALL(readv, fd, input, 3);
-    EXPECT("readv(fd: %d<<*>>, vec: [{<*>base: \"012\", <*>len: 3}, {<*>base: \"3456\", <*>len: 40}, "
-           "{<*>base: \"\", <*>len: 2}], vlen: 3) = 7",
-           fd);
+    EXPECT(
+        "readv(fd: %d<<*>>, vec: [{<*>base: \"012\", <*>len: 3}, {<*>base: \"3456\", <*>len: 40}, "
+        "{<*>base: \"\", <*>len: 2}], vlen: 3) = 7",
+        fd);
     CALL(readv, NO_FD, input, 3);
     CALL(readv, fd, input, 0);
     CALL(readv, fd, BAD_ADDRESS, 1);
@@ -198,7 +199,8 @@ static void directories(void)
     int fd = (int)MUST(open("dir", O_RDONLY | O_DIRECTORY));
 
     CALL(getdents64, fd, buffer, sizeof(buffer));
-    EXPECT("getdents64(fd: %d</<*>/dir>, dirent: [{<*>type: DIR, <*>name: \".<*>}], count: 4096)", fd);
+    EXPECT("getdents64(fd: %d</<*>/dir>, dirent: [{<*>type: DIR, <*>name: \".<*>}], count: 4096)",
+           fd);
     CALL(getdents64, fd, buffer, sizeof(buffer));
     CALL(getdents64, NO_FD, buffer, sizeof(buffer));
 #ifdef SYS_getdents
