@@ -58,7 +58,10 @@ uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *se
     }
 
     size_t shown = set->is_flags ? set->count : sort_enum(entries, set->count);
+    size_t zeros_end = shown;
 
+    while (zeros_end && entries[zeros_end - 1].value)
+        zeros_end--;
     for (size_t i = 0; i <= set->count; i++)
         text_printf(&rows, "{%#" PRIx64 ",%u},\n", entries[i].mask, entries[i].constant);
     free(entries);
@@ -69,6 +72,6 @@ uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *se
         text_printf(&rows, "{\"%s\"", set->family);
     else
         text_add(&rows, "{NULL");
-    text_printf(&rows, ",%u,%zu,%u},\n", first, shown, set->is_flags);
+    text_printf(&rows, ",%u,%zu,%zu,%u},\n", first, shown, zeros_end, set->is_flags);
     return set->index = table_add(&emitter->sets, text_take(&rows), 1);
 }

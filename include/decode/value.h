@@ -70,8 +70,10 @@ struct value {
     const char *family; /* the prefix that an unknown constant would have: "O_"; or NULL */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared */
 #define FOR_EACH_VALUE(name, first) \
     for (const struct value *name = (first); (name); (name) = (name)->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline struct value *value_new(struct arena *arena, enum value_kind kind, uint64_t raw)
 {

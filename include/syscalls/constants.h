@@ -21,6 +21,7 @@ struct set_entry {
 struct constant_set {
     const char *family; /* or NULL */
     uint32_t first, count;
+    uint32_t zeros_end; /* from this entry on, no constant is 0 */
     bool is_flags;
 };
 

@@ -1,23 +1,34 @@
 #include "decode/value.h"
 
 enum {
-    MOST_FLAGS = 64
+    USUAL_FLAGS = 4,
+    MOST_FLAGS = 64,
 };
 
 static uint32_t match_flags(const struct constant_set *set, uint64_t bits,
-                            const struct constant **names, uint64_t *named)
+                            const struct constant **names, uint64_t *named_bits)
 {
-    const struct set_entry *entry = &set_entries[set->first], *end = entry + set->count;
+    const struct set_entry *entries = &set_entries[set->first];
+    uint64_t named = 0;
     uint32_t count = 0;
 
-    for (; entry < end && count < MOST_FLAGS; entry++) {
-        const struct constant *constant = &all_constants[entry->constant];
+    for (uint32_t i = 0; i < set->count; i++) {
+        uint64_t mask = entries[i].mask;
 
-        if ((bits & entry->mask) == constant->value && !(*named & entry->mask)) {
+        if (i >= set->zeros_end && !(bits & ~named & mask)) {
+            if (bits & ~named)
+                continue;
+            break;
+        }
+
+        const struct constant *constant = &all_constants[entries[i].constant];
+
+        if ((bits & mask) == constant->value && !(named & mask) && count < MOST_FLAGS) {
             names[count++] = constant;
-            *named |= entry->mask;
+            named |= mask;
         }
     }
+    *named_bits = named;
     return count;
 }
 
@@ -37,7 +48,10 @@ void value_name_constants(struct value *value, const struct constant_set *set, s
         named = names[0] ? UINT64_MAX : 0;
     }
 
-    const struct constant **copy = arena_alloc(arena, value->count * sizeof(*copy));
+    /* Clearing a constant size is several times faster. */
+    const struct constant **copy = value->count <= USUAL_FLAGS
+                                       ? arena_alloc(arena, USUAL_FLAGS * sizeof(*copy))
+                                       : arena_alloc(arena, value->count * sizeof(*copy));
 
     for (uint32_t i = 0; i < value->count; i++)
         copy[i] = names[i];

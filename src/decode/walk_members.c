@@ -30,6 +30,11 @@ static struct value *walk_member(struct walk *walk, const struct member_node *me
     return walk_type(walk, member->type, &place);
 }
 
+static bool is_present(struct walk *walk, const struct member_node *member)
+{
+    return !member->condition || walk_evaluate(walk, member->condition);
+}
+
 /* Of several results or details, the first that applies counts. */
 static void walk_outcome(struct walk *walk, const struct member_node *member)
 {
@@ -39,7 +44,7 @@ static void walk_outcome(struct walk *walk, const struct member_node *member)
         (member->role == MEMBER_RESULT && syscall_error(walk->public.result)))
         return;
     walk->public.phase = PHASE_EXIT;
-    if (!member->condition || walk_evaluate(walk, member->condition))
+    if (is_present(walk, member))
         *outcome = walk_member(walk, member);
     walk->public.phase = PHASE_ENTRY;
 }
@@ -53,12 +58,13 @@ static void add_member(struct walk *walk, const struct member_node *member,
         walk_outcome(walk, member);
         return;
     }
-    if (member->condition && !walk_evaluate(walk, member->condition))
-        return;
     if (member->options & MEMBER_IS_VERBOSE && !walk->public.options.verbose) {
-        list->parent->flags |= VALUE_CUT;
+        if (!(list->parent->flags & VALUE_CUT) && is_present(walk, member))
+            list->parent->flags |= VALUE_CUT;
         return;
     }
+    if (!is_present(walk, member))
+        return;
     walk->marks |= member->options & MEMBER_IS_LATE ? VALUE_AT_EXIT : 0;
     if (member->role == MEMBER_SPLICED) {
         add_members(walk, member->type, list);
