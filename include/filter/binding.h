@@ -1,8 +1,8 @@
 /* What the names in a filter stand for in one syscall. */
 #pragma once
 
-#include "capture/selection.h"
 #include "filter/expression.h"
+#include "syscalls/table.h"
 
 enum binding_kind {
     BOUND_FIXED, /* `value`: a constant, a bare word, or absent */
@@ -27,9 +27,12 @@ struct operand binding_constant(const char *name, enum abi abi);
 
 bool register_is_descriptor(const struct syscall *syscall, unsigned place);
 
-/* Checks a filter's names against the calls that it is bound to. */
-int check_syscall_filter(const struct expression *expression, const struct selection *selection,
-                         struct error *error);
-/* Adds a line with the arguments of each of those calls. */
-void list_filter_arguments(const char *filter, const struct selection *selection,
-                           struct error *error);
+/* `syscall` may be NULL. */
+#define FOR_EACH_ARGUMENT(name, syscall) \
+    for (const struct syscall_argument *(name) = (syscall) ? syscall_arguments(syscall) : NULL; \
+         (name) && (name)->size; (name)++)
+
+/* Whether `path` names the argument, or a member of it. */
+bool argument_is_named(const struct syscall_argument *argument, const char *path);
+
+bool node_is_compared_with_text(const struct node *name);

@@ -28,8 +28,7 @@ struct event_count {
 /* What the sink hands to its printers. */
 struct summary_group {
     uint32_t pid, tid;
-    char comm[COMM_SIZE];
-    bool is_named; /* by an exec or an exit, which totals in no order must not undo */
+    struct task_name name;
     uint64_t cgroup_id;
     char *cgroup; /* or NULL */
     struct totals totals;

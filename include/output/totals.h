@@ -68,5 +68,15 @@ struct call_totals **totals_sorted(const struct totals *totals);
 
 void totals_free(struct totals *totals);
 
+/* A task's latest name. Zeroed is unknown. */
+struct task_name {
+    char comm[COMM_SIZE];
+    uint64_t settled_at; /* by an exec or an exit */
+};
+
+/* Whether an item is such a change, which task_name_follow() should see too. */
+bool item_settles_name(const struct item *item);
+void task_name_follow(struct task_name *name, const struct item *item);
+
 /* The tick of a sink that shows nothing until the end. */
 bool sink_goes_on(struct sink *sink, uint64_t now);

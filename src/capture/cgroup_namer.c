@@ -63,7 +63,8 @@ static bool announce_by_handle(struct namer *namer, uint64_t id)
 
     close(fd);
     if (named) {
-        char *path = xasprintf("%s%s", namer->mount.root, directory + strlen(namer->mount.directory));
+        char *path =
+            xasprintf("%s%s", namer->mount.root, directory + strlen(namer->mount.directory));
 
         announce(namer, *path ? path : "/", id);
         free(path);

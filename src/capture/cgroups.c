@@ -78,22 +78,26 @@ int cgroup_mount_find(struct cgroup_mount *mount, struct error *error)
 {
     char *mounts = file_read(NULL, "/proc/self/mountinfo");
     char *rest = mounts;
+    size_t shortest = SIZE_MAX;
 
     *mount = (struct cgroup_mount){0};
     for (const char *line; (line = strsep(&rest, "\n"));) {
         if (!strstr(line, " - cgroup2 "))
             continue;
 
-        struct cgroup_mount found = {mount_field(line, 4), mount_field(line, 3)};
+        char *root = mount_field(line, 3);
 
-        if (strcmp(found.root, "/") == 0)
-            found.root[0] = '\0';
-        if (mount->root && strlen(mount->root) <= strlen(found.root)) {
-            cgroup_mount_free(&found);
-        } else {
-            cgroup_mount_free(mount);
-            *mount = found;
+        if (strcmp(root, "/") == 0)
+            root[0] = '\0';
+        /* The one that shows most of the hierarchy. */
+        if (strlen(root) >= shortest) {
+            free(root);
+            continue;
         }
+        shortest = strlen(root);
+        cgroup_mount_free(mount);
+        mount->directory = mount_field(line, 4);
+        mount->root = root;
     }
     free(mounts);
     if (!mount->directory)

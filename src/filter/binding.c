@@ -1,29 +1,16 @@
 #include "filter/binding.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <signal.h>
 
-#include "base/suggest.h"
 #include "filter/fields.h"
 #include "syscalls/constants.h"
-#include "syscalls/nodes.h"
-
-enum {
-    MOST_CALLS_LISTED = 8,
-    LARGEST_NAMED_ERRNO = 600,
-};
-
-#define FOR_EACH_ARGUMENT(argument, syscall) \
-    for (const struct syscall_argument *argument = (syscall) ? syscall_arguments(syscall) : NULL; \
-         (argument) && (argument)->size; (argument)++)
 
 static struct binding bound(enum binding_kind kind, uint8_t place, uint8_t size, bool is_signed)
 {
     return (struct binding){kind, place, operand_of_field(0, size, is_signed)};
 }
 
-static bool is_named(const struct syscall_argument *argument, const char *path)
+bool argument_is_named(const struct syscall_argument *argument, const char *path)
 {
     const char *name = syscall_argument_name(argument);
     size_t length = strcspn(path, ".");
@@ -31,7 +18,7 @@ static bool is_named(const struct syscall_argument *argument, const char *path)
     return strncmp(name, path, length) == 0 && !name[length];
 }
 
-static bool is_compared_with_text(const struct node *name)
+bool node_is_compared_with_text(const struct node *name)
 {
     const struct node *other = node_compared_with(name);
 
@@ -42,15 +29,15 @@ static struct binding bind_argument(const struct node *name, enum abi abi,
                                     const struct syscall *syscall)
 {
     const struct syscall_argument *found = NULL;
-    bool needs_decoding = strchr(name->text, '.') || is_compared_with_text(name);
+    bool needs_decoding = strchr(name->text, '.') || node_is_compared_with_text(name);
 
     FOR_EACH_ARGUMENT(argument, syscall) {
-        if (!is_named(argument, name->text))
+        if (!argument_is_named(argument, name->text))
             continue;
         /* A command can change its place or its type. */
-        needs_decoding |= found && (found->index != argument->index ||
-                                    found->size != argument->size ||
-                                    found->is_signed != argument->is_signed);
+        needs_decoding |=
+            found && (found->index != argument->index || found->size != argument->size ||
+                      found->is_signed != argument->is_signed);
         needs_decoding |= abi == ABI_I386 && argument->size > 4;
         found = argument;
     }
@@ -110,180 +97,4 @@ bool register_is_descriptor(const struct syscall *syscall, unsigned place)
             return true;
     }
     return false;
-}
-
-/* Start `*position` at 0. The call is NULL if it has no description. */
-static bool next_filtered(const struct selection *selection, const char *filter, size_t *position,
-                          enum abi *abi, const struct syscall **syscall)
-{
-    for (; *position < ABI_COUNT * (SYSCALL_NUMBERS + 1); ++*position) {
-        int32_t number = (int32_t)(*position % (SYSCALL_NUMBERS + 1));
-
-        *abi = (enum abi)((ABI_NATIVE + *position / (SYSCALL_NUMBERS + 1)) % ABI_COUNT);
-
-        const struct selector *selector = selection_syscall(selection, *abi, number);
-
-        if (selector && selector->filter && strcmp(selector->filter, filter) == 0) {
-            *syscall = syscall_find(*abi, number);
-            ++*position;
-            return true;
-        }
-    }
-    return false;
-}
-
-struct uses {
-    bool any_call, is_field, has_number, has_memory;
-};
-
-static struct uses find_uses(const struct expression *expression, const struct node *name,
-                             const struct selection *selection, struct suggestions *nearest)
-{
-    struct uses uses = {0};
-    const struct syscall *syscall;
-    enum abi abi;
-
-    for (size_t at = 0; next_filtered(selection, expression->source, &at, &abi, &syscall);) {
-        struct binding binding = binding_find(name, abi, syscall);
-
-        uses.any_call = true;
-        uses.is_field |= binding.kind != BOUND_FIXED || binding.value.kind == OPERAND_TEXT;
-        FOR_EACH_ARGUMENT(argument, syscall) {
-            uses.has_memory |= argument->is_pointer && is_named(argument, name->text);
-            uses.has_number |= !argument->is_pointer && is_named(argument, name->text);
-            if (nearest)
-                suggestions_offer(nearest, syscall_argument_name(argument));
-        }
-    }
-    return uses;
-}
-
-static void offer_constant(struct suggestions *nearest, const char *name)
-{
-    const char *unprefixed = strchr(name, '_');
-
-    /* Lines show constants without their prefixes, so people type them that way. */
-    if (unprefixed && strcmp(unprefixed + 1, nearest->wanted) == 0) {
-        const char *wanted = nearest->wanted;
-
-        nearest->wanted = name;
-        suggestions_offer(nearest, name);
-        nearest->wanted = wanted;
-    } else {
-        suggestions_offer(nearest, name);
-    }
-}
-
-static void offer_constants(struct suggestions *nearest)
-{
-    for (size_t i = 0; i < named_type_count; i++) {
-        const struct constant_set *set =
-            constant_set_find(ABI_NATIVE, node_names + named_types[i].name);
-
-        for (uint32_t k = 0; set && k < set->count; k++)
-            offer_constant(nearest, all_constants[set_entries[set->first + k].constant].name);
-    }
-    for (int number = 1; number < LARGEST_NAMED_ERRNO; number++)
-        if (errno_name(number))
-            suggestions_offer(nearest, errno_name(number));
-}
-
-static void describe_unknown(const struct expression *expression, const struct node *name,
-                             const struct selection *selection, struct error *error)
-{
-    static const char *const builtins[] = {"ret", "errno", "comm", "common_pid", "common_cpu"};
-    struct suggestions nearest = {.wanted = name->text};
-    const struct node *other = node_compared_with(name);
-
-    if (isupper((unsigned char)name->text[0])) {
-        offer_constants(&nearest);
-        error_format(error, EINVAL, "bad filter: unknown constant '%s'", name->text);
-    } else {
-        find_uses(expression, name, selection, &nearest);
-        for (size_t i = 0; i < ARRAY_SIZE(builtins); i++)
-            suggestions_offer(&nearest, builtins[i]);
-        error_format(error, EINVAL, "bad filter: no selected call has an argument '%.*s'",
-                     (int)strcspn(name->text, "."), name->text);
-    }
-    suggestions_append(&nearest, error);
-    if (!nearest.count && other && other->kind == NODE_NAME && name == name->parent->right)
-        error_append(error, "; a string goes between quotes");
-}
-
-/* Returns whether the name is at fault. */
-static bool describe_fault(const struct expression *expression, const struct node *name,
-                           const struct selection *selection, struct error *error)
-{
-    struct uses uses = find_uses(expression, name, selection, NULL);
-    struct operand constant = {.kind = OPERAND_ABSENT};
-    bool is_comm = strcmp(name->text, "comm") == 0;
-
-    for (enum abi abi = 0; abi < ABI_COUNT && !uses.is_field && !constant.kind; abi++)
-        constant = binding_constant(name->text, abi);
-    if (!uses.any_call)
-        return false;
-    if (!uses.is_field && !constant.kind)
-        describe_unknown(expression, name, selection, error);
-    else if (!uses.has_memory && !is_comm && (is_compared_with_text(name) || (uses.has_number && strchr(name->text, '.'))))
-        error_format(error, EINVAL, "bad filter: '%.*s' is a number, not a string or a struct",
-                     (int)strcspn(name->text, "."), name->text);
-    else if (constant.kind && !constant.bits && name->parent && name->parent->kind == NODE_BIT_AND)
-        error_format(error, EINVAL,
-                     "bad filter: %s is 0, so & never finds it; compare under a mask, as in "
-                     "(flags & O_ACCMODE) == O_RDONLY",
-                     name->text);
-    else
-        return false;
-    return true;
-}
-
-int check_syscall_filter(const struct expression *expression, const struct selection *selection,
-                         struct error *error)
-{
-    for (size_t i = 0; i < expression->name_count; i++) {
-        const struct node *name = expression->names[i];
-
-        if (describe_fault(expression, name, selection, error)) {
-            expression_point_at(expression, name->start, name->end, error);
-            return -EINVAL;
-        }
-    }
-    return 0;
-}
-
-static void list_call(const struct syscall *syscall, struct error *error)
-{
-    const char *separator = "";
-
-    error_append(error, "\n  %s(", syscall->name);
-    FOR_EACH_ARGUMENT(argument, syscall) {
-        const char *name = syscall_argument_name(argument);
-        const struct syscall_argument *first = syscall_arguments(syscall);
-
-        while (!is_named(first, name))
-            first++;
-        if (first == argument)
-            error_append(error, "%s%s", separator, name);
-        separator = ", ";
-    }
-    error_append(error, ")");
-}
-
-void list_filter_arguments(const char *filter, const struct selection *selection,
-                           struct error *error)
-{
-    const struct syscall *syscall;
-    size_t count = 0;
-    enum abi abi;
-
-    for (size_t at = 0; next_filtered(selection, filter, &at, &abi, &syscall);) {
-        if (count && abi != ABI_NATIVE)
-            break;
-        if (syscall && count++ < MOST_CALLS_LISTED)
-            list_call(syscall, error);
-    }
-    if (count > MOST_CALLS_LISTED)
-        error_append(error, "\n  and %zu more", count - MOST_CALLS_LISTED);
-    error_append(error, "\n  every call also has ret, errno, arg0 to arg5, comm, common_pid and "
-                        "common_cpu");
 }

@@ -46,7 +46,8 @@ static uint32_t store(struct compilation *compilation, struct plan_builder *plan
             return stored->start;
         }
     }
-    if (!plan->can_reject || compilation->filter->op_count + plan->count >= FILTER_MOST_OPERATIONS) {
+    if (!plan->can_reject ||
+        compilation->filter->op_count + plan->count >= FILTER_MOST_OPERATIONS) {
         compilation->is_exact &= !plan->can_reject;
         free(plan->ops);
         return 0;
@@ -54,7 +55,8 @@ static uint32_t store(struct compilation *compilation, struct plan_builder *plan
 
     uint32_t start = append(compilation->filter, plan);
 
-    *ARRAY_PUSH(compilation->stored, compilation->stored_count) = (struct stored_plan){*plan, start};
+    *ARRAY_PUSH(compilation->stored, compilation->stored_count) =
+        (struct stored_plan){*plan, start};
     return start;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "decode/call.h"
+#include "filter/diagnosis.h"
 #include "filter/fields.h"
 #include "state/call_time.h"
 
@@ -65,8 +66,10 @@ static struct operand look_up_decoded(struct call_rules *rules, const struct nod
     const struct value *argument;
 
     if (!rules->decoder)
-        rules->decoder = call_decoder_new(&(struct decode_options){
-            .verbose = true, .string_limit = FILTER_STRING_LIMIT, .array_limit = FILTER_ARRAY_LIMIT});
+        rules->decoder =
+            call_decoder_new(&(struct decode_options){.verbose = true,
+                                                      .string_limit = FILTER_STRING_LIMIT,
+                                                      .array_limit = FILTER_ARRAY_LIMIT});
     if (!rules->decoded)
         rules->decoded = decode_call(rules->decoder, rules->item);
 
@@ -179,7 +182,8 @@ struct call_rules *call_rules_new(const struct narrowing *narrowing,
         const struct selector *selector = &selection->selectors[i];
 
         if (selector->kind == SELECT_SYSCALLS && selector->filter &&
-            !find_filter(rules, selector->filter) && add_filter(rules, selector->filter, error) < 0) {
+            !find_filter(rules, selector->filter) &&
+            add_filter(rules, selector->filter, error) < 0) {
             call_rules_free(rules);
             return NULL;
         }

@@ -17,7 +17,7 @@ struct event_rule {
     const struct expression *filter; /* or NULL */
     struct event_format *format;     /* or NULL */
     bool reports_runtime;
-    struct operand *fixed;           /* by name, for those that are no field */
+    struct operand *fixed; /* by name, for those that are no field */
 };
 
 struct event_match {
@@ -34,7 +34,8 @@ static struct operand field_operand(const struct event_field *field, const struc
 {
     const struct chunk *raw = record_find_chunk(item->record, CHUNK_RAW);
     size_t length;
-    const uint8_t *bytes = raw ? event_field_bytes(field, chunk_data(raw), raw->length, &length) : NULL;
+    const uint8_t *bytes =
+        raw ? event_field_bytes(field, chunk_data(raw), raw->length, &length) : NULL;
 
     if (!bytes)
         return (struct operand){.kind = OPERAND_ABSENT};
@@ -103,25 +104,48 @@ static bool selects(const struct selector *selector, const struct event_type *ty
     return selector_matches_event(selector, type->name);
 }
 
-/* A probe for one run is named after the place that its selector gives. */
+/*
+ * A probe for one run is named after its place: "uprobe:./app:parse%return" gives
+ * "uprobe:parse__return". The longer the part that they share, the likelier; 0 is not at all.
+ */
+static size_t likeness(const struct selector *selector, const char *name, bool replay)
+{
+    size_t group = strcspn(name, ":") + 1;
+    const char *place = name + group;
+    bool is_return = strstr(name, "__return");
+
+    if (selector->kind != SELECT_PROBE || strncmp(selector->text, name, group) != 0)
+        return 0;
+
+    size_t shared = is_return ? (size_t)(strstr(name, "__return") - name) : strlen(name);
+
+    shared -= MIN(shared, group);
+    for (; shared && !memmem(selector->text, strlen(selector->text), place, shared); shared--)
+        if (replay) /* A recording also holds probes that were not asked for. */
+            return 0;
+    return 1 + 2 * shared + (is_return == (strstr(selector->text, "%return") != NULL));
+}
+
 static const struct selector *find_selector(const struct event_match *match,
                                             const struct event_type *type)
 {
     const struct selection *selection = match->selection;
     const struct selector *found = NULL;
-    const char *event = strchr(type->name, ':');
+    const struct selector *likeliest = NULL;
+    size_t best = 0;
 
     for (size_t i = 0; i < selection->count; i++) {
         const struct selector *selector = &selection->selectors[i];
+        size_t score = likeness(selector, type->name, match->narrowing->replay);
 
         if (selects(selector, type) && (!found || !selector->only_switches))
             found = selector;
+        if (score > best) {
+            best = score;
+            likeliest = selector;
+        }
     }
-    for (size_t i = 0; i < selection->count && !found && event; i++)
-        if (selection->selectors[i].kind == SELECT_PROBE &&
-            strstr(selection->selectors[i].text, event + 1))
-            found = &selection->selectors[i];
-    return found;
+    return found && (!found->only_switches || !likeliest) ? found : likeliest;
 }
 
 static struct event_rule *make_rule(struct event_match *match, const struct event_type *type)

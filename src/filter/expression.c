@@ -47,8 +47,8 @@ const struct node *node_compared_with(const struct node *node)
 {
     const struct node *parent = node->parent;
 
-    if (!parent ||
-        (parent->kind != NODE_EQUAL && parent->kind != NODE_UNEQUAL && parent->kind != NODE_MATCHES))
+    if (!parent || (parent->kind != NODE_EQUAL && parent->kind != NODE_UNEQUAL &&
+                    parent->kind != NODE_MATCHES))
         return NULL;
     return parent->left == node ? parent->right : parent->left;
 }

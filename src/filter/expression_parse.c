@@ -179,8 +179,8 @@ static struct node *join(struct parser *parser, enum node_kind kind, size_t star
         return fail(parser, left->start, left->end, misfit(kind, left));
     if (right && misfit(kind, right))
         return fail(parser, right->start, right->end, misfit(kind, right));
-    if (right && (left->kind == NODE_TEXT || right->kind == NODE_TEXT) &&
-        left->kind != NODE_NAME && right->kind != NODE_NAME)
+    if (right && (left->kind == NODE_TEXT || right->kind == NODE_TEXT) && left->kind != NODE_NAME &&
+        right->kind != NODE_NAME)
         return fail(parser, start, right->end, "a string can only be compared with a field");
 
     struct node *node = make_node(parser, kind, start);

@@ -15,7 +15,7 @@ static size_t count_limited_names(const struct selection *selection)
 
         if (selector->kind == SELECT_SYSCALLS || selector->only_switches)
             continue;
-        if (!selector->most || strpbrk(selector->text, "*?["))
+        if (!selector->most)
             return SIZE_MAX;
         count++;
     }
@@ -60,12 +60,15 @@ static uint64_t *count_for(struct limits *limits, const struct item *item)
     return count;
 }
 
-/* A call that only another ABI has was not counted among the names. */
-static bool is_counted_name(const struct item *item)
+/* Not a call that only another ABI has, nor one of what may be several events of a selector. */
+static bool is_counted_name(const struct selector *selector, const struct item *item)
 {
     const struct call *call = item->call;
 
-    return !call || (call->syscall && syscall_number(ABI_NATIVE, call->syscall->name) >= 0);
+    if (call)
+        return call->syscall && syscall_number(ABI_NATIVE, call->syscall->name) >= 0;
+    return (selector->kind != SELECT_TRACEPOINT && selector->kind != SELECT_PROBE) ||
+           strcmp(selector->text, item->event_type->name) == 0;
 }
 
 bool limits_take(struct limits *limits, const struct selector *selector, const struct item *item)
@@ -79,7 +82,8 @@ bool limits_take(struct limits *limits, const struct selector *selector, const s
 
         if (*count + kept_back >= selector->most)
             return false;
-        if (++*count == selector->most && limits->unspent != SIZE_MAX && is_counted_name(item))
+        if (++*count == selector->most && limits->unspent != SIZE_MAX &&
+            is_counted_name(selector, item))
             limits->unspent--;
     }
     limits->left--;

@@ -169,10 +169,9 @@ static void pass_task(struct narrower *narrower, const struct item *item, struct
 
 static bool passes(struct narrower *narrower, const struct item *item)
 {
-    switch (item->kind) {
-    case ITEM_CALL_ENTERED:
-    case ITEM_CALL_FINISHED:
+    if (item->call)
         return call_passes(narrower, item);
+    switch (item->kind) {
     case ITEM_SIGNAL:
         return signal_or_exit_passes(narrower, item);
     case ITEM_LOST:
@@ -290,7 +289,8 @@ struct narrower *narrower_new(const struct narrowing *narrowing, const struct se
     narrower->narrowing = narrowing;
     narrower->selection = selection;
     narrower->is_on = !narrowing->switch_on;
-    narrower->shows_signals_and_exits = narrowing->keep_signals_and_exits || selection->all_syscalls;
+    narrower->shows_signals_and_exits =
+        narrowing->keep_signals_and_exits || selection->all_syscalls;
     if (scope && (!scope->system_wide || scope->excluded.count || scope_has_conditions(scope)))
         narrower->tasks = (struct task_match){.scope = scope, .replay = narrowing->replay};
     limits_init(&narrower->limits, narrowing->most_events, selection);

@@ -131,7 +131,8 @@ static struct span path_of_descriptor(const struct chunk *chunk)
 static const struct chunk *find_chunk(const struct call *call, enum chunk_kind kind,
                                       uint64_t address)
 {
-    const struct record *records[] = {&call->enter->header, call->exit ? &call->exit->header : NULL};
+    const struct record *records[] = {&call->enter->header,
+                                      call->exit ? &call->exit->header : NULL};
 
     for (size_t i = 0; i < ARRAY_SIZE(records) && records[i]; i++)
         FOR_EACH_CHUNK(chunk, records[i])

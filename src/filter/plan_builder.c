@@ -139,7 +139,8 @@ static void load(const struct compiler *compiler, const struct node *node, unsig
 
         struct plan_op right = load_operand(compiler, node->right, target - 1);
 
-        emit(plan, node->kind == NODE_BIT_OR ? PLAN_OR : PLAN_AND, target, right.b, right.immediate);
+        emit(plan, node->kind == NODE_BIT_OR ? PLAN_OR : PLAN_AND, target, right.b,
+             right.immediate);
     } else {
         load(compiler, node->left, target);
         emit(plan, PLAN_MULTIPLY, target, PLAN_ZERO, UINT64_MAX);

@@ -210,8 +210,8 @@ struct sink *timeline_sink_new(struct writer *writer, const struct decode_option
 {
     struct timeline *timeline = xcalloc(1, sizeof(*timeline));
 
-    timeline->sink =
-        (struct sink){line_wants(options), draw_item, flush_timeline, close_timeline, free_timeline};
+    timeline->sink = (struct sink){line_wants(options), draw_item, flush_timeline, close_timeline,
+                                   free_timeline};
     timeline->writer = writer;
     timeline->text = writer_text(writer);
     timeline->calls = call_decoder_new(options);

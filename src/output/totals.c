@@ -64,7 +64,8 @@ void durations_free(struct durations *durations)
 
 uint64_t durations_percentile(const struct durations *durations, unsigned percent)
 {
-    uint64_t rank = durations->count / 100 * percent + (durations->count % 100 * percent + 99) / 100;
+    uint64_t rank =
+        durations->count / 100 * percent + (durations->count % 100 * percent + 99) / 100;
     uint64_t seen = 0;
 
     if (rank >= durations->count)
@@ -201,6 +202,24 @@ void totals_free(struct totals *totals)
 {
     map_free(&totals->calls, free_row);
     *totals = (struct totals){0};
+}
+
+bool item_settles_name(const struct item *item)
+{
+    return item->kind == ITEM_TASK && RECORD_AS(task, item->record)->change != TASK_FORKED &&
+           item->record->time;
+}
+
+void task_name_follow(struct task_name *name, const struct item *item)
+{
+    /* Totals come late and in no order, so for a while they may carry the name before. */
+    bool may_be_stale = item->kind == ITEM_TOTALS && item->time < name->settled_at + NS_PER_SECOND;
+
+    if (!*item->comm || (may_be_stale && name->settled_at))
+        return;
+    memcpy(name->comm, item->comm, strnlen(item->comm, COMM_SIZE - 1) + 1);
+    if (item->kind == ITEM_TASK)
+        name->settled_at = item->time;
 }
 
 bool sink_goes_on(struct sink *sink UNUSED, uint64_t now UNUSED)

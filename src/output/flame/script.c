@@ -46,6 +46,9 @@ const char flame_script[] =
     "  frame.element.onmouseover = () => line.textContent = frame.element.firstChild.textContent;\n"
     "  frame.element.onmouseout = () => line.textContent = hint;\n"
     "}\n"
+    "window.onscroll = () =>\n"
+    "  document.getElementById('header').setAttribute('transform', `translate(0 ${scrollY})`);\n"
+    "window.onload = () => scrollTo(0, 1e6);\n"
     "search.oninput = highlight;\n"
     "document.onkeydown = event => {\n"
     "  if (event.key === 'Escape') {\n"
@@ -54,6 +57,6 @@ const char flame_script[] =
     "    zoom(frames[0]);\n"
     "  } else if (event.key === '/' && event.target !== search) {\n"
     "    event.preventDefault();\n"
-    "    search.focus();\n"
+    "    search.focus({preventScroll: true});\n"
     "  }\n"
     "};\n";

@@ -80,7 +80,8 @@ static void add_item(struct sink *sink, const struct item *item)
         node = descend_stack(self, node, item_frames(item));
     /* A call that is still blocked at the end has waited until then. */
     if (call && (call_is_timed(call) || call->detached))
-        time = call->detached ? item->time - MIN(item->time, call->entry_time) : call_duration(call);
+        time =
+            call->detached ? item->time - MIN(item->time, call->entry_time) : call_duration(call);
     flame_count(descend(self, node, FLAME_LEAF, leaf), time);
 }
 

@@ -81,7 +81,8 @@ static void draw(const struct drawing *drawing, const struct flame_node *node, d
         spell_duration(text, (double)node->time);
         text_add(text, ", ");
     }
-    text_printf(text, "count %" PRIu64 ", %.2f%%)</title><rect width=\"100%%\" height=\"100%%\" fill=\"",
+    text_printf(text,
+                "count %" PRIu64 ", %.2f%%)</title><rect width=\"100%%\" height=\"100%%\" fill=\"",
                 node->count, 100 * share);
     add_color(text, node, name);
     text_add(text, "\"/><text x=\"4\" y=\"13\">");
@@ -92,6 +93,20 @@ static void draw(const struct drawing *drawing, const struct flame_node *node, d
             draw(drawing, child, start);
         start += share_of(drawing, child);
     }
+}
+
+/* Comes after the frames, since it stays over them while they scroll. */
+static void add_header(struct text *text, bool by_time, const char *hint)
+{
+    text_printf(text,
+                "<g id=\"header\"><rect width=\"100%%\" height=\"%d\" fill=\"#fff\"/>\n"
+                "<text x=\"8\" y=\"24\" font-size=\"16\">Flame graph by %s</text>\n"
+                "<text id=\"status\" x=\"8\" y=\"50\">%s</text>\n"
+                "<foreignObject x=\"30%%\" width=\"70%%\" height=\"40\">"
+                "<div xmlns=\"http://www.w3.org/1999/xhtml\"><span id=\"matched\"></span> "
+                "<input id=\"search\" type=\"search\" placeholder=\"Search (regular expression)\" "
+                "size=\"28\"/></div></foreignObject></g>\n",
+                HEADER_HEIGHT - 2, by_time ? "time in syscalls" : "count", hint);
 }
 
 void flame_add_svg(struct text *text, const struct flame *flame, bool by_time)
@@ -110,17 +125,13 @@ void flame_add_svg(struct text *text, const struct flame *flame, bool by_time)
         "stroke-width:2} .below{opacity:.55} .hidden{display:none} .found rect{fill:#e879f9} "
         "div{font:12px sans-serif;text-align:right;padding:8px}</style>\n"
         "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
-        "<text x=\"8\" y=\"24\" font-size=\"16\">Flame graph by %s</text>\n"
-        "<text id=\"status\" x=\"8\" y=\"50\">%s</text>\n"
-        "<foreignObject x=\"30%%\" width=\"70%%\" height=\"40\">"
-        "<div xmlns=\"http://www.w3.org/1999/xhtml\"><span id=\"matched\"></span> "
-        "<input id=\"search\" type=\"search\" placeholder=\"Search (regular expression)\" "
-        "size=\"28\"/></div></foreignObject>\n<g id=\"frames\">\n",
-        HEADER_HEIGHT + (drawing.deepest + 1) * ROW_HEIGHT + FOOTER_HEIGHT,
-        by_time ? "time in syscalls" : "count",
-        drawing.whole > 0 ? "Click a frame to zoom. Escape resets, and / searches."
-                          : "Nothing was traced.");
+        "<g id=\"frames\">\n",
+        HEADER_HEIGHT + (drawing.deepest + 1) * ROW_HEIGHT + FOOTER_HEIGHT);
     if (drawing.whole > 0)
         draw(&drawing, &flame->root, 0);
-    text_printf(text, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
+    text_add(text, "</g>\n");
+    add_header(text, by_time,
+               drawing.whole > 0 ? "Click a frame to zoom. Escape resets, and / searches."
+                                 : "Nothing was traced.");
+    text_printf(text, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
 }

@@ -28,7 +28,7 @@ static void begin_row(struct text *text, const struct summary_group *group, enum
     text_add(text, "{\"type\":\"summary\"");
     if (mode == SUMMARY_BY_THREAD) {
         text_printf(text, ",\"pid\":%d,\"tid\":%d", (int32_t)group->pid, (int32_t)group->tid);
-        add_word(text, "comm", group->comm);
+        add_word(text, "comm", group->name.comm);
     }
     if (group->cgroup)
         add_word(text, "cgroup", group->cgroup);

@@ -1,7 +1,6 @@
 #include "output/summary.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -28,12 +27,6 @@ static uint64_t key_of(const struct summary *summary, const struct record *recor
     return summary->options.mode == SUMMARY_BY_CGROUP ? record->cgroup : 0;
 }
 
-static void rename_group(struct summary_group *group, const char *comm)
-{
-    if (*comm && strcmp(group->comm, comm) != 0)
-        snprintf(group->comm, sizeof(group->comm), "%s", comm);
-}
-
 static struct summary_group *group_for(struct summary *summary, const struct item *item)
 {
     uint64_t key = key_of(summary, item->record);
@@ -48,9 +41,8 @@ static struct summary_group *group_for(struct summary *summary, const struct ite
             group->cgroup = xstrdup(item->cgroup);
         map_put(&summary->groups, key, group);
     }
-    if (summary->options.mode == SUMMARY_BY_THREAD &&
-        (item->kind != ITEM_TOTALS || !group->is_named))
-        rename_group(group, item->comm);
+    if (summary->options.mode == SUMMARY_BY_THREAD)
+        task_name_follow(&group->name, item);
     return group;
 }
 
@@ -85,11 +77,8 @@ static void count_item(struct sink *sink, const struct item *item)
         totals_add(&group_for(summary, item)->totals, item);
     } else if (item->kind == ITEM_EVENT || item->kind == ITEM_AUX) {
         count_event(group_for(summary, item), item->event_type);
-    } else if (item->kind == ITEM_TASK && summary->options.mode == SUMMARY_BY_THREAD) {
-        uint32_t change = RECORD_AS(task, item->record)->change;
-
-        if (change == TASK_EXECUTED || change == TASK_EXITED || change == TASK_GONE)
-            group_for(summary, item)->is_named = *item->comm;
+    } else if (item_settles_name(item) && summary->options.mode == SUMMARY_BY_THREAD) {
+        group_for(summary, item);
     } else if (item->kind == ITEM_LOST) {
         summary->first_loss = summary->lost ? summary->first_loss : item->time;
         summary->lost += RECORD_AS(lost, item->record)->count;
@@ -119,7 +108,8 @@ static void add_opening(const struct summary *summary, const struct stream *stre
         if (is_empty)
             text_add(text, " none\n\n");
         if (summary->lost)
-            text_printf(text, " LOST %" PRIu64 " events, which are not counted!\n\n", summary->lost);
+            text_printf(text, " LOST %" PRIu64 " events, which are not counted!\n\n",
+                        summary->lost);
     } else if (summary->options.is_alone) {
         json_add_header(text, &stream->session, origin);
         if (summary->lost)
@@ -174,9 +164,12 @@ struct sink *summary_sink_new(struct writer *writer, const struct summary_option
 {
     struct summary *summary = xcalloc(1, sizeof(*summary));
 
-    summary->sink = (struct sink){
-        {.totals_suffice = true, .context = options->mode == SUMMARY_BY_CGROUP},
-        count_item, sink_goes_on, print_groups, free_summary};
+    summary->sink =
+        (struct sink){{.totals_suffice = true, .context = options->mode == SUMMARY_BY_CGROUP},
+                      count_item,
+                      sink_goes_on,
+                      print_groups,
+                      free_summary};
     summary->writer = writer;
     summary->options = *options;
     if (options->mode == SUMMARY_DEFAULT)

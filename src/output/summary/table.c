@@ -20,7 +20,7 @@ static void add_title(struct text *text, const struct summary_group *group, enum
     char container[CONTAINER_ID_SIZE];
 
     if (mode == SUMMARY_BY_THREAD) {
-        escape_plain(text, group->comm, strlen(group->comm));
+        escape_plain(text, group->name.comm, strlen(group->name.comm));
         text_printf(text, " (%d)", (int32_t)group->tid);
     } else if (mode == SUMMARY_TOTAL) {
         text_add(text, "total");
@@ -54,7 +54,7 @@ static void add_heading(struct text *text, const struct summary_group *group, ui
     text_add(text, "\n\n");
 }
 
-/* A call of another ABI than the group's first is told from its namesake. */
+/* Where a group mixes ABIs, those after the first are named. */
 static void add_name(struct text *text, const struct call_totals *row, bool with_abi, size_t width)
 {
     size_t start = text->length;

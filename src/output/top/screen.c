@@ -62,11 +62,15 @@ static void paint(struct top *top)
     for (char *rest = (char *)text_string(&text); rest && row < LINES; row++) {
         const char *line = strsep(&rest, "\n");
 
-        put_line(row, line, row == 0 ? A_BOLD : isalpha((unsigned char)*line) ? A_REVERSE : A_NORMAL);
+        put_line(row, line,
+                 row == 0                        ? A_BOLD
+                 : isalpha((unsigned char)*line) ? A_REVERSE
+                                                 : A_NORMAL);
     }
     move(LINES - 1, 0);
     clrtoeol();
-    put_line(LINES - 1, "sort: r rate  e errors  t time  n name    a all/last second    q quit", A_DIM);
+    put_line(LINES - 1, "sort: r rate  e errors  t time  n name    a all/last second    q quit",
+             A_DIM);
     redrawwin(stdscr); /* The command may have written over it. */
     refresh();
     text_free(&text);

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "output/histogram.h"
+#include "output/totals.h"
 #include "record/chunks.h"
 #include "syscalls/table.h"
 
@@ -17,8 +18,8 @@ enum {
 
 struct row {
     uint64_t key;
-    char name[32];
-    bool has_executed; /* totals come in no order, and must not bring back the name before */
+    struct task_name process;
+    char syscall[32];
     struct top_counts counts[TOP_PERIODS];
 };
 
@@ -42,11 +43,6 @@ static struct row *count_row(struct map *rows, uint64_t key, const struct top_co
     return row;
 }
 
-static void name_process(struct row *process, const struct item *item)
-{
-    memcpy(process->name, item->comm, strnlen(item->comm, COMM_SIZE - 1) + 1);
-}
-
 void top_tables_add(struct top_tables *tables, const struct item *item)
 {
     const struct record *who = item->record;
@@ -55,26 +51,23 @@ void top_tables_add(struct top_tables *tables, const struct item *item)
 
     if (item->kind == ITEM_LOST)
         tables->lost += RECORD_AS(lost, who)->count;
-    if (item->kind == ITEM_TASK && RECORD_AS(task, who)->change == TASK_EXECUTED) {
-        struct row *process = count_row(&tables->processes, who->pid, &(struct top_counts){0});
-
-        name_process(process, item);
-        process->has_executed = true;
-    }
+    if (item_settles_name(item) && who->pid == who->tid)
+        task_name_follow(&count_row(&tables->processes, who->pid, &(struct top_counts){0})->process,
+                         item);
     if (!call_batch_of(item, &batch))
         return;
 
     struct top_counts more = {batch.durations.count, batch.error ? batch.durations.count : 0,
                               batch.durations.total};
-    struct row *process = count_row(&tables->processes, who->pid, &more);
-    struct row *syscall =
+    struct row *row = count_row(&tables->processes, who->pid, &more);
+    struct row *call =
         count_row(&tables->syscalls, (uint64_t)batch.abi << 32 | (uint32_t)batch.number, &more);
 
     add_counts(&tables->all[TOP_RUNNING], &more);
-    if (!process->name[0] || (who->pid == who->tid && *item->comm && !process->has_executed))
-        name_process(process, item);
-    if (!syscall->name[0])
-        snprintf(syscall->name, sizeof(syscall->name), "%s%s",
+    if (!row->process.comm[0] || who->pid == who->tid)
+        task_name_follow(&row->process, item);
+    if (!call->syscall[0])
+        snprintf(call->syscall, sizeof(call->syscall), "%s%s",
                  syscall_name(batch.abi, batch.number, item->stream->session.machine, buffer),
                  batch.abi == ABI_I386 ? "/i386" : "");
 }
@@ -86,6 +79,11 @@ static void turn_counts(struct top_counts counts[TOP_PERIODS])
     counts[TOP_RUNNING] = (struct top_counts){0};
 }
 
+static const char *name_of(const struct row *row)
+{
+    return row->syscall[0] ? row->syscall : row->process.comm;
+}
+
 struct ranking {
     const struct row *row;
     uint64_t score;
@@ -95,7 +93,7 @@ static int highest_first(const void *left, const void *right)
 {
     const struct ranking *a = left;
     const struct ranking *b = right;
-    int by_name = strcmp(a->row->name, b->row->name);
+    int by_name = strcmp(name_of(a->row), name_of(b->row));
 
     if (a->score != b->score)
         return a->score < b->score ? 1 : -1;
@@ -103,7 +101,8 @@ static int highest_first(const void *left, const void *right)
 }
 
 /* The rows with at least `least` calls in the period, for the caller to free. */
-static struct ranking *rank(const struct map *rows, struct top_view view, uint64_t least, size_t *count)
+static struct ranking *rank(const struct map *rows, struct top_view view, uint64_t least,
+                            size_t *count)
 {
     struct ranking *ranked = xcalloc(rows->count + 1, sizeof(*ranked));
     const struct row *row;
@@ -178,7 +177,7 @@ static void add_table(struct text *text, const struct ranking *ranked, size_t co
         text_add(text, "  ");
         if (of_processes)
             text_printf(text, "%7d ", (int32_t)row->key);
-        escape_plain(text, row->name, strlen(row->name));
+        escape_plain(text, name_of(row), strlen(name_of(row)));
         text_add_char(text, '\n');
     }
 }
@@ -196,7 +195,8 @@ void top_tables_print(const struct top_tables *tables, struct top_view view, str
 
     text_printf(text, "%s %.1f s: %.0f calls/s, %.0f errors/s; by %s",
                 view.period == TOP_WHOLE ? "All" : "Last", (double)length / (double)NS_PER_SECOND,
-                per_second(all->calls, length), per_second(all->errors, length), orders[view.order]);
+                per_second(all->calls, length), per_second(all->errors, length),
+                orders[view.order]);
     if (tables->lost)
         text_printf(text, "; LOST %" PRIu64, tables->lost);
     text_add_char(text, '\n');
