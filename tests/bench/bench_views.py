@@ -1,0 +1,35 @@
+"""What narrowing and summaries cost in weft itself, and that a summary's memory stays flat."""
+
+import pathlib
+import tempfile
+
+from bench.measure import interleaved, measure, report
+from support import TRACE, program
+
+CHORES = program("chores_anyabi")
+ROUNDS = 400_000
+CALLS = ROUNDS * 2.5
+
+
+def main():
+    for what, options in ("in the kernel", []), ("in weft", ["--max-events", 10**12]):
+        # The smallest ring, since its pages count as resident.
+        few, many = (measure(TRACE, "-s", "-m", 16, "-o", "/dev/null", *options,
+                             CHORES, "count", count)
+                     for count in (ROUNDS // 10, ROUNDS * 5))
+        report(f"-s counted {what}: peak memory, 5 million calls over 100,000",
+               many.resident / few.resident, "x", most=1.1)
+    with tempfile.TemporaryDirectory() as folder:
+        data = pathlib.Path(folder) / "count.data"
+        measure(TRACE, "record", "-o", data, CHORES, "count", ROUNDS)
+        cases = {
+            "-s": [],
+            "-s --failure": ["--failure"],
+            "-s --filter 'fd < 0 && ret < 0'": ["--filter", "fd < 0 && ret < 0"],
+            "-s -P /etc/": ["-P", "/etc/"],
+        }
+        times = interleaved({name: lambda options=options:
+                             measure(TRACE, "-i", data, "-s", "-o", "/dev/null", *options).cpu
+                             for name, options in cases.items()}, 3)
+        for name, seconds in times.items():
+            report(f"replay with {name}: CPU time for each call", seconds / CALLS * 1e9, "ns")

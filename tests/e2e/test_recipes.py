@@ -1,0 +1,70 @@
+"""Runs the commands of docs/recipes.md, each in a PID namespace of its own."""
+
+import os
+import pty
+
+import support
+from support import OWN_NAMESPACE, TRACE, needs_root, program, users
+from support.recipes import recipes
+
+# What each must show, and what it must leave out.
+ANSWERS = {
+    "-P /etc/resolv.conf": (r'filename: "resolv.conf"', "passwd"),
+    "-P /etc/": (r'filename: "resolv.conf"', "getppid"),
+    "--failure": ("EBADF", "getppid"),
+    "--errno EACCES,EPERM": ("EACCES", "EBADF"),
+    "--duration 10 --max-stack 8": (r"nanosleep.*\n(.*\n){1,3}.*outer_wait", "exit_group"),
+    "-u www-data": ("php-fpm/.* getppid", "nanosleep"),
+    "--comm-filter php*": ("php-fpm/.* getppid", "execve"),
+    "-e openat --filter flags & O_CREAT && ret >= 0": ("made.conf", "ENOENT"),
+    "-e write --filter fd == 2": (r"write\(fd: 2", "fd: 3"),
+    '-e openat --filter filename ~ "*.conf"': ("made.conf", "no/such"),
+    "-s make": (r" make \(\d+\), \d+ events", r"getppid\("),
+    "-S make": (r"(?s)getppid\(.*Summary of events", "LOST"),
+    "--errno-summary make": (r"ESRCH: 12\n", r"getppid\("),
+    "--summary-mode total make": (r" total, \d+ events", r"make \("),
+    "--histogram make": (r"getppid:\n.*\|#", r"getppid\("),
+    "--sched make": (r"make \(.* msec on CPU", "sched_stat_runtime"),
+    "-s --format json make": (r'"comm":"php-fpm","name":"getppid".*"calls":1,', '"syscall"'),
+    "--top": (r"(?s)PROCESS.*php-fpm.*SYSCALL", r"getppid\("),
+    "--timeline t.json make": (r'"ph":"X".*"name":"getppid"', "LOST"),
+    "--flamegraph f.svg -e futex ./app": (r"<title>futex \(", "getppid"),
+    "--flamegraph f.folded --flamegraph-weight count ./app":
+        (r"(?m)^php-fpm;.*;getppid 1$", "<svg"),
+    "--wall-clock --failure": (r"(?m)^ *\d\d:\d\d:\d\d\.\d+ .*EBADF", "getppid"),
+}
+
+
+@needs_root
+class Recipes(support.Case):
+    def setUp(self):
+        super().setUp()
+        chores = users.public_copy(program("chores_anyabi"))
+        (self.dir / "Makefile").write_text("all:\n\t@./app\n")
+        (self.dir / "app").write_text(f"""#!/bin/sh
+            {chores} mix; {chores} wait; /usr/bin/python3 -Sc 'import _thread
+l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
+            cd /etc; setpriv --reuid www-data sh -c 'true <resolv.conf; true <shadow
+                {chores} count 1 php-fpm' 2>/dev/null""")
+        (self.dir / "app").chmod(0o755)
+        near, self.terminal = pty.openpty()
+        self.addCleanup(os.close, near)
+        self.addCleanup(os.close, self.terminal)
+
+    def answer(self, words):
+        target = [] if words[-1] in ("make", "./app") else ["-a", "./app"]
+        done = self.command(*OWN_NAMESPACE, "setsid", "--ctty", "--wait", TRACE, *words, *target,
+                            stdin=self.terminal,
+                            env={"PATH": os.environ["PATH"], "TERM": "vt100"})
+        is_picture = words[0] in ("--timeline", "--flamegraph")
+        return (self.dir / words[1]).read_text() if is_picture else done.stderr
+
+    def test_each_recipe_answers_its_question(self):
+        commands = recipes(on_cgroups=False)
+        self.assertEqual([" ".join(words) for words in commands], list(ANSWERS))
+        for words in commands:
+            with self.subTest(words=words):
+                shown, left_out = ANSWERS[" ".join(words)]
+                answer = self.answer(words)
+                self.assertRegex(answer, shown)
+                self.assertNotRegex(answer, left_out)
