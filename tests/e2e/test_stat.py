@@ -1,0 +1,65 @@
+"""weft stat, on commands and processes of the test's own."""
+
+import json
+import signal
+import subprocess
+
+from support import WEFT, Case, needs_root, program, wait_until
+
+ASKING = "syscalls:sys_enter_getppid"
+
+
+@needs_root
+class Stat(Case):
+    def counts(self, *words, status=3):
+        lines = self.weft("stat", "-x", ";", *words, status=status).stderr.splitlines()
+        return [line.split(";") for line in lines]
+
+    def test_the_table(self):
+        text = self.weft("stat", "-e", f"{ASKING},task-clock", program("recorded"), status=3).stderr
+        self.assertRegex(text, rf"^\n Performance counter stats for '.*recorded':\n\n +4 +{ASKING} .*\n"
+                               r" +\d+\.\d\d msec task-clock +# .* CPUs utilized\n\n"
+                               r" +\d\.\d{9} seconds time elapsed\n\n.* seconds user\n.* seconds sys\n\n$")
+
+    def test_the_usual_events(self):
+        counts = {line[2]: float(line[0]) for line in self.counts(program("recorded"))[:4]}
+        self.assertEqual(list(counts), ["task-clock", "context-switches", "cpu-migrations", "page-faults"])
+        self.assertGreater(counts["page-faults"], 10)
+
+    def test_children_filters_and_probes(self):
+        twice = "sh", "-c", '"$0"; "$0"; exit 3', program("recorded")
+        events = ("-e", "syscalls:sys_enter_write", "--filter", "count == 200000",
+                  "-e", f"uprobe:{program('recorded')}:ask")
+        self.assertEqual([line[0] for line in self.counts(*events, *twice)], ["2", "8"])
+        self.assertEqual([line[0] for line in self.counts("-i", *events, *twice)], ["0", "0"])
+
+    def test_intervals_add_up_and_an_interrupt_ends_them(self):
+        shell = self.start("sh", "-c", 'read _; "$0"; "$0"; echo done; read _', program("recorded"),
+                           stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        wait_until(lambda: open(f"/proc/{shell.pid}/syscall").read().split()[1:2] == ["0x0"], "the shell")
+        output = self.dir / "counts"
+        stat = self.start(WEFT, "stat", "-j", "-I", "10", "-e", ASKING, "-p", shell.pid, "-o", output)
+        wait_until(lambda: output.exists() and output.read_text(), "the first interval")
+        print(file=shell.stdin, flush=True)
+        shell.stdout.readline()
+        stat.send_signal(signal.SIGINT)
+        self.assertEqual(stat.wait(), 0)
+        lines = list(map(json.loads, output.read_text().splitlines()))
+        self.assertEqual(sum(int(line["counter-value"]) for line in lines), 8)
+        self.assertEqual({line["event"] for line in lines}, {ASKING})
+        self.assertEqual([line["interval"] for line in lines], sorted(line["interval"] for line in lines))
+
+    def test_a_count_of_intervals_ends_the_command(self):
+        lines = self.counts("-I", "5", "--interval-count", "3", "-e", ASKING, "sleep", "1000", status=0)
+        self.assertEqual([line[1:4] for line in lines], [["0", "", ASKING]] * 3)
+
+    def test_each_cpu(self):
+        lines = self.counts("-A", "-e", ASKING, "taskset", "-c", "0", program("recorded"))
+        self.assertEqual(lines[0][:2], ["CPU0", "4"])
+
+    def test_mistakes(self):
+        for words, message in ((["-e", "openat"], "trace -s"), (["-e", "sched:nothing"], "sched:nothing"),
+                               (["--interval-count", "2"], "needs -I"), (["-r", "3"], "not supported")):
+            self.assertIn(message, self.weft("stat", *words, "touch", "x", status=125).stderr)
+        self.assertFalse((self.dir / "x").exists())
+        self.weft("stat", "no-such-program", status=127)
