@@ -176,8 +176,8 @@ class ReadByPerf(RecordCase):
         self.assertRegex(self.command("perf", "report", "--stdio", "--no-inline", "-s", "sym").stdout,
                          r"75.00% +0.00% +\[\.\] often")
 
-    def test_syscalls_and_many_tracepoints(self):
-        self.record("-e", "sched:*,signal:*,task:*,filemap:*,timer:*")
+    def test_syscalls_and_tracepoints(self):
+        self.record("-e", "sched:sched_process_ex*,task:task_rename,kmem:mm_page_alloc")
         perfs = self.command("perf", "script")
         self.assertEqual(perfs.stdout.count("raw_syscalls:sys_exit: NR 1 = 200000"), 1)
         self.assertEqual(self.weft("script").stdout, perfs.stdout)

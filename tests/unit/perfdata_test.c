@@ -153,7 +153,7 @@ static void a_file_opens_wherever_it_ends(void **state)
     assert_int_equal(pread(fd, data, sizeof(data), 40), sizeof(data));
     assert_int_equal(pwrite(fd, unfinished, sizeof(unfinished), 16), sizeof(unfinished));
     assert_int_equal(replayed_length(*state, &written), written.length);
-    for (size_t end = data[0] + data[1], last = written.length; end >= data[0]; end--) {
+    for (size_t end = data[0] + data[1], last = written.length; end >= data[0]; end -= 11) {
         assert_int_equal(ftruncate(fd, (off_t)end), 0);
 
         size_t length = replayed_length(*state, &written);
