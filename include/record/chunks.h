@@ -27,7 +27,7 @@ static inline const struct chunk *chunk_next(const struct record *record, const 
 }
 
 #define FOR_EACH_CHUNK(name, record) \
-    for (const struct chunk *name = NULL; ((name) = chunk_next(record, name));)
+    for (const struct chunk *(name) = NULL; ((name) = chunk_next(record, name));)
 
 /* The first chunk of a kind, or NULL. `record` may be NULL. */
 const struct chunk *record_find_chunk(const struct record *record, enum chunk_kind kind);
