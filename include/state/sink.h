@@ -19,8 +19,9 @@ struct call {
     uint64_t entry_time;
     bool announced; /* it was shown as unfinished; state/interleave.h sets this */
     /*
-     * Its entry was not shown, and lies before a line that was; state/interleave.h sets this.
-     * A format with a time column shows it as continued, at its return, with all its arguments.
+     * Its entry lies before a line that was shown, and was not shown itself, or not with all
+     * inputs. A format with a time column shows it as continued, at its return, with all its
+     * arguments.
      */
     bool late;
     bool untimed;  /* it began before the trace did, so it has no duration; it is also `late` */

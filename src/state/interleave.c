@@ -95,7 +95,7 @@ static void make_way_for_call(struct interleave *interleave, const struct item *
             return;
         }
     }
-    call->late = !call->announced && (call->untimed || call->entry_time < interleave->shown);
+    call->late |= !call->announced && (call->untimed || call->entry_time < interleave->shown);
     if (call->announced || call->late) {
         make_way(interleave, item->time);
         return;

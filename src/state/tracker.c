@@ -137,6 +137,7 @@ static void take_call_data(struct tracker *tracker, const struct record *record)
     FOR_EACH_CHUNK(chunk, record)
         record_add_chunk(&task->call->enter, *chunk, chunk_data(chunk));
     call->enter = RECORD_AS(enter, task->call->enter.data);
+    call->late = call->announced;
 }
 
 /* A thread that calls execve takes over its leader's id. */

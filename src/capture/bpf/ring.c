@@ -58,7 +58,7 @@ void ring_reader_drain(struct ring_reader *reader, struct stage *out, uint64_t *
             break;
         __builtin_prefetch(entry + 1024);
         if (!(length & BPF_RINGBUF_DISCARD_BIT)) {
-            latest = record->time;
+            latest = MAX(latest, record->time);
             reader->records++;
             out->accept(out, record);
         }

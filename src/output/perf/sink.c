@@ -166,7 +166,7 @@ static void print_finished(struct perf_sink *self, const struct item *item)
     add_task(self, item);
     if (continued)
         text_add(self->text, " ... [continued]: ");
-    add_call(self, decoded, call->announced ? PERF_OUTPUTS : PERF_ALL);
+    add_call(self, decoded, call->announced && !call->late ? PERF_OUTPUTS : PERF_ALL);
     add_result(self, decoded);
     end_line(self, item_frames(item));
 }

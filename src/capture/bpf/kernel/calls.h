@@ -172,6 +172,14 @@ INLINE bool passes_result_filter(struct task_state *state, uint32_t slot, uint64
                                (!filter || run_plan(slot, state, filter)));
 }
 
+/* By now the kernel has touched the pages that could not be read at entry. */
+INLINE void retry_inputs(struct scratch *scratch, struct task_state *state, uint32_t slot)
+{
+    scratch->chunk_phase = PHASE_ENTRY;
+    scratch->is_retry = true;
+    run_plan(slot, state, rule_of(state->rule_abi, state->number)->entry_plan);
+}
+
 VERIFIED_ONCE int send_exit(uint32_t slot, struct task_state *state, uint64_t now)
 {
     struct scratch *scratch = scratch_at(slot);
@@ -181,6 +189,7 @@ VERIFIED_ONCE int send_exit(uint32_t slot, struct task_state *state, uint64_t no
 
     const struct call_rule *rule = rule_of(state->rule_abi, state->number);
     struct record_exit *exit = (struct record_exit *)scratch->record;
+    bool retries = settings.plans && state->fault_count;
 
     begin_record(scratch, sizeof(*exit), PHASE_EXIT);
     fill_header(&exit->header, RECORD_EXIT, state, bpf_get_current_task_btf(),
@@ -192,13 +201,17 @@ VERIFIED_ONCE int send_exit(uint32_t slot, struct task_state *state, uint64_t no
     exit->entry_time = state->entry_time;
     if (settings.plans && rule->exit_plan)
         run_plan(slot, state, rule->exit_plan);
-    if (settings.plans && state->fault_count) {
-        scratch->chunk_phase = PHASE_ENTRY;
-        scratch->is_retry = true;
-        run_plan(slot, state, rule->entry_plan);
-    }
+    if (retries && state->phase != CALL_SENT)
+        retry_inputs(scratch, state, slot);
     if (!send_scratch(slot, MUST_SEND)) {
         scratch->used = sizeof(*exit);
+        send_scratch(slot, MUST_SEND);
+    }
+    if (retries && state->phase == CALL_SENT) {
+        begin_record(scratch, sizeof(exit->header), PHASE_ENTRY);
+        exit->header.type = RECORD_CALL_DATA;
+        exit->header.time = just_after_entry(state);
+        retry_inputs(scratch, state, slot);
         send_scratch(slot, MUST_SEND);
     }
     return 0;

@@ -73,6 +73,12 @@ INLINE void fill_header(struct record *record, uint16_t type, const struct task_
     ((uint64_t *)record->comm)[1] = ((const uint64_t *)task->comm)[1] << 8 >> 8;
 }
 
+/* The time for an input that was read late, so that it is in place before the call is shown. */
+INLINE uint64_t just_after_entry(const struct task_state *state)
+{
+    return state->entry_time + 1;
+}
+
 /* NULL once the record is full. Up to chunk_limit bytes may be written from its address on. */
 INLINE struct chunk *begin_chunk(struct scratch *scratch, uint8_t kind, uint64_t address)
 {

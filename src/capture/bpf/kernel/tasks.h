@@ -82,7 +82,7 @@ INLINE void send_exec_remains(const struct task_state *state, const struct task_
         remains->header.flags |= DATA_OF_SCRIPT;
     if (BPF_CORE_READ(binary, fdpath))
         remains->header.flags |= DATA_OF_FD_PATH;
-    remains->header.time = bpf_ktime_get_ns();
+    remains->header.time = just_after_entry(state);
     remains->path = (struct chunk){.length = length > 0 ? (uint32_t)length - 1 : 0};
     copy_area(&remains->areas[0].chunk, 0, task->mm->arg_start, task->mm->arg_end);
     copy_area(&remains->areas[1].chunk, 1, task->mm->env_start, task->mm->env_end);

@@ -44,7 +44,7 @@ INLINE void send_input(const struct task_state *state, const struct fault *fault
     }
     *(uint64_t *)(input->data + length) = 0;
     fill_header(&input->header, RECORD_CALL_DATA, state, bpf_get_current_task_btf(), cpu);
-    input->header.time = bpf_ktime_get_ns();
+    input->header.time = just_after_entry(state);
     input->header.size = (uint32_t)(offsetof(struct late_input, data) + (length + 7) / 8 * 8);
     input->chunk = (struct chunk){fault->kind,     PHASE_ENTRY,      (uint64_t)copied > limit,
                                   fault->argument, (uint32_t)length, fault->address};
