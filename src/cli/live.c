@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/priority.h"
 #include "record/chunks.h"
 
 /* A record can reach its ring this long after its time was read, if its CPU was held up. */
@@ -23,6 +24,8 @@ struct loop {
     struct live *live;
     int epoll_fd;
     uint64_t deadline; /* when to stop; or 0 */
+    uint64_t watermark;
+    struct priority priority;
     bool has_backlog;
     bool targets_ended;
 };
@@ -135,7 +138,9 @@ static int run_round(struct loop *loop, struct error *error)
     if (sources_drain(live->sources, live->sorter, &complete, error) < 0)
         return error_result(error);
     loop->has_backlog = complete < now;
-    return !live->sorter->tick(live->sorter, complete - MIN(complete, ORDER_SLACK));
+    loop->watermark = MAX(loop->watermark, complete - MIN(complete, ORDER_SLACK));
+    priority_adapt(&loop->priority, loop->has_backlog);
+    return !live->sorter->tick(live->sorter, loop->watermark);
 }
 
 int live_run(struct live *live, struct error *error)
@@ -146,6 +151,7 @@ int live_run(struct live *live, struct error *error)
     if (loop.epoll_fd < 0)
         return error_set(error, errno, "cannot wait for events: %s; see 'ulimit -n'",
                          strerror(errno));
+    priority_raise(&loop.priority);
     watch(&loop, live->interrupts->wake_fd);
     watch(&loop, live->targets->wake_fd);
 
