@@ -31,15 +31,16 @@ enum value_kind {
 };
 
 enum value_flag {
-    VALUE_CUT = 1 << 0,        /* a string or array goes on; a struct has fields left out */
-    VALUE_INDIRECT = 1 << 1,   /* it was read from memory at `address` */
-    VALUE_UNREADABLE = 1 << 2, /* a VALUE_ADDRESS of memory that could not be read */
-    VALUE_AT_EXIT = 1 << 3,    /* an argument that is only known once the call has returned */
-    VALUE_BINARY = 1 << 4,     /* a string that is not text */
-    VALUE_IS_FLAGS = 1 << 5,   /* VALUE_CONSTANTS that is a set, not one choice */
-    VALUE_IS_PROCESS = 1 << 6, /* a number that is a pid or tid */
-    VALUE_IS_DATE = 1 << 7,    /* seconds since 1970, or a struct of them and their fraction */
-    VALUE_IN_AND_OUT = 1 << 8, /* an argument that may become a VALUE_CHANGE at exit */
+    VALUE_CUT = 1 << 0,         /* a string or array goes on; a struct has fields left out */
+    VALUE_INDIRECT = 1 << 1,    /* it was read from memory at `address` */
+    VALUE_UNREADABLE = 1 << 2,  /* a VALUE_ADDRESS of memory that could not be read */
+    VALUE_AT_EXIT = 1 << 3,     /* an argument that is only known once the call has returned */
+    VALUE_BINARY = 1 << 4,      /* a string that is not text */
+    VALUE_IS_FLAGS = 1 << 5,    /* VALUE_CONSTANTS that is a set, not one choice */
+    VALUE_IS_PROCESS = 1 << 6,  /* a number that is a pid or tid */
+    VALUE_IS_DATE = 1 << 7,     /* seconds since 1970, or a struct of them and their fraction */
+    VALUE_IN_AND_OUT = 1 << 8,  /* an argument that may become a VALUE_CHANGE at exit */
+    VALUE_KEEPS_ORDER = 1 << 9, /* flags that every format shows in the order given */
 };
 
 struct descriptor {

@@ -70,7 +70,7 @@ static void plan_field(struct arena *arena, const struct event_field *field,
     if (step->may_be_errno)
         step->kind = VALUE_SIGNED;
     if (field->meaning == MEANS_FLAGS)
-        step->flags = VALUE_IS_FLAGS;
+        step->flags = VALUE_IS_FLAGS | VALUE_KEEPS_ORDER;
     if (strcmp(field->type, "pid_t") == 0)
         step->flags = VALUE_IS_PROCESS;
     for (size_t i = 0; i < field->name_count; i++)

@@ -61,16 +61,17 @@ class Aux(support.Case):
                       self.done.stderr)
         joined = b""
         for offset, data in pieces(self.dir / "data"):
-            self.assertEqual(offset, len(joined))
-            joined += data
-        self.assertTrue(joined == pattern(0, total))
+            self.assertIn(joined[offset:], [bytes(padding) for padding in range(8)])
+            joined = joined[:offset] + data
+        self.assertTrue(joined[:total] == pattern(0, total))
+        self.assertLess(len(joined), total + 8)
 
     def test_lines_beside_a_probe(self):
         lines = self.trace("-m", "64,4", "-e", "auxtest/chunk=3000,flags=12,period_us=4000/", "-e",
                            "kprobe:perf_aux_output_end size=%si:u64", MAKER, "spin", 100, under=ON_CPU_1)
         self.assertRegex(lines[0], r"auxtest:itrace_start\(pid: (\d+), tid: \1\)$")
         self.assertRegex(lines[1], r"kprobe:perf_aux_output_end\(.*size: 3000\)$")
-        self.assertRegex(lines[2], r"event_maker/\d+ auxtest:aux\(offset: 0, size: 0xbb8, head: 0xbb8, "
+        self.assertRegex(lines[2], r" auxtest:aux\(offset: 0, size: 0xbb8, head: 0xbb8, "
                                    r"flags: PARTIAL\|COLLISION\)$")
         handovers = [line for line in lines if "auxtest:aux(" in line]
         self.assertEqual(len(handovers), sum("kprobe:" in line for line in lines))
@@ -90,4 +91,4 @@ class Aux(support.Case):
         self.assertRegex(self.weft("list", "-v", "pmu").stdout,
                          r"auxtest// +\[PMU with an AUX area\]\n +terms: chunk, flags, period_us\n")
         self.trace("-e", "auxtest/period_us=1/", "true", status=125)
-        self.assertIn("cannot open auxtest: Invalid argument", self.done.stderr)
+        self.assertIn("cannot open auxtest/period_us=1/: Invalid argument", self.done.stderr)

@@ -110,7 +110,7 @@ class PerfBackend(Machine):
         self.assertIn("paths come from probe:vfs_getname_L72", self.done.stderr)
         lines = self.trace("-e", "probe:vfs_getname", "cat", "/dev/null")
         self.assertIn("using probe:vfs_getname_L72", self.done.stderr)
-        self.assertRegex(lines[-1], r'__probe_func: getname_flags.part.0, .*pathname: "/dev/null"\)$')
+        self.assertRegex("\n".join(lines), r'__probe_func: getname_flags.part.0, .*pathname: "/dev/null"\)')
 
     def test_a_probe_that_misses_paths_is_not_used(self):
         self.install("r:probe/vfs_getname getname pathname=+0(+0($retval)):string")

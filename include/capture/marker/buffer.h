@@ -1,5 +1,5 @@
 /*
- * Follows ftrace's main buffer through its `trace` file, which takes nothing out of it. No setting
+ * Follows ftrace's main buffer through each CPU's `trace` file, which takes nothing out of it. No setting
  * of ftrace's is changed.
  */
 #pragma once
@@ -19,11 +19,11 @@ struct ftrace_buffer;
 struct ftrace_buffer *ftrace_buffer_open(const struct id_list *cpus, struct error *error);
 void ftrace_buffer_free(struct ftrace_buffer *buffer);
 
-/* Passes over what the buffer already holds. */
-void ftrace_buffer_skip(struct ftrace_buffer *buffer);
+/* Passes over what the buffer already holds. `verbose` says how exact the times are. */
+void ftrace_buffer_skip(struct ftrace_buffer *buffer, bool verbose);
 
-/* Sends every task's new markers as RECORD_EVENT without a pid, as a source's drain does. */
-void ftrace_buffer_drain(struct ftrace_buffer *buffer, struct stage *out, uint64_t *complete);
+/* Sends every task's new markers as RECORD_EVENT without a pid, and any loss. */
+void ftrace_buffer_drain(struct ftrace_buffer *buffer, struct stage *out);
 
 /* Markers from now on are left out. */
 void ftrace_buffer_stop(struct ftrace_buffer *buffer);

@@ -6,8 +6,6 @@
 #include "base/util.h"
 
 struct ftrace_line {
-    const char *comm;
-    size_t comm_length;
     uint32_t tid, cpu;
     bool in_interrupt;
     bool counts_time; /* else the clock is a counter, and `stamp` is not in nanoseconds */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,30 +15,29 @@
 #include "record/chunks.h"
 
 #define MARK "tracing_mark_write"
+#define FAR_FUTURE (60 * NS_PER_SECOND)
 #define MEASURE_INTERVAL (100 * NS_PER_MS)
 
 enum {
-    READ_SIZE = 16 << 10,
-    ROUND_BYTES = 256 << 10,
     LONGEST_MARKER = 64 << 10,
 };
 
-struct cpu_state {
+struct cpu_buffer {
     uint32_t number;
-    uint64_t last_stamp;
-    uint64_t written; /* by the kernel's count, before this round's lines were read */
-    uint64_t seen;    /* or reported as lost */
+    int stats_fd;
+    FILE *lines;            /* opened on first use, which takes the kernel a grace period */
+    uint64_t written, seen; /* entries; those reported as lost count as seen */
+    uint64_t last_stamp, seen_with_last_stamp;
 };
 
 struct ftrace_buffer {
     struct tracing_folder folder;
-    int fd;
-    struct cpu_state *cpus;
+    struct cpu_buffer *cpus;
     size_t cpu_count;
     struct ftrace_clock clock;
-    uint64_t measured, last_time, stop_time;
+    uint64_t measured, stop_time;
     char *enabled_events;
-    struct text input, message, record;
+    struct text message, record;
     struct record header; /* of `message`; its type is 0 while there is none */
 };
 
@@ -67,6 +68,14 @@ static int check_options(const struct tracing_folder *folder, struct error *erro
     return 0;
 }
 
+static int open_for_cpu(const struct ftrace_buffer *buffer, uint32_t cpu, const char *name)
+{
+    char path[48];
+
+    snprintf(path, sizeof(path), "per_cpu/cpu%u/%s", cpu, name);
+    return openat(buffer->folder.fd, path, O_RDONLY | O_CLOEXEC);
+}
+
 struct ftrace_buffer *ftrace_buffer_open(const struct id_list *cpus, struct error *error)
 {
     struct tracing_folder folder;
@@ -75,17 +84,22 @@ struct ftrace_buffer *ftrace_buffer_open(const struct id_list *cpus, struct erro
         return NULL;
 
     struct ftrace_buffer *buffer = xcalloc(1, sizeof(*buffer));
+    int result = check_options(&folder, error);
 
-    *buffer = (struct ftrace_buffer){.folder = folder, .fd = -1, .stop_time = UINT64_MAX};
-    for (size_t i = 0; i < cpus->count; i++)
-        ARRAY_PUSH(buffer->cpus, buffer->cpu_count)->number = cpus->ids[i];
-    if (check_options(&folder, error) == 0) {
-        buffer->fd = openat(folder.fd, "trace", O_RDONLY | O_CLOEXEC);
-        if (buffer->fd >= 0)
-            return buffer;
-        error_format(error, errno, "cannot read ftrace's buffer for --marker: %s; run as root",
-                     strerror(errno));
+    *buffer = (struct ftrace_buffer){.folder = folder, .stop_time = UINT64_MAX};
+    for (size_t i = 0; i < cpus->count && result == 0; i++) {
+        int fd = open_for_cpu(buffer, cpus->ids[i], "stats");
+
+        if (fd < 0)
+            result =
+                error_set(error, errno, "cannot read ftrace's buffer for --marker: %s; run as root",
+                          strerror(errno));
+        else
+            *ARRAY_PUSH(buffer->cpus, buffer->cpu_count) =
+                (struct cpu_buffer){.number = cpus->ids[i], .stats_fd = fd};
     }
+    if (result == 0)
+        return buffer;
     ftrace_buffer_free(buffer);
     return NULL;
 }
@@ -94,10 +108,12 @@ void ftrace_buffer_free(struct ftrace_buffer *buffer)
 {
     if (!buffer)
         return;
-    if (buffer->fd >= 0)
-        close(buffer->fd);
+    for (size_t i = 0; i < buffer->cpu_count; i++) {
+        close(buffer->cpus[i].stats_fd);
+        if (buffer->cpus[i].lines)
+            fclose(buffer->cpus[i].lines);
+    }
     tracing_folder_close(&buffer->folder);
-    text_free(&buffer->input);
     text_free(&buffer->message);
     text_free(&buffer->record);
     free(buffer->enabled_events);
@@ -143,21 +159,17 @@ static const char *message_of(const struct ftrace_buffer *buffer, const char *bo
     return is_event ? NULL : body;
 }
 
-static struct cpu_state *cpu_numbered(const struct ftrace_buffer *buffer, uint32_t number)
+static uint64_t time_of(const struct ftrace_buffer *buffer, uint64_t stamp)
 {
-    for (size_t i = 0; i < buffer->cpu_count; i++)
-        if (buffer->cpus[i].number == number)
-            return &buffer->cpus[i];
-    return NULL;
+    return buffer->clock.counts_time ? stamp + (uint64_t)buffer->clock.offset : clock_now();
 }
 
-static void begin_message(struct ftrace_buffer *buffer, const struct ftrace_line *line,
-                          uint64_t time)
+static void begin_message(struct ftrace_buffer *buffer, const struct ftrace_line *line)
 {
-    const char *message = time <= buffer->stop_time ? message_of(buffer, line->body) : NULL;
+    const char *message = message_of(buffer, line->body);
+    uint64_t time = time_of(buffer, line->stamp);
 
-    buffer->last_time = time;
-    if (!message)
+    if (!message || (buffer->clock.counts_time && time > buffer->stop_time))
         return;
     buffer->header = (struct record){
         .type = RECORD_EVENT,
@@ -173,54 +185,54 @@ static void begin_message(struct ftrace_buffer *buffer, const struct ftrace_line
     text_add(&buffer->message, message);
 }
 
-/* With no `out`, only counts. */
-static void take_line(struct ftrace_buffer *buffer, const char *text, struct stage *out)
+/* `same_stamp` counts the entries of this pass that have the last stamp. */
+static bool is_new(struct cpu_buffer *cpu, uint64_t stamp, uint64_t *same_stamp)
 {
-    struct ftrace_line line;
-    struct cpu_state *cpu = ftrace_line_parse(text, &line) ? cpu_numbered(buffer, line.cpu) : NULL;
-    uint64_t now = clock_now();
-    uint64_t time = now;
+    if (stamp < cpu->last_stamp)
+        return false;
+    if (stamp > cpu->last_stamp)
+        *same_stamp = cpu->seen_with_last_stamp = 0;
+    if (++*same_stamp <= cpu->seen_with_last_stamp)
+        return false;
+    cpu->last_stamp = stamp;
+    cpu->seen_with_last_stamp = *same_stamp;
+    cpu->seen++;
+    return true;
+}
 
-    if (cpu && line.counts_time && buffer->clock.counts_time)
-        time = line.stamp + (uint64_t)buffer->clock.offset;
-    /* A stamp from the future is part of a marker's text that looks like an entry. */
-    if (!cpu || (out && time > now + NS_PER_SECOND)) {
-        if (strncmp(text, "CPU:", 4) == 0 || strncmp(text, "##### CPU", 9) == 0)
+/*
+ * Reads from the start each time, and only the entries that were there before: once the kernel's
+ * iterator has reached the end, it gives wrong stamps to whatever is added.
+ */
+static void read_entries(struct ftrace_buffer *buffer, struct cpu_buffer *cpu,
+                         const struct ftrace_stats *stats, struct stage *out)
+{
+    uint64_t left = stats->entries, same_stamp = 0;
+    struct ftrace_line line;
+    char *text = NULL;
+    size_t capacity = 0;
+
+    /* rewind() would reuse what stdio has buffered. */
+    __fpurge(cpu->lines);
+    clearerr(cpu->lines);
+    lseek(fileno(cpu->lines), 0, SEEK_SET);
+    while (getline(&text, &capacity, cpu->lines) > 0) {
+        text[strcspn(text, "\n")] = '\0';
+        /* A marker's own text can look like an entry, even one from the far future. */
+        if (ftrace_line_parse(text, &line) && line.cpu == cpu->number &&
+            line.stamp <= stats->now + FAR_FUTURE) {
             send_message(buffer, out);
-        if (buffer->header.type && buffer->message.length < LONGEST_MARKER)
+            if (left-- == 0 || line.stamp > stats->now)
+                break;
+            if (is_new(cpu, line.stamp, &same_stamp))
+                begin_message(buffer, &line);
+        } else if (buffer->header.type && buffer->message.length < LONGEST_MARKER &&
+                   strncmp(text, "CPU:", 4) != 0) {
             text_printf(&buffer->message, "\n%s", text);
-        return;
+        }
     }
     send_message(buffer, out);
-    /* The kernel starts over at the oldest entry when another reader consumes some. */
-    if (line.stamp < cpu->last_stamp)
-        return;
-    cpu->last_stamp = line.stamp;
-    cpu->seen++;
-    if (out)
-        begin_message(buffer, &line, time);
-}
-
-static void take_lines(struct ftrace_buffer *buffer, struct stage *out)
-{
-    struct text *input = &buffer->input;
-    char *start = input->data;
-
-    for (char *end; (end = memchr(start, '\n', (size_t)(input->data + input->length - start)));
-         start = end + 1) {
-        *end = '\0';
-        take_line(buffer, start, out);
-    }
-    input->length -= (size_t)(start - input->data);
-    memmove(input->data, start, input->length);
-}
-
-static size_t read_more(struct ftrace_buffer *buffer)
-{
-    ssize_t length = read(buffer->fd, text_reserve(&buffer->input, READ_SIZE), READ_SIZE);
-
-    buffer->input.length += (size_t)MAX(length, 0);
-    return (size_t)MAX(length, 0);
+    free(text);
 }
 
 /* The clocks drift apart, and others may turn events on. */
@@ -228,80 +240,63 @@ static void refresh(struct ftrace_buffer *buffer)
 {
     if (clock_now() - buffer->measured < MEASURE_INTERVAL)
         return;
-    ftrace_clock_measure(&buffer->folder, buffer->cpus[0].number, &buffer->clock);
+    buffer->clock = ftrace_clock_measure(&buffer->folder, buffer->cpus[0].stats_fd);
     free(buffer->enabled_events);
     buffer->enabled_events = file_read(NULL, "%s/set_event", buffer->folder.path);
     buffer->measured = clock_now();
 }
 
-void ftrace_buffer_skip(struct ftrace_buffer *buffer)
+void ftrace_buffer_skip(struct ftrace_buffer *buffer, bool verbose)
 {
-    uint64_t start = clock_now();
-
     refresh(buffer);
-    /* A buffer that fills faster than it reads has no end: old stamps are dropped later on. */
-    while (clock_now() - start < NS_PER_SECOND && read_more(buffer))
-        take_lines(buffer, NULL);
+    if (!buffer->clock.counts_time)
+        notice(
+            "ftrace's trace_clock does not count time, so markers are stamped when they are read");
+    else if (verbose)
+        notice("the times of markers are right to %.1f microseconds",
+               0.5 + (double)buffer->clock.uncertainty / NS_PER_US);
     for (size_t i = 0; i < buffer->cpu_count; i++) {
-        struct cpu_state *cpu = &buffer->cpus[i];
+        struct cpu_buffer *cpu = &buffer->cpus[i];
+        struct ftrace_stats stats = ftrace_stats_read(cpu->stats_fd);
 
-        cpu->seen = cpu->written = ftrace_entries_written(&buffer->folder, cpu->number);
-        if (buffer->clock.counts_time)
-            cpu->last_stamp = MAX(cpu->last_stamp, start - (uint64_t)buffer->clock.offset);
+        cpu->seen = cpu->written = stats.written;
+        cpu->last_stamp = stats.now - MIN(stats.now, 1);
     }
 }
 
-static void count_written(struct ftrace_buffer *buffer)
+static void drain_cpu(struct ftrace_buffer *buffer, struct cpu_buffer *cpu, struct stage *out)
 {
-    for (size_t i = 0; i < buffer->cpu_count; i++) {
-        struct cpu_state *cpu = &buffer->cpus[i];
-        uint64_t written = ftrace_entries_written(&buffer->folder, cpu->number);
+    struct ftrace_stats stats = ftrace_stats_read(cpu->stats_fd);
 
-        if (written < cpu->written) /* Somebody has cleared the buffer. */
-            cpu->seen = cpu->last_stamp = 0;
-        cpu->written = written;
-    }
-}
-
-static void report_losses(struct ftrace_buffer *buffer, struct stage *out)
-{
-    for (size_t i = 0; i < buffer->cpu_count; i++) {
-        struct cpu_state *cpu = &buffer->cpus[i];
-
-        if (cpu->written <= cpu->seen)
-            continue;
-
-        struct record_lost *lost = record_begin(&buffer->record, RECORD_LOST);
-
-        lost->header.time = buffer->last_time;
-        lost->header.cpu = cpu->number;
-        lost->count = cpu->written - cpu->seen;
-        cpu->seen = cpu->written;
-        out->accept(out, &lost->header);
-    }
-}
-
-void ftrace_buffer_drain(struct ftrace_buffer *buffer, struct stage *out, uint64_t *complete)
-{
-    size_t total = read_more(buffer);
-
-    if (!total)
+    if (stats.written < cpu->written) /* Somebody has cleared the buffer. */
+        cpu->seen = cpu->last_stamp = 0;
+    cpu->written = stats.written;
+    if (stats.written <= cpu->seen)
         return;
     refresh(buffer);
-    count_written(buffer);
-    for (size_t length = total; length; total += length) {
-        take_lines(buffer, out);
-        if (buffer->last_time > buffer->stop_time)
-            break;
-        if (total >= ROUND_BYTES) {
-            *complete = MIN(*complete - 1, buffer->last_time);
-            return;
-        }
-        length = read_more(buffer);
-    }
-    send_message(buffer, out);
-    if (buffer->last_time <= buffer->stop_time)
-        report_losses(buffer, out);
+
+    uint64_t gap = time_of(buffer, cpu->last_stamp ?: stats.now);
+
+    if (!cpu->lines)
+        cpu->lines = fdopen(open_for_cpu(buffer, cpu->number, "trace"), "r");
+    if (cpu->lines)
+        read_entries(buffer, cpu, &stats, out);
+    if (stats.written <= cpu->seen)
+        return;
+
+    struct record_lost *lost = record_begin(&buffer->record, RECORD_LOST);
+
+    lost->header.time = gap;
+    lost->header.cpu = cpu->number;
+    lost->count = stats.written - cpu->seen;
+    cpu->seen = stats.written;
+    out->accept(out, &lost->header);
+}
+
+void ftrace_buffer_drain(struct ftrace_buffer *buffer, struct stage *out)
+{
+    for (size_t i = 0; i < buffer->cpu_count; i++)
+        drain_cpu(buffer, &buffer->cpus[i], out);
 }
 
 void ftrace_buffer_stop(struct ftrace_buffer *buffer)

@@ -48,8 +48,7 @@ bool ftrace_line_parse(const char *text, struct ftrace_line *line)
 
     if (strnlen(text, COMM_COLUMNS + 1) <= COMM_COLUMNS || text[COMM_COLUMNS] != '-')
         return false;
-    *line = (struct ftrace_line){.comm = skip_spaces(text)};
-    line->comm_length = (size_t)(text + COMM_COLUMNS - line->comm);
+    *line = (struct ftrace_line){0};
     if (!(text = parse_number(text + COMM_COLUMNS + 1, &tid)))
         return false;
     text = skip_spaces(text);

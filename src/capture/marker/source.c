@@ -104,7 +104,7 @@ static int start(struct source *base, struct error *error)
     type->kind = EVENT_MARKER;
     record_add_text(buffer, CHUNK_NAME, "marker");
     backlog->accept(backlog, record_in(buffer));
-    ftrace_buffer_skip(source->buffer);
+    ftrace_buffer_skip(source->buffer, source->reader.config->verbose);
     return perf_reader_start(base, error);
 }
 
@@ -115,7 +115,7 @@ static int drain(struct source *base, struct stage *out, uint64_t *complete, str
     if (perf_reader_drain(base, out, complete, error) < 0)
         return error_result(error);
     if (source->reader.start_time)
-        ftrace_buffer_drain(source->buffer, out, complete);
+        ftrace_buffer_drain(source->buffer, out);
     return 0;
 }
 

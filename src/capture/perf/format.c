@@ -91,7 +91,7 @@ static void add_field(struct event_format *format, const struct tep_format_field
         field->element_size = element_size_of(source, is_indirect);
     else
         field->element_size = 1;
-    field->meaning = meaning_by_type(field);
+    field->meaning = (uint8_t)meaning_by_type(field);
 }
 
 /* libtraceevent is not written for damaged input, so it sees only what the kernel could write. */

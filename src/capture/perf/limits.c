@@ -60,12 +60,16 @@ int perf_explain_refusal(const char *name, const struct perf_event_attr *attr, i
     return error_result(error);
 }
 
-/* The kernel makes this folder anew for a CPU that comes online. */
+/* The kernel makes this folder anew for a CPU that comes online, before its events can work. */
 uint64_t perf_cpu_generation(uint32_t cpu)
 {
     char path[64];
     struct stat status;
 
     snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u/topology", cpu);
-    return stat(path, &status) == 0 ? status.st_ino : 0;
+    char *state = file_read(NULL, "/sys/devices/system/cpu/cpu%u/online", cpu);
+    bool is_online = !state || *state == '1';
+
+    free(state);
+    return is_online && stat(path, &status) == 0 ? status.st_ino : 0;
 }

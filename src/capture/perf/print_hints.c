@@ -151,7 +151,7 @@ static void learn_from_conversion(struct event_format *format, const char *conve
          !(tokens_have(rest, 0, "[") && rest.first + rest.first->span == rest.end)))
         return;
     if (*conversion == 'p' && field->meaning != MEANS_CODE)
-        field->meaning = meaning_of_pointer(field, conversion + 1);
+        field->meaning = (uint8_t)meaning_of_pointer(field, conversion + 1);
     else if (tolower((unsigned char)*conversion) == 'x' && field->meaning == MEANS_NUMBER)
         field->meaning = MEANS_HEX;
     else if (*conversion == 's' && field->shape == FIELD_NUMBER && field->size >= sizeof(uint32_t))

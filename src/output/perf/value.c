@@ -33,7 +33,8 @@ static void add_lowest_first(struct text *text, const struct value *value, struc
     const struct constant *sorted[MOST_SORTED];
     const struct constant *const *constants = value->constants;
 
-    if (value->flags & VALUE_IS_FLAGS && value->count <= MOST_SORTED) {
+    if (value->flags & VALUE_IS_FLAGS && !(value->flags & VALUE_KEEPS_ORDER) &&
+        value->count <= MOST_SORTED) {
         for (uint32_t i = 0, place; i < value->count; i++) {
             for (place = i; place && sorted[place - 1]->value > constants[i]->value; place--)
                 sorted[place] = sorted[place - 1];
