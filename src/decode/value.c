@@ -1,7 +1,6 @@
 #include "decode/value.h"
 
 enum {
-    USUAL_FLAGS = 4,
     MOST_FLAGS = 64,
 };
 
@@ -48,10 +47,7 @@ void value_name_constants(struct value *value, const struct constant_set *set, s
         named = names[0] ? UINT64_MAX : 0;
     }
 
-    /* Clearing a constant size is several times faster. */
-    const struct constant **copy = value->count <= USUAL_FLAGS
-                                       ? arena_alloc(arena, USUAL_FLAGS * sizeof(*copy))
-                                       : arena_alloc(arena, value->count * sizeof(*copy));
+    const struct constant **copy = arena_alloc(arena, value->count * sizeof(*copy));
 
     for (uint32_t i = 0; i < value->count; i++)
         copy[i] = names[i];

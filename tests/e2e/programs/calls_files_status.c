@@ -37,8 +37,9 @@ static void status(int fd)
     CALL(stat64, "/dev/null", buffer);
     CALL(lstat64, "f", buffer);
     CALL(fstat64, fd, buffer);
-    CALL(oldstat, "./f", buffer);
-    EXPECT("oldstat(filename: ./f, statbuf: {mode: REG|0644, size: 5, ...})");
+    CALL(oldstat, "/dev/null", buffer);
+    if (!failed()) /* The inode's number must fit 16 bits. */
+        EXPECT("oldstat(filename: /dev/null, statbuf: {mode: CHR|0666, rdev: <*>, ...})");
     STRACE_DIFFERS("strace -v shows zeros for the block fields, which this struct lacks");
     CALL(oldlstat, "none", buffer);
     CALL(oldfstat, NO_FD, buffer);
