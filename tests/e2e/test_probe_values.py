@@ -60,7 +60,8 @@ class Values(support.Case):
 
     @unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
     def test_32_bit_program(self):
-        if self.command("gcc", "-m32", "-g", SOURCE, "-o", "app", status=None).returncode:
+        if self.command("gcc", "-m32", "-g", "-idirafter", "/usr/include/x86_64-linux-gnu", SOURCE,
+                        "-o", "app", status=None).returncode:
             self.skipTest("needs a 32-bit compiler")
         events = fetched(self.trace_json("-euprobe:./app:addressed slot",
                                          "-euprobe:./app:by_value pair.second after", "./app", "1"))

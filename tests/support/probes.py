@@ -33,6 +33,8 @@ def installed(containing):
 
 def parse_layout(text):
     """From weft's or pahole's listing: each member's offset, bit and size, and the totals."""
+    # pahole repeats the definitions of nested types, in blocks that have no offset of their own.
+    text = re.sub(r"(?m)^\t\w[^\n]*{\n(?:(?:\t\t.*)?\n)*\t};?\n", "", text)
     members = re.findall(r";\s*/\*\s*(\d+)(?::\s*(\d+))?\s+(\d+)\s*\*/", text)
     ending = text[text.rindex("/* size:"):].replace("cache lines", "cachelines")
     totals = {name: int(found[1]) if (found := re.search(rf"(?:\*|,) {name}: (\d+)", ending)) else 0
