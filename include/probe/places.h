@@ -15,6 +15,8 @@ struct place {
     bool at_entry; /* of the scope, or else of the symbol */
     const char *file;
     int line, first_line; /* 0 unless it was found by its line */
+    bool has_view;
+    unsigned view; /* its row's place among the line table's rows at the address */
 };
 
 /* Zeroed is empty. Free `items` when done. */

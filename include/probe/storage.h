@@ -41,6 +41,10 @@ struct site {
 
 struct storage storage_of_die(struct site *site, Dwarf_Die *variable);
 
+/* The expression in a variable's DW_AT_location that holds at the site. */
+bool location_at(struct site *site, Dwarf_Die *variable, Dwarf_Attribute *list, Dwarf_Op **ops,
+                 size_t *count);
+
 /* Whether the DWARF gives one place in the frame, which holds only after the prologue. */
 bool storage_is_frame_slot(Dwarf_Die *variable);
 

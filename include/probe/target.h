@@ -53,6 +53,11 @@ const struct btf *target_btf(struct target *target);
 /* Fails with "WHAT needs debuginfo", why there is none, and how to get it. */
 int target_lacks_dwarf(struct target *target, const char *what, struct error *error);
 
+/* "install the package ...", or what else would help. */
+const char *target_debuginfo_advice(struct target *target);
+/* Why there is no DWARF, with that advice. */
+const char *target_why_no_dwarf(struct target *target);
+
 /* The same kernel's module that has this function, for the caller to close; or NULL. */
 struct target *target_module_with(struct target *kernel, const char *function);
 

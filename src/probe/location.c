@@ -240,31 +240,19 @@ static struct storage from_constant(Dwarf_Attribute *attribute)
     return (struct storage){0};
 }
 
-/*
- * Statements without code share an address, so gcc may give a variable several values there, all
- * but the last in empty ranges. At an entry a parameter's first is meant; elsewhere only the range
- * that holds the address is sure.
- */
 struct storage storage_of_die(struct site *site, Dwarf_Die *variable)
 {
-    bool first = site->place.at_entry && dwarf_tag(variable) == DW_TAG_formal_parameter;
-    uint64_t address = site->place.address;
     Dwarf_Attribute attribute;
-    Dwarf_Addr base, start, end;
     Dwarf_Op *ops;
     size_t count;
 
-    if (!dwarf_attr(variable, DW_AT_location, &attribute)) {
-        if (dwarf_attr_integrate(variable, DW_AT_const_value, &attribute))
-            return from_constant(&attribute);
-        if (!dwarf_attr_integrate(variable, DW_AT_location, &attribute))
-            return (struct storage){0};
-    }
-    for (ptrdiff_t at = 0;
-         (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &count)) > 0;)
-        if (start <= address && (address < end || (first && start == address)))
-            return evaluate(site, &attribute, ops, count, 0);
-    return (struct storage){0};
+    if (!dwarf_hasattr(variable, DW_AT_location) &&
+        dwarf_attr_integrate(variable, DW_AT_const_value, &attribute))
+        return from_constant(&attribute);
+    if (!dwarf_attr_integrate(variable, DW_AT_location, &attribute) ||
+        !location_at(site, variable, &attribute, &ops, &count))
+        return (struct storage){0};
+    return evaluate(site, &attribute, ops, count, 0);
 }
 
 bool storage_is_frame_slot(Dwarf_Die *variable)

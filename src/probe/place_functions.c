@@ -240,7 +240,8 @@ static int explain_absence(const struct search *search, struct error *error)
     suggestions_append(&nearest, error);
     if (!target_dwarf(target))
         error_append(error, "\ninlined%s functions need debuginfo: %s",
-                     target->kind == TARGET_USER ? " and stripped" : "", target->no_dwarf.message);
+                     target->kind == TARGET_USER ? " and stripped" : "",
+                     target_why_no_dwarf(target));
     else if (!nearest.count)
         error_append(error, "; -F lists the functions");
     return -ENOENT;

@@ -13,6 +13,8 @@ struct row {
     uint64_t address;
     const char *file;
     int line, column;
+    bool has_view;
+    unsigned view;
 };
 
 /* One unit, read for one source file. */
@@ -101,6 +103,8 @@ static void add_row(struct reading *reading, const struct row *row)
     struct place place = {.address = row->address, .file = row->file, .line = row->line};
     uint64_t entry;
 
+    place.has_view = row->has_view;
+    place.view = row->view;
     place.has_function = true;
     place.function = reading->instances[reading->outer].die;
     if (!find_owner(reading, row, &place))
@@ -111,13 +115,17 @@ static void add_row(struct reading *reading, const struct row *row)
     map_put(&reading->seen, seen_key(reading, row->line), reading);
 }
 
+/* `row` comes in as the row before. */
 static bool read_statement(Dwarf_Line *line, struct row *row)
 {
     bool statement = false, ended = true;
+    uint64_t previous = row->address;
 
     dwarf_linebeginstatement(line, &statement);
     dwarf_lineendsequence(line, &ended);
     dwarf_lineaddr(line, &row->address);
+    row->view = row->has_view && row->address == previous ? row->view + 1 : 0;
+    row->has_view = !ended;
     dwarf_lineno(line, &row->line);
     dwarf_linecol(line, &row->column);
     row->file = dwarf_linesrc(line, NULL, NULL);
@@ -170,8 +178,9 @@ static void read_entries(struct reading *reading)
             dwarf_haspc(&reading->instances[reading->outer].die, call.address) <= 0)
             continue;
 
-        struct row head = {call.address, die_file(die, DW_AT_decl_file), reading->first_lines[i],
-                           0};
+        struct row head = {.address = call.address,
+                           .file = die_file(die, DW_AT_decl_file),
+                           .line = reading->first_lines[i]};
 
         if (head.line && !map_get(&with_rows, seen_key(reading, head.line)))
             add_row(reading, &head);

@@ -43,7 +43,7 @@ static void add_ranges(struct text *text, struct site *site, struct variable var
         struct site there = *site;
 
         there.place.address = start = MAX(start, symbol->address);
-        there.place.at_entry = false;
+        there.place.at_entry = there.place.has_view = false;
         end = MIN(end, symbol->address + symbol->size);
         variable.storage = storage_of_die(&there, &variable.die);
         if (start >= end || !variable_is_available(&there, &variable))

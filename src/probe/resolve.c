@@ -254,7 +254,7 @@ static void skip_needless_dwarf(struct target *target, const struct probe_spec *
         needed |= spec->arguments[i].variable || argument_needs_variables(&spec->arguments[i]);
     if (!needed) {
         target->dwarf_tried = true;
-        error_format(&target->no_dwarf, ENODATA, "name the function as its source does");
+        error_format(&target->no_dwarf, EINVAL, "name the function as its source does");
     }
 }
 

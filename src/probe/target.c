@@ -202,6 +202,15 @@ Dwarf *target_dwarf(struct target *target)
     return target->dwarf;
 }
 
+const char *target_why_no_dwarf(struct target *target)
+{
+    const struct error *why = &target->no_dwarf;
+
+    if (why->code != ENOENT && why->code != ESTALE && why->code != ENODATA)
+        return why->message;
+    return probe_printf(&target->arena, "%s; %s", why->message, target_debuginfo_advice(target));
+}
+
 int target_lacks_dwarf(struct target *target, const char *what, struct error *error)
 {
     if (target_dwarf(target))
@@ -209,7 +218,7 @@ int target_lacks_dwarf(struct target *target, const char *what, struct error *er
                          "%s needs debuginfo, and that of %s does not cover this code; it may be "
                          "assembly, or compiled without -g or with -gsplit-dwarf",
                          what, target->name);
-    return error_set(error, ENODATA, "%s needs debuginfo: %s", what, target->no_dwarf.message);
+    return error_set(error, ENODATA, "%s needs debuginfo: %s", what, target_why_no_dwarf(target));
 }
 
 static struct btf *read_btf_section(const struct elf_file *file)

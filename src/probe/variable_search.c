@@ -153,7 +153,7 @@ static int explain_unknown(struct site *site, const char *name, const struct var
     if (!site->place.has_function)
         error_append(error, "\nBTF has only parameters, and locals need debuginfo: %s",
                      site->target->dwarf ? "none covers this code"
-                                         : site->target->no_dwarf.message);
+                                         : target_why_no_dwarf(site->target));
     return -ENOENT;
 }
 

@@ -88,7 +88,7 @@ void site_settle(struct site *site)
         struct storage storage = by_convention(site, dwarf_diename(&child));
 
         if (!storage.count && place_after_prologue(&site->place, &site->place.address)) {
-            site->place.at_entry = false;
+            site->place.at_entry = site->place.has_view = false;
             return;
         }
     }

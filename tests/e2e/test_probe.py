@@ -235,6 +235,13 @@ class Debuginfo(Case):
         self.command("objcopy", "--only-keep-debug", BUILT / "names", "linked")
         self.assertRegex(self.refusal("-D", "members node", binary="app"), "linked.*build")
 
+    @needs("dpkg")
+    def test_the_package_is_named(self):
+        done = self.weft("probe", "-x", "ls", "-L", "main", env={"PATH": "/usr/bin"}, status=None)
+        if "found no debuginfo" not in done.stderr:
+            self.skipTest("ls has debuginfo here")
+        self.assertIn("coreutils-dbgsym", done.stderr)
+
     def test_build_id_under_symfs(self):
         identity = self.split()
         os.renames(self.dir / "app.debug",

@@ -58,6 +58,14 @@ class Values(support.Case):
     def test_fixed_address_and_no_frame_pointer(self):
         self.check("gcc", "-g", "-O1", "-no-pie", "-fomit-frame-pointer", "-fstack-protector-all")
 
+    def test_statements_that_share_an_address_keep_their_own_values(self):
+        for version in "-gdwarf-4", "-gdwarf-5":
+            self.command("gcc", "-O2", version, "-gz", SOURCE, "-o", "app")
+            selectors = [f"-euprobe:./app:{mark}=probed.c:{marked_line(SOURCE, mark)} chosen"
+                         for mark in ("BEFORE", "AFTER")]
+            self.assertCountEqual(fetched(self.trace_json(*selectors, "./app", "1")),
+                                  [("BEFORE", {"chosen": "71"}), ("AFTER", {"chosen": "81"})])
+
     @unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
     def test_32_bit_program(self):
         if self.command("gcc", "-m32", "-g", "-idirafter", "/usr/include/x86_64-linux-gnu", SOURCE,

@@ -24,7 +24,7 @@ struct node {
         long grid[2][3];
     } inner;
     unsigned small : 3, middle : 11;
-    unsigned long wide : 40;
+    unsigned long long wide : 40;
     union {
         int number;
         unsigned char bytes[4];
@@ -65,11 +65,11 @@ KEPT int scalars(signed char tiny, unsigned short half, int word, unsigned long 
 
 KEPT struct node *members(struct node *node)
 {
-    printf("members tag=%d cells=%d grid=%ld small=%u middle=%u wide=%lu number=%d bytes=%u "
+    printf("members tag=%d cells=%d grid=%ld small=%u middle=%u wide=%llu number=%d bytes=%u "
            "label=%s name=%s far=%d total=%ld hidden=%d global=%ld\n",
            node->tag, node->inner.cells[2], node->inner.grid[1][2], node->small, node->middle,
-           (unsigned long)node->wide, node->number, node->bytes[1], node->label, node->next->name,
-           node->next[0].inner.cells[1], total, hidden, shared.inner.grid[0][1]);
+           (unsigned long long)node->wide, node->number, node->bytes[1], node->label,
+           node->next->name, node->next[0].inner.cells[1], total, hidden, shared.inner.grid[0][1]);
     return node->next;
 }
 
@@ -123,6 +123,15 @@ static inline __attribute__((always_inline)) long twice(long input)
     return opaque(input) * 2;
 }
 
+/* Optimised, the assignments have no code, and share an address with the call. */
+KEPT long shared_address(long early, long late)
+{
+    long chosen = early;
+
+    chosen = late;                 /* BEFORE */
+    return opaque(chosen) + early; /* AFTER */
+}
+
 KEPT void marked(int count, const char *text)
 {
     DTRACE_PROBE3(demo, step, count, text, total);
@@ -158,6 +167,7 @@ int main(int argc, char **argv)
     addressed(n + 60);
     locals(n);
     twice(twice(opaque(n)) + opaque(1));
+    shared_address(n + 70, n + 80);
     marked(-n, node.label);
     return 0;
 }
