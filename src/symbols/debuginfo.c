@@ -76,6 +76,21 @@ static bool uses_zstd(const struct elf_file *file)
     return false;
 }
 
+/* libdw 0.188 would read on past such a section. Ask once it has expanded the compressed ones. */
+static bool has_unterminated_strings(const struct elf_file *file)
+{
+    static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str",
+                                        ".zdebug_line_str"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        const Elf_Data *data = elf_file_section_data(file, names[i]);
+
+        if (data && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
+            return true;
+    }
+    return false;
+}
+
 static Dwarf *begin_dwarf(const struct elf_file *file, struct error *error)
 {
     Dwarf *dwarf = file->oversized ? NULL : dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
@@ -85,6 +100,12 @@ static Dwarf *begin_dwarf(const struct elf_file *file, struct error *error)
         error_format(error, ENOTSUP,
                      "the debuginfo in %s is compressed with zstd, which this libdw cannot read; "
                      "convert it with 'objcopy --compress-debug-sections=zlib'",
+                     file->path);
+        dwarf_end(dwarf);
+        return NULL;
+    }
+    if (dwarf && has_unterminated_strings(file)) {
+        error_format(error, ENOEXEC, "cannot read the debuginfo in %s: its last string has no end",
                      file->path);
         dwarf_end(dwarf);
         return NULL;

@@ -323,6 +323,12 @@ class Names(StackCase):
         line = self.only("./app")
         self.assert_whole(line, STRIPPED_PATH if "zstd" in self.done.stderr else [*PATH, "main"])
 
+    def test_debuginfo_with_an_endless_string_is_refused(self):
+        (self.dir / "strings").write_text("no end")
+        self.command("objcopy", "--update-section", ".debug_str=strings", PROGRAM, "app")
+        self.assert_whole(self.only("./app"), STRIPPED_PATH)
+        self.assertIn("last string has no end", self.done.stderr)
+
     def test_cpp(self):
         program = built("g++ -xc++ -O1 -g", """
             extern "C" int getppid();
