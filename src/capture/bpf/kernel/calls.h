@@ -133,7 +133,8 @@ int on_enter(uint64_t *context)
         state->phase = CALL_HELD;
         state->entry_time = bpf_ktime_get_ns();
     } else {
-        add_stack(context, slot, scratch, rule);
+        if (state->verdict == VERDICT_TRACED) /* before that, the stack is weft's own */
+            add_stack(context, slot, scratch, rule);
         state->entry_time = bpf_ktime_get_ns();
         if (!send_enter(scratch, slot, state->entry_time, 0))
             return 0;
