@@ -44,7 +44,7 @@ static struct time_conversion read_time_conversion(void)
         .config = PERF_COUNT_SW_DUMMY,
         .exclude_kernel = 1,
     };
-    struct time_conversion conversion = {0};
+    struct time_conversion conversion = {.multiplier = 1}; /* perf divides by it regardless */
     size_t size = (size_t)getpagesize();
     int fd = perf_open(&attributes, 0, -1, 0);
     struct perf_event_mmap_page *page = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);

@@ -138,6 +138,9 @@ static void take_exit(struct raw_syscalls *self, const struct record *record,
     if (!is_paired) {
         if (number < 0 || (result == 0 && starts_a_task(self, number)))
             return;
+        /* Its arguments are unknown. Only after an exec does nobody expect them. */
+        if (result != 0 || number != syscall_number(self->abi, "execve"))
+            return self->relay.next->accept(self->relay.next, record);
 
         struct record_enter *enter = begin(self, RECORD_ENTER, record);
 

@@ -117,6 +117,12 @@ class Syscalls(FileCase):
                 "     0.000 ( 0.012 ms): seven/7 openat(dfd: CWD, filename: /etc/motd, "
                 "flags: RDONLY) = -1 ENOENT (No such file or directory)"])
 
+    def test_an_exit_without_its_entry_gets_no_made_up_arguments(self):
+        maker = Maker(ENTER, EXIT)
+        (self.dir / "perf.data").write_bytes(maker.file([maker.sample(EXIT, SECOND, 0, 5)]))
+        line, = self.trace_json("-i", "perf.data")
+        self.assertEqual((line["name"], line["args"]["ret"]), ("raw_syscalls:sys_exit", 5))
+
     def test_calls_of_an_architecture_without_tables_are_named(self):
         line, = self.calls(Maker(ENTER, EXIT, GETNAME, order=">", machine="s390x"), 288)
         self.assertRegex(line, r"seven/7 openat\(.*0x5000.* = -1 ENOENT")

@@ -1,4 +1,5 @@
-/* Any text as a format file, applied to its own bytes as an event. The result must be plain text. */
+/* Any text as a format file, applied to its own bytes as an event. The result must be plain text.
+ */
 #include <stdlib.h>
 
 #include "output/samples/print_format.h"

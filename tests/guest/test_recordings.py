@@ -67,14 +67,14 @@ class AuxData(Case):
 class DecoderInformation(Case):
     """The test PMU stands in for real ones, under their names in a made-up sysfs tree."""
 
-    def dump(self, pmu, files):
+    def dump(self, pmu, files, terms=""):
         files = {"type": (PMUS / "auxtest/type").read_text(), **files}
         for name, text in files.items():
             path = self.dir / "devices" / pmu / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text + "\n")
         self.command("unshare", "-m", "sh", "-c", f'mount --bind devices {PMUS} && exec "$@"', "sh",
-                     WEFT, "record", "-e", f"{pmu}//", "true")
+                     WEFT, "record", "-e", f"{pmu}/{terms}/", "true")
         text = self.command("perf", "report", "-D").stdout
         self.assertRegex(text, r"PERF_RECORD_AUXTRACE size")
         self.assertRegex(text, r"AUX events: +[1-9]")
@@ -96,8 +96,9 @@ class DecoderInformation(Case):
     def test_coresight(self):
         registers = {"trcidr/trcidr0": "0x28000ea1", "trcidr/trcidr1": "0x4100f403",
                      "trcidr/trcidr2": "0x488", "trcidr/trcidr8": "0x0", "mgmt/trcauthstatus": "0xcc"}
-        text = self.dump("cs_etm", {"format/timestamp": "config:28", **{
-            f"cpu{cpu}/{name}": value for cpu in (0, 1) for name, value in registers.items()}})
+        text = self.dump("cs_etm", {"format/timestamp": "config:28", "format/slow": "config:34", **{
+            f"cpu{cpu}/{name}": value for cpu in (0, 1) for name, value in registers.items()}},
+            "timestamp,slow")
         for line in "TRCCONFIGR 800", "TRCIDR0 28000ea1", "TRCIDR1 4100f403", "TRCAUTHSTATUS cc":
             self.assertEqual(text.count(line), 2, line)
         self.assertIn("CoreSight ETMV4I Trace data", text)

@@ -95,8 +95,10 @@ class Maker:
 
     def tracing_data(self):
         data = b"\x17\x08Dtracing0.6\0" + self.pack("BBI", self.order == ">", 8, 4096)
+        page = "".join(f"\tfield: u64 {name};\toffset:{8 * index};\tsize:8;\tsigned:0;\n"
+                       for index, name in enumerate(["timestamp", "commit", "overwrite", "data"]))
         for name in b"header_page\0", b"header_event\0":
-            data += name + self.pack("Q", 1) + b"\n"
+            data += name + self.pack("Q", len(page)) + page.encode()
         data += self.pack("II", 0, len(self.events))
         for event in self.events:
             text = self.format_text(event)

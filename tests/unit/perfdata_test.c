@@ -65,8 +65,9 @@ static void add_frames(struct text *record, unsigned *seed, enum chunk_kind kind
 
 static void make_record(struct text *buffer, unsigned *seed, uint32_t longest)
 {
-    static const enum record_type types[] = {RECORD_ENTER, RECORD_EXIT,    RECORD_EVENT, RECORD_TASK,
-                                             RECORD_LOST,  RECORD_MAPPING, RECORD_CALL_DATA};
+    static const enum record_type types[] = {RECORD_ENTER,    RECORD_EXIT, RECORD_EVENT,
+                                             RECORD_TASK,     RECORD_LOST, RECORD_MAPPING,
+                                             RECORD_CALL_DATA};
     struct record *record = record_begin(buffer, types[below(seed, ARRAY_SIZE(types))]);
 
     record->time = 1 + below(seed, 1000);
@@ -133,7 +134,8 @@ static size_t replayed_length(const char *path, const struct text *written)
 static void records_come_back_unchanged(void **state)
 {
     for (unsigned seed = 1; seed <= 4; seed++) {
-        struct text written = write_file(*state, seed, seed < 3 ? 2000 : 30, seed < 3 ? 99 : 200000);
+        struct text written =
+            write_file(*state, seed, seed < 3 ? 2000 : 30, seed < 3 ? 99 : 200000);
 
         assert_int_equal(replayed_length(*state, &written), written.length);
         text_free(&written);

@@ -10,11 +10,11 @@
 #include "output/samples/print_format.h"
 #include "record/chunks.h"
 
-#define FIELDS                                                     \
-    "name: test\nID: 1\nformat:\n"                                 \
-    "\tfield:long wide;\toffset:0;\tsize:8;\tsigned:1;\n"          \
-    "\tfield:u16 pair[2];\toffset:8;\tsize:4;\tsigned:0;\n"        \
-    "\tfield:char word[4];\toffset:12;\tsize:4;\tsigned:0;\n"      \
+#define FIELDS                                                \
+    "name: test\nID: 1\nformat:\n"                            \
+    "\tfield:long wide;\toffset:0;\tsize:8;\tsigned:1;\n"     \
+    "\tfield:u16 pair[2];\toffset:8;\tsize:4;\tsigned:0;\n"   \
+    "\tfield:char word[4];\toffset:12;\tsize:4;\tsigned:0;\n" \
     "\tfield:__data_loc char[] text;\toffset:16;\tsize:4;\tsigned:0;\n\n"
 
 /* Checks the text, or with NULL that the format is left to libtraceevent. */
@@ -106,9 +106,9 @@ static void tables(UNUSED void **state)
 static void what_is_unknown_is_refused(UNUSED void **state)
 {
     const char *unknown[] = {
-        "\"%pI4\", REC->word",  "\"%.*s\", 2, REC->word",  "\"%s\", REC->wide",
-        "\"%d\", REC->absent",  "\"%d\", REC->word",       "\"%d\"",
-        "\"%d\", f(REC->wide)", "\"%99999d\", REC->wide",  "\"%s\", REC->wide ? \"a\" : 1",
+        "\"%pI4\", REC->word",  "\"%.*s\", 2, REC->word",   "\"%s\", REC->wide",
+        "\"%d\", REC->absent",  "\"%d\", REC->word",        "\"%d\"",
+        "\"%d\", f(REC->wide)", "\"%99999d\", REC->wide",   "\"%s\", REC->wide ? \"a\" : 1",
         "\"%d\", (REC->wide",   "\"%d\", sizeof(long) + 1", "\"%",
     };
 

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
-#include "output/samples/print_expression.h"
+#include "output/samples/print_compiler.h"
 #include "output/samples/spelling.h"
 #include "probe/field_names.h"
 
