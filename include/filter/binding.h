@@ -28,7 +28,7 @@ struct operand binding_constant(const char *name, enum abi abi);
 bool register_is_descriptor(const struct syscall *syscall, unsigned place);
 
 /* `syscall` may be NULL. */
-#define FOR_EACH_ARGUMENT(name, syscall) \
+#define FOR_EACH_ARGUMENT(name, syscall)                                                        \
     for (const struct syscall_argument *(name) = (syscall) ? syscall_arguments(syscall) : NULL; \
          (name) && (name)->size; (name)++)
 

@@ -7,7 +7,7 @@ from bench.measure import interleaved, measure, report
 from support import TRACE, program
 
 CHORES = program("chores_anyabi")
-ROUNDS = 400_000
+ROUNDS = 100_000
 CALLS = ROUNDS * 2.5
 
 
@@ -16,7 +16,7 @@ def main():
         # The smallest ring, since its pages count as resident.
         few, many = (measure(TRACE, "-s", "-m", 16, "-o", "/dev/null", *options,
                              CHORES, "count", count)
-                     for count in (ROUNDS // 10, ROUNDS * 5))
+                     for count in (40_000, 2_000_000))
         report(f"-s counted {what}: peak memory, 5 million calls over 100,000",
                many.resident / few.resident, "x", most=1.1)
     with tempfile.TemporaryDirectory() as folder:

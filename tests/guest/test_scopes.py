@@ -21,6 +21,8 @@ class Cgroups(support.Case):
         self.cgroups = pathlib.Path(mounts[0] if mounts else tempfile.mkdtemp(dir="/dev/shm"))
         if not mounts:
             self.command("mount", "-t", "cgroup2", "none", self.cgroups)
+        # As systemd does. Until some controller is enabled, perf events see no cgroup but the root.
+        (self.cgroups / "cgroup.subtree_control").write_text("+pids")
         for name in SERVICE, SERVICE + "2", BOX:
             (self.cgroups / name).mkdir(parents=True, exist_ok=True)
 
