@@ -84,6 +84,8 @@ static void parse_description(struct parser *parser, struct description *descrip
             description->traits |= SYSCALL_EXECUTES;
         else if (cursor_accept(at, "never_returns"))
             description->traits |= SYSCALL_NEVER_RETURNS;
+        else if (cursor_accept(at, "takes_stack"))
+            description->traits |= SYSCALL_TAKES_STACK;
         else if (cursor_accept(at, "alias"))
             names_add(aliases ? aliases : &(struct names){0}, cursor_expect_word(at)->text);
         else

@@ -22,6 +22,7 @@ enum {
 enum syscall_trait {
     SYSCALL_EXECUTES = 1,      /* execve, execveat */
     SYSCALL_NEVER_RETURNS = 2, /* exit, exit_group */
+    SYSCALL_TAKES_STACK = 4,   /* sigreturn: sources give the stack pointer as its first argument */
 };
 
 struct syscall {

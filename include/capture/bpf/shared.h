@@ -26,6 +26,7 @@ enum {
     RULE_FORKS = 4,
     RULE_EXECUTES = 8,
     RULE_UNWINDS = 16, /* its stack is a copy, not a chain of frame pointers */
+    RULE_TAKES_STACK = 32,
 };
 
 /* What to do for one syscall. Plans and filters are indexes in the map of operations. */

@@ -136,6 +136,7 @@ static struct call_rule make_rule(const struct source_config *config, enum abi a
         rule.entry_plan = syscall->entry_plan;
         rule.exit_plan = syscall->exit_plan;
         rule.flags |= syscall->traits & SYSCALL_EXECUTES ? RULE_EXECUTES : 0;
+        rule.flags |= syscall->traits & SYSCALL_TAKES_STACK ? RULE_TAKES_STACK : 0;
         rule.flags |= forks(syscall->name) ? RULE_FORKS : 0;
     }
     return rule;

@@ -63,10 +63,13 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
     enum abi abi = abi_of_audit_arch(info->arch);
     int32_t number = (int32_t)info->entry.nr;
     const struct selector *selector = selection_syscall(reporter->config->selection, abi, number);
+    const struct syscall *syscall = syscall_find(abi, number);
     uint64_t args[SYSCALL_ARGS];
 
     for (size_t i = 0; i < SYSCALL_ARGS; i++)
         args[i] = abi == ABI_NATIVE ? info->entry.args[i] : (uint32_t)info->entry.args[i];
+    if (syscall && syscall->traits & SYSCALL_TAKES_STACK)
+        args[0] = info->stack_pointer;
     plan_registers_init(tracee->call.registers, args, &reporter->config->wants);
     tracee->call.is_open = true;
     tracee->call.abi = abi;

@@ -11,6 +11,8 @@ enum {
     SYSCALL_STOP_BIT = 0x80,
     EVENT_SHIFT = 16,
     IO_CLASS_SHIFT = 13,
+    FIRST_DEBUG_WORD_32 = 63, /* in struct user */
+    FIRST_DEBUG_WORD_64 = 106,
 };
 
 /* Gives room for `more` names after those that the value has. */
@@ -151,15 +153,18 @@ DECODER(cut_if)
 /* An offset in ptrace's user area, which starts with the registers. */
 DECODER(user_offset)
 {
+    static const char debug_registers[][4] = {"dr0", "dr1", "dr2", "dr3", "dr4", "dr5", "dr6", "dr7"};
     static const uint8_t zeros[256];
+    uint64_t index = value->raw / decoding->word_size;
+    uint64_t debug_index = index - (decoding->abi == ABI_I386 ? FIRST_DEBUG_WORD_32 : FIRST_DEBUG_WORD_64);
     const struct value *field =
         decode_bytes_as(decoding, "general_registers", zeros, sizeof(zeros))->children;
 
-    for (uint64_t index = value->raw / decoding->word_size; field && index; index--)
+    for (; field && index; index--)
         field = field->next;
-    if (!field || value->raw % decoding->word_size)
+    if ((!field && debug_index >= ARRAY_SIZE(debug_registers)) || value->raw % decoding->word_size)
         return value;
-    give_name(decoding, value, field->name);
+    give_name(decoding, value, field ? field->name : debug_registers[debug_index]);
     value->form = FORM_user_offset;
     return value;
 }

@@ -38,3 +38,9 @@ DECODER(whole_siginfo)
 {
     return decode_bytes_as(decoding, "siginfo", value->bytes, value->count);
 }
+
+/* A source that copies no memory has no stack pointer either, so the address would be wrong. */
+DECODER(only_if_read)
+{
+    return value->flags & VALUE_INDIRECT ? value : NULL;
+}

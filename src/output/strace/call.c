@@ -69,8 +69,11 @@ static const struct value *early_half(const struct view *view)
 
 static void add_raw_arguments(const struct view *view)
 {
-    size_t count = view->call->syscall ? view->call->syscall->argument_count : SYSCALL_ARGS;
+    const struct syscall *syscall = view->call->syscall;
+    size_t count = syscall ? syscall->argument_count : SYSCALL_ARGS;
 
+    if (syscall && syscall->traits & SYSCALL_TAKES_STACK)
+        return;
     for (size_t i = 0; i < count; i++) {
         if (i)
             strace_add(view->printer, ", ");

@@ -20,7 +20,7 @@ void strace_form_in_hex(struct strace_printer *printer, const struct value *valu
 
 void strace_form_in_decimal(struct strace_printer *printer, const struct value *value)
 {
-    text_add_unsigned(printer->text, value->raw);
+    text_add_signed(printer->text, (int64_t)value->raw);
 }
 
 void strace_form_only_address(struct strace_printer *printer, const struct value *value)
@@ -161,11 +161,16 @@ static void add_user_offset(struct strace_printer *printer, const struct value *
 {
     const char *name = value->constants[0]->name;
 
+    if (strncmp(name, "dr", 2) == 0) {
+        strace_add(printer, "offsetof(struct user, u_debugreg)");
+        if (name[2] != '0')
+            text_printf(printer->text, "+%d", (name[2] - '0') * value->size);
+        return;
+    }
     text_printf(printer->text, "%u*", value->size);
-    if (printer->abi == ABI_I386)
-        name = strcmp(name, "eflags") == 0 ? "efl"
-               : strcmp(name, "esp") == 0  ? "uesp"
-                                           : name + (name[0] == 'x');
+    name = strcmp(name, "eflags") == 0 ? "efl"
+           : strcmp(name, "esp") == 0  ? "uesp"
+                                       : name + (name[0] == 'x');
     for (; *name; name++)
         text_add_char(printer->text, (char)toupper(*name));
 }

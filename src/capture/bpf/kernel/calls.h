@@ -41,6 +41,8 @@ INLINE bool admit_call(struct task_state *state, const struct task_struct *task,
     if (!passes_conditions(task))
         return false;
     read_arguments(regs, state->rule_abi, state->registers);
+    if (rule->flags & RULE_TAKES_STACK)
+        state->registers[0] = regs->sp;
     return !settings.filters || !rule->entry_filter || run_plan(slot, state, rule->entry_filter);
 }
 
