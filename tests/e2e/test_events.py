@@ -4,12 +4,13 @@ import os
 import re
 import resource
 import subprocess
+import unittest
 
 import support
 from support import users
 from support.events import BASE, MAKER, MARK, bodies, lost, marks
 
-needs_two_cpus = support.unittest.skipUnless({0, 1} <= os.sched_getaffinity(0), "needs two CPUs")
+needs_two_cpus = unittest.skipUnless({0, 1} <= os.sched_getaffinity(0), "needs two CPUs")
 
 
 @support.needs_root
@@ -88,6 +89,12 @@ class Events(support.Case):
         for starter in range(4):
             own = [number for number in marks(lines) if number % 4 == starter]
             self.assertEqual(own[1:], list(range(own[1], own[-1] + 1, 4)))
+
+    def test_target_that_has_just_ended(self):
+        target = self.start("true")
+        os.waitid(os.P_PID, target.pid, os.WEXITED | os.WNOWAIT)
+        self.assertEqual(self.trace("-e", MARK, "-p", target.pid, status=None), [])
+        self.assertRegex(self.done.stderr, rf"{target.pid}.* (ended|exited)")
 
     def test_whole_namespace_leaves_out_the_tracer_and_outsiders(self):
         self.start(MAKER, "churn")

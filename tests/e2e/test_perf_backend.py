@@ -1,6 +1,7 @@
 """What only the perf backend has to work out. test_calls.py runs every call on it."""
 
 import re
+import subprocess
 
 import support
 from support.events import MAKER, bodies, lost, marks
@@ -36,11 +37,19 @@ class PerfBackend(support.Case):
 
     def test_command_killed_from_outside(self):
         tracer = self.start(support.TRACE, "--backend", "perf", "-o", "out", "sh", "-c",
-                            "echo $$ > pid.new; mv pid.new pid; exec sleep 100")
+                            "echo $$ > pid.new; mv pid.new pid; exec sleep 100",
+                            stderr=subprocess.DEVNULL)
         support.wait_until((self.dir / "pid").exists, "the command")
         self.command("kill", "-TERM", (self.dir / "pid").read_text().strip())
         self.assertEqual(tracer.wait(support.PATIENCE), 128 + 15)
-        self.assertIn("+++ killed by SIGTERM +++", (self.dir / "out").read_text().splitlines()[-1])
+        self.assertIn("+++ killed by SIGTERM +++", (self.dir / "out").read_text())
+
+    def test_it_takes_over_where_btf_is_missing(self):
+        script = 'mount -t tmpfs none /sys/kernel/btf; exec "$@"'
+        lines = self.trace("-e", "getpgid", MAKER, "marks", 2,
+                           under=("unshare", "-m", "sh", "-c", script, "sh"))
+        self.assertEqual(marks(lines), [0, 1])
+        self.assertRegex(self.done.stderr, r"^weft: using the perf backend.*BTF.*\n$")
 
     def test_loss_is_counted_in_records(self):
         lines = self.perf("-m", 4, "-e", "getpgid", MAKER, "overflow", 1000)

@@ -1,6 +1,6 @@
 /*
- * Follows ftrace's main buffer through each CPU's `trace` file, which takes nothing out of it. No setting
- * of ftrace's is changed.
+ * Follows ftrace's main buffer through each CPU's `trace` file, which takes nothing out of it. No
+ * setting of ftrace's is changed.
  */
 #pragma once
 

@@ -208,6 +208,21 @@ static bool needs_paths(const struct backend_facts *facts)
     return false;
 }
 
+/* Following descriptors takes calls that were not selected, so it must be of some use. */
+static bool needs_descriptors(const struct source_config *config)
+{
+    for (enum abi abi = 0; abi < ABI_COUNT && config->wants.descriptors; abi++) {
+        for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
+            const struct syscall *syscall = syscall_find(abi, number);
+
+            if (syscall && (syscall->entry_plan || syscall->exit_plan) &&
+                selection_syscall(config->selection, abi, number))
+                return true;
+        }
+    }
+    return false;
+}
+
 static int open_events(struct syscall_source *source, struct error *error)
 {
     struct perf_event_list *events = &source->reader.events;
@@ -251,7 +266,7 @@ struct source *perf_syscall_source_open(const struct source_config *config, stru
     source->reader.source.free = free_source;
     source->facts.config = config;
     source->facts.in_first_namespace = source->reader.in_first_namespace;
-    source->facts.names_descriptors = config->wants.descriptors && sees_all_threads;
+    source->facts.names_descriptors = sees_all_threads && needs_descriptors(config);
     if (source->facts.names_descriptors)
         source->names = descriptor_names_new();
     if (open_events(source, error) == 0)

@@ -49,7 +49,9 @@ static const struct {
 
 static bool can_run_here(enum abi abi)
 {
-    return abi == ABI_NATIVE || abi == (ABI_NATIVE == ABI_X86_64 ? ABI_I386 : ABI_OTHER);
+    const enum abi native = ABI_NATIVE;
+
+    return abi == native || abi == (native == ABI_X86_64 ? ABI_I386 : ABI_OTHER);
 }
 
 static bool is_followed(const struct backend_facts *facts, enum call_role role)
