@@ -237,7 +237,14 @@ int perf_handles_open(struct perf_handles *handles, const struct perf_event_list
 
     if (find_cpus(&handles->cpus, scope, error) < 0 || begin(&opening, error) < 0)
         return error_result(error);
-    return end(&opening, open_targets(&opening, error));
+    if (end(&opening, open_targets(&opening, error)) < 0)
+        return error_result(error);
+
+    const struct id_list *named = scope->pids.count ? &scope->pids : &scope->tids;
+
+    if (!handles->count && list->count && named->count)
+        return error_set(error, ESRCH, "task %u ended before tracing could start", named->ids[0]);
+    return 0;
 }
 
 int perf_handles_reopen_cpu(struct perf_handles *handles, const struct perf_event_list *list,

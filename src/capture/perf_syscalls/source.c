@@ -201,7 +201,9 @@ static bool needs_paths(const struct backend_facts *facts)
         for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
             const struct syscall *syscall = syscall_find(abi, number);
 
-            if (syscall && syscall->path_arguments && facts->calls[abi][number].watcher)
+            if (syscall && syscall->path_arguments &&
+                (facts->names_descriptors ||
+                 selection_syscall(facts->config->selection, abi, number)))
                 return true;
         }
     }
