@@ -153,10 +153,12 @@ DECODER(cut_if)
 /* An offset in ptrace's user area, which starts with the registers. */
 DECODER(user_offset)
 {
-    static const char debug_registers[][4] = {"dr0", "dr1", "dr2", "dr3", "dr4", "dr5", "dr6", "dr7"};
+    static const char debug_registers[][4] = {"dr0", "dr1", "dr2", "dr3",
+                                              "dr4", "dr5", "dr6", "dr7"};
     static const uint8_t zeros[256];
     uint64_t index = value->raw / decoding->word_size;
-    uint64_t debug_index = index - (decoding->abi == ABI_I386 ? FIRST_DEBUG_WORD_32 : FIRST_DEBUG_WORD_64);
+    uint64_t debug_index =
+        index - (decoding->abi == ABI_I386 ? FIRST_DEBUG_WORD_32 : FIRST_DEBUG_WORD_64);
     const struct value *field =
         decode_bytes_as(decoding, "general_registers", zeros, sizeof(zeros))->children;
 

@@ -1,6 +1,7 @@
 /* The forms of the calls that start and wait for processes, and of their limits and scheduling. */
 #include <inttypes.h>
 
+#include "output/spelling.h"
 #include "output/strace/printer.h"
 
 enum {
@@ -53,11 +54,14 @@ void strace_form_wait_status(struct strace_printer *printer, const struct value 
     if (strcmp(how->name, "continued") == 0) {
         strace_add(printer, "[{WIFCONTINUED(s)");
     } else {
-        strace_add(printer, strcmp(how->name, "exited") == 0 ? "[{WIFEXITED(s) && WEXITSTATUS(s) == "
-                            : strcmp(how->name, "killed") == 0
-                                ? "[{WIFSIGNALED(s) && WTERMSIG(s) == "
-                                : "[{WIFSTOPPED(s) && WSTOPSIG(s) == ");
-        strace_add_plain(printer, how);
+        strace_add(printer,
+                   strcmp(how->name, "exited") == 0   ? "[{WIFEXITED(s) && WEXITSTATUS(s) == "
+                   : strcmp(how->name, "killed") == 0 ? "[{WIFSIGNALED(s) && WTERMSIG(s) == "
+                                                      : "[{WIFSTOPPED(s) && WSTOPSIG(s) == ");
+        if (how->kind == VALUE_SIGNAL)
+            spell_signal(printer->text, (int)how->raw);
+        else
+            strace_add_plain(printer, how);
     }
     strace_add(printer, strace_find_field(value, "in_syscall") ? " | 0x80" : "");
     strace_add(printer, strace_find_field(value, "core_dumped") ? " && WCOREDUMP(s)}" : "}");
@@ -99,6 +103,14 @@ void strace_form_pidfd(struct strace_printer *printer, const struct value *value
         strace_add_plain(printer, value);
 }
 
+void strace_form_named_number(struct strace_printer *printer, const struct value *value)
+{
+    if (value->count)
+        strace_add_name(printer, value->raw, IN_DECIMAL, value->constants[0]->name);
+    else
+        strace_add_plain(printer, value);
+}
+
 static void add_personality(struct strace_printer *printer, const struct value *value)
 {
     uint64_t unknown_type = value->unnamed & PERSONALITY_BITS;
@@ -130,24 +142,41 @@ void strace_form_result_personality(struct strace_printer *printer, const struct
     strace_add(printer, ")");
 }
 
-void strace_form_capability_set(struct strace_printer *printer, const struct value *value)
+static void add_capability_word(struct strace_printer *printer, const struct value *value,
+                                unsigned shift)
 {
-    if (!value->raw) {
-        strace_add(printer, "0");
+    uint32_t bits = (uint32_t)(value->raw >> shift), unknown = (uint32_t)(value->unnamed >> shift);
+    const char *separator = "";
+
+    if (bits == unknown) {
+        strace_add_constants(
+            printer,
+            &(struct value){.raw = bits, .flags = VALUE_IS_FLAGS, .family = value->family});
         return;
     }
-    if (!strace_begin_name(printer, value->raw, IN_HEX))
+    if (!strace_begin_name(printer, bits, IN_HEX))
         return;
     for (uint32_t i = 0; i < value->count; i++) {
-        strace_add(printer, i ? "|1<<" : "1<<");
-        strace_add(printer, value->constants[i]->name);
+        if (value->constants[i]->value - shift >= 32)
+            continue;
+        text_printf(printer->text, "%s1<<%s", separator, value->constants[i]->name);
+        separator = "|";
     }
-    /* All of the low half have names. The high half is shown as a word of its own. */
-    if (value->unnamed)
-        text_printf(printer->text, "%s%#" PRIx64 "%s", value->count ? "|" : "",
-                    value->unnamed >> 32,
-                    value->unnamed >> 32 == value->raw >> 32 ? " /* CAP_??? */" : "");
+    if (unknown)
+        text_printf(printer->text, "|%#x", unknown);
     strace_end_name(printer);
+}
+
+/* Each half is shown as a word of its own. */
+void strace_form_capability_set(struct strace_printer *printer, const struct value *value)
+{
+    bool has_low = (uint32_t)value->raw || !value->raw, has_high = value->raw >> 32;
+
+    if (has_low)
+        add_capability_word(printer, value, 0);
+    strace_add(printer, has_low && has_high ? "|" : "");
+    if (has_high)
+        add_capability_word(printer, value, 32);
 }
 
 void strace_form_cpu_set(struct strace_printer *printer, const struct value *value)
@@ -168,10 +197,10 @@ void strace_form_result_policy(struct strace_printer *printer, const struct valu
 
 void strace_form_io_priority(struct strace_printer *printer, const struct value *value)
 {
-    if (!strace_begin_name(printer, value->raw, IN_HEX))
+    if (!strace_begin_name(printer, value->raw, IN_DECIMAL))
         return;
     strace_add(printer, "IOPRIO_PRIO_VALUE(");
-    strace_add_names(printer, value->children);
+    strace_add_plain(printer, value->children);
     text_printf(printer->text, ", %" PRIu64 ")", value->children->next->raw);
     strace_end_name(printer);
 }
