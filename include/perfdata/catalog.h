@@ -27,7 +27,7 @@ struct build_id_entry {
 struct catalog {
     struct record_session session;
     struct catalog_event **events;
-    size_t count;
+    size_t count, id_count;
     struct map events_by_id;
     struct map formats;   /* by the id in their text */
     struct map build_ids; /* by the hash of a path */

@@ -42,7 +42,7 @@ static bool add_event(struct catalog *catalog, const char *attributes, size_t si
                       struct cursor *ids)
 {
     if (size < PERF_ATTR_SIZE_VER0 || catalog->count == MOST_EVENTS ||
-        catalog->events_by_id.count + ids->left / 8 > MOST_IDS)
+        (catalog->id_count += ids->left / sizeof(uint64_t)) > MOST_IDS)
         return false;
 
     struct catalog_event *event = xcalloc(1, sizeof(*event));

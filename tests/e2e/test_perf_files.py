@@ -185,6 +185,7 @@ class Options(FileCase):
                          "    8/8         1.000001000: ")
         self.assertEqual(self.script(self.data, "-F", "-trace,-comm", "-F", "+period")[0],
                          "    7 [000]     1.000000:          1 sched:sched_switch: ")
+        self.assertEqual(self.script(self.data, "-F", "sym")[0], "             1000 [unknown]")
         self.assertEqual(self.script(self.data, "-F", "sw:comm"), SWITCH_LINES)
         self.assertEqual(self.script(self.data, "-F", "trace:"), [])
         self.script(self.data, "-F", "coom", status=2)

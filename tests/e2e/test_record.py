@@ -105,6 +105,11 @@ class Files(RecordCase):
         self.assertEqual(text.count("syscalls:sys_enter_getppid("), 4)
         self.assertRegex(self.weft("script").stdout, r"sys_enter_getppid: \n\t.* ask\+.*\n\t.* often\+")
 
+    def test_a_kill_before_the_first_record(self):
+        (self.dir / "perf.data").write_bytes(b"PERFILE2" + struct.pack("<12Q", 104, 0, 0, 0, 104, *[0] * 7))
+        self.assertEqual(self.trace("-i", "perf.data"), [])
+        self.assertIn("cut short", self.done.stderr)
+
     def test_a_full_disk(self):
         (self.dir / "small").mkdir()
         done = self.command("unshare", "-m", "sh", "-c", """mount -t tmpfs -o size=20k none small

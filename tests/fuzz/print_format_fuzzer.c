@@ -4,6 +4,7 @@
 
 #include "output/samples/print_format.h"
 #include "record/chunks.h"
+#include "support/traceevent_leaks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

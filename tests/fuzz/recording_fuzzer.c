@@ -11,6 +11,7 @@
 #include "output/samples/script.h"
 #include "perfdata/replay.h"
 #include "state/tracker.h"
+#include "support/traceevent_leaks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

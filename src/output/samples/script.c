@@ -137,8 +137,11 @@ static struct layout *new_layout(const struct script_options *options, const str
     const struct field_choice *choice = &options->fields[is_trace ? CLASS_TRACE : class];
     unsigned usual =
         WHO_AND_WHEN | (is_trace ? TRACE : PERIOD | WHERE) | (layout->has_callchains ? WHERE : 0);
+    unsigned implied = (choice->added & (WHERE | SOURCE_LINE) ? IP : 0) |
+                       (choice->added & SYMBOL_OFFSET ? SYMBOL : 0);
 
-    layout->fields = ((choice->is_whole_list ? 0 : usual) | choice->added) & ~choice->removed;
+    layout->fields =
+        ((choice->is_whole_list ? 0 : usual) | choice->added | implied) & ~choice->removed;
     if (item->kind == ITEM_AUX)
         layout->fields &= WHO_AND_WHEN | PID | TRACE;
     layout->has_callchains &= (layout->fields & IP) != 0;
