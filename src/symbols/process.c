@@ -81,7 +81,8 @@ static void take_exec(struct processes *processes, const struct record *record)
 
     if (process->exec_is_unpaired &&
         (!record->comm[0] || strcmp(record->comm, process->exec_comm) == 0)) {
-        process->exec_is_unpaired = false;
+        /* Before anything is mapped, it is a second perf source, and the late one is to come. */
+        process->exec_is_unpaired = !process->exec_files[0];
         return;
     }
     map_free(&process->threads, NULL);
