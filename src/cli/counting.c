@@ -86,6 +86,8 @@ static void add_heading(struct counting *self)
 static void add_counts(struct counting *self)
 {
     const struct perf_event_list *events = &self->counters.events;
+    const struct id_list *cpus = &self->settings->scope.cpus;
+    const struct id_list *all_cpus = &self->counters.handles.cpus;
     uint64_t now = clock_now();
     struct count *latest = self->earlier;
 
@@ -103,7 +105,7 @@ static void add_counts(struct counting *self)
             .elapsed = now - self->last_reading,
         };
 
-        if (line.cpu == CPU_UNKNOWN || id_list_has(&self->counters.handles.cpus, line.cpu))
+        if (line.cpu == CPU_UNKNOWN || id_list_has(cpus->count ? cpus : all_cpus, line.cpu))
             counts_add_line(&self->out, &self->settings->style, &line);
     }
     self->last_reading = now;

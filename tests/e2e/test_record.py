@@ -157,6 +157,14 @@ class Events(RecordCase):
         self.assertRegex(self.weft("report", "-n", "--stdio").stdout,
                          r"\n +100.00% +4  recorded +recorded +\[\.\] ask\n")
 
+    def test_markers_and_faults(self):
+        self.command("unshare", "-m", "sh", "-c", 'mkdir t && mount -t tracefs none t && exec "$@"', "sh",
+                     TRACE, "record", "--marker", "-F", "min", "-e", "write",
+                     "sh", "-c", "echo hello >t/trace_marker")
+        text = self.weft("script").stdout
+        self.assertIn("ftrace:marker: hello\n", text)
+        self.assertRegex(text, r"minfault: .* \(/.*/ld-linux")
+
     def test_the_sampling_period(self):
         self.weft("record", "-e", "page-faults:u", "-c", "5", program("recorded"), status=3)
         self.assertEqual(set(self.weft("script", "-F", "period").stdout.split()), {"5"})

@@ -1,6 +1,7 @@
 """weft stat, on commands and processes of the test's own."""
 
 import json
+import os
 import signal
 import subprocess
 
@@ -56,6 +57,8 @@ class Stat(Case):
     def test_each_cpu(self):
         lines = self.counts("-A", "-e", ASKING, "taskset", "-c", "0", program("recorded"))
         self.assertEqual(lines[0][:2], ["CPU0", "4"])
+        lines = self.counts("-A", "-C", "0", "-p", os.getpid(), "-e", ASKING, "true", status=0)
+        self.assertEqual([line[0] for line in lines], ["CPU0"])
 
     def test_mistakes(self):
         for words, message in ((["-e", "openat"], "trace -s"), (["-e", "sched:nothing"], "sched:nothing"),
