@@ -136,8 +136,10 @@ DECODER(io_priority)
 {
     struct value *fields = decoding_value(decoding, VALUE_STRUCT, value->raw);
 
-    value_append(fields, "class",
-                 decode_number_as(decoding, "io_class", value->raw >> IO_CLASS_SHIFT));
+    if (!value_append(fields, "class",
+                      decode_number_as(decoding, "io_class", value->raw >> IO_CLASS_SHIFT)))
+        return value;
+    fields->form = FORM_io_priority;
     add_number(decoding, fields, "level", VALUE_UNSIGNED, value->raw % (1 << IO_CLASS_SHIFT));
     return fields;
 }
