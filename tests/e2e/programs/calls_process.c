@@ -79,7 +79,7 @@ static void waiting(void)
 #endif
     CALL(getrusage, RUSAGE_THREAD, &usage);
     STRACE_DIFFERS("the usage depends on the tracer");
-    EXPECT("getrusage(who: THREAD, ru: {utime: {tv_sec: %ld, tv_usec: %ld}, stime: <*>, ...})",
+    EXPECT("getrusage(who: THREAD, ru: {ru_utime: {tv_sec: %ld, tv_usec: %ld}, <*>, ...})",
            (long)usage.ru_utime.tv_sec, (long)usage.ru_utime.tv_usec);
     CALL(getrusage, 5, &usage);
     CALL(times, NULL);
