@@ -131,12 +131,14 @@ void selection_resolve(struct selection *selection, enum syscalls_switch syscall
     for (size_t i = 0; i < selection->count; i++)
         resolve_stack(&selection->selectors[i], stack);
     if (syscalls != SYSCALLS_OFF)
-        fill_table(selection, NULL);
+        fill_table(selection, ABI_NATIVE == ABI_AARCH64 ? abi_name(ABI_AARCH64) : NULL);
 }
 
 void selection_resolve_machine(struct selection *selection, const char *machine)
 {
-    if (selection->any_syscalls && abi_of_machine(machine) == ABI_OTHER)
+    enum abi abi = abi_of_machine(machine);
+
+    if (selection->any_syscalls && (abi == ABI_OTHER || abi == ABI_AARCH64))
         fill_table(selection, machine);
 }
 

@@ -165,6 +165,8 @@ int syscall_pattern_match(const char *pattern, const char *machine, struct sysca
     for (enum abi abi = 0; abi < ABI_COUNT; abi++)
         if (abi == ABI_I386 ? only_64 : only_32)
             memset(set->has[abi], false, sizeof(set->has[abi]));
+    if (only_64 && machine && abi_of_machine(machine) == ABI_AARCH64)
+        memset(set->has[ABI_OTHER], false, sizeof(set->has[ABI_OTHER]));
     if (may_be_absent || strcmp(text, "none") == 0 || memchr(set, true, sizeof(*set)))
         return 0;
     return refuse_name(text, error);

@@ -55,6 +55,12 @@ int32_t syscall_number(enum abi abi, const char *name)
     return number < 0 ? -1 : number;
 }
 
+/* On aarch64, the other ABI is that of its 32-bit programs. */
+static int other_audit_machine(const char *machine)
+{
+    return abi_of_machine(machine) == ABI_AARCH64 ? MACH_ARM : audit_name_to_machine(machine);
+}
+
 const char *syscall_name(enum abi abi, int32_t number, const char *machine, char buffer[32])
 {
     const struct syscall *syscall = syscall_find(abi, number);
@@ -62,7 +68,7 @@ const char *syscall_name(enum abi abi, int32_t number, const char *machine, char
     if (syscall)
         return syscall->name;
 
-    int audit_machine = abi == ABI_OTHER && machine ? audit_name_to_machine(machine) : -1;
+    int audit_machine = abi == ABI_OTHER && machine ? other_audit_machine(machine) : -1;
     const char *name = audit_machine >= 0 ? audit_syscall_to_name(number, audit_machine) : NULL;
 
     if (name)

@@ -129,6 +129,7 @@ static void test_names(void **state UNUSED)
     assert_int_equal(syscall_number(ABI_X86_64, "newfstat"), 5);
     assert_int_equal(syscall_number(ABI_AARCH64, "open"), -1);
     assert_string_equal(syscall_name(ABI_OTHER, 288, "s390x", buffer), "openat");
+    assert_string_equal(syscall_name(ABI_OTHER, 64, "aarch64", buffer), "getppid");
     assert_string_equal(syscall_name(ABI_X86_64, 500, "x86_64", buffer), "syscall_0x1f4");
     assert_string_equal(errno_name(11), "EAGAIN");
     assert_string_equal(errno_name(516), "ERESTART_RESTARTBLOCK");
