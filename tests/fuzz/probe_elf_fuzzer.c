@@ -1,0 +1,51 @@
+/* Resolves probes in an arbitrary file. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "probe/reports.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void ask(struct target *target)
+{
+    static const char *const probes[] = {"f $vars n->p->s n->e g.a", "i v", "s.c:4 l", "f+3",
+                                         "f%return $retval",         "%p:m"};
+    const struct resolve_options options = {.most = DEFAULT_MOST_PROBES, .by_type = true};
+    const struct variables_options shown = {.externs = true, .ranges = true};
+    struct probe_definitions list = {0};
+    struct text out = {0};
+    struct error error;
+
+    for (size_t i = 0; i < ARRAY_SIZE(probes); i++)
+        probe_resolve(target, probes[i], &options, &list, &error);
+    probe_resolve_methods(target, "n", &options, &list, &error);
+    report_variables(&out, target, "f", &options, &shown, &error);
+    report_functions(&out, target, "* | %*", true, &error);
+    report_layout(&out, target, "n", &error);
+    if (out.length && memchr(out.data, '\033', out.length))
+        abort();
+    text_free(&out);
+    probe_definitions_free(&list);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    struct error error;
+    char path[32];
+
+    unsetenv("DEBUGINFOD_URLS");
+    file_write_all(fd, data, size);
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+
+    struct target *target = target_open(&(struct target_options){.binary = path}, &error);
+
+    if (target)
+        ask(target);
+    target_close(target);
+    close(fd);
+    return 0;
+}
