@@ -39,6 +39,15 @@ struct object {
 int object_follow(struct site *site, struct object *object, const struct argument_spec *argument,
                   struct error *error);
 
+/* What the kernel is to read, and as what. */
+struct reading {
+    struct fetch fetch;
+    const char *type; /* comes in as the one that was asked for, or NULL */
+};
+
+int object_read(struct site *site, struct object *object, const char *expression, bool by_type,
+                struct reading *reading, struct error *error);
+
 /* The value of a pointer becomes what it points to. */
 void object_dereference(struct site *site, struct object *object);
 

@@ -60,5 +60,8 @@ void places_of_indirect(struct target *target, const struct target_symbol *resol
 /* Fails if a user file's place is known to be inside an instruction. */
 int place_check_boundary(struct target *target, const struct place *place, struct error *error);
 
+/* Fails unless a return address is at hand there, since a return probe overwrites that word. */
+int place_check_return(struct target *target, const struct place *place, struct error *error);
+
 /* "parse+16", or the address. */
 const char *place_label(const struct place *place, struct arena *arena);

@@ -66,6 +66,10 @@ int target_load_symbols(struct target *target, struct error *error);
 /* The first symbol of this name, preferring a global one; or NULL. */
 const struct target_symbol *target_symbol_named(struct target *target, const char *name);
 bool target_symbol_is_unique(const struct target *target, const struct target_symbol *symbol);
+/* The symbol from which the kernel's own addresses are counted; NULL in a module. */
+const struct target_symbol *target_text_symbol(struct target *target);
+/* Whether two addresses are as far apart in the loaded module as they are here. */
+bool target_same_section(const struct target *target, uint64_t a, uint64_t b);
 /* The code or data symbol that holds an address, or NULL. */
 const struct target_symbol *target_symbol_at(struct target *target, uint64_t address, bool code);
 

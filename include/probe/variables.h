@@ -23,8 +23,8 @@ void site_settle(struct site *site);
 
 /* Adds parameters and locals, available or not. Fails if nothing describes the function. */
 int variables_of_scope(struct site *site, struct variable_list *list, struct error *error);
-/* Adds those outside any function that the site's source file knows. */
-void variables_of_unit(struct site *site, struct variable_list *list);
+/* Adds those outside any function that the site's source file knows; with `name`, only that. */
+void variables_of_unit(struct site *site, const char *name, struct variable_list *list);
 
 const struct variable *variables_named(const struct variable_list *list, const char *name);
 

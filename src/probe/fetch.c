@@ -71,7 +71,7 @@ static const char *format_global(struct site *site, uint64_t address)
     }
 
     const struct target_symbol *symbol = target_symbol_at(target, address, false);
-    const struct target_symbol *text = target->module ? NULL : target_symbol_named(target, "_text");
+    const struct target_symbol *text = target_text_symbol(target);
 
     /* Per-CPU variables have only offsets for addresses. */
     if (text && address < text->address)

@@ -210,7 +210,8 @@ static int add_all(const struct tracing_folder *folder, struct probe_definitions
             list->items[made++] = list->items[i];
         } else if (list->items[i].optional && result == -EADDRNOTAVAIL &&
                    (made || i + 1 < list->count)) {
-            notice("left out %s, which the kernel refuses to probe", list->items[i].origin);
+            notice("left out %s: %.*s", list->items[i].event, (int)strcspn(error->message, ";"),
+                   error->message);
             result = 0;
         } else {
             break;

@@ -85,3 +85,19 @@ int place_check_boundary(struct target *target, const struct place *place, struc
                      "the nearest instructions start at +%zu and +%zu",
                      place_label(place, &target->arena), at - length, at);
 }
+
+int place_check_return(struct target *target, const struct place *place, struct error *error)
+{
+    const struct target_symbol *symbol = place->symbol;
+    bool started = target->kind == TARGET_USER && place->address == target->file->header.e_entry &&
+                   (!symbol || strcmp(symbol->name, "_start") == 0);
+    bool inside = symbol && (strstr(symbol->name, ".cold") ||
+                             (!place->at_entry && symbol->address != place->address));
+
+    if (!started && !inside)
+        return 0;
+    return error_set(error, EINVAL,
+                     "no call leads to %s, so a return probe there would corrupt the stack; put it "
+                     "on the start of a function",
+                     place_label(place, &target->arena));
+}

@@ -229,10 +229,20 @@ static void read_function(struct place *entries, size_t count, struct place_list
             map_put(&holders, (uintptr_t)entries[i].function.addr, entries);
     if (first_line && dwarf_diecu(&entries->function, &unit, NULL, NULL))
         read_unit(&unit, die_file(&entries->scope, DW_AT_decl_file), &all);
+    /* A macro such as SYSCALL_DEFINE makes wrappers on the first line of the function with the
+     * body. */
+    bool is_wrapper = true;
+
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].first_line == first_line && all.items[i].line > first_line &&
+            map_get(&holders, (uintptr_t)all.items[i].function.addr))
+            is_wrapper = false;
     for (size_t i = 0; i < all.count; i++) {
         struct place *place = &all.items[i];
 
-        if (place->first_line == first_line && map_get(&holders, (uintptr_t)place->function.addr)) {
+        if (place->first_line == first_line &&
+            ((is_wrapper && place->line > first_line) ||
+             map_get(&holders, (uintptr_t)place->function.addr))) {
             place->name = entries->name;
             *ARRAY_PUSH(list->items, list->count) = *place;
         }

@@ -174,9 +174,7 @@ static int find_address(struct target *target, const struct probe_spec *spec,
     if (spec->has_line || spec->has_offset || spec->pattern || spec->file)
         return error_set(error, EINVAL, "an address takes no line, offset or file: %s",
                          spec->point);
-    if (spec->is_return && place->symbol && !place->at_entry)
-        return error_set(error, EINVAL, "a return probe goes on a function's first address, not %s",
-                         place_label(place, &target->arena));
+
     return place_check_boundary(target, place, error);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/parse.h"
+#include "probe/names.h"
 #include "probe/places.h"
 #include "probe/reports.h"
 #include "probe/units.h"
@@ -82,7 +83,7 @@ static const char *describe(struct lister *lister, struct target *target, uint64
     if (line > 0 || address == place.symbol->address)
         *plus = '\0';
     if (line > 0)
-        label = probe_printf(&lister->arena, "%s:%d", label, line);
+        label = probe_printf(&lister->arena, "%.*s:%d", (int)name_base_length(label), label, line);
     if (*definition->kind == 'r')
         label = probe_printf(&lister->arena, "%s%%return", label);
     return file ? probe_printf(&lister->arena, "%s@%s", label,

@@ -101,7 +101,7 @@ static int gather(const struct listing *listing, struct site *site, struct varia
             .storage = storage_whole((struct fetch){.base = FETCH_TEXT, .text = "$retval"})};
     }
     if (listing->shown->externs)
-        variables_of_unit(site, list);
+        variables_of_unit(site, NULL, list);
     return 0;
 }
 

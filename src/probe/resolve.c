@@ -64,7 +64,7 @@ static const char *kernel_place(struct target *target, const struct place *place
                                 struct arena *arena)
 {
     const struct target_symbol *from = place->symbol;
-    const struct target_symbol *text = target->module ? NULL : target_symbol_named(target, "_text");
+    const struct target_symbol *text = target_text_symbol(target);
     bool unique = from && target_symbol_is_unique(target, from);
 
     if (text && !target->addresses_hidden && !(unique && target->options.offline && target->file))
@@ -77,6 +77,7 @@ static const char *kernel_place(struct target *target, const struct place *place
         /* A module has no _text, so count from the nearest function with a name of its own. */
         if (other->is_code && other->address < place->address &&
             (from == place->symbol || other->address > from->address) &&
+            target_same_section(target, other->address, place->address) &&
             target_symbol_is_unique(target, other))
             from = other;
     }
@@ -161,6 +162,8 @@ static int define(struct site *site, const struct probe_spec *spec,
 
     for (size_t i = 0; i < spec->argument_count; i++)
         reads_variables |= argument_needs_variables(&spec->arguments[i]);
+    if (spec->is_return && place_check_return(site->target, &site->place, error) < 0)
+        return error_result(error);
     if (reads_variables && !spec->is_return)
         site_settle(site);
     definition->kind = spec->is_return ? "r" : "p";
@@ -227,18 +230,21 @@ static int check_raw(const struct probe_definition *definition, struct error *er
         definition->path
             ? target_open(&(struct target_options){.binary = definition->path}, &ignored)
             : NULL;
+    bool is_return = *definition->kind == 'r' || strstr(definition->place, "%return");
     uint64_t address;
     int result = 0;
 
     if (!target)
         return 0;
-    if ((*definition->kind == 'r' || strstr(definition->place, "%return")) && is_go(target)) {
+    if (is_return && is_go(target)) {
         result = refuse_go(target, error);
     } else if (elf_file_address_of(target->file, strtoull(definition->place, NULL, 0), &address)) {
         const struct place place = {.address = address,
                                     .symbol = target_symbol_at(target, address, true)};
 
         result = place_check_boundary(target, &place, error);
+        if (result == 0 && is_return)
+            result = place_check_return(target, &place, error);
     }
     target_close(target);
     return result;

@@ -35,6 +35,9 @@ static char *next_word(char **rest, bool is_point)
     char *word = *rest + strspn(*rest, SPACES);
     char *end = find_bare(word, is_point ? SPACES ";" : SPACES);
 
+    if (is_point && end - word >= 8 && strncmp(end - 8, "operator ", 9) == 0 &&
+        (strncmp(end + 1, "new", 3) == 0 || strncmp(end + 1, "delete", 6) == 0))
+        end = find_bare(end + 1, SPACES ";");
     /* A pattern's parentheses and quotes need not pair up. */
     if (*end == ';')
         while (*end && !strchr(SPACES, *end))

@@ -205,3 +205,19 @@ const struct target_symbol *target_symbol_at(struct target *target, uint64_t add
     }
     return found;
 }
+
+const struct target_symbol *target_text_symbol(struct target *target)
+{
+    /* arm64's kallsyms begins after _text. */
+    const char *name = target->machine == EM_AARCH64 ? "_stext" : "_text";
+
+    return target->module ? NULL : target_symbol_named(target, name);
+}
+
+bool target_same_section(const struct target *target, uint64_t a, uint64_t b)
+{
+    Dwarf_Addr first = a + target->bias, second = b + target->bias, bias;
+
+    return !target->relocated || dwfl_module_address_section(target->relocated, &first, &bias) ==
+                                     dwfl_module_address_section(target->relocated, &second, &bias);
+}

@@ -136,7 +136,7 @@ static bool find_elsewhere(struct site *site, const char *name, struct variable 
     return true;
 }
 
-static int explain_unknown(struct site *site, const char *name, const struct variable_list *known,
+static int explain_unknown(struct site *site, const char *name, struct variable_list *known,
                            struct error *error)
 {
     struct suggestions nearest = {.wanted = name};
@@ -144,6 +144,7 @@ static int explain_unknown(struct site *site, const char *name, const struct var
     error_format(error, ENODATA, "'%s' is out of scope at %s", name, where(site));
     if (append_availability(site, name, error))
         return -ENODATA;
+    variables_of_unit(site, NULL, known);
     for (size_t i = 0; i < known->count; i++)
         suggestions_offer(&nearest, known->items[i].name);
     error_format(error, ENOENT, "no variable '%s' at %s", name, where(site));
@@ -168,7 +169,7 @@ int variable_find(struct site *site, const char *name, struct variable *variable
     bool sure = site->place.has_scope || !site->place.has_function;
 
     if (!local && sure)
-        variables_of_unit(site, &list);
+        variables_of_unit(site, name, &list);
 
     const struct variable *found = variables_named(&list, name);
 

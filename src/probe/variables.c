@@ -9,6 +9,10 @@
 #include "probe/names.h"
 #include "probe/units.h"
 
+enum {
+    DEEPEST_NAMESPACE = 4
+};
+
 const struct variable *variables_named(const struct variable_list *list, const char *name)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -193,33 +197,40 @@ int variables_of_scope(struct site *site, struct variable_list *list, struct err
     return 0;
 }
 
-static void add_globals(struct site *site, Dwarf_Die *parent, struct variable_list *list, int depth)
+static bool is_wanted(Dwarf_Die *die, const char *wanted)
 {
-    Dwarf_Die child, imported;
+    const char *name = dwarf_tag(die) == DW_TAG_variable ? dwarf_diename(die) : NULL;
+
+    return name && (!wanted || strcmp(name, wanted) == 0);
+}
+
+static void add_globals(struct site *site, Dwarf_Die *parent, const char *name,
+                        struct variable_list *list, int depth)
+{
+    Dwarf_Die child;
 
     /* A definition has a place; the declaration before it has none. */
     FOR_EACH_CHILD(&child, parent)
-        if (!dwarf_hasattr(&child, DW_AT_declaration))
+        if (is_wanted(&child, name) && !dwarf_hasattr(&child, DW_AT_declaration))
             add_die(site, &child, list);
     FOR_EACH_CHILD(&child, parent) {
-        int tag = dwarf_tag(&child);
+        Dwarf_Die inner = child;
 
-        if (tag == DW_TAG_namespace && depth < 4)
-            add_globals(site, &child, list, depth + 1);
-        else if (tag == DW_TAG_imported_unit && depth < 4 &&
-                 die_reference(&child, DW_AT_import, &imported))
-            add_globals(site, &imported, list, depth + 1);
-        else
+        if (is_wanted(&child, name))
             add_die(site, &child, list);
+        else if (depth < DEEPEST_NAMESPACE && (dwarf_tag(&child) == DW_TAG_namespace ||
+                                               (dwarf_tag(&child) == DW_TAG_imported_unit &&
+                                                die_reference(&child, DW_AT_import, &inner))))
+            add_globals(site, &inner, name, list, depth + 1);
     }
 }
 
-void variables_of_unit(struct site *site, struct variable_list *list)
+void variables_of_unit(struct site *site, const char *name, struct variable_list *list)
 {
     Dwarf_Die unit;
 
     if (site->place.has_function && dwarf_diecu(&site->place.function, &unit, NULL, NULL))
-        add_globals(site, &unit, list, 0);
+        add_globals(site, &unit, name, list, 0);
 }
 
 bool variable_is_available(struct site *site, const struct variable *variable)

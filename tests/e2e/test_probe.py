@@ -295,6 +295,8 @@ class BadInput(Case):
             "members $retval": "add %return",
             "members%return node": "gone when the function returns",
             "members%retrun": "did you mean '%return'",
+            "_start%return": "would corrupt the stack",
+            "members totl": "did you mean 'total'",
             "members+100000": "past the end",
             "members:1+4": "not a line number",
             "my-event=members": "cannot name an event",

@@ -31,6 +31,9 @@ class Vmlinux(support.Case):
                               symbols["c_start"])
         self.assertEqual(len(self.probe("-D", "c_start@crypto/proc.c").splitlines()), 1)
 
+    def test_lines_of_a_syscall_are_those_of_its_body(self):
+        self.assertIn(" __do_sys_keyctl+", self.probe("-D", "__x64_sys_keyctl:20"))
+
     def test_dwarf_and_btf_give_one_layout(self):
         self.command("objcopy", "--only-section=.BTF", "--strip-all", VMLINUX, "btf")
         self.assertEqual(parse_layout(self.probe("--layout", "sk_buff")),

@@ -33,11 +33,8 @@ def printed(output):
 
 def fetched(objects):
     """The trace's events in the same form, without the numbers of their places."""
-    def text(value):
-        return str(value[0] if isinstance(value, list) else value)
-
     return [(re.sub(r"_\d+$", "", item["name"].split(":")[1]),
-             {name: text(value) for name, value in item["args"].items()
+             {name: str(value) for name, value in item["args"].items()
               if not name.startswith("__probe")})
             for item in objects if item["type"] == "event"]
 
@@ -61,8 +58,12 @@ class Values(support.Case):
     def test_statements_that_share_an_address_keep_their_own_values(self):
         for version in "-gdwarf-4", "-gdwarf-5":
             self.command("gcc", "-O2", version, "-gz", SOURCE, "-o", "app")
-            selectors = [f"-euprobe:./app:{mark}=probed.c:{marked_line(SOURCE, mark)} chosen"
-                         for mark in ("BEFORE", "AFTER")]
+            probes = [f"{mark}=probed.c:{marked_line(SOURCE, mark)} chosen"
+                      for mark in ("BEFORE", "AFTER")]
+            before, after = (self.weft("probe", "-x", "app", "-D", probe).stdout.split()[1]
+                             for probe in probes)
+            self.assertEqual(before, after)
+            selectors = [f"-euprobe:./app:{probe}" for probe in probes]
             self.assertCountEqual(fetched(self.trace_json(*selectors, "./app", "1")),
                                   [("BEFORE", {"chosen": "71"}), ("AFTER", {"chosen": "81"})])
 

@@ -17,6 +17,7 @@ UNEXPLAINED = "unexplained"
 Outcome = collections.namedtuple("Outcome", "probe reasons weft perf")
 
 
+@functools.cache
 def run(*words):
     return subprocess.run([str(word) for word in words], text=True, capture_output=True)
 
@@ -64,30 +65,57 @@ def resolve(tool, probe):
             for _, place, *words in lines}, done.stderr
 
 
-def why_only_perf(place, ours, is_line):
+def why_only_perf(place, ours, probe):
     name, offset = place
-    if is_line and any(other == name and start < offset for other, start in ours):
+    if ":" not in probe:
+        return "perf also probes a split-off part" if ours and ".part." in name else UNEXPLAINED
+    if any(other == name and start < offset for other, start in ours):
         return "perf also probes later parts of a line"
-    if not is_line and ours and ".part." in name:
-        return "perf also probes a function's split-off part"
+    function = probe.split(":")[0]
+    if not ours and first_line(name) > first_line(function) > 0:
+        return "perf counts lines past the function's end"
     return UNEXPLAINED
 
 
-def why_only_weft(theirs, messages):
+def first_line(function):
+    if function not in symbols():
+        return 0
+    found = run("addr2line", "-i", "-e", VMLINUX, hex(symbols()[function][0])).stdout
+    return int(re.findall(r":(\d+)", found)[-1])
+
+
+def why_only_weft(theirs, messages, probe):
     if not theirs and "sharing the address" in messages:
         return "perf refuses a line that shares its address"
+    addresses = symbols().get(probe.split()[0].split(":")[0])
+    if not theirs and sum(other == addresses for other in symbols().values()) > 1:
+        return "perf fails on an alias"
+    return UNEXPLAINED
+
+
+def why_fetches_differ(probe, name, ours, theirs):
+    if not theirs:
+        return "weft also fetches constants" if ours.startswith("\\") else UNEXPLAINED
+    point = probe.split()[0]
+    listed = run(WEFT, "probe", "-k", VMLINUX, "--max-probes", "1000", "--range", "-V", point).stdout
+    if not re.search(rf"\t{name}(\t|\n)", listed):
+        return "perf adds parameters of code inlined there"
+    # Both read one location expression, of which perf takes only the first operation.
+    if (read := re.fullmatch(r"[+-]\d+\((%\w+)\)(:\w+)", theirs)) and ours in (None, read[1] + read[2]):
+        return "perf reads memory for a computed value"
     return UNEXPLAINED
 
 
 def compare(probe):
     ours, _ = resolve(WEFT, probe)
     theirs, messages = resolve("perf", probe)
-    reasons = {why_only_perf(place, ours, ":" in probe) for place in theirs.keys() - ours.keys()}
+    reasons = {why_only_perf(place, ours, probe) for place in theirs.keys() - ours.keys()}
     if ours.keys() - theirs.keys():
-        reasons.add(why_only_weft(theirs, messages))
-    for place in ours.keys() & theirs.keys():
-        if ours[place] != theirs[place]:
-            reasons.add(UNEXPLAINED)
+        reasons.add(why_only_weft(theirs, messages, probe))
+    differences = {(name, ours[place].get(name), theirs[place].get(name))
+                   for place in ours.keys() & theirs.keys()
+                   for name, _ in ours[place].items() ^ theirs[place].items()}
+    reasons |= {why_fetches_differ(probe, *difference) for difference in differences}
     return Outcome(probe, reasons, ours, theirs or messages)
 
 

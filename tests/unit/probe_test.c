@@ -33,6 +33,7 @@ static void points_are_taken_apart(UNUSED void **state)
         {"c++/a-b.cc:7", "- - - c++/a-b.cc - 7 0"},
         {"a.c;*x=f(* y", "- - - a.c *x=f(* 0 0"},
         {"e=ns::f(char const*, int):2 x", "- e ns::f(char const*, int) - - 2 0"},
+        {"operator new(unsigned long) n", "- - operator new(unsigned long) - - 0 0"},
         {"ns::operator==", "- - ns::operator== - - 0 0"},
         {"\"ns::operator+\":1", "- - ns::operator+ - - 1 0"},
         {"f\\@V_1", "- - f@V_1 - - 0 0"},

@@ -123,13 +123,14 @@ static inline __attribute__((always_inline)) long twice(long input)
     return opaque(input) * 2;
 }
 
-/* Optimised, the assignments have no code, and share an address with the call. */
+/* Optimised, the assignments have no code, and share an address with the nop. */
 KEPT long shared_address(long early, long late)
 {
     long chosen = early;
 
-    chosen = late;                 /* BEFORE */
-    return opaque(chosen) + early; /* AFTER */
+    chosen = late;                                       /* BEFORE */
+    __asm__ volatile("nop" : : "r"(chosen), "r"(early)); /* AFTER */
+    return chosen;
 }
 
 KEPT void marked(int count, const char *text)
