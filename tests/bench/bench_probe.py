@@ -32,7 +32,8 @@ def differential(functions):
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         pairs = pool.map(probe_oracle.compare_function, probe_oracle.sample(functions))
         outcomes = [outcome for pair in pairs for outcome in pair]
-    report("kernel functions and lines resolved by weft and by perf", len(outcomes), least=200)
+    report("kernel functions and lines given to weft and to perf", len(outcomes))
+    report("  that weft resolves", sum(bool(outcome.weft) for outcome in outcomes), least=200)
     report("  with the same places and fetches", sum(not outcome.reasons for outcome in outcomes))
     for reason in sorted({reason for outcome in outcomes for reason in outcome.reasons}):
         report(f"  {reason}", sum(reason in outcome.reasons for outcome in outcomes))
@@ -44,7 +45,7 @@ def differential(functions):
 
 def main():
     if not VMLINUX.exists() or not shutil.which("perf"):
-        print("skipped: needs perf, and the vmlinux that `tests/guest/guest-run --dbg -- true` fetches")
+        print("skipped: needs perf, and the vmlinux that `tests/guest/guest-run --dbg` fetches")
         return
     speed()
     differential(int(os.environ.get("WEFT_PROBE_FUNCTIONS", 110)))

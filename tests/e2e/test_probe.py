@@ -81,7 +81,7 @@ class Points(Case):
 
     def test_globs_inlines_and_the_limit(self):
         symbols = dict(self.symbols(APP))
-        self.assertEqual(self.places("[ms]*[rs]s"), {"members": symbols["members"],
+        self.assertEqual(self.places("[ms]*rs"), {"members": symbols["members"],
                                                      "scalars": symbols["scalars"]})
         self.assertEqual(list(self.places("twice")), ["twice", "twice_1"])
         self.assertEqual(list(self.places("tw*")), ["twice", "twice_1"])
