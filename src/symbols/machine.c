@@ -3,6 +3,7 @@
 
 #include "record/record.h"
 #include "rule.h"
+#include "symbols/signed_address.h"
 
 enum {
     I386_ESP = 4,
@@ -56,13 +57,7 @@ uint64_t machine_plain_address(const struct machine *machine, uint64_t address)
 {
     if (machine->elf_machine != EM_AARCH64)
         return address;
-#ifdef __aarch64__
-    register uint64_t link __asm__("x30") = address;
-
-    __asm__("hint #7" : "+r"(link)); /* xpaclri, which knows the size of an address */
-    address = link;
-#endif
-    return address & ((UINT64_C(1) << 48) - 1);
+    return without_signature(address) & ((UINT64_C(1) << 48) - 1);
 }
 
 /* What cannot be read is zero. */

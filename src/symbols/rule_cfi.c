@@ -162,6 +162,10 @@ static void read_frame(const struct machine *machine, Dwarf_Frame *frame,
 
     if (rule->kind == RULE_OUTERMOST)
         return;
+    /* libunwind 1.6 fails at a signed return address, and passes off the link register as its step.
+     */
+    if (understood && machine->elf_machine == EM_AARCH64)
+        return;
     if (harmless && copy && rule_from_libunwind(copy, address, &stepped))
         *rule = stepped;
     else if (!understood)

@@ -7,6 +7,7 @@
 #include "capture/proc_descriptor.h"
 #include "capture/ptrace/registers.h"
 #include "record/chunks.h"
+#include "symbols/signed_address.h"
 
 enum {
     /* Copies end here, which leaves room for the header of every chunk that a plan can add. */
@@ -165,6 +166,7 @@ static void add_callchain(struct copier *copier, const struct task_registers *re
         if (frame < lowest ||
             !task_memory_read_number(&copier->memory, frame + word, word, &address))
             break;
+        address = without_signature(address);
         lowest = frame + 1;
         task_memory_read_number(&copier->memory, frame, word, &frame);
     }
