@@ -68,7 +68,7 @@ class Aux(support.Case):
 
     def test_lines_beside_a_probe(self):
         lines = self.trace("-m", "64,4", "-e", "auxtest/chunk=3000,flags=12,period_us=4000/", "-e",
-                           "kprobe:perf_aux_output_end size=%si:u64", MAKER, "spin", 100, under=ON_CPU_1)
+                           "kprobe:perf_aux_output_end size=$arg2:u64", MAKER, "spin", 100, under=ON_CPU_1)
         self.assertRegex(lines[0], r"auxtest:itrace_start\(pid: (\d+), tid: \1\)$")
         self.assertRegex(lines[1], r"kprobe:perf_aux_output_end\(.*size: 3000\)$")
         self.assertRegex(lines[2], r" auxtest:aux\(offset: 0, size: 0xbb8, head: 0xbb8, "

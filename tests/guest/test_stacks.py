@@ -22,7 +22,8 @@ class Stacks(support.Case):
                                 "--call-graph", "dwarf", support.program("stack_paths"))
         found = names(lines[0])
         self.assertNotRegex(" ".join(found), r"bpf|perf_|traceiter|\?")
-        self.assertEqual(found[-6:], ["entry_SYSCALL_64_after_hwframe", *PATH, "main"])
+        entry = "el0t_64_sync" if support.ON_ARM64 else "entry_SYSCALL_64_after_hwframe"
+        self.assertEqual(found[-6:], [entry, *PATH, "main"])
 
     def test_frames_of_a_module_carry_its_name(self):
         lines = self.trace("-e", "kprobe:p9_client_rpc/max-stack=2/",

@@ -20,6 +20,7 @@ RECORDINGS = pathlib.Path(os.environ.get("WEFT_RECORDINGS", ROOT.parent / "share
 # Outside a guest, -a may only see a PID namespace of the test's own.
 OWN_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 IN_GUEST = os.path.isdir("/run/guest")
+ON_ARM64 = os.uname().machine == "aarch64"
 PATIENCE = 180 if IN_GUEST else 60
 
 needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root")

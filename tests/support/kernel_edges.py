@@ -47,7 +47,7 @@ class KernelEdges:
 
     def test_untouched_argument_array(self):
         self.assertRegex(calls(self.edge("exec_untouched_array", "execve"))[1],
-                         r'^execve\(filename: /bin/true, argv: \["zero", "one"\], .*= 0$')
+                         r'^execve\(.*filename: /bin/true, argv: \["zero", "one"\], .*= 0$')
 
     def test_interrupted_call_and_sigreturn(self):
         suspend, resume = calls(self.edge("interrupted", "rt_sigsuspend,rt_sigreturn"))
