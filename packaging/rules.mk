@@ -9,6 +9,16 @@ BASH_COMPLETIONS = $(ROOT)/share/bash-completion/completions
 # Debian's zsh looks for a package's completions in a folder of its own.
 ZSH_FOLDER = $(if $(and $(filter /usr,$(PREFIX)),$(wildcard /etc/debian_version)),vendor-completions,site-functions)
 
+# `make deps run` starts on a bare system: it compiles nothing before the packages are there, then
+# uses every CPU, and installs the tests' tools only if a goal may need them.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+MAKEFLAGS += -j$(shell nproc)
+$(GENERATOR_OBJECTS) $(PROGRAMS) \
+	$(patsubst %.bpf.c,$(BUILD)/bpf/%.o,$(shell find src tests -name '*.bpf.c')): | deps
+OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+deps: export WEFT_BUILD_ONLY := $(if $(filter-out all run install deb,$(OTHER_GOALS)),,$(OTHER_GOALS))
+endif
+
 # Nothing is ever installed under the name perf or strace.
 install: all
 	install -D -m 755 $(BUILD)/weft "$(ROOT)/bin/weft"

@@ -24,7 +24,7 @@ $(BUILD)/tests/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(BUILD)/sanitized/libw
 PROGRAM_FLAGS := -std=gnu11 -D_GNU_SOURCE -O1 -g -Wall -Wextra $(WERROR) -pthread
 PROGRAM_NAMES := $(basename $(notdir $(wildcard tests/e2e/programs/*.c)))
 PROGRAMS := $(addprefix $(BUILD)/tests/programs/,$(PROGRAM_NAMES))
-ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)),)
 PROGRAMS += $(addprefix $(BUILD)/tests/programs32/,$(filter calls_% %_anyabi,$(PROGRAM_NAMES)))
 endif
 
