@@ -1,0 +1,21 @@
+"""The tests of the other layers that run in the arm64 guest, which has gcc but no clang."""
+
+from e2e import test_calls
+
+NAMES = [
+    "platforms.test_arm64",
+    *(f"guest.test_{name}" for name in ("syscalls", "stacks", "probe", "aux", "recordings", "ptrace")),
+    "guest.test_events.PerfBackend",
+    *(f"e2e.test_stacks.{backend}.test_{name}" for backend in ("Bpf", "Perf", "Ptrace")
+      for name in ("through_libc_and_a_realigned_frame", "thread", "signal_frame", "vdso", "jit_code",
+                   "a_short_copy_says_that_the_stack_is_cut", "attaching")),
+    "e2e.test_stacks.Kernel",
+    "e2e.test_probe_values.Values.test_gcc_O0_gdwarf_4",
+    "e2e.test_probe_values.Values.test_gcc_O2_gdwarf_5",
+    *(f"e2e.test_calls.{family.__name__}.test_{backend}_64"
+      for family in test_calls.Family.__subclasses__() for backend in ("bpf", "perf", "ptrace")),
+]
+
+
+def load_tests(loader, _tests, _pattern):
+    return loader.loadTestsFromNames(NAMES)
