@@ -13,7 +13,7 @@ static int request(void *setting, enum probe_action action, const char *text, st
     static const char *const names[] = {"--add",  "--definition", "--del",   "--list",
                                         "--line", "--vars",       "--funcs", "--layout"};
     struct probe_settings *settings = setting;
-    enum probe_action first = settings->count ? settings->requests->action : action;
+    enum probe_action first = settings->requests ? settings->requests->action : action;
     bool replaces = (first == PROBE_ADD && action == PROBE_DELETE) ||
                     (first == PROBE_DELETE && action == PROBE_ADD);
 

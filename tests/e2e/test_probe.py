@@ -146,8 +146,8 @@ class Points(Case):
     def larger(self):
         places = self.places("app::larger", binary=BUILT / "classes")
         by_offset = {offset: name for name, offset in places.items()}
-        return [(by_offset[self.places(f"larger<{kind}>", binary=BUILT / "classes")["larger"]], left)
-                for kind, left in (("int", 1), ("long", 2))]
+        return [(by_offset[self.places(f"larger<{kind}>", binary=BUILT / "classes")["larger"]],
+                 left) for kind, left in (("int", 1), ("long", 2))]
 
     @support.needs_root
     def test_methods(self):
@@ -368,7 +368,8 @@ class Installed(Case):
             f"  {group}:one (on scalars@{SOURCE} in {APP} with word text_string)",
             f"  {group}:two (on locals:17@{SOURCE} in {APP})",
             f"  {group}:one_more__return (on members%return@{SOURCE} in {APP})"])
-        self.assertEqual(self.hits(APP, "-e", f"{group}:one"), [(f"{group}:one", -490000, "label7")])
+        self.assertEqual(self.hits(APP, "-e", f"{group}:one"),
+                         [(f"{group}:one", -490000, "label7")])
         self.weft("probe", "-n", "--del", f"{group}:*")
         self.assertEqual(self.weft("probe", "--del", f"{group}:one").stdout,
                          f"Removed event: {group}:one\n")
@@ -389,7 +390,8 @@ class Installed(Case):
         self.assertEqual(self.events(), ["same"])
 
     def test_a_refusal_is_quoted_and_undoes_the_rest(self):
-        message = self.refusal("-a", f"{self.group}:good=twice", "-a", f"{self.group}:bad=main %xyz")
+        message = self.refusal("-a", f"{self.group}:good=twice",
+                               "-a", f"{self.group}:bad=main %xyz")
         self.assertRegex(message, r"error_log says:\n.*Invalid register name\n.*%xyz\n +\^")
         self.assertEqual(self.events(), [])
 

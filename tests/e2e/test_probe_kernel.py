@@ -36,8 +36,8 @@ class Vmlinux(support.Case):
 
     def test_dwarf_and_btf_give_one_layout(self):
         self.command("objcopy", "--only-section=.BTF", "--strip-all", VMLINUX, "btf")
-        self.assertEqual(parse_layout(self.probe("--layout", "sk_buff")),
-                         parse_layout(self.weft("probe", "-k", "btf", "--layout", "sk_buff").stdout))
+        from_btf = self.weft("probe", "-k", "btf", "--layout", "sk_buff").stdout
+        self.assertEqual(parse_layout(self.probe("--layout", "sk_buff")), parse_layout(from_btf))
 
     @unittest.skipUnless(MODULE.exists(), "needs the guests' test module")
     def test_a_module_is_relocated(self):

@@ -9,6 +9,14 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+const char *__lsan_default_suppressions(void);
+
+/* With some damaged headers, elf_end() does not free the sections that libelf has read. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libelf.so\n";
+}
+
 static void ask(struct target *target)
 {
     static const char *const probes[] = {"f $vars n->p->s n->e g.a", "i v", "s.c:4 l", "f+3",

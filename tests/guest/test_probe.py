@@ -20,7 +20,8 @@ class Probes(support.Case):
     def events(self, *words):
         return [(item["name"], {name: value for name, value in item["args"].items()
                                 if not name.startswith("__probe")})
-                for item in self.trace_json(*words, WORKLOAD) if item["type"] in ("event", "syscall")]
+                for item in self.trace_json(*words, WORKLOAD)
+                if item["type"] in ("event", "syscall")]
 
     def refusal(self, *words):
         return self.weft("probe", *words, status=1).stderr

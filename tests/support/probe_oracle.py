@@ -97,11 +97,14 @@ def why_fetches_differ(probe, name, ours, theirs):
     if not theirs:
         return "weft also fetches constants" if ours.startswith("\\") else UNEXPLAINED
     point = probe.split()[0]
-    listed = run(WEFT, "probe", "-k", VMLINUX, "--max-probes", "1000", "--range", "-V", point).stdout
+    listed = run(WEFT, "probe", "-k", VMLINUX, "--max-probes", "1000", "--range",
+                 "-V", point).stdout
     if not re.search(rf"\t{name}(\t|\n)", listed):
         return "perf adds parameters of code inlined there"
     # Both read one location expression, of which perf takes only the first operation.
-    if (read := re.fullmatch(r"[+-]\d+\((%\w+)\)(:\w+)", theirs)) and ours in (None, read[1] + read[2]):
+    read = re.fullmatch(r"[+-]\d+\((%\w+)\)(:\w+)", theirs)
+    of_address = not ours and theirs.startswith(f"@{name}+")
+    if of_address or (read and ours in (None, read[1] + read[2])):
         return "perf reads memory for a computed value"
     return UNEXPLAINED
 
