@@ -135,6 +135,32 @@ static void plan_sized(struct planner *planner, const struct type *type, struct 
     plan_bind(planner, end);
 }
 
+/* A bitmap of whole 32-bit words, in which bit N stands for descriptor N. */
+static void plan_descriptor_set(struct planner *planner, struct site site)
+{
+    uint8_t first = plan_temporary(planner, operand_constant(0));
+    struct loop loop = begin_loop(planner, site, sizeof(uint32_t));
+    uint8_t bits = plan_temporary(planner, plan_read(planner, loop.element, 4, false));
+    uint8_t number = plan_temporary(planner, operand_register(first));
+    uint32_t top = plan_label(planner), next = plan_label(planner), done = plan_label(planner);
+
+    plan_bind(planner, top);
+    plan_jump_if(planner, PLAN_JUMP_EQUAL, bits, operand_constant(0), done);
+
+    uint8_t lowest = plan_temporary(planner, operand_register(bits));
+
+    plan_emit(planner, PLAN_AND, lowest, operand_constant(1));
+    plan_jump_if(planner, PLAN_JUMP_EQUAL, lowest, operand_constant(0), next);
+    plan_emit(planner, PLAN_DESCRIPTOR, number, operand_constant(0));
+    plan_bind(planner, next);
+    plan_emit(planner, PLAN_SHIFT_RIGHT, bits, operand_constant(1));
+    plan_emit(planner, PLAN_ADD, number, operand_constant(1));
+    plan_jump(planner, top);
+    plan_bind(planner, done);
+    plan_emit(planner, PLAN_ADD, first, operand_constant(32));
+    end_loop(planner, &loop, operand_constant(sizeof(uint32_t)));
+}
+
 void plan_extent(struct planner *planner, const struct type *type, struct site site)
 {
     struct operand bound =
@@ -145,8 +171,11 @@ void plan_extent(struct planner *planner, const struct type *type, struct site s
         plan_copy(planner, &site, type->kind == VALUE_PATH ? PLAN_PATH : PLAN_STRING, bound);
         break;
     case TYPE_BYTES:
-        if (site.needs_copy)
-            plan_copy(planner, &site, PLAN_COPY, plan_length(planner, type, site, bound, 1));
+        if (!site.needs_copy)
+            break;
+        plan_copy(planner, &site, PLAN_COPY, plan_length(planner, type, site, bound, 1));
+        if (type->kind == VALUE_DESCRIPTOR)
+            plan_descriptor_set(planner, site);
         break;
     case TYPE_ARRAY:
         plan_copy(planner, &site, PLAN_COPY,

@@ -172,7 +172,11 @@ static void parse_is(struct parser *parser, struct type *type)
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         if (!token_is(word, words[i].name))
             continue;
-        if (words[i].kind && (words[i].is_number ? type->code != TYPE_NUMBER : !is_text))
+
+        bool is_bitmap = words[i].kind == VALUE_DESCRIPTOR && type->code == TYPE_BYTES;
+
+        if (words[i].kind && !is_bitmap &&
+            (words[i].is_number ? type->code != TYPE_NUMBER : !is_text))
             fail(word, "this type cannot be '%s'", word->text);
         type->kind = words[i].kind ? words[i].kind : type->kind;
         type->flags |= words[i].flags;

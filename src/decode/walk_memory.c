@@ -12,6 +12,21 @@ static struct value *text_value(struct walk *walk, const struct type_node *type,
     return value;
 }
 
+static struct value *descriptor_set(struct walk *walk, const struct place *place, bool is_cut)
+{
+    struct value *array = value_new(&walk->public.arena, VALUE_ARRAY, 0), **end = &array->children;
+
+    for (size_t i = 0; i < place->length; i++) {
+        for (unsigned bits = place->bytes[i]; bits; bits &= bits - 1) {
+            *end = decoding_descriptor(&walk->public, 8 * (int32_t)i + __builtin_ctz(bits));
+            end = &(*end)->next;
+            array->count++;
+        }
+    }
+    array->flags = is_cut ? VALUE_CUT : 0;
+    return array;
+}
+
 struct value *walk_bytes(struct walk *walk, const struct type_node *type, struct place *place)
 {
     uint64_t length = walk_evaluate(walk, type->expression);
@@ -23,6 +38,8 @@ struct value *walk_bytes(struct walk *walk, const struct type_node *type, struct
         return NULL;
     if (type->kind == VALUE_IP_ADDRESS && place->length != 4 && place->length != 16)
         return NULL;
+    if (type->kind == VALUE_DESCRIPTOR)
+        return descriptor_set(walk, place, place->length < length);
 
     struct value *value = text_value(walk, type, place, place->length < length);
     const uint8_t *end =
