@@ -64,7 +64,7 @@ static char form_in_map(unsigned map, uint8_t opcode)
         return 'm';
     if (map == 1)
         return two_byte[opcode];
-    return map == 3 ? 'B' : map == 2 || map == 5 || map == 6 ? 'm' : '?';
+    return (char)(map == 3 ? 'B' : map == 2 || map == 5 || map == 6 ? 'm' : '?');
 }
 
 /* Moves past the opcode, with its escapes or its VEX or EVEX prefix. */

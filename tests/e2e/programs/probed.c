@@ -44,10 +44,12 @@ struct large {
     long values[5];
 };
 
+/* NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables) */
 long total;
 struct node shared;
 static volatile int hidden;
 unsigned short demo_step_semaphore __attribute__((section(".probes")));
+/* NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables) */
 
 KEPT long opaque(long value)
 {

@@ -10,7 +10,7 @@ __attribute__((symver("convert@@DEMO_2"))) int convert_new(int value)
     return value + 2;
 }
 
-static volatile int prefer_fast = 1;
+static const volatile int prefer_fast = 1;
 
 static int choose_slow(int value)
 {

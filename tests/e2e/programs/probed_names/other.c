@@ -1,4 +1,5 @@
 /* Has a static function of the same name as one in main.c. */
+/* NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables) */
 long in_other_file = 77;
 
 static __attribute__((noinline)) int helper(int left)
