@@ -8,8 +8,8 @@ from bench.measure import interleaved, measure, report
 from support import WEFT, probe_oracle
 from support.probes import VMLINUX
 
-COMMANDS = {"perf": ["perf", "probe", "-k", VMLINUX], "DWARF": [WEFT, "probe", "-k", VMLINUX],
-            "BTF": [WEFT, "probe"]}
+COMMANDS = {"perf": [*probe_oracle.PERF, "probe", "-k", VMLINUX],
+            "DWARF": [WEFT, "probe", "-k", VMLINUX], "BTF": [WEFT, "probe"]}
 
 
 def speed():

@@ -6,6 +6,7 @@ Each kind of difference that weft-probe(1) explains is recognised here by its ev
 import bisect
 import collections
 import functools
+import os
 import random
 import re
 import subprocess
@@ -13,6 +14,8 @@ import subprocess
 from support import WEFT
 from support.probes import VMLINUX
 
+# Even to read a file, perf mounts tracefs if it can.
+PERF = ("unshare", "--mount", "perf") if os.geteuid() == 0 else ("perf",)
 UNEXPLAINED = "unexplained"
 Outcome = collections.namedtuple("Outcome", "probe reasons weft perf")
 
@@ -58,7 +61,7 @@ def place_of(text):
 
 def resolve(tool, probe):
     """{(symbol, offset): {argument: fetch}}, and the messages."""
-    done = run(tool, "probe", "-k", VMLINUX, "--max-probes", "1000", "-D", probe)
+    done = run(*tool, "probe", "-k", VMLINUX, "--max-probes", "1000", "-D", probe)
     # perf 6.1 shows unsigned numbers in hex.
     lines = [re.sub(r":u(\d+)", r":x\1", line).split() for line in done.stdout.splitlines()]
     return {place_of(place): dict(word.split("=", 1) for word in words if "=" in word)
@@ -110,8 +113,8 @@ def why_fetches_differ(probe, name, ours, theirs):
 
 
 def compare(probe):
-    ours, _ = resolve(WEFT, probe)
-    theirs, messages = resolve("perf", probe)
+    ours, _ = resolve([WEFT], probe)
+    theirs, messages = resolve(PERF, probe)
     reasons = {why_only_perf(place, ours, probe) for place in theirs.keys() - ours.keys()}
     if ours.keys() - theirs.keys():
         reasons.add(why_only_weft(theirs, messages, probe))
@@ -126,8 +129,8 @@ def compare_function(name):
     """Its entry with its parameters, and one of its lines."""
     chooser = random.Random(name)
     line = f"{name}:{chooser.randint(1, 20)}"
-    _, refusal = resolve(WEFT, line)
+    _, refusal = resolve([WEFT], line)
     nearest = [other for other in re.findall(rf"{name}:\d+", refusal)[1:] if other != f"{name}:0"]
-    has_parameters = any(resolve(WEFT, f"{name} $params")[0].values())
+    has_parameters = any(resolve([WEFT], f"{name} $params")[0].values())
     return [compare(f"{name} $params" if has_parameters else name),
             compare(chooser.choice(nearest) if nearest else line)]
