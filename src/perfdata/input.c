@@ -98,13 +98,35 @@ static int end_of_bytes(struct input *input, struct error *error)
     return 0;
 }
 
-/* A machine that crashes can leave a file longer than what had reached the disk. */
-static bool rest_is_zeros(struct input *input)
+/*
+ * A machine that crashes can leave a file that ends in zeros where its data had not reached the
+ * disk. `skip` bytes on, there is no header.
+ */
+static int end_at_zeros(struct input *input, size_t skip, struct error *error)
 {
-    for (; input_peek(input, 1); input->first++)
-        if (input->buffer[input->first])
-            return false;
-    return true;
+    bool is_zeros = input->unbounded;
+
+    input->first += skip + offsetof(struct perf_event_header, size);
+    for (; is_zeros && input_peek(input, 1); input->first++)
+        is_zeros = !input->buffer[input->first];
+    if (!is_zeros)
+        return input_damaged(input, input->offset + skip, "a record is shorter than its header",
+                             error);
+    input->is_cut = true;
+    return 0;
+}
+
+/* Whether such zeros may have begun inside this record. */
+static bool runs_into_zeros(struct input *input, const struct perf_event_header *header)
+{
+    static const char zeros[1 + sizeof(*header)];
+
+    if (!input->unbounded || !input->is_seekable || header->type == FILE_RECORD_AUXTRACE)
+        return false;
+
+    const char *bytes = input_peek(input, header->size + sizeof(*header));
+
+    return bytes && memcmp(bytes + header->size - 1, zeros, sizeof(zeros)) == 0;
 }
 
 int input_next_record(struct input *input, struct perf_event_header **header, struct error *error)
@@ -119,13 +141,10 @@ int input_next_record(struct input *input, struct perf_event_header **header, st
     memcpy(&start, input->buffer + input->first, sizeof(start));
     if (input->swapped)
         swap_record_header(&start);
-    if (UNLIKELY(start.size < sizeof(start))) {
-        if (!input->unbounded || !rest_is_zeros(input))
-            return input_damaged(input, input->offset, "a record is shorter than its header",
-                                 error);
-        input->is_cut = true;
-        return 0;
-    }
+    if (UNLIKELY(start.size < sizeof(start)))
+        return end_at_zeros(input, 0, error);
+    if (UNLIKELY(runs_into_zeros(input, &start)))
+        return end_at_zeros(input, start.size, error);
     if (UNLIKELY(start.size > input->end - input->offset))
         return input_damaged(input, input->offset, "a record runs past the end of the data", error);
     if (!input_peek(input, start.size))
