@@ -52,6 +52,9 @@ static struct expression *parse_function(struct parser *parser)
         expression =
             expression_new(parser, token_is(name, "old") ? EXPRESSION_OLD : EXPRESSION_TAKE);
         expression->left = parse_expression(parser);
+    } else if (token_is(name, "is_netlink")) {
+        expression = expression_new(parser, EXPRESSION_IS_NETLINK);
+        expression->left = parse_expression(parser);
     } else if (token_is(name, "min")) {
         struct expression *left = parse_expression(parser);
 

@@ -164,6 +164,15 @@ static struct operand evaluate_take(struct planner *planner, const struct expres
     return operand_register(index);
 }
 
+static struct operand evaluate_is_netlink(struct planner *planner, const struct expression *fd)
+{
+    uint8_t index = plan_temporary(planner, operand_constant(0));
+
+    plan_emit(planner, PLAN_IS_NETLINK, index, plan_evaluate(planner, fd));
+    planner->next_register = index + 1;
+    return operand_register(index);
+}
+
 struct operand plan_evaluate(struct planner *planner, const struct expression *expression)
 {
     struct site site = planner->structs[expression->depth];
@@ -191,6 +200,8 @@ struct operand plan_evaluate(struct planner *planner, const struct expression *e
         return operand_register(PLAN_ARRAY_LIMIT);
     case EXPRESSION_TAKE:
         return evaluate_take(planner, expression->left);
+    case EXPRESSION_IS_NETLINK:
+        return evaluate_is_netlink(planner, expression->left);
     case EXPRESSION_OLD:
         return plan_evaluate(planner, expression->left);
     case EXPRESSION_CHOOSE:

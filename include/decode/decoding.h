@@ -39,6 +39,8 @@ struct value *decode_number_as(struct decoding *decoding, const char *type, uint
 
 /* With the name that the plan captured for it, if any. */
 struct value *decoding_descriptor(struct decoding *decoding, int32_t fd);
+/* Of a descriptor that was captured as a netlink socket; else -1. */
+int decoding_netlink_protocol(struct decoding *decoding, int32_t fd);
 /* A VALUE_STRING that is cut at the string limit. It points into `bytes`. */
 struct value *decoding_buffer(struct decoding *decoding, const void *bytes, size_t length);
 

@@ -66,7 +66,10 @@ struct value {
         const struct descriptor *descriptor;
         const struct chunk *symbol; /* a CHUNK_SYMBOL with one frame */
     };
-    const struct constant *const *constants; /* in the description's order */
+    union {
+        const struct constant *const *constants; /* in the description's order */
+        const struct value *undecoded;           /* with FORM_undecoded: the same as bytes */
+    };
     uint64_t unnamed;
     const char *family; /* the prefix that an unknown constant would have: "O_"; or NULL */
 };

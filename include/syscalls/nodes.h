@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    STRUCT_DEPTH_LIMIT = 8, /* counting the arguments, which are laid out as a struct of words */
+    STRUCT_DEPTH_LIMIT = 12, /* counting the arguments, which are laid out as a struct of words */
     DECODER_OPERANDS = 4,
 };
 
@@ -90,6 +90,7 @@ enum expression_code {
     EXPRESSION_ARRAY_LIMIT,
     EXPRESSION_LOAD, /* `size` bytes at the address `left` */
     EXPRESSION_TAKE,
+    EXPRESSION_IS_NETLINK,
     EXPRESSION_OLD,
     EXPRESSION_CHOOSE, /* `value` ? `left` : `right` */
 

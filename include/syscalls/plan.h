@@ -46,6 +46,12 @@ enum plan_code {
     /* a = the `target` (1, 2, 4 or 8) bytes of user memory at the operand; 0 if unreadable */
     PLAN_LOAD,
 
+    /*
+     * a = 1 if memory is wanted and the int in the operand is a netlink socket; else a keeps its 0.
+     * Its messages need its protocol, so this adds its CHUNK_DESCRIPTOR if no others are wanted.
+     */
+    PLAN_IS_NETLINK,
+
     /* Each of these adds a chunk for the address in a, unless that is NULL. */
     PLAN_COPY,   /* CHUNK_MEMORY of operand bytes, unless that is 0 */
     PLAN_STRING, /* CHUNK_STRING of at most operand bytes; CHUNK_CUT if the string is longer */

@@ -13,6 +13,8 @@ struct plan_host {
     uint64_t (*load)(struct plan_host *host, uint64_t address, uint32_t size);
     /* PLAN_COPY, PLAN_STRING, PLAN_PATH and PLAN_DESCRIPTOR, with the values of a and operand. */
     void (*capture)(struct plan_host *host, const struct plan_op *op, uint64_t a, uint64_t operand);
+    /* PLAN_IS_NETLINK; may be NULL. */
+    bool (*is_netlink)(struct plan_host *host, int fd);
 };
 
 /* Sets every register for a call's entry plan. `wants` may be NULL for a filter. */

@@ -1,5 +1,7 @@
 #include "decode/decoding.h"
 
+#include <sys/socket.h>
+
 #include "decode/walk.h"
 
 static struct walk *walk_of(struct decoding *decoding)
@@ -47,6 +49,21 @@ struct value *decoding_descriptor(struct decoding *decoding, int32_t fd)
     value->size = sizeof(fd);
     value->descriptor = walk_find_descriptor(walk_of(decoding), fd);
     return value;
+}
+
+int decoding_netlink_protocol(struct decoding *decoding, int32_t fd)
+{
+    enum chunk_phase phase = decoding->phase;
+    const struct descriptor *descriptor = walk_find_descriptor(walk_of(decoding), fd);
+
+    if (!descriptor && phase == PHASE_EXIT) {
+        decoding->phase = PHASE_ENTRY;
+        descriptor = walk_find_descriptor(walk_of(decoding), fd);
+        decoding->phase = phase;
+    }
+    return descriptor && descriptor->socket && descriptor->socket->family == AF_NETLINK
+               ? descriptor->socket->protocol
+               : -1;
 }
 
 struct value *decoding_buffer(struct decoding *decoding, const void *bytes, size_t length)

@@ -103,7 +103,7 @@ struct value *walk_struct(struct walk *walk, const struct type_node *type, struc
         return NULL;
 
     struct value *value = value_new(&walk->public.arena, VALUE_STRUCT, 0);
-    struct member_list list = {value, &value->children, false};
+    struct member_list list = {value, &value->children, type->form == FORM_subcall};
 
     walk->structs[++walk->depth] = *place;
     add_members(walk, (uint32_t)(type - type_nodes), &list);

@@ -41,6 +41,9 @@ bool plan_run(const struct plan_op *ops, uint32_t start, uint64_t registers[PLAN
         case PLAN_LOAD:
             *a = host ? host->load(host, operand, op->target) : 0;
             break;
+        case PLAN_IS_NETLINK:
+            *a = host && host->is_netlink && host->is_netlink(host, (int)operand);
+            break;
         default:
             if (host)
                 host->capture(host, op, *a, operand);

@@ -374,7 +374,7 @@ struct stage *pairing_new(const struct backend_facts *facts, struct descriptor_n
     struct pairing *pairing = xcalloc(1, sizeof(*pairing));
 
     pairing->relay = (struct relay){{accept_record, tick, relay_finish, free_pairing}, next};
-    pairing->host = (struct plan_host){load_nothing, capture};
+    pairing->host = (struct plan_host){.load = load_nothing, .capture = capture};
     pairing->facts = facts;
     pairing->names = names;
     pairing->fates.in_first_namespace = facts->in_first_namespace;

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "capture/proc_descriptor.h"
@@ -80,6 +82,16 @@ static int fd_folder(struct copier *copier)
     return folder->tid ? folder->fd : AT_FDCWD;
 }
 
+static void name_descriptor(struct copier *copier, struct chunk chunk, int fd)
+{
+    chunk.kind = CHUNK_DESCRIPTOR;
+    chunk.address = (uint64_t)(int64_t)fd;
+    if (budget_left(copier) &&
+        proc_describe_descriptor_at(fd_folder(copier), copier->sockets, copier->pid,
+                                    copier->memory.tid, fd, &copier->scratch))
+        add_scratch(copier, chunk);
+}
+
 static void add_descriptor(struct copier *copier, struct chunk chunk, int fd)
 {
     if (fd == AT_FDCWD) {
@@ -89,12 +101,27 @@ static void add_descriptor(struct copier *copier, struct chunk chunk, int fd)
     } else if (fd < 0 || !copier->wants.descriptors) {
         return;
     }
-    chunk.kind = CHUNK_DESCRIPTOR;
-    chunk.address = (uint64_t)(int64_t)fd;
-    if (budget_left(copier) &&
-        proc_describe_descriptor_at(fd_folder(copier), copier->sockets, copier->pid,
-                                    copier->memory.tid, fd, &copier->scratch))
-        add_scratch(copier, chunk);
+    name_descriptor(copier, chunk, fd);
+}
+
+static bool is_netlink(struct plan_host *host, int fd)
+{
+    struct copier *copier = CONTAINER_OF(host, struct copier, host);
+    char link[48], protocol[16] = "";
+    struct statx file;
+
+    snprintf(link, sizeof(link), "/proc/%u/fd/%d", copier->memory.tid, fd);
+    /* Asking another kind of file for an attribute could wait for the task that is stopped. */
+    if (!copier->wants.memory || statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file) < 0 ||
+        !S_ISSOCK(file.stx_mode) ||
+        getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1) < 0 ||
+        strcmp(protocol, "NETLINK") != 0)
+        return false;
+    if (!copier->sockets)
+        copier->sockets = socket_lookup_new();
+    if (!copier->wants.descriptors)
+        name_descriptor(copier, (struct chunk){0}, fd);
+    return true;
 }
 
 static void capture(struct plan_host *host, const struct plan_op *op, uint64_t a, uint64_t operand)
@@ -125,7 +152,7 @@ static uint64_t load(struct plan_host *host, uint64_t address, uint32_t size)
 
 void copier_init(struct copier *copier, const struct capture_wants *wants)
 {
-    *copier = (struct copier){.host = {load, capture}, .wants = *wants};
+    *copier = (struct copier){.host = {load, capture, is_netlink}, .wants = *wants};
     copier->sockets = wants->descriptors ? socket_lookup_new() : NULL;
     task_memory_init(&copier->memory);
 }

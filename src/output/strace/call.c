@@ -1,6 +1,8 @@
 /* A call's line, whole or in the two parts that strace prints at entry and at return. */
 #include "output/strace/log.h"
 
+#include <ctype.h>
+
 #include "output/items.h"
 
 enum {
@@ -24,6 +26,26 @@ static bool set_has(const struct syscall_set *set, const struct record_enter *en
     return set->has[enter->abi][MIN((uint32_t)enter->number, (uint32_t)SYSCALL_NUMBERS)];
 }
 
+/* socketcall(SYS_BIND, {...}) is shown as bind(...). */
+static const struct decoded_call *unwrap(struct strace_log *log, const struct decoded_call *decoded)
+{
+    const struct value *which = decoded->arguments, *packed = which ? which->next : NULL;
+
+    if (!packed || packed->form != FORM_subcall)
+        return decoded;
+
+    const char *name = which->constants[0]->name + which->constants[0]->prefix_length;
+    size_t length = MIN(strlen(name), sizeof(log->subcall_name) - 1);
+
+    for (size_t i = 0; i < length; i++)
+        log->subcall_name[i] = (char)tolower(name[i]);
+    log->subcall_name[length] = '\0';
+    log->subcall = *decoded;
+    log->subcall.name = log->subcall_name;
+    log->subcall.arguments = packed->children;
+    return &log->subcall;
+}
+
 static struct view view_call(struct strace_log *log, const struct item *item)
 {
     const struct record_enter *enter = item->call->enter;
@@ -31,7 +53,7 @@ static struct view view_call(struct strace_log *log, const struct item *item)
     struct view view = {
         .printer = &log->printer,
         .call = item->call,
-        .decoded = decode_call(verbose ? log->unabbreviating : log->abbreviating, item),
+        .decoded = unwrap(log, decode_call(verbose ? log->unabbreviating : log->abbreviating, item)),
         .raw = set_has(&log->options.raw, enter),
         .terse = set_has(&log->options.terse, enter),
     };

@@ -1,0 +1,123 @@
+/* Netlink messages, in a network namespace that has only its loopback interface. */
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <sched.h>
+#include <sys/socket.h>
+
+#include "harness.h"
+
+struct request {
+    struct nlmsghdr header;
+    uint8_t body[256];
+};
+
+static int open_netlink(int protocol)
+{
+    int fd = (int)MUST(CALL(socket, AF_NETLINK, SOCK_RAW, protocol));
+
+    MUST(CALL(bind, fd, (&(struct sockaddr_nl){AF_NETLINK, .nl_pid = 77}), 12));
+    return fd;
+}
+
+static struct request begin(int type, int flags, const void *body, size_t size)
+{
+    struct request request = {{NLMSG_LENGTH(size), type, NLM_F_REQUEST | flags, 1, 0}, {0}};
+
+    memcpy(request.body, body, size);
+    return request;
+}
+
+static void add(struct request *request, int type, const void *data, size_t size)
+{
+    uint8_t *end = (uint8_t *)request + NLMSG_ALIGN(request->header.nlmsg_len);
+
+    memcpy(end, &(struct nlattr){NLA_HDRLEN + size, type}, NLA_HDRLEN);
+    memcpy(end + NLA_HDRLEN, data, size);
+    request->header.nlmsg_len = end - (uint8_t *)request + NLA_HDRLEN + size;
+}
+
+static void send_request(int fd, struct request request)
+{
+    CALL(sendto, fd, &request, request.header.nlmsg_len, 0, NULL, 0);
+}
+
+static long receive(int fd)
+{
+    char buffer[16384];
+    struct msghdr message = {.msg_iov = &(struct iovec){buffer, sizeof(buffer)}, .msg_iovlen = 1};
+
+    return CALL(recvmsg, fd, &message, MSG_DONTWAIT);
+}
+
+static void links(int fd)
+{
+    struct ifinfomsg up = {.ifi_index = 1, .ifi_flags = 1, .ifi_change = 1}, any = {0};
+    struct request request = begin(RTM_GETLINK, 0, &any, sizeof(any));
+
+    send_request(fd, begin(RTM_NEWLINK, NLM_F_ACK, &up, sizeof(up)));
+    EXPECT("sendto(fd: %d<*>nlmsg_type: NEWLINK, nlmsg_flags: REQUEST|ACK, <*>ifi_flags: UP<*>", fd);
+    receive(fd);
+    add(&request, IFLA_IFNAME, "lo", 3);
+    send_request(fd, request);
+    receive(fd);
+    EXPECT("recvmsg(fd: %d<*>ifi_type: LOOPBACK<*>nla_type: IFNAME, value: \"lo\"<*>", fd);
+    request = begin(RTM_GETLINK, 0, &any, sizeof(any));
+    add(&request, IFLA_IFNAME, "none", 5);
+    send_request(fd, request);
+    receive(fd);
+    EXPECT("recvmsg(fd: %d<*>nlmsg_type: ERROR<*>error: ENODEV, msg: <*>\"none\"<*>", fd);
+    MUST(CALL(setsockopt, fd, SOL_NETLINK, NETLINK_EXT_ACK, &(int){1}, sizeof(int)));
+    add(&request, IFLA_MTU, "x", 1);
+    send_request(fd, request);
+    receive(fd);
+}
+
+static void dumps(int fd)
+{
+    static const int types[] = {RTM_GETADDR, RTM_GETROUTE, RTM_GETNEIGH, RTM_GETRULE};
+
+    for (size_t i = 0; i < sizeof(types) / sizeof(*types); i++) {
+        send_request(fd, begin(types[i], NLM_F_DUMP, &(int){AF_INET}, 4));
+        receive(fd);
+        if (types[i] == RTM_GETADDR)
+            EXPECT("recvmsg(fd: %d<*>nla_type: LOCAL, value: 127.0.0.1<*>", fd);
+        while (receive(fd) > 0)
+            continue;
+    }
+}
+
+/* MSG_OOB has these refused before the kernel looks at them. */
+static void malformed(int fd)
+{
+    struct ifinfomsg any = {0};
+    struct request request = begin(RTM_NEWLINK, 0xff00, &any, sizeof(any));
+    struct nlmsghdr two[] = {{16, NLMSG_NOOP, 0, 0, 0}, {0}};
+
+    add(&request, IFLA_IFNAME, "open", 4);
+    add(&request, IFLA_MTU, "", 0);
+    add(&request, 999, "abc", 3);
+    add(&request, NLA_F_NESTED | IFLA_LINKINFO, "\10\0\1\0tun", 8);
+    CALL(sendto, fd, &request, request.header.nlmsg_len, MSG_OOB, NULL, 0);
+    CALL(sendto, fd, &request, 38, MSG_OOB, NULL, 0);
+    CALL(sendto, fd, &request, 15, MSG_OOB, NULL, 0);
+    CALL(sendto, fd, two, sizeof(two), MSG_OOB, NULL, 0);
+    CALL(sendto, fd, BAD_ADDRESS, 16, MSG_OOB, NULL, 0);
+    CALL(sendto, fd, NULL, -1, MSG_OOB, NULL, 0);
+    for (int type = 0; type < 128; type++)
+        CALL(sendto, fd, (&(struct nlmsghdr){16, type, 0x301, 0, 0}), 16, MSG_OOB, NULL, 0);
+}
+
+int main(void)
+{
+    begin_calls_as_root();
+    MUST(unshare(CLONE_NEWNET));
+
+    int fd = open_netlink(NETLINK_ROUTE);
+
+    links(fd);
+    dumps(fd);
+    malformed(fd);
+    fd = open_netlink(NETLINK_USERSOCK);
+    CALL(sendto, fd, (&(struct request){{20, 99, 1, 2, 3}, "data"}), 20, MSG_OOB, NULL, 0);
+    return end_calls();
+}
