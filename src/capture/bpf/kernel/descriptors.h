@@ -208,6 +208,19 @@ INLINE uint64_t find_file(struct scratch *scratch, int32_t fd)
     return file;
 }
 
+VERIFIED_ONCE int is_netlink_socket(uint32_t slot, int32_t fd)
+{
+    struct scratch *scratch = scratch_at(slot);
+    const struct file *file = scratch && fd >= 0 ? (const void *)find_file(scratch, fd) : NULL;
+
+    if (!file || (BPF_CORE_READ(file, f_inode, i_mode) & 0170000) != 0140000) /* S_ISSOCK */
+        return false;
+
+    const struct socket *socket = BPF_CORE_READ(file, private_data);
+
+    return BPF_CORE_READ(socket, sk, __sk_common.skc_family) == AF_NETLINK;
+}
+
 VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
 {
     struct scratch *scratch = scratch_at(slot);

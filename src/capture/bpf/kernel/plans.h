@@ -146,7 +146,11 @@ static long step(__attribute__((unused)) uint32_t index, struct run *run)
     uint64_t *a = &run->state->registers[op->a % PLAN_REGISTERS];
     uint64_t operand = run->state->registers[op->b % PLAN_REGISTERS] + op->immediate;
 
-    if (op->code > PLAN_LOAD) {
+    if (op->code == PLAN_IS_NETLINK) {
+        *a = settings.wants.memory && is_netlink_socket(run->slot, (int32_t)operand);
+        if (*a && !settings.wants.descriptors && !run->scratch->is_retry)
+            add_descriptor(run->slot, (int32_t)operand, 0);
+    } else if (op->code > PLAN_LOAD) {
         capture(run, op, *a, operand);
     } else if (op->code == PLAN_LOAD) {
         *a = 0;
