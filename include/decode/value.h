@@ -68,7 +68,7 @@ struct value {
     };
     union {
         const struct constant *const *constants; /* in the description's order */
-        const struct value *undecoded;           /* with FORM_undecoded: the same as bytes */
+        const struct value *undecoded;           /* with FORM_as_bytes: the same as bytes */
     };
     uint64_t unnamed;
     const char *family; /* the prefix that an unknown constant would have: "O_"; or NULL */

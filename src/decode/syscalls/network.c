@@ -55,7 +55,7 @@ DECODER(undecoded)
 
     if (bytes && chosen != bytes) {
         chosen->undecoded = bytes;
-        chosen->form = FORM_undecoded;
+        chosen->form = FORM_as_bytes;
     }
     return chosen;
 }

@@ -61,7 +61,7 @@ void strace_form_unix_path(struct strace_printer *printer, const struct value *v
     strace_add_string(printer, value->bytes + is_abstract, value->count - is_abstract, false);
 }
 
-void strace_form_undecoded(struct strace_printer *printer, const struct value *value)
+void strace_form_as_bytes(struct strace_printer *printer, const struct value *value)
 {
     strace_add_plain(printer, value->undecoded);
 }

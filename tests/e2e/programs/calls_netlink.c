@@ -1,7 +1,6 @@
-/* Netlink messages, in a network namespace that has only its loopback interface. */
+/* Netlink messages, of which only queries reach the kernel. */
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
-#include <sched.h>
 #include <sys/socket.h>
 
 #include "harness.h"
@@ -15,7 +14,7 @@ static int open_netlink(int protocol)
 {
     int fd = (int)MUST(CALL(socket, AF_NETLINK, SOCK_RAW, protocol));
 
-    MUST(CALL(bind, fd, (&(struct sockaddr_nl){AF_NETLINK, .nl_pid = 77}), 12));
+    MUST(CALL(bind, fd, (&(struct sockaddr_nl){AF_NETLINK, .nl_pid = 0}), 12));
     return fd;
 }
 
@@ -33,7 +32,7 @@ static void add(struct request *request, int type, const void *data, size_t size
 
     memcpy(end, &(struct nlattr){NLA_HDRLEN + size, type}, NLA_HDRLEN);
     memcpy(end + NLA_HDRLEN, data, size);
-    request->header.nlmsg_len = end - (uint8_t *)request + NLA_HDRLEN + size;
+    request->header.nlmsg_len = end - (uint8_t *)request + NLA_HDRLEN + NLA_ALIGN(size);
 }
 
 static void send_request(int fd, struct request request)
@@ -51,16 +50,14 @@ static long receive(int fd)
 
 static void links(int fd)
 {
-    struct ifinfomsg up = {.ifi_index = 1, .ifi_flags = 1, .ifi_change = 1}, any = {0};
+    struct ifinfomsg any = {0};
     struct request request = begin(RTM_GETLINK, 0, &any, sizeof(any));
 
-    send_request(fd, begin(RTM_NEWLINK, NLM_F_ACK, &up, sizeof(up)));
-    EXPECT("sendto(fd: %d<*>nlmsg_type: NEWLINK, nlmsg_flags: REQUEST|ACK, <*>ifi_flags: UP<*>", fd);
-    receive(fd);
     add(&request, IFLA_IFNAME, "lo", 3);
     send_request(fd, request);
     receive(fd);
     EXPECT("recvmsg(fd: %d<*>ifi_type: LOOPBACK<*>nla_type: IFNAME, value: \"lo\"<*>", fd);
+    STRACE_DIFFERS("the interface's counters move");
     request = begin(RTM_GETLINK, 0, &any, sizeof(any));
     add(&request, IFLA_IFNAME, "none", 5);
     send_request(fd, request);
@@ -72,25 +69,28 @@ static void links(int fd)
     receive(fd);
 }
 
-static void dumps(int fd)
+static void addresses_and_routes(int fd)
 {
-    static const int types[] = {RTM_GETADDR, RTM_GETROUTE, RTM_GETNEIGH, RTM_GETRULE};
+    struct rtmsg route = {.rtm_family = AF_INET, .rtm_dst_len = 32};
+    struct request request = begin(RTM_GETROUTE, 0, &route, sizeof(route));
 
-    for (size_t i = 0; i < sizeof(types) / sizeof(*types); i++) {
-        send_request(fd, begin(types[i], NLM_F_DUMP, &(int){AF_INET}, 4));
-        receive(fd);
-        if (types[i] == RTM_GETADDR)
-            EXPECT("recvmsg(fd: %d<*>nla_type: LOCAL, value: 127.0.0.1<*>", fd);
-        while (receive(fd) > 0)
-            continue;
-    }
+    add(&request, RTA_DST, (uint8_t[]){127, 0, 0, 1}, 4);
+    send_request(fd, request);
+    EXPECT("sendto(fd: %d<*>nlmsg_type: GETROUTE, nlmsg_flags: REQUEST, <*>rtm_dst_len: 32<*>", fd);
+    receive(fd);
+    STRACE_DIFFERS("it tells when the route was last used");
+    send_request(fd, begin(RTM_GETADDR, NLM_F_DUMP, &(int){AF_INET}, 4));
+    receive(fd);
+    EXPECT("recvmsg(fd: %d<*>nla_type: LOCAL, value: 127.0.0.1<*>", fd);
+    while (receive(fd) > 0)
+        continue;
 }
 
 /* MSG_OOB has these refused before the kernel looks at them. */
 static void malformed(int fd)
 {
     struct ifinfomsg any = {0};
-    struct request request = begin(RTM_NEWLINK, 0xff00, &any, sizeof(any));
+    struct request request = begin(RTM_GETLINK, 0xff00, &any, sizeof(any));
     struct nlmsghdr two[] = {{16, NLMSG_NOOP, 0, 0, 0}, {0}};
 
     add(&request, IFLA_IFNAME, "open", 4);
@@ -104,18 +104,17 @@ static void malformed(int fd)
     CALL(sendto, fd, BAD_ADDRESS, 16, MSG_OOB, NULL, 0);
     CALL(sendto, fd, NULL, -1, MSG_OOB, NULL, 0);
     for (int type = 0; type < 128; type++)
-        CALL(sendto, fd, (&(struct nlmsghdr){16, type, 0x301, 0, 0}), 16, MSG_OOB, NULL, 0);
+        CALL(sendto, fd, (&(struct nlmsghdr){16, type, 0x300, 0, 0}), 16, MSG_OOB, NULL, 0);
 }
 
 int main(void)
 {
-    begin_calls_as_root();
-    MUST(unshare(CLONE_NEWNET));
+    begin_calls();
 
     int fd = open_netlink(NETLINK_ROUTE);
 
     links(fd);
-    dumps(fd);
+    addresses_and_routes(fd);
     malformed(fd);
     fd = open_netlink(NETLINK_USERSOCK);
     CALL(sendto, fd, (&(struct request){{20, 99, 1, 2, 3}, "data"}), 20, MSG_OOB, NULL, 0);
