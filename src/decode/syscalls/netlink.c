@@ -83,7 +83,7 @@ DECODER(netlink_parts)
             part->count--;
         }
     }
-    return value;
+    return value->raw ? value : NULL;
 }
 
 /* An error code, the request or only its header, and what the kernel has to say about it. */

@@ -103,8 +103,11 @@ static void malformed(int fd)
     CALL(sendto, fd, two, sizeof(two), MSG_OOB, NULL, 0);
     CALL(sendto, fd, BAD_ADDRESS, 16, MSG_OOB, NULL, 0);
     CALL(sendto, fd, NULL, -1, MSG_OOB, NULL, 0);
-    for (int type = 0; type < 128; type++)
+    for (int type = 0; type < 128; type++) {
         CALL(sendto, fd, (&(struct nlmsghdr){16, type, 0x300, 0, 0}), 16, MSG_OOB, NULL, 0);
+        if (type == RTM_SETSTATS || (type >= RTM_NEWTUNNEL && type <= RTM_GETTUNNEL))
+            STRACE_DIFFERS("it has no name for this type");
+    }
 }
 
 int main(void)

@@ -54,7 +54,7 @@ static void odd_headers(void)
         {SOL_IP, 11},     {SOL_IP, 20},     {SOL_IP, 23},     {SOL_IPV6, 50},  {SOL_IPV6, 52},
         {17, 103},        {999, 1},
     };
-    struct msghdr message = {BAD_ADDRESS, 16, BAD_ADDRESS, 1, BAD_ADDRESS, 64, -1};
+    struct msghdr message = {BAD_ADDRESS, 16, BAD_ADDRESS, 1, BAD_ADDRESS, 64, MSG_EOR};
     union control control;
     uint8_t data[48];
 
@@ -67,8 +67,11 @@ static void odd_headers(void)
         for (size_t size = 0; size <= sizeof(data); size = size ? size * 12 : 4) {
             message.msg_controllen = fill(&control, types[i][0], types[i][1], data, size);
             CALL(sendmsg, NO_FD, &message, 0);
+            if (BITS == 32)
+                STRACE_DIFFERS("the strace that has 32-bit structs omits unknown data");
         }
     }
+    message.msg_controllen = fill(&control, SOL_IP, IP_TTL, data, sizeof(int));
     control.header.cmsg_len = 1 << 20; /* strace loops forever on one that wraps when aligned */
     CALL(sendmsg, NO_FD, &message, 0);
     message.msg_controllen = 4;
