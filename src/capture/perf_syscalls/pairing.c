@@ -1,82 +1,13 @@
 /* Joins each task's enters, paths and exits, and passes on the calls that were selected. */
+#include "capture/perf_syscalls/pairing.h"
+
 #include <fcntl.h>
-#include <sched.h>
-#include <stdlib.h>
 
 #include "base/alloc.h"
-#include "capture/perf_syscalls/descriptor_names.h"
-#include "capture/perf_syscalls/fates.h"
-#include "capture/perf_syscalls/paths.h"
-#include "syscalls/plan_run.h"
-
-struct process {
-    size_t threads;
-    uint32_t executing_tid; /* in an execve; or 0 */
-};
-
-struct task {
-    struct process *process;
-    struct record_enter enter;
-    struct call_paths paths;
-    enum call_role role;
-    bool is_in_call, is_shown;
-    uint64_t known_since_loss; /* equals `losses` + 1 if every call of the task has been seen */
-};
-
-struct pairing {
-    struct relay relay;
-    struct plan_host host;
-    const struct backend_facts *facts;
-    struct descriptor_names *names;
-    struct fates fates;
-    struct map tasks, processes;
-    struct text out;
-    uint32_t hidden_pid; /* the command, until it calls execve */
-    uint64_t losses;
-};
 
 static void send(struct pairing *pairing, const struct record *record)
 {
     pairing->relay.next->accept(pairing->relay.next, record);
-}
-
-static struct task *task_of(struct pairing *pairing, const struct record *record)
-{
-    struct task *task = map_get(&pairing->tasks, record->tid);
-
-    if (task)
-        return task;
-    map_put(&pairing->tasks, record->tid, task = xcalloc(1, sizeof(*task)));
-    if (!(task->process = map_get(&pairing->processes, record->pid)))
-        map_put(&pairing->processes, record->pid,
-                task->process = xcalloc(1, sizeof(struct process)));
-    task->process->threads++;
-    task->enter.header.pid = record->pid;
-    return task;
-}
-
-static void free_task(void *memory)
-{
-    text_free(&((struct task *)memory)->paths.first);
-    free(memory);
-}
-
-static void end_task(struct pairing *pairing, uint32_t tid)
-{
-    struct task *task = map_remove(&pairing->tasks, tid);
-
-    if (!task)
-        return;
-
-    uint32_t pid = task->enter.header.pid;
-
-    if (--task->process->threads == 0) {
-        free(map_remove(&pairing->processes, pid));
-        fates_end_process(&pairing->fates, pid);
-        if (pairing->names)
-            descriptor_names_end(pairing->names, pid);
-    }
-    free_task(task);
 }
 
 static uint64_t load_nothing(struct plan_host *host UNUSED, uint64_t address UNUSED,
@@ -139,7 +70,7 @@ static void *copy_out(struct pairing *pairing, const struct record *record, size
 static void take_enter(struct pairing *pairing, const struct record_enter *enter)
 {
     const struct backend_facts *facts = pairing->facts;
-    struct task *task = task_of(pairing, &enter->header);
+    struct task *task = pairing_task(pairing, &enter->header);
 
     task->enter = *enter;
     task->is_in_call = true;
@@ -202,7 +133,7 @@ static bool is_its_exit(const struct pairing *pairing, const struct task *task,
 
 static void take_exit(struct pairing *pairing, const struct record_exit *raw)
 {
-    struct task *task = task_of(pairing, &raw->header);
+    struct task *task = pairing_task(pairing, &raw->header);
 
     if (!is_its_exit(pairing, task, raw) && !make_up_enter(pairing, task, raw))
         return;
@@ -238,72 +169,11 @@ static void take_path(struct pairing *pairing, const struct record *record)
         send(pairing, record_in(&pairing->out));
 }
 
-static void follow_fork(struct pairing *pairing, const struct record_task *news)
-{
-    const struct task *parent = map_get(&pairing->tasks, news->other_tid);
-
-    end_task(pairing, news->header.tid);
-    task_of(pairing, &news->header)->known_since_loss = pairing->losses + 1;
-    fates_begin(&pairing->fates, &news->header);
-    if (!pairing->names)
-        return;
-    descriptor_names_fork(pairing->names, news);
-    if (!parent || !parent->is_in_call || parent->role != ROLE_CLONE)
-        return;
-
-    uint64_t flags = parent->enter.args[0];
-
-    if ((flags & (CLONE_FILES | CLONE_FS)) != (flags & CLONE_THREAD ? CLONE_FILES | CLONE_FS : 0)) {
-        descriptor_names_distrust(pairing->names, news->header.pid);
-        descriptor_names_distrust(pairing->names, news->other_pid);
-    }
-}
-
-/* A thread that calls execve takes over the id of its leader, which has ended by now. */
-static void follow_exec(struct pairing *pairing, struct record_task *news)
-{
-    struct process *process = map_get(&pairing->processes, news->header.pid);
-    uint32_t old_tid = process ? process->executing_tid : 0;
-
-    if (old_tid && old_tid != news->header.tid && map_get(&pairing->tasks, old_tid)) {
-        end_task(pairing, news->header.tid);
-        map_put(&pairing->tasks, news->header.tid, map_remove(&pairing->tasks, old_tid));
-        news->other_tid = old_tid;
-    }
-    fates_begin(&pairing->fates, &news->header);
-    if (pairing->names)
-        descriptor_names_execute(pairing->names, news->header.pid);
-}
-
-static void follow_end(struct pairing *pairing, struct record_task *news)
-{
-    const struct task *task = map_get(&pairing->tasks, news->header.tid);
-    int status = -1;
-
-    /* An execve ends the other threads as if they had exited, and the leader without a word. */
-    if (task && task->process->executing_tid && task->process->executing_tid != news->header.tid)
-        status = news->header.tid == news->header.pid ? -1 : 0;
-    else if (task && pairing->facts->config->wants.signals)
-        status = fates_status(&pairing->fates, &news->header);
-    if (status >= 0 && pairing->facts->config->wants.signals) {
-        news->change = TASK_EXITED;
-        news->status = status;
-    }
-    end_task(pairing, news->header.tid);
-}
-
 static void take_task(struct pairing *pairing, const struct record *record)
 {
     struct record_task *news = copy_out(pairing, record, record->size);
 
-    if (news->change == TASK_FORKED)
-        follow_fork(pairing, news);
-    else if (news->change == TASK_EXECUTED)
-        follow_exec(pairing, news);
-    else if (news->change == TASK_GONE)
-        follow_end(pairing, news);
-    else
-        task_of(pairing, record);
+    pairing_follow_task(pairing, news);
     send(pairing, &news->header);
 }
 
@@ -361,9 +231,7 @@ static void free_pairing(struct stage *stage)
 {
     struct pairing *pairing = CONTAINER_OF(stage, struct pairing, relay.stage);
 
-    map_free(&pairing->tasks, free_task);
-    map_free(&pairing->processes, free);
-    fates_free(&pairing->fates);
+    pairing_free_tasks(pairing);
     text_free(&pairing->out);
     relay_free(stage);
 }
