@@ -1,5 +1,7 @@
 /* Decides what each event of a reader records, and on which clock. */
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -72,6 +74,22 @@ static bool perf_knows_cgroup2(void)
     return knows;
 }
 
+/* Until some controller is enabled in the hierarchy, perf may know only the root cgroup. */
+static bool perf_knows_cgroup(const char *directory, struct perf_event_attr attr)
+{
+    int cgroup = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+    if (cgroup < 0)
+        return true;
+
+    int fd = perf_open(&attr, cgroup, sched_getcpu(), PERF_FLAG_PID_CGROUP);
+
+    if (fd >= 0)
+        close(fd);
+    close(cgroup);
+    return fd != -ENOENT;
+}
+
 static int detect_features(struct perf_reader *reader, struct error *error)
 {
     struct perf_event_attr attr = reader_idle_attr(reader);
@@ -80,7 +98,8 @@ static int detect_features(struct perf_reader *reader, struct error *error)
     if (result < 0)
         return perf_explain_refusal("perf events", &attr, -result, error);
     attr.sample_type |= PERF_SAMPLE_CGROUP;
-    reader->samples_cgroups = perf_knows_cgroup2() && try_attr(attr) == 0;
+    reader->samples_cgroups = perf_knows_cgroup2() && try_attr(attr) == 0 &&
+                              perf_knows_cgroup(reader->scope.cgroup_directory, attr);
     if (!reader->samples_cgroups)
         reader->scope.cgroup_directory = NULL;
     attr = reader_idle_attr(reader);
