@@ -76,6 +76,7 @@ static void accept_record(struct stage *stage, const struct record *record)
     size_t count = sorter->count++;
     const struct record *copy = memcpy((char *)block->data + block->used, record, record->size);
 
+    __builtin_prefetch((const char *)copy + 1024, 1);
     block->used += record->size;
     block->records++;
     sorter->entries[count] = (struct entry){record->time, copy, block};
@@ -128,6 +129,7 @@ static void pass_through(struct sorter *sorter, uint64_t last)
 
     sort(sorter->entries, sorter->sorted, sorter->count, sorter->scratch);
     for (; passed < sorter->count && sorter->entries[passed].time <= last; passed++) {
+        __builtin_prefetch(sorter->entries[MIN(passed + 8, sorter->count - 1)].record);
         next->accept(next, sorter->entries[passed].record);
         release_entry(sorter, &sorter->entries[passed]);
     }

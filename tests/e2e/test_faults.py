@@ -140,7 +140,7 @@ class Faults(StreamCase):
     def test_low_limits(self):
         cases = [(resource.RLIMIT_NOFILE, count) for count in (5, 8, 16, 32, 48)]
         cases += [(resource.RLIMIT_AS, size << 20) for size in (30, 50, 80)]
-        for limit, value in cases + [(resource.RLIMIT_MEMLOCK, 0)]:
+        for limit, value in cases + [(resource.RLIMIT_MEMLOCK, 0), (resource.RLIMIT_FSIZE, 100)]:
             with self.subTest(f"{limit} {value}"):
                 done = self.command(TRACE, "-e", "write", "echo", "whole", status=None,
                                     preexec_fn=lambda: resource.setrlimit(limit, (value, value)))

@@ -129,7 +129,8 @@ int kernel_btf_extract(const struct btf *programs, int fd, struct kernel_type_id
 
         const void *bytes = btf__raw_data(extract.small, &size);
 
-        result = bytes ? file_write_all(fd, bytes, size) : -ENOMEM;
+        if (fd >= 0)
+            result = bytes ? file_write_all(fd, bytes, size) : -ENOMEM;
     }
     map_free(&extract.copies, NULL);
     btf__free(extract.small);

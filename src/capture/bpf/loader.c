@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -133,10 +134,15 @@ static int open_and_load(struct loaded_programs *loaded, const struct source_con
     uint32_t cpu_count = (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
     struct program_settings *settings = &loaded->settings;
     struct bpf_object_open_opts options = {.sz = sizeof(options)};
+    struct rlimit largest_file;
     char btf_path[32];
 
     snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", btf_fd);
-    options.btf_custom_path = access(btf_path, R_OK) == 0 ? btf_path : NULL;
+    if (access(btf_path, R_OK) == 0 && getrlimit(RLIMIT_FSIZE, &largest_file) == 0 &&
+        largest_file.rlim_cur >= WARM_HEAP)
+        options.btf_custom_path = btf_path;
+    else
+        btf_fd = -1;
     loaded->skeleton = programs__open_opts(&options);
     if (!loaded->skeleton)
         return -errno;

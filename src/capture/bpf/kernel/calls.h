@@ -46,6 +46,35 @@ INLINE bool admit_call(struct task_state *state, const struct task_struct *task,
     return !settings.filters || !rule->entry_filter || run_plan(slot, state, rule->entry_filter);
 }
 
+INLINE void fill_enter(struct record_enter *enter, const struct task_state *state,
+                       const struct task_struct *task, uint32_t cpu)
+{
+    fill_header(&enter->header, RECORD_ENTER, state, task, cpu);
+    enter->number = state->number;
+    enter->abi = abi_of(state->rule_abi);
+    __builtin_memcpy(enter->args, state->registers, sizeof(enter->args));
+}
+
+/* A record without chunks is made in the ring itself, which saves a copy. */
+INLINE void send_bare_enter(struct task_state *state, const struct task_struct *task, uint32_t cpu)
+{
+    void *ring = ring_of(cpu);
+    uint64_t filled = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    struct record_enter *enter = filled + sizeof(*enter) <= settings.enter_level
+                                     ? bpf_ringbuf_reserve(ring, sizeof(*enter), 0)
+                                     : NULL;
+
+    if (!enter) {
+        count_loss();
+        return;
+    }
+    fill_enter(enter, state, task, cpu);
+    enter->header.size = sizeof(*enter);
+    enter->header.time = state->entry_time = bpf_ktime_get_ns();
+    state->phase = CALL_SENT;
+    bpf_ringbuf_submit(enter, wake_flag(filled, sizeof(*enter)));
+}
+
 INLINE void build_enter(struct scratch *scratch, struct task_state *state, struct task_struct *task,
                         uint32_t slot)
 {
@@ -53,10 +82,7 @@ INLINE void build_enter(struct scratch *scratch, struct task_state *state, struc
     uint32_t plan = rule_of(state->rule_abi, state->number)->entry_plan;
 
     begin_record(scratch, sizeof(*enter), PHASE_ENTRY);
-    fill_header(&enter->header, RECORD_ENTER, state, task, slot / SCRATCH_SLOTS);
-    enter->number = state->number;
-    enter->abi = abi_of(state->rule_abi);
-    __builtin_memcpy(enter->args, state->registers, sizeof(enter->args));
+    fill_enter(enter, state, task, slot / SCRATCH_SLOTS);
     if (settings.wants.ip)
         add_bare_chunk(scratch, CHUNK_IP, user_ip((const struct pt_regs *)bpf_task_pt_regs(task)));
     if (settings.plans && plan)
@@ -128,6 +154,11 @@ int on_enter(uint64_t *context)
         state->entry_time = bpf_ktime_get_ns();
         return 0;
     }
+    if (!(settings.plans && rule->entry_plan) && !settings.wants.ip && !settings.holds &&
+        !settings.stacks) {
+        send_bare_enter(state, task, slot / SCRATCH_SLOTS);
+        return 0;
+    }
     build_enter(scratch, state, task, slot);
     /* An execve cannot wait: its stack and its unread inputs go with the old program. */
     if (settings.holds && (rule->exit_filter || settings.least_duration) &&
@@ -175,6 +206,28 @@ INLINE bool passes_result_filter(struct task_state *state, uint32_t slot, uint64
                                (!filter || run_plan(slot, state, filter)));
 }
 
+INLINE void fill_exit(struct record_exit *exit, const struct task_state *state, uint32_t cpu,
+                      uint64_t now)
+{
+    fill_header(&exit->header, RECORD_EXIT, state, bpf_get_current_task_btf(), cpu);
+    exit->header.size = sizeof(*exit);
+    exit->header.time = now;
+    exit->number = state->number;
+    exit->abi = abi_of(state->rule_abi);
+    exit->result = (int64_t)state->registers[PLAN_RESULT];
+    exit->entry_time = state->entry_time;
+}
+
+INLINE void send_bare_exit(const struct task_state *state, uint32_t cpu, uint64_t now)
+{
+    struct record_exit *exit = bpf_ringbuf_reserve(ring_of(cpu), sizeof(*exit), 0);
+
+    if (!exit)
+        return;
+    fill_exit(exit, state, cpu, now);
+    bpf_ringbuf_submit(exit, BPF_RB_NO_WAKEUP);
+}
+
 /* By now the kernel has touched the pages that could not be read at entry. */
 INLINE void retry_inputs(struct scratch *scratch, struct task_state *state, uint32_t slot)
 {
@@ -194,14 +247,12 @@ VERIFIED_ONCE int send_exit(uint32_t slot, struct task_state *state, uint64_t no
     struct record_exit *exit = (struct record_exit *)scratch->record;
     bool retries = settings.plans && state->fault_count;
 
+    if (!retries && !(settings.plans && rule->exit_plan)) {
+        send_bare_exit(state, slot / SCRATCH_SLOTS, now);
+        return 0;
+    }
     begin_record(scratch, sizeof(*exit), PHASE_EXIT);
-    fill_header(&exit->header, RECORD_EXIT, state, bpf_get_current_task_btf(),
-                slot / SCRATCH_SLOTS);
-    exit->header.time = now;
-    exit->number = state->number;
-    exit->abi = abi_of(state->rule_abi);
-    exit->result = (int64_t)state->registers[PLAN_RESULT];
-    exit->entry_time = state->entry_time;
+    fill_exit(exit, state, slot / SCRATCH_SLOTS, now);
     if (settings.plans && rule->exit_plan)
         run_plan(slot, state, rule->exit_plan);
     if (retries && state->phase != CALL_SENT)

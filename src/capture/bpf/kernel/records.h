@@ -32,18 +32,26 @@ enum urgency {
     MUST_SEND, /* ends what was already begun, so it may use that part */
 };
 
-/* The reader comes by on a timer, and is woken only as the ring passes a level. */
+/*
+ * The reader comes by on a timer, and is woken only as the ring passes a level, or has just been
+ * taken past it by a few bare exits. Without branches, which the verifier would each follow.
+ */
+INLINE uint64_t wake_flag(uint64_t filled, uint64_t size)
+{
+    uint64_t distance = settings.wake_level - filled;
+    uint64_t passes_level = (distance - size - 9) & ~(distance + 4 * sizeof(struct record_exit));
+
+    return (uint64_t)BPF_RB_NO_WAKEUP << (passes_level >> 63);
+}
+
 INLINE bool send_bytes(const void *record, uint64_t size, uint32_t cpu, enum urgency urgency)
 {
     void *ring = ring_of(cpu);
     uint64_t filled = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
-    uint64_t passes_level =
-        (settings.wake_level - filled - size - 9) & ~(settings.wake_level - filled);
 
     if (urgency == MAY_DROP && filled + size > settings.enter_level)
         return false;
-    return bpf_ringbuf_output(ring, (void *)record, size,
-                              (uint64_t)BPF_RB_NO_WAKEUP << (passes_level >> 63)) == 0;
+    return bpf_ringbuf_output(ring, (void *)record, size, wake_flag(filled, size)) == 0;
 }
 
 VERIFIED_ONCE int send_scratch(uint32_t slot, enum urgency urgency)
