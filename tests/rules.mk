@@ -1,4 +1,4 @@
-.PHONY: test test-programs all-tests bench tidy
+.PHONY: test test-programs all-tests bench soak fuzz tidy
 
 # One sanitized copy of weft's code serves the unit tests and the fuzzers.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -47,6 +47,17 @@ test: all-tests
 
 bench: test-programs
 	WEFT_BUILD=$(BUILD) tests/bench/run $(BENCHES)
+
+soak: test-programs
+	tests/guest/guest-run --timeout 1200 -- env PYTHONPATH=tests WEFT_BUILD=$(BUILD) \
+		/usr/bin/python3 -B -m unittest guest.soak
+
+FUZZ_SECONDS ?= 600
+
+fuzz: $(FUZZERS:$(BUILD)/tests/%=%)
+
+fuzz/%: $(BUILD)/tests/fuzz/%
+	tests/fuzz/run $< $(FUZZ_SECONDS)
 
 # The test PMU is left out: it compiles only against a guest kernel's headers.
 TIDIED := $(shell find src beautifiers tests -name '*.c' ! -path 'tests/guest/auxtest/*')

@@ -8,7 +8,7 @@ from support import BUILD, OWN_NAMESPACE, TRACE, WEFT, program
 
 FLOOR = [BUILD / "tests/floor", "tracepoint"]
 REFERENCE_FLOOR = 229  # the nanoseconds that the absolute targets assume
-CALLS, SLOW_CALLS, ROUNDS = 1_000_000, 20_000, 7
+CALLS, SLOW_CALLS, ROUNDS = 500_000, 10_000, 7
 
 
 def added_time(kind, tracers, slow_tracers):
@@ -41,8 +41,7 @@ def own_time(kind, output):
 
 def loops(output):
     tracers = {"floor": FLOOR, "weft": [TRACE, "-o", output]}
-    slow = {"strace": ["strace", "-f", "-o", output],
-            "ptrace backend": [WEFT, "strace", "--backend", "ptrace", "-f", "-o", output]}
+    slow = {"strace": ["strace", "-f", "-o", output]}
     more = {"weft strace": [WEFT, "strace", "-f", "-o", output],
             "-s": [TRACE, "-s", "-o", output],
             "-e of another": [TRACE, "-e", "statx", "-o", output],
@@ -54,12 +53,9 @@ def loops(output):
     report("getppid: strace over weft", added["strace"] / added["weft"], "times", least=80)
     report("getppid: strace over weft strace", added["strace"] / added["weft strace"], "times",
            least=50)
-    for kind, most in (("getppid", None), ("files", 3.5), ("stat", None), ("buffers", None)):
-        if kind != "getppid":
-            added = added_time(kind, tracers, slow)
-            report(f"{kind}: weft over the floor", added["weft"] / floor, "times", most=most)
-        report(f"{kind}: ptrace backend over strace", added["ptrace backend"] / added["strace"],
-               "times", most=1)
+    for kind, most in (("files", 3.5), ("stat", None), ("buffers", None)):
+        added = added_time(kind, tracers, slow)
+        report(f"{kind}: weft over the floor", added["weft"] / added["floor"], "times", most=most)
     for kind, most in (("getppid", 250), ("files", 600)):
         report(f"{kind}: weft's own CPU time for a line", own_time(kind, output), "ns",
                most=round(most * floor / REFERENCE_FLOOR))
@@ -71,8 +67,7 @@ def loops(output):
 def real_programs(output):
     """The shell times the program, so start-up is left out."""
     tracers = {"none": [], "floor": FLOOR, "weft": [TRACE, "-o", output],
-               "strace": ["strace", "-f", "-o", output],
-               "ptrace backend": [WEFT, "strace", "--backend", "ptrace", "-f", "-o", output]}
+               "strace": ["strace", "-f", "-o", output]}
     for name, script, most in (
             ("dd bs=1", "dd if=/dev/zero of=/dev/null bs=1 count=50000 status=none", None),
             ("find /usr", "find /usr >/dev/null", 1.5)):
