@@ -1,5 +1,5 @@
 /* The BPF object. It is one unit, since the programs share inlined code and maps. */
-#include "calls.h"
+#include "exit.h"
 #include "tasks.h"
 #include "touch.h"
 
