@@ -82,6 +82,9 @@ DECODER(netlink_parts)
             *link = data->next;
             part->count--;
         }
+        /* A length of 0 ends the list: programs send whole buffers that they have cleared. */
+        if (part->children && !part->children->raw)
+            value->flags &= (uint16_t)~VALUE_CUT;
     }
     return value->raw ? value : NULL;
 }
@@ -155,8 +158,7 @@ DECODER(attribute_text)
 
 DECODER(named_elements)
 {
-    static const char *const sets[] = {"inet_setting", "inet6_setting", "inet6_counter",
-                                       "icmp6_counter"};
+    static const char *const sets[] = {"inet_setting", "inet6_setting", "icmp6_counter"};
     struct value *fields = decoding_value(decoding, VALUE_STRUCT, operands[0]);
     uint64_t index = operands[0] == 0; /* IPv4's settings count from 1 */
 

@@ -86,7 +86,7 @@ void strace_form_attribute_type(struct strace_printer *printer, const struct val
 
 void strace_form_named_elements(struct strace_printer *printer, const struct value *value)
 {
-    static const char *const families[] = {"IPV4_DEVCONF", "DEVCONF", "IPSTATS_MIB", "ICMP6_MIB"};
+    static const char *const families[] = {"IPV4_DEVCONF", "DEVCONF", "ICMP6_MIB"};
 
     strace_add(printer, "[");
     FOR_EACH_VALUE(field, value->children) {

@@ -30,7 +30,7 @@ static void creating(void)
     CALL(socket, AF_INET, SOCK_STREAM | SOCK_CLOEXEC, IPPROTO_TCP);
     EXPECT("socket(family: INET, type: STREAM|CLOEXEC, protocol: TCP) = %ld<*>", last_result);
     CALL(socketpair, AF_UNIX, SOCK_DGRAM, 0, pair);
-    EXPECT("socketpair(family: UNIX, type: DGRAM, protocol: 0, usockvec: [%d<*>, %d<*>])", pair[0],
+    EXPECT("socketpair(family: UNIX, type: DGRAM, usockvec: [%d<*>, %d<*>])", pair[0],
            pair[1]);
     CALL(socketpair, AF_UNIX, SOCK_DGRAM, 0, BAD_ADDRESS);
     /* The bad flag is refused before any module is asked for. */
@@ -105,11 +105,11 @@ static void connecting(void)
     CALL(getpeername, client, &peer, BAD_ADDRESS);
     CALL(getpeername, client, BAD_ADDRESS, &length);
     CALL(sendto, client, "hello", 5, MSG_NOSIGNAL, NULL, 0);
-    EXPECT("sendto(fd: %d<*>, buff: \"hello\", len: 5, flags: NOSIGNAL, addr: NULL, addr_len: 0)",
+    EXPECT("sendto(fd: %d<*>, buff: \"hello\", len: 5, flags: NOSIGNAL)",
            client);
     CALL(recvfrom, accepted, buffer, 2, MSG_PEEK, &peer, &length);
     CALL(recvfrom, accepted, buffer, sizeof(buffer), 0, NULL, NULL);
-    EXPECT("recvfrom(fd: %ld<*>, ubuf: \"hello\", size: 64, flags: 0, addr: NULL, addr_len: NULL)",
+    EXPECT("recvfrom(fd: %ld<*>, ubuf: \"hello\", size: 64)",
            accepted);
     CALL(recvfrom, accepted, buffer, sizeof(buffer), MSG_DONTWAIT, &peer, &length);
     for (int bit = 0; bit < 32; bit++)
@@ -161,7 +161,8 @@ static void getting_options(void)
         for (int room = 0; room <= 16; room += 4)
             CALL(getsockopt, pair[0], SOL_SOCKET, names[i], value, &(int){room});
     CALL(getsockopt, tcp, SOL_TCP, TCP_INFO, value, &(int){104});
-    EXPECT("getsockopt(fd: %d<*>, level: TCP, optname: INFO, optval: {tcpi_state: CLOSE, <*>", tcp);
+    EXPECT("getsockopt(fd: %d<*>, level: TCP, optname: INFO, optval: {tcpi_state: CLOSE, <*>}, "
+           "optlen: <*>)", tcp);
     CALL(getsockopt, tcp, SOL_TCP, TCP_CONGESTION, value, &(int){16});
     CALL(getsockopt, tcp, SOL_IP, IP_TTL, value, &length);
     CALL(getsockopt, tcp, SOL_IP, 64, NULL, NULL);
