@@ -74,7 +74,8 @@ uint64_t walk_evaluate(struct walk *walk, uint32_t expression)
         walk->budget -= walk->budget == UINT64_MAX ? 0 : left;
         return left;
     case EXPRESSION_IS_NETLINK:
-        return decoding_netlink_protocol(&walk->public, (int32_t)walk_evaluate(walk, node->left)) >= 0;
+        return decoding_netlink_protocol(&walk->public, (int32_t)walk_evaluate(walk, node->left)) >=
+               0;
     case EXPRESSION_OLD:
         return evaluate_old(walk, node->left);
     case EXPRESSION_CHOOSE:

@@ -41,11 +41,11 @@ struct strace_log {
     struct event_decoder *events;
 
     struct map tasks;
-    struct strace_task *task;      /* of the item at hand, */
-    struct strace_output *output;  /* where its lines go, */
+    struct strace_task *task;     /* of the item at hand, */
+    struct strace_output *output; /* where its lines go, */
     struct strace_printer printer;
     struct decoded_call subcall; /* the latest call that was taken out of a socketcall */
-    char subcall_name[16]; /* and what writes there */
+    char subcall_name[16];       /* and what writes there */
 
     struct day_clock clock;
     uint64_t latest;        /* the time of the latest line; or 0 */

@@ -48,8 +48,9 @@ static struct value *binary(struct decoding *decoding, const uint8_t *bytes, siz
 static struct value *messages(struct decoding *decoding, int protocol, const uint8_t *bytes,
                               size_t length)
 {
-    struct value *list =
-        length < NLMSG_HDRLEN ? NULL : decode_list(decoding, messages_type(protocol), bytes, length);
+    struct value *list = length < NLMSG_HDRLEN
+                             ? NULL
+                             : decode_list(decoding, messages_type(protocol), bytes, length);
 
     return list ? list : binary(decoding, bytes, length);
 }
@@ -118,8 +119,9 @@ DECODER(netlink_error)
         value_append(reply, "msg", messages(decoding, (int)operands[0], request, length));
     length = NLMSG_ALIGN(length);
     if (left >= length + sizeof(struct nlattr)) {
-        value_append(reply, "attributes",
-                     decode_list(decoding, "netlink_error_attributes", request + length, left - length));
+        value_append(
+            reply, "attributes",
+            decode_list(decoding, "netlink_error_attributes", request + length, left - length));
     }
     return reply;
 }

@@ -53,7 +53,8 @@ static struct view view_call(struct strace_log *log, const struct item *item)
     struct view view = {
         .printer = &log->printer,
         .call = item->call,
-        .decoded = unwrap(log, decode_call(verbose ? log->unabbreviating : log->abbreviating, item)),
+        .decoded =
+            unwrap(log, decode_call(verbose ? log->unabbreviating : log->abbreviating, item)),
         .raw = set_has(&log->options.raw, enter),
         .terse = set_has(&log->options.terse, enter),
     };

@@ -43,6 +43,13 @@ static void send_request(int fd, struct request request)
 static long receive(int fd)
 {
     char buffer[16384];
+
+    return CALL(recvfrom, fd, buffer, sizeof(buffer), MSG_DONTWAIT);
+}
+
+static long receive_message(int fd)
+{
+    char buffer[16384];
     struct msghdr message = {.msg_iov = &(struct iovec){buffer, sizeof(buffer)}, .msg_iovlen = 1};
 
     return CALL(recvmsg, fd, &message, MSG_DONTWAIT);
@@ -55,14 +62,18 @@ static void links(int fd)
 
     add(&request, IFLA_IFNAME, "lo", 3);
     send_request(fd, request);
-    receive(fd);
-    EXPECT("recvmsg(fd: %d<*>, msg: {<*>ifi_type: LOOPBACK<*>nla_type: IFNAME, value: \"lo\"<*>}, flags: DONTWAIT)", fd);
+    receive_message(fd);
+    EXPECT("recvmsg(fd: %d<*>, msg: {<*>ifi_type: LOOPBACK<*>nla_type: IFNAME, value: \"lo\"<*>}, "
+           "flags: DONTWAIT)",
+           fd);
     STRACE_DIFFERS("the interface's counters move");
     request = begin(RTM_GETLINK, 0, &any, sizeof(any));
     add(&request, IFLA_IFNAME, "none", 5);
     send_request(fd, request);
     receive(fd);
-    EXPECT("recvmsg(fd: %d<*>, msg: {<*>nlmsg_type: ERROR<*>error: ENODEV, msg: <*>\"none\"<*>}, flags: DONTWAIT)", fd);
+    EXPECT("recvfrom(fd: %d<*>, ubuf: [<*>nlmsg_type: ERROR<*>error: ENODEV, msg: <*>\"none\"<*>], "
+           "size: 16384, flags: DONTWAIT)",
+           fd);
     MUST(CALL(setsockopt, fd, SOL_NETLINK, NETLINK_EXT_ACK, &(int){1}, sizeof(int)));
     add(&request, IFLA_MTU, "x", 1);
     send_request(fd, request);
@@ -76,12 +87,16 @@ static void addresses_and_routes(int fd)
 
     add(&request, RTA_DST, (uint8_t[]){127, 0, 0, 1}, 4);
     send_request(fd, request);
-    EXPECT("sendto(fd: %d<*>, buff: [<*>nlmsg_type: GETROUTE, nlmsg_flags: REQUEST, <*>rtm_dst_len: 32<*>], len: 36)", fd);
+    EXPECT("sendto(fd: %d<*>, buff: [<*>nlmsg_type: GETROUTE, nlmsg_flags: REQUEST, "
+           "<*>rtm_dst_len: 32<*>], len: 36)",
+           fd);
     receive(fd);
     STRACE_DIFFERS("it tells when the route was last used");
     send_request(fd, begin(RTM_GETADDR, NLM_F_DUMP, &(int){AF_INET}, 4));
     receive(fd);
-    EXPECT("recvmsg(fd: %d<*>, msg: {<*>nla_type: LOCAL, value: 127.0.0.1<*>}, flags: DONTWAIT)", fd);
+    EXPECT("recvfrom(fd: %d<*>, ubuf: [<*>nla_type: LOCAL, value: 127.0.0.1<*>], size: 16384, "
+           "flags: DONTWAIT)",
+           fd);
     while (receive(fd) > 0)
         continue;
 }

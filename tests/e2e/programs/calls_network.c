@@ -30,8 +30,7 @@ static void creating(void)
     CALL(socket, AF_INET, SOCK_STREAM | SOCK_CLOEXEC, IPPROTO_TCP);
     EXPECT("socket(family: INET, type: STREAM|CLOEXEC, protocol: TCP) = %ld<*>", last_result);
     CALL(socketpair, AF_UNIX, SOCK_DGRAM, 0, pair);
-    EXPECT("socketpair(family: UNIX, type: DGRAM, usockvec: [%d<*>, %d<*>])", pair[0],
-           pair[1]);
+    EXPECT("socketpair(family: UNIX, type: DGRAM, usockvec: [%d<*>, %d<*>])", pair[0], pair[1]);
     CALL(socketpair, AF_UNIX, SOCK_DGRAM, 0, BAD_ADDRESS);
     /* The bad flag is refused before any module is asked for. */
     for (int family = 0; family < 48; family++)
@@ -45,9 +44,9 @@ static void creating(void)
 
 static void addresses(void)
 {
-    static const int families[] = {AF_UNSPEC, AF_UNIX,  AF_INET, AF_INET6, AF_NETLINK, AF_PACKET,
-                                   AF_VSOCK,  AF_IPX,   AF_XDP,  AF_MCTP,  AF_QIPCRTR, AF_CAN,
-                                   AF_TIPC,   0x7777};
+    static const int families[] = {AF_UNSPEC,  AF_UNIX,  AF_INET, AF_INET6, AF_NETLINK,
+                                   AF_PACKET,  AF_VSOCK, AF_IPX,  AF_XDP,   AF_MCTP,
+                                   AF_QIPCRTR, AF_CAN,   AF_TIPC, 0x7777};
     static const int lengths[] = {-1, 0, 1, 2, 3, 8, 12, 16, 20, 24, 28, 110, 128, 1 << 30};
     struct sockaddr_un abstract = {AF_UNIX, "\0a\0b"}, path = {AF_UNIX, "./s\0rest"};
     struct sockaddr_in6 local = {AF_INET6, htons(53), .sin6_scope_id = 1};
@@ -105,12 +104,10 @@ static void connecting(void)
     CALL(getpeername, client, &peer, BAD_ADDRESS);
     CALL(getpeername, client, BAD_ADDRESS, &length);
     CALL(sendto, client, "hello", 5, MSG_NOSIGNAL, NULL, 0);
-    EXPECT("sendto(fd: %d<*>, buff: \"hello\", len: 5, flags: NOSIGNAL)",
-           client);
+    EXPECT("sendto(fd: %d<*>, buff: \"hello\", len: 5, flags: NOSIGNAL)", client);
     CALL(recvfrom, accepted, buffer, 2, MSG_PEEK, &peer, &length);
     CALL(recvfrom, accepted, buffer, sizeof(buffer), 0, NULL, NULL);
-    EXPECT("recvfrom(fd: %ld<*>, ubuf: \"hello\", size: 64)",
-           accepted);
+    EXPECT("recvfrom(fd: %ld<*>, ubuf: \"hello\", size: 64)", accepted);
     CALL(recvfrom, accepted, buffer, sizeof(buffer), MSG_DONTWAIT, &peer, &length);
     for (int bit = 0; bit < 32; bit++)
         CALL(sendto, NO_FD, BAD_ADDRESS, -1, 1U << bit, &address, sizeof(address));
@@ -162,7 +159,8 @@ static void getting_options(void)
             CALL(getsockopt, pair[0], SOL_SOCKET, names[i], value, &(int){room});
     CALL(getsockopt, tcp, SOL_TCP, TCP_INFO, value, &(int){104});
     EXPECT("getsockopt(fd: %d<*>, level: TCP, optname: INFO, optval: {tcpi_state: CLOSE, <*>}, "
-           "optlen: <*>)", tcp);
+           "optlen: <*>)",
+           tcp);
     CALL(getsockopt, tcp, SOL_TCP, TCP_CONGESTION, value, &(int){16});
     CALL(getsockopt, tcp, SOL_IP, IP_TTL, value, &length);
     CALL(getsockopt, tcp, SOL_IP, 64, NULL, NULL);

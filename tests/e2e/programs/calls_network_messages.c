@@ -38,7 +38,8 @@ static void passing_descriptors(void)
     message = (struct msghdr){name, sizeof(name), room, 3, &control, sizeof(control), 0};
     CALL(recvmsg, pair[1], &message, MSG_CMSG_CLOEXEC);
     EXPECT("recvmsg(fd: %d<*>, msg: {<*>[{iov_base: \"he\", iov_len: 2}, {iov_base: \"llo\", <*>"
-           "cmsg_data: {pid: %d<*>cmsg_type: RIGHTS, cmsg_data: [%d</memfd:passed<*>]}], <*>}, flags: CMSG_CLOEXEC)",
+           "cmsg_data: {pid: %d<*>cmsg_type: RIGHTS, cmsg_data: [%d</memfd:passed<*>]}], <*>}, "
+           "flags: CMSG_CLOEXEC)",
            pair[1], getpid(), file + 3);
     CALL(recvmsg, pair[1], &message, 0);
     CALL(recvmsg, pair[1], NULL, 0);
@@ -48,10 +49,10 @@ static void passing_descriptors(void)
 static void odd_headers(void)
 {
     static const int types[][2] = {
-        {SOL_SOCKET, 1},  {SOL_SOCKET, 2},  {SOL_SOCKET, 3},  {SOL_SOCKET, 4}, {SOL_SOCKET, 29},
+        {SOL_SOCKET, 1},  {SOL_SOCKET, 2},  {SOL_SOCKET, 3},  {SOL_SOCKET, 4},  {SOL_SOCKET, 29},
         {SOL_SOCKET, 35}, {SOL_SOCKET, 37}, {SOL_SOCKET, 63}, {SOL_SOCKET, 64}, {SOL_SOCKET, 65},
-        {SOL_SOCKET, 99}, {SOL_IP, 1},      {SOL_IP, 2},      {SOL_IP, 7},     {SOL_IP, 8},
-        {SOL_IP, 11},     {SOL_IP, 20},     {SOL_IP, 23},     {SOL_IPV6, 50},  {SOL_IPV6, 52},
+        {SOL_SOCKET, 99}, {SOL_IP, 1},      {SOL_IP, 2},      {SOL_IP, 7},      {SOL_IP, 8},
+        {SOL_IP, 11},     {SOL_IP, 20},     {SOL_IP, 23},     {SOL_IPV6, 50},   {SOL_IPV6, 52},
         {17, 103},        {999, 1},
     };
     struct msghdr message = {BAD_ADDRESS, 16, BAD_ADDRESS, 1, BAD_ADDRESS, 64, MSG_EOR};
@@ -93,7 +94,8 @@ static void several_messages(void)
     for (int i = 0; i < 3; i++)
         messages[i] = (struct mmsghdr){{&address, sizeof(address), &sent[i], 1, NULL, 0, 0}, 0};
     CALL(sendmmsg, fd, messages, 3, 0);
-    EXPECT("sendmmsg(fd: %d<*>, mmsg: [<*>\"one\"<*>msg_len: 3}<*>\"three\"<*>msg_len: 5}<*>}}], vlen: 3) = 2",
+    EXPECT("sendmmsg(fd: %d<*>, mmsg: [<*>\"one\"<*>msg_len: 3}<*>\"three\"<*>msg_len: 5}<*>}}], "
+           "vlen: 3) = 2",
            fd);
     CALL(sendmmsg, NO_FD, messages, 1, 0);
     CALL(sendmmsg, NO_FD, NULL, -1, 0);
@@ -103,7 +105,8 @@ static void several_messages(void)
         messages[i].msg_hdr = (struct msghdr){&from[i], 16, &room[i], 1, &controls[i], 256, 0};
     }
     CALL(recvmmsg, fd, messages, 2, 0, NULL);
-    EXPECT("recvmmsg(fd: %d<*>, mmsg: [<*>\"one\"<*>ipi_addr: 127.0.0.1<*>\"thre\"<*>msg_flags: TRUNC}, "
+    EXPECT("recvmmsg(fd: %d<*>, mmsg: [<*>\"one\"<*>ipi_addr: 127.0.0.1<*>\"thre\"<*>msg_flags: "
+           "TRUNC}, "
            "msg_len: 4}], vlen: 2) = 2",
            fd);
     CALL(recvmmsg, fd, messages, 3, MSG_DONTWAIT, ((long[]){1, 2}));
