@@ -217,7 +217,7 @@ enum chunk_kind {
     CHUNK_STRING,           /* the same, up to a terminator that is left out */
     CHUNK_DESCRIPTOR,       /* record/descriptor.h; `address` is the fd, or AT_FDCWD, as int64_t */
     CHUNK_IP,               /* no data: `address` is the user instruction pointer */
-    CHUNK_KERNEL_CALLCHAIN, /* uint64_t addresses, innermost first */
+    CHUNK_KERNEL_CALLCHAIN, /* uint64_t addresses, innermost first; address: link register or 0 */
     CHUNK_USER_CALLCHAIN,   /* the same, from frame pointers */
     CHUNK_USER_REGISTERS,   /* record/frames.h */
     CHUNK_USER_STACK,       /* a copy of the stack from `address` up */

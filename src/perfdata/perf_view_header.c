@@ -65,6 +65,7 @@ void perf_view_define(struct perf_view *view, const struct record *type)
     memcpy(attributes, chunk_data(live), MIN(live->length, sizeof(*attributes)));
     attributes->sample_type = fields_for(definition->kind, attributes);
     attributes->read_format = attributes->sample_regs_user = attributes->sample_stack_user = 0;
+    attributes->sample_regs_intr = 0;
     attributes->exclude_callchain_user = 0;
     if (definition->kind == EVENT_TRACEPOINT) {
         event->format = record_copy_text(type, CHUNK_FORMAT);

@@ -17,7 +17,7 @@ struct resolver {
     struct stack_cache stacks;
     struct map sampled_types; /* events that may well interrupt tracing code */
     struct walk walk;
-    struct text record, frames;
+    struct text record, frames, callchain;
 };
 
 /* The chunks of a record that make up its stack; each may be NULL. */
@@ -67,12 +67,38 @@ static void add_chunk(struct resolver *resolver, enum chunk_kind kind, bool is_c
     record_add_chunk(&resolver->record, header, data);
 }
 
+/*
+ * At a function's first instruction on aarch64, its caller is only in the link register, and the
+ * kernel's walk of the frame pointers skips it.
+ */
+static const uint64_t *with_caller(struct resolver *resolver, const struct chunk *callchain,
+                                   size_t *count)
+{
+    const uint64_t *addresses = chunk_data(callchain);
+    uint64_t caller = callchain->address;
+
+    *count = callchain->length / sizeof(*addresses);
+    if (!caller || *count < 2 || caller == addresses[1])
+        return addresses;
+
+    struct frame top = kernel_name(&resolver->kernel, addresses[0], false);
+
+    if (!top.symbol || top.symbol_offset || !kernel_name(&resolver->kernel, caller, true).symbol)
+        return addresses;
+    resolver->callchain.length = 0;
+    text_add_bytes(&resolver->callchain, addresses, sizeof(*addresses));
+    text_add_bytes(&resolver->callchain, &caller, sizeof(caller));
+    text_add_bytes(&resolver->callchain, addresses + 1, (*count - 1) * sizeof(*addresses));
+    ++*count;
+    return (const uint64_t *)resolver->callchain.data;
+}
+
 /* Packs up to `*room` frames, and lowers that. Returns whether some are missing. */
 static bool add_kernel_frames(struct resolver *resolver, const struct record *record,
                               const struct chunk *callchain, size_t *room)
 {
-    const uint64_t *addresses = chunk_data(callchain);
-    size_t count = callchain->length / sizeof(*addresses);
+    size_t count;
+    const uint64_t *addresses = with_caller(resolver, callchain, &count);
     bool is_sample = record->type == RECORD_EVENT &&
                      map_get(&resolver->sampled_types, RECORD_AS(event, record)->type_id);
     size_t first = is_sample ? 0 : kernel_count_own_frames(&resolver->kernel, addresses, count);
@@ -224,6 +250,7 @@ static void free_resolver(struct stage *stage)
     map_free(&resolver->sampled_types, NULL);
     text_free(&resolver->record);
     text_free(&resolver->frames);
+    text_free(&resolver->callchain);
     relay_free(stage);
 }
 

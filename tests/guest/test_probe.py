@@ -57,7 +57,8 @@ class Probes(support.Case):
             self.assertIn("kprobe:tcp_parse_options", dict(events))
 
     def test_refusals_leave_nothing(self):
-        self.assertIn("blacklist", self.refusal("-a", "p:probe/good vfs_read", "-a", "exc_int3"))
+        forbidden = "do_debug_exception" if support.ON_ARM64 else "exc_int3"
+        self.assertIn("blacklist", self.refusal("-a", "p:probe/good vfs_read", "-a", forbidden))
         self.assertRegex(self.refusal("p:probe/bad vfs_read %xyz"),
                          "error_log says:\n.*Invalid register name")
         self.assertIn("running kernel", self.refusal("-k", WORKLOAD, "main"))

@@ -4,8 +4,7 @@ from e2e import test_calls
 
 NAMES = [
     "platforms.test_arm64",
-    *(f"guest.test_{name}" for name in ("syscalls", "stacks", "probe", "aux", "recordings", "ptrace")),
-    "guest.test_events.PerfBackend",
+    "guest.test_stacks",
     *(f"e2e.test_stacks.{backend}.test_{name}" for backend in ("Bpf", "Perf", "Ptrace")
       for name in ("through_libc_and_a_realigned_frame", "thread", "signal_frame", "vdso", "jit_code",
                    "a_short_copy_says_that_the_stack_is_cut", "attaching")),
@@ -14,6 +13,8 @@ NAMES = [
     "e2e.test_probe_values.Values.test_gcc_O2_gdwarf_5",
     *(f"e2e.test_calls.{family.__name__}.test_{backend}_64"
       for family in test_calls.Family.__subclasses__() for backend in ("bpf", "perf", "ptrace")),
+    *(f"guest.test_{name}" for name in ("probe", "aux", "recordings", "syscalls", "ptrace")),
+    "guest.test_events.PerfBackend",
 ]
 
 

@@ -9,6 +9,8 @@
 #include <stdint.h>
 
 /* Pointers lead into the record. What it lacks is zero, but `cpu` is then CPU_UNKNOWN. */
+#define PERF_LINK_REGISTER (UINT64_C(1) << 30) /* of aarch64; no x86 register has this bit */
+
 struct perf_sample {
     uint64_t id, time, ip, address, period, cgroup;
     uint32_t pid, tid, cpu;
@@ -18,6 +20,7 @@ struct perf_sample {
     uint32_t callchain_length;
     uint32_t register_abi;     /* PERF_SAMPLE_REGS_ABI_* */
     const uint64_t *registers; /* one for each bit of attr->sample_regs_user */
+    uint64_t link_register;    /* if sample_regs_intr is PERF_LINK_REGISTER */
     const uint8_t *stack;
     uint64_t stack_size;
     bool stack_is_cut;

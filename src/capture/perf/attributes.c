@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/perf/reader_parts.h"
+#include "syscalls/table.h"
 
 #define EVERY_RECORD (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
@@ -32,6 +33,10 @@ void perf_ask_for_stack(struct perf_origin *origin, const struct stack_request *
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     attr->sample_max_stack = (uint16_t)MIN((long)request->depth + TRACER_FRAMES, most);
     attr->exclude_callchain_kernel = !with_kernel;
+    if (with_kernel && ABI_NATIVE == ABI_AARCH64) {
+        attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+        attr->sample_regs_intr = PERF_LINK_REGISTER;
+    }
     if (request->method != CALL_GRAPH_DWARF)
         return;
     attr->exclude_callchain_user = 1;

@@ -121,12 +121,18 @@ static void take_late_fields(const struct perf_event_attr *attr, struct words *w
         sample->registers = take_words(words, bit_count(attr->sample_regs_user));
     if (type & PERF_SAMPLE_STACK_USER)
         take_stack(words, sample);
-    if (!(type & PERF_SAMPLE_CGROUP))
+    if (!(type & (PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_CGROUP)))
         return;
     take_words(words, !!(type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT)) +
                           bit_count(type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION)));
-    if (type & PERF_SAMPLE_REGS_INTR && take_word(words))
-        take_words(words, bit_count(attr->sample_regs_intr));
+    if (type & PERF_SAMPLE_REGS_INTR && take_word(words)) {
+        if (attr->sample_regs_intr == PERF_LINK_REGISTER)
+            sample->link_register = take_word(words);
+        else
+            take_words(words, bit_count(attr->sample_regs_intr));
+    }
+    if (!(type & PERF_SAMPLE_CGROUP))
+        return;
     take_words(words, !!(type & PERF_SAMPLE_PHYS_ADDR));
     sample->cgroup = take_word(words);
 }

@@ -102,6 +102,7 @@ static void add_callchains(struct text *buffer, const struct perf_origin *origin
             .kind = context == PERF_CONTEXT_KERNEL ? CHUNK_KERNEL_CALLCHAIN : CHUNK_USER_CALLCHAIN,
             .status = frames >= limit ? CHUNK_CUT : CHUNK_COMPLETE,
             .length = (uint32_t)((end - start) * sizeof(*chain)),
+            .address = context == PERF_CONTEXT_KERNEL ? sample->link_register : 0,
         };
 
         if (end > start && (context == PERF_CONTEXT_KERNEL || context == PERF_CONTEXT_USER))
