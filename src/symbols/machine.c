@@ -8,6 +8,9 @@
 enum {
     I386_ESP = 4,
     I386_EBP = 5,
+    AARCH64_LR = 30,
+    AARCH64_SP = 31,
+    LONGEST_FRAMELESS = 2048,
     /* Where the kernel's signal frame keeps the registers, from the handler's return. */
     X86_64_SIGNAL_REGISTERS = 40,
     AARCH64_SIGNAL_REGISTERS = 312,
@@ -16,7 +19,7 @@ enum {
 static const struct machine machines[ABI_COUNT] = {
     [ABI_X86_64] = {EM_X86_64, 8, 16, .stack_pointer = 7, .frame_pointer = 6},
     [ABI_I386] = {EM_386, 4, 8, .stack_pointer = I386_ESP, .frame_pointer = I386_EBP},
-    [ABI_AARCH64] = {EM_AARCH64, 8, 32, .stack_pointer = 31, .frame_pointer = 29},
+    [ABI_AARCH64] = {EM_AARCH64, 8, 32, .stack_pointer = AARCH64_SP, .frame_pointer = 29},
 };
 
 const struct machine *machine_of_abi(uint32_t abi)
@@ -89,6 +92,12 @@ static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
     return 2U + has_sib + displacements[mode];
 }
 
+/* bl; or blr and its authenticating forms */
+static bool is_aarch64_call(uint32_t word)
+{
+    return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
+}
+
 bool code_is_call(const struct elf_file *file, uint64_t address)
 {
     uint8_t code[8];
@@ -97,8 +106,7 @@ bool code_is_call(const struct elf_file *file, uint64_t address)
     read_code(file, address - 6, code, sizeof(code));
     if (file->header.e_machine == EM_AARCH64) {
         memcpy(&word, code + 3, sizeof(word));
-        /* bl; or blr and its authenticating forms */
-        return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
+        return is_aarch64_call(word);
     }
     for (size_t start = 0; start <= 5; start++)
         if (code[start] == 0xff &&
@@ -128,6 +136,26 @@ bool code_sets_frame_pointer(const struct elf_file *file, uint64_t address)
     const uint8_t *start = memcmp(code, "\xf3\x0f\x1e", 3) == 0 ? code + 4 : code; /* endbr */
 
     return memcmp(start, "\x55\x48\x89\xe5", 4) == 0 || memcmp(start, "\x55\x89\xe5", 3) == 0;
+}
+
+bool code_is_frameless(const struct elf_file *file, uint64_t start, uint64_t size,
+                       struct rule *rule)
+{
+    uint32_t words[LONGEST_FRAMELESS / sizeof(uint32_t)];
+
+    if (file->header.e_machine != EM_AARCH64 || size == 0 || size > sizeof(words))
+        return false;
+    read_code(file, start, (uint8_t *)words, size);
+    for (size_t i = 0; i < size / sizeof(*words); i++) {
+        bool accesses_stack = (words[i] & 0x0a0003e0) == 0x080003e0;
+        bool moves_stack = (words[i] & 0x3f00001f) == 0x1100001f;
+
+        if (!words[i] || accesses_stack || moves_stack || is_aarch64_call(words[i]))
+            return false;
+    }
+    *rule = (struct rule){.kind = RULE_CALL, .cfa = {.base = AARCH64_SP}};
+    rule_add(rule, (struct recovery){SLOT_IP, AARCH64_LR, RECOVER_VALUE, 0});
+    return true;
 }
 
 static void add_signal_register(struct rule *rule, const struct machine *machine, uint8_t target,

@@ -174,6 +174,16 @@ static void find_rule(struct object *object, uint64_t address, struct rule *rule
     /* The dynamic loader's entry point has no call frame information, and no caller. */
     if (rule->kind == RULE_NONE && address - file->header.e_entry < LONGEST_ENTRY_CODE)
         rule->kind = RULE_OUTERMOST;
+
+    /* Nor has the vDSO of aarch64 any, in some kernels. */
+    if (rule->kind == RULE_NONE && file->header.e_machine == EM_AARCH64) {
+        load_symbols(object);
+
+        const struct symbol *symbol = symtab_at(&object->symbols, address);
+
+        if (symbol)
+            code_is_frameless(file, symbol->address, symbol->size, rule);
+    }
 }
 
 const struct rule *object_rule(struct object *object, uint64_t address)

@@ -71,6 +71,9 @@ bool code_is_call(const struct elf_file *file, uint64_t address);
 bool code_is_syscall(const struct elf_file *file, uint64_t address);
 /* Here it is a function's first byte. */
 bool code_sets_frame_pointer(const struct elf_file *file, uint64_t address);
+/* Whether an aarch64 function leaves the stack and the link register alone; if so, sets `rule`. */
+bool code_is_frameless(const struct elf_file *file, uint64_t start, uint64_t size,
+                       struct rule *rule);
 /* Gives the rule if `address` is in, or just before, the code that a signal handler returns to. */
 bool code_is_signal_return(const struct elf_file *file, uint64_t address, struct rule *rule);
 

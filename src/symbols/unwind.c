@@ -82,6 +82,32 @@ static bool step(struct cursor *cursor, const struct rule *rule)
     return (known & BIT(SLOT_IP)) && (cfa != bottom || cursor->slots[SLOT_IP] != ip);
 }
 
+/*
+ * On aarch64, a step by the frame pointer loses the stack pointer. It follows from where the next
+ * function's rule puts its frame record, since the frame pointer points there.
+ */
+static bool guess_stack_pointer(struct cursor *cursor, const struct rule *rule)
+{
+    uint8_t stack = cursor->machine->stack_pointer, frame = cursor->machine->frame_pointer;
+
+    if (cursor->known & BIT(stack) || !(cursor->known & BIT(frame)) || rule->cfa.base != stack ||
+        rule->cfa.way != RECOVER_VALUE)
+        return false;
+    for (const struct recovery *saved = rule->registers; saved < rule->registers + rule->count;
+         saved++) {
+        int64_t distance = (int64_t)saved->offset + rule->cfa.offset + rule->cfa_addend;
+        uint64_t value = cursor->slots[frame] - (uint64_t)distance;
+
+        if (saved->target == frame && saved->base == SLOT_CFA && saved->way == RECOVER_LOAD &&
+            value >= cursor->slots[stack]) {
+            cursor->slots[stack] = value;
+            cursor->known |= BIT(stack);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The rule at a place; or `guess`, filled in, where a convention stands in for one; or NULL. */
 static const struct rule *rule_at(const struct walker *walker, const struct machine *machine,
                                   const struct place *place, bool is_first, struct rule *guess)
@@ -163,9 +189,9 @@ void unwind_copy(const struct walker *walker, const struct chunk *registers,
 
         if (rule && rule->kind == RULE_OUTERMOST)
             return;
+        was_guessed = rule == &guess || (rule && guess_stack_pointer(&cursor, rule));
         if (!rule || !step(&cursor, rule))
             break;
-        was_guessed = rule == &guess;
         steps_back = rule->kind != RULE_SIGNAL;
         /* Some runtimes end a stack with a return address of zero. */
         if (!cursor.slots[SLOT_IP] && !was_guessed && steps_back)

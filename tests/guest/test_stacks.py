@@ -15,7 +15,9 @@ class Stacks(support.Case):
         frames = [line.strip() for line in lines[1:6]]
         self.assertEqual(frames[:3],
                          ["icmp_rcv", "ip_protocol_deliver_rcu", "ip_local_deliver_finish"])
-        self.assertRegex(" ".join(frames[3:]), r"^\w*netif_receive_skb\w* \w+$")
+        self.assertRegex(" ".join(frames[3:]),
+                         "^ip_local_deliver ip_rcv_finish$" if support.ON_ARM64
+                         else r"^\w*netif_receive_skb\w* \w+$")
 
     def test_from_the_kernel_into_a_program(self):
         lines = self.trace_json("--backend", "bpf", "-e", "getppid", "--kernel-syscall-graph",

@@ -46,6 +46,7 @@ static void polls(void)
     STRACE_DIFFERS("-v does not make strace show more than 32");
     CALL(poll, ((struct pollfd[]){{99, -1, 0}, {READY, 0, 0}, {READY, 0x800, 0}}), 3, 0);
 #endif
+    CALL(ppoll, many, MANY + 1, TIME(0, 0), NULL, 8);
     CALL(ppoll, three, 2, TIME(0, 0), SIGNALS(BIT_OF(SIGINT)), 8);
     EXPECT("ppoll(<*>) = 1 (ready: [{fd: 20, revents: IN|OUT}], left: {<*>})");
     CALL(ppoll, three, 2, NULL, NULL, 8);
