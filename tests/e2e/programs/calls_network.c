@@ -115,7 +115,11 @@ static void connecting(void)
 
 static void setting_options(void)
 {
-    static const int levels[] = {SOL_SOCKET, SOL_IP, SOL_TCP, 17, SOL_IPV6, SOL_RAW, 263, 270, 999};
+    static const struct {
+        int level, names;
+    } levels[] = {{SOL_SOCKET, 86}, {SOL_IP, 68},      {SOL_TCP, 38},
+                  {IPPROTO_UDP, 3}, {SOL_IPV6, 80},    {SOL_RAW, 3},
+                  {SOL_PACKET, 26}, {SOL_NETLINK, 14}, {999, 1}};
     struct sock_filter accept_all = BPF_STMT(BPF_RET | BPF_K, 0xffff);
     struct packet_mreq membership = {1, PACKET_MR_MULTICAST, 6, "abcdef"};
     struct group_req group = {1, {.ss_family = AF_INET}};
@@ -138,9 +142,9 @@ static void setting_options(void)
     CALL(setsockopt, NO_FD, SOL_TCP, TCP_NODELAY, bytes, -1);
     CALL(setsockopt, NO_FD, SOL_TCP, TCP_NODELAY, bytes, 1 << 30);
     for (size_t i = 0; i < sizeof(levels) / sizeof(*levels); i++) {
-        for (int name = 0; name < (levels[i] == SOL_TCP ? 38 : 86); name++) {
-            CALL(setsockopt, NO_FD, levels[i], name, bytes, 4);
-            CALL(setsockopt, NO_FD, levels[i], name, bytes, 20);
+        for (int name = 0; name < levels[i].names; name++) {
+            CALL(setsockopt, NO_FD, levels[i].level, name, bytes, 4);
+            CALL(setsockopt, NO_FD, levels[i].level, name, bytes, 20);
         }
     }
 }

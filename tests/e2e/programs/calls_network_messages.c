@@ -32,14 +32,14 @@ static void passing_descriptors(void)
     MUST(setsockopt(pair[1], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)));
     message.msg_controllen = fill(&control, SOL_SOCKET, SCM_RIGHTS, &file, sizeof(file));
     CALL(sendmsg, pair[0], &message, 0);
-    EXPECT("sendmsg(fd: %d<*>, msg: {<*>msg_iov: [{iov_base: \"hello\", iov_len: 5}], <*>"
-           "cmsg_type: RIGHTS, cmsg_data: [%d</memfd:passed<*>]}], <*>})",
+    EXPECT("sendmsg(fd: %d<*>, msg: {<*>msg_iov: [{iov_base: \"hello\", iov_len: 5}], "
+           "<*>[{<*>cmsg_type: RIGHTS, cmsg_data: [%d</memfd:passed<*>>]}], <*>})",
            pair[0], file);
     message = (struct msghdr){name, sizeof(name), room, 3, &control, sizeof(control), 0};
     CALL(recvmsg, pair[1], &message, MSG_CMSG_CLOEXEC);
-    EXPECT("recvmsg(fd: %d<*>, msg: {<*>[{iov_base: \"he\", iov_len: 2}, {iov_base: \"llo\", <*>"
-           "cmsg_data: {pid: %d<*>cmsg_type: RIGHTS, cmsg_data: [%d</memfd:passed<*>]}], <*>}, "
-           "flags: CMSG_CLOEXEC)",
+    EXPECT("recvmsg(fd: %d<*>, msg: {<*>[{iov_base: \"he\", iov_len: 2}, {iov_base: \"llo\", "
+           "<*>}], <*>[{<*>cmsg_data: {pid: %d<*>}}, {<*>cmsg_type: RIGHTS, cmsg_data: "
+           "[%d</memfd:passed<*>>]}], <*>}, flags: CMSG_CLOEXEC)",
            pair[1], getpid(), file + 3);
     CALL(recvmsg, pair[1], &message, 0);
     CALL(recvmsg, pair[1], NULL, 0);
@@ -94,8 +94,8 @@ static void several_messages(void)
     for (int i = 0; i < 3; i++)
         messages[i] = (struct mmsghdr){{&address, sizeof(address), &sent[i], 1, NULL, 0, 0}, 0};
     CALL(sendmmsg, fd, messages, 3, 0);
-    EXPECT("sendmmsg(fd: %d<*>, mmsg: [<*>\"one\"<*>msg_len: 3}<*>\"three\"<*>msg_len: 5}<*>}}], "
-           "vlen: 3) = 2",
+    EXPECT("sendmmsg(fd: %d<*>, mmsg: [{<*>\"one\"<*>msg_len: 3}, {<*>\"three\"<*>msg_len: 5}, "
+           "{msg_hdr: {<*>}}], vlen: 3) = 2",
            fd);
     CALL(sendmmsg, NO_FD, messages, 1, 0);
     CALL(sendmmsg, NO_FD, NULL, -1, 0);
@@ -105,9 +105,8 @@ static void several_messages(void)
         messages[i].msg_hdr = (struct msghdr){&from[i], 16, &room[i], 1, &controls[i], 256, 0};
     }
     CALL(recvmmsg, fd, messages, 2, 0, NULL);
-    EXPECT("recvmmsg(fd: %d<*>, mmsg: [<*>\"one\"<*>ipi_addr: 127.0.0.1<*>\"thre\"<*>msg_flags: "
-           "TRUNC}, "
-           "msg_len: 4}], vlen: 2) = 2",
+    EXPECT("recvmmsg(fd: %d<*>, mmsg: [{<*>\"one\"<*>ipi_addr: 127.0.0.1<*>}, {msg_hdr: "
+           "{<*>\"thre\"<*>msg_flags: TRUNC}, msg_len: 4}], vlen: 2) = 2",
            fd);
     CALL(recvmmsg, fd, messages, 3, MSG_DONTWAIT, ((long[]){1, 2}));
     MUST(sendto(fd, "x", 1, 0, (void *)&address, sizeof(address)));
