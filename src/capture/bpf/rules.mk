@@ -4,7 +4,7 @@
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 BPF_ARCH = $(if $(filter aarch64-%,$(shell $(CC) -dumpmachine)),arm64,x86)
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) \
-	-Iinclude -idirafter /usr/include/$(shell $(HOSTCC) -print-multiarch 2>/dev/null) \
+	-Iinclude -idirafter /usr/include/$(shell uname -m)-linux-gnu \
 	-fdebug-prefix-map=$(CURDIR)=. $(filter-out -Wmissing-prototypes,$(WARNINGS))
 
 GENERATED_HEADERS += $(BUILD)/generated/weft.skel.h
