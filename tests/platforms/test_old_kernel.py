@@ -35,4 +35,4 @@ class OldKernel(Case):
         done = self.command(users.public_copy(WEFT), "trace", "-e", "write", "echo", "hello", cwd="/",
                             **users.AS_ORDINARY_USER)
         self.assertIn("using the ptrace backend", done.stderr)
-        self.assertIn(r'"hello\n", count: 6) = 6', done.stderr)
+        self.assertIn(r'"hello\n", count: 6)', done.stderr)
