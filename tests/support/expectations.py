@@ -85,7 +85,7 @@ def fits_without_memory(expected, text):
     is_open_ended = any("\0" in name or argument.endswith("\0")
                         for name, argument in wanted_by_name.items())
     for name, argument in by_name(got).items():
-        if re.fullmatch(r"\w+: 0x[0-9a-f]+", argument):
+        if re.fullmatch(r"\w+: (0x[0-9a-f]+|\{.*\})", argument):
             continue
         if name not in wanted_by_name:
             if not is_open_ended:

@@ -39,3 +39,12 @@ DECODER(id)
     }
     return value;
 }
+
+/* An array of reserved numbers. */
+DECODER(if_any_set)
+{
+    FOR_EACH_VALUE(number, value->children)
+        if (number->raw)
+            return value;
+    return NULL;
+}
