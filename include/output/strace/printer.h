@@ -26,6 +26,9 @@ static inline void strace_add(struct strace_printer *printer, const char *litera
     text_add(printer->text, literal);
 }
 
+/* Removes `literal` if the text ends with it: for a form that replaces a label or a separator. */
+void strace_take_back(struct strace_printer *printer, const char *literal);
+
 /* By its form, or else as strace_add_plain() does. */
 void strace_add_value(struct strace_printer *printer, const struct value *value);
 /* By its kind. A number that was read through a pointer is in brackets: "[128]". */

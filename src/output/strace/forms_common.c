@@ -5,14 +5,9 @@
 
 void strace_form_extension(struct strace_printer *printer, const struct value *value)
 {
-    struct text *text = printer->text;
-    static const char label[] = "extension=";
-    size_t length = strlen(label);
-
     /* A comment takes the place of the field's name. */
-    if (text->length >= length && memcmp(text->data + text->length - length, label, length) == 0)
-        text->length -= length;
-    text_printf(text, "/* bytes %u..%u */ ", (unsigned)value->raw,
+    strace_take_back(printer, "extension=");
+    text_printf(printer->text, "/* bytes %u..%u */ ", (unsigned)value->raw,
                 (unsigned)(value->raw + value->unnamed - 1));
     strace_add_plain(printer, value);
 }

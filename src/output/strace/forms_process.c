@@ -42,7 +42,7 @@ void strace_form_clone_flags(struct strace_printer *printer, const struct value 
 /* What the call wrote into the argument before this one. */
 void strace_form_as_change(struct strace_printer *printer, const struct value *value)
 {
-    printer->text->length -= strlen(", ");
+    strace_take_back(printer, ", ");
     strace_add(printer, " => ");
     strace_add_plain(printer, value);
 }

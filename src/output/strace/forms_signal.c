@@ -80,5 +80,7 @@ void strace_form_foreign_syscall(struct strace_printer *printer, const struct va
 /* For a field after the first that strace does not have. */
 void strace_form_omitted(struct strace_printer *printer, const struct value *value)
 {
-    printer->text->length -= strlen(", =") + strlen(value->name);
+    strace_take_back(printer, "=");
+    strace_take_back(printer, value->name);
+    strace_take_back(printer, ", ");
 }

@@ -20,14 +20,15 @@ void strace_form_bare_name(struct strace_printer *printer, const struct value *v
 /* For a part of a result's detail. */
 void strace_form_unlabeled(struct strace_printer *printer, const struct value *value)
 {
-    printer->text->length -= strlen(value->name) + strlen(" ");
+    strace_take_back(printer, " ");
+    strace_take_back(printer, value->name);
     strace_add_plain(printer, value);
 }
 
 /* For an argument after the first that strace does not have. */
 void strace_form_omitted_argument(struct strace_printer *printer, const struct value *value UNUSED)
 {
-    printer->text->length -= strlen(", ");
+    strace_take_back(printer, ", ");
 }
 
 void strace_form_spaced(struct strace_printer *printer, const struct value *value)

@@ -17,6 +17,15 @@ const struct value *strace_find_field(const struct value *parent, const char *na
     return NULL;
 }
 
+void strace_take_back(struct strace_printer *printer, const char *literal)
+{
+    struct text *text = printer->text;
+    size_t length = strlen(literal);
+
+    if (text->length >= length && memcmp(text->data + text->length - length, literal, length) == 0)
+        text->length -= length;
+}
+
 void strace_add_address(struct strace_printer *printer, uint64_t address)
 {
     if (address)
