@@ -43,9 +43,9 @@ uint32_t emit_string(struct emitter *emitter, const char *string)
 void emitter_init(struct emitter *emitter)
 {
     struct table *tables[] = {
-        &emitter->types,     &emitter->members,   &emitter->choices, &emitter->expressions,
-        &emitter->constants, &emitter->entries,   &emitter->sets,    &emitter->plans,
-        &emitter->syscalls,  &emitter->arguments,
+        &emitter->types,     &emitter->members,   &emitter->choices,  &emitter->expressions,
+        &emitter->constants, &emitter->entries,   &emitter->sets,     &emitter->plans,
+        &emitter->syscalls,  &emitter->arguments, &emitter->catalogs,
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)

@@ -37,10 +37,51 @@ static size_t sort_enum(struct entry *entries, size_t count)
     return shown;
 }
 
+struct listing {
+    uint64_t value;
+    const char *name;
+};
+
+static int compare_listings(const void *a, const void *b)
+{
+    const struct listing *left = a, *right = b;
+
+    if (left->value != right->value)
+        return left->value < right->value ? -1 : 1;
+    return strcmp(left->name, right->name);
+}
+
+static uint32_t emit_catalog(struct emitter *emitter, struct parser *parser, const struct set *set)
+{
+    struct listing *listings = xcalloc(set->count + 1, sizeof(*listings));
+    struct text rows = {0};
+
+    for (size_t i = 0; i < set->count; i++) {
+        const struct named_number *number = set->items[i].number;
+
+        listings[i] =
+            (struct listing){constant_value(parser, number->expression), number->name->text};
+        if (listings[i].value > UINT32_MAX)
+            fail(number->name, "%s is too large for a catalog", number->name->text);
+    }
+    qsort(listings, set->count, sizeof(*listings), compare_listings);
+    for (size_t i = 0; i < set->count; i++)
+        text_printf(&rows, "{%#" PRIx64 ",%u},\n", listings[i].value,
+                    emit_string(emitter, listings[i].name));
+    free(listings);
+
+    uint32_t first = table_add(&emitter->catalogs, text_take(&rows), set->count);
+
+    return table_add(&emitter->sets,
+                     xasprintf("{.catalog_first=%u,.catalog_count=%zu},\n", first, set->count), 1);
+}
+
 uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *set)
 {
     if (set->index)
         return set->index;
+    if (set->is_catalog)
+        return set->index = emit_catalog(emitter, parser, set);
 
     struct entry *entries = xcalloc(set->count + 1, sizeof(*entries));
     struct text rows = {0};
@@ -72,6 +113,6 @@ uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *se
         text_printf(&rows, "{\"%s\"", set->family);
     else
         text_add(&rows, "{NULL");
-    text_printf(&rows, ",%u,%zu,%zu,%u},\n", first, shown, zeros_end, set->is_flags);
+    text_printf(&rows, ",%u,%zu,%zu,%u,0,0},\n", first, shown, zeros_end, set->is_flags);
     return set->index = table_add(&emitter->sets, text_take(&rows), 1);
 }

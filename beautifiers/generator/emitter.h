@@ -17,7 +17,7 @@ struct names {
 
 struct emitter {
     struct table types, members, choices, expressions, strings;
-    struct table constants, entries, sets;
+    struct table constants, entries, catalogs, sets;
     struct table plans, syscalls, arguments;
     struct text aliases;
     uint32_t syscall_indexes[ABI_COUNT][SYSCALL_NUMBERS];

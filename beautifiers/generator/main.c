@@ -42,6 +42,12 @@ static void export_type(struct output *output, struct parser *parser,
     parser->at = (struct cursor){0};
 }
 
+/* One that starts with an underscore is only a part of others. */
+static bool is_shown_set(struct parser *parser, const struct declaration *declaration)
+{
+    return parse_set(parser, declaration) && declaration->name->text[0] != '_';
+}
+
 static void describe_abi(struct output *output, const struct sources *sources, enum abi abi)
 {
     struct parser parser = {.sources = sources,
@@ -57,7 +63,7 @@ static void describe_abi(struct output *output, const struct sources *sources, e
             emit_syscall(&output->emitter, &parser, each);
         else if (token_is(each->keyword, "form"))
             names_add(&output->emitter.forms, each->name->text);
-        else if (each->is_exported || parse_set(&parser, each))
+        else if (each->is_exported || is_shown_set(&parser, each))
             export_type(output, &parser, each);
     }
 }
@@ -120,6 +126,7 @@ static char *tables_source(struct output *output)
     add_array(&out, "struct expression_node expression_nodes[]", &emitter->expressions.rows);
     add_array(&out, "struct constant all_constants[]", &emitter->constants.rows);
     add_array(&out, "struct set_entry set_entries[]", &emitter->entries.rows);
+    add_array(&out, "struct catalog_entry catalog_entries[]", &emitter->catalogs.rows);
     add_array(&out, "struct constant_set constant_sets[]", &emitter->sets.rows);
     add_array(&out, "char node_names[]", &emitter->strings.rows);
     return text_take(&out);

@@ -76,7 +76,7 @@ struct set_item {
 
 struct set {
     const char *family;
-    bool is_flags, is_complete;
+    bool is_flags, is_catalog, is_complete;
     const struct token *storage; /* or NULL */
     struct set_item *items;
     size_t count;

@@ -104,6 +104,7 @@ struct set *parse_set(struct parser *parser, const struct declaration *declarati
 
     struct cursor back = enter_declaration(parser, declaration);
 
+    set->is_catalog = !is_flags && cursor_accept(&parser->at, "catalog");
     if (cursor_accept(&parser->at, ":"))
         set->storage = cursor_expect_word(&parser->at);
 

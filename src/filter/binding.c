@@ -75,6 +75,11 @@ struct operand binding_constant(const char *name, enum abi abi)
 
     if (constant)
         return operand_of_constant(constant->value);
+
+    const struct catalog_entry *listed = catalog_find(abi, name);
+
+    if (listed)
+        return operand_of_constant(listed->value);
     if (strcmp(name, "NULL") == 0)
         return operand_of_constant(0);
     if (errno_number(name))

@@ -83,6 +83,8 @@ static void offer_constants(struct suggestions *nearest)
 
         for (uint32_t k = 0; set && k < set->count; k++)
             offer_constant(nearest, all_constants[set_entries[set->first + k].constant].name);
+        for (uint32_t k = 0; set && k < set->catalog_count; k++)
+            offer_constant(nearest, node_names + catalog_entries[set->catalog_first + k].name);
     }
     for (int number = 1; number < LARGEST_NAMED_ERRNO; number++)
         if (errno_name(number))

@@ -61,3 +61,35 @@ const struct constant *constant_find(enum abi abi, const char *name)
     }
     return NULL;
 }
+
+const struct catalog_entry *catalog_choose(const struct constant_set *set, uint32_t value,
+                                           size_t *count)
+{
+    const struct catalog_entry *entries = &catalog_entries[set->catalog_first];
+    uint32_t low = 0, high = set->catalog_count;
+
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+
+        if (entries[middle].value < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (high < set->catalog_count && entries[high].value == value)
+        high++;
+    *count = high - low;
+    return &entries[low];
+}
+
+const struct catalog_entry *catalog_find(enum abi abi, const char *name)
+{
+    for (size_t i = 0; i < named_type_count && abi < ABI_COUNT; i++) {
+        const struct constant_set *set = set_of(named_types[i].type[abi]);
+
+        for (uint32_t k = 0; set && k < set->catalog_count; k++)
+            if (strcmp(node_names + catalog_entries[set->catalog_first + k].name, name) == 0)
+                return &catalog_entries[set->catalog_first + k];
+    }
+    return NULL;
+}

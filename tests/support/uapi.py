@@ -27,6 +27,7 @@ PRELUDE = """
 #include <stdint.h>
 struct sockaddr { unsigned short sa_family; char sa_data[14]; };
 typedef int pid_t;
+typedef long time_t;
 #include <linux/types.h>
 #include <linux/time.h>
 #include <linux/socket.h>
@@ -60,7 +61,7 @@ class Headers:
 
     def scan(self, scratch):
         """The header of each name. Puts empty stand-ins for what is not UAPI into `scratch`."""
-        homes, included = {}, set()
+        homes, included = {}, set(INCLUSION.findall(PRELUDE))
         for header, path in self.paths():
             text = path.read_text(errors="replace")
             included.update(INCLUSION.findall(text))
@@ -68,10 +69,15 @@ class Headers:
                 text = re.sub(r"/\*.*?\*/", "", text, flags=re.S)
                 for name in DEFINITION.findall(text):
                     homes.setdefault(name, header)
+        for root in self.roots:
+            for path in root.glob("asm-generic/*.h"):
+                included.update(INCLUSION.findall(path.read_text(errors="replace")))
         for header in included - {"stddef.h", "stdint.h", "stdbool.h", "limits.h"}:
             if not any((root / header).exists() for root in self.roots):
                 (scratch / header).parent.mkdir(parents=True, exist_ok=True)
-                (scratch / header).touch()
+                generic = header.replace("asm/", "asm-generic/")
+                is_wrapper = any((root / generic).exists() for root in self.roots)
+                (scratch / header).write_text(f"#include <{generic}>\n" if is_wrapper else "")
         return homes
 
     def decide(self, claims, scratch):
@@ -106,9 +112,11 @@ def installed(abi):
         if not found and pathlib.Path(roots[0], "asm").is_dir():
             found.append(Headers(abi, [pathlib.Path(root) for root in roots]))
     sources = support.CACHE.parent / "guest-run/6.12/headers/usr/src"
-    roots = [root for pattern in ("*/arch/x86/include/uapi", "*/arch/x86/include/generated/uapi",
+    arch = "arm64" if abi == "aarch64" else "x86"
+    roots = [root for pattern in (f"*/arch/{arch}/include/uapi",
+                                  f"*/arch/{arch}/include/generated/uapi",
                                   "*/include/uapi", "*/include/generated/uapi")
              for root in sources.glob(pattern)]
-    if roots and abi != "aarch64":
+    if roots:
         found.append(Headers(abi, roots))
     return found

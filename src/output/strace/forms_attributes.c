@@ -18,8 +18,6 @@ void strace_form_undecoded(struct strace_printer *printer, const struct value *v
         value = value->children;
     if (value->flags & VALUE_INDIRECT && !(value->flags & VALUE_UNREADABLE))
         text_add_hex(printer->text, value->address);
-    else if (value->kind == VALUE_DESCRIPTOR)
-        text_add_unsigned(printer->text, value->raw);
     else
         text_add_hex(printer->text, value->raw);
 }

@@ -40,7 +40,8 @@ static void extended_attributes(long fd)
     CALL(setxattr, "./file", "user.a", "one", 3, XATTR_CREATE);
     EXPECT("setxattr(pathname: ./file, name: \"user.a\", value: \"one\", size: 3, flags: CREATE)");
     CALL(lsetxattr, "./file", "user.b", "two", 4, 0);
-    CALL(fsetxattr, fd, "user.a_name_that_is_longer_than_the_limit", memset(buffer, 1, 100), 100, 0);
+    CALL(fsetxattr, fd, "user.a_name_that_is_longer_than_the_limit", memset(buffer, 1, 100), 100,
+         0);
     CALL(fsetxattr, fd, "user.empty", "", 0, 0);
     CALL(fsetxattr, fd, NULL, BAD_ADDRESS, 3, 0x10);
     CALL(fsetxattr, fd, "user.c", buffer, -1L, XATTR_REPLACE | 0x10);
