@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
 
@@ -105,7 +106,7 @@ char *proc_read_cgroup(uint32_t tid)
     char *path = NULL;
 
     for (char *rest = text, *line; !path && (line = strsep(&rest, "\n"));)
-        if (strncmp(line, "0::", 3) == 0)
+        if (starts_with(line, "0::"))
             path = xstrdup(line + 3);
     free(text);
     return path;

@@ -7,11 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 
 static char *after_prefix(char *string, const char *prefix)
 {
-    return strncmp(string, prefix, strlen(prefix)) == 0 ? string + strlen(prefix) : NULL;
+    return starts_with(string, prefix) ? string + strlen(prefix) : NULL;
 }
 
 /* A file may also be called "x (deleted)": then that name leads to it. */

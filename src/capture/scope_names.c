@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/suggest.h"
@@ -113,7 +114,7 @@ static void consider_container(void *context, const char *path, uint64_t cgroup_
         return;
     if (search->running_count++ < 20)
         text_printf(&search->running, " %.12s", id);
-    if (strncmp(id, search->prefix, strlen(search->prefix)) != 0)
+    if (!starts_with(id, search->prefix))
         return;
     if (!search->path)
         search->path = xstrdup(path);

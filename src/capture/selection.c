@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/parse.h"
 #include "capture/syscall_pattern.h"
@@ -150,8 +151,8 @@ bool selector_matches_event(const struct selector *selector, const char *name)
     switch (selector->kind) {
     case SELECT_TRACEPOINT:
         return fnmatch(text, name, 0) == 0 ||
-               (strncmp(text, "probe", 5) == 0 && strncmp(name, text, length) == 0 &&
-                strncmp(name + length, "_L", 2) == 0);
+               (starts_with(text, "probe") && strncmp(name, text, length) == 0 &&
+                starts_with(name + length, "_L"));
     case SELECT_PMU:
     case SELECT_NAMED:
         length = strcspn(text, "/:");

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/parse.h"
 #include "base/suggest.h"
@@ -23,11 +24,6 @@ enum {
 struct item_parts {
     char *name, *terms, *modifiers;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* The length of the terms and modifiers that open at `slash` and end the item; or 0. */
 static size_t terms_length(const char *item, const char *slash)

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/arena.h"
 #include "base/parse.h"
@@ -52,7 +53,7 @@ static void bind_option(struct parser *parser, const struct option_spec *spec, v
     bind_name(parser, spec->name, (struct binding){spec, setting, false});
     if (spec->letter)
         text_printf(&parser->letters, "%c%.*s", spec->letter, argument_rule(spec), "::");
-    if (spec->type == OPTION_FLAG && spec->name && strncmp(spec->name, "no-", 3) != 0) {
+    if (spec->type == OPTION_FLAG && spec->name && !starts_with(spec->name, "no-")) {
         char *negated = arena_alloc(&parser->names, strlen(spec->name) + sizeof("no-"));
 
         stpcpy(stpcpy(negated, "no-"), spec->name);
@@ -171,7 +172,7 @@ static int parse_words(const struct parser *parser, int argc, char **argv, const
         char shown[SUGGESTION_LENGTH];
 
         if (code == -1) /* A pasted dash would otherwise be taken for a command. */
-            return word && strncmp(word, "\xe2", 1) == 0 ? check_typography(word, error) : 0;
+            return word && starts_with(word, "\xe2") ? check_typography(word, error) : 0;
         if (code == 'h')
             return PARSED_HELP;
         if (word[1] == '-')

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "probe/tracefs.h"
@@ -20,7 +21,7 @@ static void offer(const struct typed *typed, const char *prefix, const char *nam
     char candidate[256];
 
     snprintf(candidate, sizeof(candidate), "%s%.*s", prefix, (int)length, name);
-    if (strncmp(candidate, rest, strlen(rest)) == 0)
+    if (starts_with(candidate, rest))
         printf("%.*s%s\n", typed->kept, typed->word, candidate);
 }
 

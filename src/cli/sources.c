@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/affix.h"
+
 static bool is_unavailable(const struct error *error)
 {
     return error->code == EPERM || error->code == EACCES || error->code == ENOTSUP;
@@ -80,7 +82,7 @@ static bool is_perf_event(const struct selector *selector)
 static bool has_user_addresses(const struct selector *selector)
 {
     if (selector->kind == SELECT_TRACEPOINT)
-        return strstr(selector->text, "probe") || strncmp(selector->text, "sdt_", 4) == 0;
+        return strstr(selector->text, "probe") || starts_with(selector->text, "sdt_");
     return is_perf_event(selector);
 }
 

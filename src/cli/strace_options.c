@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 
 #define AT(field) offsetof(struct strace_settings, field)
@@ -111,9 +112,9 @@ static int set_clock(void *setting, const char *value, struct error *error)
     unsigned clock = STRACE_CLOCK_DAY;
 
     for (size_t length; value && *value; value += length + (value[length] == ',')) {
-        bool is_precision = strncmp(value, "precision:", strlen("precision:")) == 0;
+        bool is_precision = starts_with(value, "precision:");
 
-        if (is_precision || strncmp(value, "format:", strlen("format:")) == 0)
+        if (is_precision || starts_with(value, "format:"))
             value = strchr(value, ':') + 1;
         length = strcspn(value, ",");
 

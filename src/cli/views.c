@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/affix.h"
 #include "output/top.h"
 
 #define AT(field) offsetof(struct view_settings, field)
@@ -104,12 +105,6 @@ int views_prepare(struct view_settings *views, struct session_settings *settings
     if (views->flamegraph)
         ask_for_stacks(settings);
     return check_files(views, settings->input, error);
-}
-
-static bool ends_with(const char *name, const char *suffix)
-{
-    return strlen(name) >= strlen(suffix) &&
-           strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
 }
 
 static int open_picture(struct session *session, const char *path, struct writer **writer,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/map.h"
@@ -75,7 +76,7 @@ static struct compiled_type *compile(struct event_decoder *decoder, const struct
     if (!text || !(type->format = event_format_parse(chunk_data(text), text->length)))
         return type;
     type->plan = field_plan_new(&decoder->plans, type->format);
-    if (strncmp(type->format->name, "sys_enter_", 10) == 0)
+    if (starts_with(type->format->name, "sys_enter_"))
         type->syscall_number = event_format_field(type->format, "__syscall_nr");
     return type;
 }

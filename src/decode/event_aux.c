@@ -1,6 +1,8 @@
 /* AUX notices as typed values. */
 #include "decode/event_parts.h"
 
+#include "base/affix.h"
+
 #define FLAG(name, value)                                          \
     {                                                              \
         "PERF_AUX_FLAG_" name, value, sizeof("PERF_AUX_FLAG_") - 1 \
@@ -53,7 +55,7 @@ static void append_flags(struct arena *arena, struct value ***tail, uint64_t bit
         bits &= ~common_flags[i].value;
     }
     flags->unnamed = bits & ~(uint64_t)FORMAT_BITS;
-    if ((bits & FORMAT_BITS) == coresight_raw.value && strncmp(pmu, "cs_etm", 6) == 0)
+    if ((bits & FORMAT_BITS) == coresight_raw.value && starts_with(pmu, "cs_etm"))
         names[flags->count++] = &coresight_raw;
     else if (bits & FORMAT_BITS)
         append_number(arena, tail, "format", VALUE_HEX, (bits & FORMAT_BITS) >> FORMAT_SHIFT);

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/affix.h"
 #include "filter/fields.h"
 #include "syscalls/constants.h"
 
@@ -63,7 +64,7 @@ struct binding binding_find(const struct node *name, enum abi abi, const struct 
 
     struct binding argument = bind_argument(name, abi, syscall);
 
-    if (argument.kind == BOUND_FIXED && strncmp(text, "arg", 3) == 0 && text[3] >= '0' &&
+    if (argument.kind == BOUND_FIXED && starts_with(text, "arg") && text[3] >= '0' &&
         text[3] < '0' + SYSCALL_ARGS && !text[4])
         return bound(BOUND_REGISTER, (uint8_t)(text[3] - '0'), abi == ABI_I386 ? 4 : 8, false);
     return argument;

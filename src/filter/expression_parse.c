@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
@@ -272,7 +273,7 @@ static const struct infix *peek_infix(struct parser *parser)
 {
     peek(parser);
     for (size_t i = 0; i < ARRAY_SIZE(infixes); i++)
-        if (strncmp(parser->source + parser->at, infixes[i].text, strlen(infixes[i].text)) == 0)
+        if (starts_with(parser->source + parser->at, infixes[i].text))
             return &infixes[i];
     return NULL;
 }

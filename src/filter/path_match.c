@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/path.h"
 #include "filter/binding.h"
@@ -155,7 +156,7 @@ static bool argument_is_wanted(struct path_match *match, const struct call *call
     const struct chunk *chunk = find_chunk(call, CHUNK_STRING, call->enter->args[place]);
 
     /* What a new link points to is only text, and is not looked up. */
-    if (!chunk || (place == 0 && strncmp(call->syscall->name, "symlink", strlen("symlink")) == 0))
+    if (!chunk || (place == 0 && starts_with(call->syscall->name, "symlink")))
         return false;
 
     struct span name = {chunk_data(chunk), chunk->length};

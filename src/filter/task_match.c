@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/affix.h"
 #include "capture/cgroups.h"
 
 static bool is_target(const struct task_match *match, uint32_t pid, uint32_t tid)
@@ -45,7 +46,7 @@ static bool is_in_container(const char *path, const char *id_start)
 {
     char id[CONTAINER_ID_SIZE];
 
-    return cgroup_container_id(path, id) && strncmp(id, id_start, strlen(id_start)) == 0;
+    return cgroup_container_id(path, id) && starts_with(id, id_start);
 }
 
 static bool is_in_cgroup(const struct task_match *match, const struct item *item,

@@ -8,6 +8,7 @@
 #include <cpuid.h>
 #endif
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "capture/perf/opener.h"
 
@@ -230,7 +231,7 @@ void auxtrace_info_put(struct text *out, const struct aux_setup *setup)
         put_intel_pt(out, setup, &conversion);
     } else if (strcmp(setup->pmu, "cs_etm") == 0) {
         put_coresight(out, setup);
-    } else if (strncmp(setup->pmu, "arm_spe", strlen("arm_spe")) == 0) {
+    } else if (starts_with(setup->pmu, "arm_spe")) {
         put_u64(out, DECODER_ARM_SPE);
         put_u64(out, setup->attributes->type);
         put_u64(out, true); /* one buffer for each CPU */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/map.h"
 #include "capture/perf/format.h"
@@ -53,7 +54,7 @@ static void take_type(struct raw_syscalls *self, const struct record *record)
     for (enum role role = 0; role < ROLE_COUNT && text; role++) {
         struct role_event *event = &self->events[role];
 
-        if (event->format || strncmp(name, roles[role].prefix, strlen(roles[role].prefix)) != 0)
+        if (event->format || !starts_with(name, roles[role].prefix))
             continue;
         event->format = event_format_parse(chunk_data(text), text->length);
         if (!event->format)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
 
@@ -78,7 +79,7 @@ static bool quote_error_log(const struct tracing_folder *folder, const char *lin
     for (char *rest = log; rest;) {
         const char *entry = strsep(&rest, "\n");
 
-        if (rest && strncmp(entry, wanted, strlen(wanted)) == 0) {
+        if (rest && starts_with(entry, wanted)) {
             reason = strstr(previous, "] ");
             command = entry;
             caret = strsep(&rest, "\n");

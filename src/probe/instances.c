@@ -2,6 +2,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "probe/units.h"
 
@@ -143,7 +144,7 @@ const char *source_path_within_build(Dwarf_Die *die, const char *path)
                              ? dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute))
                              : NULL;
 
-    if (folder && strncmp(path, folder, strlen(folder)) == 0 && path[strlen(folder)] == '/')
+    if (folder && starts_with(path, folder) && path[strlen(folder)] == '/')
         path += strlen(folder) + 1;
     return after_dots(path);
 }

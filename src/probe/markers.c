@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/parse.h"
 #include "base/suggest.h"
@@ -207,7 +208,7 @@ static int add_arguments(struct argument_list *list, const struct marker *marker
         const char *word = argument->expression + (*argument->expression == '$');
         uint64_t number;
 
-        if (strncmp(word, "arg", 3) != 0 || !parse_unsigned(word + 3, &number))
+        if (!starts_with(word, "arg") || !parse_unsigned(word + 3, &number))
             result = argument_list_add(list, argument, error);
         else if (number < 1 || number > count)
             result = error_set(error, EINVAL, "the marker %s:%s has %zu arguments, so no %s",

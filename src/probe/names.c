@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "probe/units.h"
@@ -24,7 +25,7 @@ size_t name_base_length(const char *symbol)
 
     for (const char *dot = symbol; (dot = strchr(dot, '.')); dot++)
         for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
-            if (strncmp(dot, marks[i], strlen(marks[i])) == 0)
+            if (starts_with(dot, marks[i]))
                 return (size_t)(dot - symbol);
     return strlen(symbol);
 }
@@ -35,8 +36,7 @@ const char *name_last_part(const char *name, size_t *length)
     int depth = 0;
 
     for (const char *at = name; *at; at++) {
-        if (at == start && strncmp(at, "operator", 8) == 0 && ispunct((uint8_t)at[8]) &&
-            at[8] != '_') {
+        if (at == start && starts_with(at, "operator") && ispunct((uint8_t)at[8]) && at[8] != '_') {
             *length = 9 + strcspn(at + 9, "(");
             return at;
         }
@@ -58,7 +58,7 @@ static char *simplify(const char *name, bool templates)
     for (const char *at = name; *at; at++) {
         bool nests = !templates && !(sign && at >= sign);
 
-        if (strncmp(at, "[abi:", 5) == 0 && strchr(at, ']'))
+        if (starts_with(at, "[abi:") && strchr(at, ']'))
             at = strchr(at, ']');
         else if (nests && (*at == '<' || *at == '>'))
             depth += *at == '<' ? 1 : -1;
@@ -92,7 +92,7 @@ static bool matches_mangled(const char *wanted, const char *symbol)
     size_t length;
     const char *last = name_last_part(wanted, &length);
 
-    if (!name_is_glob(wanted) && *last != '~' && strncmp(last, "operator", 8) != 0 &&
+    if (!name_is_glob(wanted) && *last != '~' && !starts_with(last, "operator") &&
         !memmem(symbol, strlen(symbol), last, length))
         return false;
 
@@ -117,7 +117,7 @@ bool name_matches_symbol(const char *wanted, const char *symbol)
 
     size_t length = name_base_length(symbol);
 
-    if (strstr(symbol + length, ".cold") || strncmp(symbol, "__pfx_", 6) == 0)
+    if (strstr(symbol + length, ".cold") || starts_with(symbol, "__pfx_"))
         return false;
 
     char *base = xstrndup(symbol, length);

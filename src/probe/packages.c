@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "base/affix.h"
 #include "base/file.h"
 #include "probe/target.h"
 
@@ -33,7 +34,7 @@ static const char *dpkg_owner(const char *path, struct arena *arena)
 {
     const char *line = probe_printf(arena, "\n%s\n", path), *owner = NULL;
     const char *unmoved =
-        strncmp(path, "/usr/", 5) == 0 ? probe_printf(arena, "\n%s\n", path + 4) : line;
+        starts_with(path, "/usr/") ? probe_printf(arena, "\n%s\n", path + 4) : line;
     glob_t lists = {0};
 
     glob(DPKG_LISTS "*.list", GLOB_NOSORT, NULL, &lists);
@@ -56,7 +57,7 @@ static const char *user_advice(struct target *target, enum distribution distribu
     bool packaged = false;
 
     for (size_t i = 0; i < ARRAY_SIZE(system_folders); i++)
-        packaged |= strncmp(target->name, system_folders[i], strlen(system_folders[i])) == 0;
+        packaged |= starts_with(target->name, system_folders[i]);
 
     const char *owner = packaged ? dpkg_owner(target->name, &target->arena) : NULL;
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/suggest.h"
 #include "probe/names.h"
@@ -193,7 +194,7 @@ static void offer_names(struct target *target, struct suggestions *nearest)
     size_t length, count;
 
     for (size_t i = 0; i < target->symbol_count; i++) {
-        if (!target->symbols[i].is_code || strncmp(target->symbols[i].name, "__pfx_", 6) == 0)
+        if (!target->symbols[i].is_code || starts_with(target->symbols[i].name, "__pfx_"))
             continue;
 
         const char *name = source_name(target, target->symbols[i].name);

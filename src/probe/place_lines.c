@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/map.h"
 #include "base/suggest.h"
@@ -58,7 +59,7 @@ static bool is_lambda(Dwarf_Die *die)
 {
     const char *name = dwarf_diename(die);
 
-    return !name || strncmp(name, "operator()", 10) == 0 || *name == '{';
+    return !name || starts_with(name, "operator()") || *name == '{';
 }
 
 /* The owner is the last function to begin before the line; of its copies, the closest. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "probe/arguments.h"
@@ -76,7 +77,7 @@ int report_functions(struct text *out, struct target *target, const char *filter
     if (name_filter_matches(filter, "", error) < 0 || target_load_symbols(target, error) < 0)
         return error_result(error);
     for (size_t i = 0; i < target->symbol_count; i++)
-        if (target->symbols[i].is_code && strncmp(target->symbols[i].name, "__pfx_", 6) != 0)
+        if (target->symbols[i].is_code && !starts_with(target->symbols[i].name, "__pfx_"))
             *ARRAY_PUSH(names, count) = listed_name(target, &target->symbols[i], demangled);
     if (strchr(filter, '%'))
         markers_list(target, &names, &count);

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/escape.h"
 #include "base/parse.h"
 #include "probe/definition.h"
@@ -35,8 +36,8 @@ static char *next_word(char **rest, bool is_point)
     char *word = *rest + strspn(*rest, SPACES);
     char *end = find_bare(word, is_point ? SPACES ";" : SPACES);
 
-    if (is_point && end - word >= 8 && strncmp(end - 8, "operator ", 9) == 0 &&
-        (strncmp(end + 1, "new", 3) == 0 || strncmp(end + 1, "delete", 6) == 0))
+    if (is_point && end - word >= 8 && starts_with(end - 8, "operator ") &&
+        (starts_with(end + 1, "new") || starts_with(end + 1, "delete")))
         end = find_bare(end + 1, SPACES ";");
     /* A pattern's parentheses and quotes need not pair up. */
     if (*end == ';')
@@ -132,7 +133,7 @@ static bool parse_marker(struct probe_spec *spec, char *point)
 {
     bool marked = *point == '%';
     char *provider = point + marked;
-    bool prefixed = strncmp(provider, "sdt_", 4) == 0;
+    bool prefixed = starts_with(provider, "sdt_");
     char *colon = strchr(provider, ':');
 
     if (!marked && !(prefixed && colon && colon[1] != ':' && !isdigit((uint8_t)colon[1])))
@@ -159,7 +160,7 @@ static int parse_point(struct probe_spec *spec, char *point, bool range, struct 
     } else {
         end = find_bare(point, "@:;%+");
         spec->function = unquote(&spec->arena, point, end);
-        spec->has_address = strncmp(point, "0x", 2) == 0 && parse_unsigned(point, &spec->offset);
+        spec->has_address = starts_with(point, "0x") && parse_unsigned(point, &spec->offset);
         if (!*spec->function)
             return error_set(error, EINVAL, "'%s' names no function or file", point);
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/suggest.h"
 #include "probe/definition.h"
 #include "probe/spec.h"
@@ -34,7 +35,7 @@ static bool take_step(struct access_step *step, const char **text, struct arena 
         return end > start && *end == ']' && step->index >= -LARGEST_INDEX &&
                step->index <= LARGEST_INDEX;
     }
-    step->arrow = strncmp(*text, "->", 2) == 0;
+    step->arrow = starts_with(*text, "->");
     if (!step->arrow && **text != '.')
         return false;
     *text += step->arrow ? 2 : 1;
@@ -49,7 +50,7 @@ static int parse_expression(struct argument_spec *argument, struct arena *arena,
     struct access_step **last = &argument->steps;
     bool good = true;
 
-    if (strncmp(text, "$retval", 7) == 0) {
+    if (starts_with(text, "$retval")) {
         argument->variable = "$retval";
         text += 7;
     } else if (*text && strchr("%@$+-\\", *text)) {

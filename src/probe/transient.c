@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/parse.h"
 #include "probe/installed.h"
@@ -57,9 +58,8 @@ static void sweep(const struct transient_probes *probes)
     for (size_t i = 0; i < all.count; i++) {
         const char *group = all.items[i].group;
 
-        if (strncmp(group, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0 &&
-            parse_unsigned(group + strlen(GROUP_PREFIX), &id) && id <= UINT32_MAX &&
-            set_lock(probes, id, F_WRLCK)) {
+        if (starts_with(group, GROUP_PREFIX) && parse_unsigned(group + strlen(GROUP_PREFIX), &id) &&
+            id <= UINT32_MAX && set_lock(probes, id, F_WRLCK)) {
             installed_probes_remove(&probes->folder, &all.items[i], &ignored);
             set_lock(probes, id, F_UNLCK);
         }

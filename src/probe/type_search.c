@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "probe/type.h"
@@ -69,7 +70,7 @@ static bool search_scope(struct search *search, Dwarf_Die *scope, const char *wa
         } else if (name) {
             suggestions_offer(&search->nearest, name);
         }
-        begins = begins && strncmp(wanted + length, "::", 2) == 0;
+        begins = begins && starts_with(wanted + length, "::");
         if ((tag == DW_TAG_namespace || begins) && depth < DEEPEST_NESTING &&
             search_scope(search, &child, begins ? wanted + length + 2 : wanted, depth + 1))
             return true;
@@ -103,7 +104,7 @@ static const char *without_keyword(const char *name)
 
     name += strspn(name, " ");
     for (size_t i = 0; i < ARRAY_SIZE(keywords); i++)
-        if (strncmp(name, keywords[i], strlen(keywords[i])) == 0)
+        if (starts_with(name, keywords[i]))
             name += strlen(keywords[i]);
     return name + strspn(name, " ");
 }

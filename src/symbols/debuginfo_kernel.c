@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "debug_hunt.h"
@@ -39,7 +40,7 @@ static void try_module_at(struct debug_hunt *hunt, const char *release, const ch
     debug_hunt_try(hunt, DEBUG_FOLDER "/lib/modules/%s/%s.ko.debug", release, stem);
     debug_hunt_try(hunt, DEBUG_FOLDER "/usr/lib/modules/%s/%s.ko.debug", release, stem);
     debug_hunt_try(hunt, "/lib/modules/%s/%s.ko", release, stem);
-    if (strncmp(stem, "kernel/", strlen("kernel/")) == 0)
+    if (starts_with(stem, "kernel/"))
         debug_hunt_try(hunt, "/lib/modules/%s/build/%s.ko", release, stem + strlen("kernel/"));
 }
 

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
 
@@ -80,7 +81,7 @@ static uint64_t loaded_size(const struct elf_file *file, const GElf_Shdr *header
         expanded = file->header.e_ident[EI_CLASS] == ELFCLASS64
                        ? READ_FIELD(file, header->sh_offset, Elf64_Chdr, ch_size, big)
                        : READ_FIELD(file, header->sh_offset, Elf32_Chdr, ch_size, big);
-    else if (name && strncmp(name, ".zdebug", strlen(".zdebug")) == 0)
+    else if (name && starts_with(name, ".zdebug"))
         expanded = read_field(file, header->sh_offset + strlen("ZLIB"), 8, true);
     return MAX(expanded, header->sh_size);
 }

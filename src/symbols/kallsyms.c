@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/map.h"
@@ -18,11 +19,6 @@ enum {
     SIZE_BEFORE_A_GAP = 4096,
     MOST_BPF_FUNCTIONS = 256,
 };
-
-static bool starts_with(const char *string, const char *prefix)
-{
-    return strncmp(string, prefix, strlen(prefix)) == 0;
-}
 
 /* "ffffffffc0401000 t name\t[module]" */
 static bool parse_line(char *line, struct kallsym *symbol)

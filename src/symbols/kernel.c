@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/clock.h"
 #include "record/frames.h"
 
@@ -12,7 +13,7 @@
 
 static bool is_core(const struct mapped_file *file)
 {
-    return strncmp(file->path, KERNEL_NAME, strlen(KERNEL_NAME)) == 0;
+    return starts_with(file->path, KERNEL_NAME);
 }
 
 void kernel_take_mapping(struct kernel *kernel, const struct record *record)
@@ -236,7 +237,7 @@ static bool is_tracing_code(const struct frame *frame)
     if (frame->dso && strcmp(frame->dso, "bpf") == 0)
         return true;
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-        if (strncmp(frame->symbol, prefixes[i], strlen(prefixes[i])) == 0)
+        if (starts_with(frame->symbol, prefixes[i]))
             return true;
     return false;
 }

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 
 enum {
@@ -20,7 +21,7 @@ static bool names_no_file(const char *path)
     static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV"};
 
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+        if (starts_with(path, prefixes[i]))
             return true;
     return path[0] != '/' && strcmp(path, "[vdso]") != 0;
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 
 /* Events still fire in a task after its exit is reported. */
@@ -153,8 +154,8 @@ void processes_take_mapping(struct processes *processes, const struct record *re
     if (process->exec_is_unpaired && file->path[0] == '/' && !file->is_anonymous)
         count_exec_file(process, file);
     if (mappings_at(&process->mappings, file->start)->executable && !process->has_jit &&
-        (file->is_anonymous ? file->path[0] != '[' || strncmp(file->path, "[anon", 5) == 0
-                            : strncmp(file->path, "/memfd:", 7) == 0)) {
+        (file->is_anonymous ? file->path[0] != '[' || starts_with(file->path, "[anon")
+                            : starts_with(file->path, "/memfd:"))) {
         process->has_jit = true;
         if (objects->live)
             process_note_jit(process);

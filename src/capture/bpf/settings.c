@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/affix.h"
+
 #ifdef __x86_64__
 #define ABI_COMPAT ABI_I386
 #else
@@ -112,7 +114,7 @@ static uint32_t after_plans(uint32_t filter_index)
 
 static bool forks(const char *name)
 {
-    return strstr(name, "fork") || strncmp(name, "clone", strlen("clone")) == 0;
+    return strstr(name, "fork") || starts_with(name, "clone");
 }
 
 static struct call_rule make_rule(const struct source_config *config, enum abi abi, int32_t number)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -48,7 +49,7 @@ static int check_options(const struct tracing_folder *folder, struct error *erro
         "nofields",     "noprintk-msg-only", "nopause-on-trace"};
 
     for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
-        bool is_off = strncmp(needed[i], "no", 2) == 0;
+        bool is_off = starts_with(needed[i], "no");
         char *value = file_read(NULL, "%s/options/%s", folder->path, needed[i] + (is_off ? 2 : 0));
         bool is_wrong = value && (*value == '0') != is_off;
 
@@ -146,7 +147,7 @@ static const char *message_of(const struct ftrace_buffer *buffer, const char *bo
     const char *colon = strstr(body, ": ");
     size_t length = strcspn(body, "(<:");
 
-    if (colon && strncmp(body, MARK, strlen(MARK)) == 0)
+    if (colon && starts_with(body, MARK))
         return colon + 2;
     if (body + length != colon)
         return NULL;
@@ -227,7 +228,7 @@ static void read_entries(struct ftrace_buffer *buffer, struct cpu_buffer *cpu,
             if (is_new(cpu, line.stamp, &same_stamp))
                 begin_message(buffer, &line);
         } else if (buffer->header.type && buffer->message.length < LONGEST_MARKER &&
-                   strncmp(text, "CPU:", 4) != 0) {
+                   !starts_with(text, "CPU:")) {
             text_printf(&buffer->message, "\n%s", text);
         }
     }

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/affix.h"
+
 enum {
     COMM_COLUMNS = 16,
     FRACTION_DIGITS = 6,
@@ -64,7 +66,7 @@ bool ftrace_line_parse(const char *text, struct ftrace_line *line)
         text += length;
     }
     text = ftrace_stamp_parse(text, &line->stamp, &line->counts_time);
-    if (!text || strncmp(text, ": ", 2) != 0 || tid > INT32_MAX || cpu > UINT16_MAX)
+    if (!text || !starts_with(text, ": ") || tid > INT32_MAX || cpu > UINT16_MAX)
         return false;
     line->tid = (uint32_t)tid;
     line->cpu = (uint32_t)cpu;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "capture/perf/tracepoints.h"
 #include "probe/transient.h"
@@ -119,7 +120,7 @@ static int match_line_probes(const struct tracing_folder *folder, const char *te
 static int match(const struct tracing_folder *folder, const char *text, struct name_list *names,
                  struct error *error)
 {
-    bool is_probe = strncmp(text, "probe", 5) == 0;
+    bool is_probe = starts_with(text, "probe");
 
     if (!strpbrk(text, "*?[") && !is_probe) {
         *ARRAY_PUSH(names->names, names->count) = xstrdup(text);

@@ -4,6 +4,7 @@
 #include <event-parse.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "capture/perf/print_hints.h"
 #include "probe/field_names.h"
@@ -44,7 +45,7 @@ static uint8_t element_size_of(const struct tep_format_field *source, bool is_in
 
 static bool has_type(const struct event_field *field, const char *type)
 {
-    return strcmp(field->type + (strncmp(field->type, "const ", 6) == 0 ? 6 : 0), type) == 0;
+    return strcmp(field->type + (starts_with(field->type, "const ") ? 6 : 0), type) == 0;
 }
 
 static enum field_meaning meaning_by_type(const struct event_field *field)
@@ -71,8 +72,8 @@ static void add_field(struct event_format *format, const struct tep_format_field
         source->size < 0 || source->size > UINT16_MAX || format->field_count == MOST_FIELDS)
         return;
 
-    bool is_relative = strncmp(source->type, "__rel_loc", 9) == 0;
-    bool is_indirect = is_relative || strncmp(source->type, "__data_loc", 10) == 0;
+    bool is_relative = starts_with(source->type, "__rel_loc");
+    bool is_indirect = is_relative || starts_with(source->type, "__data_loc");
     struct event_field *field = ARRAY_PUSH(format->fields, format->field_count);
 
     field->name = arena_copy(&format->memory, source->name, strlen(source->name));
@@ -80,7 +81,7 @@ static void add_field(struct event_format *format, const struct tep_format_field
     field->offset = (uint32_t)source->offset;
     field->size = (uint32_t)source->size;
     field->is_signed = source->flags & TEP_FIELD_IS_SIGNED;
-    field->is_common = strncmp(field->name, "common_", 7) == 0;
+    field->is_common = starts_with(field->name, "common_");
     if (is_indirect && field->size >= sizeof(uint32_t))
         field->shape = is_relative ? FIELD_RELATIVE : FIELD_DYNAMIC;
     else if (source->flags & TEP_FIELD_IS_ARRAY || !is_number_size(field->size))

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/suggest.h"
@@ -165,7 +166,7 @@ static void apply_defaults(const struct pmu *pmu)
     struct error ignored;
 
     for (size_t i = 0; i < ARRAY_SIZE(default_terms); i++) {
-        if (strncmp(pmu->name, default_terms[i].prefix, strlen(default_terms[i].prefix)) != 0)
+        if (!starts_with(pmu->name, default_terms[i].prefix))
             continue;
 
         char *terms = xstrdup(default_terms[i].terms);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "capture/perf/print_tokens.h"
@@ -79,7 +80,7 @@ static void add_table(struct event_format *format, struct event_field *field, st
     }
 }
 
-static bool starts_with(const struct token *token, const char *prefix)
+static bool word_starts_with(const struct token *token, const char *prefix)
 {
     return token->kind == TOKEN_WORD && token->length >= strlen(prefix) &&
            memcmp(token->text, prefix, strlen(prefix)) == 0;
@@ -189,9 +190,10 @@ void print_hints_apply(struct event_format *format, const char *text, size_t len
     const struct tokens all = {tokens, tokens + count};
 
     for (struct tokens run = all; run.first < run.end; run.first++) {
-        bool is_flags = starts_with(run.first, "__print_flags");
+        bool is_flags = word_starts_with(run.first, "__print_flags");
 
-        if ((is_flags || starts_with(run.first, "__print_symbolic")) && tokens_have(run, 1, "("))
+        if ((is_flags || word_starts_with(run.first, "__print_symbolic")) &&
+            tokens_have(run, 1, "("))
             learn_from_call(format, run, is_flags);
     }
     learn_from_conversions(format, all);
@@ -207,7 +209,7 @@ static void apply_pair(struct event_format *format, struct event_field *field, c
     if (!equals)
         return;
     for (const char *next = pair; next < equals; next++) {
-        bool is_space = strncmp(next, "%20", 3) == 0;
+        bool is_space = starts_with(next, "%20");
 
         text_add_char(&name, (char)(is_space ? ' ' : *next));
         next += is_space ? 2 : 0;

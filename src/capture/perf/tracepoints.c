@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/suggest.h"
@@ -49,7 +50,7 @@ int tracepoints_refuse(const struct tracing_folder *folder, const char *name, st
             in_other_group = all.names[i];
     }
     error_format(error, ENOENT, "no event matches '%s' (%s)", name,
-                 strncmp(name, "probe", 5) == 0 ? "'weft probe' adds probes" : "see 'weft list'");
+                 starts_with(name, "probe") ? "'weft probe' adds probes" : "see 'weft list'");
     if (in_other_group)
         error_append(error, "; did you mean '%s'?", in_other_group);
     else

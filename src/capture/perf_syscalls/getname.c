@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "capture/perf/tracepoints.h"
 #include "capture/perf_syscalls/backend.h"
@@ -126,7 +127,7 @@ static bool use_installed(struct perf_event_list *events, const struct tracing_f
     for (size_t i = 0; i < names.count; i++) {
         char *name = xasprintf("probe:%s", names.names[i]);
 
-        if (strncmp(names.names[i], "vfs_getname", 11) == 0)
+        if (starts_with(names.names[i], "vfs_getname"))
             perf_event_list_add_tracepoint(events, name, &ignored);
         free(name);
     }

@@ -1,5 +1,7 @@
 #include "capture/perf_syscalls/paths.h"
 
+#include "base/affix.h"
+
 static void place(struct text *out, const struct record_enter *enter, unsigned argument,
                   const void *path, size_t length)
 {
@@ -14,7 +16,7 @@ static void place(struct text *out, const struct record_enter *enter, unsigned a
 /* These pass both lookups as arguments of one C call, whose order is the compiler's choice. */
 static bool has_compilers_order(const struct syscall *syscall)
 {
-    return strncmp(syscall->name, "rename", 6) == 0 || strstr(syscall->name, "link");
+    return starts_with(syscall->name, "rename") || strstr(syscall->name, "link");
 }
 
 bool call_paths_add(struct call_paths *paths, const struct backend_facts *facts,

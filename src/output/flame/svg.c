@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/affix.h"
 #include "output/histogram.h"
 
 #define NARROWEST 0.00002 /* of the whole; narrower frames only make the file slow */
@@ -24,7 +25,7 @@ static void add_xml_text(struct text *text, const char *name)
 {
     for (; *name; name++) {
         /* U+FFFE and U+FFFF are not XML. */
-        if (strncmp(name, "\xef\xbf", 2) == 0 && (name[2] == '\xbe' || name[2] == '\xbf')) {
+        if (starts_with(name, "\xef\xbf") && (name[2] == '\xbe' || name[2] == '\xbf')) {
             text_add(text, "&#xfffd;");
             name += 2;
         } else if (strchr("<>&\"'", *name)) {

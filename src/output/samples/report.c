@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/suggest.h"
@@ -85,8 +86,7 @@ static bool has_own_fields(const struct event_type *type)
     bool found = false;
 
     for (size_t i = 0; format && i < format->field_count; i++)
-        found |=
-            !format->fields[i].is_common && strncmp(format->fields[i].name, "__probe_", 8) != 0;
+        found |= !format->fields[i].is_common && !starts_with(format->fields[i].name, "__probe_");
     if (format)
         event_format_free(format);
     return found;

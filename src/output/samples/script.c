@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/suggest.h"
@@ -87,7 +88,7 @@ int script_choose_fields(struct script_options *options, const char *list, struc
     int result = 0;
 
     for (size_t i = 0; i < end; i++) {
-        if (strncmp(list, prefixes[i], strlen(prefixes[i])) == 0) {
+        if (starts_with(list, prefixes[i])) {
             list += strlen(prefixes[i]);
             first = i;
             end = i + 1;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "output/perf_text.h"
@@ -51,7 +52,7 @@ struct frame frame_of_ip(const struct record *event)
 
 void add_task_name(struct text *out, const struct item *item)
 {
-    if (item->record->tid == 0 && (!item->comm[0] || strncmp(item->comm, "swapper", 7) == 0)) {
+    if (item->record->tid == 0 && (!item->comm[0] || starts_with(item->comm, "swapper"))) {
         text_add(out, "swapper");
     } else if (item->comm[0]) {
         escape_plain(out, item->comm, strlen(item->comm));

@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "base/affix.h"
 #include "base/escape.h"
 #include "output/perf_text.h"
 #include "output/spelling.h"
@@ -224,7 +225,7 @@ static void add_integer(struct strace_printer *printer, const struct value *valu
 /* Only mknod shows the type in a mode argument by name. */
 static bool is_symbolic_mode(const struct strace_printer *printer)
 {
-    return printer->depth || (printer->call && strncmp(printer->call->name, "mknod", 5) == 0);
+    return printer->depth || (printer->call && starts_with(printer->call->name, "mknod"));
 }
 
 void strace_add_bare(struct strace_printer *printer, const struct value *value)
