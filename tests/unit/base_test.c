@@ -1,16 +1,12 @@
 #include <inttypes.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/escape.h"
 #include "base/map.h"
 #include "base/parse.h"
 #include "record/latency.h"
+#include "support/unit.h"
 
 static uint64_t random_number(unsigned *seed)
 {

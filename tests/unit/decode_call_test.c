@@ -1,13 +1,7 @@
 /* The tables' lookups, and the decoder on records that no live source would make at will. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "decode/call.h"
 #include "record/chunks.h"
+#include "support/unit.h"
 #include "syscalls/table.h"
 
 enum {

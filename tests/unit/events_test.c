@@ -1,10 +1,4 @@
 /* Tracepoint formats, perf records, PMU terms and ftrace's lines, without a kernel. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +10,7 @@
 #include "capture/perf/tracepoints.h"
 #include "capture/perf/translate.h"
 #include "output/perf_text.h"
+#include "support/unit.h"
 
 #define FIELD(declaration, offset, size, is_signed) \
     "\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"

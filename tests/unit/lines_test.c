@@ -1,17 +1,13 @@
 /* Made-up streams, through the tracker, as each of the three formats prints them. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
-#include <stdlib.h>
-
-#include <cmocka.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "output/strace.h"
 #include "record/chunks.h"
 #include "state/tracker.h"
+#include "support/unit.h"
 
 #define START (1000 * NS_PER_SECOND)
 #define BUFFER 0x5000

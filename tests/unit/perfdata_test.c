@@ -1,10 +1,4 @@
 /* What the recorder writes is what a replay gives, wherever the file ends. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
@@ -14,6 +8,7 @@
 #include "perfdata/replay.h"
 #include "record/chunks.h"
 #include "record/frames.h"
+#include "support/unit.h"
 
 struct collector {
     struct stage stage;

@@ -1,17 +1,12 @@
 /* Ordering, pairing and interleaving, on made-up records. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/alloc.h"
 #include "order/sorter.h"
 #include "record/chunks.h"
 #include "state/interleave.h"
 #include "state/tracker.h"
+#include "support/unit.h"
 
 /* Notes each item as a word: "1..." entered, "1=5" whole, "1~5" continued, "1?" unfinished. */
 struct witness {

@@ -1,14 +1,9 @@
 /* Compiled print formats, against printf and against known texts. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <stdio.h>
 
 #include "output/samples/print_format.h"
 #include "record/chunks.h"
+#include "support/unit.h"
 
 #define FIELDS                                                \
     "name: test\nID: 1\nformat:\n"                            \

@@ -1,10 +1,4 @@
 /* The syntax of probes, names, filters, USDT operands and x86 instruction lengths. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
@@ -16,6 +10,7 @@
 #include "probe/names.h"
 #include "probe/units.h"
 #include "probe/x86.h"
+#include "support/unit.h"
 
 static const char *shown(const char *string)
 {

@@ -1,10 +1,4 @@
 /* The resolver, fed with this program's own mappings and stack, and with made-up records. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <elf.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -16,6 +10,7 @@
 #include "capture/proc_seed.h"
 #include "record/chunks.h"
 #include "record/frames.h"
+#include "support/unit.h"
 #include "symbols/elf_file.h"
 #include "symbols/kallsyms.h"
 #include "symbols/resolver.h"

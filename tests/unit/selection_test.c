@@ -1,11 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "capture/selection.h"
+#include "support/unit.h"
 
 static void add(struct selection *selection, const char *list)
 {

@@ -1,10 +1,5 @@
 /* Made-up values and frames, as each of the three formats spells them. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -12,6 +7,7 @@
 #include "output/perf_text.h"
 #include "output/strace/log.h"
 #include "record/frames.h"
+#include "support/unit.h"
 
 #define VALUE(of_kind, ...) (&(struct value){.kind = VALUE_##of_kind, __VA_ARGS__})
 #define BYTES(literal) .bytes = (const uint8_t *)(literal), .count = sizeof(literal) - 1

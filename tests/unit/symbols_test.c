@@ -1,10 +1,4 @@
 /* Reading ELF files, unwind rules, kallsyms, JIT maps and mangled names. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
@@ -16,6 +10,7 @@
 #include "../../src/symbols/object.h"
 #include "../../src/symbols/perf_map.h"
 #include "base/alloc.h"
+#include "support/unit.h"
 #include "symbols/demangle.h"
 #include "symbols/kallsyms.h"
 

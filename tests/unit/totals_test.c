@@ -1,15 +1,10 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <stdlib.h>
 
 #include "output/flame.h"
 #include "output/histogram.h"
 #include "output/top.h"
 #include "record/latency.h"
+#include "support/unit.h"
 
 static int ascending(const void *left, const void *right)
 {
