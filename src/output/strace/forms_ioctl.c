@@ -105,10 +105,7 @@ void strace_form_ifconf_length(struct strace_printer *printer, const struct valu
 /* An arrow takes the place of the comma. */
 void strace_form_returned_half(struct strace_printer *printer, const struct value *value)
 {
-    struct text *text = printer->text;
-
-    if (text->length >= 2 && memcmp(text->data + text->length - 2, ", ", 2) == 0)
-        text->length -= 2;
+    strace_take_back(printer, ", ");
     strace_add(printer, " => ");
     strace_add_plain(printer, value);
 }

@@ -16,10 +16,10 @@ enum {
     FILE_SETATTR,
 };
 
-static char buffer[1024];
-
 static void statistics(long fd)
 {
+    char buffer[1024] = {0};
+
     CALL(statfs, "/proc", buffer);
     EXPECT("statfs(pathname: /proc, buf: {f_type: PROC_SUPER_MAGIC, f_bsize: 4096, <*>})");
     CALL(statfs, "./none", buffer);
@@ -37,6 +37,8 @@ static void statistics(long fd)
 
 static void extended_attributes(long fd)
 {
+    char buffer[1024] = {0};
+
     CALL(setxattr, "./file", "user.a", "one", 3, XATTR_CREATE);
     EXPECT("setxattr(pathname: ./file, name: \"user.a\", value: \"one\", size: 3, flags: CREATE)");
     CALL(lsetxattr, "./file", "user.b", "two", 4, 0);
@@ -65,6 +67,7 @@ static void extended_attributes(long fd)
 
 static void attributes_at(long fd)
 {
+    char buffer[1024] = {0};
     uint64_t input[3] = {(uintptr_t) "four", 4 | 1ULL << 32, 7}, output[2] = {(uintptr_t)buffer, 9};
     uint32_t attributes[8] = {0x80, 0, 1, 2, 3, 4, 5};
 
@@ -103,6 +106,7 @@ static void times(long fd)
 
 static void contents(long fd)
 {
+    char buffer[1024] = {0};
     int ends[2], others[2];
     int64_t offset = 1, target = 1LL << 32;
 
@@ -139,6 +143,8 @@ static void contents(long fd)
 
 static void machine(void)
 {
+    char buffer[1024] = {0};
+
     CALL(uname, buffer);
     EXPECT("uname(name: {sysname: \"Linux\", nodename: <*>, ...})");
     CALL(uname, at_page_end(100));

@@ -9,8 +9,6 @@
 
 #include "harness.h"
 
-static uint64_t buffer[64];
-
 static void names(void)
 {
     static const unsigned numbered[] = {
@@ -37,6 +35,7 @@ static void names(void)
 
 static void settings(long terminal)
 {
+    uint64_t buffer[64] = {0};
     struct termios *modes = NEW_AT_PAGE_END(struct termios);
     struct termios2 wide;
 
@@ -63,6 +62,7 @@ static void settings(long terminal)
 
 static void terminal(void)
 {
+    uint64_t buffer[64] = {0};
     static const unsigned reads[] = {TIOCGPGRP, TIOCGSID,  TIOCGETD,     TIOCOUTQ, FIONREAD,
                                      TIOCMGET,  TIOCGEXCL, TIOCGSOFTCAR, TIOCGPKT, TIOCGPTLCK};
     static const unsigned writes[] = {
@@ -90,6 +90,7 @@ static void terminal(void)
 
 static void file(void)
 {
+    uint64_t buffer[64] = {0};
     long fd = MUST(CALL(openat, AT_FDCWD, "./file", O_RDWR | O_CREAT, 0600));
     long namespace = MUST(CALL(openat, AT_FDCWD, "/proc/self/ns/user", O_RDONLY));
     struct fiemap map = {.fm_length = -1ULL, .fm_flags = FIEMAP_FLAG_SYNC};

@@ -16,8 +16,6 @@
 #define FOR_EACH(request, ...) \
     for (const unsigned *request##s = (const unsigned[]){__VA_ARGS__, 0}; *request##s; request##s++)
 
-static uint64_t buffer[128];
-
 static void interface_requests(long fd)
 {
     struct sockaddr_in address = {AF_INET, htons(1), {htonl(0x7f000002)}, {0}};
@@ -47,6 +45,7 @@ static void interface_requests(long fd)
 
 static void sockets(void)
 {
+    uint64_t buffer[128] = {0};
     long fd = MUST(CALL(socket, AF_INET, SOCK_DGRAM, 0));
 
     interface_requests(fd);
@@ -61,6 +60,7 @@ static void sockets(void)
 
 static void block_devices(void)
 {
+    uint64_t buffer[128] = {0};
     static const uint64_t numbers[] = {4096, 1ULL << 40, 0, 0, 1, 2, 3, 4, 5};
     struct blkpg_partition partition = {512, 1024, 3, "device", "volume"};
     struct loop_config loop = {.fd = 1, .block_size = 512, .info = {.lo_offset = 9, .lo_flags = 5}};

@@ -16,8 +16,6 @@ enum {
     OPEN_TREE_ATTR = 467,
 };
 
-static uint64_t buffer[512];
-
 static void old_interface(void)
 {
     CALL(mount, "none", "./none", "tmpfs", MS_NOSUID | MS_NODEV, "size=1m");
@@ -44,6 +42,7 @@ static void old_interface(void)
 
 static void new_interface(void)
 {
+    uint64_t buffer[512] = {0};
     uint64_t attributes[5] = {MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOATIME, MOUNT_ATTR__ATIME, MS_SLAVE,
                               1, 1};
 
@@ -67,6 +66,7 @@ static void new_interface(void)
 
 static void listings(void)
 {
+    uint64_t buffer[512] = {0};
     uint64_t request[5] = {24, -1ULL, 0}, first = 0;
 
     CALL_NUMBER(LISTMOUNT, request, &first, 1, 0);
@@ -112,6 +112,7 @@ static void notification(void)
 
 static void handles(void)
 {
+    uint64_t buffer[512] = {0};
     uint32_t handle[40] = {0};
 
     CALL(name_to_handle_at, AT_FDCWD, "/", handle, buffer, 0);

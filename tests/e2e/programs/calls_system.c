@@ -7,10 +7,10 @@
 
 #include "harness.h"
 
-static uint64_t buffer[64];
-
 static void kernel(void)
 {
+    uint64_t buffer[64] = {0};
+
     CALL(reboot, 0, LINUX_REBOOT_MAGIC2, LINUX_REBOOT_CMD_RESTART2, "text");
     CALL(reboot, LINUX_REBOOT_MAGIC1, 0, LINUX_REBOOT_CMD_CAD_ON, 0);
     EXPECT("reboot(magic1: MAGIC1, <*>cmd: CAD_ON)");
@@ -34,6 +34,8 @@ static void kernel(void)
 
 static void keys(void)
 {
+    uint64_t buffer[64] = {0};
+
     CALL(add_key, "no such type", "name", "secret", 6, KEY_SPEC_THREAD_KEYRING);
     EXPECT("add_key(type: \"no such type\", <*>, ringid: THREAD_KEYRING)");
     CALL(request_key, "no such type", "name", NULL, 0);
@@ -67,6 +69,7 @@ static void perf_events(void)
 
 static void bpf_commands(void)
 {
+    uint64_t buffer[64] = {0};
     struct bpf_insn code[] = {{BPF_ALU64 | BPF_MOV | BPF_K, 0, 0, 0, 1},
                               {BPF_JMP | BPF_EXIT, 1, 2, 3, 4}};
     union bpf_attr map = {.map_type = BPF_MAP_TYPE_ARRAY, .map_flags = -1U, .map_name = "name"};
