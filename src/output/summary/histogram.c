@@ -58,7 +58,8 @@ void histogram_add_text(struct text *text, const struct histogram *histogram)
 {
     for (unsigned bin = histogram->first; bin < histogram->end; bin++) {
         uint64_t count = histogram->bins[bin];
-        size_t width = count ? (size_t)((double)count / (double)histogram->tallest * BAR_WIDTH) : 0;
+        size_t width =
+            count ? (size_t)((double)count / (double)histogram->tallest * (double)BAR_WIDTH) : 0;
 
         width = MAX(width, count > 0);
         text_add(text, "    ");
