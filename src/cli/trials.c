@@ -8,12 +8,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/host.h"
 #include "capture/perf/opener.h"
 #include "capture/perf/tracepoints.h"
 #include "capture/source.h"
@@ -23,15 +23,6 @@
 
 #define WORKS(finding, ...) (error_format(finding, 0, __VA_ARGS__), true)
 #define FAILS(finding, ...) (error_format(finding, ENOTSUP, __VA_ARGS__), false)
-
-static bool has_capability(unsigned number)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct sets[2] = {0};
-
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[number / 32].effective >> number % 32 & 1;
-}
 
 bool try_privileges(struct error *finding)
 {

@@ -45,8 +45,5 @@ int perf_open(const struct perf_event_attr *attr, int tid, int cpu, unsigned lon
 int perf_explain_refusal(const char *name, const struct perf_event_attr *attr, int code,
                          struct error *error);
 
-/* A number from /proc/sys/kernel, such as "perf_event_paranoid". */
-long kernel_setting(const char *name, long if_missing);
-
 /* 0 while a CPU is offline; else a number that is new each time it has come online. */
 uint64_t perf_cpu_generation(uint32_t cpu);

@@ -4,22 +4,12 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "capture/bpf/kernel_btf.h"
 
 #define ENOTSUPP 524 /* the kernel's own, which BPF lets out */
-
-static bool has_capability(unsigned capability)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct data[2] = {0};
-
-    syscall(SYS_capget, &header, data);
-    return data[CAP_TO_INDEX(capability)].effective & 1U << capability % 32 ||
-           data[0].effective & 1U << CAP_SYS_ADMIN;
-}
 
 int explain_bpf_failure(const char *action, int code, struct error *error)
 {
@@ -38,8 +28,9 @@ int explain_bpf_failure(const char *action, int code, struct error *error)
 
 int check_bpf_support(struct error *error)
 {
-    bool has_bpf = has_capability(CAP_BPF);
-    bool has_perfmon = has_capability(CAP_PERFMON);
+    bool is_admin = has_capability(CAP_SYS_ADMIN);
+    bool has_bpf = is_admin || has_capability(CAP_BPF);
+    bool has_perfmon = is_admin || has_capability(CAP_PERFMON);
 
     if (!has_bpf || !has_perfmon)
         return error_set(error, EPERM, "BPF needs root, or %s; run weft with sudo",

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/host.h"
 #include "capture/perf/reader_parts.h"
 #include "syscalls/table.h"
 

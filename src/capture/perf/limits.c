@@ -7,16 +7,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/host.h"
 #include "capture/perf/opener.h"
-
-long kernel_setting(const char *name, long if_missing)
-{
-    char *text = file_read(NULL, "/proc/sys/kernel/%s", name);
-    long value = text ? strtol(text, NULL, 10) : if_missing;
-
-    free(text);
-    return value;
-}
 
 static void advise_on_privileges(struct error *error)
 {

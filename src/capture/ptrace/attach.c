@@ -6,7 +6,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/host.h"
 #include "capture/proc.h"
 
 static long options_for(const struct source_config *config)
@@ -21,20 +21,11 @@ static long options_for(const struct source_config *config)
     return options;
 }
 
-static long yama_scope(void)
-{
-    char *text = file_read(NULL, "/proc/sys/kernel/yama/ptrace_scope");
-    long scope = text ? strtol(text, NULL, 10) : 0;
-
-    free(text);
-    return scope;
-}
-
 static void explain_refusal(uint32_t tid, bool is_command, struct error *error)
 {
     struct proc_status task = {.uid = getuid(), .effective_uid = getuid()}, tracer;
     bool is_root = geteuid() == 0;
-    long yama = yama_scope();
+    long yama = kernel_setting("yama/ptrace_scope", 0);
 
     proc_read_status(tid, &task);
     if (task.tracer && proc_read_status(task.tracer, &tracer))
