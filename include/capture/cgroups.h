@@ -24,6 +24,9 @@ struct cgroup_mount {
 int cgroup_mount_find(struct cgroup_mount *mount, struct error *error);
 void cgroup_mount_free(struct cgroup_mount *mount);
 
+/* The id of the cgroup with a path from the hierarchy's root; or 0 if it is not mounted here. */
+uint64_t cgroup_id(const char *path);
+
 /* Visits every cgroup, parents first. Paths are from the root of the hierarchy. */
 void cgroup_walk(const struct cgroup_mount *mount,
                  void (*visit)(void *context, const char *path, uint64_t id), void *context);

@@ -34,6 +34,3 @@ int64_t proc_read_stat(uint32_t tid, enum proc_stat_field field);
 
 /* The task's path in cgroup2, for the caller to free; or NULL. */
 char *proc_read_cgroup(uint32_t tid);
-
-/* The id of the cgroup with such a path; or 0 if it is not mounted here. */
-uint64_t proc_cgroup_id(const char *path);

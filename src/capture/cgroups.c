@@ -113,6 +113,23 @@ void cgroup_mount_free(struct cgroup_mount *mount)
     *mount = (struct cgroup_mount){0};
 }
 
+uint64_t cgroup_id(const char *path)
+{
+    struct cgroup_mount mount;
+    struct error unmounted;
+    struct stat status;
+    uint64_t id = 0;
+
+    if (cgroup_mount_find(&mount, &unmounted) == 0 && cgroup_is_within(path, mount.root)) {
+        char *directory = xasprintf("%s%s", mount.directory, path + strlen(mount.root));
+
+        id = stat(directory, &status) == 0 ? status.st_ino : 0;
+        free(directory);
+    }
+    cgroup_mount_free(&mount);
+    return id;
+}
+
 void cgroup_walk(const struct cgroup_mount *mount,
                  void (*visit)(void *context, const char *path, uint64_t id), void *context)
 {

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/affix.h"
@@ -110,32 +109,4 @@ char *proc_read_cgroup(uint32_t tid)
             path = xstrdup(line + 3);
     free(text);
     return path;
-}
-
-uint64_t proc_cgroup_id(const char *path)
-{
-    char *text = file_read(NULL, "/proc/self/mountinfo");
-    uint64_t id = 0;
-
-    for (char *rest = text, *line; !id && (line = strsep(&rest, "\n"));) {
-        char root[PATH_MAX], mount[PATH_MAX];
-        struct stat status;
-
-        if (!strstr(line, " - cgroup2 ") ||
-            sscanf(line, "%*s %*s %*s %4095s %4095s", root, mount) != 2)
-            continue;
-
-        size_t root_length = strcmp(root, "/") == 0 ? 0 : strlen(root);
-
-        if (strncmp(path, root, root_length) != 0)
-            continue;
-
-        char *directory = xasprintf("%s%s", mount, path + root_length);
-
-        if (stat(directory, &status) == 0)
-            id = status.st_ino;
-        free(directory);
-    }
-    free(text);
-    return id;
 }

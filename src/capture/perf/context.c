@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
+#include "capture/cgroups.h"
 #include "capture/perf/reader_parts.h"
 #include "capture/proc.h"
 
@@ -56,7 +57,7 @@ static void read_context(struct task_context *task, uint32_t tid)
     if (proc_read_status(tid, &status))
         task->uid = status.uid;
     if (cgroup)
-        task->cgroup = proc_cgroup_id(cgroup);
+        task->cgroup = cgroup_id(cgroup);
     free(cgroup);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/ptrace.h>
 
 #include "base/alloc.h"
+#include "capture/cgroups.h"
 #include "capture/proc.h"
 #include "capture/proc_seed.h"
 #include "record/chunks.h"
@@ -61,7 +62,7 @@ static void identify_cgroup(struct reporter *reporter, struct tracee *tracee)
     uint64_t key = hash_bytes(path, strlen(path), 0);
     const uint64_t *known = map_get(&reporter->cgroup_ids, key);
 
-    tracee->cgroup = known ? *known : proc_cgroup_id(path);
+    tracee->cgroup = known ? *known : cgroup_id(path);
     if (!known)
         map_put(&reporter->cgroup_ids, key, xmemdup(&tracee->cgroup, sizeof(tracee->cgroup)));
     if (!known && tracee->cgroup) {
