@@ -34,3 +34,6 @@ int64_t proc_read_stat(uint32_t tid, enum proc_stat_field field);
 
 /* The task's path in cgroup2, for the caller to free; or NULL. */
 char *proc_read_cgroup(uint32_t tid);
+
+/* Adds the children of the listed processes, and theirs. */
+void proc_add_descendants(struct id_list *family);

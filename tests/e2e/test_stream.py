@@ -68,6 +68,15 @@ class Command(StreamCase):
                            "until grep -q null trace.out; do : </dev/null; sleep 0.01; done")
         self.assertIn("/dev/null", "".join(lines))
 
+    def test_delay_follows_children_that_started_before(self):
+        os.mkfifo(self.dir / "go")
+        tracer = self.start_trace("-D", "300", "-e", "chdir", "sh", "-c",
+                                  "(read x <go; cd /usr); cd /etc")
+        (self.dir / "go").write_text("\n")
+        self.assertEqual(tracer.wait(PATIENCE), 0)
+        self.assertEqual(re.findall(r"chdir\(filename: (.*)\) = 0",
+                                    (self.dir / "trace.out").read_text()), ["/usr", "/etc"])
+
     def test_inherits_no_descriptor_signal_or_limit(self):
         script = "ls /proc/self/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status; ulimit -n; nice"
         self.trace("sh", "-c", script)

@@ -15,10 +15,12 @@
 #include "capture/bpf/kernel_btf.h"
 #include "capture/bpf/settings.h"
 #include "capture/bpf/support.h"
+#include "capture/proc.h"
 #include "weft.skel.h"
 
 enum {
     TOTALS_ENTRIES = 8192,
+    MOST_EARLY_CHILDREN = 16384, /* processes that start during a delay and outlast it */
     WARM_HEAP = 13 << 20,
 };
 
@@ -50,6 +52,8 @@ static void size_maps(const struct loaded_programs *loaded, const struct source_
     size_t id_count = scope->pids.count + scope->tids.count + scope->excluded.count + 1;
     size_t scratch_size = sizeof(struct scratch) + settings->record_limit + settings->chunk_limit;
 
+    if (config->is_delayed)
+        id_count += MOST_EARLY_CHILDREN;
     for (size_t shard = 0; shard < settings->shards; shard++)
         bpf_map__set_max_entries(ring_map(skeleton, shard), (uint32_t)loaded->ring_bytes);
     bpf_map__set_max_entries(skeleton->maps.ids, (uint32_t)id_count);
@@ -202,18 +206,35 @@ static int mark_command(const struct programs *skeleton, uint32_t pid)
     return result;
 }
 
+/* For a command that runs already: the fork hook has not seen the children that it has by now. */
+static int list_family(const struct programs *skeleton, const struct scope *scope)
+{
+    struct id_list family = {0};
+
+    id_list_add(&family, scope->command);
+    if (!scope->system_wide && !scope->no_inherit && proc_is_ours())
+        proc_add_descendants(&family);
+
+    int result = write_ids(skeleton, &family, ID_PROCESS);
+
+    id_list_free(&family);
+    return result;
+}
+
 int programs_attach(struct loaded_programs *loaded, const struct source_config *config,
                     struct error *error)
 {
     struct programs *skeleton = loaded->skeleton;
     uint32_t command = config->scope->command;
-    int result = 0;
+    int result = programs__attach(skeleton);
 
-    if (command && config->workload->released)
-        result = write_ids(skeleton, &(struct id_list){&command, 1}, ID_PROCESS);
-    else if (command)
-        result = mark_command(skeleton, command);
-    result = result ?: programs__attach(skeleton);
+    /* Last, so that a child has little time to start unnoticed. */
+    if (result == 0 && command)
+        result = config->workload->released ? list_family(skeleton, config->scope)
+                                            : mark_command(skeleton, command);
+    if (result == -E2BIG)
+        return error_set(error, E2BIG, "the command has more than %d processes; shorten the delay",
+                         MOST_EARLY_CHILDREN);
     if (result < 0)
         return explain_bpf_failure("attach weft's BPF programs", -result, error);
     __atomic_store_n(&loaded->status->running, 1, __ATOMIC_SEQ_CST);

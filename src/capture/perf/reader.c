@@ -49,25 +49,6 @@ static void send_backlog(struct perf_backlog *backlog, struct stage *out)
     text_free(&backlog->records);
 }
 
-/* Parents mostly have lower ids than their children, so few passes are needed. */
-static void add_descendants(struct id_list *family)
-{
-    struct id_list all = {0}, parents = {0};
-    struct proc_status status;
-
-    proc_list(&all, "/proc");
-    for (size_t i = 0; i < all.count; i++)
-        id_list_add(&parents, proc_read_status(all.ids[i], &status) ? status.parent : 0);
-    for (size_t known = 0; known < family->count;) {
-        known = family->count;
-        for (size_t i = 0; i < all.count; i++)
-            if (id_list_has(family, parents.ids[i]) && !id_list_has(family, all.ids[i]))
-                id_list_add(family, all.ids[i]);
-    }
-    id_list_free(&all);
-    id_list_free(&parents);
-}
-
 void perf_reader_list_processes(const struct perf_reader *reader, struct id_list *pids)
 {
     const struct scope *scope = &reader->scope;
@@ -81,7 +62,7 @@ void perf_reader_list_processes(const struct perf_reader *reader, struct id_list
     for (size_t i = 0; i < scope->tids.count; i++)
         id_list_add(pids, scope->tids.ids[i]);
     if (reader->config->is_delayed && !scope->no_inherit)
-        add_descendants(pids);
+        proc_add_descendants(pids);
 }
 
 /* By the time a task's first event is read, its uid may be another. */
