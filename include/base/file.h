@@ -5,7 +5,10 @@
 
 #include "base/error.h"
 
-/* Opens for reading, but never a FIFO or a device. Returns the descriptor or a negative errno. */
+/*
+ * Opens for reading, but never a FIFO or a device, and without waiting for a lease. Returns the
+ * descriptor or a negative errno.
+ */
 int file_open_regular(int directory, const char *path);
 
 /* The terminated contents of a regular file (/proc and /sys too), or NULL with errno set. */

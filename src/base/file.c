@@ -27,7 +27,8 @@ int file_open_regular(int directory, const char *path)
         return -errno;
     if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
         snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-        fd = open(link, O_RDONLY | O_CLOEXEC);
+        /* The owner of a file can hold up a blocking open with a lease. */
+        fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         if (fd < 0)
             fd = -errno;
     }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "perfdata/as_tracepoint.h"
 #include "perfdata/byte_order.h"
 #include "perfdata/carrier.h"
@@ -54,7 +55,10 @@ static void add_numbered_parts(struct replay *replay, const char *folder)
     for (int fd = 0; fd >= 0;) {
         char *path = xasprintf("%s/data.%zu", folder, replay->part_count - 1);
 
-        fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+        fd = file_open_regular(AT_FDCWD, path);
+        if (fd < 0 && fd != -ENOENT)
+            notice("cannot read %s: %s; its events and those of later parts are missing", path,
+                   fd == -EINVAL ? "not a regular file" : strerror(-fd));
         if (fd >= 0)
             add_part(replay, fd, path)->swapped = replay->parts[0].input.swapped;
         free(path);

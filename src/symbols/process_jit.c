@@ -35,7 +35,8 @@ static bool belongs_to(const struct object_cache *objects, const struct process 
 {
     struct stat status;
 
-    if (fstat(fd, &status) != 0 ||
+    /* A link may lead to a file like /proc/kmsg, which has no size and which reading empties. */
+    if (fstat(fd, &status) != 0 || status.st_size == 0 ||
         (status.st_uid && status.st_uid != geteuid() && status.st_uid != process->owner))
         return false;
     return !process->began_at || !objects->wall_offset ||

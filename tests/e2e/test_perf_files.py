@@ -77,6 +77,9 @@ class Layouts(FileCase):
         (self.dir / "folder/data.0").write_bytes(b"".join(samples[:3]))
         (self.dir / "folder/data.1").write_bytes(b"".join(samples[3:]))
         self.assertEqual(self.weft("script", "-i", "folder").stdout.splitlines(), SWITCH_LINES)
+        (self.dir / "folder/data.1").unlink()
+        (self.dir / "folder/data.1").symlink_to("/dev/null")
+        self.assertIn("data.1: not a regular file", self.weft("script", "-i", "folder").stderr)
 
     def test_unknown_records_are_skipped_and_counted(self):
         maker = Maker(SWITCH)

@@ -1,8 +1,13 @@
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/escape.h"
+#include "base/file.h"
 #include "base/map.h"
 #include "base/parse.h"
 #include "record/latency.h"
@@ -97,6 +102,23 @@ static void numbers_are_taken_whole_or_not_at_all(UNUSED void **state)
     assert_true(parse_milliseconds("0.25", &number) && number == 250000);
 }
 
+static void a_lease_does_not_hold_up_an_open(UNUSED void **state)
+{
+    char path[] = "/tmp/weft-lease-XXXXXX";
+    int holder = mkstemp(path);
+
+    signal(SIGIO, SIG_IGN);
+
+    bool has_lease = fcntl(holder, F_SETLEASE, F_WRLCK) == 0;
+    int result = has_lease ? file_open_regular(AT_FDCWD, path) : 0;
+
+    close(holder);
+    unlink(path);
+    if (!has_lease)
+        skip();
+    assert_int_equal(result, -EWOULDBLOCK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -105,6 +127,7 @@ int main(void)
         cmocka_unit_test(a_map_agrees_with_an_array),
         cmocka_unit_test(nothing_that_steers_a_terminal_gets_through),
         cmocka_unit_test(numbers_are_taken_whole_or_not_at_all),
+        cmocka_unit_test(a_lease_does_not_hold_up_an_open),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
