@@ -114,18 +114,21 @@ char *proc_read_cgroup(uint32_t tid)
 /* Parents mostly have lower ids than their children, so few passes are needed. */
 void proc_add_descendants(struct id_list *family)
 {
-    struct id_list all = {0}, parents = {0};
+    struct id_list all = {0};
     struct proc_status status;
 
     proc_list(&all, "/proc");
+
+    uint32_t *parents = xcalloc(all.count + 1, sizeof(*parents));
+
     for (size_t i = 0; i < all.count; i++)
-        id_list_add(&parents, proc_read_status(all.ids[i], &status) ? status.parent : 0);
+        parents[i] = proc_read_status(all.ids[i], &status) ? status.parent : 0;
     for (size_t known = 0; known < family->count;) {
         known = family->count;
         for (size_t i = 0; i < all.count; i++)
-            if (id_list_has(family, parents.ids[i]) && !id_list_has(family, all.ids[i]))
+            if (id_list_has(family, parents[i]))
                 id_list_add(family, all.ids[i]);
     }
     id_list_free(&all);
-    id_list_free(&parents);
+    free(parents);
 }
