@@ -29,7 +29,8 @@ static void add_piece(const char *piece, size_t length, void *context)
 
     if (length > LONGEST_NAME - spelling->length)
         longjmp(spelling->too_long, 1);
-    memcpy(spelling->text + spelling->length, piece, length);
+    if (length) /* an empty piece is NULL */
+        memcpy(spelling->text + spelling->length, piece, length);
     spelling->length += length;
 }
 
