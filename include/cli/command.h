@@ -33,6 +33,11 @@ struct option_group {
     size_t count;
 };
 
+#define OPTION_GROUP(title, rows)     \
+    {                                 \
+        title, rows, ARRAY_SIZE(rows) \
+    }
+
 struct option_use {
     const struct option_group *group;
     size_t offset; /* of the group's settings in the command's */

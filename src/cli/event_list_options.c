@@ -19,4 +19,4 @@ static const struct option_spec rows[] = {
      .parse = add_condition},
 };
 
-const struct option_group event_list_options = {"Events", rows, ARRAY_SIZE(rows)};
+const struct option_group event_list_options = OPTION_GROUP("Events", rows);

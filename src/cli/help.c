@@ -84,7 +84,7 @@ static const struct option_spec help_rows[] = {
      .offset = 0},
 };
 
-static const struct option_group help_options = {"Options", help_rows, ARRAY_SIZE(help_rows)};
+static const struct option_group help_options = OPTION_GROUP("Options", help_rows);
 static const struct option_use help_groups[] = {{&help_options, 0}, {0}};
 
 const struct command help_command = {

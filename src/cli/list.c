@@ -288,7 +288,7 @@ static const struct option_spec rows[] = {
      .offset = 0},
 };
 
-static const struct option_group options = {"Options", rows, ARRAY_SIZE(rows)};
+static const struct option_group options = OPTION_GROUP("Options", rows);
 static const struct option_use groups[] = {{&options, 0}, {0}};
 
 const struct command list_command = {

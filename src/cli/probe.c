@@ -106,9 +106,9 @@ static const struct option_spec others[] = {
 };
 
 static const struct option_group groups[] = {
-    {"Actions", actions, ARRAY_SIZE(actions)},
-    {"What is probed", targets, ARRAY_SIZE(targets)},
-    {"Details", others, ARRAY_SIZE(others)},
+    OPTION_GROUP("Actions", actions),
+    OPTION_GROUP("What is probed", targets),
+    OPTION_GROUP("Details", others),
 };
 
 /* Words that belong to no option are one probe, or the filter of -l or -F. */

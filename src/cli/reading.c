@@ -85,7 +85,7 @@ static const struct option_spec rows[] = {
      .offset = AT(force)},
 };
 
-const struct option_group reading_options = {"Input", rows, ARRAY_SIZE(rows)};
+const struct option_group reading_options = OPTION_GROUP("Input", rows);
 
 static bool is_listed(const char *list, const struct text *name)
 {

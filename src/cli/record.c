@@ -54,9 +54,8 @@ static const struct option_spec sampling_rows[] = {
     {'S', NULL, NULL, "the same as --snapshot", OPTION_FLAG, .offset = AT(session.snapshot)},
 };
 
-static const struct option_group file_options = {"Recording", file_rows, ARRAY_SIZE(file_rows)};
-static const struct option_group sampling_options = {"Sampling", sampling_rows,
-                                                     ARRAY_SIZE(sampling_rows)};
+static const struct option_group file_options = OPTION_GROUP("Recording", file_rows);
+static const struct option_group sampling_options = OPTION_GROUP("Sampling", sampling_rows);
 
 /* Turns "cycles:u" into "cycles/freq=99/u". An event's own terms come later, and so win. */
 static void add_term(struct selector *selector, const char *term, uint64_t value)

@@ -85,7 +85,7 @@ static const struct option_spec rows[] = {
     {0, "stdio", NULL, "print plain text (always on)", OPTION_FLAG, .offset = AT(plain_text)},
 };
 
-static const struct option_group output_options = {"Output", rows, ARRAY_SIZE(rows)};
+static const struct option_group output_options = OPTION_GROUP("Output", rows);
 
 static struct sink *make_sink(struct writer *output, void *table)
 {

@@ -38,7 +38,7 @@ static const struct option_spec rows[] = {
      .offset = AT(lines.show_lost)},
 };
 
-static const struct option_group output_options = {"Output", rows, ARRAY_SIZE(rows)};
+static const struct option_group output_options = OPTION_GROUP("Output", rows);
 
 static struct sink *make_sink(struct writer *output, void *context)
 {

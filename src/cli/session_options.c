@@ -10,10 +10,6 @@
 #include "base/suggest.h"
 
 #define AT(field) offsetof(struct session_settings, field)
-#define GROUP(title, rows)            \
-    {                                 \
-        title, rows, ARRAY_SIZE(rows) \
-    }
 
 enum {
     LARGEST_PID = 1 << 22,
@@ -272,8 +268,8 @@ static const struct option_spec machinery_rows[] = {
      .offset = AT(tool_stats)},
 };
 
-const struct option_group target_options = GROUP("Target", target_rows);
-const struct option_group event_options = GROUP("What to trace", event_rows);
-const struct option_group narrowing_options = GROUP("Narrowing", narrowing_rows);
-const struct option_group stack_options = GROUP("Stacks", stack_rows);
-const struct option_group machinery_options = GROUP("Machinery", machinery_rows);
+const struct option_group target_options = OPTION_GROUP("Target", target_rows);
+const struct option_group event_options = OPTION_GROUP("What to trace", event_rows);
+const struct option_group narrowing_options = OPTION_GROUP("Narrowing", narrowing_rows);
+const struct option_group stack_options = OPTION_GROUP("Stacks", stack_rows);
+const struct option_group machinery_options = OPTION_GROUP("Machinery", machinery_rows);

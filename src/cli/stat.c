@@ -53,8 +53,8 @@ static const struct option_spec output_rows[] = {
     {0, "append", NULL, "add to the file of -o", OPTION_FLAG, .offset = AT(counting.append)},
 };
 
-static const struct option_group stat_targets = {"Target", target_rows, ARRAY_SIZE(target_rows)};
-static const struct option_group stat_output = {"Output", output_rows, ARRAY_SIZE(output_rows)};
+static const struct option_group stat_targets = OPTION_GROUP("Target", target_rows);
+static const struct option_group stat_output = OPTION_GROUP("Output", output_rows);
 
 static int read_ids(char letter, const char *list, struct id_list *ids, struct error *error)
 {

@@ -299,10 +299,7 @@ static const struct option_spec summary_rows[] = {
      OPTION_CALLBACK, AT(table), .parse = set_columns},
 };
 
-const struct option_group strace_startup_options = {"Startup", startup_rows,
-                                                    ARRAY_SIZE(startup_rows)};
-const struct option_group strace_filter_options = {"Filtering", filter_rows,
-                                                   ARRAY_SIZE(filter_rows)};
-const struct option_group strace_format_options = {"Output", format_rows, ARRAY_SIZE(format_rows)};
-const struct option_group strace_summary_options = {"Statistics", summary_rows,
-                                                    ARRAY_SIZE(summary_rows)};
+const struct option_group strace_startup_options = OPTION_GROUP("Startup", startup_rows);
+const struct option_group strace_filter_options = OPTION_GROUP("Filtering", filter_rows);
+const struct option_group strace_format_options = OPTION_GROUP("Output", format_rows);
+const struct option_group strace_summary_options = OPTION_GROUP("Statistics", summary_rows);

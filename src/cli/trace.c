@@ -56,8 +56,7 @@ static const struct option_spec output_rows[] = {
      OPTION_COUNT, .offset = AT(verbosity)},
 };
 
-static const struct option_group output_options = {"Input and output", output_rows,
-                                                   ARRAY_SIZE(output_rows)};
+static const struct option_group output_options = OPTION_GROUP("Input and output", output_rows);
 
 static bool wants_color(enum color_choice choice, int fd)
 {

@@ -33,8 +33,8 @@ static const struct option_spec picture_rows[] = {
      AT(weight), .least = FLAME_BY_TIME},
 };
 
-const struct option_group totals_options = {"Totals", totals_rows, ARRAY_SIZE(totals_rows)};
-const struct option_group picture_options = {"Pictures", picture_rows, ARRAY_SIZE(picture_rows)};
+const struct option_group totals_options = OPTION_GROUP("Totals", totals_rows);
+const struct option_group picture_options = OPTION_GROUP("Pictures", picture_rows);
 
 static bool wants_summary(const struct view_settings *views)
 {
