@@ -76,10 +76,17 @@ const char *abi_name(enum abi abi);
 /* From a machine name as uname() gives it. */
 enum abi abi_of_machine(const char *machine);
 
-/* The errno of a failed call, from 1 to 4095, or 0. */
+/* Whether the call makes a task, which then returns from it too. `syscall` may be NULL. */
+bool syscall_forks(const struct syscall *syscall);
+
+enum {
+    LARGEST_ERRNO = 4095,
+};
+
+/* The errno of a failed call, or 0. */
 static inline int syscall_error(int64_t result)
 {
-    return result < 0 && result >= -4095 ? (int)-result : 0;
+    return result < 0 && result >= -LARGEST_ERRNO ? (int)-result : 0;
 }
 
 /* "ENOENT" and "No such file or directory", the kernel's own 512 and up too; NULL if unknown. */

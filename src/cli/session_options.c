@@ -14,7 +14,6 @@
 enum {
     LARGEST_PID = 1 << 22,
     LARGEST_CPU = 8191,
-    LARGEST_ERRNO = 4095,
     LARGEST_RING = 1 << 30,
 };
 

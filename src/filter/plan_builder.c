@@ -6,7 +6,6 @@ enum {
     /* From the top, away from those that a capture plan keeps from entry to exit. */
     FIRST_REGISTER = PLAN_REGISTERS - 1,
     LAST_REGISTER = PLAN_REGISTERS - 6,
-    LARGEST_ERRNO = 4095,
 };
 
 /* The jumps to a place that is not written yet, chained through their targets: an index plus 1. */

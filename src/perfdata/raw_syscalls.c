@@ -117,13 +117,6 @@ static void take_enter(struct raw_syscalls *self, const struct record *record,
     send(self);
 }
 
-static bool starts_a_task(const struct raw_syscalls *self, int32_t number)
-{
-    const struct syscall *syscall = syscall_find(self->abi, number);
-
-    return syscall && (strstr(syscall->name, "fork") || strstr(syscall->name, "clone"));
-}
-
 static void take_exit(struct raw_syscalls *self, const struct record *record,
                       const struct chunk *raw)
 {
@@ -137,7 +130,7 @@ static void take_exit(struct raw_syscalls *self, const struct record *record,
                                        (entered && entered->traits & SYSCALL_EXECUTES));
 
     if (!is_paired) {
-        if (number < 0 || (result == 0 && starts_a_task(self, number)))
+        if (number < 0 || (result == 0 && syscall_forks(syscall_find(self->abi, number))))
             return;
         /* Its arguments are unknown. Only after an exec does nobody expect them. */
         if (result != 0 || number != syscall_number(self->abi, "execve"))

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "syscalls/generated.h"
 #include "syscalls/nodes.h"
 
@@ -91,4 +92,9 @@ enum abi abi_of_machine(const char *machine)
     if (strlen(machine) == 4 && machine[0] == 'i' && strcmp(machine + 2, "86") == 0)
         return ABI_I386;
     return ABI_OTHER;
+}
+
+bool syscall_forks(const struct syscall *syscall)
+{
+    return syscall && (ends_with(syscall->name, "fork") || starts_with(syscall->name, "clone"));
 }

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/affix.h"
-
 #ifdef __x86_64__
 #define ABI_COMPAT ABI_I386
 #else
@@ -112,11 +110,6 @@ static uint32_t after_plans(uint32_t filter_index)
     return filter_index ? (uint32_t)syscall_plan_count + filter_index : 0;
 }
 
-static bool forks(const char *name)
-{
-    return strstr(name, "fork") || starts_with(name, "clone");
-}
-
 static struct call_rule make_rule(const struct source_config *config, enum abi abi, int32_t number)
 {
     const struct selector *selector = selection_syscall(config->selection, abi, number);
@@ -139,7 +132,7 @@ static struct call_rule make_rule(const struct source_config *config, enum abi a
         rule.exit_plan = syscall->exit_plan;
         rule.flags |= syscall->traits & SYSCALL_EXECUTES ? RULE_EXECUTES : 0;
         rule.flags |= syscall->traits & SYSCALL_TAKES_STACK ? RULE_TAKES_STACK : 0;
-        rule.flags |= forks(syscall->name) ? RULE_FORKS : 0;
+        rule.flags |= syscall_forks(syscall) ? RULE_FORKS : 0;
     }
     return rule;
 }
