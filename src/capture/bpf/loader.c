@@ -226,15 +226,16 @@ int programs_attach(struct loaded_programs *loaded, const struct source_config *
 {
     struct programs *skeleton = loaded->skeleton;
     uint32_t command = config->scope->command;
-    int result = programs__attach(skeleton);
+    int result = 0;
 
-    /* Last, so that a child has little time to start unnoticed. */
-    if (result == 0 && command)
+    /* First, since a task is judged for good as soon as a program sees it. */
+    if (command)
         result = config->workload->released ? list_family(skeleton, config->scope)
                                             : mark_command(skeleton, command);
     if (result == -E2BIG)
         return error_set(error, E2BIG, "the command has more than %d processes; shorten the delay",
                          MOST_EARLY_CHILDREN);
+    result = result ?: programs__attach(skeleton);
     if (result < 0)
         return explain_bpf_failure("attach weft's BPF programs", -result, error);
     __atomic_store_n(&loaded->status->running, 1, __ATOMIC_SEQ_CST);
