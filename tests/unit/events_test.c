@@ -72,6 +72,16 @@ static void names_come_from_the_print_format(void **state UNUSED)
                  false, WORDS(0xfe, 77));
 }
 
+static void only_a_probe_shows_its_zeros(void **state UNUSED)
+{
+    expect_event("e(ip: 1)", FORMAT(FIELD("int ip", 8, 4, 1) FIELD("int n", 16, 4, 1), "\"\""),
+                 false, WORDS(1, 0));
+    expect_event(
+        "e(__probe_ip: 0x1, n: 0)",
+        FORMAT(FIELD("unsigned long __probe_ip", 8, 8, 0) FIELD("int n", 16, 4, 1), "\"\""), false,
+        WORDS(1, 0));
+}
+
 static void fields_keep_their_types(void **state UNUSED)
 {
     expect_event("e(ret: -ENOENT, mask: 0xff, to: 1.2.3.4, pair: [5, -1])",
@@ -269,6 +279,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_come_from_the_print_format),
+        cmocka_unit_test(only_a_probe_shows_its_zeros),
         cmocka_unit_test(fields_keep_their_types),
         cmocka_unit_test(fields_outside_the_event_are_left_out),
         cmocka_unit_test(unsafe_print_formats_give_way_to_fields),

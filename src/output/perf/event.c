@@ -3,6 +3,13 @@
 #include "base/escape.h"
 #include "output/items.h"
 
+static bool is_probe(const struct decoded_event *event)
+{
+    const char *first = event->fields ? event->fields->name : NULL;
+
+    return first && (strcmp(first, "__probe_ip") == 0 || strcmp(first, "__probe_func") == 0);
+}
+
 void perf_add_event(struct text *text, struct event_decoder *decoder, const struct item *item,
                     const struct line_options *options)
 {
@@ -26,6 +33,8 @@ void perf_add_event(struct text *text, struct event_decoder *decoder, const stru
         if (!printed) /* That used the decoder, which ended the life of the fields. */
             event = decode_event(decoder, item);
     }
+    /* Each of a probe's arguments was asked for by name. */
+    style.show_zeros |= is_probe(event);
     if (printed)
         escape_plain(text, printed, strlen(printed));
     else if (item->kind == ITEM_AUX) /* An offset of zero tells as much as any other. */
