@@ -231,7 +231,7 @@ static bool is_tracing_code(const struct frame *frame)
         "bpf_trace_run",        "__bpf_trace_",      "bpf_get_stack",         "__bpf_get_stack",
         "trace_call_bpf",       "perf_trace_",       "perf_tp_event",         "__traceiter_",
         "kprobe_perf_func",     "kprobe_dispatcher", "kprobe_ftrace_handler", "kretprobe_perf_func",
-        "kretprobe_dispatcher", "perf_syscall_e",
+        "kretprobe_dispatcher", "perf_syscall_e",    "trace_syscall_e",
     };
 
     if (frame->dso && strcmp(frame->dso, "bpf") == 0)

@@ -380,7 +380,7 @@ class Kernel(StackCase):
             if "kptr_restrict" in self.done.stderr:
                 self.skipTest("kernel addresses are hidden")
             self.assertRegex(kernel[-1], "entry_SYSCALL|el0t_64_sync")
-            self.assertNotRegex(" ".join(kernel), r"bpf|perf_|traceiter|\?")
+            self.assertNotRegex(" ".join(kernel), r"bpf|perf_|traceiter|trace_syscall|\?")
             self.assertEqual(names(line)[len(kernel):], [*PATH, "main"])
 
     def test_tracepoint(self):
