@@ -136,6 +136,10 @@ class Commands(Unprivileged):
         call = self.calls("-e", "fsync", "--max-stack", "8", self.program, "sockets")[0]
         self.assertEqual([frame["symbol"] for frame in call["stack"]][1:3], ["sockets", "main"])
 
+    def test_says_that_it_has_no_kernel_frames(self):
+        self.run_traced("-e", "fsync", "--kernel-syscall-graph", "true")
+        self.assertIn("sees no kernel frames", self.done.stderr)
+
     def test_delay_skips_the_start(self):
         tracer = self.start(*self.words, "-D", "300", self.program, "polls", **PIPES,
                             **AS_ORDINARY_USER)

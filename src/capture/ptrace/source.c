@@ -193,6 +193,8 @@ struct source *ptrace_source_open(const struct source_config *config, struct err
                      "events and root; name a command or -p PID");
         return NULL;
     }
+    if (config->selection->kernel_syscall_graph)
+        notice("the ptrace backend sees no kernel frames, so stacks have only the program's");
 
     struct ptrace_source *self = xcalloc(1, sizeof(*self));
 
