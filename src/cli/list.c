@@ -272,14 +272,22 @@ static int run(int argc, char **argv)
     bool verbose = false;
     struct error error;
     int status = 0;
-    char **words = command_parse(&list_command, &verbose, argc, argv, &status);
+    const char **words = NULL;
+    size_t count = 0;
+    char **rest;
 
-    if (!words)
-        return status;
-    status = 0;
-    for (size_t i = 0; i == 0 || (words[0] && words[i]); i++)
-        if (list_word(words[i] ?: "*", verbose, &error) < 0)
+    /* Options may follow the words. */
+    while ((rest = command_parse(&list_command, &verbose, argc, argv, &status)) && *rest) {
+        *ARRAY_PUSH(words, count) = *rest;
+        argc -= (int)(rest - argv);
+        argv = rest;
+    }
+    if (!count)
+        *ARRAY_PUSH(words, count) = "*";
+    for (size_t i = 0; rest && i < count; i++)
+        if (list_word(words[i], verbose, &error) < 0)
             status = command_fail(&list_command, &error);
+    free(words);
     return status;
 }
 

@@ -28,6 +28,10 @@ class List(support.Case):
         self.assertEqual(self.rows("sched:*"), [(name, "Tracepoint event") for name in sorted(names)])
         self.assertIn("        next_pid: pid_t\n", self.weft("list", "-v", "sched_switch").stdout)
 
+    def test_an_option_may_come_last(self):
+        self.assertEqual(self.weft("list", "%network", "class", "-v").stdout,
+                         self.weft("list", "-v", "%network", "class").stdout)
+
     def test_no_match(self):
         self.assertIn("did you mean 'openat'", self.weft("list", "opneat", status=1).stderr)
 
