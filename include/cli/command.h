@@ -49,6 +49,7 @@ struct command {
     const char *usage;               /* lines, each without the command's name */
     const struct option_use *groups; /* ends with a zeroed entry */
     const char *unsupported;         /* "--inject -b": refused by name, not as unknown */
+    const char *other_options;       /* advice for whoever brings another tool's habits */
     bool runs_program;               /* its own failures exit with 125 */
     int (*run)(int argc, char **argv);
 };

@@ -107,7 +107,8 @@ static int refuse_name(const char *text, struct error *error)
     error_format(error, EINVAL, "unknown syscall '%s'", text);
     suggestions_append(&nearest, error);
     if (nearest.count == 0)
-        error_append(error, "; 'weft list' shows the syscalls, and the events as GROUP:NAME");
+        error_append(error, "; 'weft list %s' looks among the events too, which go by GROUP:NAME",
+                     text);
     return -EINVAL;
 }
 

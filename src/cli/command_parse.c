@@ -142,10 +142,11 @@ static int refuse(const struct parser *parser, const char *shown, struct error *
 {
     struct suggestions nearest = {.wanted = shown};
     const char *name = parser->command->name;
+    const char *advice = shown[1] == '-' ? "" : parser->command->other_options ?: "";
 
     if (find_word(parser->command->unsupported, " ", shown) >= 0)
-        return error_set(error, ENOTSUP, "%s is not supported; 'weft %s --help' lists what is",
-                         shown, name);
+        return error_set(error, ENOTSUP, "%s is not supported; 'weft %s --help' lists what is%s",
+                         shown, name, advice);
     for (const struct option *option = parser->long_options; option->name; option++) {
         char candidate[SUGGESTION_LENGTH];
 
@@ -156,7 +157,7 @@ static int refuse(const struct parser *parser, const char *shown, struct error *
     error_format(error, EINVAL, "unknown option '%s'", shown);
     suggestions_append(&nearest, error);
     if (nearest.count == 0)
-        error_append(error, "; 'weft %s --help' lists the options", name);
+        error_append(error, "; 'weft %s --help' lists the options%s", name, advice);
     return -EINVAL;
 }
 

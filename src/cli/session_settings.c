@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "capture/ptrace/seccomp.h"
 #include "capture/scope_names.h"
@@ -123,6 +124,17 @@ static int settle_selection(struct session_settings *settings, struct error *err
     return 0;
 }
 
+static void mention_bare_folders(const struct narrowing *narrowing)
+{
+    for (size_t i = 0; i < narrowing->path_count; i++) {
+        const char *path = narrowing->paths[i];
+        struct stat status;
+
+        if (stat(path, &status) == 0 && S_ISDIR(status.st_mode) && path[strlen(path) - 1] != '/')
+            notice("-P %s is only the folder itself; -P %s/ takes in what is under it", path, path);
+    }
+}
+
 int session_settings_settle(struct session_settings *settings, struct error *error)
 {
     if (settings->input && live_only_option(settings))
@@ -136,6 +148,8 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
         settle_selection(settings, error) < 0)
         return error_result(error);
+    if (!settings->input && !settings->as_strace)
+        mention_bare_folders(&settings->narrowing);
     return settings->seccomp ? check_seccomp(settings, error) : 0;
 }
 

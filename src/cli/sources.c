@@ -33,7 +33,8 @@ static struct source *open_fallback(const struct source_config *config, bool may
     }
     if (!may_use_ptrace) {
         error_format(error, reason.code,
-                     "cannot trace the whole system: %s. Without that, name a command or -p PID",
+                     "cannot trace the whole system: %s. Without that, name a command or -p PID, "
+                     "and leave out -a, -u, -C, -G and --container",
                      reason.message);
         return NULL;
     }

@@ -156,6 +156,7 @@ const struct command trace_command = {
     .groups = groups,
     .unsupported = "-f --force --proc-map-timeout --map-dump --sort-events --print-sample "
                    "--show-on-off-events --force-btf --bpf-summary --max-summary",
+    .other_options = ", and 'weft strace' takes strace's options",
     .runs_program = true,
     .run = run,
 };

@@ -122,6 +122,11 @@ class Paths(support.Case):
         return [(call["name"], call["args"].get("mode") if "ch" in call["name"] else None)
                 for call in calls(self.trace_json("--backend", backend, *options, CHORES, "files"))]
 
+    def test_a_folder_without_its_slash_gets_a_hint(self):
+        for path, hinted in ("/etc", True), ("/etc/", False), ("/etc/passwd", False):
+            self.trace("-P", path, "true")
+            self.assertEqual("-P /etc/ takes in what is under it" in self.done.stderr, hinted)
+
     def test_a_file_by_every_spelling_and_descriptor(self):
         for backend in BACKENDS:
             for path in self.dir / "box/wanted", "box/wanted":
