@@ -1,5 +1,6 @@
 /* Lists functions and source lines. */
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #include "symbols/demangle.h"
 
 enum {
+    MOST_LINES_NAMED = 60,
     LONGEST_TAIL = 8 /* lines from a function's last code to its closing brace */
 };
 
@@ -154,6 +156,29 @@ static int list_source(struct text *out, const struct probe_spec *spec,
     return 0;
 }
 
+/* Without the source, the numbers are still enough to choose a line from another copy of it. */
+static void append_lines_with_code(const struct probe_spec *spec, const struct place *places,
+                                   size_t count, struct error *error)
+{
+    int base = spec->function ? places->first_line : 0, shown = base + spec->line - 1;
+
+    for (size_t listed = 0;; listed++) {
+        int next = INT_MAX;
+
+        for (size_t i = 0; i < count; i++)
+            if (is_same_listing(spec, places, &places[i]) && places[i].line > shown)
+                next = MIN(next, places[i].line);
+        if (next == INT_MAX || next - base > spec->last_line)
+            return;
+        if (listed == MOST_LINES_NAMED) {
+            error_append(error, " ...");
+            return;
+        }
+        error_append(error, "%s %d", listed ? "" : "\n  The lines that have code are", next - base);
+        shown = next;
+    }
+}
+
 static int list_sources(struct text *out, struct target *target, const struct probe_spec *spec,
                         struct error *error)
 {
@@ -175,6 +200,8 @@ static int list_sources(struct text *out, struct target *target, const struct pr
         result = source_file_open(&source, target, &places.items[i], error);
         if (result == 0)
             result = list_source(out, spec, &source, &places.items[i], places.count - i, error);
+        else
+            append_lines_with_code(spec, &places.items[i], places.count - i, error);
         source_file_close(&source);
     }
     target_close(module);

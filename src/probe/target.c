@@ -5,6 +5,7 @@
 #include <elfutils/libdwfl.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -30,6 +31,36 @@ static bool is_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+static bool is_one_file(const glob_t *found)
+{
+    struct stat first, other;
+
+    if (stat(found->gl_pathv[0], &first) < 0)
+        return false;
+    for (size_t i = 1; i < found->gl_pathc; i++)
+        if (stat(found->gl_pathv[i], &other) < 0 || other.st_ino != first.st_ino)
+            return false;
+    return true;
+}
+
+/* "libc" stands for libc.so.6. Plain libc.so is a linker script. */
+static const char *find_versioned_library(struct target *target, const char *name)
+{
+    char *folders = probe_strdup(&target->arena, LIBRARY_PATH);
+    const char *path = NULL;
+
+    while (folders && !path && !strpbrk(name, "/*?[")) {
+        const char *pattern =
+            probe_printf(&target->arena, "%s/%s.so.[0-9]*", strsep(&folders, ":"), name);
+        glob_t found;
+
+        if (glob(pattern, 0, NULL, &found) == 0 && is_one_file(&found))
+            path = probe_strdup(&target->arena, found.gl_pathv[0]);
+        globfree(&found);
+    }
+    return path;
+}
+
 /* A bare name is looked for here, then as a command, then as a library. */
 static const char *find_binary(struct target *target, const char *name)
 {
@@ -45,7 +76,7 @@ static const char *find_binary(struct target *target, const char *name)
         if (is_file(path))
             return path;
     }
-    return name;
+    return find_versioned_library(target, name) ?: name;
 }
 
 static int open_binary(struct target *target, struct error *error)

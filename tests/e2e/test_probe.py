@@ -181,6 +181,16 @@ class Listings(Case):
         (self.dir / "programs/probed.c").write_text("short\n")
         self.assertIn("another version", self.refusal("-s", ".", "-L", "locals"))
 
+    def test_without_the_source_the_lines_with_code_are_named(self):
+        for lines in "locals", "locals:5-9":
+            numbers = re.findall(r"(?m)^ {1,6}(\d+)  ", self.probe("-L", lines))
+            self.assertIn(f"The lines that have code are {' '.join(numbers)}\n",
+                          self.refusal("-s", "/nowhere", "-L", lines))
+
+    def test_a_library_without_its_version(self):
+        self.assertEqual(self.probe("-D", "malloc", binary="libc"),
+                         self.probe("-D", "malloc", binary="libc.so.6"))
+
     def test_variables(self):
         self.assertEqual(self.probe("--vars", "members"),
                          "Available variables at members\n\t@<members+0>\n\t\tstruct node*\tnode\n")
