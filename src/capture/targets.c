@@ -14,6 +14,22 @@ enum {
     FIELDS_FROM_STATE_TO_THREADS = 17,
 };
 
+/* A process whose first thread has exited shows as a zombie while its others run on. */
+static bool is_alive(int stat_fd, bool whole_process)
+{
+    char line[1024] = "";
+    const char *field = pread(stat_fd, line, sizeof(line) - 1, 0) > 0 ? strrchr(line, ')') : NULL;
+
+    if (!field || !field[1])
+        return false;
+    field += 2;
+    if (*field != 'Z' && *field != 'X')
+        return true;
+    for (int i = 0; field && i < FIELDS_FROM_STATE_TO_THREADS; i++)
+        field = strchr(field + 1, ' ');
+    return whole_process && field && strtol(field, NULL, 10) > 1;
+}
+
 static int watch(struct targets *targets, uint32_t id, const char *what, struct error *error)
 {
     char path[64];
@@ -29,6 +45,9 @@ static int watch(struct targets *targets, uint32_t id, const char *what, struct 
     *ARRAY_PUSH(targets->stat_fds, targets->count) = fd;
     if (id == (uint32_t)getpid())
         return error_set(error, EINVAL, "%u is weft itself, which it cannot trace", id);
+    if (!is_alive(fd, true))
+        return error_set(error, ESRCH, "%s %u has exited, and only waits for its parent to reap it",
+                         what, id);
     return 0;
 }
 
@@ -49,22 +68,6 @@ int targets_open(struct targets *targets, const struct scope *scope, const struc
     if (result < 0)
         targets_close(targets);
     return result;
-}
-
-/* A process whose first thread has exited shows as a zombie while its others run on. */
-static bool is_alive(int stat_fd, bool whole_process)
-{
-    char line[1024] = "";
-    const char *field = pread(stat_fd, line, sizeof(line) - 1, 0) > 0 ? strrchr(line, ')') : NULL;
-
-    if (!field || !field[1])
-        return false;
-    field += 2;
-    if (*field != 'Z' && *field != 'X')
-        return true;
-    for (int i = 0; field && i < FIELDS_FROM_STATE_TO_THREADS; i++)
-        field = strchr(field + 1, ' ');
-    return whole_process && field && strtol(field, NULL, 10) > 1;
 }
 
 bool targets_have_ended(const struct targets *targets)
