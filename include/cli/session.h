@@ -23,7 +23,8 @@ struct session_settings {
 
     struct scope scope;
     const char *user, *cgroup, *container;
-    uint64_t delay; /* nanoseconds between starting the command and tracing it */
+    char cut_comm[COMM_SIZE]; /* what the scope's glob points to, if it was too long */
+    uint64_t delay;           /* nanoseconds between starting the command and tracing it */
 
     struct selection selection;
     const char *methods, *methods_binary; /* a struct whose functions are probed, and where */

@@ -54,6 +54,17 @@ static int check_seccomp(struct session_settings *settings, struct error *error)
     return 0;
 }
 
+/* The kernel keeps only the start of a long name, so the whole of it would never match. */
+static void cut_comm_glob(struct session_settings *settings)
+{
+    const char *glob = settings->scope.comm_glob;
+
+    if (glob && strcspn(glob, "*") >= COMM_SIZE - 1) {
+        memcpy(settings->cut_comm, glob, COMM_SIZE - 1);
+        settings->scope.comm_glob = settings->cut_comm;
+    }
+}
+
 static int settle_scope(struct session_settings *settings, struct error *error)
 {
     struct scope *scope = &settings->scope;
@@ -72,6 +83,7 @@ static int settle_scope(struct session_settings *settings, struct error *error)
         return error_result(error);
     if (!has_ids && (!settings->command.argv || has_wide_target))
         scope->system_wide = true;
+    cut_comm_glob(settings);
     return 0;
 }
 

@@ -224,6 +224,10 @@ class Scopes(support.Case):
             self.assertEqual(self.names("--backend", backend, "--comm-filter", "al?*", "sh", "-c",
                                         self.SCRIPT.format(CHORES)), ["alpha"] * 2 + ["alpine"] * 6)
 
+    def test_a_name_longer_than_the_kernel_keeps(self):
+        name = "a-name-of-many-letters"
+        self.assertEqual(self.names("--comm-filter", name, CHORES, "count", 1, name), [name[:15]] * 2)
+
     @needs_root
     def test_user(self):
         chores = users.public_copy(CHORES)
