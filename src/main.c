@@ -22,6 +22,8 @@ static int run(int argc, char **argv)
     const char *name = basename(argv[0]);
     struct error error;
 
+    if (strcmp(name, "trace") == 0 && argc == 2 && strcmp(argv[1], "--version") == 0)
+        return version_command.run(1, argv + 1);
     if (strcmp(name, "trace") == 0)
         return trace_command.run(argc, argv);
     if (strcmp(name, "strace") == 0)

@@ -49,6 +49,14 @@ class BadInput(Case):
                                       ("./script", 127, "interpreter")):
             self.assertIn(message, self.command(TRACE, name, status=status).stderr)
 
+    def test_process_that_has_exited(self):
+        zombie = self.start("true")
+        os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
+        self.assertIn("has exited", self.command(TRACE, "-p", zombie.pid, status=125).stderr)
+
+    def test_trace_tells_its_version(self):
+        self.assertEqual(self.command(TRACE, "--version").stdout, self.weft("version").stdout)
+
     def test_mistake_keeps_the_existing_output(self):
         (self.dir / "out").write_text("precious")
         self.command(TRACE, "-o", "out", "no-such", status=127)
