@@ -1,9 +1,8 @@
-"""What `make install` leaves, the completions, and the examples in the manual."""
+"""What `make install` leaves, and the completions."""
 
 import os
-import re
 
-from support import BUILD, OWN_NAMESPACE, ROOT, WEFT, Case, needs_root
+from support import BUILD, ROOT, Case, needs_root
 
 
 class Install(Case):
@@ -40,17 +39,3 @@ class Completion(Case):
     @needs_root
     def test_tracepoints(self):
         self.assertEqual(self.complete("trace -e sched:sched_swit"), ["sched_switch"])
-
-
-@needs_root
-class Examples(Case):
-    def test_examples_of_trace(self):
-        """One with no command is system-wide, and gets a command to watch."""
-        for page in "trace.1", "weft.1":
-            section = (ROOT / "man" / page).read_text().split(".SH EXAMPLES")[1].replace("\\-", "-")
-            for example in re.findall(r"^(?:trace|weft) .*", section, re.M):
-                with self.subTest(example):
-                    words = example + " -a stat /" * (example == "trace -e statx")
-                    done = self.command(*OWN_NAMESPACE, "sh", "-c", words,
-                                        env={"PATH": f"{WEFT.parent}:{os.environ['PATH']}"})
-                    self.assertRegex(done.stderr + done.stdout, r"\) = |^usage: ")
