@@ -18,8 +18,8 @@ static void *take_signals(void *argument)
             return NULL;
         if (info.si_signo == SIGUSR2) {
             interrupts->snapshot = true;
-        } else if (info.si_code == SI_KERNEL && info.si_signo != SIGHUP &&
-                   interrupts->command_runs) {
+        } else if (info.si_code == SI_KERNEL && info.si_signo != SIGHUP && interrupts->command &&
+                   !workload_has_ended(interrupts->command)) {
             continue;
         } else if (!first) {
             first = clock_now();
@@ -31,14 +31,14 @@ static void *take_signals(void *argument)
     }
 }
 
-void interrupts_start(struct interrupts *interrupts, bool command_runs)
+void interrupts_start(struct interrupts *interrupts, const struct workload *command)
 {
     const int taken[] = {SIGINT, SIGQUIT, SIGTERM, SIGUSR2, SIGRTMAX};
     struct sigaction hangup;
     sigset_t previous;
 
-    *interrupts = (struct interrupts){.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                      .command_runs = command_runs};
+    *interrupts =
+        (struct interrupts){.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .command = command};
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     sigemptyset(&interrupts->signals);

@@ -27,6 +27,7 @@ struct loop {
     uint64_t watermark;
     struct priority priority;
     bool has_backlog;
+    bool is_held_up; /* by a record that is still being written */
     bool targets_ended;
 };
 
@@ -111,7 +112,6 @@ static bool is_over(struct loop *loop)
 
     if (!loop->targets_ended && targets_have_ended(live->targets)) {
         loop->targets_ended = true;
-        live->interrupts->command_runs = false;
         if (!live->settings->as_strace)
             loop->deadline = now + CHILDREN_GRACE;
     }
@@ -138,6 +138,7 @@ static int run_round(struct loop *loop, struct error *error)
     if (sources_drain(live->sources, live->sorter, &complete, error) < 0)
         return error_result(error);
     loop->has_backlog = complete < now;
+    loop->is_held_up = complete == 0;
     loop->watermark = MAX(loop->watermark, complete - MIN(complete, ORDER_SLACK));
     priority_adapt(&loop->priority, loop->has_backlog);
     return !live->sorter->tick(live->sorter, loop->watermark);
@@ -158,8 +159,8 @@ int live_run(struct live *live, struct error *error)
     int result = start(&loop, error);
 
     while (result == 0 && !is_over(&loop)) {
-        if (!loop.has_backlog)
-            wait_for_news(&loop, loop.targets_ended ? 1 : ROUND_MS);
+        if (!loop.has_backlog || loop.is_held_up)
+            wait_for_news(&loop, loop.targets_ended || loop.is_held_up ? 1 : ROUND_MS);
         result = run_round(&loop, error);
     }
     sources_stop(live->sources);

@@ -89,7 +89,7 @@ static int prepare_live(struct session *session, int *status, struct error *erro
             workload_finish(session->command);
         return error_result(error);
     }
-    interrupts_start(&session->interrupts, session->command != NULL);
+    interrupts_start(&session->interrupts, session->command);
     return 0;
 }
 

@@ -50,8 +50,10 @@ INLINE void send_bare_exit(const struct task_state *state, uint32_t cpu, uint64_
 {
     struct record_exit *exit = bpf_ringbuf_reserve(ring_of(cpu), sizeof(*exit), 0);
 
-    if (!exit)
+    if (!exit) {
+        count_loss();
         return;
+    }
     fill_exit(exit, state, cpu, now);
     bpf_ringbuf_submit(exit, BPF_RB_NO_WAKEUP);
 }
@@ -85,10 +87,8 @@ VERIFIED_ONCE int send_exit(uint32_t slot, struct task_state *state, uint64_t no
         run_plan(slot, state, rule->exit_plan);
     if (retries && state->phase != CALL_SENT)
         retry_inputs(scratch, state, slot);
-    if (!send_scratch(slot, MUST_SEND)) {
-        scratch->used = sizeof(*exit);
-        send_scratch(slot, MUST_SEND);
-    }
+    if (!send_scratch(slot, MUST_SEND))
+        send_bare_exit(state, slot / SCRATCH_SLOTS, now);
     if (retries && state->phase == CALL_SENT) {
         begin_record(scratch, sizeof(exit->header), PHASE_ENTRY);
         exit->header.type = RECORD_CALL_DATA;

@@ -72,7 +72,7 @@ INLINE struct task_state *state_of(struct task_struct *task, bool is_entry)
         &states, task, NULL, judges_lazily ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 
     if (!state) {
-        if (settings.system_wide && is_entry && status.running)
+        if (judges_lazily && is_entry && status.running)
             count_loss();
         return NULL;
     }
