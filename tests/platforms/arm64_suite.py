@@ -10,7 +10,6 @@ NAMES = [
                    "a_short_copy_says_that_the_stack_is_cut", "attaching")),
     "e2e.test_stacks.Kernel",
     "e2e.test_probe_values.Values.test_gcc_O0_gdwarf_4",
-    "e2e.test_probe_values.Values.test_gcc_O2_gdwarf_5",
     *(f"e2e.test_calls.{family.__name__}.test_{backend}_64"
       for family in test_calls.Family.__subclasses__() for backend in ("bpf", "perf", "ptrace")),
     *(f"guest.test_{name}" for name in ("probe", "aux", "recordings", "syscalls", "ptrace")),

@@ -68,6 +68,10 @@ class KernelEdges:
         shown = '"unread"' if "read at entry" in self.done.stderr else "0x[0-9a-f]+"
         self.assertRegex(call, rf"^write\(fd: 99, buf: {shown}, count: 6\) = -1 EBADF")
 
+    def test_empty_string(self):
+        lines = self.trace_json("--backend", "bpf", "-e", "execve", "sh", "-c", "exec /bin/true '' x")
+        self.assertEqual(lines[-1]["args"]["argv"], ["/bin/true", "", "x"])
+
     def test_longest_path(self):
         self.assertIn(f"filename: {'/' * 4094}x,", self.edge("longest_path", "openat")[-1])
 

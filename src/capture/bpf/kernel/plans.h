@@ -47,6 +47,12 @@ INLINE void note_fault(struct task_state *state, const struct chunk *chunk, uint
     state->fault_count++;
 }
 
+/* Its length, or less than 0. Older kernels count the NUL of every string but the empty one. */
+INLINE long read_user_string(void *to, uint32_t room, const void *address)
+{
+    return (bpf_probe_read_user_str(to, room, address) ?: 1) - 1;
+}
+
 /* `tag` is the chunk's kind, and above it the argument. Returns the first byte. */
 VERIFIED_ONCE int add_memory(uint32_t slot, struct task_state *state, uint32_t tag,
                              uint64_t address, uint64_t limit)
@@ -65,7 +71,7 @@ VERIFIED_ONCE int add_memory(uint32_t slot, struct task_state *state, uint32_t t
         chunk->status = is_string ? CHUNK_COMPLETE : CHUNK_CUT;
     }
     if (is_string)
-        copied = bpf_probe_read_user_str(chunk + 1, (uint32_t)limit + 2, (const void *)address) - 1;
+        copied = read_user_string(chunk + 1, (uint32_t)limit + 2, (const void *)address);
     else
         copied =
             bpf_probe_read_user(chunk + 1, (uint32_t)limit, (const void *)address) ?: (long)limit;

@@ -33,7 +33,7 @@ INLINE void send_input(const struct task_state *state, const struct fault *fault
         return;
 
     long copied = fault->kind == CHUNK_STRING
-                      ? bpf_probe_read_user_str(input->data, (uint32_t)limit + 2, address) - 1
+                      ? read_user_string(input->data, (uint32_t)limit + 2, address)
                       : bpf_probe_read_user(input->data, (uint32_t)limit, address) ?: (long)limit;
     uint64_t length = (uint64_t)copied < limit ? (uint64_t)copied : limit;
 
