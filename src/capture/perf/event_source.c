@@ -10,10 +10,16 @@
 #include "capture/perf/reader.h"
 #include "symbols/build_id.h"
 
+#ifdef __aarch64__
+#define TEXT_START "_stext" /* its kallsyms has no _text */
+#else
+#define TEXT_START "_text"
+#endif
+
 static void send_kernel_mapping(struct perf_reader *reader, const char *module, uint64_t start,
                                 uint64_t length)
 {
-    char *name = module ? xasprintf("[%s]", module) : xstrdup("[kernel.kallsyms]_text");
+    char *name = module ? xasprintf("[%s]", module) : xstrdup("[kernel.kallsyms]" TEXT_START);
     struct build_id id = build_id_of_kernel(module);
     struct record_mapping *mapping = record_begin(&reader->record, RECORD_MAPPING);
     struct stage *backlog = perf_reader_backlog(reader);
@@ -41,7 +47,7 @@ static void find_kernel_text(uint64_t *start, uint64_t *end)
     while (symbols && !*end && fgets(line, sizeof(line), symbols)) {
         const char *name = strrchr(line, ' ') ?: "";
 
-        if (strcmp(name, " _text\n") == 0)
+        if (strcmp(name, " " TEXT_START "\n") == 0)
             *start = strtoull(line, NULL, 16);
         if (strcmp(name, " _etext\n") == 0)
             *end = strtoull(line, NULL, 16);
