@@ -3,13 +3,24 @@
 import signal
 import subprocess
 
-from support import PATIENCE, TRACE, program, wait_until
+from e2e import test_calls
+from support import PATIENCE, ROOT, TRACE, program, wait_until
 from support.kernel_edges import KernelEdges
 from support.stream import StreamCase, calls
 
 
 class Edges(KernelEdges, StreamCase):
     pass
+
+
+class Families(test_calls.Family):
+    """Those that lean most on what differs between kernels: strings, descriptors and sockets."""
+
+    def test_expected_lines(self):
+        for name, bits in ("exec_mmap", 64), ("files", 32), ("network", 64), ("signal", 64):
+            with self.subTest(name):
+                self.source = ROOT / f"tests/e2e/programs/calls_{name}.c"
+                self.check_backend("bpf", bits)
 
 
 class WholeMachine(StreamCase):
