@@ -6,7 +6,7 @@ CLANG ?= clang
 HOSTCC ?= $(CC)
 PKG_CONFIG ?= pkg-config
 
-PACKAGES := libbpf libelf libdw libtraceevent libtracefs libunwind-generic audit libzstd liblzma \
+PACKAGES := libbpf libelf libdw libtraceevent libunwind-generic audit libzstd liblzma \
 	ncursesw
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla $(WERROR)

@@ -29,6 +29,7 @@ static struct line_state *survey(struct site *site, const char *name, size_t *co
     struct line_state *states = NULL;
     struct error ignored;
 
+    *count = 0;
     places_of_scope(&site->place, &places);
     for (size_t i = 0; i < places.count; i++) {
         struct site there = {site->target, places.items[i], site->arena};

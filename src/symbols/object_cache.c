@@ -160,7 +160,7 @@ struct object *object_cache_get(struct object_cache *cache, struct mapped_file *
         return object;
     if (file->is_missing)
         return NULL;
-    if (!is_usable(cache, object)) {
+    if (!object || !is_usable(cache, object)) {
         object = map_get(&cache->by_inode, key_of_inode(file));
         if (!is_usable(cache, object))
             object = open_object(cache, file, pid, root);

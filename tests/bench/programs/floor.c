@@ -1,4 +1,5 @@
-/* floor tracepoint|function COMMAND...: runs a command with that pair of empty programs attached. */
+/* floor tracepoint|function COMMAND...: runs a command with that pair of empty programs attached.
+ */
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
