@@ -162,6 +162,12 @@ class Attaching(StreamCase):
         self.assertEqual(tracer.wait(PATIENCE), 0)
         self.assertEqual([tid_of(line) for line in self.lines()], [tid])
 
+    def test_one_cpu(self):
+        lines = self.trace("-C", "1", "-e", "getpgid", program("edges"), "take_turns",
+                           under=OWN_NAMESPACE)
+        self.assertEqual([int(re.search(r"pid: (\d+)", line)[1]) for line in lines],
+                         list(range(5000001, 5000400, 2)))
+
     def test_whole_namespace_with_its_own_ids(self):
         self.start("sh", "-c", "while :; do stat /outside; done", stderr=subprocess.DEVNULL)
         lines = self.trace("-a", "-e", "statx", "stat", "/etc/passwd", under=OWN_NAMESPACE)

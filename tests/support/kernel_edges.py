@@ -72,6 +72,11 @@ class KernelEdges:
         lines = self.trace_json("--backend", "bpf", "-e", "execve", "sh", "-c", "exec /bin/true '' x")
         self.assertEqual(lines[-1]["args"]["argv"], ["/bin/true", "", "x"])
 
+    def test_descriptor_is_named_as_it_is_at_each_call(self):
+        self.assertEqual([call.split(")")[0].replace(f"{self.dir}/", "")
+                          for call in calls(self.edge("changing_descriptor", "fsync"))],
+                         [f"fsync(fd: 50{name}" for name in ("<old/a>", "<new/a>", "<b>", "", "<b>")])
+
     def test_longest_path(self):
         self.assertIn(f"filename: {'/' * 4094}x,", self.edge("longest_path", "openat")[-1])
 

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -138,6 +139,35 @@ static void newest_call(void)
     syscall(510, 1L, 2L, 3L, 4L, 5L, 6L);
 }
 
+static void *replace_descriptor(void *unused)
+{
+    dup2(open("b", O_CREAT | O_RDONLY, 0600), 50);
+    return unused;
+}
+
+/* Descriptor 50 becomes another file, or gets another name, between the calls of fsync. */
+static void changing_descriptor(void)
+{
+    pthread_t thread;
+
+    mkdir("old", 0700);
+    dup2(open("old/a", O_CREAT | O_RDONLY, 0600), 50);
+    fsync(50);
+    rename("old", "new");
+    fsync(50);
+    pthread_create(&thread, NULL, replace_descriptor, NULL);
+    pthread_join(thread, NULL);
+    if (fork() == 0)
+        _exit(fsync(50) + close(50) + fsync(50));
+    wait(NULL);
+    execl("/proc/self/exe", "edges", "inherited_descriptor", NULL);
+}
+
+static void inherited_descriptor(void)
+{
+    fsync(50);
+}
+
 struct player {
     atomic_long *turn;
     int side;
@@ -194,13 +224,22 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {
-        CASE(denied),       CASE(forked),
-        CASE(thread_exec),  CASE(exec_at),
-        CASE(exec_script),  CASE(interrupted),
-        CASE(compat_call),  CASE(untouched_path),
-        CASE(never_read),   CASE(newest_call),
-        CASE(longest_path), CASE(take_turns),
-        CASE(on_demand),    CASE(exec_untouched_array),
+        CASE(denied),
+        CASE(changing_descriptor),
+        CASE(inherited_descriptor),
+        CASE(forked),
+        CASE(thread_exec),
+        CASE(exec_at),
+        CASE(exec_script),
+        CASE(interrupted),
+        CASE(compat_call),
+        CASE(untouched_path),
+        CASE(never_read),
+        CASE(newest_call),
+        CASE(longest_path),
+        CASE(take_turns),
+        CASE(on_demand),
+        CASE(exec_untouched_array),
     };
 
     for (size_t i = 0; argc == 2 && i < sizeof(cases) / sizeof(cases[0]); i++) {
