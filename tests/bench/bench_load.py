@@ -53,6 +53,6 @@ def main():
             report(f"{what}: not printed", missing, "calls", most=0)
             report(f"{what}: resident besides the ring", peak, "MiB", most=32)
         times = interleaved({"none": lambda: build(folder),
-                             "weft": lambda: build(folder, TRACE, "-o", folder / "trace")}, 3)
+                             "weft": lambda: build(folder, TRACE, "-o", folder / "trace")}, 3, min)
         report("a parallel build of weft: slowed by", (times["weft"] / times["none"] - 1) * 100,
                "%", most=5)

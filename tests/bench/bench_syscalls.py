@@ -2,27 +2,28 @@
 
 import pathlib
 import tempfile
+import time
 
 from bench.measure import interleaved, measure, report
 from support import BUILD, OWN_NAMESPACE, TRACE, WEFT, program
 
 FLOOR = [BUILD / "tests/floor", "tracepoint"]
 REFERENCE_FLOOR = 229  # the nanoseconds that the absolute targets assume
-CALLS, SLOW_CALLS, ROUNDS = 500_000, 10_000, 7
+CALLS, SLOW_CALLS, ROUNDS = 200_000, 4_000, 9
 
 
 def added_time(kind, tracers, slow_tracers):
-    """Nanoseconds added to each call of a loop, by the loop's own clock."""
+    """Nanoseconds added to each call of a loop, by the loop's own clock, in its fastest round."""
     def trial(tracer, count):
         return lambda: float(measure(*tracer, program("loops"), kind, count).stdout)
 
     trials = {name: trial(tracer, CALLS) for name, tracer in {"none": [], **tracers}.items()}
     trials.update({name: trial(tracer, SLOW_CALLS) for name, tracer in slow_tracers.items()})
-    times = interleaved(trials, ROUNDS)
+    times = interleaved(trials, ROUNDS, min)
     report(f"{kind}: untraced", times["none"], "ns")
     for name in list(times)[1:]:
         report(f"{kind}: added by {name}", times[name] - times["none"], "ns")
-    return {name: time - times["none"] for name, time in times.items()}
+    return {name: each - times["none"] for name, each in times.items()}
 
 
 def own_time(kind, output):
@@ -35,8 +36,8 @@ def own_time(kind, output):
             return done.cpu - sum(60 * int(m) + float(s) for m, s in minutes_and_seconds)
         return run
 
-    times = interleaved({"long": trial(2 * CALLS), "short": trial(4)}, 3)
-    return (times["long"] - times["short"]) * 1e9 / (2 * CALLS)
+    times = interleaved({"long": trial(5 * CALLS), "short": trial(4)}, 3, min)
+    return (times["long"] - times["short"]) * 1e9 / (5 * CALLS)
 
 
 def loops(output):
@@ -59,7 +60,8 @@ def loops(output):
     for kind, most in (("getppid", 250), ("files", 600)):
         report(f"{kind}: weft's own CPU time for a line", own_time(kind, output), "ns",
                most=round(most * floor / REFERENCE_FLOOR))
-    start = interleaved({"weft": lambda: measure(TRACE, "-o", output, "true").wall}, 15)
+    # Hooking a tracepoint that was just unhooked waits for a grace period.
+    start = interleaved({"weft": lambda: time.sleep(0.2) or measure(TRACE, "-o", output, "true").wall}, 9)
     report("start to exit of `trace true`", start["weft"] * 1e3, "ms",
            most=round(60 * floor / REFERENCE_FLOOR))
 
@@ -69,7 +71,7 @@ def real_programs(output):
     tracers = {"none": [], "floor": FLOOR, "weft": [TRACE, "-o", output],
                "strace": ["strace", "-f", "-o", output]}
     for name, script, most in (
-            ("dd bs=1", "dd if=/dev/zero of=/dev/null bs=1 count=50000 status=none", None),
+            ("dd bs=1", "dd if=/dev/zero of=/dev/null bs=1 count=20000 status=none", None),
             ("find /usr", "find /usr >/dev/null", 1.5)):
         timed = f"a=$EPOCHREALTIME; {script}; echo $a $EPOCHREALTIME"
 

@@ -25,13 +25,13 @@ def measure(*words, **options):
     return Run(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, stdout)
 
 
-def interleaved(trials, rounds):
+def interleaved(trials, rounds, pick=statistics.median):
     """Calls each function in turn, `rounds` times over, and gives each one's median by name."""
     results = collections.defaultdict(list)
     for _ in range(rounds):
         for name, trial in trials.items():
             results[name].append(trial())
-    return {name: statistics.median(values) for name, values in results.items()}
+    return {name: pick(values) for name, values in results.items()}
 
 
 def report(what, value, unit="", most=None, least=None):

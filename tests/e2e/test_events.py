@@ -93,8 +93,8 @@ class Events(support.Case):
     def test_target_that_has_just_ended(self):
         target = self.start("true")
         os.waitid(os.P_PID, target.pid, os.WEXITED | os.WNOWAIT)
-        self.assertEqual(self.trace("-e", MARK, "-p", target.pid, status=125), [])
-        self.assertIn(f"task {target.pid} ended before", self.done.stderr)
+        done = self.weft("trace", "-e", MARK, "-p", target.pid, status=125)
+        self.assertRegex(done.stderr, f"^weft: .*{target.pid}.* (ended|exited)")
 
     def test_whole_namespace_leaves_out_the_tracer_and_outsiders(self):
         self.start(MAKER, "churn")

@@ -245,6 +245,9 @@ int programs_attach(struct loaded_programs *loaded, const struct source_config *
 void programs_detach(struct loaded_programs *loaded)
 {
     __atomic_store_n(&loaded->status->running, 0, __ATOMIC_SEQ_CST);
+    /* Taking the first of two programs off a tracepoint waits for a grace period: 60 ms. */
+    bpf_link__destroy(loaded->skeleton->links.touch_inputs);
+    loaded->skeleton->links.touch_inputs = NULL;
     programs__detach(loaded->skeleton);
 }
 
