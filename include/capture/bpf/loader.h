@@ -21,6 +21,8 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
 
 int programs_attach(struct loaded_programs *loaded, const struct source_config *config,
                     struct error *error);
+/* Detaches the program that reads untouched pages, if it is attached. */
+void programs_stop_touching(struct loaded_programs *loaded);
 void programs_detach(struct loaded_programs *loaded);
 
 /* How often the kernel skipped a syscall program because it was preempted on that CPU. */

@@ -7,7 +7,7 @@
 /* The size of each ring. */
 uint64_t choose_ring_bytes(const struct source_config *config);
 
-/* Everything but `touches_pages`, which depends on the kernel. */
+/* `touches_pages` is set if that is worth its cost; the kernel may still not allow it. */
 void choose_settings(struct program_settings *settings, const struct source_config *config,
                      uint32_t cpu_count);
 

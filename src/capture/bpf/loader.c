@@ -151,7 +151,7 @@ static int open_and_load(struct loaded_programs *loaded, const struct source_con
     if (!loaded->skeleton)
         return -errno;
     choose_settings(settings, config, cpu_count);
-    settings->touches_pages = settings->plans && can_sleep_at_entry();
+    settings->touches_pages = settings->touches_pages && can_sleep_at_entry();
 
     int result =
         kernel_btf_extract(bpf_object__btf(loaded->skeleton->obj), btf_fd, &settings->types);
@@ -242,12 +242,17 @@ int programs_attach(struct loaded_programs *loaded, const struct source_config *
     return 0;
 }
 
+void programs_stop_touching(struct loaded_programs *loaded)
+{
+    bpf_link__destroy(loaded->skeleton->links.touch_inputs);
+    loaded->skeleton->links.touch_inputs = NULL;
+}
+
 void programs_detach(struct loaded_programs *loaded)
 {
     __atomic_store_n(&loaded->status->running, 0, __ATOMIC_SEQ_CST);
     /* Taking the first of two programs off a tracepoint waits for a grace period: 60 ms. */
-    bpf_link__destroy(loaded->skeleton->links.touch_inputs);
-    loaded->skeleton->links.touch_inputs = NULL;
+    programs_stop_touching(loaded);
     programs__detach(loaded->skeleton);
 }
 

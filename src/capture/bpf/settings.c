@@ -72,6 +72,21 @@ static uint64_t compile_glob(const char *glob, uint64_t *stars, uint64_t *positi
     return position;
 }
 
+/* The kernel reads a call's paths itself, so they can always be had at its return. */
+static bool copies_more_than_paths(const struct selection *selection)
+{
+    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
+        const struct syscall *syscall = syscall_find(ABI_NATIVE, number);
+
+        if (!syscall || !selection_syscall(selection, ABI_NATIVE, number))
+            continue;
+        for (const struct plan_op *op = &syscall_plans[syscall->entry_plan]; op->code; op++)
+            if (op->code == PLAN_COPY || op->code == PLAN_STRING)
+                return true;
+    }
+    return false;
+}
+
 void choose_settings(struct program_settings *settings, const struct source_config *config,
                      uint32_t cpu_count)
 {
@@ -99,6 +114,8 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .holds = config->filter && call_filter_judges_results(config->filter),
         .counts = counts_in_kernel(config),
         .plans = wants->paths || wants->memory || wants->descriptors || wants->working_directory,
+        .touches_pages =
+            wants->memory && !scope->system_wide && copies_more_than_paths(config->selection),
         .stacks = selection_wants_stacks(config->selection),
         .kernel_stacks = config->selection->kernel_syscall_graph,
     };

@@ -22,12 +22,17 @@
 /* A map of totals rests this long before it is read, so no program can still be writing to it. */
 #define TOTALS_PERIOD (100 * NS_PER_MS)
 
+/* A quarter of a million calls a second. */
+#define FLOOD_WINDOW (40 * NS_PER_MS)
+#define FLOOD_RECORDS 20000
+
 struct bpf_source {
     struct source source;
     const struct source_config *config;
     struct loaded_programs programs;
     struct ring_reader rings[MOST_SHARDS];
     uint64_t totals_due;
+    uint64_t window_end, records_before_window;
     bool has_drained, has_stopped;
 };
 
@@ -85,6 +90,19 @@ static void describe_start(const struct bpf_source *self, struct stage *out)
         find_blocked_calls(self->config, out);
 }
 
+/* A second program on sys_enter costs each call half the floor again, which a flood would feel. */
+static void lighten_flood(struct bpf_source *self)
+{
+    uint64_t now = clock_now();
+
+    if (self->source.stats.records - self->records_before_window > FLOOD_RECORDS)
+        programs_stop_touching(&self->programs);
+    if (now >= self->window_end) {
+        self->window_end = now + FLOOD_WINDOW;
+        self->records_before_window = self->source.stats.records;
+    }
+}
+
 static int drain(struct source *source, struct stage *out, uint64_t *complete, struct error *error)
 {
     struct bpf_source *self = bpf_of(source);
@@ -99,6 +117,7 @@ static int drain(struct source *source, struct stage *out, uint64_t *complete, s
         source->stats.ring_peak = MAX(source->stats.ring_peak, self->rings[i].peak);
     }
     collect_loss(self, out);
+    lighten_flood(self);
     return self->programs.settings.counts ? turn_totals(self, out, error) : 0;
 }
 
