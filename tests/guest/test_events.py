@@ -29,12 +29,14 @@ class Machine(support.Case):
 
 class Tracepoints(Machine):
     def test_every_one_opens_and_prints_or_is_refused(self):
+        self.set("/sys/devices/system/cpu/cpu1/online", "0", "1")  # see "stale" in README.md
         # Closing each waits for a grace period.
         self.set("/sys/kernel/rcu_expedited", "1", "0")
         names = set((TRACEFS / "available_events").read_text().split())
         lines = self.trace("-vv", "-e", "*:*", "sh", "-c", "echo > file; sleep 0.01")
         refused = re.findall(r"leaving out (\S+), which the kernel refuses: \w", self.done.stderr)
-        opened = int(re.search(r"events: (\d+) descriptors", self.done.stderr)[1]) // os.cpu_count()
+        descriptors = int(re.search(r"events: (\d+) descriptors", self.done.stderr)[1])
+        opened = descriptors // os.sysconf("SC_NPROCESSORS_CONF")
         self.assertEqual(opened - 1 + len(refused), len(names))
         self.assertLess(len(refused), 20)
         shown = {re.match(r"([\w:-]+)\(.*\)$", line)[1] for line in bodies(lines) if "LOST" not in line}
