@@ -15,7 +15,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(filter -I%, \
 	$$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))))$(PACKAGE_CFLAGS)
 LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -pthread $(LDLIBS)
-SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) \
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) \
 	$(CPPFLAGS)
 
 ifndef V
@@ -33,9 +33,9 @@ all: $(BUILD)/weft $(BUILD)/trace
 # A rules.mk adds what it writes under $(BUILD)/generated to these.
 GENERATED_SOURCES :=
 GENERATED_HEADERS :=
-include $(wildcard beautifiers/rules.mk src/capture/bpf/rules.mk)
+include $(wildcard beautifiers/rules.mk src/source/bpf/rules.mk)
 
-SOURCES := $(filter-out %.bpf.c,$(wildcard src/*/*.c src/*/*/*.c)) $(GENERATED_SOURCES)
+SOURCES := $(sort $(shell find src -mindepth 2 -name "*.c" ! -name "*.bpf.c")) $(GENERATED_SOURCES)
 OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,src/main.c $(SOURCES))
 
 $(BUILD)/objects/%.o: %.c Makefile | $(GENERATED_HEADERS)

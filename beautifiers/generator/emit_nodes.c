@@ -1,4 +1,4 @@
-/* Types, members and expressions as the nodes of syscalls/nodes.h. */
+/* Types, members and expressions as the nodes of abi/nodes.h. */
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-/* Enums and flag sets as the tables of syscalls/constants.h. */
+/* Enums and flag sets as the tables of abi/constants.h. */
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,12 +1,12 @@
-/* Syscalls as the rows behind syscalls/table.h. */
+/* Syscalls as the rows behind abi/table.h. */
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "abi/generated.h"
 #include "base/alloc.h"
 #include "decode/value.h"
 #include "emitter.h"
 #include "planner.h"
-#include "syscalls/generated.h"
 
 static const struct syscall_class classes[] = {
     {"file", 1 << 0},     {"desc", 1 << 1},   {"process", 1 << 2}, {"network", 1 << 3},

@@ -1,8 +1,8 @@
 /* The generated tables, as rows of C. Equal rows are shared, also between ABIs. */
 #pragma once
 
+#include "abi/table.h"
 #include "model.h"
-#include "syscalls/table.h"
 
 struct table {
     struct text rows;

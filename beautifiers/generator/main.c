@@ -110,8 +110,8 @@ static char *tables_source(struct output *output)
     struct emitter *emitter = &output->emitter;
     struct text out = {0};
 
-    text_add(&out, "#include \"forms.h\"\n#include \"syscalls/constants.h\"\n"
-                   "#include \"syscalls/generated.h\"\n#include \"syscalls/nodes.h\"\n\n"
+    text_add(&out, "#include \"forms.h\"\n#include \"abi/constants.h\"\n"
+                   "#include \"abi/generated.h\"\n#include \"abi/nodes.h\"\n\n"
                    "#define START 1\n");
     add_lookups(&out, output);
     text_add(&emitter->aliases, "{0},\n");

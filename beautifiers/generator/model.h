@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "abi/nodes.h"
 #include "base/text.h"
 #include "record/record.h"
-#include "syscalls/nodes.h"
 #include "tokens.h"
 
 /* Expressions that resolve() replaces. */

@@ -1,8 +1,8 @@
 /* Compiling a syscall's description into the capture plan of its entry or its exit. */
 #pragma once
 
+#include "abi/plan.h"
 #include "model.h"
-#include "syscalls/plan.h"
 
 struct operand {
     uint8_t base; /* a register */

@@ -1,7 +1,7 @@
 /* What the command line asks of `weft probe`. */
 #pragma once
 
-#include "probe/reports.h"
+#include "tracefs/probe/reports.h"
 
 enum probe_action {
     PROBE_ADD,

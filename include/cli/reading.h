@@ -4,8 +4,8 @@
 #include "base/parse.h"
 #include "base/writer.h"
 #include "cli/command.h"
-#include "state/sink.h"
-#include "symbols/resolver.h"
+#include "debuginfo/resolver.h"
+#include "model/sink.h"
 
 struct time_range {
     uint64_t start, end; /* 0 for no end */

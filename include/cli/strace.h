@@ -1,8 +1,8 @@
 /* The parts of `weft strace`. */
 #pragma once
 
-#include "cli/session.h"
-#include "output/strace.h"
+#include "session/session.h"
+#include "view/strace.h"
 
 struct strace_user {
     const char *name; /* as it was typed; or NULL */

@@ -1,9 +1,9 @@
 /* The totals and pictures that `weft trace` shows beside its lines, or in their place. */
 #pragma once
 
-#include "cli/session.h"
-#include "output/pictures.h"
-#include "output/summary.h"
+#include "session/session.h"
+#include "view/pictures.h"
+#include "view/summary.h"
 
 /* Zeroed asks for none. */
 struct view_settings {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/value.h"
-#include "state/sink.h"
+#include "model/sink.h"
 
 struct decode_options {
     bool verbose;  /* every field of big structs, and the environment */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/value.h"
-#include "state/sink.h"
+#include "model/sink.h"
 
 struct decoded_event {
     const char *name; /* "sched:sched_switch", "cs_etm:aux", "majfault" */

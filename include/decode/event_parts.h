@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "capture/perf/format.h"
 #include "decode/event.h"
+#include "tracefs/event_format.h"
 
 /* The bytes of one event, and where to put its values. */
 struct event_bytes {

@@ -6,9 +6,9 @@
 
 #include <stdbool.h>
 
+#include "abi/constants.h"
 #include "base/arena.h"
 #include "record/descriptor.h"
-#include "syscalls/constants.h"
 
 enum value_kind {
     VALUE_SIGNED, /* `raw` is sign-extended */

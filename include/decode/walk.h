@@ -1,8 +1,8 @@
 /* The decoder's walk over the nodes of a description and the chunks of a call. */
 #pragma once
 
+#include "abi/nodes.h"
 #include "decode/decoding.h"
-#include "syscalls/nodes.h"
 
 /* Where a type's bytes are. */
 struct place {

@@ -1,8 +1,8 @@
 /* What the names in a filter stand for in one syscall. */
 #pragma once
 
+#include "abi/table.h"
 #include "filter/expression.h"
-#include "syscalls/table.h"
 
 enum binding_kind {
     BOUND_FIXED, /* `value`: a constant, a bare word, or absent */

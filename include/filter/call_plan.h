@@ -4,7 +4,7 @@
 #include "filter/call_rules.h"
 
 enum {
-    FILTER_MOST_OPERATIONS = 1 << 14, /* in all plans; further calls are judged later */
+    FILTER_MAX_OPERATIONS = 1 << 14, /* in all plans; further calls are judged later */
 };
 
 /*

@@ -1,8 +1,8 @@
 /* Tells a user what is wrong with a filter on syscalls. */
 #pragma once
 
-#include "capture/selection.h"
 #include "filter/expression.h"
+#include "selection/selection.h"
 
 /* Checks a filter's names against the calls that it is bound to. */
 int check_syscall_filter(const struct expression *expression, const struct selection *selection,

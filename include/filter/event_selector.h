@@ -1,8 +1,8 @@
 /* Finds the item of -e, or the switch, that a type of event answers to. */
 #pragma once
 
-#include "capture/selection.h"
-#include "state/sink.h"
+#include "model/sink.h"
+#include "selection/selection.h"
 
 /* Or NULL. Of several it is the last, and one that only switches comes after all others. */
 const struct selector *event_selector_find(const struct selection *selection,

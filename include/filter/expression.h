@@ -9,7 +9,7 @@
 
 enum {
     FILTER_LONGEST = 4096,
-    FILTER_MOST_NODES = 256,
+    FILTER_MAX_NODES = 256,
     FILTER_DEEPEST = 32,
 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "capture/selection.h"
-#include "state/sink.h"
+#include "model/sink.h"
+#include "selection/selection.h"
 
 struct limits {
     bool any;

@@ -1,8 +1,8 @@
 /* Drops the items that were not asked for, live and in a replay. */
 #pragma once
 
-#include "capture/source.h"
-#include "state/sink.h"
+#include "model/sink.h"
+#include "source/source.h"
 
 #define RUNTIME_EVENT "sched:sched_stat_runtime"
 

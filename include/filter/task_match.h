@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "capture/scope.h"
-#include "state/sink.h"
+#include "model/sink.h"
+#include "selection/scope.h"
 
 /* Set `scope` and `replay`, and zero the rest. */
 struct task_match {

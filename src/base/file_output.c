@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_LINKS = 40
+    MAX_LINKS = 40
 };
 
 struct walk {
@@ -54,7 +54,7 @@ static int expand_link(struct walk *walk, const char *name, const char *after)
     if (length <= 0)
         return 0;
     walk->foreign_link = status.st_uid != 0 && status.st_uid != geteuid();
-    if (walk->foreign_link || ++walk->links > MOST_LINKS)
+    if (walk->foreign_link || ++walk->links > MAX_LINKS)
         return -ELOOP;
     if ((size_t)length + strlen(after) >= sizeof(target))
         return -ENAMETOOLONG;

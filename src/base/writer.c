@@ -11,7 +11,7 @@
 
 enum {
     BATCH_SIZE = 256 * 1024,
-    MOST_SPARES = 4,
+    MAX_SPARES = 4,
 };
 
 struct batch {
@@ -57,7 +57,7 @@ static void write_first(struct writer *writer)
 
     writer->failure = failure;
     writer->queued -= batch->text.length;
-    if (writer->spare_count < MOST_SPARES) {
+    if (writer->spare_count < MAX_SPARES) {
         batch->text.length = 0;
         batch->next = writer->spares;
         writer->spares = batch;

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/table.h"
 #include "base/affix.h"
 #include "base/file.h"
 #include "cli/command.h"
-#include "probe/tracefs.h"
-#include "syscalls/table.h"
+#include "tracefs/mount.h"
 
 /* The word so far. Its first `kept` bytes, such as the earlier items of a list, stay. */
 struct typed {

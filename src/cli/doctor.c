@@ -4,7 +4,7 @@
 
 #include "base/escape.h"
 #include "cli/command.h"
-#include "cli/trials.h"
+#include "session/feature_checks.h"
 
 static const struct {
     const char *name;

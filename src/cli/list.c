@@ -3,13 +3,13 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "abi/table.h"
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/suggest.h"
-#include "capture/perf/tracepoints.h"
 #include "cli/command.h"
-#include "probe/installed.h"
-#include "syscalls/table.h"
+#include "tracefs/probe/installed.h"
+#include "tracefs/tracepoints.h"
 
 enum {
     NAME_COLUMNS = 50,

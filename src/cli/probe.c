@@ -135,7 +135,7 @@ static int take_words(struct probe_settings *settings, const char *words, struct
 
 static int run(int argc, char **argv)
 {
-    struct probe_settings settings = {.resolve.most = DEFAULT_MOST_PROBES, .demangled = true};
+    struct probe_settings settings = {.resolve.most = DEFAULT_MAX_PROBES, .demangled = true};
     struct text words = {0}, out = {0};
     struct error error;
     char **rest;

@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "base/suggest.h"
 #include "cli/probe.h"
-#include "probe/installed.h"
-#include "probe/names.h"
+#include "tracefs/probe/installed.h"
+#include "tracefs/probe/names.h"
 
 /* Requests in a row mostly share a target, which is costly to read. */
 struct opened {

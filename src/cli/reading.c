@@ -9,9 +9,9 @@
 
 #include "base/alloc.h"
 #include "cli/option_values.h"
-#include "output/samples/spelling.h"
-#include "perfdata/replay.h"
-#include "state/tracker.h"
+#include "model/tracker.h"
+#include "store/replay.h"
+#include "view/samples/columns.h"
 
 #define AT(field) offsetof(struct reading, field)
 #define DEFAULT_FILE "perf.data"

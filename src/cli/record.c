@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "capture/feedback.h"
-#include "capture/perf/counters.h"
 #include "cli/event_list_options.h"
-#include "cli/session.h"
-#include "perfdata/gate.h"
-#include "perfdata/recorder.h"
+#include "session/feedback.h"
+#include "session/session.h"
+#include "source/perf/counters.h"
+#include "store/gate.h"
+#include "store/recorder.h"
 
 #define AT(field) offsetof(struct record_settings, field)
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "capture/selection.h"
 #include "cli/reading.h"
-#include "output/samples/report.h"
+#include "selection/selection.h"
+#include "view/samples/report.h"
 
 #define AT(field) offsetof(struct report_settings, field)
 

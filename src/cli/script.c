@@ -2,8 +2,8 @@
 #include <errno.h>
 
 #include "cli/reading.h"
-#include "output/lines.h"
-#include "output/samples/script.h"
+#include "view/lines.h"
+#include "view/samples/script.h"
 
 #define AT(field) offsetof(struct script_settings, field)
 

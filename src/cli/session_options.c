@@ -1,5 +1,5 @@
 /* The options that fill in a struct session_settings. */
-#include "cli/session.h"
+#include "session/session.h"
 
 #include <errno.h>
 #include <stdlib.h>

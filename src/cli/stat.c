@@ -1,10 +1,10 @@
 /* weft stat: counts events instead of showing them. */
 #include <errno.h>
 
-#include "capture/scope_names.h"
-#include "cli/counting.h"
 #include "cli/event_list_options.h"
 #include "cli/option_values.h"
+#include "selection/scope_names.h"
+#include "session/counting.h"
 
 #define AT(field) offsetof(struct stat_settings, field)
 #define USUAL_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"

@@ -10,7 +10,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "output/strace/printer.h"
+#include "format/strace/printer.h"
 
 enum {
     FAILURE = 1, /* strace has no other status of its own */

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/affix.h"
-#include "output/top.h"
+#include "view/top.h"
 
 #define AT(field) offsetof(struct view_settings, field)
 

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
+#include "abi/table.h"
 #include "base/alloc.h"
 #include "decode/walk.h"
 #include "record/chunks.h"
-#include "syscalls/table.h"
 
 enum {
     EFFORT_OF_A_CALL = 4 << 20

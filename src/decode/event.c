@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "abi/table.h"
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -10,7 +11,6 @@
 #include "decode/call.h"
 #include "decode/event_parts.h"
 #include "record/chunks.h"
-#include "syscalls/table.h"
 
 /* What is worked out once for each event type. */
 struct compiled_type {

@@ -1,12 +1,12 @@
 /* A tracepoint's fields as typed values. */
 #include <netinet/in.h>
 
+#include "abi/table.h"
 #include "decode/event_parts.h"
 #include "record/chunks.h"
-#include "syscalls/table.h"
 
 enum {
-    MOST_ELEMENTS = 1024,
+    MAX_ELEMENTS = 1024,
     KERNEL_MINOR_BITS = 20,
 };
 
@@ -192,8 +192,8 @@ static struct value *decode_array(const struct field_step *step, const struct ev
     size_t count = length / field->element_size;
 
     value = value_new(event->arena, VALUE_ARRAY, 0);
-    value->count = (uint32_t)MIN(count, MOST_ELEMENTS);
-    value->flags = count > MOST_ELEMENTS ? VALUE_CUT : 0;
+    value->count = (uint32_t)MIN(count, MAX_ELEMENTS);
+    value->flags = count > MAX_ELEMENTS ? VALUE_CUT : 0;
 
     struct value **tail = &value->children;
 
@@ -210,7 +210,7 @@ static struct value *decode_places(const struct field_step *step, const struct e
     struct event_field place = step->field;
 
     place.size = sizeof(uint32_t);
-    for (; value->count < MIN(step->field.size / place.size, MOST_ELEMENTS); value->count++) {
+    for (; value->count < MIN(step->field.size / place.size, MAX_ELEMENTS); value->count++) {
         size_t length = 0;
         const uint8_t *bytes = event_field_bytes(&place, event->raw, event->size, &length);
 

@@ -1,11 +1,11 @@
 /* Names for the numbers in a tracepoint's fields. */
 #include <ctype.h>
 
+#include "abi/table.h"
 #include "decode/event_parts.h"
-#include "syscalls/table.h"
 
 enum {
-    MOST_FLAGS = 64,
+    MAX_FLAGS = 64,
 };
 
 const struct constant *field_constant(const struct field_step *step, uint64_t number)
@@ -53,7 +53,7 @@ static uint32_t attach_sign(struct arena *arena, const struct field_step *step,
 void field_name_flags(struct arena *arena, const struct field_step *step, struct value *value)
 {
     const struct constant **list =
-        arena_alloc(arena, MIN(step->field.name_count, MOST_FLAGS) * sizeof(*list));
+        arena_alloc(arena, MIN(step->field.name_count, MAX_FLAGS) * sizeof(*list));
     uint64_t left = value->raw;
     uint32_t count = 0;
 

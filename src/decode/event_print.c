@@ -12,16 +12,16 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "capture/perf/print_tokens.h"
 #include "decode/event_parts.h"
-#include "probe/field_names.h"
 #include "record/chunks.h"
+#include "tracefs/field_names.h"
+#include "tracefs/print_tokens.h"
 
 enum {
     LARGEST_EVENT = 64 << 10,
     SCRATCH_SIZE = 5 * LARGEST_EVENT, /* past any offset, place and length together */
     LARGEST_COUNT = 4096,
-    MOST_COUNT_FIELDS = 8,
+    MAX_COUNT_FIELDS = 8,
     TRIAL_SECONDS = 2,
 };
 
@@ -29,7 +29,7 @@ struct event_printer {
     struct tep_handle *parser;
     struct trace_seq line;
     const struct record *record; /* being printed */
-    const struct event_field *counts[MOST_COUNT_FIELDS];
+    const struct event_field *counts[MAX_COUNT_FIELDS];
     size_t count_fields;
 };
 
@@ -52,7 +52,7 @@ static bool accept_count(struct event_printer *printer, const struct event_forma
     }
     if (count.end - count.first != 3 || !tokens_have(count, 0, "REC"))
         return is_small_constant(count);
-    for (size_t i = 0; i < format->field_count && printer->count_fields < MOST_COUNT_FIELDS; i++) {
+    for (size_t i = 0; i < format->field_count && printer->count_fields < MAX_COUNT_FIELDS; i++) {
         if (tokens_have(count, 2, format->fields[i].name)) {
             printer->counts[printer->count_fields++] = &format->fields[i];
             return format->fields[i].shape == FIELD_NUMBER;

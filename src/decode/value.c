@@ -1,7 +1,7 @@
 #include "decode/value.h"
 
 enum {
-    MOST_FLAGS = 64,
+    MAX_FLAGS = 64,
 };
 
 static uint32_t match_flags(const struct constant_set *set, uint64_t bits,
@@ -22,7 +22,7 @@ static uint32_t match_flags(const struct constant_set *set, uint64_t bits,
 
         const struct constant *constant = &all_constants[entries[i].constant];
 
-        if ((bits & mask) == constant->value && !(named & mask) && count < MOST_FLAGS) {
+        if ((bits & mask) == constant->value && !(named & mask) && count < MAX_FLAGS) {
             names[count++] = constant;
             named |= mask;
         }
@@ -33,7 +33,7 @@ static uint32_t match_flags(const struct constant_set *set, uint64_t bits,
 
 void value_name_constants(struct value *value, const struct constant_set *set, struct arena *arena)
 {
-    const struct constant *names[MOST_FLAGS];
+    const struct constant *names[MAX_FLAGS];
     uint64_t bits = value->raw, named = 0;
 
     if (value->size && value->size < sizeof(bits))

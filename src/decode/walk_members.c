@@ -1,6 +1,6 @@
 /* The fields of structs and the arguments of calls. */
+#include "abi/table.h"
 #include "decode/walk.h"
-#include "syscalls/table.h"
 
 struct member_list {
     struct value *parent, **end;

@@ -2,9 +2,9 @@
 
 #include <signal.h>
 
+#include "abi/constants.h"
 #include "base/affix.h"
 #include "filter/fields.h"
-#include "syscalls/constants.h"
 
 static struct binding bound(enum binding_kind kind, uint8_t place, uint8_t size, bool is_signed)
 {

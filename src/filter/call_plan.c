@@ -47,8 +47,7 @@ static uint32_t store(struct compilation *compilation, struct plan_builder *plan
             return stored->start;
         }
     }
-    if (!plan->can_reject ||
-        compilation->filter->op_count + plan->count >= FILTER_MOST_OPERATIONS) {
+    if (!plan->can_reject || compilation->filter->op_count + plan->count >= FILTER_MAX_OPERATIONS) {
         compilation->is_exact &= !plan->can_reject;
         free(plan->ops);
         return 0;

@@ -6,7 +6,7 @@
 #include "decode/call.h"
 #include "filter/diagnosis.h"
 #include "filter/fields.h"
-#include "state/call_time.h"
+#include "model/call_time.h"
 
 struct call_rules {
     struct evaluator evaluator;

@@ -3,13 +3,13 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "abi/constants.h"
+#include "abi/nodes.h"
 #include "base/suggest.h"
 #include "filter/binding.h"
-#include "syscalls/constants.h"
-#include "syscalls/nodes.h"
 
 enum {
-    MOST_CALLS_LISTED = 8,
+    MAX_CALLS_LISTED = 8,
     LONGEST_PREFIX = 16,
     LARGEST_NAMED_ERRNO = 600,
 };
@@ -231,11 +231,11 @@ void list_filter_arguments(const char *filter, const struct selection *selection
     for (size_t at = 0; next_filtered(selection, filter, &at, &abi, &syscall);) {
         if (count && abi != ABI_NATIVE)
             break;
-        if (syscall && count++ < MOST_CALLS_LISTED)
+        if (syscall && count++ < MAX_CALLS_LISTED)
             list_call(syscall, error);
     }
-    if (count > MOST_CALLS_LISTED)
-        error_append(error, "\n  and %zu more", count - MOST_CALLS_LISTED);
+    if (count > MAX_CALLS_LISTED)
+        error_append(error, "\n  and %zu more", count - MAX_CALLS_LISTED);
     error_append(error, "\n  every call also has ret, errno, arg0 to arg5, comm, common_pid and "
                         "common_cpu");
 }

@@ -6,11 +6,11 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "base/suggest.h"
-#include "capture/perf/format.h"
 #include "filter/binding.h"
 #include "filter/event_selector.h"
 #include "filter/fields.h"
 #include "record/chunks.h"
+#include "tracefs/event_format.h"
 
 struct event_rule {
     const char *name;

@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-#include "probe/selector.h"
 #include "record/chunks.h"
+#include "tracefs/probe/selector.h"
 
 enum fit {
     FIT_NONE,

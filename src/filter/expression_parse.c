@@ -66,7 +66,7 @@ static char peek(struct parser *parser)
 /* The node runs from `start` to the parser's place. */
 static struct node *make_node(struct parser *parser, enum node_kind kind, size_t start)
 {
-    if (++parser->node_count > FILTER_MOST_NODES)
+    if (++parser->node_count > FILTER_MAX_NODES)
         return fail(parser, start, parser->at, "it has more than 256 names, values and operators");
 
     struct node *node = arena_alloc(&parser->expression->memory, sizeof(*node));

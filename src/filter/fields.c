@@ -74,7 +74,7 @@ static struct operand join_strings(const struct value *array, struct arena *memo
     return operand_of_text(joined, length ? length - 1 : 0);
 }
 
-static struct operand spell_address(const struct value *value, struct arena *memory)
+static struct operand format_address(const struct value *value, struct arena *memory)
 {
     char *text = arena_alloc(memory, INET6_ADDRSTRLEN);
 
@@ -92,7 +92,7 @@ struct operand operand_of_value(const struct value *value, struct arena *memory)
     if (value->kind == VALUE_ARRAY)
         return join_strings(value, memory);
     if (value->kind == VALUE_IP_ADDRESS)
-        return spell_address(value, memory);
+        return format_address(value, memory);
     return operand_of_field(value->raw, value->kind == VALUE_DEVICE ? 8 : value->size,
                             value->kind == VALUE_SIGNED || value->kind == VALUE_DESCRIPTOR);
 }

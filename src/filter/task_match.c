@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/affix.h"
-#include "capture/cgroups.h"
+#include "proc/cgroups.h"
 
 static bool is_target(const struct task_match *match, uint32_t pid, uint32_t tid)
 {

@@ -1,4 +1,4 @@
-"""The tree is as docs/architecture.md says."""
+"""Each folder includes only what docs/architecture.md allows it."""
 
 import re
 import unittest
@@ -6,13 +6,33 @@ import unittest
 from support import ROOT
 
 
+def allowed_includes():
+    """The table of folders: each one's name, and those in its last column."""
+    rows = re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", (ROOT / "docs/architecture.md").read_text(), re.M)
+    return {folder: set(re.findall(r"`(\w+)`", used)) for folder, used in rows}
+
+
+def includes(folder):
+    """Pairs of a file and a header of weft's that it includes."""
+    return [(path.relative_to(ROOT), header) for top in ("src", "include")
+            for path in (ROOT / top / folder).rglob("*.[ch]")
+            for header in re.findall(r'^#include "(\w+/.*)"', path.read_text(), re.M)
+            if not (path.parent / header).exists()]
+
+
 class Layout(unittest.TestCase):
-    def test_includes_point_one_way(self):
-        layers = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
-        self.assertEqual(set(layers), {path.name for path in (ROOT / "src").iterdir() if path.is_dir()})
-        upward = [f"{path.relative_to(ROOT)} includes {used}/"
-                  for place, layer in enumerate(layers) for top in ("src", "include")
-                  for path in (ROOT / top / layer).rglob("*.[ch]")
-                  for used in re.findall(r'^#include "(\w+)/', path.read_text(), re.M)
-                  if used in layers[place + 1:]]
-        self.assertEqual(upward, [])
+    def test_every_folder_is_in_the_table(self):
+        self.assertEqual(set(allowed_includes()),
+                         {path.name for path in (ROOT / "src").iterdir() if path.is_dir()})
+
+    def test_a_folder_includes_exactly_what_its_row_names(self):
+        for folder, allowed in allowed_includes().items():
+            with self.subTest(folder):
+                used = {header.split("/")[0] for _, header in includes(folder)}
+                self.assertEqual(used - {folder, "base", "record"}, allowed)
+
+    def test_a_header_beside_the_sources_is_private(self):
+        self.assertEqual([f"{path} includes {header}" for folder in allowed_includes()
+                          for path, header in includes(folder)
+                          if (ROOT / "src" / header).exists()
+                          and (path.parts[0] == "include" or not header.startswith(folder + "/"))], [])

@@ -4,11 +4,11 @@
  */
 #include <stdlib.h>
 
+#include "abi/table.h"
 #include "decode/call.h"
-#include "output/perf_text.h"
-#include "output/strace/printer.h"
+#include "format/perf.h"
+#include "format/strace/printer.h"
 #include "record/chunks.h"
-#include "syscalls/table.h"
 
 enum {
     CALLS_PER_INPUT = 16,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "symbols/object.h"
+#include "debuginfo/object.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "capture/perf/tracepoints.h"
-#include "capture/perf/translate.h"
-#include "output/perf_text.h"
+#include "format/perf.h"
+#include "source/perf/translate.h"
+#include "tracefs/tracepoints.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 const char *__lsan_default_suppressions(void);

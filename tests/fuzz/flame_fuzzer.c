@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/escape.h"
-#include "output/flame.h"
+#include "view/flame.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/escape.h"
-#include "output/json_text.h"
+#include "format/json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "capture/marker/line.h"
-#include "capture/perf/translate.h"
+#include "source/ftrace/line.h"
+#include "source/perf/translate.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

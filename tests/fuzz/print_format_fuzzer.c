@@ -2,9 +2,9 @@
  */
 #include <stdlib.h>
 
-#include "output/samples/print_format.h"
 #include "record/chunks.h"
 #include "support/traceevent_leaks.h"
+#include "tracefs/print_format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "probe/arguments.h"
-#include "probe/markers.h"
-#include "probe/names.h"
-#include "probe/selector.h"
-#include "probe/x86.h"
+#include "tracefs/probe/arguments.h"
+#include "tracefs/probe/markers.h"
+#include "tracefs/probe/names.h"
+#include "tracefs/probe/selector.h"
+#include "tracefs/probe/x86.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "output/lines.h"
-#include "output/samples/report.h"
-#include "output/samples/script.h"
-#include "perfdata/replay.h"
-#include "state/tracker.h"
+#include "model/tracker.h"
+#include "store/replay.h"
 #include "support/traceevent_leaks.h"
+#include "view/lines.h"
+#include "view/samples/report.h"
+#include "view/samples/script.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

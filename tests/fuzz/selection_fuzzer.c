@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "capture/selection.h"
+#include "selection/selection.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

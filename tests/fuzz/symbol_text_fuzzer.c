@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "symbols/demangle.h"
-#include "symbols/kallsyms.h"
-#include "symbols/resolver/perf_map.h"
+#include "debuginfo/demangle.h"
+#include "debuginfo/kallsyms.h"
+#include "debuginfo/resolver/perf_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

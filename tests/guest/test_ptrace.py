@@ -2,7 +2,7 @@
 
 import pathlib
 
-from e2e import test_ptrace
+from e2e.source import test_ptrace
 from support.users import AS_ORDINARY_USER
 
 YAMA = pathlib.Path("/proc/sys/kernel/yama/ptrace_scope")

@@ -3,7 +3,7 @@
 import signal
 import subprocess
 
-from e2e import test_calls
+from e2e.decode import test_calls
 from support import PATIENCE, ROOT, TRACE, program, wait_until
 from support.kernel_edges import KernelEdges
 from support.stream import StreamCase, calls

@@ -1,16 +1,16 @@
 """The tests of the other layers that run in the arm64 guest, which has gcc but no clang."""
 
-from e2e import test_calls
+from e2e.decode import test_calls
 
 NAMES = [
     "platforms.test_arm64",
     "guest.test_stacks",
-    *(f"e2e.test_stacks.{backend}.test_{name}" for backend in ("Bpf", "Perf", "Ptrace")
+    *(f"e2e.debuginfo.test_stacks.{backend}.test_{name}" for backend in ("Bpf", "Perf", "Ptrace")
       for name in ("through_libc_and_a_realigned_frame", "thread", "signal_frame", "vdso", "jit_code",
                    "a_short_copy_says_that_the_stack_is_cut", "attaching")),
-    "e2e.test_stacks.Kernel",
-    "e2e.test_probe_values.Values.test_gcc_O0_gdwarf_4",
-    *(f"e2e.test_calls.{family.__name__}.test_{backend}_64"
+    "e2e.debuginfo.test_stacks.Kernel",
+    "e2e.tracefs.test_probe_values.Values.test_gcc_O0_gdwarf_4",
+    *(f"e2e.decode.test_calls.{family.__name__}.test_{backend}_64"
       for family in test_calls.Family.__subclasses__() for backend in ("bpf", "perf", "ptrace")),
     *(f"guest.test_{name}" for name in ("probe", "aux", "recordings", "ptrace")),
     "guest.test_syscalls.Edges",

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/plan_run.h"
 #include "base/alloc.h"
-#include "syscalls/plan_run.h"
 
 static void count_call(struct sink *sink, const struct item *item)
 {

@@ -1,8 +1,8 @@
 /* The tables' lookups, and the decoder on records that no live source would make at will. */
+#include "abi/table.h"
 #include "decode/walk.h"
 #include "record/chunks.h"
 #include "support/unit.h"
-#include "syscalls/table.h"
 
 enum {
     BUFFER = 0x1000

@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "capture/marker/line.h"
-#include "capture/perf/ring.h"
-#include "capture/perf/tracepoints.h"
-#include "capture/perf/translate.h"
-#include "output/perf_text.h"
+#include "format/perf.h"
+#include "source/ftrace/line.h"
+#include "source/perf/ring.h"
+#include "source/perf/translate.h"
 #include "support/unit.h"
+#include "tracefs/tracepoints.h"
 
 #define FIELD(declaration, offset, size, is_signed) \
     "\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/path.h"
-#include "capture/cgroups.h"
+#include "proc/cgroups.h"
 #include "support/narrowed.h"
 #include "support/unit.h"
 

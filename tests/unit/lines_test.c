@@ -5,11 +5,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "output/perf_columns.h"
-#include "output/strace.h"
+#include "format/perf/columns.h"
+#include "model/tracker.h"
 #include "record/chunks.h"
-#include "state/tracker.h"
 #include "support/unit.h"
+#include "view/strace.h"
 
 #define START (1000 * NS_PER_SECOND)
 #define BUFFER 0x5000

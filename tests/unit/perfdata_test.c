@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "perfdata/recorder.h"
-#include "perfdata/replay.h"
 #include "record/chunks.h"
 #include "record/frames.h"
+#include "store/recorder.h"
+#include "store/replay.h"
 #include "support/unit.h"
 
 struct collector {

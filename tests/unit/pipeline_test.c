@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "order/sorter.h"
+#include "model/sorter.h"
+#include "model/tracker.h"
 #include "record/chunks.h"
-#include "state/interleave.h"
-#include "state/tracker.h"
 #include "support/unit.h"
+#include "view/interleave.h"
 
 /* Notes each item as a word: "1..." entered, "1=5" whole, "1~5" continued, "1?" unfinished. */
 struct witness {

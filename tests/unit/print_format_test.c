@@ -1,9 +1,9 @@
 /* Compiled print formats, against printf and against known texts. */
 #include <stdio.h>
 
-#include "output/samples/print_format.h"
 #include "record/chunks.h"
 #include "support/unit.h"
+#include "tracefs/print_format.h"
 
 #define FIELDS                                                \
     "name: test\nID: 1\nformat:\n"                            \

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "probe/arguments.h"
-#include "probe/markers.h"
-#include "probe/names.h"
-#include "probe/units.h"
-#include "probe/x86.h"
 #include "support/unit.h"
+#include "tracefs/probe/arguments.h"
+#include "tracefs/probe/markers.h"
+#include "tracefs/probe/names.h"
+#include "tracefs/probe/units.h"
+#include "tracefs/probe/x86.h"
 
 static const char *shown(const char *string)
 {

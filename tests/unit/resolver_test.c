@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "capture/proc_seed.h"
+#include "debuginfo/elf_file.h"
+#include "debuginfo/kallsyms.h"
+#include "debuginfo/resolver.h"
 #include "record/chunks.h"
 #include "record/frames.h"
+#include "source/seed.h"
 #include "support/unit.h"
-#include "symbols/elf_file.h"
-#include "symbols/kallsyms.h"
-#include "symbols/resolver.h"
 
 #define FRAME __attribute__((noinline, disable_tail_calls))
 

@@ -1,4 +1,4 @@
-#include "capture/selection.h"
+#include "selection/selection.h"
 #include "support/unit.h"
 
 static void add(struct selection *selection, const char *list)

@@ -3,11 +3,11 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "output/json_text.h"
-#include "output/perf_text.h"
-#include "output/strace/log.h"
+#include "format/json.h"
+#include "format/perf.h"
 #include "record/frames.h"
 #include "support/unit.h"
+#include "view/strace/log.h"
 
 #define VALUE(of_kind, ...) (&(struct value){.kind = VALUE_##of_kind, __VA_ARGS__})
 #define BYTES(literal) .bytes = (const uint8_t *)(literal), .count = sizeof(literal) - 1

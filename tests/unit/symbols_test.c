@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "debuginfo/demangle.h"
+#include "debuginfo/frame_lookup.h"
+#include "debuginfo/kallsyms.h"
+#include "debuginfo/object.h"
+#include "debuginfo/resolver/perf_map.h"
 #include "support/unit.h"
-#include "symbols/demangle.h"
-#include "symbols/frame_lookup.h"
-#include "symbols/kallsyms.h"
-#include "symbols/object.h"
-#include "symbols/resolver/perf_map.h"
 
 static struct elf_file *open_libc(void)
 {

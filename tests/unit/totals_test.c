@@ -1,10 +1,10 @@
 #include <stdlib.h>
 
-#include "output/flame.h"
-#include "output/histogram.h"
-#include "output/top.h"
 #include "record/latency.h"
 #include "support/unit.h"
+#include "view/flame.h"
+#include "view/histogram.h"
+#include "view/top.h"
 
 static int ascending(const void *left, const void *right)
 {

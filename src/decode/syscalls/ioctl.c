@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "abi/nodes.h"
 #include "decode/decoding.h"
-#include "syscalls/nodes.h"
 
 enum {
     SIZE_SHIFT = 16,

@@ -3,8 +3,8 @@
 #include <linux/filter.h>
 #include <sys/wait.h>
 
+#include "abi/table.h"
 #include "decode/decoding.h"
-#include "syscalls/table.h"
 
 enum {
     EXIT_SIGNAL_BITS = 0xff,

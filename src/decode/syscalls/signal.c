@@ -1,6 +1,6 @@
 /* The hand-written decoders of beautifiers/signal.desc and siginfo.desc. */
+#include "abi/table.h"
 #include "decode/decoding.h"
-#include "syscalls/table.h"
 
 /* A handler is signed only so that SIG_ERR is -1 in each ABI. */
 DECODER(unsigned_address)

@@ -1,8 +1,8 @@
 /* The hand-written decoders for waiting, clocks and memory. */
 #include <unistd.h>
 
+#include "abi/table.h"
 #include "decode/decoding.h"
-#include "syscalls/table.h"
 
 enum {
     CLOCK_KIND_BITS = 3,

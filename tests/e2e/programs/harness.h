@@ -23,7 +23,8 @@
  *
  * To run one family, or one of its tests (bpf_64, ptrace_32, strace_v_64, ...):
  *
- *     make all build/tests/programs{,32}/calls_file && tests/run e2e.test_calls.file[.test_bpf_64]
+ *     make all build/tests/programs{,32}/calls_file && tests/run
+ * e2e.decode.test_calls.file[.test_bpf_64]
  *
  * Threads and forked children may use all of this. Nothing is printed before end_calls().
  */

@@ -1,0 +1,16 @@
+/* The generator's tables behind abi/table.h. */
+#pragma once
+
+#include "abi/table.h"
+
+struct syscall_alias {
+    const char *name; /* NULL ends the list */
+    uint8_t abi;
+    uint16_t number;
+};
+
+extern const struct syscall all_syscalls[];
+/* Indexes in all_syscalls, or 0. */
+extern const uint16_t syscall_indexes[ABI_COUNT][SYSCALL_NUMBERS];
+extern const struct syscall_alias syscall_aliases[];
+extern const struct syscall_argument all_syscall_arguments[];

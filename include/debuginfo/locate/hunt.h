@@ -1,0 +1,31 @@
+/* One search for a debug file: tries candidates until one matches, and remembers near misses. */
+#pragma once
+
+#include "debuginfo/locate.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+struct debug_hunt {
+    const struct debug_search *search; /* or NULL */
+    const char *what;                  /* for messages */
+    struct build_id id;
+    bool has_checksum; /* from .gnu_debuglink; decides only without a build id */
+    uint32_t checksum;
+    bool for_kernel; /* the file must have DWARF, and is mapped */
+
+    struct elf_file *found;
+    struct error refusal; /* its code is 0 until a file of another build turns up */
+};
+
+/* Each does nothing once a file is found. */
+void debug_hunt_try(struct debug_hunt *hunt, const char *path_format, ...) PRINTF_LIKE(2);
+void debug_hunt_try_build_id(struct debug_hunt *hunt);
+
+/* Asks debuginfod as the last resort, and gives the outcome. */
+struct elf_file *debug_hunt_finish(struct debug_hunt *hunt, struct error *error);
+
+/* The path of the file in debuginfod's cache, for the caller to free; or NULL. */
+char *debuginfod_fetch(const struct build_id *id, const char *what);
+
+/* The folder of a file, with links resolved where that is possible, for the caller to free. */
+char *debug_folder_of(const char *path, const struct debug_search *search);

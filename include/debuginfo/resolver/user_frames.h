@@ -1,0 +1,20 @@
+/* Names user addresses, and remembers the names of whole stacks: most of them repeat. */
+#pragma once
+
+#include "debuginfo/resolver/unwind.h"
+
+/* Zeroed is empty. */
+struct stack_cache {
+    struct map stacks;
+    struct arena arena;
+    size_t bytes;
+};
+
+/* Packs at most `room` frames of a walk at `time`. Returns whether it filled that room. */
+bool user_frames_pack(struct stack_cache *cache, const struct walker *walker,
+                      const struct walk *walk, size_t room, uint64_t time, struct text *frames);
+
+/* One address of code or data. Its strings are valid until the next call. */
+struct frame user_frames_name(const struct walker *walker, uint64_t address, uint64_t time);
+
+void stack_cache_free(struct stack_cache *cache);

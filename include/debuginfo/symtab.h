@@ -1,0 +1,23 @@
+/* Finds the ELF symbol that holds an address. */
+#pragma once
+
+#include "debuginfo/elf_file.h"
+
+struct symbol {
+    uint64_t address;
+    const char *name; /* mangled, and perhaps with "@VERSION"; belongs to the file */
+    uint32_t size;
+    uint32_t rank;
+};
+
+/* Zeroed is empty. */
+struct symtab {
+    struct symbol *symbols; /* by address, one for each */
+    size_t count;
+};
+
+/* Adds .symtab and .dynsym. Of aliases, it keeps the name that a caller would write. */
+void symtab_add(struct symtab *table, const struct elf_file *file);
+/* Or NULL. */
+const struct symbol *symtab_at(const struct symtab *table, uint64_t address);
+void symtab_free(struct symtab *table);

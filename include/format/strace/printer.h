@@ -1,0 +1,88 @@
+/*
+ * Values as strace spells them.
+ *
+ * A value without a form is spelled by its kind. For each form NAME in the descriptions, a file
+ * src/format/strace/forms_FAMILY.c defines strace_form_NAME(), with the help of what is here.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "decode/value.h"
+#include "forms.h"
+#include "view/strace.h"
+
+struct strace_printer {
+    struct text *text;
+    const struct strace_style *style;
+    const struct map *tasks;         /* of struct strace_task, for the names of -Y; or NULL */
+    const struct decoded_call *call; /* that the value belongs to; or NULL */
+    enum abi abi;
+    bool verbose;   /* -v */
+    unsigned depth; /* 0 for an argument */
+};
+
+static inline void strace_add(struct strace_printer *printer, const char *literal)
+{
+    text_add(printer->text, literal);
+}
+
+/* Removes `literal` if the text ends with it: for a form that replaces a label or a separator. */
+void strace_take_back(struct strace_printer *printer, const char *literal);
+
+/* By its form, or else as strace_add_plain() does. */
+void strace_add_value(struct strace_printer *printer, const struct value *value);
+/* By its kind. A number that was read through a pointer is in brackets: "[128]". */
+void strace_add_plain(struct strace_printer *printer, const struct value *value);
+/* The same without those brackets. */
+void strace_add_bare(struct strace_printer *printer, const struct value *value);
+
+/* "name=value", or the value alone if it has no name. */
+void strace_add_field(struct strace_printer *printer, const struct value *value);
+/* "a=1, b=2", from `first` on. */
+void strace_add_fields(struct strace_printer *printer, const struct value *first);
+/* "[a b c]" with a separator of " "; it ends in "..." if the array was cut. */
+void strace_add_elements(struct strace_printer *printer, const struct value *array,
+                         const char *separator);
+
+/* The field of a struct with this name, or NULL. */
+const struct value *strace_find_field(const struct value *parent, const char *name);
+
+/* "0x7ffd10" or "NULL". */
+void strace_add_address(struct strace_printer *printer, uint64_t address);
+/* "1234", or "1234<cat>" under -Y. */
+void strace_add_process(struct strace_printer *printer, int64_t id);
+/* As a VALUE_CONSTANTS, a VALUE_DESCRIPTOR, a VALUE_SIGNAL and a VALUE_SIGNAL_SET. */
+void strace_add_constants(struct strace_printer *printer, const struct value *value);
+void strace_add_descriptor(struct strace_printer *printer, const struct value *value);
+void strace_add_signal(struct strace_printer *printer, int number);
+void strace_add_signal_set(struct strace_printer *printer, uint64_t set);
+/* "S_IFREG|0644" if `symbolic`, else "0100644". */
+void strace_add_mode(struct strace_printer *printer, uint64_t mode, bool symbolic);
+/* "A|B|0x8" from a VALUE_CONSTANTS, whatever -X says. */
+void strace_add_names(struct strace_printer *printer, const struct value *value);
+
+/* In quotes, with escapes as -x says; with `binary`, all in hex. */
+void strace_add_string(struct strace_printer *printer, const void *bytes, size_t length,
+                       bool binary);
+/* Without quotes, to go between '<' and '>'. */
+void strace_add_bracketed(struct strace_printer *printer, const void *bytes, size_t length);
+
+/*
+ * Spells a number that has a name as -X says: the name, the number, or the number and the name in
+ * a comment. If strace_begin_name() returns true, add the name and call strace_end_name().
+ */
+enum strace_base {
+    IN_DECIMAL,
+    IN_HEX,
+    IN_OCTAL,
+};
+
+bool strace_begin_name(struct strace_printer *printer, uint64_t number, enum strace_base base);
+void strace_end_name(struct strace_printer *printer);
+/* All three steps. */
+void strace_add_name(struct strace_printer *printer, uint64_t number, enum strace_base base,
+                     const char *name);
+
+#define DECLARE_FORM(name) \
+    void strace_form_##name(struct strace_printer *printer, const struct value *value);
+FOR_EACH_FORM(DECLARE_FORM)

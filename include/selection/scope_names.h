@@ -1,0 +1,19 @@
+/* Turns the names that users give into the conditions of a scope. */
+#pragma once
+
+#include "selection/scope.h"
+
+/* A name or a number. */
+int scope_set_user(struct scope *scope, const char *user, struct error *error);
+
+/*
+ * With `live` false, for a replay, nothing is looked up on this machine. A container's
+ * `cgroup_path` is then the start of its id, which has no leading '/'.
+ */
+int scope_set_cgroup(struct scope *scope, const char *cgroup, bool live, struct error *error);
+int scope_set_container(struct scope *scope, const char *id, bool live, struct error *error);
+
+/* Refuses a CPU that this machine does not have. */
+int scope_check_cpus(const struct scope *scope, struct error *error);
+
+void scope_free(struct scope *scope);

@@ -1,0 +1,112 @@
+/* What -e, --filter, -F and --marker select. */
+#pragma once
+
+#include "abi/subcalls.h"
+#include "base/error.h"
+
+enum call_graph {
+    CALL_GRAPH_NONE,
+    CALL_GRAPH_FP,
+    CALL_GRAPH_DWARF,
+};
+
+enum {
+    DEFAULT_STACK_DEPTH = 127,
+    LARGEST_STACK_DEPTH = 1024,
+    LARGEST_STACK_COPY = 65528, /* what perf_event_open takes */
+};
+
+struct stack_request {
+    enum call_graph method; /* for user frames */
+    uint32_t depth;         /* of the whole stack; 0 if no stack is wanted */
+    uint32_t copy_size;     /* for CALL_GRAPH_DWARF; 0 leaves it to the source */
+};
+
+enum selector_kind {
+    SELECT_SYSCALLS,   /* a name, a glob, a %class or a /regex */
+    SELECT_TRACEPOINT, /* "sched:sched_wak*", "probe:icmp_rcv" */
+    SELECT_PROBE,      /* "kprobe:tcp_sendmsg size", "uprobe:...", "usdt:..." */
+    SELECT_PMU,        /* "cs_etm/@sink/u", whole */
+    SELECT_NAMED,      /* a software or hardware event: "cpu-clock", "cycles:u" */
+    SELECT_MAJOR_FAULTS,
+    SELECT_MINOR_FAULTS,
+    SELECT_MARKER,
+};
+
+/* One item of an -e list. */
+struct selector {
+    enum selector_kind kind;
+    char *text;                 /* without the terms below */
+    bool negated;               /* syscalls only */
+    bool only_switches;         /* opened for --switch-on or --switch-off, and not shown */
+    bool implied;               /* not named by -e, so it does not turn syscalls off */
+    bool no_stack;              /* its terms turn off the stack that the options ask for */
+    uint64_t most;              /* nr=N, for each event or syscall that it matches; or 0 */
+    struct stack_request stack; /* its terms, or else the options */
+    char *filter;               /* or NULL */
+};
+
+struct selection {
+    struct selector *selectors;
+    size_t count;
+    size_t last_list, last_list_end; /* the selectors of the latest -e */
+
+    /* The rest is set by selection_resolve(). */
+    bool any_syscalls;
+    bool all_syscalls; /* -e did not narrow them */
+    bool any_events;
+    bool named_nothing; /* there was no -e, so a replay shows all that it holds */
+    bool kernel_syscall_graph;
+    /* For each number, and last for all higher or negative ones; NULL if not selected. */
+    const struct selector *syscalls[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+    const struct selector *subcalls[SUBCALLS];
+};
+
+/* Adds one -e list. */
+int selection_add_list(struct selection *selection, const char *list, struct error *error);
+
+/* Adds one selector, for the caller to adjust before it adds another. */
+struct selector *selection_add(struct selection *selection, enum selector_kind kind,
+                               const char *text);
+
+/* Binds a filter to the latest list, or to all syscalls if there is none. */
+int selection_add_filter(struct selection *selection, const char *filter, struct error *error);
+
+/* "fp", "dwarf" or "dwarf,SIZE". */
+int stack_request_parse(struct stack_request *request, const char *text, struct error *error);
+
+enum syscalls_switch {
+    SYSCALLS_UNLESS_EVENTS,
+    SYSCALLS_ON,
+    SYSCALLS_OFF,
+};
+
+/* Fills in the syscall table, and gives `stack` to the selectors without terms. Add no more. */
+void selection_resolve(struct selection *selection, enum syscalls_switch syscalls,
+                       const struct stack_request *stack);
+
+/* Fills in the row of ABI_OTHER, once a recording has said what machine it is from. */
+void selection_resolve_machine(struct selection *selection, const char *machine);
+
+/* What a source captures. For a multiplexer, it is the one of its subcalls that asks for most. */
+static inline const struct selector *selection_syscall(const struct selection *selection,
+                                                       enum abi abi, int32_t number)
+{
+    return selection->syscalls[abi][MIN((uint32_t)number, (uint32_t)SYSCALL_NUMBERS)];
+}
+
+/* The selector that governs one call; or NULL. */
+static inline const struct selector *selection_call(const struct selection *selection,
+                                                    const struct record_enter *enter)
+{
+    if (UNLIKELY(is_multiplexer(enter->abi, enter->number)))
+        return selection->subcalls[subcall_of(enter)];
+    return selection_syscall(selection, enter->abi, enter->number);
+}
+
+/* Whether a selector of an event matches a name such as "sched:sched_switch". */
+bool selector_matches_event(const struct selector *selector, const char *name);
+
+bool selection_wants_stacks(const struct selection *selection);
+
+void selection_free(struct selection *selection);

@@ -1,0 +1,78 @@
+/* One run of the pipeline, live or from a file: what trace, strace, record and script share. */
+#pragma once
+
+#include "base/file.h"
+#include "base/writer.h"
+#include "cli/command.h"
+#include "debuginfo/resolver.h"
+#include "filter/narrowing.h"
+#include "source/source.h"
+
+enum backend {
+    BACKEND_AUTOMATIC,
+    BACKEND_BPF,
+    BACKEND_PERF,
+    BACKEND_PTRACE,
+};
+
+/* Zeroed gives the defaults. */
+struct session_settings {
+    struct workload_setup command;        /* `argv` is NULL if there is none */
+    struct workload_setup before_seccomp; /* the caller's own before_exec, which still runs */
+    const char *input;                    /* a recording to read instead of tracing */
+
+    struct scope scope;
+    const char *user, *cgroup, *container;
+    char cut_comm[COMM_SIZE]; /* what the scope's glob points to, if it was too long */
+    uint64_t delay;           /* nanoseconds between starting the command and tracing it */
+
+    struct selection selection;
+    const char *methods, *methods_binary; /* a struct whose functions are probed, and where */
+    uint64_t most_probes;
+    enum syscalls_switch syscalls;
+    struct narrowing narrowing;
+    struct stack_request stack;
+    struct resolver_options symbols;
+
+    enum backend backend;
+    uint64_t ring_bytes, aux_bytes, queue_bytes;
+    bool snapshot, seccomp, tool_stats, verbose;
+    bool as_strace;     /* wait for every traced task, and take any loss as grave */
+    int ending_signal;  /* set by session_close(): what killed the command, or else ended weft */
+    int failure_status; /* to exit with after a failure, if not 125 */
+};
+
+/* Each sets fields of a struct session_settings. */
+extern const struct option_group target_options, event_options, narrowing_options, stack_options,
+    machinery_options;
+
+struct session;
+
+/*
+ * Checks the settings, and opens the recording or forks the command, which waits. Call it before
+ * making a writer or any other thread. The settings outlive the session.
+ * On failure, `*status` is the status to exit with.
+ */
+struct session *session_open(struct session_settings *settings, int *status, struct error *error);
+
+/* Opens an output as late_outputs_add() does. The session closes it after the run. */
+struct writer *session_open_output(struct session *session, const char *path,
+                                   enum existing_file existing, mode_t mode, struct error *error);
+/* The same for a descriptor that is already open, which it takes over. */
+struct writer *session_adopt_output(struct session *session, int fd, const char *name);
+
+/* Puts the session's narrowing before a sink, as session_run() does. Call it at most once. */
+struct sink *session_narrow(struct session *session, struct sink *next);
+
+/* Each runs to the end, and finishes and frees its sink or stage. Call at most one, once. */
+int session_run(struct session *session, struct sink *sink, struct error *error);
+int session_record(struct session *session, struct stage *recorder,
+                   const struct capture_wants *wants, struct error *error);
+
+/*
+ * Prints `failure` unless it is NULL, closes the outputs, waits for the command, and gives the
+ * status to exit with. A command that was never started is ended.
+ */
+int session_close(struct session *session, const struct error *failure);
+
+void session_settings_free(struct session_settings *settings);

@@ -1,0 +1,54 @@
+/*
+ * Loads and attaches the tracepoint programs: those in a HOOK_SECTION. libbpf relocates them. But
+ * it would read the kernel's BTF a second time to find their tracepoints, and then have them
+ * verified one after the other, which together doubles weft's start-up.
+ */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "source/bpf/kernel_btf.h"
+
+enum {
+    MAX_HOOKS = 8,
+};
+
+struct hook {
+    struct bpf_program *program;
+    struct bpf_insn *instructions;
+    size_t length;
+    struct bpf_prog_load_opts options;
+    int program_fd, link_fd; /* negative while there is none */
+};
+
+/* Zeroed is empty. */
+struct hooks {
+    int handler;
+    struct hook list[MAX_HOOKS];
+    size_t count;
+};
+
+/* Call before the object is opened. `hooks` must stay in place, and be the only ones. */
+int hooks_begin(struct hooks *hooks);
+
+/* Takes the programs that are to be loaded, and writes each one's tracepoint to `names`. */
+void hooks_collect(struct hooks *hooks, struct bpf_object *object,
+                   struct kernel_name names[MAX_HOOKS]);
+
+/*
+ * Call once libbpf has loaded the object and `names` have their ids. `cast` is the id of
+ * bpf_rdonly_cast(), or 0. With `verbose`, a refusal is followed by the verifier's last words.
+ * Returns 0 or a negative errno.
+ */
+int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t cast, bool verbose);
+
+/* In the order of the object. Returns 0 or a negative errno. */
+int hooks_attach(struct hooks *hooks);
+/* Detaches one program if it is attached, or all for NULL. */
+void hooks_detach(struct hooks *hooks, const struct bpf_program *program);
+
+/* How often the kernel skipped a program because it was preempted on that CPU. */
+uint64_t hooks_skipped_runs(const struct hooks *hooks, const struct bpf_program *program);
+
+void hooks_free(struct hooks *hooks);

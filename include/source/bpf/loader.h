@@ -1,0 +1,35 @@
+/* Configures, loads and attaches the BPF programs. */
+#pragma once
+
+#include "source/bpf/hooks.h"
+#include "source/bpf/shared.h"
+#include "source/source.h"
+
+struct programs;
+
+struct loaded_programs {
+    struct programs *skeleton;
+    struct hooks hooks;
+    struct program_settings settings;
+    struct program_status *status; /* shared with the kernel */
+    uint64_t ring_bytes;           /* of each shard */
+    int ring_fds[MAX_SHARDS];
+    int totals_fds[2];
+    int scratches_fd;
+    uint32_t scratch_count;
+};
+
+/* Fails with EPERM or ENOTSUP where BPF cannot be used. Call programs_unload() in any case. */
+int programs_load(struct loaded_programs *loaded, const struct source_config *config,
+                  struct error *error);
+
+int programs_attach(struct loaded_programs *loaded, const struct source_config *config,
+                    struct error *error);
+/* Detaches the program that reads untouched pages, if it is attached. */
+void programs_stop_touching(struct loaded_programs *loaded);
+void programs_detach(struct loaded_programs *loaded);
+
+/* How often the kernel skipped a syscall program because it was preempted on that CPU. */
+uint64_t programs_skipped_runs(const struct loaded_programs *loaded);
+
+void programs_unload(struct loaded_programs *loaded);

@@ -1,0 +1,194 @@
+/* What user space and the BPF programs both know. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "abi/plan.h"
+#include "record/record.h"
+#include "record/wants.h"
+
+enum {
+    RULE_ABIS = 2,      /* the kernel's own, and its 32-bit one */
+    RULE_NUMBERS = 512, /* one more rule serves every other number */
+    MAX_SHARDS = 8,
+    MAX_CPUS = 8192,
+    SCRATCH_SLOTS = 2, /* a CPU: a program may be preempted by the other, but never by itself */
+    SHORT_NAME = 32,   /* is copied by whole words, which may begin this far before a path */
+    PATH_ROOM = SHORT_NAME + PLAN_PATH_LIMIT + 256,
+    CACHE_LINE = 64,
+    KERNEL_SIGINFO_SIZE = 48,
+    NOTED_FAULTS = 2,
+    HELD_SIZE = 1024,
+    EXEC_AREA_LIMIT = 16384,
+};
+
+/* source/bpf/hooks.h loads the programs of these sections, and links their calls of the cast. */
+#define HOOK_SECTION "hook/"
+#define CAST_HELPER 0x7fff0001
+
+#define PROGRAM_LICENCE "Dual MIT/GPL"
+
+enum {
+    RULE_SELECTED = 1,
+    RULE_WATCH_EXIT = 2, /* a selected call may return under this number */
+    RULE_FORKS = 4,
+    RULE_EXECUTES = 8,
+    RULE_UNWINDS = 16, /* its stack is a copy, not a chain of frame pointers */
+    RULE_TAKES_STACK = 32,
+};
+
+/* What to do for one syscall. Plans and filters are indexes in the map of operations. */
+struct call_rule {
+    uint32_t entry_plan, exit_plan;
+    uint32_t entry_filter, exit_filter;
+    uint16_t stack_depth, stack_copy;
+    uint32_t flags;
+};
+
+/* Fixed before loading, so the verifier removes the code that a trace does not use. */
+struct program_settings {
+    struct capture_wants wants;
+    uint32_t inode_type; /* its id in the kernel's BTF; 0 if programs cannot cast an address */
+    uint64_t least_duration;
+    uint64_t wake_level, enter_level; /* bytes in a ring: to wake the reader, to drop an enter */
+    uint64_t lane_mask, lane_room;    /* see struct scratch; both 0 without lanes */
+    uint64_t comm_stars, comm_accept; /* the glob as bit sets of positions; 0 if there is none */
+    uint32_t record_limit, chunk_limit;
+    uint32_t shards;
+    uint32_t uid;
+    bool system_wide, by_ids, inherit;
+    bool by_uid, by_cgroup, by_cpu;
+    bool filters, holds, counts, plans, touches_pages;
+    bool stacks, kernel_stacks;
+};
+
+/* Filled in before the start. */
+struct program_tables {
+    uint8_t flags_in_any_abi[RULE_NUMBERS + 8];
+    struct call_rule rules[RULE_ABIS][RULE_NUMBERS + 1];
+    uint64_t cpus[MAX_CPUS / 64];
+    uint64_t comm_positions[256]; /* where in the glob each byte can stand */
+};
+
+/* Changes while the trace runs. */
+struct program_status {
+    uint32_t running;
+    uint32_t totals_side; /* which of the two maps of totals is in use */
+    uint64_t tasks_to_touch;
+    uint64_t ring_is_full; /* as the last record for it found it */
+    uint64_t padding[5];   /* keeps what is often read apart from what is often written */
+    uint64_t lost, lost_time;
+    uint64_t children; /* that were inherited and are still alive */
+};
+
+/* In the map of ids, a key is an id with one of these. */
+#define ID_PROCESS (UINT64_C(1) << 32)
+#define ID_THREAD (UINT64_C(2) << 32)
+#define ID_EXCLUDED (UINT64_C(3) << 32)
+
+enum verdict {
+    VERDICT_UNKNOWN,
+    VERDICT_IGNORED,
+    VERDICT_AT_EXEC,
+    VERDICT_TRACED,
+};
+
+enum call_phase {
+    CALL_NONE,
+    CALL_DROPPED, /* rejected, or counted as lost */
+    CALL_SENT,
+    CALL_HELD,
+    CALL_COUNTED,
+};
+
+struct fault {
+    uint64_t address;
+    uint32_t length;
+    uint8_t kind, argument;
+};
+
+/* In task storage. */
+struct task_state {
+    uint8_t verdict;
+    uint8_t phase;
+    uint8_t fault_count; /* of inputs that could not be read at entry */
+    bool inherited, has_called, awaits_touch;
+    uint32_t pid, tid;
+    int32_t number;
+    uint32_t rule_abi;
+    uint32_t held_signal; /* ignored by the task, and reported once its call has returned */
+    uint64_t entry_time;
+    uint64_t registers[PLAN_REGISTERS];
+    struct fault faults[NOTED_FAULTS];
+    uint64_t held_info[KERNEL_SIGINFO_SIZE / 8];
+};
+
+/*
+ * The working memory of one syscall program on one CPU, which weft maps too.
+ *
+ * It ends in a lane: a ring with one writer, so it needs no lock, and records are made where they
+ * are read. The next one is made at `published & lane_mask`. One that runs past the mask is not
+ * split; the next then starts at 0. A record that would leave more than lane_room unread goes to
+ * the shared ring instead, so there is always space to make the largest.
+ */
+struct scratch {
+    uint64_t consumed; /* written by weft */
+    uint64_t published __attribute__((aligned(CACHE_LINE)));
+    uint32_t position; /* in the plan */
+    uint32_t used;     /* of the record */
+    uint8_t chunk_phase;
+    bool is_retry, named_directory, rejected;
+    bool path_is_whole;
+    uint32_t path_start;
+    uint64_t dentry, mount, mount_root;
+    uint64_t readable;
+    char path[PATH_ROOM];
+    char lane[] __attribute__((aligned(CACHE_LINE)));
+};
+
+/* Where the record after one of `size` bytes at `position` starts. */
+static inline uint64_t lane_next(uint64_t position, uint64_t size, uint64_t mask)
+{
+    uint64_t next_lap = (position | mask) + 1;
+
+    return position + size < next_lap ? position + size : next_lap;
+}
+
+struct totals_key {
+    uint32_t tid;
+    int32_t number;
+    uint16_t error, bucket;
+    uint32_t abi;
+};
+
+struct totals_value {
+    struct record header;
+    uint64_t count, total, shortest, longest;
+    uint64_t squares; /* of the distances from the bucket's start, after totals_shift() */
+};
+
+/* Keeps the squares of a wide bucket from overflowing. */
+static inline uint32_t totals_shift(uint32_t bucket)
+{
+    return bucket / 16 > 13 ? bucket / 16 - 13 : 0;
+}
+
+enum {
+    DATA_OF_EXEC = 1,    /* this RECORD_CALL_DATA is a struct exec_remains */
+    DATA_OF_SCRIPT = 2,  /* an interpreter and the script's path have replaced argv[0] */
+    DATA_OF_FD_PATH = 4, /* the path starts with "/dev/fd/N" */
+};
+
+/*
+ * What an execve that worked has left of its inputs: the path, and the terminated strings of argv
+ * and of envp. Its chunks stand at fixed places, so it is no record for later stages.
+ */
+struct exec_remains {
+    struct record header;
+    struct chunk path;
+    char path_text[PLAN_PATH_LIMIT];
+    struct {
+        struct chunk chunk;
+        char text[EXEC_AREA_LIMIT];
+    } areas[2];
+};

@@ -1,0 +1,76 @@
+/*
+ * The perf backend. Its source turns each sample into a record of its own; the pairing stage then
+ * joins them in time order, because a task's samples are spread over the rings of all CPUs.
+ */
+#pragma once
+
+#include "source/perf/reader.h"
+#include "source/perf/syscalls/paths.h"
+
+/* What a call does to the state that is followed, whether or not it is selected. */
+enum call_role {
+    ROLE_NONE,
+    ROLE_EXECUTE,
+    ROLE_EXIT,
+    ROLE_EXIT_GROUP,
+    ROLE_FORK,
+    ROLE_SIGRETURN,
+    /* The rest matter to the names of descriptors. */
+    ROLE_CLONE,
+    ROLE_UNSHARE,
+    ROLE_OPEN,
+    ROLE_OPEN_AT,
+    ROLE_OPEN_HOW, /* its flags are in memory */
+    ROLE_CLOSE,
+    ROLE_CLOSE_RANGE,
+    ROLE_DUP,
+    ROLE_DUP2,
+    ROLE_DUP3,
+    ROLE_FCNTL,
+    ROLE_IOCTL,
+    ROLE_CHANGE_DIRECTORY,
+};
+
+enum {
+    /* Flags of RECORD_SIGNAL between the source and the pairing. */
+    SIGNAL_SENT = 0x100, /* not a delivery: this task sent it */
+    SIGNAL_UNHANDLED = 0x200,
+};
+
+/* Rides in the unused end of `info` between the source and the pairing. */
+#define SIGNAL_TARGET_OFFSET (SIGINFO_SIZE - sizeof(uint32_t))
+
+struct call_traits {
+    uint8_t role;
+    uint16_t watcher; /* the type id of the sys_enter event that reports it; or 0 */
+};
+
+struct backend_facts {
+    const struct source_config *config;
+    struct call_traits calls[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+    bool names_descriptors;
+    bool in_first_namespace;
+    enum path_order path_order;
+};
+
+static inline const struct call_traits *traits_of(const struct backend_facts *facts, uint32_t abi,
+                                                  int32_t number)
+{
+    return &facts->calls[abi][MIN((uint32_t)number, (uint32_t)SYSCALL_NUMBERS)];
+}
+
+/* watch.c: adds the sys_enter events, one for each kind of stack, and then sys_exit. */
+int watch_syscalls(struct perf_event_list *events, struct backend_facts *facts,
+                   struct error *error);
+
+/* getname.c: adds events with a string field for each path that a call looks up, or a notice. */
+void watch_paths(struct perf_event_list *events, struct backend_facts *facts);
+
+/* The string field of such an event; or NULL. */
+const struct event_field *path_field(const struct event_format *format);
+#define PATH_ADDRESS_FIELD "weft_address"
+
+/* pairing.c. `names` may be NULL. */
+struct descriptor_names;
+struct stage *pairing_new(const struct backend_facts *facts, struct descriptor_names *names,
+                          struct stage *next);

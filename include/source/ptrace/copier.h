@@ -1,0 +1,42 @@
+/* Adds to a record what plans and stack requests ask of a stopped task. */
+#pragma once
+
+#include "abi/plan_run.h"
+#include "proc/socket.h"
+#include "selection/selection.h"
+#include "source/ptrace/memory.h"
+
+enum {
+    FD_FOLDERS = 32,
+};
+
+/* /proc/TID/fd, kept open: walking there costs more than reading a link. */
+struct fd_folder {
+    uint32_t tid; /* or 0 */
+    int fd;
+};
+
+struct copier {
+    struct plan_host host;
+    struct capture_wants wants;
+    struct socket_lookup *sockets;
+    struct fd_folder folders[FD_FOLDERS];
+    struct task_memory memory;
+    struct text scratch;
+
+    uint32_t pid;
+    struct text *record;
+    enum chunk_phase phase;
+    bool has_working_directory;
+};
+
+void copier_init(struct copier *copier, const struct capture_wants *wants);
+void copier_destroy(struct copier *copier);
+
+/* Call for each record, before running a plan with `host`. The record's header names the task. */
+void copier_begin(struct copier *copier, struct text *record, enum chunk_phase phase);
+
+/* Call when a thread id may come to mean another task. */
+void copier_forget(struct copier *copier, uint32_t tid);
+
+void copier_add_stack(struct copier *copier, const struct stack_request *request);

@@ -1,0 +1,58 @@
+/* One attached thread. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "abi/plan.h"
+#include "base/map.h"
+#include "record/record.h"
+
+/* What the threads of a process share. */
+struct traced_process {
+    uint32_t pid;
+    size_t threads;
+    bool mappings_are_current;
+    struct map sent_mappings; /* a set of hashes */
+};
+
+struct tracee {
+    uint32_t tid;
+    struct traced_process *process;
+    bool was_interrupted; /* by the tracer, and has not stopped for that yet */
+    bool is_excluded;     /* followed only for its children's sake */
+    bool awaits_exec;     /* the command, while it is still weft's own code */
+    bool is_group_stopped;
+
+    char comm[COMM_SIZE];
+    uint32_t uid;
+    uint64_t cgroup;
+    uint64_t identified_at; /* when those three were read */
+    bool opened_for_writing;
+
+    struct {
+        bool is_open, is_reported;
+        enum abi abi;
+        int32_t number;
+        uint32_t cpu;
+        uint64_t entry_time;
+        uint64_t registers[PLAN_REGISTERS];
+    } call;
+};
+
+/* Zeroed is empty. */
+struct tracees {
+    struct map by_tid, processes;
+};
+
+static inline struct tracee *tracees_find(const struct tracees *tracees, uint32_t tid)
+{
+    return map_get(&tracees->by_tid, tid);
+}
+
+struct tracee *tracees_add(struct tracees *tracees, uint32_t pid, uint32_t tid);
+void tracees_remove(struct tracees *tracees, struct tracee *tracee);
+
+/* After an exec by a thread that was not the leader: it replaces the one that had `tid`. */
+void tracees_renumber(struct tracees *tracees, struct tracee *tracee, uint32_t tid);
+
+void tracees_free(struct tracees *tracees);

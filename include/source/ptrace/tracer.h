@@ -1,0 +1,34 @@
+/* Follows attached tasks from stop to stop. All of it runs on the one thread that attached. */
+#pragma once
+
+#include "source/ptrace/reporter.h"
+
+struct task_stop {
+    uint32_t tid;
+    int status; /* as wait() gives it */
+};
+
+struct tracer {
+    struct reporter reporter;
+    struct tracees tracees; /* changes only while the queue is locked */
+
+    struct task_stop *batch;
+    size_t batch_count;
+    struct task_stop *strangers; /* new tasks that stopped before their parent told of them */
+    size_t stranger_count;
+    uint32_t poll_interval, waits_until_poll;
+
+    bool command_was_reaped;
+    int command_status;
+};
+
+/* Stops every task once, so that its syscalls stop from then on. */
+void tracer_begin_reporting(struct tracer *tracer);
+
+/*
+ * Handles the stops that there are; with `may_block`, waits for one or for a signal first.
+ * Returns false once no task is left.
+ */
+bool tracer_step(struct tracer *tracer, bool may_block);
+
+void tracer_destroy(struct tracer *tracer);

@@ -1,0 +1,33 @@
+/* Turns the records of a file that perf wrote into weft's, in time order. */
+#pragma once
+
+#include "record/stage.h"
+#include "store/catalog.h"
+
+/* Set the first three fields, zero the rest, and call importer_start(). */
+struct importer {
+    struct catalog *catalog;
+    struct stage *out;
+    bool ignores_rounds; /* several files are read side by side */
+
+    bool is_stopped; /* `out` wants no more */
+    uint64_t time;   /* of the latest record that had one */
+    uint64_t unknown_records, orphans;
+
+    struct stage *sorter;
+    struct stage sorted; /* what the sorter leads to */
+    struct text record, definition;
+    uint64_t first_time, last_time, last_of_round;
+    size_t held_bytes;
+    size_t defined_events;
+    bool has_session, has_loss;
+};
+
+void importer_start(struct importer *importer);
+
+/* Takes the latest record of `input`, and whatever follows it outside its size. */
+int importer_take(struct importer *importer, struct input *input, struct perf_event_header *header,
+                  struct error *error);
+
+/* Passes on what is still held, and frees the importer's own memory. */
+void importer_end(struct importer *importer);

@@ -1,0 +1,62 @@
+/* A probe as the kernel takes it: one line of kprobe_events or uprobe_events. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+enum {
+    LONGEST_PROBE_NAME = 63,
+    DEFAULT_MAX_PROBES = 128,
+};
+
+struct probe_definition {
+    const char *kind; /* "p", "r" or "r16" */
+    const char *group, *event;
+    const char *path;      /* of a user probe's file; NULL in the kernel */
+    const char *place;     /* "_text+123", "ext4:ext4_sync_fs+4"; after a path, "0x1130(0x4010)" */
+    const char *arguments; /* each with a space before it */
+    const char *enums;     /* as tracefs/field_names.h says; or NULL */
+    const char *origin;    /* for people: "tcp_sendmsg with size" */
+    const char *symbol;    /* the kernel function that holds it; or NULL */
+    bool may_rename;       /* takes a number even without --force: not its point's first place */
+    bool optional;         /* one of several places, so left out if it cannot be probed */
+};
+
+/* Zeroed is empty. The arena holds the strings. */
+struct probe_definitions {
+    struct probe_definition *items;
+    size_t count;
+    struct arena arena;
+};
+
+/* Whether the text is in the kernel's syntax rather than perf probe's. */
+bool probe_definition_is_raw(const char *text);
+
+/* Adds a line in the kernel's syntax. */
+int probe_definitions_parse(struct probe_definitions *list, const char *line, struct error *error);
+
+/* The line, for the caller to free. */
+char *probe_definition_format(const struct probe_definition *definition);
+
+const struct probe_definition *probe_definitions_find(const struct probe_definitions *list,
+                                                      const char *group, const char *event);
+
+/*
+ * Numbers the events (_1, _2) whose names are taken, in the list or in `existing`. Without `force`,
+ * a taken name is an error for a point's first place.
+ */
+int probe_definitions_number(struct probe_definitions *list,
+                             const struct probe_definitions *existing, bool force,
+                             struct error *error);
+
+void probe_definitions_free(struct probe_definitions *list);
+
+/* Whether the kernel takes it as the name of a group, an event or an argument. */
+bool probe_name_is_valid(const char *name);
+/* The nearest such name of at most `longest` bytes. */
+char *probe_name_from(struct arena *arena, const char *text, size_t longest);
+
+char *probe_strdup(struct arena *arena, const char *string);
+char *probe_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);

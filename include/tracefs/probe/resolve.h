@@ -1,0 +1,35 @@
+/* Turns what users write into the kernel's definitions. */
+#pragma once
+
+#include "tracefs/probe/definition.h"
+
+/* Zeroed means the running kernel. The strings must outlive the target. */
+struct target_options {
+    const char *binary;  /* -x: a path, or a command's name */
+    const char *module;  /* -m: a name or a path */
+    const char *vmlinux; /* -k */
+    const char *source;  /* -s */
+    const char *symfs;
+    bool offline; /* nothing will be installed, so files need not be the running kernel's */
+};
+
+struct resolve_options {
+    uint64_t most;   /* places for one point */
+    bool no_inlines; /* leave out inlined copies */
+    bool by_type;    /* fetch char pointers as strings, and name enums */
+};
+
+/* The kernel, a module or a user file, with what is known about it. It is read as needed. */
+struct target;
+
+struct target *target_open(const struct target_options *options, struct error *error);
+void target_close(struct target *target);
+
+/* Adds a definition for each place of one probe, in perf probe's syntax or the kernel's. */
+int probe_resolve(struct target *target, const char *text, const struct resolve_options *options,
+                  struct probe_definitions *list, struct error *error);
+
+/* The same for the entry of each function that takes a pointer to the struct. */
+int probe_resolve_methods(struct target *target, const char *type,
+                          const struct resolve_options *options, struct probe_definitions *list,
+                          struct error *error);

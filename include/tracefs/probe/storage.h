@@ -1,0 +1,70 @@
+/* Where a value is at one address, in terms that the kernel can fetch. */
+#pragma once
+
+#include "tracefs/probe/places.h"
+#include "tracefs/probe/type.h"
+
+enum fetch_base {
+    FETCH_NOTHING,  /* optimised out, or beyond what the kernel can compute */
+    FETCH_TEXT,     /* a 64-bit value in the kernel's syntax: "%di", "+8(%sp)" */
+    FETCH_CONSTANT, /* 0 */
+    FETCH_FILE,     /* where the target is loaded: the offset is one of its addresses */
+};
+
+/* The base plus the offset is the value itself, or else its address. */
+struct fetch {
+    enum fetch_base base;
+    const char *text;
+    uint64_t offset;
+    bool in_memory;
+    bool user_memory; /* read from a kernel probe */
+    unsigned shift;   /* bits below the value, in a register that holds several members */
+};
+
+enum {
+    MAX_PIECES = 8
+};
+
+/* A struct may be spread over several registers. Zeroed is nowhere. */
+struct storage {
+    struct fetch pieces[MAX_PIECES];
+    uint64_t sizes[MAX_PIECES]; /* 0 if one piece is the whole */
+    size_t count;
+};
+
+/* One address, and the memory for the texts that describe values there. */
+struct site {
+    struct target *target;
+    struct place place;
+    struct arena *arena;
+};
+
+struct storage storage_of_die(struct site *site, Dwarf_Die *variable);
+
+/* The expression in a variable's DW_AT_location that holds at the site. */
+bool location_at(struct site *site, Dwarf_Die *variable, Dwarf_Attribute *list, Dwarf_Op **ops,
+                 size_t *count);
+
+/* Whether the DWARF gives one place in the frame, which holds only after the prologue. */
+bool storage_is_frame_slot(Dwarf_Die *variable);
+
+/* Where the calling convention has a parameter at a function's entry; nowhere if that is unsure. */
+struct storage storage_of_parameter(struct site *site, const struct type *function, size_t index);
+
+/* Part of it. */
+struct fetch storage_part(const struct storage *storage, uint64_t offset, uint64_t size);
+struct storage storage_whole(struct fetch fetch);
+bool storage_is_available(const struct storage *storage);
+
+/* Reads the pointer that is there, and gives what it points to. */
+struct fetch fetch_follow(struct site *site, struct fetch pointer);
+
+/* In the kernel's syntax; NULL if it has none for this. */
+const char *fetch_format(struct site *site, const struct fetch *fetch);
+
+/* The kernel's name for a DWARF register, "%di"; or NULL. */
+const char *register_name(unsigned machine, uint64_t number, struct arena *arena);
+/* The same for an assembler's name, such as "edi" or "w0". */
+const char *register_from_assembler(unsigned machine, const char *name, struct arena *arena);
+/* The same for the register in which C passes its word of this index, from 0. */
+const char *register_of_argument(unsigned machine, uint64_t index, struct arena *arena);

@@ -1,0 +1,82 @@
+/* A type, read alike from DWARF or BTF. */
+#pragma once
+
+#include "base/text.h"
+#include "tracefs/probe/target.h"
+
+enum type_kind {
+    TYPE_VOID,
+    TYPE_INTEGER,
+    TYPE_FLOAT,
+    TYPE_ENUM,
+    TYPE_POINTER,
+    TYPE_ARRAY,
+    TYPE_STRUCT,
+    TYPE_UNION,
+    TYPE_FUNCTION,
+    TYPE_OTHER,
+    /* These stand for their inner type. */
+    TYPE_TYPEDEF,
+    TYPE_QUALIFIER, /* its name is "const" or "volatile", or NULL */
+};
+
+struct type {
+    enum type_kind kind;
+    const char *name; /* or NULL */
+    uint64_t size;    /* 0 for an array, a typedef or a qualifier: see type_size() */
+    uint64_t count;   /* of an array's elements; 0 if unknown */
+    bool is_signed, is_character, is_reference, is_class;
+    bool is_user_memory; /* a qualifier that is the kernel's __user */
+    bool is_declaration; /* a struct whose members are not known here */
+
+    const struct btf *btf; /* NULL for DWARF */
+    uint32_t id;
+    Dwarf_Die die;
+    unsigned dimension; /* of the DIE's, for an array of arrays */
+};
+
+/* A member of a struct, a parameter of a function, or an enumerator. */
+struct member {
+    const char *name; /* or NULL */
+    struct type type;
+    uint64_t bit_offset;
+    uint32_t bit_size; /* 0 unless it is a bitfield */
+    bool is_base;      /* a class that this one derives from */
+    int64_t value;
+};
+
+/* What it points to, holds, returns or stands for. */
+struct type type_inner(const struct type *type);
+/* For the caller to free. */
+struct member *type_members(const struct type *type, size_t *count);
+
+/* Without typedefs and qualifiers. */
+struct type type_plain(struct type type);
+uint64_t type_size(struct type type);
+
+static inline bool type_is_record(const struct type *type)
+{
+    return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION;
+}
+
+/* As perf probe spells it: "struct sock*", "char[]". */
+void type_add_brief_name(struct text *text, struct type type);
+/* As C declares it, in the parts before and after the name: "int (*" and ")(void)". */
+void type_add_declaration(struct text *before, struct text *after, struct type type);
+
+/*
+ * The definition of "sock", "struct sock", "union x" or a typedef of one. A kernel's BTF is asked
+ * before its DWARF, unless -k named a file.
+ */
+int type_find_record(struct target *target, const char *name, struct type *type,
+                     struct error *error);
+
+struct type type_from_btf(const struct btf *btf, uint32_t id);
+struct type type_btf_inner(const struct type *type);
+struct member *type_btf_members(const struct type *type, size_t *count);
+
+struct type type_from_die(Dwarf_Die die);
+/* The type that a variable has, or that a function returns. */
+struct type type_of_die(Dwarf_Die *die);
+struct type type_dwarf_inner(const struct type *type);
+struct member *type_dwarf_members(const struct type *type, size_t *count);

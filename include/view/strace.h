@@ -1,0 +1,130 @@
+/* strace's lines and its -c table, with all of its options. */
+#pragma once
+
+#include "abi/syscall_pattern.h"
+#include "base/file.h"
+#include "base/parse.h"
+#include "view/lines.h"
+
+enum {
+    STRACE_DEFAULT_COLUMN = 40,
+};
+
+enum strace_hex {
+    HEX_NEVER,
+    HEX_BINARY_STRINGS, /* -x */
+    HEX_ALL,            /* -xx */
+    HEX_ESCAPES,        /* in place of octal escapes */
+};
+
+enum strace_constants {
+    CONSTANTS_NAMED,
+    CONSTANTS_RAW,
+    CONSTANTS_BOTH,
+};
+
+/* What to show of a descriptor. */
+enum {
+    SHOW_PATH = 1,
+    SHOW_SOCKET = 2,
+    SHOW_DEVICE = 4,
+    SHOW_PIDFD = 8,
+};
+
+enum {
+    QUIET_ATTACH = 1,
+    QUIET_EXIT = 2,
+    QUIET_PATH_RESOLUTION = 4,
+    QUIET_PERSONALITY = 8,
+    QUIET_THREAD_EXECVE = 16,
+};
+
+enum strace_clock {
+    STRACE_CLOCK_NONE,
+    STRACE_CLOCK_DAY,
+    STRACE_CLOCK_UNIX,
+    STRACE_CLOCK_MONOTONIC,
+};
+
+enum strace_prefix {
+    PREFIX_IF_SEVERAL, /* "[pid  1234] " while more than one task is traced */
+    PREFIX_BRACKETS,   /* the same on every line */
+    PREFIX_COLUMN,     /* "1234  " */
+    PREFIX_NONE,
+};
+
+/* How values are spelled. Zeroed is strace's default. */
+struct strace_style {
+    enum strace_hex hex;
+    enum strace_constants constants;
+    unsigned descriptors;
+    bool comms; /* -Y: a live trace only */
+};
+
+/* Zeroed is empty. */
+struct descriptor_set {
+    struct id_list listed;
+    bool inverted;
+};
+
+/* Zeroed is strace's default, but for `column` and the limits in `decode`. */
+struct strace_options {
+    struct decode_options decode; /* its `verbose` is ignored */
+    struct strace_style style;
+    struct syscall_set unabbreviated, terse, raw;
+    struct descriptor_set read_dumps, write_dumps;
+
+    enum strace_prefix prefix;
+    enum strace_clock clock;
+    bool relative_times, durations, numbers, ips;
+    unsigned clock_digits, relative_digits, duration_digits;
+    uint64_t column;
+    bool print_formats;
+
+    unsigned quiet;
+    uint64_t hidden_signals; /* bit N - 1 for signal N */
+    bool ignored_signals;    /* show them too */
+    bool remarks_only;       /* -c: no lines but those about attaching and detaching */
+    struct id_list attached; /* -p */
+
+    const char *separate_files; /* -ff: each task writes to this name, a dot and its id */
+    enum existing_file existing;
+};
+
+/*
+ * `options` is copied, but what it points to outlives the sink. With `separate_files`, `writer`
+ * takes only what belongs to no task.
+ */
+struct sink *strace_sink_open(struct writer *writer, const struct strace_options *options);
+
+enum {
+    STATUS_SUCCESSFUL = 1,
+    STATUS_FAILED = 2,
+    STATUS_UNFINISHED = 4,
+    STATUS_UNAVAILABLE = 8,
+    STATUS_DETACHED = 16,
+};
+
+/* Passes on only the calls that end in one of these ways, and only once they have. Owns `next`. */
+struct sink *strace_status_filter_new(unsigned statuses, struct sink *next);
+
+enum strace_column {
+    COLUMN_NONE,
+    COLUMN_PERCENT,
+    COLUMN_TOTAL,
+    COLUMN_SHORTEST,
+    COLUMN_LONGEST,
+    COLUMN_AVERAGE,
+    COLUMN_CALLS,
+    COLUMN_ERRORS,
+    COLUMN_NAME,
+    COLUMN_END,
+};
+
+struct strace_table {
+    enum strace_column order;
+    enum strace_column columns[COLUMN_END]; /* up to COLUMN_NONE; empty for the usual ones */
+};
+
+/* Prints the -c table at the end. */
+struct sink *strace_summary_new(struct writer *writer, const struct strace_table *table);

@@ -1,0 +1,85 @@
+/* What the parts of the strace sink share: its tasks, and the line that is being written. */
+#pragma once
+
+#include "base/map.h"
+#include "decode/event.h"
+#include "format/strace/printer.h"
+#include "format/words.h"
+
+/* Where lines go. As in strace, the line of a call that has not returned is left open. */
+struct strace_output {
+    struct text *text;
+    size_t line_start;            /* in `text`; it wraps below 0 if the line began before that */
+    const struct call *open_call; /* or NULL */
+    uint32_t open_tid;
+    size_t open_length;
+};
+
+struct strace_file {
+    struct strace_output output;
+    struct text text;
+    int fd;
+};
+
+struct strace_task {
+    uint32_t pid, tid;
+    char comm[COMM_SIZE];
+    enum abi abi;            /* of its latest call, */
+    int32_t number;          /* and that call's number */
+    const char *interrupted; /* the call that restart_syscall would go on with; or NULL */
+    struct strace_file *file;
+    unsigned other_threads; /* of a process's first thread, */
+    bool has_exited;        /* whose exit line waits for theirs, as it does for a ptracer */
+};
+
+struct strace_log {
+    struct sink sink;
+    struct strace_options options;
+    struct writer *writer;
+    struct strace_output shared;
+    struct call_decoder *abbreviating, *unabbreviating, *dumping;
+    struct event_decoder *events;
+
+    struct map tasks;
+    struct strace_task *task;     /* of the item at hand, */
+    struct strace_output *output; /* where its lines go, */
+    struct strace_printer printer;
+    struct decoded_call subcall; /* the latest call that was taken out of a socketcall */
+    char subcall_name[16];       /* and what writes there */
+
+    struct day_clock clock;
+    uint64_t latest;        /* the time of the latest line; or 0 */
+    uint64_t several_since; /* when a second task appeared */
+    bool has_greeted;
+    struct error failure; /* to write a separate file; its code is 0 if there was none */
+};
+
+/* Sets `task`, `output` and `printer` for an item. */
+void strace_turn_to(struct strace_log *log, const struct item *item);
+void strace_forget_task(struct strace_log *log, uint32_t tid);
+/* The first thread of the task's process, if that is another task and is known; or NULL. */
+struct strace_task *strace_leader_of(const struct strace_log *log, const struct strace_task *task);
+/* Writes out the separate file of a task, if it has one. */
+void strace_flush_task(struct strace_log *log, struct strace_task *task);
+void strace_free_tasks(struct strace_log *log);
+
+/* Ends the line that is open, if there is one, with `ending` and a newline. */
+void strace_close_line(struct strace_output *output, const char *ending);
+/* Starts a line with the id, times and numbers that were asked for. `record` has the ip. */
+void strace_begin_line(struct strace_log *log, const struct item *item, uint64_t time,
+                       const struct record *record);
+void strace_end_line(struct strace_log *log);
+/* A line of the tracer's own, which goes to standard error: "strace: Process 12 attached". */
+void strace_remark(struct strace_log *log, const char *format, ...) PRINTF_LIKE(2);
+
+void strace_print_entry(struct strace_log *log, const struct item *item);
+void strace_print_return(struct strace_log *log, const struct item *item);
+/* The hex dumps of -e read= and -e write=, if the call has any. */
+void strace_print_dumps(struct strace_log *log, const struct item *item, const char *name);
+/* The lines of -k. */
+void strace_print_frames(struct text *text, const struct chunk *frames);
+
+void strace_print_signal(struct strace_log *log, const struct item *item);
+void strace_print_task(struct strace_log *log, const struct item *item);
+void strace_print_event(struct strace_log *log, const struct item *item);
+void strace_print_lost(struct strace_log *log, const struct item *item);

@@ -1,0 +1,100 @@
+#include "abi/table.h"
+
+#include <libaudit.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "abi/generated.h"
+#include "abi/nodes.h"
+#include "base/affix.h"
+
+static const struct {
+    const char *name;
+    int audit_machine;
+} abis[ABI_COUNT] = {
+    [ABI_X86_64] = {"x86_64", MACH_86_64},
+    [ABI_I386] = {"i386", MACH_X86},
+    [ABI_AARCH64] = {"aarch64", MACH_AARCH64},
+};
+
+const struct syscall *syscall_find(enum abi abi, int32_t number)
+{
+    if (abi >= ABI_COUNT || number < 0 || number >= SYSCALL_NUMBERS)
+        return NULL;
+
+    uint16_t index = syscall_indexes[abi][number];
+
+    return index ? &all_syscalls[index] : NULL;
+}
+
+const struct syscall_argument *syscall_arguments(const struct syscall *syscall)
+{
+    return &all_syscall_arguments[syscall->first_argument];
+}
+
+const char *syscall_argument_name(const struct syscall_argument *argument)
+{
+    return node_names + argument->name;
+}
+
+int32_t syscall_number(enum abi abi, const char *name)
+{
+    if (abi >= ABI_COUNT)
+        return -1;
+    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
+        const struct syscall *syscall = syscall_find(abi, number);
+
+        if (syscall && strcmp(syscall->name, name) == 0)
+            return number;
+    }
+    for (const struct syscall_alias *alias = syscall_aliases; alias->name; alias++)
+        if (alias->abi == abi && strcmp(alias->name, name) == 0)
+            return alias->number;
+
+    int number = audit_name_to_syscall(name, abis[abi].audit_machine);
+
+    return number < 0 ? -1 : number;
+}
+
+/* On aarch64, the other ABI is that of its 32-bit programs. */
+static int other_audit_machine(const char *machine)
+{
+    return abi_of_machine(machine) == ABI_AARCH64 ? MACH_ARM : audit_name_to_machine(machine);
+}
+
+const char *syscall_name(enum abi abi, int32_t number, const char *machine, char buffer[32])
+{
+    const struct syscall *syscall = syscall_find(abi, number);
+
+    if (syscall)
+        return syscall->name;
+
+    int audit_machine = abi == ABI_OTHER && machine ? other_audit_machine(machine) : -1;
+    const char *name = audit_machine >= 0 ? audit_syscall_to_name(number, audit_machine) : NULL;
+
+    if (name)
+        return name;
+    snprintf(buffer, 32, "syscall_%#x", (unsigned)number);
+    return buffer;
+}
+
+const char *abi_name(enum abi abi)
+{
+    return abi < ABI_COUNT ? abis[abi].name : "other";
+}
+
+enum abi abi_of_machine(const char *machine)
+{
+    if (strcmp(machine, "x86_64") == 0)
+        return ABI_X86_64;
+    if (strcmp(machine, "aarch64") == 0 || strcmp(machine, "arm64") == 0)
+        return ABI_AARCH64;
+    if (strlen(machine) == 4 && machine[0] == 'i' && strcmp(machine + 2, "86") == 0)
+        return ABI_I386;
+    return ABI_OTHER;
+}
+
+bool syscall_forks(const struct syscall *syscall)
+{
+    return syscall && (ends_with(syscall->name, "fork") || starts_with(syscall->name, "clone"));
+}

@@ -1,0 +1,72 @@
+#include "debuginfo/demangle.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+#include <string.h>
+
+/* This header declares its own xmalloc() and the like, and cannot meet base/alloc.h. */
+#define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
+
+enum {
+    LONGEST_NAME = 8192
+};
+
+struct spelling {
+    jmp_buf too_long;
+    size_t length;
+    char text[LONGEST_NAME];
+};
+
+/* Back-references let a short name expand exponentially, and libiberty has no way to be stopped. */
+static void add_piece(const char *piece, size_t length, void *context)
+{
+    struct spelling *spelling = context;
+
+    if (length > LONGEST_NAME - spelling->length)
+        longjmp(spelling->too_long, 1);
+    if (length) /* an empty piece is NULL */
+        memcpy(spelling->text + spelling->length, piece, length);
+    spelling->length += length;
+}
+
+/* libiberty counts through the lifetimes of a Rust binder, also where it prints nothing. */
+static bool has_huge_binder(const char *name)
+{
+    for (const char *binder = name; (binder = strchr(binder + 1, 'G'));) {
+        size_t digits = 0;
+
+        while (isalnum((unsigned char)binder[1 + digits]))
+            digits++;
+        if (strchr("DF", binder[-1]) && digits > 2 && binder[1 + digits] == '_')
+            return true;
+    }
+    return false;
+}
+
+static bool spell(struct spelling *spelling, const char *name, int options)
+{
+    if (setjmp(spelling->too_long))
+        return false;
+    /* Rust's older scheme is valid C++ too, so it goes first. */
+    spelling->length = 0;
+    if (rust_demangle_callback(name, options, add_piece, spelling))
+        return true;
+    spelling->length = 0;
+    return cplus_demangle_v3_callback(name, options, add_piece, spelling);
+}
+
+char *demangle(const char *name, bool parameters)
+{
+    struct spelling spelling;
+
+    if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || strlen(name) > LONGEST_NAME ||
+        (name[1] == 'R' && has_huge_binder(name)) ||
+        !spell(&spelling, name, parameters ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS))
+        return NULL;
+    return strndup(spelling.text, spelling.length);
+}

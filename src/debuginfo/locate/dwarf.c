@@ -1,0 +1,135 @@
+/* Opens the DWARF in a file, and says why where it cannot. */
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "debuginfo/locate/hunt.h"
+
+enum {
+    COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+};
+
+bool debuginfo_has_dwarf(const struct elf_file *file)
+{
+    return elf_file_section(file, ".debug_info", NULL) ||
+           elf_file_section(file, ".zdebug_info", NULL);
+}
+
+static bool uses_zstd(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    GElf_Chdr compression;
+
+    for (Elf_Scn *section = NULL; (section = elf_file_next_section(file, section, &header));)
+        if ((header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression) &&
+            compression.ch_type == COMPRESSED_WITH_ZSTD)
+            return true;
+    return false;
+}
+
+/* libdw 0.188 would read on past such a section. Ask once it has expanded the compressed ones. */
+static bool has_unterminated_strings(const struct elf_file *file)
+{
+    static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str",
+                                        ".zdebug_line_str"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        const Elf_Data *data = elf_file_section_data(file, names[i]);
+
+        if (data && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
+            return true;
+    }
+    return false;
+}
+
+/* These hold strings too, but need not end in one. libdw has read no unit yet. */
+static void terminate_inline_strings(const struct elf_file *file)
+{
+    static const char *const names[] = {".debug_info", ".debug_types", ".zdebug_info",
+                                        ".zdebug_types"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        elf_file_terminate_section(file, names[i]);
+}
+
+static Dwarf *begin_dwarf(const struct elf_file *file, struct error *error)
+{
+    Dwarf *dwarf = file->oversized ? NULL : dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+
+    /* A libdw that knows zstd has expanded the sections by now. */
+    if (uses_zstd(file)) {
+        error_format(error, ENOTSUP,
+                     "the debuginfo in %s is compressed with zstd, which this libdw cannot read; "
+                     "convert it with 'objcopy --compress-debug-sections=zlib'",
+                     file->path);
+        dwarf_end(dwarf);
+        return NULL;
+    }
+    if (dwarf && has_unterminated_strings(file)) {
+        error_format(error, ENOEXEC, "cannot read the debuginfo in %s: its last string has no end",
+                     file->path);
+        dwarf_end(dwarf);
+        return NULL;
+    }
+    if (dwarf)
+        terminate_inline_strings(file);
+    else
+        error_format(error, ENOEXEC, "cannot read the debuginfo in %s: %s", file->path,
+                     file->oversized ? "it is too large" : dwarf_errmsg(-1));
+    return dwarf;
+}
+
+/* Left to itself, libdw would open whatever path the file names, even a FIFO. */
+static int attach_shared(struct debuginfo *info, const struct elf_file *file,
+                         const struct debug_search *search, struct error *error)
+{
+    const char *name;
+    const void *id;
+    ssize_t length = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &id);
+
+    if (length <= 0)
+        return 0;
+
+    char *what = xasprintf("%s (the dwz part of %s)", name, file->path);
+    char *folder = debug_folder_of(file->path, search);
+    struct debug_hunt hunt = {
+        .search = search, .what = what, .id = build_id_from_bytes(id, (size_t)length)};
+
+    debug_hunt_try_build_id(&hunt);
+    debug_hunt_try(&hunt, "%s%s%s", *name == '/' ? "" : folder, *name == '/' ? "" : "/", name);
+    debug_hunt_try(&hunt, DEBUG_FOLDER "/.dwz/%s", basename(name));
+    info->shared_file = debug_hunt_finish(&hunt, error);
+    free(folder);
+    free(what);
+    if (!info->shared_file || !(info->shared = begin_dwarf(info->shared_file, error)))
+        return error_result(error);
+    if (dwelf_dwarf_gnu_debugaltlink(info->shared, &name, &id) > 0)
+        return error_set(error, ENOEXEC, "the dwz file %s names another", info->shared_file->path);
+    dwarf_setalt(info->dwarf, info->shared);
+    return 0;
+}
+
+int debuginfo_open(struct debuginfo *info, const struct elf_file *file,
+                   const struct debug_search *search, struct error *error)
+{
+    *info = (struct debuginfo){0};
+    if (file->oversized)
+        return error_set(error, EFBIG, "the sections of %s hold more than 2 GiB", file->path);
+    if (!debuginfo_has_dwarf(file))
+        return error_set(error, ENODATA, "%s has no debuginfo", file->path);
+    info->dwarf = begin_dwarf(file, error);
+    if (info->dwarf && attach_shared(info, file, search, error) == 0)
+        return 0;
+    debuginfo_close(info);
+    return error_result(error);
+}
+
+void debuginfo_close(struct debuginfo *info)
+{
+    dwarf_end(info->dwarf);
+    dwarf_end(info->shared);
+    elf_file_close(info->shared_file);
+    *info = (struct debuginfo){0};
+}

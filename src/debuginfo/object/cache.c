@@ -1,0 +1,245 @@
+#include "debuginfo/object/cache.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/affix.h"
+#include "base/alloc.h"
+
+enum {
+    MAX_LOADED = 128, /* each holds up to three descriptors */
+    MAX_WEIGHT = 512 << 20,
+    /* In ticks. An open file keeps its file system from being unmounted. */
+    IDLE_LIFE = 100,
+    SWEEP_INTERVAL = 16,
+};
+
+static bool names_no_file(const char *path)
+{
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+        if (starts_with(path, prefixes[i]))
+            return true;
+    return path[0] != '/' && strcmp(path, "[vdso]") != 0;
+}
+
+struct mapped_file *mapped_file_new(const struct record *record)
+{
+    const struct record_mapping *mapping = RECORD_AS(mapping, record);
+    const struct chunk *name = record_find_chunk(record, CHUNK_NAME);
+    const struct chunk *id = record_find_chunk(record, CHUNK_BUILD_ID);
+    size_t length = name ? MIN(name->length, PATH_MAX) : 0;
+    struct mapped_file *file = xcalloc(1, sizeof(*file) + length + 1);
+
+    file->time = record->time;
+    file->start = mapping->start;
+    file->end = mapping->start + mapping->length;
+    file->device = makedev(mapping->device_major, mapping->device_minor);
+    file->inode = mapping->inode;
+    if (id)
+        file->id = build_id_from_bytes(chunk_data(id), id->length);
+    if (name)
+        memcpy(file->path, chunk_data(name), length);
+    file->is_anonymous = file->is_missing = names_no_file(file->path);
+    return file;
+}
+
+void mapped_file_release(struct mapped_file *file)
+{
+    if (--file->users)
+        return;
+    if (file->object)
+        file->object->users--;
+    free(file);
+}
+
+static uint64_t key_of_build(const struct build_id *id)
+{
+    return hash_bytes(id->bytes, BUILD_ID_MAX, 0);
+}
+
+static uint64_t key_of_inode(const struct mapped_file *file)
+{
+    const uint64_t numbers[] = {file->device, file->inode, file->inode ? 0 : file->start >> 32 != 0,
+                                key_of_build(&file->id)};
+
+    return hash_bytes(numbers, sizeof(numbers),
+                      file->inode ? 0 : hash_bytes(file->path, strlen(file->path), 0));
+}
+
+static void unload(struct object_cache *cache, struct object *object)
+{
+    for (size_t i = 0; i < cache->loaded_count; i++)
+        if (cache->loaded[i] == object)
+            cache->loaded[i] = cache->loaded[--cache->loaded_count];
+    object_unload(object);
+    /* Once a file is closed, its inode may come back as another's. */
+    map_free(&cache->by_inode, NULL);
+}
+
+static struct object *least_recent(const struct object_cache *cache)
+{
+    struct object *oldest = cache->loaded[0];
+
+    for (size_t i = 1; i < cache->loaded_count; i++)
+        if (cache->loaded[i]->used_at < oldest->used_at)
+            oldest = cache->loaded[i];
+    return oldest;
+}
+
+static bool is_usable(struct object_cache *cache, struct object *object)
+{
+    if (object && object->file && object_has_changed(object))
+        unload(cache, object);
+    return object && object->file;
+}
+
+/* For a file that can no longer be opened: any loaded one of the same build. */
+static struct object *find_twin(struct object_cache *cache, const struct mapped_file *file)
+{
+    for (size_t i = 0; i < cache->loaded_count; i++) {
+        struct object *object = cache->loaded[i];
+
+        if (build_id_equal(&file->id, &object->file->build_id))
+            return is_usable(cache, object) ? object : NULL;
+    }
+    return NULL;
+}
+
+/*
+ * Anyone can copy a build id into a damaged file, and a stripped copy has that of its original.
+ * Sharing only between files of one size keeps either from costing the other its names.
+ */
+static struct object *open_object(struct object_cache *cache, const struct mapped_file *file,
+                                  uint32_t pid, struct root *root)
+{
+    struct error refusal = {0};
+    struct elf_file *opened = object_search(cache, file, pid, &root, &refusal);
+
+    if (!opened) {
+        struct object *twin = find_twin(cache, file);
+
+        if (!twin && refusal.code && cache->refused.count < MAX_LOADED &&
+            !map_put(&cache->refused, key_of_inode(file), cache))
+            object_notice(&cache->settings, refusal.message);
+        return twin;
+    }
+
+    uint64_t identity =
+        opened->build_id.length ? key_of_build(&opened->build_id) : key_of_inode(file);
+    uint64_t key = hash_bytes(&opened->size, sizeof(opened->size), identity);
+    struct object *object = map_get(&cache->objects, key);
+
+    if (is_usable(cache, object)) {
+        elf_file_close(opened);
+        return object;
+    }
+    if (!object) {
+        object = xcalloc(1, sizeof(*object));
+        object->settings = &cache->settings;
+        object->key = key;
+        map_put(&cache->objects, key, object);
+    }
+    if (cache->loaded_count == MAX_LOADED)
+        unload(cache, least_recent(cache));
+    object_load(object, opened, root);
+    *ARRAY_PUSH(cache->loaded, cache->loaded_count) = object;
+    map_put(&cache->by_inode, key_of_inode(file), object);
+    return object;
+}
+
+struct object *object_cache_get(struct object_cache *cache, struct mapped_file *file, uint32_t pid,
+                                struct root *root)
+{
+    struct object *object = file->object;
+
+    if (object && object->file && object->used_at == cache->epoch)
+        return object;
+    if (file->is_missing)
+        return NULL;
+    if (!object || !is_usable(cache, object)) {
+        object = map_get(&cache->by_inode, key_of_inode(file));
+        if (!is_usable(cache, object))
+            object = open_object(cache, file, pid, root);
+        if (file->object)
+            file->object->users--;
+        file->object = object;
+        file->is_missing = !object;
+        if (!object)
+            return NULL;
+        object->users++;
+    }
+    object->used_at = cache->epoch;
+    return object;
+}
+
+static void drop_idle_objects(struct object_cache *cache)
+{
+    struct object *object, **idle = NULL;
+    size_t count = 0;
+
+    FOR_EACH_MAP_VALUE(object, &cache->objects)
+        if (!object->users && (!object->file || cache->epoch - object->used_at > IDLE_LIFE))
+            *ARRAY_PUSH(idle, count) = object;
+    for (size_t i = 0; i < count; i++) {
+        map_remove(&cache->objects, idle[i]->key);
+        unload(cache, idle[i]);
+        free(idle[i]);
+    }
+    free(idle);
+}
+
+static void drop_heavy_objects(struct object_cache *cache)
+{
+    size_t weight = 0;
+
+    for (size_t i = 0; i < cache->loaded_count; i++)
+        weight += cache->loaded[i]->weight;
+    while (weight > MAX_WEIGHT) {
+        struct object *oldest = least_recent(cache);
+
+        /* What is in use would only be loaded again. */
+        if (cache->epoch - oldest->used_at <= SWEEP_INTERVAL)
+            break;
+        weight -= oldest->weight;
+        unload(cache, oldest);
+    }
+}
+
+static void drop_unused_roots(struct object_cache *cache)
+{
+    for (size_t i = cache->root_count; i-- > 0;) {
+        struct root *root = cache->roots[i];
+
+        if (root->users)
+            continue;
+        close(root->fd);
+        free(root);
+        cache->roots[i] = cache->roots[--cache->root_count];
+    }
+}
+
+void object_cache_tick(struct object_cache *cache)
+{
+    if (++cache->epoch % SWEEP_INTERVAL)
+        return;
+    drop_idle_objects(cache);
+    drop_heavy_objects(cache);
+    drop_unused_roots(cache);
+}
+
+void object_cache_free(struct object_cache *cache)
+{
+    for (size_t i = 0; i < cache->loaded_count; i++)
+        object_unload(cache->loaded[i]);
+    map_free(&cache->objects, free);
+    map_free(&cache->by_inode, NULL);
+    map_free(&cache->refused, NULL);
+    drop_unused_roots(cache);
+    free(cache->loaded);
+    free(cache->roots);
+    text_free(&cache->vdso32);
+}

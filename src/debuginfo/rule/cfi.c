@@ -1,0 +1,144 @@
+/*
+ * libdw's reading of a frame. It is the rule where libunwind has none: on other machines, in 32-bit
+ * code, and for what libunwind may not be shown.
+ */
+#include <dwarf.h>
+#include <stdlib.h>
+
+#include "debuginfo/frame_lookup.h"
+#include "debuginfo/rule.h"
+
+struct expression {
+    const Dwarf_Op *ops;
+    size_t count;
+};
+
+static const Dwarf_Op *take(struct expression *expression, uint8_t first, uint8_t last)
+{
+    if (!expression->count || expression->ops->atom < first || expression->ops->atom > last)
+        return NULL;
+    expression->count--;
+    return expression->ops++;
+}
+
+static int32_t take_addend(struct expression *expression)
+{
+    const Dwarf_Op *op = take(expression, DW_OP_plus_uconst, DW_OP_plus_uconst);
+
+    return op ? (int32_t)op->number : 0;
+}
+
+/* A register or the CFA, and an offset. */
+static bool take_base(struct expression *expression, struct recovery *recovery)
+{
+    const Dwarf_Op *op;
+
+    /* libdw puts the CFA under a register's own expression, which need not use it. */
+    if (take(expression, DW_OP_call_frame_cfa, DW_OP_call_frame_cfa)) {
+        recovery->base = SLOT_CFA;
+        recovery->offset = take_addend(expression);
+    }
+    if ((op = take(expression, DW_OP_breg0, DW_OP_breg31))) {
+        recovery->base = op->atom - DW_OP_breg0;
+        recovery->offset = (int32_t)op->number;
+    } else if ((op = take(expression, DW_OP_bregx, DW_OP_bregx))) {
+        recovery->base = (uint8_t)op->number;
+        recovery->offset = (int32_t)op->number2;
+        return op->number < REGISTER_COUNT;
+    }
+    return op || recovery->base == SLOT_CFA;
+}
+
+static bool read_cfa(struct expression expression, struct rule *rule)
+{
+    if (!take_base(&expression, &rule->cfa) || rule->cfa.base == SLOT_CFA)
+        return false;
+    if (take(&expression, DW_OP_deref, DW_OP_deref))
+        rule->cfa.way = RECOVER_LOAD;
+    rule->cfa_addend = take_addend(&expression);
+    return expression.count == 0;
+}
+
+static struct recovery read_register(struct expression expression, uint8_t target)
+{
+    struct recovery recovery = {.target = target, .way = RECOVER_LOAD};
+    const Dwarf_Op *op = take(&expression, DW_OP_regx, DW_OP_regx);
+
+    if (op && op->number < REGISTER_COUNT)
+        return (struct recovery){target, (uint8_t)op->number, RECOVER_VALUE, 0};
+    if (op || !take_base(&expression, &recovery))
+        recovery.way = RECOVER_NOTHING;
+    else if (take(&expression, DW_OP_stack_value, DW_OP_stack_value))
+        recovery.way = RECOVER_VALUE;
+    if (expression.count)
+        recovery.way = RECOVER_NOTHING;
+    return recovery;
+}
+
+static void read_registers(Dwarf_Frame *frame, const struct machine *machine, int return_column,
+                           struct rule *rule)
+{
+    for (int column = 0; column < MAX(machine->register_count, return_column + 1); column++) {
+        Dwarf_Op storage[3], *ops;
+        size_t count;
+
+        if (dwarf_frame_register(frame, column, storage, &ops, &count) != 0) {
+            rule->kind = RULE_NONE;
+            return;
+        }
+
+        struct expression expression = {ops, count};
+
+        if (column == return_column && count)
+            rule_add(rule, read_register(expression, SLOT_IP));
+        else if (column == return_column && ops)
+            rule->kind = RULE_OUTERMOST;
+        else if (column == return_column)
+            rule_add(rule, (struct recovery){SLOT_IP, (uint8_t)column, RECOVER_VALUE, 0});
+        else if (count && column != machine->stack_pointer)
+            rule_add(rule, read_register(expression, (uint8_t)column));
+    }
+}
+
+bool rule_from_libdw(const struct machine *machine, Dwarf_Frame *frame, struct rule *rule)
+{
+    bool is_signal = false;
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    Dwarf_Op *ops;
+    size_t count;
+
+    *rule = (struct rule){0};
+    if (return_column < 0 || return_column > MIN(machine->register_count, REGISTER_COUNT - 1) ||
+        dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0)
+        return false;
+    rule->kind = is_signal ? RULE_SIGNAL : RULE_CALL;
+    read_registers(frame, machine, return_column, rule);
+    return read_cfa((struct expression){ops, count}, rule);
+}
+
+static void read_frame(const struct machine *machine, Dwarf_Frame *frame, uint64_t address,
+                       struct rule *rule)
+{
+    bool understood = rule_from_libdw(machine, frame, rule);
+    struct rule stepped = {.kind = rule->kind};
+
+    /* On aarch64, libunwind 1.6 passes off the link register as its step where it fails. */
+    if (rule->kind == RULE_NONE || rule->kind == RULE_OUTERMOST ||
+        (understood && machine->elf_machine == EM_AARCH64))
+        return;
+    if (rule_from_libunwind(machine, frame, address, &stepped))
+        *rule = stepped;
+    else if (!understood)
+        rule->kind = RULE_NONE;
+}
+
+void rule_from_cfi(const struct machine *machine, Dwarf_CFI *cfi, uint64_t address,
+                   struct rule *rule)
+{
+    Dwarf_Frame *frame = machine ? frame_look_up(cfi, address) : NULL;
+
+    *rule = (struct rule){0};
+    if (frame)
+        read_frame(machine, frame, address, rule);
+    free(frame);
+}

@@ -1,0 +1,64 @@
+/* The forms that more than one family of syscalls uses. */
+#include "format/strace/printer.h"
+
+#include "abi/table.h"
+
+void strace_form_extension(struct strace_printer *printer, const struct value *value)
+{
+    /* A comment takes the place of the field's name. */
+    strace_take_back(printer, "extension=");
+    text_printf(printer->text, "/* bytes %u..%u */ ", (unsigned)value->raw,
+                (unsigned)(value->raw + value->unnamed - 1));
+    strace_add_plain(printer, value);
+}
+
+void strace_form_as_arguments(struct strace_printer *printer, const struct value *value)
+{
+    FOR_EACH_VALUE(field, value->children) {
+        strace_add_value(printer, field);
+        strace_add(printer, field->next ? ", " : "");
+    }
+}
+
+void strace_form_permissions(struct strace_printer *printer, const struct value *value)
+{
+    strace_add_mode(printer, value->raw, false);
+}
+
+static void add_named_result(struct strace_printer *printer, const struct value *value,
+                             const char *label)
+{
+    text_add_hex(printer->text, value->raw);
+    if (!value->count && !value->raw)
+        return;
+    text_printf(printer->text, " (%s", label);
+    if (value->count)
+        strace_add_constants(printer, value);
+    else
+        text_add_hex(printer->text, value->raw);
+    strace_add(printer, ")");
+}
+
+void strace_form_result_flags(struct strace_printer *printer, const struct value *value)
+{
+    add_named_result(printer, value, "flags ");
+}
+
+void strace_form_result_seals(struct strace_printer *printer, const struct value *value)
+{
+    add_named_result(printer, value, "seals ");
+}
+
+void strace_form_result_name(struct strace_printer *printer, const struct value *value)
+{
+    add_named_result(printer, value, "");
+}
+
+void strace_form_result_signal(struct strace_printer *printer, const struct value *value)
+{
+    const char *name = signal_name((int)value->raw);
+
+    text_add_unsigned(printer->text, value->raw);
+    if (name)
+        text_printf(printer->text, " (%s)", name);
+}

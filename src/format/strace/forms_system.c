@@ -1,0 +1,90 @@
+/* The forms of swap, quotas, keys, the kernel's log, BPF and perf events. */
+#include "format/strace/printer.h"
+
+enum {
+    SWAP_PRIORITY_BITS = 0x7fff,
+};
+
+void strace_form_swap_flags(struct strace_printer *printer, const struct value *value)
+{
+    uint64_t priority = value->raw & SWAP_PRIORITY_BITS;
+    struct value flags = *value;
+
+    flags.raw -= priority;
+    flags.unnamed -= priority;
+    if (flags.raw) {
+        strace_add_constants(printer, &flags);
+        strace_add(printer, "|");
+    }
+    text_add_unsigned(printer->text, priority);
+}
+
+void strace_form_quota_command(struct strace_printer *printer, const struct value *value)
+{
+    const struct value *operation = value->children, *type = operation->next;
+    struct strace_style style = *printer->style;
+    struct strace_printer inner = *printer;
+
+    if (!strace_begin_name(printer, operation->raw << 8 | type->raw, IN_DECIMAL))
+        return;
+    style.constants = CONSTANTS_NAMED;
+    inner.style = &style;
+    strace_add(printer, "QCMD(");
+    strace_form_as_arguments(&inner, value);
+    strace_add(printer, ")");
+    strace_end_name(printer);
+}
+
+/* The number, and its name in a comment. */
+void strace_form_decimal_and_name(struct strace_printer *printer, const struct value *value)
+{
+    text_add_signed(printer->text, (int64_t)value->raw);
+    if (printer->style->constants != CONSTANTS_RAW)
+        text_printf(printer->text, " /* %s%s */",
+                    value->count ? value->constants[0]->name : value->family,
+                    value->count ? "" : "???");
+}
+
+void strace_form_decimal_if_unknown(struct strace_printer *printer, const struct value *value)
+{
+    if (value->count)
+        strace_add_constants(printer, value);
+    else
+        strace_form_decimal_and_name(printer, value);
+}
+
+void strace_form_as_array(struct strace_printer *printer, const struct value *value)
+{
+    strace_add_elements(printer, value, ", ");
+}
+
+void strace_form_kernel_version(struct strace_printer *printer, const struct value *value)
+{
+    unsigned version = (unsigned)value->raw;
+
+    if (!strace_begin_name(printer, version, IN_HEX))
+        return;
+    text_printf(printer->text, "KERNEL_VERSION(%u, %u, %u)", version >> 16, version >> 8 & 0xff,
+                version & 0xff);
+    strace_end_name(printer);
+}
+
+void strace_form_skid(struct strace_printer *printer, const struct value *value)
+{
+    static const char meanings[][28] = {"arbitrary skid", "constant skid",
+                                        "requested to have 0 skid", "must have 0 skid"};
+
+    text_printf(printer->text, "%u /* %s */", (unsigned)value->raw, meanings[value->raw & 3]);
+}
+
+/* The parts of the number, each with its shift. */
+void strace_form_cache_event(struct strace_printer *printer, const struct value *value)
+{
+    static const char shifts[][8] = {"", "<<8|", "<<16|", "<<32|"};
+    uint32_t left = value->count;
+
+    FOR_EACH_VALUE(part, value->children) {
+        strace_add_value(printer, part);
+        strace_add(printer, shifts[--left]);
+    }
+}

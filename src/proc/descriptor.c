@@ -1,0 +1,118 @@
+#include "proc/descriptor.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/affix.h"
+#include "base/file.h"
+
+static char *after_prefix(char *string, const char *prefix)
+{
+    return starts_with(string, prefix) ? string + strlen(prefix) : NULL;
+}
+
+/* A file may also be called "x (deleted)": then that name leads to it. */
+static bool cut_deleted_mark(char *path, const struct statx *file)
+{
+    static const char mark[] = " (deleted)";
+    size_t length = strlen(path);
+    struct stat named;
+
+    if (length < sizeof(mark) || strcmp(path + length - strlen(mark), mark) != 0)
+        return false;
+    if (file->stx_nlink && lstat(path, &named) == 0 && named.st_ino == file->stx_ino)
+        return false;
+    path[length - strlen(mark)] = '\0';
+    return true;
+}
+
+static uint32_t process_of_pidfd(uint32_t tid, int fd)
+{
+    char *text = file_read(NULL, "/proc/%u/fdinfo/%d", tid, fd);
+    const char *line = text ? strstr(text, "\nPid:") : NULL;
+    long pid = line ? strtol(line + strlen("\nPid:"), NULL, 10) : 0;
+
+    free(text);
+    return pid > 0 ? (uint32_t)pid : 0;
+}
+
+/* Sets the kind, and gives the part of the link's target that is the chunk's text. */
+static const char *classify(char *target, const struct statx *file, struct descriptor_info *info)
+{
+    char *rest;
+
+    if (target[0] == '/') {
+        info->kind = DESCRIPTOR_PATH;
+        info->flags = cut_deleted_mark(target, file) ? DESCRIPTOR_DELETED : 0;
+        return target;
+    }
+    if (after_prefix(target, "pipe:") || after_prefix(target, "socket:")) {
+        info->kind = target[0] == 'p' ? DESCRIPTOR_PIPE : DESCRIPTOR_SOCKET;
+        return "";
+    }
+    info->kind = DESCRIPTOR_ANONYMOUS;
+    if ((rest = after_prefix(target, "anon_inode:")))
+        return rest;
+    if (after_prefix(target, "pidfd:"))
+        return "[pidfd]";
+    if ((rest = strstr(target, ":["))) {
+        info->kind = DESCRIPTOR_NAMESPACE;
+        *rest = '\0';
+    }
+    return target;
+}
+
+bool proc_describe_descriptor(struct socket_lookup *sockets, uint32_t pid, uint32_t tid, int fd,
+                              struct text *data)
+{
+    return proc_describe_descriptor_at(AT_FDCWD, sockets, pid, tid, fd, data);
+}
+
+bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint32_t pid,
+                                 uint32_t tid, int fd, struct text *data)
+{
+    char link[48], target[PATH_MAX + 1];
+    struct statx file = {0};
+
+    if (fd == AT_FDCWD)
+        snprintf(link, sizeof(link), "/proc/%u/cwd", tid);
+    else if (folder == AT_FDCWD)
+        snprintf(link, sizeof(link), "/proc/%u/fd/%d", tid, fd);
+    else
+        snprintf(link, sizeof(link), "%d", fd);
+
+    ssize_t length = readlinkat(folder, link, target, sizeof(target) - 1);
+
+    if (length <= 0)
+        return false;
+    target[length] = '\0';
+    /* Without asking the file's server, which may be the very task that is stopped. */
+    statx(folder, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MODE | STATX_INO | STATX_NLINK,
+          &file);
+
+    struct descriptor_info info = {
+        .mode = file.stx_mode,
+        .device_major = file.stx_rdev_major,
+        .device_minor = file.stx_rdev_minor,
+        .inode = file.stx_ino,
+    };
+    const char *text = classify(target, &file, &info);
+
+    if (strcmp(text, "[pidfd]") == 0)
+        info.process = process_of_pidfd(tid, fd);
+    data->length = 0;
+    text_add_bytes(data, &info, sizeof(info));
+    text_add(data, text);
+    if (info.kind == DESCRIPTOR_SOCKET) {
+        struct socket_details socket;
+
+        socket_describe(sockets, &(struct socket_place){pid, tid, fd, info.inode}, &socket);
+        text_add_bytes(data, &socket.info, sizeof(socket.info));
+        text_add_bytes(data, socket.path, socket.path_length);
+    }
+    return true;
+}

@@ -1,0 +1,185 @@
+#include "selection/scope_names.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/affix.h"
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/suggest.h"
+#include "proc/cgroups.h"
+
+#define CPU_FOLDER "/sys/devices/system/cpu"
+
+int scope_set_user(struct scope *scope, const char *user, struct error *error)
+{
+    const struct passwd *entry = getpwnam(user);
+    uint64_t uid = entry ? entry->pw_uid : 0;
+
+    if (entry || (parse_unsigned(user, &uid) && uid < UID_UNKNOWN)) {
+        scope->by_uid = true;
+        scope->uid = (uint32_t)uid;
+        return 0;
+    }
+
+    struct suggestions nearest = {.wanted = user};
+
+    setpwent();
+    while ((entry = getpwent()))
+        suggestions_offer(&nearest, entry->pw_name);
+    endpwent();
+    error_format(error, ENOENT, "unknown user '%s'", user);
+    suggestions_append(&nearest, error);
+    if (nearest.count == 0)
+        error_append(error, "; give a name from 'getent passwd', or a number");
+    return -ENOENT;
+}
+
+static bool adopt(struct scope *scope, const struct cgroup_mount *mount, const char *path)
+{
+    struct stat status;
+
+    if (!cgroup_is_within(path, mount->root))
+        return false;
+
+    char *directory = xasprintf("%s%s", mount->directory, path + strlen(mount->root));
+
+    if (stat(directory, &status) != 0 || !S_ISDIR(status.st_mode)) {
+        free(directory);
+        return false;
+    }
+    scope->cgroup_directory = directory;
+    scope->cgroup_path = xstrdup(path);
+    scope->cgroup_id = status.st_ino;
+    return true;
+}
+
+static char *path_from(const char *root, const char *name)
+{
+    struct text path = {0};
+
+    text_add(&path, root);
+    path_append(&path, name, strlen(name));
+    return text_take(&path);
+}
+
+static void offer_cgroup(void *nearest, const char *path, uint64_t id UNUSED)
+{
+    suggestions_offer(nearest, path + 1);
+}
+
+int scope_set_cgroup(struct scope *scope, const char *cgroup, bool live, struct error *error)
+{
+    struct cgroup_mount mount;
+
+    if (!*cgroup)
+        return error_set(error, EINVAL, "-G needs a cgroup, such as system.slice; the root is /");
+    if (!live) {
+        scope->cgroup_path = path_from("", cgroup);
+        return 0;
+    }
+    if (cgroup_mount_find(&mount, error) < 0)
+        return error_result(error);
+
+    char *path = cgroup_is_within(cgroup, mount.directory)
+                     ? path_from(mount.root, cgroup + strlen(mount.directory))
+                     : path_from("", cgroup);
+    bool found = adopt(scope, &mount, path);
+
+    if (!found) {
+        struct suggestions nearest = {.wanted = path + 1};
+
+        cgroup_walk(&mount, offer_cgroup, &nearest);
+        error_format(error, ENOENT, "there is no cgroup '%s' in %s", cgroup, mount.directory);
+        suggestions_append(&nearest, error);
+    }
+    free(path);
+    cgroup_mount_free(&mount);
+    return found ? 0 : -ENOENT;
+}
+
+struct container_search {
+    const char *prefix;
+    char *path, *other_path;
+    struct text running;
+    size_t running_count;
+};
+
+static void consider_container(void *context, const char *path, uint64_t cgroup_id UNUSED)
+{
+    struct container_search *search = context;
+    char id[CONTAINER_ID_SIZE];
+
+    if (!cgroup_container_id(strrchr(path, '/'), id))
+        return;
+    if (search->running_count++ < 20)
+        text_printf(&search->running, " %.12s", id);
+    if (!starts_with(id, search->prefix))
+        return;
+    if (!search->path)
+        search->path = xstrdup(path);
+    else if (!search->other_path && !cgroup_is_within(path, search->path))
+        search->other_path = xstrdup(path);
+}
+
+int scope_set_container(struct scope *scope, const char *id, bool live, struct error *error)
+{
+    const char *after_scheme = strstr(id, "://"); /* as Kubernetes prints it */
+    struct container_search search = {.prefix = after_scheme ? after_scheme + 3 : id};
+    size_t length = strspn(search.prefix, "0123456789abcdef");
+    struct cgroup_mount mount;
+    int result = 0;
+
+    if (length == 0 || length >= CONTAINER_ID_SIZE || search.prefix[length])
+        return error_set(error, EINVAL,
+                         "'%s' is not a container's id; --container takes the hex digits that "
+                         "'docker ps', 'podman ps' or 'crictl ps' shows, not a name",
+                         id);
+    if (!live) {
+        scope->cgroup_path = xstrdup(search.prefix);
+        return 0;
+    }
+    if (cgroup_mount_find(&mount, error) < 0)
+        return error_result(error);
+    cgroup_walk(&mount, consider_container, &search);
+    if (search.other_path)
+        result = error_set(error, EINVAL, "container '%s' could be %s or %s; give more of the id",
+                           id, search.path, search.other_path);
+    else if (!search.path || !adopt(scope, &mount, search.path))
+        result = error_set(error, ENOENT, "no container '%s' has a cgroup in %s; %s%s", id,
+                           mount.directory, search.running_count ? "these do:" : "none is running",
+                           text_string(&search.running));
+    free(search.path);
+    free(search.other_path);
+    text_free(&search.running);
+    cgroup_mount_free(&mount);
+    return result;
+}
+
+int scope_check_cpus(const struct scope *scope, struct error *error)
+{
+    for (size_t i = 0; i < scope->cpus.count && access(CPU_FOLDER, F_OK) == 0; i++) {
+        char path[64];
+
+        snprintf(path, sizeof(path), CPU_FOLDER "/cpu%u", scope->cpus.ids[i]);
+        if (access(path, F_OK) != 0)
+            return error_set(error, EINVAL, "this machine has no CPU %u; 'lscpu -e' lists them",
+                             scope->cpus.ids[i]);
+    }
+    return 0;
+}
+
+void scope_free(struct scope *scope)
+{
+    id_list_free(&scope->pids);
+    id_list_free(&scope->tids);
+    id_list_free(&scope->excluded);
+    id_list_free(&scope->cpus);
+    free(scope->cgroup_directory);
+    free((char *)scope->cgroup_path);
+    *scope = (struct scope){0};
+}

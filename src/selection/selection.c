@@ -1,0 +1,208 @@
+#include "selection/selection.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "abi/syscall_pattern.h"
+#include "base/affix.h"
+#include "base/alloc.h"
+#include "base/parse.h"
+
+struct selector *selection_add(struct selection *selection, enum selector_kind kind,
+                               const char *text)
+{
+    struct selector *selector = ARRAY_PUSH(selection->selectors, selection->count);
+
+    selector->kind = kind;
+    selector->text = xstrdup(text);
+    return selector;
+}
+
+int selection_add_filter(struct selection *selection, const char *filter, struct error *error)
+{
+    if (check_typography(filter, error) < 0)
+        return error_result(error);
+    if (selection->last_list == selection->last_list_end) {
+        selection->last_list = selection->count;
+        selection_add(selection, SELECT_SYSCALLS, "all")->implied = true;
+        selection->last_list_end = selection->count;
+    }
+    for (size_t i = selection->last_list; i < selection->last_list_end; i++) {
+        char *earlier = selection->selectors[i].filter;
+
+        selection->selectors[i].filter =
+            earlier ? xasprintf("(%s) && (%s)", earlier, filter) : xstrdup(filter);
+        free(earlier);
+    }
+    return 0;
+}
+
+static bool is_named_event(const struct selector *selector)
+{
+    return selector->kind != SELECT_SYSCALLS && selector->kind != SELECT_MAJOR_FAULTS &&
+           selector->kind != SELECT_MINOR_FAULTS && selector->kind != SELECT_MARKER &&
+           !selector->only_switches && !selector->implied;
+}
+
+static void resolve_stack(struct selector *selector, const struct stack_request *options)
+{
+    struct stack_request *stack = &selector->stack;
+
+    if (selector->no_stack || selector->only_switches || selector->kind == SELECT_MARKER) {
+        *stack = (struct stack_request){0};
+        return;
+    }
+    stack->method = stack->method ? stack->method : options->method;
+    stack->depth = stack->depth ? stack->depth : options->depth;
+    stack->copy_size = stack->copy_size ? stack->copy_size : options->copy_size;
+    if (stack->depth && !stack->method)
+        stack->method = CALL_GRAPH_DWARF;
+    if (stack->method && !stack->depth)
+        stack->depth = DEFAULT_STACK_DEPTH;
+}
+
+/* The last selector that names a call governs it. A list that starts with '!' starts from all. */
+static void apply_to_row(const struct selector **row, const bool *named, size_t count,
+                         const struct selector *selector, bool is_first)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (named[i])
+            row[i] = selector->negated ? NULL : selector;
+        else if (selector->negated && is_first)
+            row[i] = selector;
+    }
+}
+
+static void select_multiplexer(struct selection *selection, int32_t number)
+{
+    const struct selector *const *subcalls = selection->subcalls + first_subcall(number);
+    const struct selector *deepest = NULL;
+
+    for (size_t code = 0; code < SUBCALL_CODES; code++)
+        if (subcalls[code] && (!deepest || subcalls[code]->stack.depth > deepest->stack.depth))
+            deepest = subcalls[code];
+    selection->syscalls[ABI_I386][number] = deepest;
+}
+
+static void sum_up_row(struct selection *selection, const struct selector *const *row, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        selection->any_syscalls |= row[i] != NULL;
+        selection->all_syscalls &= row[i] != NULL;
+    }
+}
+
+static void fill_table(struct selection *selection, const char *machine)
+{
+    bool is_first = true;
+    struct syscall_set set;
+    struct error ignored;
+
+    memset(selection->syscalls, 0, sizeof(selection->syscalls));
+    memset(selection->subcalls, 0, sizeof(selection->subcalls));
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        if (selector->kind != SELECT_SYSCALLS)
+            continue;
+        syscall_pattern_match(selector->text, machine, &set, &ignored);
+        for (size_t abi = 0; abi <= ABI_OTHER; abi++)
+            apply_to_row(selection->syscalls[abi], set.has[abi], SYSCALL_NUMBERS + 1, selector,
+                         is_first);
+        apply_to_row(selection->subcalls, set.has_subcall, SUBCALLS, selector, is_first);
+        is_first = false;
+    }
+    select_multiplexer(selection, I386_SOCKETCALL);
+    select_multiplexer(selection, I386_IPC);
+
+    selection->any_syscalls = false;
+    selection->all_syscalls = true;
+    for (size_t abi = 0; abi <= ABI_OTHER; abi++)
+        sum_up_row(selection, selection->syscalls[abi], SYSCALL_NUMBERS + 1);
+    sum_up_row(selection, selection->subcalls, SUBCALLS);
+}
+
+/* "-e write --filter A -e write --filter B" asks for the calls that pass either. */
+static void join_filters(struct selection *selection, struct selector *later)
+{
+    for (struct selector *earlier = later; later->filter && earlier-- > selection->selectors;) {
+        if (earlier->kind == SELECT_SYSCALLS && earlier->filter && !earlier->negated &&
+            strcmp(earlier->text, later->text) == 0) {
+            char *either = xasprintf("(%s) || (%s)", earlier->filter, later->filter);
+
+            free(later->filter);
+            later->filter = either;
+            return;
+        }
+    }
+}
+
+void selection_resolve(struct selection *selection, enum syscalls_switch syscalls,
+                       const struct stack_request *stack)
+{
+    bool names_syscalls = false;
+    bool names_events = false;
+
+    for (size_t i = 0; i < selection->count; i++) {
+        struct selector *selector = &selection->selectors[i];
+
+        if (selector->kind == SELECT_SYSCALLS)
+            join_filters(selection, selector);
+        names_syscalls |= selector->kind == SELECT_SYSCALLS;
+        names_events |= is_named_event(selector);
+        selection->any_events |= selector->kind != SELECT_SYSCALLS;
+    }
+    selection->named_nothing = !names_events && !names_syscalls;
+    if (!names_syscalls && syscalls != SYSCALLS_OFF && (syscalls == SYSCALLS_ON || !names_events))
+        selection_add(selection, SELECT_SYSCALLS, "all")->implied = true;
+    for (size_t i = 0; i < selection->count; i++)
+        resolve_stack(&selection->selectors[i], stack);
+    if (syscalls != SYSCALLS_OFF)
+        fill_table(selection, ABI_NATIVE == ABI_AARCH64 ? abi_name(ABI_AARCH64) : NULL);
+}
+
+void selection_resolve_machine(struct selection *selection, const char *machine)
+{
+    enum abi abi = abi_of_machine(machine);
+
+    if (selection->any_syscalls && (abi == ABI_OTHER || abi == ABI_AARCH64))
+        fill_table(selection, machine);
+}
+
+bool selector_matches_event(const struct selector *selector, const char *name)
+{
+    const char *text = selector->text;
+    size_t length = strlen(text);
+
+    switch (selector->kind) {
+    case SELECT_TRACEPOINT:
+        return fnmatch(text, name, 0) == 0 ||
+               (starts_with(text, "probe") && strncmp(name, text, length) == 0 &&
+                starts_with(name + length, "_L"));
+    case SELECT_PMU:
+    case SELECT_NAMED:
+        length = strcspn(text, "/:");
+        return strncmp(name, text, length) == 0 && strchr("/:", name[length]);
+    default:
+        return selector->kind != SELECT_SYSCALLS && strcmp(text, name) == 0;
+    }
+}
+
+bool selection_wants_stacks(const struct selection *selection)
+{
+    for (size_t i = 0; i < selection->count; i++)
+        if (selection->selectors[i].stack.depth)
+            return true;
+    return false;
+}
+
+void selection_free(struct selection *selection)
+{
+    for (size_t i = 0; i < selection->count; i++) {
+        free(selection->selectors[i].text);
+        free(selection->selectors[i].filter);
+    }
+    free(selection->selectors);
+    *selection = (struct selection){0};
+}

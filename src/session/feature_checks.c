@@ -1,0 +1,224 @@
+#include "session/feature_checks.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "debuginfo/kallsyms.h"
+#include "debuginfo/locate.h"
+#include "source/perf/opener.h"
+#include "source/source.h"
+#include "tracefs/probe/installed.h"
+#include "tracefs/tracepoints.h"
+
+#define WORKS(finding, ...) (error_format(finding, 0, __VA_ARGS__), true)
+#define FAILS(finding, ...) (error_format(finding, ENOTSUP, __VA_ARGS__), false)
+
+bool try_privileges(struct error *finding)
+{
+    if (has_capability(CAP_SYS_ADMIN))
+        return WORKS(finding, "%s", geteuid() ? "CAP_SYS_ADMIN" : "root, with CAP_SYS_ADMIN");
+    if (has_capability(CAP_BPF) && has_capability(CAP_PERFMON))
+        return WORKS(finding, "CAP_BPF and CAP_PERFMON");
+    return FAILS(finding, "no CAP_BPF and CAP_PERFMON, and kernel.perf_event_paranoid is %ld; %s",
+                 kernel_setting("perf_event_paranoid", 2),
+                 geteuid() ? "run weft with sudo" : "start the container with --privileged");
+}
+
+bool try_lockdown(struct error *finding)
+{
+    char *modes = file_read(NULL, "/sys/kernel/security/lockdown");
+    bool allows = !modes || !strstr(modes, "[confidentiality]");
+
+    if (!modes)
+        error_format(finding, 0, "none is reported");
+    else if (allows)
+        error_format(finding, 0, "%s",
+                     strstr(modes, "[none]") ? "none" : "integrity, which allows tracing");
+    else
+        error_format(finding, EPERM,
+                     "confidentiality, which forbids tracefs, kprobes and BPF's reads; boot with "
+                     "lockdown=integrity");
+    free(modes);
+    return allows;
+}
+
+bool try_btf(struct error *finding)
+{
+    libbpf_print_fn_t earlier = libbpf_set_print(NULL);
+    struct btf *types = btf__parse("/sys/kernel/btf/vmlinux", NULL);
+
+    libbpf_set_print(earlier);
+    if (!types)
+        return FAILS(
+            finding,
+            "cannot read /sys/kernel/btf/vmlinux; use a kernel with CONFIG_DEBUG_INFO_BTF=y");
+    error_format(finding, 0, "%u types", btf__type_cnt(types) - 1);
+    btf__free(types);
+    return true;
+}
+
+typedef struct source *source_opener(const struct source_config *config, struct error *error);
+
+/* Opens a source for one selector, on a child that does nothing. */
+static bool try_source(source_opener *open_source, enum selector_kind kind, const char *text,
+                       struct error *finding)
+{
+    pid_t child = fork();
+
+    if (child < 0)
+        return FAILS(finding, "cannot start a process to try it on: %s", strerror(errno));
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (;;)
+            pause();
+    }
+
+    struct selection *selection = xcalloc(1, sizeof(*selection));
+    struct scope scope = {.pids = {&(uint32_t){(uint32_t)child}, 1}};
+    struct source_config config = {.scope = &scope, .selection = selection};
+
+    selection_add(selection, kind, text);
+    selection_resolve(selection, SYSCALLS_UNLESS_EVENTS, &(struct stack_request){0});
+
+    struct source *source = open_source(&config, finding);
+
+    if (source) {
+        source->stop(source);
+        source->free(source);
+    }
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    selection_free(selection);
+    free(selection);
+    return source != NULL;
+}
+
+bool try_bpf_backend(struct error *finding)
+{
+    return try_source(bpf_source_open, SELECT_SYSCALLS, "getppid", finding) &&
+           WORKS(finding, "the programs load");
+}
+
+bool try_perf_backend(struct error *finding)
+{
+    return try_source(perf_syscall_source_open, SELECT_SYSCALLS, "getppid", finding) &&
+           WORKS(finding, "raw_syscalls opens, and with kprobes there are paths too");
+}
+
+bool try_ptrace_backend(struct error *finding)
+{
+    long restriction = kernel_setting("yama/ptrace_scope", 0);
+
+    if (!try_source(ptrace_source_open, SELECT_SYSCALLS, "getppid", finding))
+        return false;
+    if (restriction && !has_capability(CAP_SYS_PTRACE))
+        return WORKS(finding, "for a command; -p needs root, as kernel.yama.ptrace_scope is %ld",
+                     restriction);
+    return WORKS(finding, "attaches");
+}
+
+bool try_tracefs(struct error *finding)
+{
+    struct tracing_folder folder;
+    struct name_list names = {0};
+
+    if (tracing_folder_open(&folder, finding) < 0)
+        return false;
+
+    bool works = tracepoints_match(&folder, "*", &names, finding) == 0;
+
+    if (works)
+        error_format(finding, 0, "%zu tracepoints and probes", names.count);
+    name_list_free(&names);
+    tracing_folder_close(&folder);
+    return works;
+}
+
+static bool try_probe(bool user, const char *selector, struct error *finding)
+{
+    struct tracing_folder folder;
+
+    if (tracing_folder_open(&folder, finding) < 0)
+        return false;
+
+    int result = installed_probes_check(&folder, user, finding);
+
+    tracing_folder_close(&folder);
+    return result == 0 && try_source(event_source_open, SELECT_PROBE, selector, finding) &&
+           WORKS(finding, "a probe was made, opened and removed");
+}
+
+bool try_kprobes(struct error *finding)
+{
+    return try_probe(false, "kprobe:vfs_read", finding);
+}
+
+/* In the C library, which keeps its names however weft was stripped. */
+bool try_uprobes(struct error *finding)
+{
+    Dl_info library;
+
+    if (!dladdr(dlsym(RTLD_NEXT, "getppid"), &library))
+        return FAILS(finding, "found no C library to try a probe on");
+
+    char *selector = xasprintf("uprobe:%s:getppid", library.dli_fname);
+    bool works = try_probe(true, selector, finding);
+
+    free(selector);
+    return works;
+}
+
+bool try_kernel_symbols(struct error *finding)
+{
+    struct kallsyms *table = kallsyms_load(finding);
+    bool works = table && !table->hidden;
+
+    if (works)
+        error_format(finding, 0, "%zu in /proc/kallsyms", table->count);
+    else if (table)
+        error_format(finding, EPERM,
+                     "their addresses are hidden, so kernel frames have no names; run as root, "
+                     "with kernel.kptr_restrict below 2");
+    kallsyms_free(table);
+    return works;
+}
+
+bool try_kernel_debuginfo(struct error *finding)
+{
+    struct elf_file *file = debuginfo_find_kernel(NULL, NULL, NULL, NULL, finding);
+
+    if (!file) {
+        error_append(finding, "; only probes on lines and locals need it: install the kernel's "
+                              "debuginfo package, or set DEBUGINFOD_URLS");
+        return false;
+    }
+    error_format(finding, 0, "%s", file->path);
+    elf_file_close(file);
+    return true;
+}
+
+bool try_aux(struct error *finding)
+{
+    struct name_list pmus = {0};
+    size_t found = 0;
+
+    name_list_read(&pmus, PMU_DIRECTORY);
+    error_format(finding, 0, "%s", "");
+    for (size_t i = 0; i < pmus.count; i++)
+        if (pmu_has_aux(pmus.names[i]))
+            error_append(finding, "%s%s", found++ ? ", " : "", pmus.names[i]);
+    name_list_free(&pmus);
+    return found || FAILS(finding, "none opens; it takes Intel PT, Arm CoreSight or SPE with its "
+                                   "driver loaded, which few virtual machines have");
+}

@@ -1,0 +1,84 @@
+#include "session/feedback.h"
+
+#include <fnmatch.h>
+
+#include "base/escape.h"
+#include "proc/task.h"
+#include "session/relays.h"
+
+/* What a program may call again for each piece of text that it passes on. */
+static const char *const relaying_calls[] = {
+    "read",         "readv",
+    "write",        "writev",
+    "pread*",       "pwrite*",
+    "send*",        "recv*",
+    "splice",       "tee",
+    "poll",         "ppoll*",
+    "*select*",     "epoll_*wait*",
+    "epoll_ctl",    "io_uring_en*",
+    "ioctl",        "fcntl*",
+    "futex*",       "rt_sigprocmask",
+    "rt_sigaction", "clock_gettime*",
+    "gettimeofday", "time",
+    "*nanosleep*",  "timer*_settime*",
+    "setitimer",    "alarm",
+    "getpid",       "gettid",
+    "getrandom",    "getrusage",
+    "sched_yield",  "brk",
+    "mmap*",        "munmap",
+    "madvise",      "mprotect",
+    "*lseek",       "[gs]etsockopt",
+};
+
+static bool is_relaying_call(const struct syscall *syscall)
+{
+    for (size_t i = 0; syscall && i < ARRAY_SIZE(relaying_calls); i++)
+        if (fnmatch(relaying_calls[i], syscall->name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Nearly any event can come from passing on text. */
+static bool is_relaying_event(const struct selector *selector)
+{
+    return selector->kind != SELECT_SYSCALLS && selector->kind != SELECT_MARKER &&
+           !selector->only_switches && fnmatch("sched:sched_process_[ef]*", selector->text, 0) != 0;
+}
+
+static bool would_feed(const struct selection *selection)
+{
+    for (size_t i = 0; i < selection->count; i++)
+        if (is_relaying_event(&selection->selectors[i]))
+            return true;
+    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
+        if (selection_syscall(selection, ABI_NATIVE, number) &&
+            is_relaying_call(syscall_find(ABI_NATIVE, number)))
+            return true;
+    return false;
+}
+
+void feedback_exclude(struct scope *scope, const struct selection *selection, int output_fd)
+{
+    struct id_list carriers = {0};
+    struct text names = {0};
+
+    if (would_feed(selection))
+        carriers_find(output_fd, scope->command, &carriers);
+    for (size_t i = 0; i < carriers.count; i++) {
+        uint32_t pid = carriers.ids[i];
+        char comm[COMM_SIZE] = "";
+
+        if (id_list_has(&scope->pids, pid) || id_list_has(&scope->excluded, pid))
+            continue;
+        id_list_add(&scope->excluded, pid);
+        proc_read_comm(pid, comm);
+        text_add(&names, names.length ? ", " : "");
+        escape_plain(&names, comm, strlen(comm));
+        text_printf(&names, "/%u", pid);
+    }
+    if (names.length)
+        notice("leaving out what carries this output: %s; -o FILE or -p PID brings them in",
+               text_string(&names));
+    text_free(&names);
+    id_list_free(&carriers);
+}

@@ -1,0 +1,219 @@
+/* Explains why items of -e had nothing to show. */
+#include <stdlib.h>
+
+#include "filter/event_selector.h"
+#include "session/closing.h"
+
+enum {
+    MAX_LISTED = 8,
+};
+
+static const struct {
+    const char *old, *modern;
+} siblings[] = {
+    {"open", "openat"},
+    {"creat", "openat"},
+    {"stat", "newfstatat,statx"},
+    {"lstat", "newfstatat,statx"},
+    {"fstat", "newfstatat,statx"},
+    {"access", "faccessat,faccessat2"},
+    {"faccessat", "faccessat2"},
+    {"readlink", "readlinkat"},
+    {"mkdir", "mkdirat"},
+    {"mknod", "mknodat"},
+    {"rmdir", "unlinkat"},
+    {"unlink", "unlinkat"},
+    {"link", "linkat"},
+    {"symlink", "symlinkat"},
+    {"rename", "renameat,renameat2"},
+    {"renameat", "renameat2"},
+    {"chmod", "fchmodat,fchmodat2"},
+    {"chown", "fchownat"},
+    {"lchown", "fchownat"},
+    {"utime", "utimensat"},
+    {"utimes", "utimensat"},
+    {"getdents", "getdents64"},
+    {"pipe", "pipe2"},
+    {"dup2", "dup3"},
+    {"fork", "clone,clone3"},
+    {"vfork", "clone,clone3"},
+    {"clone", "clone3"},
+    {"exit", "exit_group"},
+    {"waitpid", "wait4,waitid"},
+    {"accept", "accept4"},
+    {"send", "sendto"},
+    {"recv", "recvfrom"},
+    {"select", "pselect6"},
+    {"poll", "ppoll"},
+    {"epoll_create", "epoll_create1"},
+    {"epoll_wait", "epoll_pwait,epoll_pwait2"},
+    {"eventfd", "eventfd2"},
+    {"signalfd", "signalfd4"},
+    {"inotify_init", "inotify_init1"},
+    {"nanosleep", "clock_nanosleep"},
+    {"getrlimit", "prlimit64"},
+    {"setrlimit", "prlimit64"},
+    {"sigaction", "rt_sigaction"},
+    {"sigprocmask", "rt_sigprocmask"},
+};
+
+static bool was_called(const struct tally *tally, const char *name)
+{
+    for (enum abi abi = 0; abi < ABI_COUNT; abi++) {
+        int32_t number = syscall_number(abi, name);
+
+        if (number >= 0 && number < SYSCALL_NUMBERS && tally->called.has[abi][number])
+            return true;
+    }
+    /* Totals from the kernel do not say which subcalls they were. */
+    for (size_t i = 0; i < SUBCALLS; i++)
+        if ((tally->called.has_subcall[i] || tally->called.has[ABI_I386][multiplexer_of(i)]) &&
+            subcall_name(i) && strcmp(subcall_name(i), name) == 0)
+            return true;
+    return false;
+}
+
+static bool is_first_selected(const struct selection *selection, const char *names)
+{
+    char name[32];
+
+    snprintf(name, sizeof(name), "%.*s", (int)strcspn(names, ","), names);
+    return selection_syscall(selection, ABI_NATIVE, syscall_number(ABI_NATIVE, name)) != NULL;
+}
+
+static void report_modern_siblings(const struct tally *tally, const struct selection *selection)
+{
+    struct text old = {0};
+    struct text modern = {0};
+
+    for (size_t i = 0; i < selection->count && !tally->lost; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        for (size_t j = 0; j < ARRAY_SIZE(siblings) && !selector->filter; j++) {
+            if (strcmp(selector->text, siblings[j].old) != 0 || selector->negated ||
+                was_called(tally, siblings[j].old) ||
+                is_first_selected(selection, siblings[j].modern))
+                continue;
+            text_printf(&old, "%s%s", old.length ? " or " : "", siblings[j].old);
+            if (!strstr(text_string(&modern), siblings[j].modern))
+                text_printf(&modern, "%s%s", modern.length ? "," : "", siblings[j].modern);
+        }
+    }
+    if (old.length)
+        notice("nothing called %s; programs now mostly use %s: try -e %s", text_string(&old),
+               text_string(&modern), text_string(&modern));
+    text_free(&old);
+    text_free(&modern);
+}
+
+/* Says "a, b, c and 5 more". Zeroed is empty. */
+struct short_list {
+    struct text text;
+    size_t count;
+};
+
+static void list_add(struct short_list *list, const char *prefix, const char *name)
+{
+    if (list->count++ < MAX_LISTED)
+        text_printf(&list->text, "%s%s%s", list->text.length ? ", " : "", prefix, name);
+}
+
+static char *list_take(struct short_list *list)
+{
+    if (list->count > MAX_LISTED)
+        text_printf(&list->text, " and %zu more", list->count - MAX_LISTED);
+    return text_take(&list->text);
+}
+
+static bool has_selected_call(const struct tally *tally, const struct selection *selection)
+{
+    for (enum abi abi = 0; abi <= ABI_OTHER; abi++)
+        for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++)
+            if (tally->called.has[abi][number] && selection_syscall(selection, abi, number))
+                return true;
+    for (size_t i = 0; i < SUBCALLS; i++)
+        if (tally->called.has_subcall[i] && selection->subcalls[i])
+            return true;
+    return false;
+}
+
+static bool has_event_for(const struct tally *tally, const struct selector *selector)
+{
+    const struct tallied_event *event;
+
+    FOR_EACH_MAP_VALUE(event, &tally->events)
+        if (event->has_occurred && selector_finds_recorded(selector, &event->type))
+            return true;
+    return false;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(const struct tallied_event *const *)a)->type.name,
+                  (*(const struct tallied_event *const *)b)->type.name);
+}
+
+static char *list_contents(const struct tally *tally, bool lacks_calls)
+{
+    void **events = map_sorted(&tally->events, by_name);
+    struct short_list list = {0};
+
+    if (memchr(&tally->called, true, sizeof(tally->called)))
+        list_add(&list, lacks_calls ? "other " : "", "syscalls");
+    for (size_t i = 0; i < tally->events.count; i++) {
+        const struct tallied_event *event = events[i];
+
+        if (event->has_occurred)
+            list_add(&list, "", event->type.name);
+    }
+    free(events);
+    if (list.count == 0)
+        list_add(&list, "", "no calls or events");
+    return list_take(&list);
+}
+
+/* A list of syscalls is expected to name some that were not called, so they count as one. */
+static void report_unrecorded(const struct tally *tally, const struct selection *selection,
+                              const char *input)
+{
+    bool has_calls = has_selected_call(tally, selection);
+    bool lacks_calls = false;
+    struct short_list missing = {0};
+
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct selector *selector = &selection->selectors[i];
+        bool names_calls = selector->kind == SELECT_SYSCALLS;
+
+        if (selector->implied || (names_calls ? has_calls : has_event_for(tally, selector)))
+            continue;
+        list_add(&missing, selector->negated ? "!" : "", selector->text);
+        lacks_calls |= names_calls;
+    }
+    if (missing.count == 0)
+        return;
+
+    char *wanted = list_take(&missing);
+    char *contents = list_contents(tally, lacks_calls);
+
+    notice("%s has nothing for %s; it holds %s", strcmp(input, "-") ? input : "the recording",
+           wanted, contents);
+    free(wanted);
+    free(contents);
+}
+
+/* Whether a source may have left out calls, which the tally then lacks. */
+static bool judges_calls(const struct narrowing *narrowing)
+{
+    return narrowing->least_duration || narrowing->failures_only || narrowing->errnos.count ||
+           narrowing->path_count;
+}
+
+void report_idle_selectors(const struct tally *tally, const struct session_settings *settings)
+{
+    if (tally->was_stopped || settings->as_strace)
+        return;
+    if (settings->input)
+        report_unrecorded(tally, &settings->selection, settings->input);
+    if (settings->input || !judges_calls(&settings->narrowing))
+        report_modern_siblings(tally, &settings->selection);
+}

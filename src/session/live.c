@@ -1,0 +1,168 @@
+#include "session/live.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "record/chunks.h"
+#include "session/priority.h"
+
+/* A record can reach its ring this long after its time was read, if its CPU was held up. */
+#define ORDER_SLACK (10 * NS_PER_MS)
+/* A signal to the process group ends the command too: wait to show that. */
+#define SIGNAL_GRACE (200 * NS_PER_MS)
+#define CHILDREN_GRACE (10 * NS_PER_MS)
+
+enum {
+    ROUND_MS = 10,
+};
+
+struct loop {
+    struct live *live;
+    int epoll_fd;
+    uint64_t deadline; /* when to stop; or 0 */
+    uint64_t watermark;
+    struct priority priority;
+    bool has_backlog;
+    bool is_held_up; /* by a record that is still being written */
+    bool targets_ended;
+};
+
+static void send_session(const struct live *live)
+{
+    const struct call_filter *filter = live->sources->config.filter;
+    const struct workload *command = live->targets->command;
+    struct text buffer = {0};
+    struct record_session *session = record_begin(&buffer, RECORD_SESSION);
+    struct utsname names = {0};
+
+    uname(&names);
+    snprintf(session->host, sizeof(session->host), "%s", names.nodename);
+    snprintf(session->kernel, sizeof(session->kernel), "%s", names.release);
+    snprintf(session->machine, sizeof(session->machine), "%s", names.machine);
+    session->header.time = clock_now();
+    session->wall_offset = (int64_t)(clock_read(CLOCK_REALTIME) - session->header.time);
+    session->header.pid = session->header.tid = command ? (uint32_t)command->pid : 0;
+    if (filter && call_filter_judges_results(filter))
+        session->header.flags = SESSION_HOLDS_ENTERS;
+
+    live->ordered->accept(live->ordered, &session->header);
+    text_free(&buffer);
+}
+
+static void watch(const struct loop *loop, int fd)
+{
+    if (fd >= 0)
+        epoll_ctl(loop->epoll_fd, EPOLL_CTL_ADD, fd,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+}
+
+static void wait_for_news(const struct loop *loop, int milliseconds)
+{
+    struct epoll_event events[8];
+
+    epoll_wait(loop->epoll_fd, events, ARRAY_SIZE(events), milliseconds);
+}
+
+static int start(const struct loop *loop, struct error *error)
+{
+    struct live *live = loop->live;
+    uint64_t start_time = clock_now() + live->settings->delay;
+
+    if (live->settings->delay && workload_release(live->sources->config.workload, error) < 0)
+        return error_result(error);
+    while (clock_now() < start_time && !live->interrupts->ending &&
+           !targets_have_ended(live->targets))
+        wait_for_news(loop, ROUND_MS);
+    send_session(live);
+    if (live->settings->delay && targets_have_ended(live->targets)) {
+        notice("the target ended before the delay did, so nothing was traced");
+        return 0;
+    }
+    if (sources_start(live->sources, error) < 0)
+        return error_result(error);
+    live->has_started = true;
+    for (size_t i = 0; i < live->sources->count; i++)
+        watch(loop, live->sources->list[i]->wake_fd);
+    if (live->settings->verbose)
+        notice("tracing");
+    return workload_release(live->sources->config.workload, error);
+}
+
+/* Beside -p or a system-wide scope, a command only says how long to trace. */
+static bool ends_with_its_targets(const struct live *live)
+{
+    const struct scope *scope = &live->settings->scope;
+
+    return !scope->system_wide && (scope->command || !live->targets->command);
+}
+
+static bool is_over(struct loop *loop)
+{
+    struct live *live = loop->live;
+    uint64_t now = clock_now();
+
+    if (!loop->targets_ended && targets_have_ended(live->targets)) {
+        loop->targets_ended = true;
+        if (!live->settings->as_strace)
+            loop->deadline = now + CHILDREN_GRACE;
+    }
+    if (live->interrupts->ending && !loop->deadline)
+        loop->deadline = now + (live->targets->command ? SIGNAL_GRACE : 0);
+    if (loop->targets_ended && !sources_have_tasks(live->sources))
+        return true;
+    if (!loop->deadline || now < loop->deadline)
+        return false;
+    if (loop->targets_ended && !live->interrupts->ending && ends_with_its_targets(live))
+        notice("the target has ended; its children that still run are traced no further");
+    return true;
+}
+
+/* Returns 1 once no more records are wanted. */
+static int run_round(struct loop *loop, struct error *error)
+{
+    struct live *live = loop->live;
+    uint64_t now = clock_now();
+    uint64_t complete = now;
+
+    if (atomic_exchange(&live->interrupts->snapshot, false))
+        sources_snapshot(live->sources);
+    if (sources_drain(live->sources, live->sorter, &complete, error) < 0)
+        return error_result(error);
+    loop->has_backlog = complete < now;
+    loop->is_held_up = complete == 0;
+    loop->watermark = MAX(loop->watermark, complete - MIN(complete, ORDER_SLACK));
+    priority_adapt(&loop->priority, loop->has_backlog);
+    return !live->sorter->tick(live->sorter, loop->watermark);
+}
+
+int live_run(struct live *live, struct error *error)
+{
+    struct loop loop = {.live = live, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    struct error later;
+
+    if (loop.epoll_fd < 0)
+        return error_set(error, errno, "cannot wait for events: %s; see 'ulimit -n'",
+                         strerror(errno));
+    priority_raise(&loop.priority);
+    watch(&loop, live->interrupts->wake_fd);
+    watch(&loop, live->targets->wake_fd);
+
+    int result = start(&loop, error);
+
+    while (result == 0 && !is_over(&loop)) {
+        if (!loop.has_backlog || loop.is_held_up)
+            wait_for_news(&loop, loop.targets_ended || loop.is_held_up ? 1 : ROUND_MS);
+        result = run_round(&loop, error);
+    }
+    sources_stop(live->sources);
+    for (int last = result > 0; !last; last = last || !loop.has_backlog) {
+        last = run_round(&loop, result < 0 ? &later : error);
+        result = MIN(result, last);
+    }
+    close(loop.epoll_fd);
+    return MIN(result, 0);
+}

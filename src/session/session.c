@@ -1,0 +1,303 @@
+#include "session/session.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "model/sorter.h"
+#include "model/tracker.h"
+#include "proc/cgroups.h"
+#include "session/closing.h"
+#include "session/feedback.h"
+#include "session/late_outputs.h"
+#include "session/live.h"
+#include "session/settings.h"
+#include "store/replay.h"
+
+struct session {
+    struct session_settings *settings;
+    struct scope conditions; /* the scope without its targets, for the narrower of a live trace */
+    struct narrower *narrower;
+    struct replay *replay;
+    struct writer **outputs;
+    size_t output_count;
+    struct late_outputs late_outputs;
+    struct tally tally;
+    bool has_run;
+
+    struct workload workload;
+    struct workload *command; /* or NULL */
+    struct targets targets;
+    struct interrupts interrupts;
+    struct sources sources;
+};
+
+static int failure_status(const struct session *session)
+{
+    return session->workload.cannot_run ?: session->settings->failure_status ?: EXIT_OWN_FAILURE;
+}
+
+static int open_narrower(struct session *session, struct error *error)
+{
+    const struct session_settings *settings = session->settings;
+    const struct scope *scope = &settings->scope;
+
+    if (!settings->input) {
+        session->conditions = *scope;
+        session->conditions.system_wide = true;
+        session->conditions.pids = session->conditions.tids = (struct id_list){0};
+        session->conditions.excluded = (struct id_list){0};
+        scope = scope_has_conditions(scope) ? &session->conditions : NULL;
+    }
+    session->narrower = narrower_new(&settings->narrowing, &settings->selection, scope, error);
+    return session->narrower ? 0 : error_result(error);
+}
+
+/* Each CPU and event takes a descriptor. The command was forked before, and keeps its limits. */
+static void raise_limits(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
+        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static int prepare_live(struct session *session, struct error *error)
+{
+    struct session_settings *settings = session->settings;
+    struct scope *scope = &settings->scope;
+
+    if (settings->command.argv) {
+        if (workload_prepare(&session->workload, &settings->command, error) < 0)
+            return error_result(error);
+        session->command = &session->workload;
+        /* Beside -p, the command only says how long to trace, as in perf. */
+        if (settings->as_strace || scope->pids.count + scope->tids.count == 0 || scope->system_wide)
+            scope->command = (uint32_t)session->workload.pid;
+    }
+    raise_limits();
+    id_list_add(&scope->excluded, (uint32_t)getpid());
+    if (targets_open(&session->targets, scope, session->command, error) < 0) {
+        if (session->command)
+            workload_finish(session->command);
+        return error_result(error);
+    }
+    interrupts_start(&session->interrupts, session->command);
+    return 0;
+}
+
+struct session *session_open(struct session_settings *settings, int *status, struct error *error)
+{
+    struct session *session = xcalloc(1, sizeof(*session));
+    int result = session_settings_settle(settings, error);
+
+    session->settings = settings;
+    if (result == 0)
+        result = open_narrower(session, error);
+    if (result == 0 && settings->input) {
+        session->replay = replay_open(settings->input, error);
+        result = session->replay ? 0 : error_result(error);
+    } else if (result == 0) {
+        result = prepare_live(session, error);
+    }
+    if (result == 0)
+        return session;
+    *status = failure_status(session);
+    if (session->narrower)
+        narrower_free(session->narrower);
+    free(session);
+    return NULL;
+}
+
+struct writer *session_adopt_output(struct session *session, int fd, const char *name)
+{
+    struct writer *writer = writer_new(fd, name, session->settings->queue_bytes);
+
+    *ARRAY_PUSH(session->outputs, session->output_count) = writer;
+    if (session->replay)
+        replay_watch_output(session->replay, writer);
+    return writer;
+}
+
+struct writer *session_open_output(struct session *session, const char *path,
+                                   enum existing_file existing, mode_t mode, struct error *error)
+{
+    int fd = late_outputs_add(&session->late_outputs, path, existing, mode, error);
+
+    if (fd < 0)
+        return NULL;
+    return session_adopt_output(session, fd, strcmp(path, "-") == 0 ? "standard output" : path);
+}
+
+static int open_sources(struct session *session, const struct capture_wants *wants,
+                        struct error *error)
+{
+    struct session_settings *settings = session->settings;
+
+    bool may_feed = settings->scope.system_wide && !wants->totals_suffice;
+
+    for (size_t i = 0; i < session->output_count && may_feed; i++)
+        feedback_exclude(&settings->scope, &settings->selection, writer_fd(session->outputs[i]));
+    session->sources.config = (struct source_config){
+        .scope = &settings->scope,
+        .selection = &settings->selection,
+        .filter = narrower_call_filter(session->narrower),
+        .wants = *wants,
+        .workload = session->command,
+        .ring_bytes = settings->ring_bytes,
+        .aux_bytes = settings->aux_bytes,
+        .is_delayed = settings->delay > 0,
+        .snapshot = settings->snapshot,
+        .seccomp = settings->seccomp,
+        .verbose = settings->verbose,
+    };
+    return sources_open(&session->sources, settings, error);
+}
+
+static int run_live(struct session *session, struct stage **stages,
+                    const struct capture_wants *wants, struct error *error)
+{
+    if (open_sources(session, wants, error) < 0 ||
+        late_outputs_open(&session->late_outputs, error) < 0)
+        return error_result(error);
+    if (wants->context)
+        *stages = cgroup_namer_new(*stages);
+
+    struct stage *ordered = sources_after_ordering(&session->sources, *stages);
+
+    *stages = sorter_new(ordered);
+
+    struct live live = {
+        .settings = session->settings,
+        .sources = &session->sources,
+        .targets = &session->targets,
+        .interrupts = &session->interrupts,
+        .sorter = *stages,
+        .ordered = ordered,
+    };
+    int result = live_run(&live, error);
+
+    session->has_run = live.has_started;
+    return result;
+}
+
+int session_record(struct session *session, struct stage *recorder,
+                   const struct capture_wants *wants, struct error *error)
+{
+    struct session_settings *settings = session->settings;
+    struct stage *stages =
+        tally_stage_new(&session->tally, &settings->selection, session->replay != NULL, recorder);
+    struct error later;
+    int result;
+
+    if (session->replay || settings->selection.any_events ||
+        selection_wants_stacks(&settings->selection))
+        stages = resolver_new(&settings->symbols, stages);
+    if (session->replay) {
+        result = late_outputs_open(&session->late_outputs, error);
+        session->has_run = result == 0;
+        result = result ?: replay_run(session->replay, stages, error);
+    } else {
+        result = run_live(session, &stages, wants, error);
+    }
+    if (session->has_run) {
+        int finished = stages->finish(stages, result < 0 ? &later : error);
+
+        result = result < 0 ? result : finished;
+    }
+    stages->free(stages);
+    return result;
+}
+
+struct sink *session_narrow(struct session *session, struct sink *next)
+{
+    return narrower_sink_new(session->narrower, next);
+}
+
+int session_run(struct session *session, struct sink *sink, struct error *error)
+{
+    sink = session_narrow(session, sink);
+
+    struct capture_wants wants = sink->wants;
+
+    return session_record(session, tracker_new(sink), &wants, error);
+}
+
+/* Returns whether every write worked. */
+static bool close_outputs(struct session *session, size_t *queue_peak)
+{
+    bool written = true;
+    struct error error;
+
+    for (size_t i = 0; i < session->output_count; i++) {
+        *queue_peak = MAX(*queue_peak, writer_peak(session->outputs[i]));
+        if (writer_close(session->outputs[i], &error) == 0)
+            continue;
+        /* A replay that is piped into `head` has lost nothing. */
+        if (session->replay && error.code == EPIPE)
+            continue;
+        notice("%s%s", error.message, session->replay ? "" : "; tracing has ended");
+        written = false;
+    }
+    free(session->outputs);
+    late_outputs_free(&session->late_outputs);
+    return written;
+}
+
+static int wait_for_command(struct session *session)
+{
+    struct pollfd news[] = {{session->targets.wake_fd, POLLIN, 0},
+                            {session->interrupts.wake_fd, POLLIN, 0}};
+
+    while (session->command->released && !workload_has_ended(session->command)) {
+        if (session->interrupts.ending) {
+            notice("the command, process %d, runs on untraced", session->command->pid);
+            return 128 + session->interrupts.ending;
+        }
+        if (poll(news, ARRAY_SIZE(news), 50) > 0 && !news[0].revents)
+            news[1].fd = -1;
+    }
+    return workload_finish(session->command);
+}
+
+int session_close(struct session *session, const struct error *failure)
+{
+    struct session_settings *settings = session->settings;
+    size_t queue_peak = 0;
+    bool failed = !close_outputs(session, &queue_peak) || failure;
+    int status = 0;
+
+    if (failure)
+        notice("%s", failure->message);
+    if (!failed && session->has_run)
+        report_idle_selectors(&session->tally, settings);
+    aux_totals_report(&session->tally.aux);
+    report_loss(&session->tally, settings);
+    if (session->has_run && settings->tool_stats)
+        report_tool_stats(&session->sources, queue_peak, settings->queue_bytes);
+    sources_free(&session->sources);
+    if (session->command)
+        status = wait_for_command(session);
+    settings->ending_signal = session->workload.reaped ? 0 : session->interrupts.ending;
+    if (session->workload.released && session->workload.reaped &&
+        WIFSIGNALED(session->workload.status))
+        settings->ending_signal = WTERMSIG(session->workload.status);
+    if (session->replay) {
+        replay_free(session->replay);
+    } else {
+        interrupts_stop(&session->interrupts);
+        targets_close(&session->targets);
+    }
+    if (failed)
+        status = failure_status(session);
+    tally_free(&session->tally);
+    narrower_free(session->narrower);
+    free(session);
+    return status;
+}

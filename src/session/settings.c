@@ -1,0 +1,185 @@
+#include "session/settings.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "selection/scope_names.h"
+#include "source/ptrace/seccomp.h"
+#include "tracefs/probe/selector.h"
+
+static const char *live_only_option(const struct session_settings *settings)
+{
+    if (settings->command.argv)
+        return "a command";
+    if (settings->backend)
+        return "--backend";
+    if (settings->ring_bytes || settings->aux_bytes)
+        return "-m";
+    if (settings->snapshot || settings->seccomp)
+        return settings->snapshot ? "--snapshot" : "--seccomp-bpf";
+    return settings->delay ? "-D" : NULL;
+}
+
+static int install_seccomp(const void *context)
+{
+    const struct session_settings *settings = context;
+    const struct workload_setup *before = &settings->before_seccomp;
+    int result = before->before_exec ? before->before_exec(before->context) : 0;
+
+    return result < 0 ? result : ptrace_seccomp_install(&settings->selection);
+}
+
+static int check_seccomp(struct session_settings *settings, struct error *error)
+{
+    const struct scope *scope = &settings->scope;
+
+    if (!settings->command.argv || scope->pids.count || scope->tids.count || scope->system_wide)
+        return error_set(error, EINVAL,
+                         "--seccomp-bpf puts a filter in a command as it starts; name a command, "
+                         "without -a, -p or -t");
+    if (scope->no_inherit || settings->delay)
+        return error_set(error, EINVAL,
+                         "--seccomp-bpf must trace the command and its children from the start, "
+                         "since their calls fail without a tracer; %s",
+                         settings->delay       ? "leave out -D"
+                         : settings->as_strace ? "add -f"
+                                               : "leave out --no-inherit");
+    if (settings->backend && settings->backend != BACKEND_PTRACE)
+        return error_set(error, EINVAL, "--seccomp-bpf works only with --backend ptrace");
+    settings->backend = BACKEND_PTRACE;
+    settings->before_seccomp = settings->command;
+    settings->command.before_exec = install_seccomp;
+    settings->command.context = settings;
+    return 0;
+}
+
+/* The kernel keeps only the start of a long name, so the whole of it would never match. */
+static void cut_comm_glob(struct session_settings *settings)
+{
+    const char *glob = settings->scope.comm_glob;
+
+    if (glob && strcspn(glob, "*") >= COMM_SIZE - 1) {
+        memcpy(settings->cut_comm, glob, COMM_SIZE - 1);
+        settings->scope.comm_glob = settings->cut_comm;
+    }
+}
+
+static int settle_scope(struct session_settings *settings, struct error *error)
+{
+    struct scope *scope = &settings->scope;
+    bool live = !settings->input;
+    bool has_ids = scope->pids.count || scope->tids.count;
+    bool has_wide_target =
+        settings->user || settings->cgroup || settings->container || scope->cpus.count;
+
+    if (settings->cgroup && settings->container)
+        return error_set(error, EINVAL, "-G and --container both name a cgroup; give one of them");
+    if (live && scope_check_cpus(scope, error) < 0)
+        return error_result(error);
+    if (settings->user && scope_set_user(scope, settings->user, error) < 0)
+        return error_result(error);
+    if (settings->cgroup && scope_set_cgroup(scope, settings->cgroup, live, error) < 0)
+        return error_result(error);
+    if (settings->container && scope_set_container(scope, settings->container, live, error) < 0)
+        return error_result(error);
+    if (!has_ids && (!settings->command.argv || has_wide_target))
+        scope->system_wide = true;
+    cut_comm_glob(settings);
+    return 0;
+}
+
+static void add_switch(struct selection *selection, const char *event)
+{
+    for (size_t i = 0; event && i < selection->count; i++)
+        if (selector_matches_event(&selection->selectors[i], event))
+            return;
+    if (event && strchr(event, ':'))
+        selection_add(selection, probe_selector_is_one(event) ? SELECT_PROBE : SELECT_TRACEPOINT,
+                      event)
+            ->only_switches = true;
+}
+
+static int add_methods(struct session_settings *settings, struct error *error)
+{
+    if (!settings->methods && (settings->methods_binary || settings->most_probes))
+        return error_set(error, EINVAL, "-x and --max-probes need --methods STRUCT");
+    if (settings->methods) {
+        char *selector = probe_selector_of_methods(settings->methods, settings->methods_binary,
+                                                   settings->most_probes);
+
+        selection_add(&settings->selection, SELECT_PROBE, selector);
+        free(selector);
+    }
+    return 0;
+}
+
+static int settle_selection(struct session_settings *settings, struct error *error)
+{
+    struct selection *selection = &settings->selection;
+    struct stack_request *stack = &settings->stack;
+    uint64_t least = settings->narrowing.least_stack;
+
+    if (stack->depth && least > stack->depth)
+        return error_set(error, EINVAL,
+                         "--min-stack is more than --max-stack, so nothing can pass");
+    bool needs_stack = least || selection->kernel_syscall_graph || settings->symbols.source_lines;
+
+    for (size_t i = 0; i < selection->count; i++)
+        needs_stack &=
+            !selection->selectors[i].stack.depth && !selection->selectors[i].stack.method;
+    if (!stack->depth && needs_stack && !settings->input)
+        stack->depth = (uint32_t)MAX(least, DEFAULT_STACK_DEPTH);
+    add_switch(selection, settings->narrowing.switch_on);
+    add_switch(selection, settings->narrowing.switch_off);
+    selection_resolve(selection, settings->syscalls, stack);
+    if (!selection->any_syscalls && !selection->any_events && !settings->input &&
+        !settings->as_strace)
+        return error_set(error, EINVAL,
+                         "nothing is left to trace; name syscalls or events with -e");
+    return 0;
+}
+
+static void mention_doubtful_paths(const struct narrowing *narrowing)
+{
+    for (size_t i = 0; i < narrowing->path_count; i++) {
+        const char *path = narrowing->paths[i];
+        struct stat status;
+        bool exists = stat(path, &status) == 0;
+
+        if (!exists && strpbrk(path, "*?"))
+            notice("-P takes '%s' as it stands; for a glob, use --filter 'filename ~ \"%s\"'", path,
+                   path);
+        if (exists && S_ISDIR(status.st_mode) && path[strlen(path) - 1] != '/')
+            notice("-P %s is only the folder itself; -P %s/ takes in what is under it", path, path);
+    }
+}
+
+int session_settings_settle(struct session_settings *settings, struct error *error)
+{
+    if (settings->input && live_only_option(settings))
+        return error_set(error, EINVAL, "-i reads a recording, so it cannot go with %s",
+                         live_only_option(settings));
+    if (!settings->queue_bytes)
+        settings->queue_bytes = WRITER_DEFAULT_QUEUE;
+    settings->symbols.live = !settings->input;
+    settings->narrowing.replay = settings->input != NULL;
+    settings->narrowing.keep_signals_and_exits = settings->as_strace;
+    if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
+        settle_selection(settings, error) < 0)
+        return error_result(error);
+    if (!settings->input && !settings->as_strace)
+        mention_doubtful_paths(&settings->narrowing);
+    return settings->seccomp ? check_seccomp(settings, error) : 0;
+}
+
+void session_settings_free(struct session_settings *settings)
+{
+    for (size_t i = 0; i < settings->narrowing.path_count; i++)
+        free(settings->narrowing.paths[i]);
+    free(settings->narrowing.paths);
+    id_list_free(&settings->narrowing.errnos);
+    id_list_free(&settings->narrowing.descriptors);
+    selection_free(&settings->selection);
+    scope_free(&settings->scope);
+}

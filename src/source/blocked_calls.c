@@ -1,0 +1,94 @@
+#include "source/blocked_calls.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "proc/task.h"
+#include "record/chunks.h"
+#include "source/ptrace/copier.h"
+
+struct finder {
+    const struct source_config *config;
+    struct stage *out;
+    struct copier copier;
+    struct text record;
+};
+
+/* /proc does not name the ABI, but the instruction that made the call does. */
+static enum abi abi_before(struct task_memory *memory, uint64_t ip)
+{
+    uint64_t code = 0;
+
+    task_memory_read_number(memory, ip - 4, 4, &code);
+    if (ABI_NATIVE == ABI_AARCH64)
+        return code == 0xd4000001 ? ABI_AARCH64 : ABI_OTHER;
+    return code >> 16 == 0x050f ? ABI_X86_64 : code >> 16 == 0x80cd ? ABI_I386 : ABI_OTHER;
+}
+
+/* `line` is "NUMBER ARGUMENTS... SP IP", unless the task runs or is in no call. */
+static bool build_enter(struct finder *finder, uint32_t tid, char *line)
+{
+    struct record_enter *enter = record_begin(&finder->record, RECORD_ENTER);
+    struct proc_status status;
+    uint64_t registers[PLAN_REGISTERS];
+
+    if (*line < '0' || *line > '9' || !proc_read_status(tid, &status))
+        return false;
+    enter->header.flags = ENTER_FOUND;
+    enter->header.pid = status.pid;
+    enter->header.tid = tid;
+    enter->header.uid = status.uid;
+    proc_read_comm(tid, enter->header.comm);
+    enter->number = (int32_t)strtol(line, &line, 10);
+    for (size_t i = 0; i < SYSCALL_ARGS + 2; i++)
+        registers[i] = strtoull(line, &line, 16);
+    copier_begin(&finder->copier, &finder->record, PHASE_ENTRY);
+    enter->abi = abi_before(&finder->copier.memory, registers[SYSCALL_ARGS + 1]);
+    for (size_t i = 0; i < SYSCALL_ARGS; i++)
+        enter->args[i] = enter->abi == ABI_I386 ? (uint32_t)registers[i] : registers[i];
+
+    const struct syscall *syscall = syscall_find(enter->abi, enter->number);
+
+    if (!syscall || !selection_syscall(finder->config->selection, enter->abi, enter->number))
+        return false;
+    plan_registers_init(registers, enter->args, &finder->config->wants);
+    plan_run(syscall_plans, syscall->entry_plan, registers, &finder->copier.host);
+    return true;
+}
+
+static void find_in_thread(struct finder *finder, uint32_t tid)
+{
+    char *before = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
+
+    if (before && build_enter(finder, tid, before)) {
+        record_in(&finder->record)->time = clock_now();
+
+        char *after = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
+
+        if (after && strcmp(before, after) == 0)
+            finder->out->accept(finder->out, record_in(&finder->record));
+        free(after);
+    }
+    free(before);
+}
+
+void find_blocked_calls(const struct source_config *config, struct stage *out)
+{
+    const struct scope *scope = config->scope;
+    struct finder finder = {.config = config, .out = out};
+    struct id_list threads = {0};
+
+    if (scope->pids.count + scope->tids.count == 0 || !proc_is_ours())
+        return;
+    for (size_t i = 0; i < scope->pids.count; i++)
+        proc_list(&threads, "/proc/%u/task", scope->pids.ids[i]);
+    for (size_t i = 0; i < scope->tids.count; i++)
+        id_list_add(&threads, scope->tids.ids[i]);
+    copier_init(&finder.copier, &config->wants);
+    for (size_t i = 0; i < threads.count; i++)
+        find_in_thread(&finder, threads.ids[i]);
+    copier_destroy(&finder.copier);
+    text_free(&finder.record);
+    id_list_free(&threads);
+}

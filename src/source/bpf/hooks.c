@@ -1,0 +1,207 @@
+#include "source/bpf/hooks.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/affix.h"
+#include "base/alloc.h"
+#include "source/bpf/shared.h"
+
+enum {
+    MAX_THREADS = 2, /* beside the caller's: two programs are long, and the rest make a third */
+    LOG_SIZE = 16 << 20,
+    SHOWN_LOG = 4096,
+};
+
+/* libbpf is about to load a program. Keeps it, and leaves libbpf one that does nothing. */
+static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *options,
+                        long cookie)
+{
+    static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                              {.code = BPF_JMP | BPF_EXIT}};
+    struct hooks *hooks = (struct hooks *)cookie;
+    struct hook *hook = hooks->list;
+
+    while (hook < hooks->list + hooks->count && hook->program != program)
+        hook++;
+    if (hook == hooks->list + hooks->count)
+        return -E2BIG;
+    hook->length = bpf_program__insn_cnt(program);
+    hook->instructions = xmemdup(bpf_program__insns(program), hook->length * sizeof(*nothing));
+    memcpy(&hook->options, options, MIN(options->sz, sizeof(hook->options)));
+    hook->options.sz = sizeof(hook->options);
+    options->prog_flags &= ~BPF_F_SLEEPABLE;
+    options->func_info_cnt = options->line_info_cnt = 0;
+    return bpf_program__set_insns(program, (struct bpf_insn *)nothing, ARRAY_SIZE(nothing));
+}
+
+int hooks_begin(struct hooks *hooks)
+{
+    struct libbpf_prog_handler_opts options = {
+        .sz = sizeof(options), .cookie = (long)hooks, .prog_prepare_load_fn = take_program};
+
+    /* The handler of all unknown sections: libbpf 1.1 frees any other's list twice. */
+    hooks->handler = libbpf_register_prog_handler(NULL, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &options);
+    return MIN(hooks->handler, 0);
+}
+
+void hooks_collect(struct hooks *hooks, struct bpf_object *object,
+                   struct kernel_name names[MAX_HOOKS])
+{
+    struct bpf_program *program;
+
+    bpf_object__for_each_program(program, object) {
+        const char *section = bpf_program__section_name(program);
+        struct kernel_name *name = &names[hooks->count];
+
+        if (!bpf_program__autoload(program) || !starts_with(section, HOOK_SECTION) ||
+            hooks->count == MAX_HOOKS)
+            continue;
+        *name = (struct kernel_name){.kind = BTF_KIND_TYPEDEF};
+        snprintf(name->name, sizeof(name->name), "btf_trace_%s", section + strlen(HOOK_SECTION));
+        hooks->list[hooks->count++] = (struct hook){program, .program_fd = -1, .link_fd = -1};
+    }
+}
+
+/* Without the cast its calls are in dead code, which the verifier does not look at. */
+static void link_cast(struct hook *hook, uint32_t cast)
+{
+    for (struct bpf_insn *at = hook->instructions; at < hook->instructions + hook->length; at++) {
+        if (cast && at->code == (BPF_JMP | BPF_CALL) && !at->src_reg && at->imm == CAST_HELPER) {
+            at->src_reg = BPF_PSEUDO_KFUNC_CALL;
+            at->imm = (int32_t)cast;
+        }
+    }
+}
+
+static void load_hook(struct hook *hook)
+{
+    hook->program_fd =
+        bpf_prog_load(BPF_PROG_TYPE_TRACING, bpf_program__name(hook->program), PROGRAM_LICENCE,
+                      hook->instructions, hook->length, &hook->options);
+}
+
+/* The longest come first, so that no thread starts on one when the others are done. */
+struct load_queue {
+    struct hook *hooks[MAX_HOOKS];
+    size_t count;
+    atomic_size_t next;
+};
+
+static int longest_first(const void *a, const void *b)
+{
+    return (int)(*(struct hook *const *)b)->length - (int)(*(struct hook *const *)a)->length;
+}
+
+static void *load_queued(void *argument)
+{
+    struct load_queue *queue = argument;
+
+    for (size_t index; (index = queue->next++) < queue->count;)
+        load_hook(queue->hooks[index]);
+    return NULL;
+}
+
+/* No signal is taken meanwhile: it would make the verifier give up. */
+static void load_all(struct hooks *hooks)
+{
+    struct load_queue queue = {.count = hooks->count};
+    long wanted = MIN(sysconf(_SC_NPROCESSORS_ONLN) - 1, MAX_THREADS), started = 0;
+    pthread_t threads[MAX_THREADS];
+    sigset_t all, previous;
+
+    for (size_t i = 0; i < hooks->count; i++)
+        queue.hooks[i] = &hooks->list[i];
+    qsort(queue.hooks, queue.count, sizeof(struct hook *), longest_first);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    while (started < wanted && pthread_create(&threads[started], NULL, load_queued, &queue) == 0)
+        started++;
+    load_queued(&queue);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+static void show_refusal(struct hook *hook)
+{
+    char *log = xcalloc(1, LOG_SIZE);
+
+    hook->options.log_level = 1;
+    hook->options.log_size = LOG_SIZE;
+    hook->options.log_buf = log;
+    load_hook(hook);
+    fprintf(stderr, "The verifier on %s:\n%s", bpf_program__name(hook->program),
+            log + strlen(log) - MIN(strlen(log), (size_t)SHOWN_LOG));
+    free(log);
+}
+
+int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t cast, bool verbose)
+{
+    struct hook *refused = NULL;
+
+    for (size_t i = 0; i < hooks->count; i++) {
+        if (!names[i].id)
+            return -ENOENT;
+        hooks->list[i].options.attach_btf_id = names[i].id;
+        hooks->list[i].options.expected_attach_type = BPF_TRACE_RAW_TP;
+        link_cast(&hooks->list[i], cast);
+    }
+    load_all(hooks);
+    for (size_t i = 0; i < hooks->count && !refused; i++)
+        if (hooks->list[i].program_fd < 0)
+            refused = &hooks->list[i];
+
+    int result = refused ? refused->program_fd : 0;
+
+    if (refused && verbose)
+        show_refusal(refused);
+    return result;
+}
+
+int hooks_attach(struct hooks *hooks)
+{
+    for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
+        hook->link_fd = bpf_raw_tracepoint_open(NULL, hook->program_fd);
+        if (hook->link_fd < 0)
+            return hook->link_fd;
+    }
+    return 0;
+}
+
+void hooks_detach(struct hooks *hooks, const struct bpf_program *program)
+{
+    for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
+        if (hook->link_fd >= 0 && (!program || hook->program == program)) {
+            close(hook->link_fd);
+            hook->link_fd = -1;
+        }
+    }
+}
+
+uint64_t hooks_skipped_runs(const struct hooks *hooks, const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+
+    for (const struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++)
+        if (hook->program == program)
+            bpf_obj_get_info_by_fd(hook->program_fd, &info, &(uint32_t){sizeof(info)});
+    return info.recursion_misses;
+}
+
+void hooks_free(struct hooks *hooks)
+{
+    hooks_detach(hooks, NULL);
+    for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
+        if (hook->program_fd >= 0)
+            close(hook->program_fd);
+        free(hook->instructions);
+    }
+    if (hooks->handler > 0)
+        libbpf_unregister_prog_handler(hooks->handler);
+}

@@ -1,0 +1,82 @@
+/* All that the programs share. User space sizes the maps before loading. */
+#pragma once
+
+#include "source/bpf/shared.h"
+#include "types.h"
+
+const volatile struct program_settings settings = {0};
+struct program_tables tables = {0};
+struct program_status status __attribute__((aligned(64))) = {0};
+
+/* Ids and paths are given as this task would see them. */
+struct {
+    uint64_t namespace, root_dentry, root_mount;
+    uint32_t namespace_level;
+} tracer = {0};
+
+struct ring {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} ring_0 SEC(".maps"), ring_1 SEC(".maps"), ring_2 SEC(".maps"), ring_3 SEC(".maps"),
+    ring_4 SEC(".maps"), ring_5 SEC(".maps"), ring_6 SEC(".maps"), ring_7 SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct task_state);
+} states SEC(".maps");
+
+struct held_enter {
+    uint64_t record[HELD_SIZE / 8];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct held_enter);
+} held_enters SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, uint64_t);
+    __type(value, uint8_t);
+} ids SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, 4);
+    __uint(value_size, 4);
+} cgroup SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct plan_op);
+} operations SEC(".maps");
+
+/* Not a per-CPU map, whose values end at 32 KiB. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __uint(key_size, 4);
+    __uint(value_size, 8);
+} scratches SEC(".maps");
+
+struct totals_map {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, struct totals_key);
+    __type(value, struct totals_value);
+} totals_0 SEC(".maps"), totals_1 SEC(".maps");
+
+INLINE struct scratch *scratch_at(uint32_t slot)
+{
+    return bpf_map_lookup_elem(&scratches, &slot);
+}

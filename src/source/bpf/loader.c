@@ -1,0 +1,292 @@
+#include "source/bpf/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "proc/task.h"
+#include "source/bpf/kernel_btf.h"
+#include "source/bpf/settings.h"
+#include "source/bpf/support.h"
+#include "weft.skel.h"
+
+enum {
+    TOTALS_ENTRIES = 8192,
+    MAX_EARLY_CHILDREN = 16384, /* processes that start during a delay and outlast it */
+    WARM_HEAP = 7 << 20,
+};
+
+__attribute__((format(printf, 2, 0))) static int
+print_warning(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static struct bpf_map *ring_map(const struct programs *skeleton, size_t shard)
+{
+    char name[16];
+
+    snprintf(name, sizeof(name), "ring_%zu", shard);
+    return bpf_object__find_map_by_name(skeleton->obj, name);
+}
+
+static size_t operation_count(const struct source_config *config)
+{
+    return syscall_plan_count + (config->filter ? config->filter->op_count : 0);
+}
+
+static void size_maps(const struct loaded_programs *loaded, const struct source_config *config,
+                      uint32_t cpu_count)
+{
+    const struct program_settings *settings = &loaded->settings;
+    const struct scope *scope = config->scope;
+    struct programs *skeleton = loaded->skeleton;
+    size_t id_count = scope->pids.count + scope->tids.count + scope->excluded.count + 1;
+
+    if (config->is_delayed)
+        id_count += MAX_EARLY_CHILDREN;
+    for (size_t shard = 0; shard < settings->shards; shard++)
+        bpf_map__set_max_entries(ring_map(skeleton, shard), (uint32_t)loaded->ring_bytes);
+    bpf_map__set_max_entries(skeleton->maps.ids, (uint32_t)id_count);
+    bpf_map__set_max_entries(skeleton->maps.operations, (uint32_t)operation_count(config));
+    bpf_map__set_max_entries(skeleton->maps.scratches, cpu_count * SCRATCH_SLOTS);
+    bpf_map__set_value_size(skeleton->maps.scratches, (uint32_t)scratch_size(settings));
+    if (settings->counts) {
+        bpf_map__set_max_entries(skeleton->maps.totals_0, TOTALS_ENTRIES);
+        bpf_map__set_max_entries(skeleton->maps.totals_1, TOTALS_ENTRIES);
+    }
+}
+
+static void choose_programs(const struct loaded_programs *loaded)
+{
+    const struct program_settings *settings = &loaded->settings;
+    struct programs *skeleton = loaded->skeleton;
+
+    bpf_program__set_autoload(skeleton->progs.on_signal, settings->wants.signals);
+    bpf_program__set_autoload(skeleton->progs.on_signal_sent,
+                              settings->wants.signals && settings->wants.ignored_signals);
+    bpf_program__set_autoload(skeleton->progs.touch_inputs, settings->touches_pages);
+    bpf_program__set_flags(skeleton->progs.touch_inputs, BPF_F_SLEEPABLE);
+}
+
+static int write_operations(const struct programs *skeleton, const struct source_config *config)
+{
+    size_t size = operation_count(config) * sizeof(struct plan_op);
+    void *operations = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                            bpf_map__fd(skeleton->maps.operations), 0);
+
+    if (operations == MAP_FAILED)
+        return -errno;
+    fill_operations(operations, config->filter);
+    munmap(operations, size);
+    return 0;
+}
+
+static int write_ids(const struct programs *skeleton, const struct id_list *list, uint64_t kind)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < list->count && result == 0; i++)
+        result = bpf_map_update_elem(bpf_map__fd(skeleton->maps.ids),
+                                     &(uint64_t){kind | list->ids[i]}, &(uint8_t){1}, BPF_ANY);
+    return result;
+}
+
+static int write_scope(const struct programs *skeleton, const struct scope *scope)
+{
+    int result = write_ids(skeleton, &scope->pids, ID_PROCESS);
+
+    result = result ?: write_ids(skeleton, &scope->tids, ID_THREAD);
+    result = result ?: write_ids(skeleton, &scope->excluded, ID_EXCLUDED);
+    if (result == 0 && scope->cgroup_directory) {
+        int fd = open(scope->cgroup_directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        if (fd < 0)
+            return -errno;
+        result = bpf_map_update_elem(bpf_map__fd(skeleton->maps.cgroup), &(uint32_t){0}, &fd, 0);
+        close(fd);
+    }
+    return result;
+}
+
+/* The kernel's BTF takes about this much heap. Faulting it in at once is 3 times quicker. */
+static void warm_heap(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 2 * WARM_HEAP);
+    mallopt(M_TRIM_THRESHOLD, 2 * WARM_HEAP);
+
+    char *heap = malloc(WARM_HEAP);
+
+    if (heap)
+        madvise(heap - (uintptr_t)heap % (uintptr_t)getpagesize(), WARM_HEAP, MADV_POPULATE_WRITE);
+    free(heap);
+}
+
+/* `btf_fd` is where libbpf looks for the kernel's types, or -1 if it reads all of them itself. */
+static int load_object(struct loaded_programs *loaded, int btf_fd, bool verbose)
+{
+    struct programs *skeleton = loaded->skeleton;
+    struct kernel_name names[2 + MAX_HOOKS] = {{BTF_KIND_FUNC, "bpf_rdonly_cast", 0},
+                                               {BTF_KIND_STRUCT, "inode", 0}};
+    const struct kernel_name *cast = &names[0], *inode = &names[1];
+
+    hooks_collect(&loaded->hooks, skeleton->obj, &names[2]);
+
+    int result =
+        kernel_btf_extract(bpf_object__btf(skeleton->obj), btf_fd, names, 2 + loaded->hooks.count);
+
+    loaded->settings.inode_type = cast->id ? inode->id : 0;
+    memcpy((void *)&skeleton->rodata->settings, &loaded->settings, sizeof(loaded->settings));
+    result = result ?: programs__load(skeleton);
+    /* If its trial of mapped arrays fails, libbpf goes on without mapping the variables. */
+    if (result == 0 && !skeleton->bss)
+        return -ENOTSUP;
+    return result ?: hooks_load(&loaded->hooks, &names[2], cast->id, verbose);
+}
+
+static int open_and_load(struct loaded_programs *loaded, const struct source_config *config,
+                         int btf_fd)
+{
+    int cpu_count = libbpf_num_possible_cpus();
+    struct program_settings *settings = &loaded->settings;
+    struct bpf_object_open_opts options = {.sz = sizeof(options)};
+    struct rlimit largest_file;
+    char btf_path[32];
+
+    if (cpu_count < 0)
+        return cpu_count;
+
+    snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", btf_fd);
+    if (access(btf_path, R_OK) == 0 && getrlimit(RLIMIT_FSIZE, &largest_file) == 0 &&
+        largest_file.rlim_cur >= WARM_HEAP)
+        options.btf_custom_path = btf_path;
+    else
+        btf_fd = -1;
+    loaded->skeleton = hooks_begin(&loaded->hooks) < 0 ? NULL : programs__open_opts(&options);
+    if (!loaded->skeleton)
+        return -errno;
+    choose_settings(settings, config, (uint32_t)cpu_count);
+    settings->touches_pages = settings->touches_pages && can_sleep_at_entry();
+    size_maps(loaded, config, (uint32_t)cpu_count);
+    choose_programs(loaded);
+    return load_object(loaded, btf_fd, config->verbose);
+}
+
+int programs_load(struct loaded_programs *loaded, const struct source_config *config,
+                  struct error *error)
+{
+    *loaded = (struct loaded_programs){.ring_bytes = choose_ring_bytes(config)};
+    libbpf_set_print(config->verbose ? print_warning : NULL);
+    if (check_bpf_support(error) < 0)
+        return error_result(error);
+    warm_heap();
+
+    int btf_fd = memfd_create("btf", MFD_CLOEXEC);
+    int result = btf_fd < 0 ? -errno : open_and_load(loaded, config, btf_fd);
+    struct programs *skeleton = loaded->skeleton;
+
+    if (btf_fd >= 0)
+        close(btf_fd);
+    malloc_trim(0);
+    result = result ?: write_operations(skeleton, config);
+    result = result ?: write_scope(skeleton, config->scope);
+    result = result ?: bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_tracer), NULL);
+    if (result < 0)
+        return explain_bpf_failure("load weft's BPF programs", -result, error);
+    fill_tables(&skeleton->bss->tables, config);
+    loaded->status = &skeleton->bss->status;
+    for (size_t shard = 0; shard < loaded->settings.shards; shard++)
+        loaded->ring_fds[shard] = bpf_map__fd(ring_map(skeleton, shard));
+    loaded->scratches_fd = bpf_map__fd(skeleton->maps.scratches);
+    loaded->scratch_count = bpf_map__max_entries(skeleton->maps.scratches);
+    loaded->totals_fds[0] = bpf_map__fd(skeleton->maps.totals_0);
+    loaded->totals_fds[1] = bpf_map__fd(skeleton->maps.totals_1);
+    return 0;
+}
+
+static int mark_command(const struct programs *skeleton, uint32_t pid)
+{
+    struct task_state state = {
+        .verdict = VERDICT_AT_EXEC, .has_called = true, .pid = pid, .tid = pid};
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    int result = pidfd < 0
+                     ? -errno
+                     : bpf_map_update_elem(bpf_map__fd(skeleton->maps.states), &pidfd, &state, 0);
+
+    if (pidfd >= 0)
+        close(pidfd);
+    return result;
+}
+
+/* For a command that runs already: the fork hook has not seen the children that it has by now. */
+static int list_family(const struct programs *skeleton, const struct scope *scope)
+{
+    struct id_list family = {0};
+
+    id_list_add(&family, scope->command);
+    if (!scope->system_wide && !scope->no_inherit && proc_is_ours())
+        proc_add_descendants(&family);
+
+    int result = write_ids(skeleton, &family, ID_PROCESS);
+
+    id_list_free(&family);
+    return result;
+}
+
+int programs_attach(struct loaded_programs *loaded, const struct source_config *config,
+                    struct error *error)
+{
+    struct programs *skeleton = loaded->skeleton;
+    uint32_t command = config->scope->command;
+    bool runs_already = command && config->workload->released;
+    int result = command && !runs_already ? mark_command(skeleton, command) : 0;
+
+    result = result ?: hooks_attach(&loaded->hooks);
+    /* Once the programs run, a task is judged for good as soon as one of them sees it. */
+    if (result == 0 && runs_already)
+        result = list_family(skeleton, config->scope);
+    if (result == 0)
+        __atomic_store_n(&loaded->status->running, 1, __ATOMIC_SEQ_CST);
+    /* Again, for a child that was forked during the first listing. */
+    if (result == 0 && runs_already)
+        result = list_family(skeleton, config->scope);
+    if (result == -E2BIG)
+        return error_set(error, E2BIG, "the command has more than %d processes; shorten the delay",
+                         MAX_EARLY_CHILDREN);
+    if (result < 0)
+        return explain_bpf_failure("attach weft's BPF programs", -result, error);
+    return 0;
+}
+
+void programs_stop_touching(struct loaded_programs *loaded)
+{
+    hooks_detach(&loaded->hooks, loaded->skeleton->progs.touch_inputs);
+}
+
+void programs_detach(struct loaded_programs *loaded)
+{
+    __atomic_store_n(&loaded->status->running, 0, __ATOMIC_SEQ_CST);
+    /* Taking the first of two programs off a tracepoint waits for a grace period: 60 ms. */
+    programs_stop_touching(loaded);
+    hooks_detach(&loaded->hooks, NULL);
+}
+
+uint64_t programs_skipped_runs(const struct loaded_programs *loaded)
+{
+    return hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_enter) +
+           hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_exit);
+}
+
+void programs_unload(struct loaded_programs *loaded)
+{
+    hooks_free(&loaded->hooks);
+    programs__destroy(loaded->skeleton);
+}

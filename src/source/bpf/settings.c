@@ -1,0 +1,228 @@
+#include "source/bpf/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#ifdef __x86_64__
+#define ABI_COMPAT ABI_I386
+#else
+#define ABI_COMPAT ABI_OTHER
+#endif
+
+enum {
+    DEFAULT_RING = 16 << 20,
+    SMALL_RING = 4 << 20,
+    STACK_RING = 64 << 20,
+    RING_TO_LANE = 16,
+    LARGEST_LANE = 1 << 20,
+    CPUS_PER_SHARD = 8,
+    LEAST_CHUNK_LIMIT = 72 << 10, /* a whole stack copy, and the rest of its last page */
+    VERBOSE_ROOM = 256 << 10,
+    GLOB_POSITIONS = 62,
+};
+
+_Static_assert((int)RULE_NUMBERS == (int)SYSCALL_NUMBERS, "rules are laid out as selections are");
+
+static bool counts_in_kernel(const struct source_config *config)
+{
+    return config->wants.totals_suffice && !selection_wants_stacks(config->selection);
+}
+
+uint64_t choose_ring_bytes(const struct source_config *config)
+{
+    if (config->ring_bytes)
+        return config->ring_bytes;
+    if (selection_wants_stacks(config->selection) || config->wants.string_limit > 4096)
+        return STACK_RING;
+    return counts_in_kernel(config) ? SMALL_RING : DEFAULT_RING;
+}
+
+/* Every CPU that writes to a ring takes its lock. */
+static uint32_t choose_shards(uint32_t cpu_count)
+{
+    const char *forced = getenv("WEFT_RING_SHARDS");
+    uint64_t wanted = cpu_count / CPUS_PER_SHARD;
+    uint32_t shards = 1;
+
+    if (forced)
+        parse_unsigned(forced, &wanted);
+    while (shards < MAX_SHARDS && shards * 2 <= wanted)
+        shards *= 2;
+    return shards;
+}
+
+/*
+ * Bit N of a set stands for the glob's Nth position. Returns the bit of its end, or 0 for a glob
+ * that is left to user space. `positions` may be NULL.
+ */
+static uint64_t compile_glob(const char *glob, uint64_t *stars, uint64_t *positions)
+{
+    uint64_t position = 1;
+
+    if (!glob || strpbrk(glob, "[\\") || strlen(glob) > GLOB_POSITIONS)
+        return 0;
+    for (; *glob; glob++) {
+        if (*glob == '*' && glob[1] == '*')
+            continue;
+        if (*glob == '*')
+            *stars |= position;
+        for (int byte = 1; positions && *glob != '*' && byte <= UINT8_MAX; byte++)
+            if (*glob == '?' || (uint8_t)*glob == byte)
+                positions[byte] |= position;
+        position <<= 1;
+    }
+    return position;
+}
+
+/* The kernel reads a call's paths itself, so they can always be had at its return. */
+static bool copies_more_than_paths(const struct selection *selection)
+{
+    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
+        const struct syscall *syscall = syscall_find(ABI_NATIVE, number);
+
+        if (!syscall || !selection_syscall(selection, ABI_NATIVE, number))
+            continue;
+        for (const struct plan_op *op = &syscall_plans[syscall->entry_plan]; op->code; op++)
+            if (op->code == PLAN_COPY || op->code == PLAN_STRING)
+                return true;
+    }
+    return false;
+}
+
+static size_t largest_record(const struct program_settings *settings)
+{
+    return (size_t)settings->record_limit + settings->chunk_limit + CACHE_LINE;
+}
+
+/* A call's enter and exit take different lanes, so only a fine clock tells their order. */
+static void choose_lanes(struct program_settings *settings, uint64_t ring_bytes)
+{
+    uint64_t size = MIN(ring_bytes / RING_TO_LANE, (uint64_t)LARGEST_LANE);
+    struct timespec resolution;
+
+    if (size < 2 * largest_record(settings) || settings->counts ||
+        clock_getres(CLOCK_MONOTONIC, &resolution) != 0 || resolution.tv_nsec > 1)
+        return;
+    settings->lane_mask = size - 1;
+    settings->lane_room = size - largest_record(settings);
+}
+
+size_t scratch_size(const struct program_settings *settings)
+{
+    size_t size = sizeof(struct scratch) + settings->lane_mask + largest_record(settings);
+
+    return (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+}
+
+void choose_settings(struct program_settings *settings, const struct source_config *config,
+                     uint32_t cpu_count)
+{
+    const struct scope *scope = config->scope;
+    const struct capture_wants *wants = &config->wants;
+    uint64_t ring_bytes = choose_ring_bytes(config);
+    uint32_t chunk_limit = MAX((uint32_t)LEAST_CHUNK_LIMIT, ALIGN8(wants->string_limit) + 16);
+
+    *settings = (struct program_settings){
+        .wants = *wants,
+        .least_duration = config->filter ? config->filter->least_duration : 0,
+        .wake_level = MIN(ring_bytes / 8, UINT64_C(1) << 20),
+        .enter_level = ring_bytes - ring_bytes / 16,
+        .record_limit = chunk_limit + (wants->verbose ? VERBOSE_ROOM : 0) + 4 * wants->string_limit,
+        .chunk_limit = chunk_limit,
+        .shards = choose_shards(cpu_count),
+        .uid = scope->uid,
+        .system_wide = scope->system_wide,
+        .by_ids = scope->pids.count || scope->tids.count || config->is_delayed,
+        .inherit = !scope->no_inherit || scope->system_wide,
+        .by_uid = scope->by_uid,
+        .by_cgroup = scope->cgroup_directory != NULL,
+        .by_cpu = scope->cpus.count > 0,
+        .filters = config->filter != NULL,
+        .holds = config->filter && call_filter_judges_results(config->filter),
+        .counts = counts_in_kernel(config),
+        .plans = wants->paths || wants->memory || wants->descriptors || wants->working_directory,
+        .touches_pages =
+            wants->memory && !scope->system_wide && copies_more_than_paths(config->selection),
+        .stacks = selection_wants_stacks(config->selection),
+        .kernel_stacks = config->selection->kernel_syscall_graph,
+    };
+    choose_lanes(settings, ring_bytes);
+    settings->comm_accept = compile_glob(scope->comm_glob, &settings->comm_stars, NULL);
+}
+
+static uint32_t after_plans(uint32_t filter_index)
+{
+    return filter_index ? (uint32_t)syscall_plan_count + filter_index : 0;
+}
+
+static bool only_names_result(const struct plan_op *plan)
+{
+    return plan[0].code == PLAN_DESCRIPTOR && plan[0].a == PLAN_RESULT && plan[1].code == PLAN_END;
+}
+
+static struct call_rule make_rule(const struct source_config *config, enum abi abi, int32_t number)
+{
+    const struct selector *selector = selection_syscall(config->selection, abi, number);
+    const struct syscall *syscall = syscall_find(abi, number);
+    struct call_rule rule = {0};
+
+    if (!selector)
+        return rule;
+    rule.flags = RULE_SELECTED | RULE_WATCH_EXIT;
+    rule.stack_depth = (uint16_t)selector->stack.depth;
+    rule.stack_copy = (uint16_t)(selector->stack.copy_size ?: LARGEST_STACK_COPY);
+    if (selector->stack.method == CALL_GRAPH_DWARF)
+        rule.flags |= RULE_UNWINDS;
+    if (config->filter) {
+        rule.entry_filter = after_plans(config->filter->at_entry[abi][number]);
+        rule.exit_filter = after_plans(config->filter->at_exit[abi][number]);
+    }
+    if (syscall) {
+        rule.entry_plan = syscall->entry_plan;
+        if (!config->wants.bare_results || !only_names_result(&syscall_plans[syscall->exit_plan]))
+            rule.exit_plan = syscall->exit_plan;
+        rule.flags |= syscall->traits & SYSCALL_EXECUTES ? RULE_EXECUTES : 0;
+        rule.flags |= syscall->traits & SYSCALL_TAKES_STACK ? RULE_TAKES_STACK : 0;
+        rule.flags |= syscall_forks(syscall) ? RULE_FORKS : 0;
+    }
+    return rule;
+}
+
+void fill_tables(struct program_tables *tables, const struct source_config *config)
+{
+    const enum abi abis[RULE_ABIS] = {ABI_NATIVE, ABI_COMPAT};
+    const struct id_list *cpus = &config->scope->cpus;
+    uint32_t all_flags = 0;
+    uint64_t stars = 0;
+
+    for (size_t i = 0; i < RULE_ABIS; i++) {
+        for (int32_t number = 0; number <= RULE_NUMBERS; number++) {
+            tables->rules[i][number] = make_rule(config, abis[i], number);
+            tables->flags_in_any_abi[number] |= (uint8_t)tables->rules[i][number].flags;
+            all_flags |= tables->rules[i][number].flags;
+        }
+    }
+    /* A sigreturn exits as -1, and any exec as the execve of the new program's ABI. */
+    tables->flags_in_any_abi[RULE_NUMBERS] |= RULE_WATCH_EXIT;
+    for (size_t i = 0; i < RULE_ABIS && all_flags & RULE_EXECUTES; i++)
+        if (syscall_number(abis[i], "execve") >= 0)
+            tables->flags_in_any_abi[syscall_number(abis[i], "execve")] |= RULE_WATCH_EXIT;
+    for (size_t i = 0; i < cpus->count; i++)
+        tables->cpus[cpus->ids[i] % MAX_CPUS / 64] |= UINT64_C(1) << cpus->ids[i] % 64;
+    compile_glob(config->scope->comm_glob, &stars, tables->comm_positions);
+}
+
+void fill_operations(struct plan_op *operations, const struct call_filter *filter)
+{
+    memcpy(operations, syscall_plans, syscall_plan_count * sizeof(*operations));
+    for (size_t i = 1; i < syscall_plan_count; i++)
+        operations[i - 1].flags |= operations[i].code == PLAN_END ? PLAN_IS_LAST : 0;
+    for (size_t i = 0; filter && i < filter->op_count; i++) {
+        struct plan_op *op = &operations[syscall_plan_count + i];
+
+        *op = filter->ops[i];
+        if (op->code >= PLAN_JUMP_EQUAL && op->code <= PLAN_JUMP_NOT_LESS)
+            op->target += (uint32_t)syscall_plan_count;
+    }
+}

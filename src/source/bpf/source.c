@@ -1,0 +1,222 @@
+/* The BPF backend as a source. */
+#include "source/source.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/membarrier.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "source/blocked_calls.h"
+#include "source/bpf/exec_inputs.h"
+#include "source/bpf/lanes.h"
+#include "source/bpf/loader.h"
+#include "source/bpf/ring.h"
+#include "source/bpf/support.h"
+#include "source/bpf/totals.h"
+#include "source/seed.h"
+
+/* A map of totals rests this long before it is read, so no program can still be writing to it. */
+#define TOTALS_PERIOD (100 * NS_PER_MS)
+
+/* A quarter of a million calls a second. */
+#define FLOOD_WINDOW (40 * NS_PER_MS)
+#define FLOOD_RECORDS 20000
+
+struct bpf_source {
+    struct source source;
+    const struct source_config *config;
+    struct loaded_programs programs;
+    struct ring_reader rings[MAX_SHARDS];
+    struct lane_reader lanes;
+    uint64_t totals_due;
+    uint64_t window_end, records_before_window;
+    bool has_drained, has_stopped;
+};
+
+static struct bpf_source *bpf_of(struct source *source)
+{
+    return CONTAINER_OF(source, struct bpf_source, source);
+}
+
+static int start(struct source *source, struct error *error)
+{
+    return programs_attach(&bpf_of(source)->programs, bpf_of(source)->config, error);
+}
+
+static void collect_loss(struct bpf_source *self, struct stage *out)
+{
+    struct program_status *status = self->programs.status;
+    struct record_lost lost = {
+        .header = {sizeof(lost), RECORD_LOST, .cpu = CPU_UNKNOWN, .uid = UID_UNKNOWN},
+        .count = status->lost ? __atomic_exchange_n(&status->lost, 0, __ATOMIC_SEQ_CST) : 0,
+    };
+
+    if (!lost.count)
+        return;
+    lost.header.time = status->lost_time;
+    self->source.stats.lost += lost.count;
+    out->accept(out, &lost.header);
+}
+
+static int turn_totals(struct bpf_source *self, struct stage *out, struct error *error)
+{
+    struct program_status *status = self->programs.status;
+    uint64_t now = clock_now();
+
+    if (now < self->totals_due && !self->has_stopped)
+        return 0;
+    self->totals_due = now + TOTALS_PERIOD;
+    for (int turns = self->has_stopped ? 2 : 1; turns > 0; turns--) {
+        uint32_t resting = !status->totals_side;
+
+        if (collect_totals(self->programs.totals_fds[resting], now, out, error) < 0)
+            return error_result(error);
+        __atomic_store_n(&status->totals_side, resting, __ATOMIC_SEQ_CST);
+    }
+    return 0;
+}
+
+static void describe_start(const struct bpf_source *self, struct stage *out)
+{
+    const struct program_settings *settings = &self->programs.settings;
+    const struct scope *scope = self->config->scope;
+
+    if (!scope->system_wide)
+        proc_seed_scope(scope, SEED_TASKS, out);
+    if (!settings->holds && !settings->counts && !scope_has_conditions(scope))
+        find_blocked_calls(self->config, out);
+}
+
+/* A second program on sys_enter costs each call half the floor again, which a flood would feel. */
+static void lighten_flood(struct bpf_source *self)
+{
+    uint64_t now = clock_now();
+
+    if (self->source.stats.records - self->records_before_window > FLOOD_RECORDS)
+        programs_stop_touching(&self->programs);
+    if (now >= self->window_end) {
+        self->window_end = now + FLOOD_WINDOW;
+        self->records_before_window = self->source.stats.records;
+    }
+}
+
+/* While a ring has a backlog, later records stay in their lanes, and not in weft's memory. */
+static void drain_records(struct bpf_source *self, struct stage *out, uint64_t *complete)
+{
+    struct source_stats *stats = &self->source.stats;
+    uint64_t drained_until = UINT64_MAX;
+
+    stats->records = 0;
+    for (size_t i = 0; i < self->programs.settings.shards; i++) {
+        ring_reader_drain(&self->rings[i], out, &drained_until);
+        stats->records += self->rings[i].records;
+        stats->ring_peak = MAX(stats->ring_peak, self->rings[i].peak);
+    }
+    lane_reader_drain(&self->lanes, out, drained_until);
+    stats->records += self->lanes.records;
+    *complete = MIN(*complete, drained_until);
+}
+
+static int drain(struct source *source, struct stage *out, uint64_t *complete, struct error *error)
+{
+    struct bpf_source *self = bpf_of(source);
+
+    if (!self->has_drained && self->programs.status->running)
+        describe_start(self, out);
+    self->has_drained = true;
+    drain_records(self, out, complete);
+    collect_loss(self, out);
+    if (self->programs.settings.touches_pages)
+        lighten_flood(self);
+    return self->programs.settings.counts ? turn_totals(self, out, error) : 0;
+}
+
+static bool has_tasks(struct source *source)
+{
+    const struct bpf_source *self = bpf_of(source);
+
+    return !self->config->scope->system_wide &&
+           __atomic_load_n(&self->programs.status->children, __ATOMIC_RELAXED) > 0;
+}
+
+static void stop(struct source *source)
+{
+    struct bpf_source *self = bpf_of(source);
+    uint64_t skipped = programs_skipped_runs(&self->programs);
+    bool may_still_count =
+        self->programs.settings.system_wide || self->programs.settings.by_ids || has_tasks(source);
+
+    programs_detach(&self->programs);
+    if (self->programs.settings.counts && may_still_count)
+        syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+    self->has_stopped = true;
+    if (skipped)
+        notice("the kernel skipped weft's programs %" PRIu64 " times while they were preempted, so "
+               "some calls may be missing or lack a duration; --backend ptrace misses none",
+               skipped);
+}
+
+static struct stage *after_ordering(struct source *source, struct stage *next)
+{
+    return bpf_of(source)->programs.settings.plans ? exec_inputs_new(next) : next;
+}
+
+static void free_source(struct source *source)
+{
+    struct bpf_source *self = bpf_of(source);
+
+    for (size_t i = 0; i < MAX_SHARDS; i++)
+        ring_reader_close(&self->rings[i]);
+    lane_reader_close(&self->lanes);
+    if (source->wake_fd >= 0)
+        close(source->wake_fd);
+    programs_unload(&self->programs);
+    free(self);
+}
+
+static int open_rings(struct bpf_source *self, struct error *error)
+{
+    const struct loaded_programs *programs = &self->programs;
+    int result = 0;
+
+    self->source.wake_fd = epoll_create1(EPOLL_CLOEXEC);
+    for (size_t i = 0; i < programs->settings.shards && result == 0; i++) {
+        result = ring_reader_open(&self->rings[i], programs->ring_fds[i], programs->ring_bytes);
+        epoll_ctl(self->source.wake_fd, EPOLL_CTL_ADD, programs->ring_fds[i],
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    }
+    result = result ?: lane_reader_open(&self->lanes, programs);
+    return result < 0 ? explain_bpf_failure("map a BPF ring", -result, error) : 0;
+}
+
+struct source *bpf_source_open(const struct source_config *config, struct error *error)
+{
+    struct bpf_source *self = xcalloc(1, sizeof(*self));
+
+    self->config = config;
+    self->source = (struct source){
+        .wake_fd = -1,
+        .stats.name = "bpf",
+        .start = start,
+        .drain = drain,
+        .stop = stop,
+        .free = free_source,
+        .after_ordering = after_ordering,
+        .has_tasks = has_tasks,
+    };
+    if (programs_load(&self->programs, config, error) < 0 || open_rings(self, error) < 0) {
+        free_source(&self->source);
+        return NULL;
+    }
+    self->source.stats.ring_bytes = self->programs.ring_bytes;
+    if (config->verbose)
+        notice("BPF: %u ring(s) of %" PRIu64 " KiB; untouched pages are read at %s",
+               self->programs.settings.shards, self->programs.ring_bytes / 1024,
+               self->programs.settings.touches_pages ? "entry" : "exit");
+    return &self->source;
+}

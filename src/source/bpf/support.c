@@ -1,0 +1,71 @@
+#include "source/bpf/support.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "source/bpf/kernel_btf.h"
+#include "source/bpf/shared.h"
+
+#define ENOTSUPP 524 /* the kernel's own, which BPF lets out */
+
+int explain_bpf_failure(const char *action, int code, struct error *error)
+{
+    if (code == ENOMEM || code == EMFILE || code == ENFILE)
+        return error_set(error, code, "cannot %s: %s; %s", action, strerror(code),
+                         code == ENOMEM ? "try a smaller ring with -m" : "see 'ulimit -n'");
+    if (code == EPERM)
+        return error_set(error, EPERM,
+                         "BPF is not permitted here, although weft has the capabilities; a "
+                         "container, a user namespace or kernel lockdown forbids it");
+    return error_set(error, ENOTSUP,
+                     "this kernel cannot %s (%s); 6.1 is the oldest that is known to, and -vv "
+                     "shows its reason",
+                     action, strerror(code == ENOTSUPP ? ENOTSUP : code));
+}
+
+int check_bpf_support(struct error *error)
+{
+    bool is_admin = has_capability(CAP_SYS_ADMIN);
+    bool has_bpf = is_admin || has_capability(CAP_BPF);
+    bool has_perfmon = is_admin || has_capability(CAP_PERFMON);
+    const char *missing = has_bpf       ? "CAP_PERFMON beside CAP_BPF"
+                          : has_perfmon ? "CAP_BPF beside CAP_PERFMON"
+                                        : "CAP_BPF and CAP_PERFMON";
+
+    if ((!has_bpf || !has_perfmon) && geteuid() == 0)
+        return error_set(error, EPERM,
+                         "BPF needs %s, even as root; give the capabilities to weft's container, "
+                         "or run weft outside it",
+                         missing);
+    if (!has_bpf || !has_perfmon)
+        return error_set(error, EPERM, "BPF needs root, or %s; run weft with sudo", missing);
+
+    int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, (uint32_t)getpagesize(), NULL);
+
+    if (fd < 0)
+        return explain_bpf_failure("make a BPF ring", -fd, error);
+    close(fd);
+    if (access(KERNEL_BTF, R_OK) != 0)
+        return error_set(error, ENOTSUP,
+                         "this kernel has no BTF at " KERNEL_BTF
+                         "; mount /sys, or use a kernel with CONFIG_DEBUG_INFO_BTF");
+    return 0;
+}
+
+/* A raw tracepoint program answers this without the cost of reading the kernel's BTF. */
+bool can_sleep_at_entry(void)
+{
+    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                       {.code = BPF_JMP | BPF_EXIT}};
+    struct bpf_prog_load_opts options = {.sz = sizeof(options), .prog_flags = BPF_F_SLEEPABLE};
+    int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, PROGRAM_LICENCE, nothing,
+                           ARRAY_SIZE(nothing), &options);
+
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}

@@ -1,0 +1,58 @@
+#include "source/bpf/totals.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "record/latency.h"
+#include "source/bpf/shared.h"
+
+enum {
+    BATCH = 256,
+};
+
+static void send_totals(const struct totals_key *key, const struct totals_value *value,
+                        uint64_t now, struct stage *out)
+{
+    uint64_t start = latency_bucket_start(key->bucket);
+    double distances = (double)(value->total - value->count * start);
+    double squares = ldexp((double)value->squares, 2 * (int)totals_shift(key->bucket));
+    struct record_totals totals = {
+        .header = value->header,
+        .number = key->number,
+        .abi = key->abi,
+        .error = key->error,
+        .count = value->count,
+        .total = value->total,
+        .shortest = value->shortest,
+        .longest = value->longest,
+        .sum_of_squares =
+            (double)start * ((double)value->count * (double)start + 2 * distances) + squares,
+    };
+
+    totals.header.size = sizeof(totals);
+    totals.header.time = now;
+    if (totals.count)
+        out->accept(out, &totals.header);
+}
+
+int collect_totals(int map_fd, uint64_t now, struct stage *out, struct error *error)
+{
+    struct totals_key keys[BATCH];
+    struct totals_value values[BATCH];
+    struct totals_key place;
+    int result = 0;
+
+    for (void *from = NULL; result == 0; from = &place) {
+        uint32_t count = BATCH;
+
+        result = bpf_map_lookup_and_delete_batch(map_fd, from, &place, keys, values, &count, NULL);
+        if (result < 0 && result != -ENOENT)
+            return error_set(error, -result, "cannot read the kernel's totals: %s",
+                             strerror(-result));
+        for (uint32_t i = 0; i < count; i++)
+            send_totals(&keys[i], &values[i], now, out);
+    }
+    return 0;
+}

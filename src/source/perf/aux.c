@@ -1,0 +1,108 @@
+/* Keeps AUX areas drained, and takes snapshots of them. */
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "source/perf/reader_parts.h"
+
+enum {
+    LARGEST_PIECE = 8 << 20,
+    WRAP_EVIDENCE = 4096,
+};
+
+static void control_events(const struct perf_reader *reader, const struct perf_channel *channel,
+                           unsigned long request)
+{
+    for (size_t i = 0; i < reader->handles.count; i++)
+        if (channel_has(channel, &reader->handles.items[i]))
+            ioctl(reader->handles.items[i].fd, request, 0);
+}
+
+static void begin(struct perf_reader *reader, const struct perf_channel *channel,
+                  enum aux_notice notice, uint64_t offset, uint64_t size)
+{
+    struct record_aux *aux = record_begin(&reader->record, RECORD_AUX);
+
+    aux->header.time = clock_now();
+    aux->header.cpu = channel->cpu;
+    aux->type_id = channel->aux->origin.type_id;
+    aux->notice = notice;
+    aux->offset = offset;
+    aux->size = size;
+    aux->buffer_size = channel->ring.aux_size;
+}
+
+static void send_data(struct perf_reader *reader, const struct perf_channel *channel,
+                      uint64_t offset, uint64_t size, struct stage *out)
+{
+    struct text bytes = {0};
+
+    for (uint64_t piece; size && reader->config->wants.recording; offset += piece, size -= piece) {
+        piece = MIN(size, LARGEST_PIECE);
+        bytes.length = 0;
+        perf_ring_copy_aux(&channel->ring, offset, piece, &bytes);
+        begin(reader, channel, AUX_DATA, offset, piece);
+        record_add_chunk(&reader->record,
+                         (struct chunk){.kind = CHUNK_RAW, .length = (uint32_t)piece}, bytes.data);
+        out->accept(out, record_in(&reader->record));
+    }
+    text_free(&bytes);
+}
+
+static uint64_t read_head(const struct perf_channel *channel)
+{
+    return __atomic_load_n(&channel->ring.control->aux_head, __ATOMIC_ACQUIRE);
+}
+
+void reader_drain_aux(struct perf_reader *reader, struct perf_channel *channel, struct stage *out)
+{
+    uint64_t head = read_head(channel);
+    uint64_t size = MIN(head - channel->aux_position, channel->ring.aux_size);
+
+    if (!reader->config->snapshot) {
+        send_data(reader, channel, head - size, size, out);
+        __atomic_store_n(&channel->ring.control->aux_tail, head, __ATOMIC_RELEASE);
+        /* The kernel also stops an event that finds the area full, and does not say so. */
+        if (read_head(channel) - channel->aux_position >= channel->ring.aux_size / 2)
+            channel->aux_restarts = 2;
+        channel->aux_position = head;
+    }
+    /* More than once, because the kernel stops the event a moment after it says so. */
+    if (channel->aux_restarts && reader->is_running) {
+        channel->aux_restarts--;
+        control_events(reader, channel, PERF_EVENT_IOC_ENABLE);
+    }
+}
+
+/* Some PMUs give their head as a place in the area. Its end is blank until they first wrap. */
+static bool has_wrapped(const struct perf_ring *ring)
+{
+    for (uint64_t i = ring->aux_size - WRAP_EVIDENCE; i < ring->aux_size; i++)
+        if (ring->aux[i])
+            return true;
+    return false;
+}
+
+void reader_snapshot_aux(struct perf_reader *reader, struct perf_channel *channel,
+                         struct stage *out)
+{
+    const uint64_t area = channel->ring.aux_size;
+
+    control_events(reader, channel, PERF_EVENT_IOC_DISABLE);
+
+    uint64_t head = read_head(channel);
+
+    if (head < channel->aux_position ||
+        (head + WRAP_EVIDENCE <= area && has_wrapped(&channel->ring)))
+        head += (channel->aux_position / area + 2) * area;
+
+    uint64_t size = MIN(head - channel->aux_position, area);
+
+    if (size) {
+        send_data(reader, channel, head - size, size, out);
+        begin(reader, channel, AUX_SNAPSHOT, head - size, size);
+        out->accept(out, record_in(&reader->record));
+    }
+    channel->aux_position = head;
+    if (reader->is_running)
+        control_events(reader, channel, PERF_EVENT_IOC_ENABLE);
+}

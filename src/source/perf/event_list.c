@@ -1,0 +1,275 @@
+#include "source/perf/event_list.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/affix.h"
+#include "base/alloc.h"
+#include "tracefs/probe/transient.h"
+#include "tracefs/tracepoints.h"
+
+struct perf_event_spec *perf_event_list_add(struct perf_event_list *list, const char *name)
+{
+    struct perf_event_spec *spec = xcalloc(1, sizeof(*spec));
+
+    *ARRAY_PUSH(list->specs, list->count) = spec;
+    spec->name = xstrdup(name);
+    spec->origin.type_id = (uint32_t)list->count;
+    spec->origin.kind = EVENT_SAMPLE;
+    spec->origin.abi = ABI_NATIVE;
+    spec->origin.attr.size = sizeof(spec->origin.attr);
+    return spec;
+}
+
+static struct perf_event_spec *add_from_tracefs(struct perf_event_list *list,
+                                                const struct tracing_folder *folder,
+                                                const struct transient_event *event,
+                                                struct error *error)
+{
+    char *bare = tracepoint_read_format(folder, event->name, error);
+
+    if (!bare)
+        return NULL;
+
+    char *text = xasprintf("%s%s", bare, event->enums ?: "");
+    struct event_format *format = event_format_parse(text, strlen(text));
+
+    free(bare);
+    if (!format) {
+        free(text);
+        error_format(error, EINVAL, "cannot understand the format of %s in tracefs", event->name);
+        return NULL;
+    }
+
+    struct perf_event_spec *spec = perf_event_list_add(list, event->shown ?: event->name);
+
+    spec->format_text = text;
+    spec->origin.format = format;
+    spec->origin.kind = EVENT_TRACEPOINT;
+    spec->origin.attr.type = PERF_TYPE_TRACEPOINT;
+    spec->origin.attr.config = format->id;
+    return spec;
+}
+
+struct perf_event_spec *perf_event_list_add_tracepoint(struct perf_event_list *list,
+                                                       const char *name, struct error *error)
+{
+    struct tracing_folder folder;
+
+    if (tracing_folder_open(&folder, error) < 0)
+        return NULL;
+
+    struct perf_event_spec *spec =
+        add_from_tracefs(list, &folder, &(struct transient_event){.name = (char *)name}, error);
+
+    tracing_folder_close(&folder);
+    return spec;
+}
+
+static struct perf_event_spec *find(const struct perf_event_list *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->specs[i]->name, name) == 0)
+            return list->specs[i];
+    return NULL;
+}
+
+static bool is_asked_for(const struct selector *selector)
+{
+    return !selector->only_switches && !selector->implied;
+}
+
+/* Of two selectors for one event, the later sets the terms, and either filter lets it through. */
+static int bind_selector(struct perf_event_spec *spec, const struct selector *selector,
+                         struct error *error)
+{
+    const struct selector *earlier = spec->selector;
+    char *filter = NULL;
+
+    if (earlier && !is_asked_for(selector))
+        return 0;
+    if (selector->filter && !(filter = tracepoint_filter_prepare(spec->origin.format, spec->name,
+                                                                 selector->filter, error)))
+        return error_result(error);
+    if (filter && earlier && is_asked_for(earlier)) {
+        char *own = filter;
+
+        filter = spec->filter ? xasprintf("(%s) || (%s)", spec->filter, own) : NULL;
+        free(own);
+    }
+    free(spec->filter);
+    spec->filter = filter;
+    spec->selector = selector;
+    return 0;
+}
+
+/* A probe on a line has the line's number in its name. */
+static int match_line_probes(const struct tracing_folder *folder, const char *text,
+                             struct name_list *names, struct error *error)
+{
+    char *glob = xasprintf("%s_L*", text);
+    int result = tracepoints_match(folder, glob, names, error);
+
+    if (names->count)
+        notice("there is no %s; using %s%s", text, names->count > 1 ? "" : names->names[0],
+               names->count > 1 ? glob : "");
+    free(glob);
+    return result;
+}
+
+static int match(const struct tracing_folder *folder, const char *text, struct name_list *names,
+                 struct error *error)
+{
+    bool is_probe = starts_with(text, "probe");
+
+    if (!strpbrk(text, "*?[") && !is_probe) {
+        *ARRAY_PUSH(names->names, names->count) = xstrdup(text);
+        return 0;
+    }
+    if (tracepoints_match(folder, text, names, error) < 0 ||
+        (is_probe && !names->count && match_line_probes(folder, text, names, error) < 0))
+        return error_result(error);
+    return names->count ? 0 : tracepoints_refuse(folder, text, error);
+}
+
+static int add_tracepoints(struct perf_event_list *list, const struct tracing_folder *folder,
+                           const struct selector *selector, struct error *error)
+{
+    struct name_list names = {0};
+    int result = match(folder, selector->text, &names, error);
+
+    for (size_t i = 0; i < names.count && result == 0; i++) {
+        struct transient_event event = {.name = names.names[i]};
+        struct perf_event_spec *known = find(list, event.name);
+        struct perf_event_spec *spec = known ?: add_from_tracefs(list, folder, &event, error);
+
+        result = spec ? bind_selector(spec, selector, error) : error_result(error);
+        if (spec)
+            spec->is_optional = names.count > 1 && (!known || known->is_optional);
+    }
+    name_list_free(&names);
+    return result;
+}
+
+static int add_probes(struct perf_event_list *list, const struct tracing_folder *folder,
+                      const struct selector *selector, struct error *error)
+{
+    const struct transient_event *events;
+
+    for (size_t i = 0; i < list->count; i++)
+        if (selector->only_switches && strcmp(list->specs[i]->name, selector->text) == 0)
+            return 0;
+    if (!list->probes)
+        list->probes = transient_probes_new();
+
+    int count = transient_probes_add(list->probes, selector->text, &events, error);
+
+    for (int i = 0; i < count; i++) {
+        struct perf_event_spec *spec = add_from_tracefs(list, folder, &events[i], error);
+
+        if (!spec || bind_selector(spec, selector, error) < 0)
+            return error_result(error);
+        spec->is_optional = count > 1;
+    }
+    return MIN(count, 0);
+}
+
+static int add_traced(struct perf_event_list *list, const struct selector *selector,
+                      struct error *error)
+{
+    struct tracing_folder folder;
+
+    if (tracing_folder_open(&folder, error) < 0)
+        return error_result(error);
+
+    int result = selector->kind == SELECT_PROBE ? add_probes(list, &folder, selector, error)
+                                                : add_tracepoints(list, &folder, selector, error);
+
+    tracing_folder_close(&folder);
+    return result;
+}
+
+static int parse_counted(const struct selector *selector, struct pmu_event *event,
+                         enum event_kind *kind, struct error *error)
+{
+    if (selector->filter)
+        return error_set(error, EINVAL,
+                         "--filter is for syscalls, tracepoints and probes; give '%s' its own -e",
+                         selector->text);
+    if (selector->kind == SELECT_NAMED)
+        return named_event_parse(&event->attr, selector->text, error);
+    if (selector->kind != SELECT_PMU) {
+        *kind = selector->kind == SELECT_MAJOR_FAULTS ? EVENT_MAJOR_FAULT : EVENT_MINOR_FAULT;
+        return named_event_parse(
+            &event->attr, *kind == EVENT_MAJOR_FAULT ? "major-faults" : "minor-faults", error);
+    }
+    if (pmu_event_parse(event, PMU_DIRECTORY, selector->text, error) < 0)
+        return error_result(error);
+    if (event->attr.type >= PERF_TYPE_MAX && pmu_event_has_aux(event))
+        *kind = EVENT_AUX;
+    return 0;
+}
+
+static int add_counted(struct perf_event_list *list, const struct selector *selector,
+                       struct error *error)
+{
+    struct pmu_event event = {0};
+    enum event_kind kind = EVENT_SAMPLE;
+    int result = parse_counted(selector, &event, &kind, error);
+    char *name = xstrndup(selector->text, strcspn(selector->text, kind == EVENT_AUX ? "/" : ""));
+
+    if (result == 0 && !find(list, name)) {
+        struct perf_event_spec *spec = perf_event_list_add(list, name);
+
+        event.attr.size = sizeof(event.attr);
+        spec->origin.attr = event.attr;
+        spec->origin.kind = kind;
+        spec->cpus = event.cpus;
+        spec->selector = selector;
+    } else {
+        if (result == 0 && kind == EVENT_AUX && is_asked_for(selector))
+            result = error_set(error, EBUSY, "%s can trace only one event at a time", name);
+        id_list_free(&event.cpus);
+    }
+    free(name);
+    return result;
+}
+
+int perf_event_list_select(struct perf_event_list *list, const struct selection *selection,
+                           struct error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < selection->count && result == 0; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        if (selector->kind == SELECT_TRACEPOINT || selector->kind == SELECT_PROBE)
+            result = add_traced(list, selector, error);
+        else if (selector->kind != SELECT_SYSCALLS && selector->kind != SELECT_MARKER)
+            result = add_counted(list, selector, error);
+    }
+    return result;
+}
+
+void perf_event_list_truncate(struct perf_event_list *list, size_t count)
+{
+    while (list->count > count) {
+        struct perf_event_spec *spec = list->specs[--list->count];
+
+        event_format_free((struct event_format *)spec->origin.format);
+        id_list_free(&spec->cpus);
+        free(spec->name);
+        free(spec->format_text);
+        free(spec->filter);
+        free(spec);
+    }
+}
+
+void perf_event_list_free(struct perf_event_list *list)
+{
+    perf_event_list_truncate(list, 0);
+    free(list->specs);
+    if (list->probes)
+        transient_probes_free(list->probes);
+    *list = (struct perf_event_list){0};
+}

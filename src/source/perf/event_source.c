@@ -1,0 +1,131 @@
+/* The source of tracepoints, probes, faults and AUX notices, and of mappings. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "debuginfo/build_id.h"
+#include "record/chunks.h"
+#include "source/perf/reader.h"
+
+#ifdef __aarch64__
+#define TEXT_START "_stext" /* its kallsyms has no _text */
+#else
+#define TEXT_START "_text"
+#endif
+
+static void send_kernel_mapping(struct perf_reader *reader, const char *module, uint64_t start,
+                                uint64_t length)
+{
+    char *name = module ? xasprintf("[%s]", module) : xstrdup("[kernel.kallsyms]" TEXT_START);
+    struct build_id id = build_id_of_kernel(module);
+    struct record_mapping *mapping = record_begin(&reader->record, RECORD_MAPPING);
+    struct stage *backlog = perf_reader_backlog(reader);
+
+    mapping->header.flags = MAPPING_KERNEL;
+    mapping->start = start;
+    mapping->length = length;
+    mapping->file_offset = module ? 0 : start;
+    mapping->protection = PROT_READ | PROT_EXEC;
+    record_add_text(&reader->record, CHUNK_NAME, name);
+    if (id.length)
+        record_add_chunk(&reader->record,
+                         (struct chunk){.kind = CHUNK_BUILD_ID, .length = id.length}, id.bytes);
+    backlog->accept(backlog, record_in(&reader->record));
+    free(name);
+}
+
+/* Both stay 0 where addresses are hidden. Stops at the end of the text: the list is slow to read.
+ */
+static void find_kernel_text(uint64_t *start, uint64_t *end)
+{
+    FILE *symbols = fopen("/proc/kallsyms", "re");
+    char line[600];
+
+    while (symbols && !*end && fgets(line, sizeof(line), symbols)) {
+        const char *name = strrchr(line, ' ') ?: "";
+
+        if (strcmp(name, " " TEXT_START "\n") == 0)
+            *start = strtoull(line, NULL, 16);
+        if (strcmp(name, " _etext\n") == 0)
+            *end = strtoull(line, NULL, 16);
+    }
+    if (symbols)
+        fclose(symbols);
+}
+
+/* Under the names that a perf.data file has for them. */
+static void send_kernel_mappings(struct perf_reader *reader)
+{
+    char *modules = file_read(NULL, "/proc/modules");
+    uint64_t start = 0, end = 0, size;
+    char name[64];
+
+    find_kernel_text(&start, &end);
+    if (start && end > start)
+        send_kernel_mapping(reader, NULL, start, end - start);
+    for (char *rest = modules, *line; (line = strsep(&rest, "\n"));)
+        if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &size, &start) == 3 &&
+            start)
+            send_kernel_mapping(reader, name, start, size);
+    free(modules);
+}
+
+static void describe_events(struct perf_reader *reader)
+{
+    struct stage *backlog = perf_reader_backlog(reader);
+
+    for (size_t i = 0; i < reader->events.count; i++) {
+        const struct perf_event_spec *spec = reader->events.specs[i];
+
+        if (!spec->selector || spec->is_refused)
+            continue;
+        perf_describe(&reader->record, &spec->origin, spec->name, spec->format_text);
+        if (spec->selector->kind == SELECT_PROBE)
+            record_add_text(&reader->record, CHUNK_STRING, spec->selector->text);
+        backlog->accept(backlog, record_in(&reader->record));
+    }
+}
+
+static int open_events(struct perf_reader *reader, struct error *error)
+{
+    const struct source_config *config = reader->config;
+    bool has_aux = false;
+
+    if (perf_event_list_select(&reader->events, config->selection, error) < 0)
+        return error_result(error);
+    reader->parts = config->mappings ? SEED_CODE : 0;
+    for (size_t i = 0; i < reader->events.count; i++) {
+        const struct perf_origin *origin = &reader->events.specs[i]->origin;
+
+        has_aux |= origin->kind == EVENT_AUX;
+        if (origin->kind == EVENT_MAJOR_FAULT || origin->kind == EVENT_MINOR_FAULT)
+            reader->parts |= SEED_CODE | SEED_DATA;
+        if (origin->format && strstr(reader->events.specs[i]->format_text, " __probe_"))
+            reader->parts |= SEED_CODE;
+    }
+    if (perf_reader_open(reader, error) < 0)
+        return error_result(error);
+    if (config->snapshot && !has_aux)
+        return error_set(error, EINVAL,
+                         "--snapshot needs an event with an AUX area, such as "
+                         "-e intel_pt//; 'weft list pmu' shows them");
+    describe_events(reader);
+    if (config->wants.recording && config->selection->any_events)
+        send_kernel_mappings(reader);
+    return 0;
+}
+
+struct source *event_source_open(const struct source_config *config, struct error *error)
+{
+    struct perf_reader *reader = xmalloc(sizeof(*reader));
+
+    perf_reader_init(reader, config, "events");
+    if (open_events(reader, error) == 0)
+        return &reader->source;
+    perf_reader_free(&reader->source);
+    return NULL;
+}

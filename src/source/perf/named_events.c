@@ -1,0 +1,153 @@
+/* Software and generic hardware events, and the terms and modifiers that all events share. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/suggest.h"
+#include "source/perf/opener.h"
+#include "source/perf/pmu.h"
+
+#define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
+#define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
+
+const struct named_event named_events[] = {
+    {"alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS)},
+    {"context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES)},
+    {"cpu-clock", NULL, SOFTWARE(CPU_CLOCK)},
+    {"cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS)},
+    {"dummy", NULL, SOFTWARE(DUMMY)},
+    {"emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS)},
+    {"major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ)},
+    {"minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN)},
+    {"page-faults", "faults", SOFTWARE(PAGE_FAULTS)},
+    {"task-clock", NULL, SOFTWARE(TASK_CLOCK)},
+    {"branch-instructions", "branches", HARDWARE(BRANCH_INSTRUCTIONS)},
+    {"branch-misses", NULL, HARDWARE(BRANCH_MISSES)},
+    {"bus-cycles", NULL, HARDWARE(BUS_CYCLES)},
+    {"cache-misses", NULL, HARDWARE(CACHE_MISSES)},
+    {"cache-references", NULL, HARDWARE(CACHE_REFERENCES)},
+    {"cpu-cycles", "cycles", HARDWARE(CPU_CYCLES)},
+    {"instructions", NULL, HARDWARE(INSTRUCTIONS)},
+    {"ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES)},
+    {"stalled-cycles-backend", NULL, HARDWARE(STALLED_CYCLES_BACKEND)},
+    {"stalled-cycles-frontend", NULL, HARDWARE(STALLED_CYCLES_FRONTEND)},
+    {0},
+};
+
+int term_split(char *term, uint64_t *value, struct error *error)
+{
+    char *equals = strchr(term, '=');
+
+    *value = 1;
+    if (!equals)
+        return 0;
+    *equals = '\0';
+    if (!parse_unsigned(equals + 1, value))
+        return error_set(error, EINVAL, "the term '%s' takes a number, not '%s'", term, equals + 1);
+    return 0;
+}
+
+int attr_apply_common_term(struct perf_event_attr *attr, const char *name, uint64_t value)
+{
+    if (strcmp(name, "config") == 0) {
+        attr->config = value;
+    } else if (strcmp(name, "config1") == 0) {
+        attr->config1 = value;
+    } else if (strcmp(name, "config2") == 0) {
+        attr->config2 = value;
+    } else if (strcmp(name, "period") == 0 || strcmp(name, "freq") == 0) {
+        attr->freq = name[0] == 'f';
+        attr->sample_period = value;
+    } else {
+        return 0;
+    }
+    return 1;
+}
+
+int attr_apply_modifiers(struct perf_event_attr *attr, const char *modifiers, struct error *error)
+{
+    size_t known = strspn(modifiers, ":ukhpGHID");
+
+    if (modifiers[known])
+        return error_set(error, EINVAL,
+                         "the modifier '%c' is not supported; there are u, k, h, p, G, H, I and D",
+                         modifiers[known]);
+    if (strpbrk(modifiers, "ukh")) {
+        attr->exclude_user = !strchr(modifiers, 'u');
+        attr->exclude_kernel = !strchr(modifiers, 'k');
+        attr->exclude_hv = !strchr(modifiers, 'h');
+    }
+    if (strpbrk(modifiers, "GH")) {
+        attr->exclude_guest = !strchr(modifiers, 'G');
+        attr->exclude_host = !strchr(modifiers, 'H');
+    }
+    attr->exclude_idle = strchr(modifiers, 'I') != NULL;
+    attr->pinned = strchr(modifiers, 'D') != NULL;
+    for (; *modifiers; modifiers++)
+        if (*modifiers == 'p' && attr->precise_ip < 3)
+            attr->precise_ip++;
+    return 0;
+}
+
+const struct named_event *named_event_find(const char *name)
+{
+    for (const struct named_event *event = named_events; event->name; event++)
+        if (strcmp(event->name, name) == 0 || (event->alias && strcmp(event->alias, name) == 0))
+            return event;
+    return NULL;
+}
+
+bool named_event_opens(const struct named_event *event)
+{
+    return perf_try(&(struct perf_event_attr){
+               .type = event->type, .config = event->config, .disabled = 1, .exclude_kernel = 1}) ==
+           0;
+}
+
+static int find_event(struct perf_event_attr *attr, const char *name, struct error *error)
+{
+    const struct named_event *event = named_event_find(name);
+    struct suggestions nearest = {.wanted = name};
+
+    if (event) {
+        attr->type = event->type;
+        attr->config = event->config;
+        return 0;
+    }
+    for (event = named_events; event->name; event++)
+        suggestions_offer(&nearest, event->name);
+    error_format(error, ENOENT, "unknown event '%s' (see 'weft list')", name);
+    suggestions_append(&nearest, error);
+    return -ENOENT;
+}
+
+static int apply_terms(struct perf_event_attr *attr, char *terms, struct error *error)
+{
+    uint64_t value;
+
+    for (char *term; (term = strsep(&terms, ","));) {
+        if (term_split(term, &value, error) < 0)
+            return error_result(error);
+        if (*term && !attr_apply_common_term(attr, term, value))
+            return error_set(error, EINVAL, "unknown term '%s'; there are period=N and freq=N",
+                             term);
+    }
+    return 0;
+}
+
+int named_event_parse(struct perf_event_attr *attr, const char *text, struct error *error)
+{
+    char *copy = xstrdup(text);
+    char *rest = copy;
+    char *event = strsep(&rest, "/");
+    char *terms = strsep(&rest, "/");
+    int result = find_event(attr, strsep(&event, ":"), error);
+
+    if (result == 0)
+        result = apply_terms(attr, terms, error);
+    if (result == 0)
+        result = attr_apply_modifiers(attr, event ?: rest ?: "", error);
+    free(copy);
+    return result;
+}

@@ -1,0 +1,322 @@
+#include "source/perf/opener.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "proc/task.h"
+#include "selection/scope_names.h"
+
+enum {
+    EVERY_TASK = -1,
+    LARGEST_CPU = 65535,
+    MAX_THREAD_SCANS = 4,
+};
+
+struct opening {
+    struct perf_handles *handles;
+    const struct perf_event_list *list;
+    const struct scope *scope;
+    bool on_exec;
+    int cgroup_fd; /* or -1 */
+    struct map opened_tids;
+    struct text user_only; /* the names of the events that may not see the kernel */
+};
+
+int perf_open(const struct perf_event_attr *attr, int tid, int cpu, unsigned long flags)
+{
+    struct perf_event_attr sized = *attr;
+
+    sized.size = sizeof(sized);
+
+    long fd = syscall(SYS_perf_event_open, &sized, tid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+
+    return fd < 0 ? -errno : (int)fd;
+}
+
+int perf_try(const struct perf_event_attr *attr)
+{
+    int fd = perf_open(attr, 0, -1, 0);
+
+    if (fd >= 0)
+        close(fd);
+    return MIN(fd, 0);
+}
+
+static bool raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
+           setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+}
+
+static bool is_command(const struct scope *scope, int tid)
+{
+    return scope->command && tid == (int)scope->command;
+}
+
+static int try_open(const struct opening *opening, const struct perf_event_spec *spec, int tid,
+                    uint32_t cpu)
+{
+    struct perf_event_attr attr = spec->origin.attr;
+
+    attr.disabled = 1;
+    attr.inherit = tid != EVERY_TASK && !opening->scope->no_inherit;
+    attr.enable_on_exec = opening->on_exec && is_command(opening->scope, tid);
+    if (opening->cgroup_fd >= 0 && !spec->is_sideband)
+        return perf_open(&attr, opening->cgroup_fd, (int)cpu, PERF_FLAG_PID_CGROUP);
+    return perf_open(&attr, tid, (int)cpu, 0);
+}
+
+static int open_patiently(struct opening *opening, struct perf_event_spec *spec, int tid,
+                          uint32_t cpu)
+{
+    struct perf_event_attr *attr = &spec->origin.attr;
+    int fd = try_open(opening, spec, tid, cpu);
+
+    if (fd == -EMFILE && raise_descriptor_limit())
+        fd = try_open(opening, spec, tid, cpu);
+    if (fd == -EACCES && attr->type != PERF_TYPE_TRACEPOINT && !attr->exclude_kernel &&
+        !attr->exclude_user) {
+        attr->exclude_kernel = attr->exclude_hv = 1;
+        fd = try_open(opening, spec, tid, cpu);
+        if (fd >= 0)
+            text_printf(&opening->user_only, "%s%s", opening->user_only.length ? ", " : "",
+                        spec->name);
+    }
+    return fd;
+}
+
+static bool may_skip(const struct opening *opening, const struct perf_event_spec *spec, int code)
+{
+    bool lacks_privileges = (code == EACCES || code == EPERM) && geteuid() != 0;
+    size_t left = 0;
+
+    for (size_t i = 0; i < opening->list->count; i++)
+        left += opening->list->specs[i]->selector == spec->selector &&
+                !opening->list->specs[i]->is_refused;
+    return spec->is_optional && left > 1 && !lacks_privileges && code != EMFILE && code != ENFILE;
+}
+
+/* Returns -ESRCH, without a message, for a task that has ended. */
+static int open_one(struct opening *opening, struct perf_event_spec *spec, int tid, uint32_t cpu,
+                    struct error *error)
+{
+    int fd = open_patiently(opening, spec, tid, cpu);
+
+    if (fd == -ESRCH)
+        return fd;
+    if (fd == -ENODEV && !perf_cpu_generation(cpu))
+        return 0;
+    if (fd < 0 && may_skip(opening, spec, -fd)) {
+        notice("leaving out %s, which the kernel refuses: %s", spec->name, strerror(-fd));
+        spec->is_refused = true;
+        return 0;
+    }
+    if (fd < 0)
+        return perf_explain_refusal(spec->name, &spec->origin.attr, -fd, error);
+    *ARRAY_PUSH(opening->handles->items, opening->handles->count) =
+        (struct perf_handle){fd, cpu, tid, spec};
+    if (spec->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) < 0)
+        return error_set(error, errno,
+                         "the kernel refuses the filter '%s' on %s: %s; it takes FIELD OP VALUE, "
+                         "with == != < <= > >= & for numbers and == != ~ for strings, joined by "
+                         "&& and ||",
+                         spec->filter, spec->name, strerror(errno));
+    return 0;
+}
+
+static bool belongs_on(const struct perf_event_spec *spec, const struct scope *scope, uint32_t cpu)
+{
+    return !spec->is_refused && (!spec->cpus.count || id_list_has(&spec->cpus, cpu)) &&
+           (spec->is_sideband || !scope->cpus.count || id_list_has(&scope->cpus, cpu));
+}
+
+static int open_on_cpu(struct opening *opening, int tid, uint32_t cpu, struct error *error)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < opening->list->count && result == 0; i++)
+        if (belongs_on(opening->list->specs[i], opening->scope, cpu))
+            result = open_one(opening, opening->list->specs[i], tid, cpu, error);
+    return result;
+}
+
+/* Returns 1 if the task was new. */
+static int open_task(struct opening *opening, int tid, struct error *error)
+{
+    const struct id_list *cpus = &opening->handles->cpus;
+    int result = 0;
+
+    if (map_put(&opening->opened_tids, (uint32_t)tid, opening))
+        return 0;
+    for (size_t i = 0; i < cpus->count && result == 0; i++)
+        result = open_on_cpu(opening, tid, cpus->ids[i], error);
+    return result < 0 && result != -ESRCH ? result : 1;
+}
+
+/* Returns how many were new. */
+static int open_tasks(struct opening *opening, const struct id_list *tids, struct error *error)
+{
+    int fresh = 0;
+
+    for (size_t i = 0; i < tids->count; i++) {
+        int result = open_task(opening, (int)tids->ids[i], error);
+
+        if (result < 0)
+            return result;
+        fresh += result;
+    }
+    return fresh;
+}
+
+/* Looks again for the threads that started before their creator had its events. */
+static int open_processes(struct opening *opening, struct error *error)
+{
+    const struct id_list *pids = &opening->scope->pids;
+    int fresh = 1;
+
+    for (int scan = 0; scan < MAX_THREAD_SCANS && fresh > 0; scan++) {
+        struct id_list threads = {0};
+
+        for (size_t i = 0; i < pids->count; i++)
+            if (proc_list(&threads, "/proc/%u/task", pids->ids[i]) < 0)
+                id_list_add(&threads, pids->ids[i]);
+        fresh = open_tasks(opening, &threads, error);
+        opening->handles->may_repeat |= scan > 0 && fresh > 0;
+        id_list_free(&threads);
+    }
+    return MIN(fresh, 0);
+}
+
+static int open_targets(struct opening *opening, struct error *error)
+{
+    const struct scope *scope = opening->scope;
+
+    if (scope->system_wide)
+        return open_task(opening, EVERY_TASK, error);
+    if ((scope->command && open_task(opening, (int)scope->command, error) < 0) ||
+        open_tasks(opening, &scope->tids, error) < 0)
+        return error_result(error);
+    return open_processes(opening, error);
+}
+
+static int find_cpus(struct id_list *cpus, const struct scope *scope, struct error *error)
+{
+    char *present = file_read(NULL, "/sys/devices/system/cpu/present");
+
+    if (present)
+        parse_id_list(present, LARGEST_CPU, true, cpus);
+    free(present);
+    for (long cpu = 0, count = cpus->count ? 0 : sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++)
+        id_list_add(cpus, (uint32_t)cpu);
+    return scope_check_cpus(scope, error);
+}
+
+static int begin(struct opening *opening, struct error *error)
+{
+    const char *directory = opening->scope->system_wide ? opening->scope->cgroup_directory : NULL;
+
+    opening->cgroup_fd = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (directory && opening->cgroup_fd < 0)
+        return error_set(error, errno, "cannot open %s: %s", directory, strerror(errno));
+    return 0;
+}
+
+static int end(struct opening *opening, int result)
+{
+    if (opening->cgroup_fd >= 0)
+        close(opening->cgroup_fd);
+    if (opening->user_only.length && result >= 0)
+        notice("without privileges, what happens in the kernel is left out of %s",
+               text_string(&opening->user_only));
+    text_free(&opening->user_only);
+    map_free(&opening->opened_tids, NULL);
+    return MIN(result, 0);
+}
+
+int perf_handles_open(struct perf_handles *handles, const struct perf_event_list *list,
+                      const struct scope *scope, bool on_exec, struct error *error)
+{
+    struct opening opening = {.handles = handles, .list = list, .scope = scope, .on_exec = on_exec};
+
+    if (find_cpus(&handles->cpus, scope, error) < 0 || begin(&opening, error) < 0)
+        return error_result(error);
+    if (end(&opening, open_targets(&opening, error)) < 0)
+        return error_result(error);
+
+    const struct id_list *named = scope->pids.count ? &scope->pids : &scope->tids;
+
+    if (!handles->count && list->count && named->count)
+        return error_set(error, ESRCH, "task %u ended before tracing could start", named->ids[0]);
+    return 0;
+}
+
+int perf_handles_reopen_cpu(struct perf_handles *handles, const struct perf_event_list *list,
+                            const struct scope *scope, uint32_t cpu, struct error *error)
+{
+    struct opening opening = {.handles = handles, .list = list, .scope = scope};
+    struct perf_handle *old = handles->items;
+    size_t old_count = handles->count;
+
+    if (begin(&opening, error) < 0)
+        return error_result(error);
+    handles->items = NULL;
+    handles->count = 0;
+    for (size_t i = 0; i < old_count; i++)
+        if (old[i].cpu != cpu)
+            *ARRAY_PUSH(handles->items, handles->count) = old[i];
+
+    int result = open_on_cpu(&opening, EVERY_TASK, cpu, error);
+
+    /* Only now, because closing a tracepoint's last event takes a long time. */
+    for (size_t i = 0; i < old_count; i++)
+        if (old[i].cpu == cpu)
+            close(old[i].fd);
+    free(old);
+    return end(&opening, result);
+}
+
+void perf_handles_enable(const struct perf_handles *handles, const struct scope *scope,
+                         bool on_exec)
+{
+    bool has_failed = false;
+
+    for (int sideband = 1; sideband >= 0; sideband--) {
+        for (size_t i = 0; i < handles->count; i++) {
+            const struct perf_handle *handle = &handles->items[i];
+
+            if (handle->spec->is_sideband != sideband ||
+                (on_exec && is_command(scope, handle->tid)))
+                continue;
+            if (ioctl(handle->fd, PERF_EVENT_IOC_ENABLE, 0) == 0 || has_failed)
+                continue;
+            notice("cannot enable %s: %s; events will be missing", handle->spec->name,
+                   strerror(errno));
+            has_failed = true;
+        }
+    }
+}
+
+void perf_handles_disable(const struct perf_handles *handles)
+{
+    for (size_t i = 0; i < handles->count; i++)
+        ioctl(handles->items[i].fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void perf_handles_close(struct perf_handles *handles)
+{
+    for (size_t i = 0; i < handles->count; i++)
+        close(handles->items[i].fd);
+    free(handles->items);
+    id_list_free(&handles->cpus);
+    *handles = (struct perf_handles){0};
+}

@@ -1,0 +1,161 @@
+/* Syscall stops become enters and exits. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+
+#include "proc/task.h"
+#include "record/chunks.h"
+#include "source/ptrace/registers.h"
+#include "source/ptrace/reporter.h"
+
+static bool passes_filter(struct reporter *reporter, const struct tracee *tracee)
+{
+    const struct call_filter *filter = reporter->config->filter;
+    uint32_t column = MIN((uint32_t)tracee->call.number, (uint32_t)SYSCALL_NUMBERS);
+    uint64_t registers[PLAN_REGISTERS];
+
+    if (!filter || !filter->at_entry[tracee->call.abi][column])
+        return true;
+    memcpy(registers, tracee->call.registers, sizeof(registers));
+    task_memory_select(&reporter->copier.memory, tracee->tid);
+    return plan_run(filter->ops, filter->at_entry[tracee->call.abi][column], registers,
+                    &reporter->copier.host);
+}
+
+static uint32_t cpu_of(const struct reporter *reporter, const struct tracee *tracee)
+{
+    const struct source_config *config = reporter->config;
+
+    if (!reporter->has_proc || (!config->wants.context && !config->scope->cpus.count))
+        return CPU_UNKNOWN;
+    return (uint32_t)proc_read_stat(tracee->tid, PROC_STAT_CPU);
+}
+
+static void send_enter(struct reporter *reporter, struct tracee *tracee,
+                       const struct selector *selector, uint64_t ip)
+{
+    const struct syscall *syscall = syscall_find(tracee->call.abi, tracee->call.number);
+
+    reporter_identify(reporter, tracee);
+    reporter_update_mappings(reporter, tracee);
+
+    struct record_enter *enter = reporter_begin(reporter, tracee, RECORD_ENTER);
+
+    enter->header.cpu = tracee->call.cpu = cpu_of(reporter, tracee);
+    enter->number = tracee->call.number;
+    enter->abi = tracee->call.abi;
+    memcpy(enter->args, tracee->call.registers, sizeof(enter->args));
+    copier_begin(&reporter->copier, &reporter->record, PHASE_ENTRY);
+    if (reporter->config->wants.ip)
+        record_add_chunk(&reporter->record, (struct chunk){.kind = CHUNK_IP, .address = ip}, NULL);
+    if (selector->stack.depth)
+        copier_add_stack(&reporter->copier, &selector->stack);
+    if (syscall)
+        plan_run(syscall_plans, syscall->entry_plan, tracee->call.registers,
+                 &reporter->copier.host);
+    reporter_send(reporter);
+}
+
+/* A seccomp stop gives the number and the arguments in the same places. */
+static void enter_call(struct reporter *reporter, struct tracee *tracee,
+                       const struct __ptrace_syscall_info *info)
+{
+    enum abi abi = abi_of_audit_arch(info->arch);
+    int32_t number = (int32_t)info->entry.nr;
+    const struct selector *selector = selection_syscall(reporter->config->selection, abi, number);
+    const struct syscall *syscall = syscall_find(abi, number);
+    uint64_t args[SYSCALL_ARGS];
+
+    for (size_t i = 0; i < SYSCALL_ARGS; i++)
+        args[i] = abi == ABI_NATIVE ? info->entry.args[i] : (uint32_t)info->entry.args[i];
+    if (syscall && syscall->traits & SYSCALL_TAKES_STACK)
+        args[0] = info->stack_pointer;
+    plan_registers_init(tracee->call.registers, args, &reporter->config->wants);
+    tracee->call.is_open = true;
+    tracee->call.abi = abi;
+    tracee->call.number = number;
+    tracee->call.entry_time = reporter->now;
+
+    bool is_first_exec = tracee->awaits_exec && reporter->is_on && !tracee->is_excluded &&
+                         call_effect(&reporter->effects, abi, number) == EFFECT_EXECUTES;
+
+    tracee->call.is_reported = selector && (is_first_exec || reporter_shows(reporter, tracee)) &&
+                               passes_filter(reporter, tracee);
+    if (tracee->call.is_reported)
+        send_enter(reporter, tracee, selector, info->instruction_pointer);
+}
+
+static void note_effect(struct reporter *reporter, struct tracee *tracee)
+{
+    const uint64_t *args = tracee->call.registers;
+
+    switch (call_effect(&reporter->effects, tracee->call.abi, tracee->call.number)) {
+    case EFFECT_CHANGES_IDENTITY:
+        tracee->identified_at = 0;
+        break;
+    case EFFECT_OPENS:
+        tracee->opened_for_writing |= (args[1] & O_ACCMODE) != O_RDONLY;
+        break;
+    case EFFECT_OPENS_AT:
+        tracee->opened_for_writing |= (args[2] & O_ACCMODE) != O_RDONLY;
+        break;
+    case EFFECT_WRITES:
+        /* A short first write is how a thread is named, or a task moved to a cgroup. */
+        if (tracee->opened_for_writing && args[2] <= COMM_SIZE)
+            reporter->identities_changed_at = reporter->now;
+        tracee->opened_for_writing = false;
+        break;
+    case EFFECT_PROTECTS:
+        tracee->process->mappings_are_current &= !(args[2] & PROT_EXEC);
+        break;
+    case EFFECT_MAPS:
+        tracee->process->mappings_are_current = false;
+        break;
+    default:
+        break;
+    }
+}
+
+static void send_exit(struct reporter *reporter, struct tracee *tracee, int64_t result)
+{
+    const struct syscall *syscall = syscall_find(tracee->call.abi, tracee->call.number);
+
+    reporter_identify(reporter, tracee);
+
+    struct record_exit *exit = reporter_begin(reporter, tracee, RECORD_EXIT);
+
+    exit->header.cpu = tracee->call.cpu;
+    exit->number = tracee->call.number;
+    exit->abi = tracee->call.abi;
+    exit->result = result;
+    exit->entry_time = tracee->call.entry_time;
+    if (syscall && syscall->exit_plan) {
+        tracee->call.registers[PLAN_RESULT] = (uint64_t)result;
+        copier_begin(&reporter->copier, &reporter->record, PHASE_EXIT);
+        plan_run(syscall_plans, syscall->exit_plan, tracee->call.registers, &reporter->copier.host);
+    }
+    reporter_send(reporter);
+}
+
+static void leave_call(struct reporter *reporter, struct tracee *tracee, int64_t result)
+{
+    if (tracee->call.abi != ABI_NATIVE)
+        result = (int32_t)result;
+    tracee->call.is_open = false;
+    if (!syscall_error(result))
+        note_effect(reporter, tracee);
+    if (tracee->call.is_reported && reporter->is_on)
+        send_exit(reporter, tracee, result);
+}
+
+void report_call(struct reporter *reporter, struct tracee *tracee)
+{
+    struct __ptrace_syscall_info info = {0};
+
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(info), &info) <= 0)
+        return;
+    if (info.op == PTRACE_SYSCALL_INFO_ENTRY || info.op == PTRACE_SYSCALL_INFO_SECCOMP)
+        enter_call(reporter, tracee, &info);
+    else if (info.op == PTRACE_SYSCALL_INFO_EXIT && tracee->call.is_open)
+        leave_call(reporter, tracee, info.exit.rval);
+}

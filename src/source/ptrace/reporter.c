@@ -1,0 +1,185 @@
+#include "source/ptrace/reporter.h"
+
+#include <stdlib.h>
+#include <sys/ptrace.h>
+
+#include "base/alloc.h"
+#include "proc/cgroups.h"
+#include "proc/task.h"
+#include "record/chunks.h"
+#include "source/seed.h"
+
+/* Another process can move a task to a cgroup at any time, and a seccomp filter hides renames. */
+#define IDENTITY_LIFETIME (20 * NS_PER_MS)
+
+void reporter_init(struct reporter *reporter, const struct source_config *config,
+                   struct record_queue *queue)
+{
+    struct capture_wants wants = config->wants;
+
+    *reporter = (struct reporter){.config = config, .queue = queue, .has_proc = proc_is_ours()};
+    if (!reporter->has_proc) {
+        notice(
+            "/proc is not mounted for this PID namespace, so tasks and descriptors get no names");
+        wants.descriptors = wants.working_directory = false;
+    }
+    call_effects_init(&reporter->effects);
+    copier_init(&reporter->copier, &wants);
+}
+
+void reporter_destroy(struct reporter *reporter)
+{
+    copier_destroy(&reporter->copier);
+    text_free(&reporter->record);
+    map_free(&reporter->cgroup_ids, free);
+}
+
+void *reporter_begin(struct reporter *reporter, const struct tracee *tracee, enum record_type type)
+{
+    struct record *record = record_begin(&reporter->record, type);
+
+    record->time = reporter->now;
+    record->pid = tracee->process->pid;
+    record->tid = tracee->tid;
+    record->uid = tracee->uid;
+    record->cgroup = tracee->cgroup;
+    memcpy(record->comm, tracee->comm, COMM_SIZE);
+    return record;
+}
+
+void reporter_send(struct reporter *reporter)
+{
+    queue_add(reporter->queue, record_in(&reporter->record));
+}
+
+static void identify_cgroup(struct reporter *reporter, struct tracee *tracee)
+{
+    char *path = proc_read_cgroup(tracee->tid);
+
+    if (!path)
+        return;
+
+    uint64_t key = hash_bytes(path, strlen(path), 0);
+    const uint64_t *known = map_get(&reporter->cgroup_ids, key);
+
+    tracee->cgroup = known ? *known : cgroup_id(path);
+    if (!known)
+        map_put(&reporter->cgroup_ids, key, xmemdup(&tracee->cgroup, sizeof(tracee->cgroup)));
+    if (!known && tracee->cgroup) {
+        reporter_begin(reporter, tracee, RECORD_CGROUP);
+        record_add_text(&reporter->record, CHUNK_NAME, path);
+        reporter_send(reporter);
+    }
+    free(path);
+}
+
+void reporter_identify(struct reporter *reporter, struct tracee *tracee)
+{
+    bool is_fresh = tracee->identified_at > reporter->identities_changed_at &&
+                    reporter->now - tracee->identified_at < IDENTITY_LIFETIME;
+    char old_comm[COMM_SIZE];
+    struct proc_status status;
+
+    if (is_fresh || !reporter->has_proc)
+        return;
+    tracee->identified_at = reporter->now;
+    memcpy(old_comm, tracee->comm, COMM_SIZE);
+    proc_read_comm(tracee->tid, tracee->comm);
+    if (reporter->config->wants.context && proc_read_status(tracee->tid, &status)) {
+        tracee->uid = status.uid;
+        identify_cgroup(reporter, tracee);
+    }
+    if (old_comm[0] && strcmp(old_comm, tracee->comm) != 0) {
+        struct record_task *task = reporter_begin(reporter, tracee, RECORD_TASK);
+
+        task->change = TASK_RENAMED;
+        reporter_send(reporter);
+    }
+}
+
+struct mapping_sieve {
+    struct stage stage;
+    struct record_queue *queue;
+    struct map before, *after;
+};
+
+static void pass_new_mapping(struct stage *stage, const struct record *record)
+{
+    struct mapping_sieve *sieve = CONTAINER_OF(stage, struct mapping_sieve, stage);
+    uint64_t key = hash_bytes(record + 1, record->size - sizeof(*record), 0);
+
+    if (!map_get(&sieve->before, key))
+        queue_add(sieve->queue, record);
+    map_put(sieve->after, key, sieve->queue);
+}
+
+void reporter_update_mappings(struct reporter *reporter, struct tracee *tracee)
+{
+    struct traced_process *process = tracee->process;
+
+    if (!reporter->config->mappings || !reporter->has_proc || process->mappings_are_current)
+        return;
+
+    struct mapping_sieve sieve = {{.accept = pass_new_mapping},
+                                  reporter->queue,
+                                  process->sent_mappings,
+                                  &process->sent_mappings};
+
+    process->sent_mappings = (struct map){0};
+    proc_seed_mappings(reporter_begin(reporter, tracee, RECORD_MAPPING), SEED_CODE, &sieve.stage);
+    map_free(&sieve.before, NULL);
+    /* Under a seccomp filter, mmap may pass without a stop. */
+    process->mappings_are_current = !reporter->config->seccomp;
+}
+
+/* Untraced, such a signal would have been dropped when it was sent. */
+static bool is_ignored(const struct reporter *reporter, const struct tracee *tracee, int signal)
+{
+    uint64_t bit = UINT64_C(1) << (signal - 1);
+    struct proc_status status;
+
+    if (!reporter->has_proc || !proc_read_status(tracee->tid, &status))
+        return false;
+    if (signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH)
+        return !(status.caught_signals & bit);
+    return status.ignored_signals & bit;
+}
+
+void report_signal(struct reporter *reporter, struct tracee *tracee, int signal, uint16_t flags)
+{
+    const struct capture_wants *wants = &reporter->config->wants;
+    struct __ptrace_syscall_info place;
+
+    if (!reporter_shows(reporter, tracee) || !wants->signals ||
+        (!flags && !wants->ignored_signals && is_ignored(reporter, tracee, signal)))
+        return;
+    reporter_identify(reporter, tracee);
+
+    struct record_signal *record = reporter_begin(reporter, tracee, RECORD_SIGNAL);
+
+    record->header.flags = flags;
+    record->signal = signal;
+    record->abi = ABI_NATIVE;
+    if (!flags && ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, record->info) < 0)
+        return;
+    if (wants->ip && ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(place), &place) > 0)
+        record_add_chunk(&reporter->record,
+                         (struct chunk){.kind = CHUNK_IP, .address = place.instruction_pointer},
+                         NULL);
+    reporter_send(reporter);
+}
+
+void report_task(struct reporter *reporter, struct tracee *tracee, struct record_task change)
+{
+    if (!reporter_shows(reporter, tracee))
+        return;
+    /* The id of one that has been reaped may be another's already. */
+    if (change.change != TASK_EXITED)
+        reporter_identify(reporter, tracee);
+
+    struct record_task *record = reporter_begin(reporter, tracee, RECORD_TASK);
+
+    change.header = record->header;
+    *record = change;
+    reporter_send(reporter);
+}

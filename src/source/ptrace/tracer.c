@@ -1,0 +1,299 @@
+#include "source/ptrace/tracer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "proc/task.h"
+#include "source/ptrace/registers.h"
+
+#define POLLING_TIME (60 * NS_PER_US)
+
+enum {
+    LONGEST_POLL_INTERVAL = 1023,
+    SYSCALL_TRAP = SIGTRAP | 0x80,
+    OWN_TASKS = __WALL | __WNOTHREAD,
+};
+
+/* How a stopped task goes on. */
+struct resumption {
+    enum __ptrace_request request;
+    long signal;
+};
+
+static int event_of(int status)
+{
+    return status >> 16;
+}
+
+static uint32_t event_message(uint32_t tid)
+{
+    unsigned long message = 0;
+
+    ptrace(PTRACE_GETEVENTMSG, tid, 0, &message);
+    return (uint32_t)message;
+}
+
+static struct resumption running_on(const struct tracer *tracer, const struct tracee *tracee)
+{
+    const struct source_config *config = tracer->reporter.config;
+    bool stops_at_calls = config->seccomp ? tracee->call.is_open : config->selection->any_syscalls;
+
+    stops_at_calls &= tracer->reporter.is_on && !tracee->is_excluded;
+    return (struct resumption){stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT, 0};
+}
+
+static struct tracee *add_child(struct tracer *tracer, uint32_t pid, uint32_t tid,
+                                uint32_t parent_pid, uint32_t parent_tid)
+{
+    struct tracee *child = tracees_add(&tracer->tracees, pid, tid);
+
+    child->is_excluded = id_list_has(&tracer->reporter.config->scope->excluded, pid);
+    report_task(&tracer->reporter, child,
+                (struct record_task){
+                    .change = TASK_FORKED, .other_pid = parent_pid, .other_tid = parent_tid});
+    return child;
+}
+
+static void take_fork(struct tracer *tracer, const struct tracee *parent)
+{
+    uint32_t tid = event_message(parent->tid), pid = parent->process->pid;
+    siginfo_t ignored;
+
+    /* The child may have been killed and reaped already. */
+    if (!tid || tracees_find(&tracer->tracees, tid) ||
+        waitid(P_PID, tid, &ignored, WEXITED | WNOHANG | WNOWAIT | OWN_TASKS) < 0)
+        return;
+
+    bool is_thread = tgkill((pid_t)pid, (pid_t)tid, 0) == 0 || errno == EPERM;
+
+    add_child(tracer, is_thread ? pid : tid, tid, pid, parent->tid);
+}
+
+static struct tracee *take_exec(struct tracer *tracer, uint32_t tid)
+{
+    uint32_t old_tid = event_message(tid);
+    struct tracee *tracee = tracees_find(&tracer->tracees, old_tid ? old_tid : tid);
+
+    if (!tracee)
+        return NULL;
+    old_tid = tracee->tid;
+    copier_forget(&tracer->reporter.copier, old_tid);
+    copier_forget(&tracer->reporter.copier, tid);
+    if (old_tid != tid)
+        tracees_renumber(&tracer->tracees, tracee, tid);
+    tracee->awaits_exec = false;
+    tracee->identified_at = 0;
+    memset(tracee->comm, 0, COMM_SIZE);
+    tracee->process->mappings_are_current = false;
+    map_free(&tracee->process->sent_mappings, NULL);
+    report_task(
+        &tracer->reporter, tracee,
+        (struct record_task){.change = TASK_EXECUTED, .other_pid = tid, .other_tid = old_tid});
+    return tracee;
+}
+
+static void take_end(struct tracer *tracer, struct task_stop stop)
+{
+    struct tracee *tracee = tracees_find(&tracer->tracees, stop.tid);
+
+    if (stop.tid == tracer->reporter.config->scope->command && !tracer->command_was_reaped) {
+        tracer->command_status = stop.status;
+        tracer->command_was_reaped = true;
+    }
+    copier_forget(&tracer->reporter.copier, stop.tid);
+    if (!tracee)
+        return;
+    report_task(&tracer->reporter, tracee,
+                (struct record_task){.change = TASK_EXITED, .status = stop.status});
+    tracees_remove(&tracer->tracees, tracee);
+}
+
+/* A few calls fail with EINTR at any stop. The program should not notice the tracer's. */
+static void undo_interruption(const struct tracer *tracer, uint32_t tid)
+{
+    int32_t number = task_interrupted_call(tid);
+    struct __ptrace_syscall_info info;
+
+    if (number >= 0 && ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), &info) > 0 &&
+        call_effect(&tracer->reporter.effects, abi_of_audit_arch(info.arch), number) ==
+            EFFECT_WAITS)
+        task_restart_call(tid);
+}
+
+/* A group stop, its end, a new task's first stop, or one that the tracer asked for. */
+static struct resumption take_trap(struct tracer *tracer, struct tracee *tracee, int signal)
+{
+    bool is_group_stop = signal != SIGTRAP;
+
+    if (tracee->was_interrupted && !is_group_stop && !tracee->is_group_stopped)
+        undo_interruption(tracer, tracee->tid);
+    if (is_group_stop && (!tracee->is_group_stopped || tracee->was_interrupted))
+        report_signal(&tracer->reporter, tracee, signal, SIGNAL_STOPPED);
+    tracee->was_interrupted = false;
+    tracee->is_group_stopped = is_group_stop;
+    return is_group_stop ? (struct resumption){PTRACE_LISTEN, 0} : running_on(tracer, tracee);
+}
+
+static struct resumption take_stop(struct tracer *tracer, struct tracee *tracee, int status)
+{
+    int event = event_of(status), signal = WSTOPSIG(status);
+    bool is_delivery = !event && signal != SYSCALL_TRAP;
+
+    if (event == PTRACE_EVENT_STOP)
+        return take_trap(tracer, tracee, signal);
+    tracee->was_interrupted = false;
+    if (signal == SYSCALL_TRAP || event == PTRACE_EVENT_SECCOMP)
+        report_call(&tracer->reporter, tracee);
+    else if (is_delivery)
+        report_signal(&tracer->reporter, tracee, signal, 0);
+    else if (event != PTRACE_EVENT_EXEC)
+        take_fork(tracer, tracee);
+    return (struct resumption){running_on(tracer, tracee).request, is_delivery ? signal : 0};
+}
+
+/* Returns false, and leaves the task stopped, if it is unknown so far. */
+static bool handle(struct tracer *tracer, struct task_stop stop)
+{
+    struct resumption resumption = {PTRACE_DETACH, 0};
+    struct tracee *tracee = NULL;
+
+    queue_enter(tracer->reporter.queue);
+    tracer->reporter.now = clock_now();
+    if (!WIFSTOPPED(stop.status))
+        take_end(tracer, stop);
+    else if (event_of(stop.status) == PTRACE_EVENT_EXEC)
+        tracee = take_exec(tracer, stop.tid);
+    else
+        tracee = tracees_find(&tracer->tracees, stop.tid);
+    if (tracee)
+        resumption = take_stop(tracer, tracee, stop.status);
+    queue_leave(tracer->reporter.queue);
+    if (!WIFSTOPPED(stop.status))
+        return true;
+    if (!tracee && !tracer->reporter.config->scope->no_inherit)
+        return false;
+    ptrace(resumption.request, stop.tid, 0, resumption.signal);
+    return true;
+}
+
+/* Its parent may have been killed before it could report the fork. */
+static void adopt(struct tracer *tracer, uint32_t tid)
+{
+    struct proc_status status = {.pid = tid};
+
+    if (tracees_find(&tracer->tracees, tid) ||
+        (tracer->reporter.has_proc && !proc_read_status(tid, &status)))
+        return;
+
+    uint32_t parent = status.pid == tid ? status.parent : status.pid;
+
+    queue_enter(tracer->reporter.queue);
+    tracer->reporter.now = clock_now();
+    add_child(tracer, status.pid, tid, parent, parent);
+    queue_leave(tracer->reporter.queue);
+}
+
+static void release_strangers(struct tracer *tracer, bool parents_may_be_gone)
+{
+    for (size_t i = tracer->stranger_count; i-- > 0;) {
+        if (parents_may_be_gone)
+            adopt(tracer, tracer->strangers[i].tid);
+        if (handle(tracer, tracer->strangers[i]) || parents_may_be_gone)
+            tracer->strangers[i] = tracer->strangers[--tracer->stranger_count];
+    }
+}
+
+/* An exec gives the leader's id to another thread, which an earlier stop must not be taken for. */
+static void add_to_batch(struct tracer *tracer, struct task_stop stop)
+{
+    for (size_t i = 0; event_of(stop.status) == PTRACE_EVENT_EXEC && i < tracer->batch_count; i++)
+        if (tracer->batch[i].tid == stop.tid)
+            tracer->batch[i].tid = 0;
+    *ARRAY_PUSH(tracer->batch, tracer->batch_count) = stop;
+}
+
+/*
+ * Waking from sleep costs more than all the rest of a stop, and a busy task stops again at once.
+ * So poll for a moment first, but ever more seldom while that finds nothing, as on a single CPU.
+ */
+static pid_t wait_for_stop(struct tracer *tracer, int *status)
+{
+    if (tracer->waits_until_poll) {
+        tracer->waits_until_poll--;
+        return waitpid(-1, status, OWN_TASKS);
+    }
+
+    uint64_t end = clock_now() + POLLING_TIME;
+
+    for (bool is_first = true; clock_now() < end; is_first = false) {
+        pid_t tid = waitpid(-1, status, OWN_TASKS | WNOHANG);
+
+        if (tid && !is_first)
+            tracer->poll_interval /= 2;
+        if (tid)
+            return tid;
+    }
+    tracer->waits_until_poll = tracer->poll_interval;
+    tracer->poll_interval = MIN(tracer->poll_interval * 2 + 1, (uint32_t)LONGEST_POLL_INTERVAL);
+    return waitpid(-1, status, OWN_TASKS);
+}
+
+/* The kernel reports tasks in a fixed order: unless all are collected, the last ones starve. */
+static bool collect(struct tracer *tracer, bool may_block)
+{
+    int status;
+    pid_t tid =
+        may_block ? wait_for_stop(tracer, &status) : waitpid(-1, &status, OWN_TASKS | WNOHANG);
+
+    tracer->batch_count = 0;
+    if (tid < 0)
+        return errno == EINTR;
+    while (tid > 0) {
+        add_to_batch(tracer, (struct task_stop){(uint32_t)tid, status});
+        if (may_block && tracer->tracees.by_tid.count == 1)
+            break;
+        tid = waitpid(-1, &status, OWN_TASKS | WNOHANG);
+    }
+    return true;
+}
+
+bool tracer_step(struct tracer *tracer, bool may_block)
+{
+    bool any_left = collect(tracer, may_block), any_ended = false;
+
+    for (size_t i = 0; i < tracer->batch_count; i++) {
+        struct task_stop stop = tracer->batch[i];
+
+        any_ended |= !WIFSTOPPED(stop.status) || event_of(stop.status) == PTRACE_EVENT_EXEC;
+        if (stop.tid && !handle(tracer, stop))
+            *ARRAY_PUSH(tracer->strangers, tracer->stranger_count) = stop;
+    }
+    release_strangers(tracer, any_ended);
+    return any_left;
+}
+
+void tracer_begin_reporting(struct tracer *tracer)
+{
+    struct tracee *tracee;
+
+    queue_enter(tracer->reporter.queue);
+    tracer->reporter.is_on = true;
+    tracer->reporter.now = clock_now();
+    FOR_EACH_MAP_VALUE(tracee, &tracer->tracees.by_tid) {
+        report_task(&tracer->reporter, tracee, (struct record_task){.change = TASK_RENAMED});
+        tracee->was_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
+    }
+    queue_leave(tracer->reporter.queue);
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+    reporter_destroy(&tracer->reporter);
+    tracees_free(&tracer->tracees);
+    free(tracer->batch);
+    free(tracer->strangers);
+}

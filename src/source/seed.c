@@ -1,0 +1,120 @@
+#include "source/seed.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "proc/task.h"
+#include "record/chunks.h"
+
+/* Gives the mapping's name, or NULL if the line is not one of /proc/PID/maps. */
+static const char *parse_mapping(const char *line, struct record_mapping *mapping)
+{
+    char access[5] = "";
+    uint64_t end;
+    int name_start = 0;
+
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+               &mapping->start, &end, access, &mapping->file_offset, &mapping->device_major,
+               &mapping->device_minor, &mapping->inode, &name_start) != 7)
+        return NULL;
+    mapping->length = end - mapping->start;
+    mapping->protection = (access[0] == 'r' ? PROT_READ : 0U) |
+                          (access[1] == 'w' ? PROT_WRITE : 0U) |
+                          (access[2] == 'x' ? PROT_EXEC : 0U);
+    mapping->map_flags = access[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+    return line[name_start] ? line + name_start : "//anon";
+}
+
+static void *begin_for_task(struct text *buffer, enum record_type type, const struct record *task)
+{
+    struct record *record = record_begin(buffer, type);
+
+    record->time = task->time;
+    record->pid = task->pid;
+    record->tid = task->tid;
+    record_set_comm(record, task->comm);
+    return record;
+}
+
+void proc_seed_mappings(const struct record *task, enum seed_parts parts, struct stage *out)
+{
+    char *maps = file_read(NULL, "/proc/%u/maps", task->tid);
+    struct text buffer = {0};
+
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+        struct record_mapping *mapping = begin_for_task(&buffer, RECORD_MAPPING, task);
+        const char *name = parse_mapping(line, mapping);
+
+        if (name && parts & (mapping->protection & PROT_EXEC ? SEED_CODE : SEED_DATA)) {
+            record_add_text(&buffer, CHUNK_NAME, name);
+            out->accept(out, record_in(&buffer));
+        }
+    }
+    text_free(&buffer);
+    free(maps);
+}
+
+static void seed_threads(uint32_t pid, const struct id_list *threads, struct stage *out)
+{
+    struct text buffer = {0};
+
+    for (size_t i = 0; i < threads->count; i++) {
+        struct record thread = {.pid = pid, .tid = threads->ids[i]};
+
+        if (!proc_read_comm(thread.tid, thread.comm))
+            continue;
+
+        struct record_task *task = begin_for_task(&buffer, RECORD_TASK, &thread);
+
+        task->change = TASK_RENAMED;
+        out->accept(out, &task->header);
+    }
+    text_free(&buffer);
+}
+
+void proc_seed_process(uint32_t tid, enum seed_parts parts, struct stage *out)
+{
+    struct proc_status status;
+    struct id_list threads = {0};
+
+    if (!proc_read_status(tid, &status))
+        return;
+    proc_list(&threads, "/proc/%u/task", status.pid);
+    if (parts & SEED_TASKS)
+        seed_threads(status.pid, &threads, out);
+    if (parts & (SEED_CODE | SEED_DATA)) {
+        struct record task = {.pid = status.pid, .tid = tid};
+
+        /* A leader that has exited shows no mappings, but its other threads do. */
+        if (status.state == 'Z' && threads.count)
+            task.tid = threads.ids[threads.count - 1];
+        proc_read_comm(task.tid, task.comm);
+        proc_seed_mappings(&task, parts, out);
+    }
+    id_list_free(&threads);
+}
+
+static void seed_each(const struct id_list *ids, enum seed_parts parts, struct stage *out)
+{
+    for (size_t i = 0; i < ids->count; i++)
+        proc_seed_process(ids->ids[i], parts, out);
+}
+
+void proc_seed_scope(const struct scope *scope, enum seed_parts parts, struct stage *out)
+{
+    if (!proc_is_ours())
+        return;
+    if (scope->system_wide) {
+        struct id_list all = {0};
+
+        proc_list(&all, "/proc");
+        seed_each(&all, parts, out);
+        id_list_free(&all);
+    } else {
+        seed_each(&scope->pids, parts, out);
+        seed_each(&scope->tids, parts, out);
+    }
+}

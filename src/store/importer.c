@@ -1,0 +1,228 @@
+#include "store/importer.h"
+
+#include <stdlib.h>
+
+#include "model/sorter.h"
+#include "store/byte_order.h"
+#include "store/cursor.h"
+
+#define AUX_TYPE UINT32_C(0x40000000) /* added to an event's id for the type of its AUX records */
+
+enum {
+    LARGEST_ROUND = 128 << 20, /* keeps memory flat for a file that marks no rounds */
+    LARGEST_TRACING_DATA = 256 << 20,
+    LOST_TO_A_FILTER = 1 << 15,
+};
+
+static void define(struct importer *importer, const struct catalog_event *event, bool as_aux)
+{
+    struct perf_origin origin = event->origin;
+    char *name = (as_aux ? catalog_pmu_name : catalog_event_name)(importer->catalog, event);
+
+    if (as_aux) {
+        origin.kind = EVENT_AUX;
+        origin.type_id += AUX_TYPE;
+    }
+    importer->out->accept(importer->out,
+                          perf_describe(&importer->definition, &origin, name, event->format_text));
+    free(name);
+}
+
+/* As late as can be: in a pipe, names and formats follow their events. */
+static void introduce(struct importer *importer)
+{
+    if (!importer->has_session) {
+        struct record_session *session = record_begin(&importer->definition, RECORD_SESSION);
+        struct record header = session->header;
+
+        *session = importer->catalog->session;
+        session->header = header;
+        session->header.time = importer->first_time;
+        importer->out->accept(importer->out, &session->header);
+        importer->has_session = true;
+    }
+    while (importer->defined_events < importer->catalog->count)
+        define(importer, importer->catalog->events[importer->defined_events++], false);
+}
+
+static void pass_on(struct stage *stage, const struct record *record)
+{
+    struct importer *importer = CONTAINER_OF(stage, struct importer, sorted);
+
+    if (UNLIKELY(importer->defined_events < importer->catalog->count))
+        introduce(importer);
+    if (UNLIKELY(record->type == RECORD_AUX)) {
+        struct catalog_event *event =
+            importer->catalog->events[RECORD_AS(aux, record)->type_id - AUX_TYPE - 1];
+
+        if (!event->aux_is_defined)
+            define(importer, event, true);
+        event->aux_is_defined = true;
+    }
+    importer->out->accept(importer->out, record);
+}
+
+static bool pass_on_tick(struct stage *stage, uint64_t now)
+{
+    struct importer *importer = CONTAINER_OF(stage, struct importer, sorted);
+
+    return !importer->has_session || importer->out->tick(importer->out, now);
+}
+
+static void keep_reader(UNUSED struct stage *stage)
+{
+}
+
+void importer_start(struct importer *importer)
+{
+    importer->sorted = (struct stage){.accept = pass_on, .tick = pass_on_tick, .free = keep_reader};
+    importer->sorter = sorter_new(&importer->sorted);
+}
+
+/* perf drains each ring once a round, so only records of this round can be later than the last. */
+static void end_round(struct importer *importer)
+{
+    if (importer->last_of_round &&
+        !importer->sorter->tick(importer->sorter, importer->last_of_round + 1))
+        importer->is_stopped = true;
+    importer->last_of_round = importer->last_time;
+    importer->held_bytes = 0;
+}
+
+static void add_build_id(struct importer *importer)
+{
+    const struct record *record = record_in(&importer->record);
+    const struct chunk *name = record_find_chunk(record, CHUNK_NAME);
+    const struct build_id_entry *entry =
+        catalog_build_id(importer->catalog, chunk_data(name), name->length);
+
+    if (entry && !record_find_chunk(record, CHUNK_BUILD_ID))
+        record_add_chunk(&importer->record,
+                         (struct chunk){.kind = CHUNK_BUILD_ID, .length = entry->size},
+                         entry->bytes);
+}
+
+/* perf ends a file with each event's total loss, without a time; the LOST records had said it. */
+static bool is_new_loss(struct importer *importer, const struct perf_event_header *header,
+                        struct record *record)
+{
+    bool is_total = header->type == PERF_RECORD_LOST_SAMPLES && !record->time;
+
+    if (is_total)
+        record->time = importer->last_time;
+    importer->has_loss |= header->type == PERF_RECORD_LOST;
+    return !(is_total && importer->has_loss) && !(header->misc & LOST_TO_A_FILTER) &&
+           RECORD_AS(lost, record)->count;
+}
+
+static void hold(struct importer *importer, const struct perf_event_header *header)
+{
+    struct record *record = record_in(&importer->record);
+
+    if (record->time == UINT64_MAX)
+        record->time = 0;
+    if (record->type == RECORD_PASSTHROUGH ||
+        (record->type == RECORD_LOST && !is_new_loss(importer, header, record)))
+        return;
+    if (record->type == RECORD_AUX)
+        ((struct record_aux *)(void *)record)->type_id += AUX_TYPE;
+    if (record->time) {
+        importer->time = record->time;
+        importer->last_time = MAX(importer->last_time, record->time);
+        if (!importer->first_time || record->time < importer->first_time)
+            importer->first_time = record->time;
+    }
+    if (record->type == RECORD_MAPPING)
+        add_build_id(importer);
+    importer->sorter->accept(importer->sorter, record_in(&importer->record));
+    importer->held_bytes += importer->record.length;
+    if (importer->held_bytes > LARGEST_ROUND)
+        end_round(importer);
+}
+
+static const struct catalog_event *writer_of(const struct catalog *catalog,
+                                             const struct perf_event_header *header, bool swapped)
+{
+    if (catalog->count <= 1)
+        return catalog->count ? catalog->events[0] : NULL;
+
+    uint64_t id = perf_record_id(&catalog->events[0]->origin.attr, header);
+    const struct catalog_event *event =
+        map_get(&catalog->events_by_id, swapped ? bswap_64(id) : id);
+
+    /* What perf makes up itself has the id 0. */
+    return event || (id && header->type == PERF_RECORD_SAMPLE) ? event : catalog->events[0];
+}
+
+static int take_kernel_record(struct importer *importer, struct input *input,
+                              struct perf_event_header *header, struct error *error)
+{
+    const struct catalog_event *event = writer_of(importer->catalog, header, input->swapped);
+    struct perf_sample sample;
+
+    if (!event) {
+        importer->orphans++;
+        return 0;
+    }
+
+    const struct perf_origin *origin = &event->origin;
+
+    if (input->swapped)
+        swap_record_body(header, &origin->attr);
+
+    bool is_whole = perf_sample_parse(&origin->attr, header, &sample);
+
+    if (is_whole && input->swapped && sample.raw && origin->format)
+        event_format_swap(origin->format, (uint8_t *)sample.raw, sample.raw_size);
+    if (!is_whole || !perf_translate(&importer->record, origin, header, &sample))
+        return input_damaged(input, input->record_offset, "a record is too short for its fields",
+                             error);
+    hold(importer, header);
+    return 0;
+}
+
+static int take_tracing_data(struct importer *importer, struct input *input, uint64_t size,
+                             struct error *error)
+{
+    struct text bytes = {0};
+    bool is_sound =
+        size <= LARGEST_TRACING_DATA &&
+        (!input_take(input, size, &bytes) || catalog_take_tracing_data(importer->catalog, &bytes));
+
+    text_free(&bytes);
+    return is_sound ? 0
+                    : input_damaged(input, input->record_offset,
+                                    "its tracepoint formats are malformed", error);
+}
+
+int importer_take(struct importer *importer, struct input *input, struct perf_event_header *header,
+                  struct error *error)
+{
+    if (UNLIKELY(!file_record_is_known(header->type))) {
+        importer->unknown_records++;
+        return 0;
+    }
+    if (header->type < FILE_RECORD_ATTRIBUTES)
+        return take_kernel_record(importer, input, header, error);
+    if (header->type == FILE_RECORD_TRACING_DATA)
+        return take_tracing_data(importer, input, input_payload_size(input, header), error);
+    if (header->type == FILE_RECORD_AUXTRACE)
+        return input_skip_payload(input, header, error);
+    if (header->type == FILE_RECORD_ROUND && !importer->ignores_rounds)
+        end_round(importer);
+    if (!catalog_take_record(importer->catalog, header, input->swapped))
+        return input_damaged(input, input->record_offset, "an event's attributes are malformed",
+                             error);
+    return 0;
+}
+
+void importer_end(struct importer *importer)
+{
+    if (!importer->is_stopped) {
+        introduce(importer);
+        importer->sorter->tick(importer->sorter, importer->last_time + 1);
+    }
+    importer->sorter->free(importer->sorter);
+    text_free(&importer->record);
+    text_free(&importer->definition);
+}

@@ -1,0 +1,267 @@
+#include "tracefs/probe/arguments.h"
+
+#include <dwarf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/affix.h"
+#include "base/parse.h"
+#include "tracefs/field_names.h"
+#include "tracefs/probe/object.h"
+#include "tracefs/probe/units.h"
+
+enum {
+    LONGEST_NAME = 32,
+    KEPT_REGISTERS = 6,
+    MAX_ENUMERATORS = 1024,
+};
+
+static bool is_group(const struct argument_spec *argument)
+{
+    return strcmp(argument->expression, "$vars") == 0 ||
+           strcmp(argument->expression, "$params") == 0;
+}
+
+bool argument_needs_variables(const struct argument_spec *argument)
+{
+    return is_group(argument) || (argument->variable && *argument->variable != '$');
+}
+
+const char *argument_list_add_raw(struct argument_list *list, const char *name, const char *fetch,
+                                  const char *type)
+{
+    struct arena *arena = list->site->arena;
+    const char *unique = name ? probe_name_from(arena, name, LONGEST_NAME) : NULL;
+
+    for (unsigned number = 1;
+         unique && strstr(text_string(&list->text), probe_printf(arena, " %s=", unique)); number++)
+        unique =
+            probe_printf(arena, "%s_%u", probe_name_from(arena, name, LONGEST_NAME - 4), number);
+    text_printf(&list->text, " %s%s%s%s%s", unique ? unique : "", unique ? "=" : "", fetch,
+                type ? ":" : "", type ? type : "");
+    list->count++;
+    return unique ? unique : probe_printf(arena, "arg%zu", list->count);
+}
+
+static void add_enumerators(struct argument_list *list, const char *field, const struct type *type)
+{
+    size_t count;
+    struct member *values = type_members(type, &count);
+
+    text_printf(&list->enums, FIELD_NAMES_MARK "%s:", field);
+    for (size_t i = 0; i < MIN(count, MAX_ENUMERATORS); i++)
+        if (values[i].name && !strpbrk(values[i].name, " =\n"))
+            text_printf(&list->enums, " %s=%" PRId64, values[i].name, values[i].value);
+    free(values);
+}
+
+/* As perf names it: after the last member, or after the variable and its type. */
+static const char *default_name(const struct argument_list *list,
+                                const struct argument_spec *argument)
+{
+    const char *member = NULL;
+
+    for (const struct access_step *step = argument->steps; step; step = step->next)
+        member = step->member ? step->member : member;
+    if (argument->name || member)
+        return argument->name ? argument->name : member;
+    if (*argument->variable == '$')
+        return list->by_type ? "retval" : NULL;
+    if (argument->type && !list->by_type && !argument->steps)
+        return probe_printf(list->site->arena, "%s_%s", argument->variable, argument->type);
+    return argument->expression;
+}
+
+static int add_object(struct argument_list *list, const struct argument_spec *argument,
+                      struct object *object, struct error *error)
+{
+    struct site *site = list->site;
+    struct reading reading = {.type = argument->type};
+    int result = object_follow(site, object, argument, error);
+
+    if (result == 0)
+        result = object_read(site, object, argument->expression, list->by_type, &reading, error);
+    if (result < 0)
+        return result;
+
+    const char *text = fetch_format(site, &reading.fetch);
+
+    if (!text)
+        return error_set(error, ENODATA,
+                         "'%s' cannot be fetched at %s: it is optimised out, or would have to be "
+                         "computed; try a nearby line",
+                         argument->expression, place_label(&site->place, site->arena));
+
+    const char *name =
+        argument_list_add_raw(list, default_name(list, argument), text, reading.type);
+    struct type type = type_plain(object->type);
+
+    if (type.kind == TYPE_ENUM && !argument->type)
+        add_enumerators(list, name, &type);
+    return 0;
+}
+
+/* By a function's return its frame is gone. Newer kernels keep the registers from its entry. */
+static int keep_until_return(struct argument_list *list, struct variable *variable,
+                             struct error *error)
+{
+    struct site *site = list->site;
+    struct fetch *fetch = variable->storage.pieces;
+
+    if (fetch->base == FETCH_FILE && !variable->is_parameter)
+        return 0;
+    for (unsigned i = 0; i < KEPT_REGISTERS && site->target->kind != TARGET_USER; i++) {
+        const char *name = register_of_argument(site->target->machine, i, site->arena);
+
+        if (variable->is_parameter && variable->storage.count == 1 && name &&
+            fetch->base == FETCH_TEXT && strcmp(fetch->text, name) == 0) {
+            fetch->text = probe_printf(site->arena, "$arg%u", i + 1);
+            return 0;
+        }
+    }
+    return error_set(error, EINVAL,
+                     "'%s' is gone when the function returns; fetch $retval or a global here, and "
+                     "'%s' with a probe on the entry",
+                     variable->name, variable->name);
+}
+
+static int add_variable(struct argument_list *list, const struct argument_spec *argument,
+                        struct variable variable, struct error *error)
+{
+    if (list->is_return && keep_until_return(list, &variable, error) < 0)
+        return error_result(error);
+
+    struct object object = {
+        .storage = variable.storage, .type = variable.type, .user_memory = argument->user_memory};
+
+    return add_object(list, argument, &object, error);
+}
+
+static int add_group(struct argument_list *list, const struct argument_spec *group,
+                     struct error *error)
+{
+    struct variable_list all = {0};
+    int result = variables_of_scope(list->site, &all, error);
+    bool locals = strcmp(group->expression, "$vars") == 0 && !list->is_return;
+
+    if (group->name || group->type)
+        result = error_set(error, EINVAL, "%s takes no name and no type", group->expression);
+    for (int parameters = 1; parameters >= !locals && result == 0; parameters--) {
+        for (size_t i = 0; i < all.count && list->count < MAX_PROBE_ARGUMENTS && result == 0; i++) {
+            const struct argument_spec one = {.expression = all.items[i].name,
+                                              .variable = all.items[i].name};
+
+            if (all.items[i].is_parameter == parameters)
+                result = add_variable(list, &one, all.items[i], error);
+            if (result == -ENODATA || result == -EISDIR)
+                result = 0;
+        }
+    }
+    free(all.items);
+    return result;
+}
+
+/* gcc marks such a function by its name, and LLVM 15 and later by its calling convention. */
+static bool may_have_lost_result(struct place *place)
+{
+    return (place->symbol && strstr(place->symbol->name, ".isra.")) ||
+           (place->has_function &&
+            die_number(&place->function, DW_AT_calling_convention) == DW_CC_nocall);
+}
+
+static int add_result(struct argument_list *list, const struct argument_spec *argument,
+                      struct error *error)
+{
+    struct object object = {
+        .storage = storage_whole((struct fetch){.base = FETCH_TEXT, .text = "$retval"}),
+        .user_memory = argument->user_memory};
+    struct type function;
+
+    if (!list->is_return)
+        return error_set(error, EINVAL,
+                         "$retval needs a return probe: add %%return to the function");
+    if (may_have_lost_result(&list->site->place))
+        notice("the compiler changed how %s is called; if no caller uses its result, $retval is "
+               "meaningless",
+               list->site->place.name ?: "the function");
+    if (site_function_type(list->site, &function))
+        object.type = type_inner(&function);
+
+    struct type type = type_plain(object.type);
+    bool in_register = type.size <= 8 && type.kind != TYPE_FLOAT && type.kind != TYPE_VOID;
+
+    if (type.kind == TYPE_FLOAT && !argument->type)
+        return error_set(error, EINVAL,
+                         "%s returns a floating-point value, which a probe cannot read",
+                         list->site->place.name);
+    if (in_register && (argument->steps || !type_is_record(&type)))
+        return add_object(list, argument, &object, error);
+    if (argument->steps && type.kind == TYPE_VOID && !list->site->place.has_function)
+        return target_lacks_dwarf(list->site->target, "a member of $retval", error);
+    if (argument->steps)
+        return error_set(error, EINVAL,
+                         "the result of %s is not in one register, so '%s' cannot be read",
+                         list->site->place.name, argument->expression);
+    argument_list_add_raw(list, default_name(list, argument),
+                          argument->type && strstr(argument->type, "string") ? "+0($retval)"
+                                                                             : "$retval",
+                          argument->type);
+    return 0;
+}
+
+/* The kernel knows $argN only in its own functions, so in a program it becomes a register. */
+static int add_numbered(struct argument_list *list, const struct argument_spec *argument,
+                        uint64_t number, struct error *error)
+{
+    struct site *site = list->site;
+    const char *fetch = register_of_argument(site->target->machine, number - 1, site->arena);
+
+    if (!fetch || list->is_return || site->target->is_go || !place_is_call_target(&site->place))
+        return error_set(error, EINVAL,
+                         "in a program, %s must be one that C passes in a register, at a "
+                         "function's entry; name the variable or the register instead",
+                         argument->expression);
+    if (argument->type && strstr(argument->type, "string"))
+        fetch = probe_printf(site->arena, "+0(%s)", fetch);
+    argument_list_add_raw(list, argument->name ?: argument->expression + 1, fetch, argument->type);
+    return 0;
+}
+
+int argument_list_add(struct argument_list *list, const struct argument_spec *argument,
+                      struct error *error)
+{
+    struct variable variable;
+    uint64_t number;
+
+    if (is_group(argument))
+        return add_group(list, argument, error);
+    if (list->site->target->kind == TARGET_USER && starts_with(argument->expression, "$arg") &&
+        parse_unsigned(argument->expression + strlen("$arg"), &number))
+        return add_numbered(list, argument, number, error);
+    if (!argument->variable) {
+        bool comm = list->by_type && strcmp(argument->expression, "$comm") == 0;
+        const char *name = argument->name ? argument->name : comm ? "comm" : NULL;
+
+        argument_list_add_raw(list, name, argument->expression, argument->type);
+        return 0;
+    }
+    if (*argument->variable == '$')
+        return add_result(list, argument, error);
+    if (variable_find(list->site, argument->variable, &variable, error) == 0)
+        return add_variable(list, argument, variable, error);
+    if (list->is_return && strcmp(argument->variable, "retval") == 0)
+        error_append(error, "\nthe result is $retval; single quotes keep the $ from the shell");
+    return error_result(error);
+}
+
+void argument_list_finish(struct argument_list *list, struct probe_definition *definition)
+{
+    struct arena *arena = list->site->arena;
+
+    definition->arguments = probe_strdup(arena, text_string(&list->text));
+    if (list->enums.length)
+        definition->enums = probe_strdup(arena, text_string(&list->enums));
+    text_free(&list->text);
+    text_free(&list->enums);
+}

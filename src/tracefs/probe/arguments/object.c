@@ -1,0 +1,150 @@
+/* Follows members, pointers and indices through types. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/suggest.h"
+#include "tracefs/probe/object.h"
+#include "tracefs/probe/units.h"
+
+static const char *brief_name(struct site *site, struct type type)
+{
+    struct text text = {0};
+
+    type_add_brief_name(&text, type);
+
+    const char *name = probe_strdup(site->arena, text_string(&text));
+
+    text_free(&text);
+    return name;
+}
+
+/* Looks into anonymous members and base classes too. `budget` bounds the walk. */
+static bool find_member(const struct type *record, struct suggestions *nearest,
+                        struct member *found, int *budget)
+{
+    size_t count = 0;
+    struct member *members = --*budget > 0 ? type_members(record, &count) : NULL;
+    bool has = false;
+
+    for (size_t i = 0; i < count && !has; i++) {
+        has = members[i].name && strcmp(members[i].name, nearest->wanted) == 0;
+        *found = members[i];
+        if (members[i].name)
+            suggestions_offer(nearest, members[i].name);
+    }
+    for (size_t i = 0; i < count && !has; i++) {
+        struct type inner = type_plain(members[i].type);
+
+        has = !members[i].name && type_is_record(&inner) &&
+              find_member(&inner, nearest, found, budget);
+        found->bit_offset += members[i].bit_offset;
+    }
+    free(members);
+    return has;
+}
+
+/* A source file may know a struct only by name. */
+static struct type complete(struct site *site, struct type type)
+{
+    struct error ignored;
+
+    type = type_plain(type);
+    if (type.is_declaration && type.name)
+        type_find_record(site->target, type.name, &type, &ignored);
+    return type;
+}
+
+void object_dereference(struct site *site, struct object *object)
+{
+    struct type pointer = type_plain(object->type);
+    struct fetch fetch =
+        fetch_follow(site, storage_part(&object->storage, object->offset, pointer.size));
+
+    object->type = type_inner(&pointer);
+    object->user_memory |= object->type.is_user_memory;
+    fetch.user_memory = object->user_memory && site->target->kind != TARGET_USER;
+    object->storage = storage_whole(fetch);
+    object->offset = 0;
+}
+
+static int follow_index(struct site *site, struct object *object, int64_t index, const char *path,
+                        struct error *error)
+{
+    struct type type = type_plain(object->type);
+
+    if (type.kind == TYPE_POINTER)
+        object_dereference(site, object);
+    else if (type.kind == TYPE_ARRAY)
+        object->type = type_inner(&type);
+    else
+        return error_set(error, EINVAL, "'%s' is %s, not an array or a pointer", path,
+                         brief_name(site, object->type));
+    /* Old code ends a struct with an array of one, to mean any number. */
+    if (type.count > 1 && (uint64_t)index >= type.count)
+        return error_set(error, ERANGE,
+                         "'%s' has %" PRIu64 " elements, so there is no [%" PRId64 "]", path,
+                         type.count, index);
+
+    uint64_t size = type_size(complete(site, object->type));
+
+    if (!size)
+        return error_set(error, EINVAL,
+                         "'%s' points to %s, whose size is unknown; read it as +OFFSET(%%REGISTER)",
+                         path, brief_name(site, object->type));
+    object->offset += (uint64_t)index * size;
+    return 0;
+}
+
+static int follow_member(struct site *site, struct object *object, const struct access_step *step,
+                         const char *path, struct error *error)
+{
+    struct type type = type_plain(object->type), before = object->type;
+    struct suggestions nearest = {.wanted = step->member};
+    struct member member = {0};
+    int budget = 16 * DEEPEST_NESTING;
+
+    if (type.kind == TYPE_POINTER && !step->arrow && !type.is_reference)
+        return error_set(error, EINVAL, "'%s' is a pointer; write %s->%s", path, path,
+                         step->member);
+    if (type_is_record(&type) && step->arrow)
+        return error_set(error, EINVAL, "'%s' is not a pointer; write %s.%s", path, path,
+                         step->member);
+    if (type.kind == TYPE_POINTER)
+        object_dereference(site, object);
+    else if (type.kind == TYPE_ARRAY && step->arrow)
+        object->type = type_inner(&type);
+    type = complete(site, object->type);
+    if (!type_is_record(&type) || type.is_declaration)
+        return error_set(error, EINVAL, "'%s' is %s, which has no known members", path,
+                         brief_name(site, before));
+    if (!find_member(&type, &nearest, &member, &budget)) {
+        error_format(error, EINVAL, "%s has no member '%s'", brief_name(site, object->type),
+                     step->member);
+        suggestions_append(&nearest, error);
+        if (!nearest.count)
+            error_append(error, "; 'weft probe --layout' lists its members");
+        return -EINVAL;
+    }
+    object->type = member.type;
+    object->offset += member.bit_offset / 8;
+    object->bit_size = member.bit_size;
+    object->bit_shift = member.bit_offset % 8;
+    return 0;
+}
+
+int object_follow(struct site *site, struct object *object, const struct argument_spec *argument,
+                  struct error *error)
+{
+    const char *path = argument->variable;
+
+    for (const struct access_step *step = argument->steps; step; step = step->next) {
+        if ((step->member ? follow_member(site, object, step, path, error)
+                          : follow_index(site, object, step->index, path, error)) < 0)
+            return error_result(error);
+        path = step->member ? probe_printf(site->arena, "%s%s%s", path, step->arrow ? "->" : ".",
+                                           step->member)
+                            : probe_printf(site->arena, "%s[%" PRId64 "]", path, step->index);
+    }
+    return 0;
+}

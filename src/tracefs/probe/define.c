@@ -1,0 +1,188 @@
+#include "tracefs/probe/define.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "tracefs/probe/arguments.h"
+#include "tracefs/probe/names.h"
+
+static const char *group_name(const struct target *target, const struct probe_spec *spec,
+                              struct arena *arena)
+{
+    if (spec->group)
+        return probe_strdup(arena, spec->group);
+    if (target->kind != TARGET_USER)
+        return "probe";
+
+    const char *file = basename(target->name);
+
+    return probe_name_from(arena,
+                           probe_printf(arena, "probe_%.*s", (int)strcspn(file, ".-+ "), file),
+                           LONGEST_PROBE_NAME);
+}
+
+const char *define_event_name(const struct probe_spec *spec, const struct place *place,
+                              struct arena *arena)
+{
+    bool as_written = spec->function && !name_is_glob(spec->function) && !spec->has_address;
+    const char *name = spec->event ? spec->event : as_written ? spec->function : place->name;
+    const char *suffix = spec->is_return ? "__return" : "";
+    size_t length;
+
+    if (!name)
+        name = probe_printf(arena, "abs_%" PRIx64, place->address);
+    if (!spec->event && spec->function && spec->line)
+        suffix = probe_printf(arena, "_L%d", spec->line);
+    name = name_last_part(name, &length);
+    length = MIN(length, MIN(name_base_length(name), strcspn(name, "@")));
+    name = probe_name_from(arena, arena_copy(arena, name, length),
+                           LONGEST_PROBE_NAME - strlen(suffix));
+    return probe_printf(arena, "%s%s", name, suffix);
+}
+
+/* From _text, which holds under KASLR and tells static functions of one name apart. */
+static const char *kernel_place(struct target *target, const struct place *place,
+                                struct arena *arena)
+{
+    const struct target_symbol *from = place->symbol;
+    const struct target_symbol *text = target_text_symbol(target);
+    bool unique = from && target_symbol_is_unique(target, from);
+
+    if (text && !target->addresses_hidden && !(unique && target->options.offline && target->file))
+        from = text;
+    for (size_t i = 0; target->module && !unique && !target->addresses_hidden && place->symbol &&
+                       i < target->symbol_count;
+         i++) {
+        const struct target_symbol *other = &target->symbols[i];
+
+        /* A module has no _text, so count from the nearest function with a name of its own. */
+        if (other->is_code && other->address < place->address &&
+            (from == place->symbol || other->address > from->address) &&
+            target_same_section(target, other->address, place->address) &&
+            target_symbol_is_unique(target, other))
+            from = other;
+    }
+    if (!from)
+        return NULL;
+    return probe_printf(arena, "%s%s%s+%" PRIu64, target->module ? target->module : "",
+                        target->module ? ":" : "", from->name, place->address - from->address);
+}
+
+static int locate(struct site *site, struct probe_definition *definition, struct error *error)
+{
+    struct target *target = site->target;
+    const struct place *place = &site->place;
+    uint64_t offset;
+
+    if (target->kind != TARGET_USER) {
+        definition->place = kernel_place(target, place, site->arena);
+        definition->symbol = place->symbol ? probe_strdup(site->arena, place->symbol->name) : NULL;
+    } else if (elf_file_offset_of(target->file, place->address, &offset)) {
+        definition->path = probe_strdup(site->arena, target->name);
+        definition->place = probe_printf(site->arena, "%#" PRIx64, offset);
+    }
+    if (!definition->place)
+        return error_set(error, EINVAL, "%s has no code at %s%s", target->name,
+                         place_label(place, site->arena),
+                         definition->path || target->kind != TARGET_USER
+                             ? ""
+                             : "; if it is a debug file, give -x the program itself");
+    return 0;
+}
+
+static const char *describe(const struct probe_spec *spec, struct site *site, bool several)
+{
+    struct target *target = site->target;
+    struct text text = {0};
+
+    text_add(&text, spec->point);
+    if (several)
+        text_printf(&text, " at %s", place_label(&site->place, site->arena));
+    if (target->kind != TARGET_KERNEL)
+        text_printf(&text, " in %s", target->module ? target->module : target->name);
+    for (size_t i = 0; i < spec->argument_count; i++) {
+        const struct argument_spec *argument = &spec->arguments[i];
+
+        text_printf(&text, "%s %s%s%s%s%s", i ? "" : " with", argument->name ? argument->name : "",
+                    argument->name ? "=" : "", argument->expression, argument->type ? ":" : "",
+                    argument->type ? argument->type : "");
+    }
+
+    const char *origin = probe_strdup(site->arena, text_string(&text));
+
+    text_free(&text);
+    return origin;
+}
+
+/* An argument may be missing at some of a point's places, but not at all of them. */
+struct absences {
+    size_t counts[MAX_PROBE_ARGUMENTS];
+    size_t places;
+};
+
+static int add_arguments(struct argument_list *list, const struct probe_spec *spec,
+                         struct absences *absences, struct error *error)
+{
+    for (size_t i = 0; i < spec->argument_count; i++) {
+        int result = argument_list_add(list, &spec->arguments[i], error);
+
+        if (result < 0 && ((result != -ENODATA && result != -ENOENT) ||
+                           ++absences->counts[i] == absences->places))
+            return result;
+    }
+    return 0;
+}
+
+static int define(struct site *site, const struct probe_spec *spec,
+                  const struct resolve_options *options, struct absences *absences,
+                  struct probe_definition *definition, struct error *error)
+{
+    struct argument_list arguments = {
+        .site = site, .is_return = spec->is_return, .by_type = options->by_type};
+    bool reads_variables = false;
+
+    for (size_t i = 0; i < spec->argument_count; i++)
+        reads_variables |= argument_needs_variables(&spec->arguments[i]);
+    if (spec->is_return && place_check_return(site->target, &site->place, error) < 0)
+        return error_result(error);
+    if (!spec->has_offset && !spec->has_address && place_is_call_target(&site->place))
+        place_skip_stack_check(site->target, &site->place);
+    if (reads_variables && !spec->is_return)
+        site_settle(site);
+    definition->kind = spec->is_return ? "r" : "p";
+    definition->group = group_name(site->target, spec, site->arena);
+    definition->event = define_event_name(spec, &site->place, site->arena);
+    definition->origin = describe(spec, site, absences->places > 1);
+    definition->optional = absences->places > 1;
+
+    int result = add_arguments(&arguments, spec, absences, error);
+
+    argument_list_finish(&arguments, definition);
+    return result < 0 ? result : locate(site, definition, error);
+}
+
+int define_places(struct target *target, const struct probe_spec *spec,
+                  const struct place_list *places, const struct resolve_options *options,
+                  struct probe_definitions *list, struct error *error)
+{
+    struct absences absences = {.places = places->count};
+
+    for (size_t i = 0; i < places->count; i++) {
+        struct site site = {target, places->items[i], &list->arena};
+
+        int result =
+            define(&site, spec, options, &absences, ARRAY_PUSH(list->items, list->count), error);
+
+        if (result < 0 && result != -ENODATA && result != -ENOENT && places->count > 1)
+            error_append(error, "\n  at %s, which is one of the %zu places of %s",
+                         place_label(&site.place, site.arena), places->count, spec->point);
+        if (result < 0)
+            return result;
+    }
+    for (size_t i = 0; i < spec->argument_count; i++)
+        if (absences.counts[i])
+            notice("'%s' is not available at %zu of the %zu places of %s, whose events lack it",
+                   spec->arguments[i].expression, absences.counts[i], places->count, spec->point);
+    return 0;
+}

@@ -1,0 +1,243 @@
+#include "tracefs/probe/installed.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/affix.h"
+#include "base/alloc.h"
+#include "base/file.h"
+
+enum {
+    LONGEST_LINE = 4094
+};
+
+static const char *list_name(bool user)
+{
+    return user ? "uprobe_events" : "kprobe_events";
+}
+
+static int explain_access(bool user, int code, struct error *error)
+{
+    if (code == ENOENT && user)
+        return error_set(error, ENOTSUP,
+                         "this kernel has no uprobes; it needs CONFIG_UPROBE_EVENTS");
+    if (code == ENOENT)
+        return error_set(error, ENOTSUP,
+                         "this kernel has no kprobes (it needs CONFIG_KPROBE_EVENTS); 'weft list' "
+                         "shows the tracepoints that it has instead");
+    if (code == EPERM && geteuid() == 0)
+        return error_set(error, code,
+                         "the kernel refuses access to %s even to root, as it does in lockdown; "
+                         "see /sys/kernel/security/lockdown",
+                         list_name(user));
+    return error_set(error, code, "cannot open %s in tracefs: %s%s", list_name(user),
+                     strerror(code), code == EACCES ? "; probes need root" : "");
+}
+
+/* Never with O_TRUNC, which deletes every probe. */
+static int open_list(const struct tracing_folder *folder, bool user, struct error *error)
+{
+    int fd = openat(folder->fd, list_name(user), O_WRONLY | O_APPEND | O_CLOEXEC);
+
+    return fd < 0 ? explain_access(user, errno, error) : fd;
+}
+
+int installed_probes_check(const struct tracing_folder *folder, bool user, struct error *error)
+{
+    int fd = open_list(folder, user, error);
+
+    return fd < 0 ? fd : close(fd);
+}
+
+int installed_probes_read(const struct tracing_folder *folder, struct probe_definitions *list,
+                          struct error *error)
+{
+    for (int user = 0; user <= 1; user++) {
+        char *text = file_read(NULL, "%s/%s", folder->path, list_name(user));
+
+        if (!text && errno != ENOENT)
+            return explain_access(user, errno, error);
+        for (char *rest = text; rest && *rest;)
+            probe_definitions_parse(list, strsep(&rest, "\n"), error);
+        free(text);
+    }
+    return 0;
+}
+
+/* An entry of error_log is a reason, the command, and a caret under the fault. */
+static bool quote_error_log(const struct tracing_folder *folder, const char *line,
+                            struct error *error)
+{
+    char *log = file_read(NULL, "%s/error_log", folder->path);
+    char *wanted = xasprintf("  Command: %.*s ", (int)strcspn(line, " "), line);
+    const char *reason = NULL, *command = NULL, *caret = NULL, *previous = "";
+
+    for (char *rest = log; rest;) {
+        const char *entry = strsep(&rest, "\n");
+
+        if (rest && starts_with(entry, wanted)) {
+            reason = strstr(previous, "] ");
+            command = entry;
+            caret = strsep(&rest, "\n");
+        }
+        previous = entry;
+    }
+    if (reason)
+        error_append(error, "; its error_log says:\n  %s\n%s\n%s", reason + 2, command, caret);
+    free(wanted);
+    free(log);
+    return reason != NULL;
+}
+
+static bool is_blacklisted(const char *symbol)
+{
+    char *list = file_read(NULL, "/sys/kernel/debug/kprobes/blacklist");
+    int debugfs = list ? -1 : mount_detached("debugfs");
+    bool found = false;
+
+    if (debugfs >= 0) {
+        list = file_read(NULL, "/proc/self/fd/%d/kprobes/blacklist", debugfs);
+        close(debugfs);
+    }
+    for (char *rest = list; rest && !found;) {
+        char *line = strsep(&rest, "\n");
+
+        strsep(&line, "\t");
+        found = line && strcmp(strsep(&line, " "), symbol) == 0;
+    }
+    free(list);
+    return found;
+}
+
+/* Returns -EADDRNOTAVAIL if the place is at fault rather than the rest of the definition. */
+static int explain_refusal(const struct tracing_folder *folder,
+                           const struct probe_definition *definition, const char *line, int code,
+                           struct error *error)
+{
+    if (definition->symbol && is_blacklisted(definition->symbol))
+        return error_set(error, EADDRNOTAVAIL,
+                         "%s is on the kernel's blacklist, since kprobes themselves depend on it; "
+                         "probe a function that it calls, or one that calls it",
+                         definition->symbol);
+    error_format(error, code, "the kernel refused the probe on %s (%s)", definition->origin,
+                 code == EILSEQ ? "not the start of an instruction" : strerror(code));
+    if (!quote_error_log(folder, line, error))
+        error_append(error, ": %s", line);
+    if (*definition->kind == 'r' && strstr(definition->arguments, "$arg"))
+        error_append(error, "\nparameters at a function's return need Linux 6.9");
+    if (strstr(error->message, "Invalid register name"))
+        error_append(error,
+                     "\nregisters are %%ax, %%di, %%r8 and so on, or on arm64 %%x0 to %%x30");
+    if (!definition->path && (strstr(error->message, "Failed to register") ||
+                              strstr(error->message, "Invalid probed address"))) {
+        error_append(error,
+                     "\nit takes no probe in notrace functions, in start-up code that it has "
+                     "freed, or on instructions that it patches");
+        error->code = EADDRNOTAVAIL;
+    }
+    return error_result(error);
+}
+
+/* Returns 0, a negative errno with the error set, or the positive errno of the kernel's refusal. */
+static int write_line(const struct tracing_folder *folder, bool user, const char *line,
+                      struct error *error)
+{
+    if (strlen(line) > LONGEST_LINE)
+        return error_set(error, E2BIG,
+                         "the probe's definition is over the kernel's limit of %d bytes; fetch "
+                         "fewer arguments",
+                         LONGEST_LINE);
+
+    int fd = open_list(folder, user, error);
+
+    if (fd < 0)
+        return fd;
+
+    int code = write(fd, line, strlen(line)) < 0 ? errno : 0;
+
+    close(fd);
+    return code;
+}
+
+static int add_one(const struct tracing_folder *folder, const struct probe_definition *definition,
+                   struct error *error)
+{
+    struct probe_definition written = *definition;
+    char link[32];
+    int file = -1;
+
+    /* The kernel's syntax has no quoting, but it follows links. */
+    if (written.path && strpbrk(written.path, " \t\n\v\f\r#\xa0")) {
+        file = open(written.path, O_PATH | O_CLOEXEC);
+        snprintf(link, sizeof(link), "/proc/self/fd/%d", file);
+        written.path = link;
+    }
+
+    char *line = probe_definition_format(&written);
+    int result = write_line(folder, written.path != NULL, line, error);
+
+    if (result > 0)
+        result = explain_refusal(folder, definition, line, result, error);
+    if (file >= 0)
+        close(file);
+    free(line);
+    return result;
+}
+
+int installed_probes_remove(const struct tracing_folder *folder,
+                            const struct probe_definition *definition, struct error *error)
+{
+    char *line = xasprintf("-:%s/%s", definition->group, definition->event);
+    int result = write_line(folder, definition->path != NULL, line, error);
+
+    free(line);
+    if (result <= 0)
+        return result;
+    return error_set(error, result, "cannot delete %s:%s: %s", definition->group, definition->event,
+                     result == EBUSY ? "it is in use; stop what traces it first"
+                                     : strerror(result));
+}
+
+static int add_all(const struct tracing_folder *folder, struct probe_definitions *list,
+                   struct error *error)
+{
+    size_t made = 0;
+    int result = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        result = add_one(folder, &list->items[i], error);
+        if (result == 0) {
+            list->items[made++] = list->items[i];
+        } else if (list->items[i].optional && result == -EADDRNOTAVAIL &&
+                   (made || i + 1 < list->count)) {
+            notice("left out %s: %.*s", list->items[i].event, (int)strcspn(error->message, ";"),
+                   error->message);
+            result = 0;
+        } else {
+            break;
+        }
+    }
+    for (struct error ignored; result < 0 && made;)
+        installed_probes_remove(folder, &list->items[--made], &ignored);
+    list->count = made;
+    return result;
+}
+
+int installed_probes_add(const struct tracing_folder *folder, struct probe_definitions *list,
+                         struct error *error)
+{
+    sigset_t all, before;
+
+    /* An interrupt must not leave half of them. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+
+    int result = add_all(folder, list, error);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result;
+}

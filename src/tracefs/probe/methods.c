@@ -1,0 +1,138 @@
+/* Finds the functions that take a pointer to a struct. */
+#include <bpf/btf.h>
+#include <dwarf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "tracefs/probe/define.h"
+#include "tracefs/probe/names.h"
+#include "tracefs/probe/type.h"
+#include "tracefs/probe/units.h"
+
+static bool points_to(struct type type, const struct type *record)
+{
+    type = type_plain(type);
+    if (type.kind != TYPE_POINTER)
+        return false;
+    type = type_inner(&type);
+
+    struct type plain = type_plain(type);
+
+    /* A struct without a name goes by its typedef's. */
+    for (int depth = 0; !plain.name && type.kind >= TYPE_TYPEDEF && depth < DEEPEST_NESTING;
+         depth++) {
+        if (type.kind == TYPE_TYPEDEF && type.name && strcmp(type.name, record->name) == 0)
+            return type_is_record(&plain);
+        type = type_inner(&type);
+    }
+    return plain.kind == record->kind && plain.name && strcmp(plain.name, record->name) == 0;
+}
+
+static bool is_method(struct type function, const struct type *record)
+{
+    size_t count;
+    struct member *parameters = type_members(&function, &count);
+    bool found = false;
+
+    for (size_t i = 0; i < count && !found; i++)
+        found = points_to(parameters[i].type, record);
+    free(parameters);
+    return found;
+}
+
+static void search_btf(struct target *target, const struct type *record, struct place_list *list)
+{
+    const struct btf *btf = record->btf;
+    struct map names = {0};
+
+    for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
+        const struct btf_type *type = btf__type_by_id(btf, id);
+        const char *name = btf__name_by_offset(btf, type->name_off);
+
+        if (btf_is_func(type) && name && is_method(type_from_btf(btf, type->type), record))
+            map_put(&names, hash_bytes(name, strlen(name), 0), (void *)name);
+    }
+    for (size_t i = 0; i < target->symbol_count; i++) {
+        const struct target_symbol *symbol = &target->symbols[i];
+        const char *name = map_get(&names, hash_bytes(symbol->name, strlen(symbol->name), 0));
+
+        if (name && symbol->is_code && strcmp(name, symbol->name) == 0 &&
+            target_symbol_is_unique(target, symbol))
+            *ARRAY_PUSH(list->items, list->count) = (struct place){
+                .address = symbol->address, .name = name, .symbol = symbol, .at_entry = true};
+    }
+    map_free(&names, NULL);
+}
+
+static void search_unit(struct target *target, Dwarf_Die *unit, const struct type *record,
+                        struct place_list *list)
+{
+    size_t count;
+    struct instance *instances = unit_instances(unit, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        struct place place = {.has_function = true,
+                              .has_scope = true,
+                              .function = instances[instances[i].outer].die,
+                              .scope = instances[i].die,
+                              .at_entry = true};
+        Dwarf_Die origin = place.scope;
+        bool known = false;
+
+        die_reference(&origin, DW_AT_abstract_origin, &origin);
+        place.name = dwarf_diename(&origin);
+        if (instances[i].outer != i || !place.name || !is_method(type_from_die(origin), record) ||
+            !instance_entry(&place.scope, &place.address))
+            continue;
+        place.symbol = target_symbol_at(target, place.address, true);
+        for (size_t j = 0; j < list->count; j++)
+            known |= list->items[j].address == place.address;
+        if (!known && !(place.symbol && strstr(place.symbol->name, ".part.")))
+            *ARRAY_PUSH(list->items, list->count) = place;
+    }
+    free(instances);
+}
+
+int probe_resolve_methods(struct target *target, const char *type,
+                          const struct resolve_options *options, struct probe_definitions *list,
+                          struct error *error)
+{
+    struct argument_spec parameters = {.expression = "$params"};
+    struct probe_spec spec = {.point = "a method", .arguments = &parameters, .argument_count = 1};
+    struct place_list places = {0};
+    struct type record;
+
+    if (type_find_record(target, type, &record, error) < 0)
+        return error_result(error);
+    /* BTF has all that is needed, and kallsyms is quicker to read than a vmlinux. */
+    target->dwarf_tried |= record.btf != NULL;
+    if (target_load_symbols(target, error) < 0)
+        return error_result(error);
+    if (record.btf) {
+        search_btf(target, &record, &places);
+    } else {
+        struct unit_list units = units_with_name(target, record.name);
+
+        for (size_t i = 0; i < units.count; i++)
+            search_unit(target, &units.dies[i], &record, &places);
+        free(units.dies);
+    }
+
+    int result;
+
+    if (!places.count)
+        result = error_set(error, ENOENT, "no function in %s takes a pointer to %s, unless inlined",
+                           target->name, record.name);
+    else if (places.count > options->most)
+        result = error_set(error, E2BIG,
+                           "%zu functions take a pointer to %s, which is more than the limit of "
+                           "%" PRIu64 "; give --max-probes %zu to trace them all",
+                           places.count, record.name, options->most, places.count);
+    else
+        result = define_places(target, &spec, &places, options, list, error);
+    free(places.items);
+    return result;
+}

@@ -1,0 +1,148 @@
+/* What only a user file's machine code can tell. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "tracefs/probe/places.h"
+#include "tracefs/probe/units.h"
+#include "tracefs/probe/x86.h"
+
+enum {
+    LONGEST_FUNCTION = 4 << 20,
+    LONGEST_RESOLVER = 4096,
+    LONGEST_STACK_CHECK = 48,
+};
+
+static bool is_executable(const struct target *target, uint64_t address)
+{
+    for (size_t i = 0; i < target->file->segment_count; i++) {
+        const GElf_Phdr *segment = &target->file->segments[i];
+
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            address - segment->p_vaddr < segment->p_filesz)
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_text(const struct target *target, uint64_t address)
+{
+    GElf_Shdr text;
+
+    return elf_file_section(target->file, ".text", &text) && address - text.sh_addr < text.sh_size;
+}
+
+/* A resolver returns one of the addresses that it loads. Running it is not an option. */
+void places_of_indirect(struct target *target, const struct target_symbol *resolver,
+                        struct place_list *list)
+{
+    uint8_t code[LONGEST_RESOLVER];
+    size_t size =
+        target_read_code(target, resolver->address, code, MIN(resolver->size, sizeof(code)));
+    int32_t distance;
+
+    for (size_t at = 0, length; target->machine == EM_X86_64 && at < size; at += length) {
+        length = x86_instruction_length(code + at, size - at, true);
+        if (!length)
+            break;
+        if (!x86_relative_address(code + at, length, &distance))
+            continue;
+
+        uint64_t address = resolver->address + at + length + (uint64_t)(int64_t)distance;
+
+        if (is_in_text(target, address)) {
+            *ARRAY_PUSH(list->items, list->count) = place_at(target, address);
+            list->items[list->count - 1].at_entry = true;
+        }
+    }
+}
+
+/* "cmp 16(%r14), REGISTER" and "jbe". Before them may come a subtraction, or the loading of r14. */
+static size_t x86_stack_check_length(const uint8_t *code, size_t size)
+{
+    bool has_compared = false;
+
+    for (size_t at = 0, count = 0, length; count < 7; at += length, count++) {
+        const uint8_t *next = code + at;
+
+        length = x86_instruction_length(next, size - at, true);
+        if (!length)
+            break;
+        if (has_compared)
+            return next[0] == 0x76 || (next[0] == 0x0f && next[1] == 0x86) ? at + length : 0;
+        has_compared = length == 4 && (next[0] == 0x49 || next[0] == 0x4d) &&
+                       memcmp(next + 1, "\x3b\x66\x10", 3) == 0;
+    }
+    return 0;
+}
+
+/* From "ldr x16, [x28, #16]" to "b.ls". */
+static size_t arm64_stack_check_length(const uint32_t *words, size_t count)
+{
+    for (size_t i = 1; i < count && words[0] == 0xf9400b90; i++)
+        if ((words[i] & 0xff00001f) == 0x54000009)
+            return (i + 1) * sizeof(*words);
+    return 0;
+}
+
+void place_skip_stack_check(const struct target *target, struct place *place)
+{
+    uint32_t code[LONGEST_STACK_CHECK / sizeof(uint32_t)];
+
+    if (!target->is_go || !place->symbol || place->address != place->symbol->address)
+        return;
+
+    size_t size =
+        target_read_code(target, place->address, code, MIN(place->symbol->size, sizeof(code)));
+
+    if (target->machine == EM_X86_64)
+        place->address += x86_stack_check_length((const uint8_t *)code, size);
+    else if (target->machine == EM_AARCH64)
+        place->address += arm64_stack_check_length(code, size / sizeof(*code));
+}
+
+int place_check_boundary(struct target *target, const struct place *place, struct error *error)
+{
+    if (target->kind != TARGET_USER)
+        return 0;
+    if (!is_executable(target, place->address))
+        return error_set(error, EINVAL, "%s has no code at %#" PRIx64, target->name,
+                         place->address);
+    if (target->machine == EM_AARCH64 && place->address % 4)
+        return error_set(error, EILSEQ, "%s is inside an instruction; they start at multiples of 4",
+                         place_label(place, &target->arena));
+    if (!place->symbol || (target->machine != EM_X86_64 && target->machine != EM_386) ||
+        place->address - place->symbol->address > LONGEST_FUNCTION)
+        return 0;
+
+    size_t wanted = place->address - place->symbol->address, at = 0, length = 1;
+    uint8_t *code = xmalloc(wanted + 16);
+    size_t size = target_read_code(target, place->symbol->address, code, wanted + 16);
+
+    for (; at < wanted && length; at += length)
+        length = x86_instruction_length(code + at, size - at, target->machine == EM_X86_64);
+    free(code);
+    if (at <= wanted)
+        return 0;
+    return error_set(error, EILSEQ,
+                     "%s is inside an instruction, and a probe there would corrupt the program; "
+                     "the nearest instructions start at +%zu and +%zu",
+                     place_label(place, &target->arena), at - length, at);
+}
+
+int place_check_return(struct target *target, const struct place *place, struct error *error)
+{
+    const struct target_symbol *symbol = place->symbol;
+    bool started = target->kind == TARGET_USER && place->address == target->file->header.e_entry &&
+                   (!symbol || strcmp(symbol->name, "_start") == 0);
+    bool inside = symbol && (strstr(symbol->name, ".cold") ||
+                             (!place->at_entry && symbol->address != place->address));
+
+    if (!started && !inside)
+        return 0;
+    return error_set(error, EINVAL,
+                     "no call leads to %s, so a return probe there would corrupt the stack; put it "
+                     "on the start of a function",
+                     place_label(place, &target->arena));
+}

@@ -1,0 +1,46 @@
+/* Lists functions and markers. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/affix.h"
+#include "base/alloc.h"
+#include "debuginfo/demangle.h"
+#include "tracefs/probe/markers.h"
+#include "tracefs/probe/names.h"
+#include "tracefs/probe/reports.h"
+
+static const char *listed_name(struct target *target, const struct target_symbol *symbol,
+                               bool demangled)
+{
+    char *readable = demangled ? demangle(symbol->name, false) : NULL;
+    const char *name = readable ? probe_strdup(&target->arena, readable) : symbol->name;
+
+    free(readable);
+    return symbol->is_old_version && symbol->version
+               ? probe_printf(&target->arena, "%s@%s", name, symbol->version)
+               : name;
+}
+
+int report_functions(struct text *out, struct target *target, const char *filter, bool demangled,
+                     struct error *error)
+{
+    const char **names = NULL;
+    size_t count = 0, kept = 0;
+
+    if (name_filter_matches(filter, "", error) < 0 || target_load_symbols(target, error) < 0)
+        return error_result(error);
+    for (size_t i = 0; i < target->symbol_count; i++)
+        if (target->symbols[i].is_code && !starts_with(target->symbols[i].name, "__pfx_"))
+            *ARRAY_PUSH(names, count) = listed_name(target, &target->symbols[i], demangled);
+    if (strchr(filter, '%'))
+        markers_list(target, &names, &count);
+    for (size_t i = 0; i < count; i++)
+        if (name_filter_matches(filter, names[i], error) > 0)
+            names[kept++] = names[i];
+    report_sorted(out, "", names, kept);
+    free(names);
+    if (!kept)
+        return error_set(error, ENOENT, "no function in %s matches '%s'%s", target->name, filter,
+                         count ? "" : "; it is stripped of its symbols");
+    return 0;
+}

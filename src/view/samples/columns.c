@@ -1,0 +1,134 @@
+#include "view/samples/columns.h"
+
+#include <stdlib.h>
+
+#include "base/affix.h"
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "format/perf.h"
+#include "record/frames.h"
+#include "tracefs/print_format.h"
+
+struct known_type {
+    struct print_format *compiled; /* or NULL */
+};
+
+void add_bare_hex(struct text *out, uint64_t number, size_t width)
+{
+    size_t digits = (size_t)(67 - __builtin_clzll(number | 1)) / 4;
+    size_t length = MAX(digits, width);
+    char *start = text_reserve(out, length);
+    char *next = start + length;
+
+    for (; digits; digits--, number >>= 4)
+        *--next = "0123456789abcdef"[number & 15];
+    while (next > start)
+        *--next = ' ';
+    out->length += length;
+}
+
+bool find_symbol(const struct record *record, uint64_t address, struct frame *frame)
+{
+    FOR_EACH_CHUNK(chunk, record)
+        if (chunk->kind == CHUNK_SYMBOL && chunk->address == address)
+            return frame_next(chunk, &(size_t){0}, frame);
+    return false;
+}
+
+struct frame frame_of_ip(const struct record *event)
+{
+    uint64_t ip = RECORD_AS(event, event)->ip;
+    const struct chunk *frames = record_find_chunk(event, CHUNK_FRAMES);
+    struct frame frame;
+
+    if (find_symbol(event, ip, &frame) || (frames && frame_next(frames, &(size_t){0}, &frame)))
+        return frame;
+    return (struct frame){.address = ip,
+                          .symbol = "",
+                          .dso = "",
+                          .file = "",
+                          .flags = event->flags & EVENT_IN_KERNEL ? FRAME_KERNEL : 0};
+}
+
+void add_task_name(struct text *out, const struct item *item)
+{
+    if (item->record->tid == 0 && (!item->comm[0] || starts_with(item->comm, "swapper"))) {
+        text_add(out, "swapper");
+    } else if (item->comm[0]) {
+        escape_plain(out, item->comm, strlen(item->comm));
+    } else {
+        text_add_char(out, ':');
+        text_add_unsigned(out, item->record->tid);
+    }
+}
+
+void add_dso(struct text *out, const struct frame *frame, bool whole_path)
+{
+    const char *slash = whole_path ? NULL : strrchr(frame->dso, '/');
+    const char *name = slash ? slash + 1 : frame->dso;
+    bool is_module = frame->flags & FRAME_KERNEL && *name != '[' && *name != '/';
+
+    if (!*name)
+        return text_add(out, frame->flags & FRAME_KERNEL ? "[kernel.kallsyms]" : "[unknown]");
+    text_add_bytes(out, "[", is_module);
+    escape_plain(out, name, strlen(name));
+    text_add_bytes(out, "]", is_module);
+}
+
+static const struct print_format *compiled_format(struct trace_text *state,
+                                                  const struct event_type *type)
+{
+    struct known_type *known = map_get(&state->formats, type->id);
+
+    if (UNLIKELY(!known)) {
+        const struct chunk *text = record_find_chunk(type->definition, CHUNK_FORMAT);
+
+        map_put(&state->formats, type->id, known = xcalloc(1, sizeof(*known)));
+        if (text)
+            known->compiled = print_format_compile(chunk_data(text), text->length);
+    }
+    return known->compiled;
+}
+
+const char *trace_text_add(struct trace_text *state, const struct item *item, struct text *out)
+{
+    const struct print_format *compiled =
+        item->kind == ITEM_EVENT ? compiled_format(state, item->event_type) : NULL;
+
+    if (compiled) {
+        print_format_add(compiled, item->record, out);
+        return item->event_type->name;
+    }
+    if (item->kind == ITEM_EVENT && item->event_type->kind != EVENT_TRACEPOINT)
+        return item->event_type->name;
+    if (!state->decoder)
+        state->decoder = event_decoder_new();
+
+    const char *text = item->kind == ITEM_EVENT ? decode_event_text(state->decoder, item) : NULL;
+
+    if (text) {
+        escape_plain(out, text, strlen(text));
+        return item->event_type->name;
+    }
+
+    const struct decoded_event *decoded = decode_event(state->decoder, item);
+
+    perf_add_members(out, decoded->fields, (struct perf_style){.show_zeros = true});
+    return decoded->name;
+}
+
+static void free_known_type(void *memory)
+{
+    struct known_type *known = memory;
+
+    if (known->compiled)
+        print_format_free(known->compiled);
+    free(known);
+}
+
+void trace_text_free(struct trace_text *state)
+{
+    map_free(&state->formats, free_known_type);
+    if (state->decoder)
+        event_decoder_free(state->decoder);
+}

@@ -1,0 +1,153 @@
+/* The lines that are not calls: signals, exits, events and losses. */
+#include "view/strace/log.h"
+
+#include <sys/wait.h>
+
+#include "base/escape.h"
+#include "view/items.h"
+
+static bool shows_signal(const struct strace_log *log, int number)
+{
+    return number < 1 || number > 64 || !(log->options.hidden_signals >> (number - 1) & 1);
+}
+
+static void begin_notice(struct strace_log *log, const struct item *item, const char *opening)
+{
+    strace_begin_line(log, item, item->time, item->record);
+    text_add(log->output->text, opening);
+}
+
+static void end_notice(struct strace_log *log, const struct item *item, const char *ending)
+{
+    text_add(log->output->text, ending);
+    strace_print_frames(log->output->text, item_frames(item));
+    strace_end_line(log);
+}
+
+void strace_print_signal(struct strace_log *log, const struct item *item)
+{
+    int number = RECORD_AS(signal, item->record)->signal;
+    bool stopped = item->record->flags & SIGNAL_STOPPED;
+
+    if (!shows_signal(log, number))
+        return;
+    begin_notice(log, item, stopped ? "--- stopped by " : "--- ");
+    format_signal(log->output->text, number);
+    if (!stopped) {
+        strace_add(&log->printer, " ");
+        strace_add_value(&log->printer, decode_signal(log->abbreviating, item));
+    }
+    end_notice(log, item, " ---\n");
+}
+
+static void print_exit(struct strace_log *log, const struct item *item, int status)
+{
+    if (log->options.remarks_only)
+        return;
+    if (WIFSIGNALED(status) ? !shows_signal(log, WTERMSIG(status))
+                            : log->options.quiet & QUIET_EXIT)
+        return;
+    begin_notice(log, item, "+++ ");
+    format_exit_status(log->output->text, status);
+    end_notice(log, item, " +++\n");
+}
+
+static void end_task(struct strace_log *log, const struct item *item)
+{
+    struct record_task news = *RECORD_AS(task, item->record);
+    const struct strace_task *leader = strace_leader_of(log, log->task);
+
+    if (news.change == TASK_EXITED)
+        print_exit(log, item, news.status);
+    strace_forget_task(log, news.header.tid);
+    if (!leader || !leader->has_exited || leader->other_threads)
+        return;
+
+    struct item leaders = *item;
+    char comm[COMM_SIZE];
+
+    news.header.tid = leader->tid;
+    news.header.size = sizeof(news);
+    leaders.record = &news.header;
+    leaders.comm = memcpy(comm, leader->comm, sizeof(comm));
+    strace_turn_to(log, &leaders);
+    end_task(log, &leaders);
+}
+
+static void print_takeover(struct strace_log *log, const struct item *item, uint32_t old_tid)
+{
+    struct strace_task *thread = map_get(&log->tasks, old_tid);
+    struct strace_output *output = thread && thread->file ? &thread->file->output : &log->shared;
+
+    if (output->open_call && output->open_tid == old_tid) {
+        text_printf(output->text, " <pid changed to %u ...>", item->record->tid);
+        strace_close_line(output, "");
+    }
+    if (thread)
+        log->task->number = thread->number;
+    log->task->has_exited = false;
+    strace_forget_task(log, old_tid);
+    if (log->options.quiet & QUIET_THREAD_EXECVE || log->options.remarks_only)
+        return;
+    begin_notice(log, item, "+++ superseded by execve in pid ");
+    text_add_unsigned(log->output->text, old_tid);
+    end_notice(log, item, " +++\n");
+}
+
+static void note_child(struct strace_log *log, const struct item *item, uint32_t parent_tid)
+{
+    const struct strace_task *parent = map_get(&log->tasks, parent_tid);
+
+    if (item->stream->task_count == 2)
+        log->several_since = item->time;
+    if (parent)
+        log->task->abi = parent->abi;
+    if (!(log->options.quiet & QUIET_ATTACH) && log->task->tid != item->stream->session.header.pid)
+        strace_remark(log, "Process %u attached", log->task->tid);
+}
+
+void strace_print_task(struct strace_log *log, const struct item *item)
+{
+    const struct record_task *task = RECORD_AS(task, item->record);
+    bool has_ended = task->change == TASK_EXITED || task->change == TASK_GONE;
+
+    if (task->change == TASK_FORKED)
+        note_child(log, item, task->other_tid);
+    else if (task_replaces_leader(task))
+        print_takeover(log, item, task->other_tid);
+    else if (has_ended && log->task->other_threads)
+        log->task->has_exited = true;
+    else if (has_ended)
+        end_task(log, item);
+}
+
+void strace_print_event(struct strace_log *log, const struct item *item)
+{
+    const struct decoded_event *event = decode_event(log->events, item);
+    struct text *text = log->output->text;
+    const char *printed = NULL;
+
+    begin_notice(log, item, "--- ");
+    escape_plain(text, event->name, strlen(event->name));
+    text_add(text, " {");
+    if (log->options.print_formats && item->kind == ITEM_EVENT) {
+        printed = decode_event_text(log->events, item);
+        event = printed ? NULL : decode_event(log->events, item);
+    }
+    if (printed)
+        escape_plain(text, printed, strlen(printed));
+    else
+        strace_add_fields(&log->printer, event->fields);
+    end_notice(log, item, "} ---\n");
+}
+
+void strace_print_lost(struct strace_log *log, const struct item *item)
+{
+    struct text *text = log->shared.text;
+
+    strace_close_line(&log->shared, " <unfinished ...>");
+    text_add(text, "--- LOST ");
+    text_add_unsigned(text, RECORD_AS(lost, item->record)->count);
+    text_add(text, " events! ---\n");
+    writer_commit(log->writer);
+}

@@ -1,0 +1,208 @@
+/* The table of -c and -C. */
+#include "view/strace.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "view/totals.h"
+
+enum {
+    CELL_SIZE = 40,
+};
+
+struct summary {
+    struct sink sink;
+    struct writer *writer;
+    struct strace_table table;
+    struct totals totals;
+};
+
+struct row {
+    const char *name;
+    int32_t number;
+    uint64_t figures[COLUMN_END];
+};
+
+/* The rows of one ABI. The last is their total. */
+struct sheet {
+    const enum strace_column *columns;
+    struct row *rows;
+    size_t count;
+    int widths[COLUMN_END];
+};
+
+static const struct {
+    const char *title;
+    int least_width;
+} headings[COLUMN_END] = {
+    [COLUMN_PERCENT] = {"% time", 6},      [COLUMN_TOTAL] = {"seconds", 11},
+    [COLUMN_SHORTEST] = {"shortest", 8},   [COLUMN_LONGEST] = {"longest", 8},
+    [COLUMN_AVERAGE] = {"usecs/call", 11}, [COLUMN_CALLS] = {"calls", 9},
+    [COLUMN_ERRORS] = {"errors", 9},       [COLUMN_NAME] = {"syscall", 16},
+};
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+    const struct row *first = a;
+    const struct row *second = b;
+    enum strace_column order = *(const enum strace_column *)context;
+
+    if (order == COLUMN_NAME)
+        return strcmp(first->name, second->name);
+    if (first->figures[order] != second->figures[order])
+        return first->figures[order] > second->figures[order] ? -1 : 1;
+    return first->number < second->number ? -1 : 1;
+}
+
+static void derive_figures(struct row *row)
+{
+    row->figures[COLUMN_PERCENT] = row->figures[COLUMN_TOTAL];
+    row->figures[COLUMN_AVERAGE] = row->figures[COLUMN_TOTAL] / MAX(row->figures[COLUMN_CALLS], 1);
+}
+
+static void fill_sheet(struct sheet *sheet, struct summary *summary, enum abi abi)
+{
+    struct row total = {.name = "total", .figures[COLUMN_SHORTEST] = UINT64_MAX};
+    uint64_t *sums = total.figures;
+    const struct call_totals *call;
+
+    FOR_EACH_MAP_VALUE(call, &summary->totals.calls) {
+        if (call->abi != abi)
+            continue;
+
+        struct row *row = ARRAY_PUSH(sheet->rows, sheet->count);
+
+        row->name = call->name;
+        row->number = call->number;
+        sums[COLUMN_TOTAL] += row->figures[COLUMN_TOTAL] = call->durations.total;
+        sums[COLUMN_CALLS] += row->figures[COLUMN_CALLS] = call->durations.count;
+        sums[COLUMN_ERRORS] += row->figures[COLUMN_ERRORS] = call->errors;
+        row->figures[COLUMN_SHORTEST] = call->durations.shortest;
+        row->figures[COLUMN_LONGEST] = call->durations.longest;
+        sums[COLUMN_SHORTEST] = MIN(sums[COLUMN_SHORTEST], call->durations.shortest);
+        sums[COLUMN_LONGEST] = MAX(sums[COLUMN_LONGEST], call->durations.longest);
+        derive_figures(row);
+    }
+    if (!sheet->count)
+        return;
+    qsort_r(sheet->rows, sheet->count, sizeof(*sheet->rows), compare_rows, &summary->table.order);
+    derive_figures(&total);
+    *ARRAY_PUSH(sheet->rows, sheet->count) = total;
+}
+
+static int format_cell(const struct sheet *sheet, const struct row *row, enum strace_column column,
+                       char cell[CELL_SIZE])
+{
+    uint64_t figure = row->figures[column];
+    uint64_t whole = sheet->rows[sheet->count - 1].figures[COLUMN_TOTAL];
+
+    switch (column) {
+    case COLUMN_NAME:
+        return snprintf(cell, CELL_SIZE, "%s", row->name);
+    case COLUMN_PERCENT:
+        return snprintf(cell, CELL_SIZE, "%.2f",
+                        whole ? 100.0 * (double)figure / (double)whole : 0.0);
+    case COLUMN_AVERAGE:
+        return snprintf(cell, CELL_SIZE, "%" PRIu64, figure / NS_PER_US);
+    case COLUMN_CALLS:
+    case COLUMN_ERRORS:
+        return snprintf(cell, CELL_SIZE, "%.0" PRIu64, figure);
+    default:
+        return snprintf(cell, CELL_SIZE, "%.6f", (double)figure / (double)NS_PER_SECOND);
+    }
+}
+
+static void measure_columns(struct sheet *sheet)
+{
+    char cell[CELL_SIZE];
+
+    for (const enum strace_column *column = sheet->columns; *column; column++) {
+        sheet->widths[*column] = headings[*column].least_width;
+        for (size_t i = 0; i < sheet->count; i++) {
+            int width = format_cell(sheet, &sheet->rows[i], *column, cell);
+
+            sheet->widths[*column] = MAX(sheet->widths[*column], width);
+        }
+    }
+}
+
+/* The headings, if `row` is NULL. */
+static void add_row(struct text *text, const struct sheet *sheet, const struct row *row)
+{
+    char cell[CELL_SIZE];
+
+    for (const enum strace_column *column = sheet->columns; *column; column++) {
+        int width = sheet->widths[*column];
+
+        if (*column == COLUMN_NAME)
+            width = column[1] ? -width : 0;
+        if (row)
+            format_cell(sheet, row, *column, cell);
+        text_printf(text, "%*s%c", width, row ? cell : headings[*column].title,
+                    column[1] ? ' ' : '\n');
+    }
+}
+
+static void add_rule(struct text *text, const struct sheet *sheet)
+{
+    for (const enum strace_column *column = sheet->columns; *column; column++) {
+        text_add_repeated(text, '-', (size_t)sheet->widths[*column]);
+        text_add_char(text, column[1] ? ' ' : '\n');
+    }
+}
+
+static int print_tables(struct sink *sink, const struct stream *stream, struct error *error UNUSED)
+{
+    static const enum strace_column usual[] = {COLUMN_PERCENT, COLUMN_TOTAL,  COLUMN_AVERAGE,
+                                               COLUMN_CALLS,   COLUMN_ERRORS, COLUMN_NAME,
+                                               COLUMN_NONE};
+    struct summary *summary = CONTAINER_OF(sink, struct summary, sink);
+    struct text *text = writer_text(summary->writer);
+
+    for (enum abi abi = 0; abi <= ABI_OTHER; abi++) {
+        struct sheet sheet = {.columns =
+                                  summary->table.columns[0] ? summary->table.columns : usual};
+
+        fill_sheet(&sheet, summary, abi);
+        if (!sheet.count)
+            continue;
+        if (abi != abi_of_machine(stream->session.machine))
+            text_add(text, "System call usage summary for 32 bit mode:\n");
+        measure_columns(&sheet);
+        add_row(text, &sheet, NULL);
+        for (size_t i = 0; i < sheet.count; i++) {
+            if (i == 0 || i == sheet.count - 1)
+                add_rule(text, &sheet);
+            add_row(text, &sheet, &sheet.rows[i]);
+        }
+        free(sheet.rows);
+    }
+    return 0;
+}
+
+static void count_item(struct sink *sink, const struct item *item)
+{
+    totals_add(&CONTAINER_OF(sink, struct summary, sink)->totals, item);
+}
+
+static void free_summary(struct sink *sink)
+{
+    struct summary *summary = CONTAINER_OF(sink, struct summary, sink);
+
+    totals_free(&summary->totals);
+    free(summary);
+}
+
+struct sink *strace_summary_new(struct writer *writer, const struct strace_table *table)
+{
+    struct summary *summary = xmalloc(sizeof(*summary));
+
+    *summary = (struct summary){
+        .sink = {{.totals_suffice = true}, count_item, sink_goes_on, print_tables, free_summary},
+        .writer = writer,
+        .table = *table,
+    };
+    return &summary->sink;
+}

@@ -1,0 +1,212 @@
+#include "view/pictures.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "decode/event.h"
+#include "format/json.h"
+#include "format/words.h"
+#include "record/chunks.h"
+
+struct timeline {
+    struct sink sink;
+    struct writer *writer;
+    struct text *text;
+    struct call_decoder *calls;
+    struct event_decoder *events;
+    struct map names; /* by tid: the name that its track has */
+    struct text scratch;
+    bool has_objects;
+};
+
+static struct timeline *timeline_of(struct sink *sink)
+{
+    return CONTAINER_OF(sink, struct timeline, sink);
+}
+
+static void add_microseconds(struct text *text, const char *key, uint64_t nanoseconds)
+{
+    json_add_key(text, key);
+    text_add_unsigned(text, nanoseconds / NS_PER_US);
+    text_add_char(text, '.');
+    text_add_padded(text, nanoseconds % NS_PER_US, 3, '0');
+}
+
+static void begin(struct timeline *timeline, const struct record *who, char phase, const char *name)
+{
+    struct text *text = timeline->text;
+
+    text_add(text, timeline->has_objects ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
+    text_add_char(text, phase);
+    text_add(text, "\",\"pid\":");
+    text_add_signed(text, (int32_t)who->pid);
+    json_add_key(text, "tid");
+    text_add_signed(text, (int32_t)who->tid);
+    json_add_key(text, "name");
+    json_add_string(text, name);
+    timeline->has_objects = true;
+}
+
+static void add_label(struct timeline *timeline, const struct item *item, const char *label)
+{
+    begin(timeline, item->record, 'M', label);
+    text_add(timeline->text, ",\"args\":{\"name\":");
+    json_add_string(timeline->text, item->comm);
+    text_add(timeline->text, "}}");
+}
+
+static void name_track(struct timeline *timeline, const struct item *item)
+{
+    const struct record *who = item->record;
+    const char *name = map_get(&timeline->names, who->tid);
+
+    if (!*item->comm || (name && strcmp(name, item->comm) == 0))
+        return;
+    free(map_put(&timeline->names, who->tid, xstrdup(item->comm)));
+    add_label(timeline, item, "thread_name");
+    if (who->pid == who->tid)
+        add_label(timeline, item, "process_name");
+}
+
+static void add_start(struct text *text, const struct item *item, const char *category,
+                      uint64_t time)
+{
+    json_add_key(text, "cat");
+    json_add_string(text, category);
+    add_microseconds(text, "ts", time - MIN(time, item->stream->origin));
+}
+
+/* Leaves the object open for more. */
+static void begin_arguments(struct text *text, const struct value *first)
+{
+    json_add_key(text, "args");
+    json_add_fields(text, first);
+    text->length--;
+}
+
+static void end(struct timeline *timeline, const struct item *item)
+{
+    json_add_stack(timeline->text, item_frames(item));
+    text_add(timeline->text, "}}");
+    writer_commit(timeline->writer);
+}
+
+static void add_slice(struct timeline *timeline, const struct item *item)
+{
+    const struct decoded_call *decoded = decode_call(timeline->calls, item);
+    uint64_t entry = MAX(item->call->entry_time, item->stream->origin);
+    struct text *text = timeline->text;
+
+    name_track(timeline, item);
+    begin(timeline, item->record, 'X', decoded->name);
+    add_start(text, item, "syscall", entry);
+    add_microseconds(text, "dur", item->time - MIN(entry, item->time));
+    begin_arguments(text, decoded->arguments);
+    if (decoded->error) {
+        json_add_key(text, "ret");
+        json_add_failure(text, decoded->error);
+    } else if (decoded->result) {
+        json_add_key(text, "ret");
+        json_add_value(text, decoded->result);
+    } else {
+        json_add_key(text, "unfinished");
+        text_add(text, "true");
+    }
+    end(timeline, item);
+}
+
+static void add_mark(struct timeline *timeline, const struct item *item, const char *category,
+                     const char *name, const struct value *fields)
+{
+    name_track(timeline, item);
+    begin(timeline, item->record, 'i', name);
+    add_start(timeline->text, item, category, item->time);
+    text_add(timeline->text, item->kind == ITEM_LOST ? ",\"s\":\"g\"" : ",\"s\":\"t\"");
+    begin_arguments(timeline->text, fields);
+    end(timeline, item);
+}
+
+static void add_signal(struct timeline *timeline, const struct item *item)
+{
+    bool stopped = item->record->flags & SIGNAL_STOPPED;
+    const struct value *info = stopped ? NULL : decode_signal(timeline->calls, item);
+
+    text_add(&timeline->scratch, stopped ? "stopped by " : "");
+    format_signal(&timeline->scratch, RECORD_AS(signal, item->record)->signal);
+    add_mark(timeline, item, "signal", text_string(&timeline->scratch),
+             info && info->kind == VALUE_STRUCT ? info->children : NULL);
+}
+
+static void follow_task(struct timeline *timeline, const struct item *item)
+{
+    const struct record_task *task = RECORD_AS(task, item->record);
+
+    if (task->change == TASK_EXITED) {
+        format_exit_status(&timeline->scratch, task->status);
+        add_mark(timeline, item, "exit", text_string(&timeline->scratch), NULL);
+    }
+    if (task->change == TASK_EXITED || task->change == TASK_GONE)
+        free(map_remove(&timeline->names, task->header.tid));
+}
+
+static void draw_item(struct sink *sink, const struct item *item)
+{
+    struct timeline *timeline = timeline_of(sink);
+
+    timeline->scratch.length = 0;
+    if (item->kind == ITEM_CALL_FINISHED) {
+        add_slice(timeline, item);
+    } else if (item->kind == ITEM_EVENT || item->kind == ITEM_AUX) {
+        const struct decoded_event *event = decode_event(timeline->events, item);
+
+        add_mark(timeline, item, item->kind == ITEM_AUX ? "aux" : "event", event->name,
+                 event->fields);
+    } else if (item->kind == ITEM_SIGNAL) {
+        add_signal(timeline, item);
+    } else if (item->kind == ITEM_TASK) {
+        follow_task(timeline, item);
+    } else if (item->kind == ITEM_LOST) {
+        struct value count = {"count", .kind = VALUE_UNSIGNED, .size = sizeof(uint64_t),
+                              .raw = RECORD_AS(lost, item->record)->count};
+
+        add_mark(timeline, item, "lost", "LOST", &count);
+    }
+}
+
+static bool flush_timeline(struct sink *sink, uint64_t now UNUSED)
+{
+    return writer_flush(timeline_of(sink)->writer);
+}
+
+static int close_timeline(struct sink *sink, const struct stream *stream UNUSED,
+                          struct error *error UNUSED)
+{
+    text_add(timeline_of(sink)->text, "\n]}\n");
+    return 0;
+}
+
+static void free_timeline(struct sink *sink)
+{
+    struct timeline *timeline = timeline_of(sink);
+
+    call_decoder_free(timeline->calls);
+    event_decoder_free(timeline->events);
+    map_free(&timeline->names, free);
+    text_free(&timeline->scratch);
+    free(timeline);
+}
+
+struct sink *timeline_sink_new(struct writer *writer, const struct decode_options *options)
+{
+    struct timeline *timeline = xcalloc(1, sizeof(*timeline));
+
+    timeline->sink = (struct sink){line_wants(options), draw_item, flush_timeline, close_timeline,
+                                   free_timeline};
+    timeline->writer = writer;
+    timeline->text = writer_text(writer);
+    timeline->calls = call_decoder_new(options);
+    timeline->events = event_decoder_new();
+    text_add(timeline->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    return &timeline->sink;
+}
