@@ -1,7 +1,7 @@
 /* The tracepoints and probes that tracefs has, by their names "GROUP:NAME". */
 #pragma once
 
-#include "source/perf/pmu.h"
+#include "base/name_list.h"
 #include "tracefs/event_format.h"
 #include "tracefs/mount.h"
 

@@ -8,7 +8,7 @@
 
 static const struct {
     const char *name;
-    trial *run;
+    feature_check *run;
     bool traces_syscalls;
 } checks[] = {
     {"privileges", try_privileges, false},

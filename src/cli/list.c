@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "base/suggest.h"
 #include "cli/command.h"
+#include "source/perf/pmu.h"
 #include "tracefs/probe/installed.h"
 #include "tracefs/tracepoints.h"
 

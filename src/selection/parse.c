@@ -12,7 +12,7 @@
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "source/perf/pmu.h"
+#include "proc/pmu.h"
 #include "tracefs/probe/selector.h"
 
 #define MODIFIERS "ukhIGHpPSDWe"

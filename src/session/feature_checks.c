@@ -17,6 +17,7 @@
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/locate.h"
 #include "source/perf/opener.h"
+#include "source/perf/pmu.h"
 #include "source/source.h"
 #include "tracefs/probe/installed.h"
 #include "tracefs/tracepoints.h"

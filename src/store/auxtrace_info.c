@@ -10,8 +10,8 @@
 
 #include "base/affix.h"
 #include "base/file.h"
+#include "proc/pmu.h"
 #include "source/perf/opener.h"
-#include "source/perf/pmu.h"
 
 #define ETM3_MAGIC UINT64_C(0x3030303030303030)
 #define ETM4_MAGIC UINT64_C(0x4040404040404040)

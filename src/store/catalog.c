@@ -5,7 +5,7 @@
 
 #include "abi/table.h"
 #include "base/alloc.h"
-#include "source/perf/pmu.h"
+#include "proc/pmu.h"
 #include "store/byte_order.h"
 #include "store/catalog_parts.h"
 #include "store/tracing_data.h"

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "format/perf.h"
+#include "proc/pmu.h"
 #include "source/ftrace/line.h"
 #include "source/perf/ring.h"
 #include "source/perf/translate.h"

@@ -1,46 +1,11 @@
-/* PMUs as sysfs describes them, and the events that perf_event_open knows by number. */
+/* What only opening an event can tell about a PMU. */
 #pragma once
 
-#include <linux/perf_event.h>
+#include "proc/pmu.h"
 
-#include "base/name_list.h"
-#include "base/parse.h"
+bool named_event_opens(const struct named_event *event);
 
-#define PMU_DIRECTORY "/sys/bus/event_source/devices"
-
-struct pmu_event {
-    struct perf_event_attr attr;
-    struct id_list cpus; /* empty for all */
-};
-
-/* Parses "PMU/TERMS/MODIFIERS" by the description under `root`. Free `cpus` after a failure too. */
-int pmu_event_parse(struct pmu_event *event, const char *root, const char *text,
-                    struct error *error);
-
-/* Finds out by mapping one. False also if the event may not be opened. */
+/* Whether the event can map an AUX area. False also if the event may not be opened. */
 bool pmu_event_has_aux(const struct pmu_event *event);
 /* The same for a PMU of this machine, with its default terms. */
 bool pmu_has_aux(const char *name);
-
-struct named_event {
-    const char *name, *alias;
-    uint32_t type;
-    uint64_t config;
-};
-
-/* Ends with a NULL name. */
-extern const struct named_event named_events[];
-
-/* By its name or its alias; or NULL. */
-const struct named_event *named_event_find(const char *name);
-bool named_event_opens(const struct named_event *event);
-
-/* Parses "cycles", "cycles:u" or "cpu-clock/freq=99/u". */
-int named_event_parse(struct perf_event_attr *attr, const char *text, struct error *error);
-
-/* Returns 1 if `name` is a term that every event takes, such as "period", and sets it; else 0. */
-int attr_apply_common_term(struct perf_event_attr *attr, const char *name, uint64_t value);
-int attr_apply_modifiers(struct perf_event_attr *attr, const char *modifiers, struct error *error);
-
-/* Cuts "NAME=VALUE" to its name. Without a value, that is 1. */
-int term_split(char *term, uint64_t *value, struct error *error);

@@ -1,8 +1,9 @@
 #include "source/perf/counters.h"
-#include "source/perf/pmu.h"
 
 #include <errno.h>
 #include <unistd.h>
+
+#include "source/perf/pmu.h"
 
 int counters_open(struct counters *counters, const struct selection *selection,
                   const struct scope *scope, bool on_exec, struct error *error)

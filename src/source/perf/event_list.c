@@ -5,6 +5,7 @@
 
 #include "base/affix.h"
 #include "base/alloc.h"
+#include "source/perf/pmu.h"
 #include "tracefs/probe/transient.h"
 #include "tracefs/tracepoints.h"
 

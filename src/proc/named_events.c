@@ -5,8 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
-#include "source/perf/opener.h"
-#include "source/perf/pmu.h"
+#include "proc/pmu.h"
 
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
@@ -96,13 +95,6 @@ const struct named_event *named_event_find(const char *name)
         if (strcmp(event->name, name) == 0 || (event->alias && strcmp(event->alias, name) == 0))
             return event;
     return NULL;
-}
-
-bool named_event_opens(const struct named_event *event)
-{
-    return perf_try(&(struct perf_event_attr){
-               .type = event->type, .config = event->config, .disabled = 1, .exclude_kernel = 1}) ==
-           0;
 }
 
 static int find_event(struct perf_event_attr *attr, const char *name, struct error *error)
