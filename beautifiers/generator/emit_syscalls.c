@@ -7,6 +7,7 @@
 #include "decode/value.h"
 #include "emitter.h"
 #include "planner.h"
+#include "roles.h"
 
 static const struct syscall_class classes[] = {
     {"file", 1 << 0},     {"desc", 1 << 1},   {"process", 1 << 2}, {"network", 1 << 3},
@@ -18,7 +19,8 @@ static const struct syscall_class classes[] = {
 
 struct description {
     struct type *signature;
-    unsigned classes, traits;
+    struct syscall row;
+    unsigned number;
 };
 
 struct argument_list {
@@ -56,8 +58,8 @@ static unsigned take_number(struct parser *parser)
 }
 
 /* `aliases` is NULL while reading a syscall that another is `like`. */
-static void parse_description(struct parser *parser, struct description *description,
-                              struct names *aliases)
+static void parse_description(struct emitter *emitter, struct parser *parser,
+                              struct description *description, struct names *aliases)
 {
     struct cursor *at = &parser->at;
 
@@ -72,23 +74,19 @@ static void parse_description(struct parser *parser, struct description *descrip
         struct cursor back = enter_declaration(parser, model);
 
         take_number(parser);
-        parse_description(parser, description, NULL);
+        parse_description(emitter, parser, description, NULL);
         leave(parser, back);
     } else {
         description->signature = parse_signature(parser);
+        infer_roles(&description->row, description->signature, parser->word_size);
     }
     for (;;) {
         if (at->token->kind == TOKEN_CLASS)
-            description->classes |= class_of(at->token++);
-        else if (cursor_accept(at, "executes"))
-            description->traits |= SYSCALL_EXECUTES;
-        else if (cursor_accept(at, "never_returns"))
-            description->traits |= SYSCALL_NEVER_RETURNS;
-        else if (cursor_accept(at, "takes_stack"))
-            description->traits |= SYSCALL_TAKES_STACK;
+            description->row.classes |= class_of(at->token++);
         else if (cursor_accept(at, "alias"))
             names_add(aliases ? aliases : &(struct names){0}, cursor_expect_word(at)->text);
-        else
+        else if (!parse_role(emitter, parser, &description->row, description->signature,
+                             description->number))
             return;
     }
 }
@@ -153,14 +151,14 @@ void emit_syscall(struct emitter *emitter, struct parser *parser,
 {
     struct cursor back = enter_declaration(parser, declaration);
     unsigned number = take_number(parser);
-    struct description description = {0};
+    struct description description = {.number = number};
     struct argument_list arguments = {0};
     struct names aliases = {0};
     uint32_t *index = &emitter->syscall_indexes[parser->abi][number];
 
     if (*index)
         fail(declaration->name, "%s has another syscall %u", abi_names[parser->abi], number);
-    parse_description(parser, &description, &aliases);
+    parse_description(emitter, parser, &description, &aliases);
     leave(parser, back);
     list_arguments(emitter, parser, description.signature, &arguments);
     text_add(&arguments.rows, "{0},\n");
@@ -170,12 +168,16 @@ void emit_syscall(struct emitter *emitter, struct parser *parser,
     uint32_t signature = emit_type(emitter, parser, description.signature);
     uint32_t first =
         table_add(&emitter->arguments, text_take(&arguments.rows), arguments.names.count + 1);
+    const struct syscall *row = &description.row;
+    struct text text = {0};
 
-    *index = table_add(&emitter->syscalls,
-                       xasprintf("{\"%s\",%#x,%u,%u,%u,%u,%u,%u,%u},\n", declaration->name->text,
-                                 description.classes, description.traits, entry, exit,
-                                 arguments.paths, arguments.registers, signature, first),
-                       1);
+    text_printf(&text, "{\"%s\",%#x,%#x,%u,%u,%u,%u,%d,%d,%d,%d,%d,{", declaration->name->text,
+                row->classes, row->roles, entry, exit, arguments.paths, arguments.registers,
+                row->file, row->target, row->buffer, row->count, row->flags);
+    for (size_t i = 0; i < SYSCALL_ARGS; i++)
+        text_printf(&text, "%d,", row->directories[i]);
+    text_printf(&text, "},%u,%u},\n", signature, first);
+    *index = table_add(&emitter->syscalls, text_take(&text), 1);
     for (size_t i = 0; i < aliases.count; i++)
         text_printf(&emitter->aliases, "{\"%s\",%u,%u},\n", aliases.items[i], parser->abi, number);
     text_printf(parser->facts, "syscall %s %s %u\n", abi_names[parser->abi],

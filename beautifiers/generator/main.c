@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "emitter.h"
+#include "roles.h"
 
 struct exported {
     const char *name;
@@ -45,7 +45,8 @@ static void export_type(struct output *output, struct parser *parser,
 /* One that starts with an underscore is only a part of others. */
 static bool is_shown_set(struct parser *parser, const struct declaration *declaration)
 {
-    return parse_set(parser, declaration) && declaration->name->text[0] != '_';
+    return !token_is(declaration->keyword, "superseded") && parse_set(parser, declaration) &&
+           declaration->name->text[0] != '_';
 }
 
 static void describe_abi(struct output *output, const struct sources *sources, enum abi abi)
@@ -63,6 +64,8 @@ static void describe_abi(struct output *output, const struct sources *sources, e
             emit_syscall(&output->emitter, &parser, each);
         else if (token_is(each->keyword, "form"))
             names_add(&output->emitter.forms, each->name->text);
+        else if (token_is(each->keyword, "superseded") && abi == 0)
+            emit_superseded(&output->emitter, sources, each);
         else if (each->is_exported || is_shown_set(&parser, each))
             export_type(output, &parser, each);
     }
@@ -111,11 +114,15 @@ static char *tables_source(struct output *output)
     struct text out = {0};
 
     text_add(&out, "#include \"forms.h\"\n#include \"abi/constants.h\"\n"
-                   "#include \"abi/generated.h\"\n#include \"abi/nodes.h\"\n\n"
+                   "#include \"abi/generated.h\"\n#include \"abi/nodes.h\"\n"
+                   "#include \"abi/subcalls.h\"\n\n"
                    "#define START 1\n");
     add_lookups(&out, output);
     text_add(&emitter->aliases, "{0},\n");
     add_array(&out, "struct syscall_alias syscall_aliases[]", &emitter->aliases);
+    text_add(&emitter->superseded, "{\"\",\"\"},\n");
+    add_array(&out, "struct superseded_syscall superseded_syscalls[]", &emitter->superseded);
+    add_array(&out, "struct multiplexer multiplexers[MULTIPLEXERS]", &emitter->multiplexers);
     add_array(&out, "struct syscall all_syscalls[]", &emitter->syscalls.rows);
     add_array(&out, "struct syscall_argument all_syscall_arguments[]", &emitter->arguments.rows);
     add_array(&out, "struct plan_op syscall_plans[]", &emitter->plans.rows);

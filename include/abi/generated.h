@@ -9,6 +9,11 @@ struct syscall_alias {
     uint16_t number;
 };
 
+struct superseded_syscall {
+    char name[16], successors[32]; /* an empty name ends the list */
+};
+
+extern const struct superseded_syscall superseded_syscalls[];
 extern const struct syscall all_syscalls[];
 /* Indexes in all_syscalls, or 0. */
 extern const uint16_t syscall_indexes[ABI_COUNT][SYSCALL_NUMBERS];

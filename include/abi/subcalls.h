@@ -8,32 +8,41 @@
 #include "base/util.h"
 
 enum {
-    I386_SOCKETCALL = 102,
-    I386_IPC = 117,
+    MULTIPLEXERS = 2,
     SUBCALL_CODES = 32, /* of one multiplexer; the last stands for all higher ones */
-    SUBCALLS = 2 * SUBCALL_CODES,
+    SUBCALLS = MULTIPLEXERS * SUBCALL_CODES,
 };
+
+struct multiplexer {
+    int32_t number;
+    uint32_t code_mask;
+    char names[SUBCALL_CODES][12]; /* empty for a code that is no call */
+};
+
+/* Generated from the descriptions with the role `multiplexes`. */
+extern const struct multiplexer multiplexers[MULTIPLEXERS];
 
 static inline bool is_multiplexer(enum abi abi, int32_t number)
 {
-    return abi == ABI_I386 && (number == I386_SOCKETCALL || number == I386_IPC);
+    return abi == ABI_I386 &&
+           (number == multiplexers[0].number || number == multiplexers[1].number);
 }
 
 /* A subcall is known by its multiplexer's first index plus its code. */
 static inline size_t first_subcall(int32_t multiplexer)
 {
-    return multiplexer == I386_IPC ? SUBCALL_CODES : 0;
+    return multiplexer == multiplexers[0].number ? 0 : SUBCALL_CODES;
 }
 
 static inline int32_t multiplexer_of(size_t subcall)
 {
-    return subcall < SUBCALL_CODES ? I386_SOCKETCALL : I386_IPC;
+    return multiplexers[subcall / SUBCALL_CODES].number;
 }
 
 /* The bits of the first argument that are the code; ipc has a version above them. */
 static inline uint32_t subcall_code_mask(int32_t multiplexer)
 {
-    return multiplexer == I386_IPC ? UINT16_MAX : UINT32_MAX;
+    return multiplexers[first_subcall(multiplexer) / SUBCALL_CODES].code_mask;
 }
 
 /* For the enter of a multiplexer. */

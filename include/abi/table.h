@@ -19,21 +19,66 @@ enum {
     SYSCALL_NUMBERS = 512, /* every described number is below this */
 };
 
-enum syscall_trait {
-    SYSCALL_EXECUTES = 1,      /* execve, execveat */
-    SYSCALL_NEVER_RETURNS = 2, /* exit, exit_group */
-    SYSCALL_TAKES_STACK = 4,   /* sigreturn: sources give the stack pointer as its first argument */
+/*
+ * What a call does if it succeeds. Each comment names the arguments of struct syscall that the role
+ * gives; one in brackets may be NO_ARGUMENT. A multiplexer has none of its subcalls' roles.
+ */
+enum syscall_role {
+    ROLE_OPENS = 1 << 0,      /* the result is a new descriptor, or [buffer] gets a pair of them */
+    ROLE_OPENS_PATH = 1 << 1, /* and it is for the file that the call's path names: [flags] */
+    ROLE_CLOSES = 1 << 2,     /* file */
+    ROLE_CLOSES_RANGE = 1 << 3,        /* from file to target; flags */
+    ROLE_DUPLICATES = 1 << 4,          /* the result is a copy of file: [target], [flags] */
+    ROLE_CONTROLS_DESCRIPTOR = 1 << 5, /* file, and then a command as fcntl takes it */
+    ROLE_CONTROLS_DEVICE = 1 << 6,     /* file, and then a request as ioctl takes it */
+
+    /* The result counts bytes. A [buffer] without a [count] is a vector or a message header. */
+    ROLE_READS = 1 << 7,  /* from file */
+    ROLE_WRITES = 1 << 8, /* to target, which is also the file unless the call reads too */
+    /* The same, but the result counts no bytes. A buffer without a count is an array of headers. */
+    ROLE_RECEIVES_MESSAGES = 1 << 9,
+    ROLE_SENDS_MESSAGES = 1 << 10,
+
+    ROLE_FORKS = 1 << 11, /* the new task returns from the call too: [flags] */
+    ROLE_EXECUTES = 1 << 12,
+    ROLE_NEVER_RETURNS = 1 << 13,
+    ROLE_ENDS_PROCESS = 1 << 14, /* with all its threads */
+    ROLE_UNSHARES = 1 << 15,     /* flags */
+    ROLE_CHANGES_DIRECTORY = 1 << 16,
+    ROLE_SETS_UID = 1 << 17,     /* the real uid is the first argument */
+    ROLE_RENAMES_TASK = 1 << 18, /* under one of its commands */
+    ROLE_MAPS = 1 << 19,         /* or changes a mapping: [flags] is the protection */
+
+    ROLE_WAITS_IDLY = 1 << 20,      /* its time is that of a task with nothing to do */
+    ROLE_POLLS = 1 << 21,           /* on descriptors that it lists in memory */
+    ROLE_STOP_INTERRUPTS = 1 << 22, /* fails with EINTR at any stop, having done nothing */
+    ROLE_RESUMES = 1 << 23,         /* goes on with the call that a signal interrupted */
+    ROLE_TAKES_STACK =
+        1 << 24,           /* sigreturn: sources give the stack pointer as its first argument */
+    ROLE_RECURS = 1 << 25, /* a program may call it for each piece of text that it passes on */
+    ROLE_LINKS = 1 << 26,  /* the kernel copies its two paths in an order that C leaves open */
+    ROLE_MULTIPLEXES = 1 << 27,     /* see abi/subcalls.h */
+    ROLE_FILES_IN_MEMORY = 1 << 28, /* a descriptor or a path may be in a struct or an array */
+};
+
+enum {
+    NO_ARGUMENT = -1,
+    NOT_LOOKED_UP = -2, /* in `directories`: the path is only text, as a symbolic link's is */
 };
 
 struct syscall {
     const char *name;
     uint32_t classes;               /* bits of struct syscall_class */
-    uint32_t traits;                /* enum syscall_trait */
+    uint32_t roles;                 /* enum syscall_role */
     uint32_t entry_plan, exit_plan; /* indexes in syscall_plans; 0 is the empty plan */
-    uint8_t path_arguments;         /* bit N: register N holds a path that the kernel looks up */
+    uint8_t path_arguments;         /* bit N: register N holds a path that the kernel copies */
     uint8_t argument_count;         /* of registers, at most */
-    uint32_t signature;             /* an index in type_nodes */
-    uint32_t first_argument;        /* for syscall_arguments() */
+    /* Registers, or NO_ARGUMENT. Without a role, `file` is the first argument if that is one. */
+    int8_t file, target, buffer, count, flags;
+    /* For a path in register N, the register of its directory; NO_ARGUMENT for the working one. */
+    int8_t directories[SYSCALL_ARGS];
+    uint32_t signature;      /* an index in type_nodes */
+    uint32_t first_argument; /* for syscall_arguments() */
 };
 
 /* An argument as the kernel takes it. Those that depend on a command may share a register. */
@@ -76,8 +121,20 @@ const char *abi_name(enum abi abi);
 /* From a machine name as uname() gives it. */
 enum abi abi_of_machine(const char *machine);
 
-/* Whether the call makes a task, which then returns from it too. `syscall` may be NULL. */
-bool syscall_forks(const struct syscall *syscall);
+/* Whether the call has any of the roles. `syscall` may be NULL. */
+static inline bool syscall_has_role(const struct syscall *syscall, uint32_t roles)
+{
+    return syscall && syscall->roles & roles;
+}
+
+/* Whether this call has ROLE_DUPLICATES, or a command that does the same. */
+bool syscall_duplicates(const struct syscall *syscall, const uint64_t args[SYSCALL_ARGS]);
+
+/* The number under which any exec returns into a program of this ABI; or -1. */
+int32_t syscall_exec_number(enum abi abi);
+
+/* What programs now call in place of `name`, joined by commas; or NULL. */
+const char *syscall_successors(const char *name);
 
 enum {
     LARGEST_ERRNO = 4095,

@@ -7,7 +7,7 @@
 
 static inline bool call_never_returns(const struct call *call)
 {
-    return call->syscall && call->syscall->traits & SYSCALL_NEVER_RETURNS;
+    return syscall_has_role(call->syscall, ROLE_NEVER_RETURNS);
 }
 
 /* An exec by a thread other than the first, which takes over that one's id. */

@@ -1,12 +1,12 @@
 #include "abi/table.h"
 
+#include <fcntl.h>
 #include <libaudit.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "abi/generated.h"
 #include "abi/nodes.h"
-#include "base/affix.h"
 
 static const struct {
     const char *name;
@@ -94,7 +94,28 @@ enum abi abi_of_machine(const char *machine)
     return ABI_OTHER;
 }
 
-bool syscall_forks(const struct syscall *syscall)
+bool syscall_duplicates(const struct syscall *syscall, const uint64_t args[SYSCALL_ARGS])
 {
-    return syscall && (ends_with(syscall->name, "fork") || starts_with(syscall->name, "clone"));
+    if (!syscall_has_role(syscall, ROLE_CONTROLS_DESCRIPTOR))
+        return syscall_has_role(syscall, ROLE_DUPLICATES);
+    return (uint32_t)args[1] == F_DUPFD || (uint32_t)args[1] == F_DUPFD_CLOEXEC;
+}
+
+int32_t syscall_exec_number(enum abi abi)
+{
+    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
+        const struct syscall *syscall = syscall_find(abi, number);
+
+        if (syscall_has_role(syscall, ROLE_EXECUTES) && syscall->path_arguments & 1)
+            return number;
+    }
+    return -1;
+}
+
+const char *syscall_successors(const char *name)
+{
+    for (const struct superseded_syscall *old = superseded_syscalls; old->name[0]; old++)
+        if (strcmp(old->name, name) == 0)
+            return old->successors;
+    return NULL;
 }

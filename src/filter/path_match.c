@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/path.h"
 #include "filter/binding.h"
@@ -145,10 +144,9 @@ static const struct chunk *find_chunk(const struct call *call, enum chunk_kind k
 /* Where the lookup of a relative path starts. */
 static int32_t directory_for(const struct call *call, unsigned place)
 {
-    bool has_directory = place > 0 && register_is_descriptor(call->syscall, place - 1) &&
-                         strcmp(call->syscall->name, "inotify_add_watch") != 0;
+    int8_t directory = call->syscall->directories[place];
 
-    return has_directory ? (int32_t)call->enter->args[place - 1] : AT_FDCWD;
+    return directory >= 0 ? (int32_t)call->enter->args[directory] : AT_FDCWD;
 }
 
 static bool argument_is_wanted(struct path_match *match, const struct call *call, unsigned place)
@@ -156,7 +154,7 @@ static bool argument_is_wanted(struct path_match *match, const struct call *call
     const struct chunk *chunk = find_chunk(call, CHUNK_STRING, call->enter->args[place]);
 
     /* What a new link points to is only text, and is not looked up. */
-    if (!chunk || (place == 0 && starts_with(call->syscall->name, "symlink")))
+    if (!chunk || call->syscall->directories[place] == NOT_LOOKED_UP)
         return false;
 
     struct span name = {chunk_data(chunk), chunk->length};

@@ -113,8 +113,8 @@ static void fill_table(struct selection *selection, const char *machine)
         apply_to_row(selection->subcalls, set.has_subcall, SUBCALLS, selector, is_first);
         is_first = false;
     }
-    select_multiplexer(selection, I386_SOCKETCALL);
-    select_multiplexer(selection, I386_IPC);
+    for (size_t i = 0; i < MULTIPLEXERS; i++)
+        select_multiplexer(selection, multiplexers[i].number);
 
     selection->any_syscalls = false;
     selection->all_syscalls = true;

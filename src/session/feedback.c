@@ -6,38 +6,6 @@
 #include "proc/task.h"
 #include "session/relays.h"
 
-/* What a program may call again for each piece of text that it passes on. */
-static const char *const relaying_calls[] = {
-    "read",         "readv",
-    "write",        "writev",
-    "pread*",       "pwrite*",
-    "send*",        "recv*",
-    "splice",       "tee",
-    "poll",         "ppoll*",
-    "*select*",     "epoll_*wait*",
-    "epoll_ctl",    "io_uring_en*",
-    "ioctl",        "fcntl*",
-    "futex*",       "rt_sigprocmask",
-    "rt_sigaction", "clock_gettime*",
-    "gettimeofday", "time",
-    "*nanosleep*",  "timer*_settime*",
-    "setitimer",    "alarm",
-    "getpid",       "gettid",
-    "getrandom",    "getrusage",
-    "sched_yield",  "brk",
-    "mmap*",        "munmap",
-    "madvise",      "mprotect",
-    "*lseek",       "[gs]etsockopt",
-};
-
-static bool is_relaying_call(const struct syscall *syscall)
-{
-    for (size_t i = 0; syscall && i < ARRAY_SIZE(relaying_calls); i++)
-        if (fnmatch(relaying_calls[i], syscall->name, 0) == 0)
-            return true;
-    return false;
-}
-
 /* Nearly any event can come from passing on text. */
 static bool is_relaying_event(const struct selector *selector)
 {
@@ -52,7 +20,7 @@ static bool would_feed(const struct selection *selection)
             return true;
     for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
         if (selection_syscall(selection, ABI_NATIVE, number) &&
-            is_relaying_call(syscall_find(ABI_NATIVE, number)))
+            syscall_has_role(syscall_find(ABI_NATIVE, number), ROLE_RECURS))
             return true;
     return false;
 }

@@ -8,55 +8,6 @@ enum {
     MAX_LISTED = 8,
 };
 
-static const struct {
-    const char *old, *modern;
-} siblings[] = {
-    {"open", "openat"},
-    {"creat", "openat"},
-    {"stat", "newfstatat,statx"},
-    {"lstat", "newfstatat,statx"},
-    {"fstat", "newfstatat,statx"},
-    {"access", "faccessat,faccessat2"},
-    {"faccessat", "faccessat2"},
-    {"readlink", "readlinkat"},
-    {"mkdir", "mkdirat"},
-    {"mknod", "mknodat"},
-    {"rmdir", "unlinkat"},
-    {"unlink", "unlinkat"},
-    {"link", "linkat"},
-    {"symlink", "symlinkat"},
-    {"rename", "renameat,renameat2"},
-    {"renameat", "renameat2"},
-    {"chmod", "fchmodat,fchmodat2"},
-    {"chown", "fchownat"},
-    {"lchown", "fchownat"},
-    {"utime", "utimensat"},
-    {"utimes", "utimensat"},
-    {"getdents", "getdents64"},
-    {"pipe", "pipe2"},
-    {"dup2", "dup3"},
-    {"fork", "clone,clone3"},
-    {"vfork", "clone,clone3"},
-    {"clone", "clone3"},
-    {"exit", "exit_group"},
-    {"waitpid", "wait4,waitid"},
-    {"accept", "accept4"},
-    {"send", "sendto"},
-    {"recv", "recvfrom"},
-    {"select", "pselect6"},
-    {"poll", "ppoll"},
-    {"epoll_create", "epoll_create1"},
-    {"epoll_wait", "epoll_pwait,epoll_pwait2"},
-    {"eventfd", "eventfd2"},
-    {"signalfd", "signalfd4"},
-    {"inotify_init", "inotify_init1"},
-    {"nanosleep", "clock_nanosleep"},
-    {"getrlimit", "prlimit64"},
-    {"setrlimit", "prlimit64"},
-    {"sigaction", "rt_sigaction"},
-    {"sigprocmask", "rt_sigprocmask"},
-};
-
 static bool was_called(const struct tally *tally, const char *name)
 {
     for (enum abi abi = 0; abi < ABI_COUNT; abi++) {
@@ -88,16 +39,14 @@ static void report_modern_siblings(const struct tally *tally, const struct selec
 
     for (size_t i = 0; i < selection->count && !tally->lost; i++) {
         const struct selector *selector = &selection->selectors[i];
+        const char *successors = syscall_successors(selector->text);
 
-        for (size_t j = 0; j < ARRAY_SIZE(siblings) && !selector->filter; j++) {
-            if (strcmp(selector->text, siblings[j].old) != 0 || selector->negated ||
-                was_called(tally, siblings[j].old) ||
-                is_first_selected(selection, siblings[j].modern))
-                continue;
-            text_printf(&old, "%s%s", old.length ? " or " : "", siblings[j].old);
-            if (!strstr(text_string(&modern), siblings[j].modern))
-                text_printf(&modern, "%s%s", modern.length ? "," : "", siblings[j].modern);
-        }
+        if (!successors || selector->filter || selector->negated ||
+            was_called(tally, selector->text) || is_first_selected(selection, successors))
+            continue;
+        text_printf(&old, "%s%s", old.length ? " or " : "", selector->text);
+        if (!strstr(text_string(&modern), successors))
+            text_printf(&modern, "%s%s", modern.length ? "," : "", successors);
     }
     if (old.length)
         notice("nothing called %s; programs now mostly use %s: try -e %s", text_string(&old),

@@ -146,14 +146,15 @@ static bool take_exit(struct raw_syscalls *self, const struct role_event *event,
     const struct syscall *entered = syscall_find(self->abi, call->enter.number);
     /* A sigreturn leaves with no number, and an exec with that of execve. */
     bool is_paired = call->is_open && (number == call->enter.number || number < 0 ||
-                                       (entered && entered->traits & SYSCALL_EXECUTES));
+                                       syscall_has_role(entered, ROLE_EXECUTES));
 
     call->is_open = false;
     if (!is_paired) {
-        if (number < 0 || (result == 0 && syscall_forks(syscall_find(self->abi, number))))
+        if (number < 0 ||
+            (result == 0 && syscall_has_role(syscall_find(self->abi, number), ROLE_FORKS)))
             return true;
         /* Its arguments are unknown. Only after an exec does nobody expect them. */
-        if (result != 0 || number != syscall_number(self->abi, "execve"))
+        if (result != 0 || number != syscall_exec_number(self->abi))
             return false;
 
         struct record_enter *enter = begin(self, RECORD_ENTER, record);

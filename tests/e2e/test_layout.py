@@ -36,3 +36,30 @@ class Layout(unittest.TestCase):
                           for path, header in includes(folder)
                           if (ROOT / "src" / header).exists()
                           and (path.parts[0] == "include" or not header.startswith(folder + "/"))], [])
+
+
+# Names of syscalls that are also weft's own words: commands, columns, keys and kinds of file.
+ORDINARY_WORDS = ("bpf", "exit", "personality", "pipe", "ptrace", "signal", "socket", "stat", "time")
+EXCEPTIONS = {
+    "getppid": ({"feature_checks.c"}, "weft makes this call itself, to try each backend"),
+    "read": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --read"),
+    "write": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --write"),
+    "tee": ({"relays.c"}, "the program"),
+    "uprobe": ({"selector.c"}, "the kind of event"),
+}
+
+
+class Roles(unittest.TestCase):
+    def test_no_c_file_names_a_syscall(self):
+        """What a call does is a role in its description: see beautifiers/README.md."""
+        names = {name for path in (ROOT / "beautifiers").glob("*.desc")
+                 for name in re.findall(r"^syscall (\w+)", path.read_text(), re.M)}
+        found = {}
+        for path in [*(ROOT / "src").rglob("*.[ch]"), *(ROOT / "include").rglob("*.h")]:
+            code = re.sub(r"/\*.*?\*/|'(\\.|[^'\\])'", "", path.read_text(), flags=re.S)
+            words = {text.strip("*") for text in re.findall(r'"((?:\\.|[^"\\\n])*)"', code)}
+            # syscall(SYS_x, ...) makes a call of weft's own.
+            words |= set(re.findall(r"(?<!syscall\()\b(?:SYS|__NR)_([a-z]\w*)", code))
+            for word in words & names - set(ORDINARY_WORDS):
+                found.setdefault(word, set()).add(path.name)
+        self.assertEqual(found, {word: files for word, (files, _) in EXCEPTIONS.items()})

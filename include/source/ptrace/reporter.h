@@ -2,7 +2,6 @@
 #pragma once
 
 #include "source/ptrace/copier.h"
-#include "source/ptrace/effects.h"
 #include "source/ptrace/queue.h"
 #include "source/ptrace/tracee.h"
 #include "source/source.h"
@@ -14,7 +13,6 @@ struct reporter {
     bool has_proc;
     uint64_t now; /* the time of the stop that is being reported */
 
-    struct call_effects effects;
     struct copier copier;
     struct text record;
     uint64_t identities_changed_at;

@@ -75,7 +75,7 @@ void strace_remark(struct strace_log *log, const char *format, ...) PRINTF_LIKE(
 void strace_print_entry(struct strace_log *log, const struct item *item);
 void strace_print_return(struct strace_log *log, const struct item *item);
 /* The hex dumps of -e read= and -e write=, if the call has any. */
-void strace_print_dumps(struct strace_log *log, const struct item *item, const char *name);
+void strace_print_dumps(struct strace_log *log, const struct item *item);
 /* The lines of -k. */
 void strace_print_frames(struct text *text, const struct chunk *frames);
 

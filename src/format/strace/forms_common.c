@@ -20,6 +20,11 @@ void strace_form_as_arguments(struct strace_printer *printer, const struct value
     }
 }
 
+void strace_form_file_mode(struct strace_printer *printer, const struct value *value)
+{
+    strace_add_mode(printer, value->raw, true);
+}
+
 void strace_form_permissions(struct strace_printer *printer, const struct value *value)
 {
     strace_add_mode(printer, value->raw, false);

@@ -223,12 +223,6 @@ static void add_integer(struct strace_printer *printer, const struct value *valu
         add_date_of(printer, value);
 }
 
-/* Only mknod shows the type in a mode argument by name. */
-static bool is_symbolic_mode(const struct strace_printer *printer)
-{
-    return printer->depth || (printer->call && starts_with(printer->call->name, "mknod"));
-}
-
 void strace_add_bare(struct strace_printer *printer, const struct value *value)
 {
     switch (value->kind) {
@@ -255,7 +249,7 @@ void strace_add_bare(struct strace_printer *printer, const struct value *value)
         strace_add_descriptor(printer, value);
         break;
     case VALUE_MODE:
-        strace_add_mode(printer, value->raw, is_symbolic_mode(printer));
+        strace_add_mode(printer, value->raw, printer->depth > 0);
         break;
     case VALUE_DEVICE:
         add_device(printer, value->raw);

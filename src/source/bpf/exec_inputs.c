@@ -14,7 +14,6 @@ enum {
 
 struct exec_inputs {
     struct relay relay;
-    int32_t exec_numbers[ABI_OTHER + 1][2];
     struct map enters; /* by tid: a copy of each exec's enter, until it returns */
     struct text record;
 };
@@ -124,7 +123,7 @@ static const char *given_path(const struct exec_remains *remains)
 static void recover(struct exec_inputs *self, const struct record_enter *enter,
                     const struct exec_remains *remains)
 {
-    uint8_t path = enter->number == self->exec_numbers[enter->abi][1];
+    uint8_t path = (uint8_t)__builtin_ctz(syscall_find(enter->abi, enter->number)->path_arguments);
     struct record *header = record_begin(&self->record, RECORD_CALL_DATA);
     struct strings strings;
 
@@ -144,11 +143,9 @@ static void recover(struct exec_inputs *self, const struct record_enter *enter,
     self->relay.next->accept(self->relay.next, record_in(&self->record));
 }
 
-static bool is_exec(const struct exec_inputs *self, const struct record_enter *enter)
+static bool is_exec(const struct record_enter *enter)
 {
-    const int32_t *numbers = self->exec_numbers[enter->abi];
-
-    return enter->number == numbers[0] || enter->number == numbers[1];
+    return syscall_has_role(syscall_find(enter->abi, enter->number), ROLE_EXECUTES);
 }
 
 static NOINLINE void follow_execs(struct exec_inputs *self, const struct record *record)
@@ -178,7 +175,7 @@ static void accept_record(struct stage *stage, const struct record *record)
     struct exec_inputs *self = CONTAINER_OF(stage, struct exec_inputs, relay.stage);
 
     if (record->type == RECORD_EXIT ||
-        (record->type == RECORD_ENTER && !is_exec(self, RECORD_AS(enter, record))))
+        (record->type == RECORD_ENTER && !is_exec(RECORD_AS(enter, record))))
         self->relay.next->accept(self->relay.next, record);
     else
         follow_execs(self, record);
@@ -198,9 +195,5 @@ struct stage *exec_inputs_new(struct stage *next)
     struct exec_inputs *self = xcalloc(1, sizeof(*self));
 
     self->relay = (struct relay){{accept_record, relay_tick, relay_finish, free_exec_inputs}, next};
-    for (enum abi abi = 0; abi <= ABI_OTHER; abi++) {
-        self->exec_numbers[abi][0] = syscall_number(abi, "execve");
-        self->exec_numbers[abi][1] = syscall_number(abi, "execveat");
-    }
     return &self->relay.stage;
 }

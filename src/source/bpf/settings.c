@@ -182,9 +182,9 @@ static struct call_rule make_rule(const struct source_config *config, enum abi a
         rule.entry_plan = syscall->entry_plan;
         if (!config->wants.bare_results || !only_names_result(&syscall_plans[syscall->exit_plan]))
             rule.exit_plan = syscall->exit_plan;
-        rule.flags |= syscall->traits & SYSCALL_EXECUTES ? RULE_EXECUTES : 0;
-        rule.flags |= syscall->traits & SYSCALL_TAKES_STACK ? RULE_TAKES_STACK : 0;
-        rule.flags |= syscall_forks(syscall) ? RULE_FORKS : 0;
+        rule.flags |= syscall->roles & ROLE_EXECUTES ? RULE_EXECUTES : 0;
+        rule.flags |= syscall->roles & ROLE_TAKES_STACK ? RULE_TAKES_STACK : 0;
+        rule.flags |= syscall->roles & ROLE_FORKS ? RULE_FORKS : 0;
     }
     return rule;
 }
@@ -206,8 +206,8 @@ void fill_tables(struct program_tables *tables, const struct source_config *conf
     /* A sigreturn exits as -1, and any exec as the execve of the new program's ABI. */
     tables->flags_in_any_abi[RULE_NUMBERS] |= RULE_WATCH_EXIT;
     for (size_t i = 0; i < RULE_ABIS && all_flags & RULE_EXECUTES; i++)
-        if (syscall_number(abis[i], "execve") >= 0)
-            tables->flags_in_any_abi[syscall_number(abis[i], "execve")] |= RULE_WATCH_EXIT;
+        if (syscall_exec_number(abis[i]) >= 0)
+            tables->flags_in_any_abi[syscall_exec_number(abis[i])] |= RULE_WATCH_EXIT;
     for (size_t i = 0; i < cpus->count; i++)
         tables->cpus[cpus->ids[i] % MAX_CPUS / 64] |= UINT64_C(1) << cpus->ids[i] % 64;
     compile_glob(config->scope->comm_glob, &stars, tables->comm_positions);

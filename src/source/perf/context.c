@@ -24,24 +24,22 @@ struct context_stage {
     struct text copy;
 };
 
-/* Each takes the real uid first. */
-static const struct {
-    enum abi abi;
-    const char *name;
-} uid_calls[] = {
-    {ABI_NATIVE, "setuid"}, {ABI_NATIVE, "setreuid"}, {ABI_NATIVE, "setresuid"},
-#ifdef __x86_64__
-    {ABI_I386, "setuid32"}, {ABI_I386, "setreuid32"}, {ABI_I386, "setresuid32"},
-#endif
-};
+/* i386's calls for uids of 16 bits are left out. */
+static bool sets_uid(enum abi abi, int32_t number)
+{
+    const struct syscall *syscall = syscall_find(abi, number);
+
+    return syscall_has_role(syscall, ROLE_SETS_UID) && syscall_arguments(syscall)->size == 4;
+}
 
 static char *make_uid_filter(void)
 {
+    const enum abi native = ABI_NATIVE;
     struct text filter = {0};
 
-    for (size_t i = 0; i < ARRAY_SIZE(uid_calls); i++)
-        text_printf(&filter, "%sid == %d", i ? " || " : "",
-                    syscall_number(uid_calls[i].abi, uid_calls[i].name));
+    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
+        if (sets_uid(native, number) || (native == ABI_X86_64 && sets_uid(ABI_I386, number)))
+            text_printf(&filter, "%sid == %d", filter.length ? " || " : "", number);
     return text_take(&filter);
 }
 
@@ -49,13 +47,8 @@ bool sample_changes_uid(const struct perf_event_spec *spec, const struct perf_sa
 {
     enum abi abi = perf_sample_abi(&spec->origin, sample);
     const struct event_field *id = event_format_field(spec->origin.format, "id");
-    const struct syscall *syscall =
-        syscall_find(abi, (int32_t)event_field_number(id, sample->raw, sample->raw_size));
 
-    for (size_t i = 0; syscall && i < ARRAY_SIZE(uid_calls); i++)
-        if (uid_calls[i].abi == abi && strcmp(uid_calls[i].name, syscall->name) == 0)
-            return true;
-    return false;
+    return sets_uid(abi, (int32_t)event_field_number(id, sample->raw, sample->raw_size));
 }
 
 void reader_watch_uids(struct perf_reader *reader)

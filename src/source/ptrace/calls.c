@@ -68,7 +68,7 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
 
     for (size_t i = 0; i < SYSCALL_ARGS; i++)
         args[i] = abi == ABI_NATIVE ? info->entry.args[i] : (uint32_t)info->entry.args[i];
-    if (syscall && syscall->traits & SYSCALL_TAKES_STACK)
+    if (syscall_has_role(syscall, ROLE_TAKES_STACK))
         args[0] = info->stack_pointer;
     plan_registers_init(tracee->call.registers, args, &reporter->config->wants);
     tracee->call.is_open = true;
@@ -77,7 +77,7 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
     tracee->call.entry_time = reporter->now;
 
     bool is_first_exec = tracee->awaits_exec && reporter->is_on && !tracee->is_excluded &&
-                         call_effect(&reporter->effects, abi, number) == EFFECT_EXECUTES;
+                         syscall_has_role(syscall, ROLE_EXECUTES);
 
     tracee->call.is_reported = selector && (is_first_exec || reporter_shows(reporter, tracee)) &&
                                passes_filter(reporter, tracee);
@@ -88,31 +88,21 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
 static void note_effect(struct reporter *reporter, struct tracee *tracee)
 {
     const uint64_t *args = tracee->call.registers;
+    const struct syscall *syscall = syscall_find(tracee->call.abi, tracee->call.number);
 
-    switch (call_effect(&reporter->effects, tracee->call.abi, tracee->call.number)) {
-    case EFFECT_CHANGES_IDENTITY:
+    if (syscall_has_role(syscall, ROLE_SETS_UID | ROLE_RENAMES_TASK)) {
         tracee->identified_at = 0;
-        break;
-    case EFFECT_OPENS:
-        tracee->opened_for_writing |= (args[1] & O_ACCMODE) != O_RDONLY;
-        break;
-    case EFFECT_OPENS_AT:
-        tracee->opened_for_writing |= (args[2] & O_ACCMODE) != O_RDONLY;
-        break;
-    case EFFECT_WRITES:
+    } else if (syscall_has_role(syscall, ROLE_OPENS_PATH)) {
+        tracee->opened_for_writing |=
+            syscall->flags == NO_ARGUMENT || (args[syscall->flags] & O_ACCMODE) != O_RDONLY;
+    } else if (syscall_has_role(syscall, ROLE_WRITES) && syscall->count != NO_ARGUMENT) {
         /* A short first write is how a thread is named, or a task moved to a cgroup. */
-        if (tracee->opened_for_writing && args[2] <= COMM_SIZE)
+        if (tracee->opened_for_writing && args[syscall->count] <= COMM_SIZE)
             reporter->identities_changed_at = reporter->now;
         tracee->opened_for_writing = false;
-        break;
-    case EFFECT_PROTECTS:
-        tracee->process->mappings_are_current &= !(args[2] & PROT_EXEC);
-        break;
-    case EFFECT_MAPS:
+    } else if (syscall_has_role(syscall, ROLE_MAPS) &&
+               (syscall->flags == NO_ARGUMENT || args[syscall->flags] & PROT_EXEC)) {
         tracee->process->mappings_are_current = false;
-        break;
-    default:
-        break;
     }
 }
 

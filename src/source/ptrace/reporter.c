@@ -23,7 +23,6 @@ void reporter_init(struct reporter *reporter, const struct source_config *config
             "/proc is not mounted for this PID namespace, so tasks and descriptors get no names");
         wants.descriptors = wants.working_directory = false;
     }
-    call_effects_init(&reporter->effects);
     copier_init(&reporter->copier, &wants);
 }
 

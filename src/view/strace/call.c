@@ -90,7 +90,7 @@ static void add_raw_arguments(const struct view *view)
     const struct syscall *syscall = view->call->syscall;
     size_t count = syscall ? syscall->argument_count : SYSCALL_ARGS;
 
-    if (syscall && syscall->traits & SYSCALL_TAKES_STACK)
+    if (syscall_has_role(syscall, ROLE_TAKES_STACK))
         return;
     for (size_t i = 0; i < count; i++) {
         if (i)
@@ -101,7 +101,7 @@ static void add_raw_arguments(const struct view *view)
 
 static bool is_restart(const struct view *view)
 {
-    return !view->decoded->arguments && strcmp(view->decoded->name, "restart_syscall") == 0;
+    return syscall_has_role(view->call->syscall, ROLE_RESUMES);
 }
 
 static void add_opening(const struct strace_log *log, const struct view *view)
@@ -157,10 +157,7 @@ static void add_late_arguments(const struct view *view, bool early_half_shown)
 /* Whether strace would have had more to say at the return. */
 static bool has_late_part(const struct view *view)
 {
-    const char *name = view->decoded->name;
-
-    return view->split || (!view->raw && !strstr(name, "epoll") &&
-                           (strstr(name, "poll") || strstr(name, "select")));
+    return view->split || (!view->raw && syscall_has_role(view->call->syscall, ROLE_POLLS));
 }
 
 static void add_failure(struct text *text, int error)
@@ -230,7 +227,7 @@ static void add_ending(struct strace_log *log, const struct item *item, const st
     }
     text_add_char(text, '\n');
     if (log->dumping && call->exit)
-        strace_print_dumps(log, item, view->decoded->name);
+        strace_print_dumps(log, item);
     strace_print_frames(text, item_frames(item));
     strace_end_line(log);
 }

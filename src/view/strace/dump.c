@@ -7,30 +7,14 @@ enum {
     ROW = 16,
 };
 
-static const char *const readers[] = {"read",
-                                      "pread64",
-                                      "readv",
-                                      "preadv",
-                                      "preadv2",
-                                      "recv",
-                                      "recvfrom",
-                                      "recvmsg",
-                                      "recvmmsg",
-                                      "recvmmsg_time64",
-                                      "mq_timedreceive",
-                                      "mq_timedreceive_time64",
-                                      NULL};
-static const char *const writers[] = {"write",    "pwrite64", "writev",       "pwritev",
-                                      "pwritev2", "send",     "sendto",       "sendmsg",
-                                      "sendmmsg", "vmsplice", "mq_timedsend", "mq_timedsend_time64",
-                                      NULL};
-
-static bool is_asked_for(const struct descriptor_set *set, const char *const *names,
-                         const char *name, uint32_t fd)
+static bool is_asked_for(const struct descriptor_set *set, const struct call *call, uint32_t roles)
 {
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names && fd <= INT32_MAX && id_list_has(&set->listed, fd) != set->inverted;
+    if (!syscall_has_role(call->syscall, roles) || call->syscall->buffer == NO_ARGUMENT)
+        return false;
+
+    uint32_t fd = (uint32_t)call->enter->args[call->syscall->file];
+
+    return fd <= INT32_MAX && id_list_has(&set->listed, fd) != set->inverted;
 }
 
 static void add_row(struct text *text, const uint8_t *bytes, size_t length, size_t offset)
@@ -91,13 +75,13 @@ static void add_messages(struct text *text, const struct value *messages)
     }
 }
 
-void strace_print_dumps(struct strace_log *log, const struct item *item, const char *name)
+void strace_print_dumps(struct strace_log *log, const struct item *item)
 {
-    uint32_t fd = (uint32_t)item->call->enter->args[0];
+    const struct call *call = item->call;
     struct text *text = log->output->text;
 
-    if (!is_asked_for(&log->options.write_dumps, writers, name, fd) &&
-        !is_asked_for(&log->options.read_dumps, readers, name, fd))
+    if (!is_asked_for(&log->options.write_dumps, call, ROLE_WRITES | ROLE_SENDS_MESSAGES) &&
+        !is_asked_for(&log->options.read_dumps, call, ROLE_READS | ROLE_RECEIVES_MESSAGES))
         return;
 
     const struct value *first = decode_call(log->dumping, item)->arguments;
@@ -109,7 +93,7 @@ void strace_print_dumps(struct strace_log *log, const struct item *item, const c
         add_buffer(text, data);
     else if (data->kind == VALUE_STRUCT)
         add_vector(text, strace_find_field(data, "msg_iov"));
-    else if (data->kind == VALUE_ARRAY && strstr(name, "mmsg"))
+    else if (data->kind == VALUE_ARRAY && !(call->syscall->roles & (ROLE_READS | ROLE_WRITES)))
         add_messages(text, data);
     else
         add_vector(text, data);

@@ -4,32 +4,19 @@
  */
 #pragma once
 
+#include "abi/table.h"
 #include "source/perf/reader.h"
 #include "source/perf/syscalls/paths.h"
 
-/* What a call does to the state that is followed, whether or not it is selected. */
-enum call_role {
-    ROLE_NONE,
-    ROLE_EXECUTE,
-    ROLE_EXIT,
-    ROLE_EXIT_GROUP,
-    ROLE_FORK,
-    ROLE_SIGRETURN,
-    /* The rest matter to the names of descriptors. */
-    ROLE_CLONE,
-    ROLE_UNSHARE,
-    ROLE_OPEN,
-    ROLE_OPEN_AT,
-    ROLE_OPEN_HOW, /* its flags are in memory */
-    ROLE_CLOSE,
-    ROLE_CLOSE_RANGE,
-    ROLE_DUP,
-    ROLE_DUP2,
-    ROLE_DUP3,
-    ROLE_FCNTL,
-    ROLE_IOCTL,
-    ROLE_CHANGE_DIRECTORY,
-};
+/* Whether a call can change what a descriptor or the working directory is called. */
+static inline bool changes_names(const struct syscall *syscall)
+{
+    return syscall_has_role(syscall, ROLE_OPENS_PATH | ROLE_CLOSES | ROLE_CLOSES_RANGE |
+                                         ROLE_DUPLICATES | ROLE_CONTROLS_DESCRIPTOR |
+                                         ROLE_CONTROLS_DEVICE | ROLE_CHANGES_DIRECTORY |
+                                         ROLE_UNSHARES) ||
+           (syscall_has_role(syscall, ROLE_FORKS) && syscall->flags != NO_ARGUMENT);
+}
 
 enum {
     /* Flags of RECORD_SIGNAL between the source and the pairing. */
@@ -41,7 +28,6 @@ enum {
 #define SIGNAL_TARGET_OFFSET (SIGINFO_SIZE - sizeof(uint32_t))
 
 struct call_traits {
-    uint8_t role;
     uint16_t watcher; /* the type id of the sys_enter event that reports it; or 0 */
 };
 

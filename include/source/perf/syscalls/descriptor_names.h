@@ -18,9 +18,9 @@ const struct text *descriptor_names_find(struct descriptor_names *names,
                                          const struct record *record, int fd);
 
 /* Call these at the entry and at the exit of a call. `path` is its first, or empty. */
-void descriptor_names_enter(struct descriptor_names *names, enum call_role role,
+void descriptor_names_enter(struct descriptor_names *names, const struct syscall *syscall,
                             const struct record_enter *enter);
-void descriptor_names_exit(struct descriptor_names *names, enum call_role role,
+void descriptor_names_exit(struct descriptor_names *names, const struct syscall *syscall,
                            const struct record_enter *enter, int64_t result,
                            const struct text *path);
 

@@ -15,7 +15,7 @@ struct task {
     struct process *process;
     struct record_enter enter;
     struct call_paths paths;
-    enum call_role role;
+    const struct syscall *syscall; /* of `enter`; or NULL */
     bool is_in_call, is_shown;
     uint64_t known_since_loss; /* equals `losses` + 1 if every call of the task has been seen */
 };

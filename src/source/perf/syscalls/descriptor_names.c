@@ -181,25 +181,28 @@ static void copy_name(struct process *to, int fd, const struct name *from, bool 
     copy->survives_exec = survives_exec;
 }
 
-void descriptor_names_enter(struct descriptor_names *names, enum call_role role,
+void descriptor_names_enter(struct descriptor_names *names, const struct syscall *syscall,
                             const struct record_enter *enter)
 {
     struct process *process = process_of(names, enter->header.pid);
     struct name *name = name_of(process, (int)enter->args[0]);
     uint32_t second = (uint32_t)enter->args[1];
 
-    if (role == ROLE_CLOSE)
+    if (syscall->roles & ROLE_CLOSES)
         drop(process, (int)enter->args[0]);
-    else if (role == ROLE_CLOSE_RANGE)
+    else if (syscall->roles & ROLE_CLOSES_RANGE)
         drop_range(process, (uint32_t)enter->args[0], second, false);
-    else if ((role == ROLE_DUP2 || role == ROLE_DUP3) && second != (uint32_t)enter->args[0])
+    else if (syscall->roles & ROLE_DUPLICATES && syscall->target != NO_ARGUMENT &&
+             second != (uint32_t)enter->args[0])
         drop(process, (int)second);
-    else if (role == ROLE_CHANGE_DIRECTORY)
+    else if (syscall->roles & ROLE_CHANGES_DIRECTORY)
         drop(process, AT_FDCWD);
-    else if (role == ROLE_UNSHARE && enter->args[0] & (CLONE_FILES | CLONE_FS | CLONE_NEWNS))
+    else if (syscall->roles & ROLE_UNSHARES &&
+             enter->args[0] & (CLONE_FILES | CLONE_FS | CLONE_NEWNS))
         descriptor_names_distrust(names, enter->header.pid);
-    else if (name && ((role == ROLE_FCNTL && second == F_SETFD && enter->args[2] & FD_CLOEXEC) ||
-                      (role == ROLE_IOCTL && second == FIOCLEX)))
+    else if (name && ((syscall->roles & ROLE_CONTROLS_DESCRIPTOR && second == F_SETFD &&
+                       enter->args[2] & FD_CLOEXEC) ||
+                      (syscall->roles & ROLE_CONTROLS_DEVICE && second == FIOCLEX)))
         name->survives_exec = false;
 }
 
@@ -219,11 +222,12 @@ static bool join_path(struct text *joined, const struct name *directory, const s
     return true;
 }
 
-static void name_opened(struct process *process, enum call_role role,
+static void name_opened(struct process *process, const struct syscall *syscall,
                         const struct record_enter *enter, int fd, const struct text *path)
 {
-    uint64_t flags = role == ROLE_OPEN_HOW ? O_CLOEXEC : enter->args[role == ROLE_OPEN ? 1 : 2];
-    int directory = role == ROLE_OPEN ? AT_FDCWD : (int)enter->args[0];
+    uint64_t flags = syscall->flags == NO_ARGUMENT ? O_CLOEXEC : enter->args[syscall->flags];
+    int8_t place = syscall->directories[__builtin_ctz(syscall->path_arguments)];
+    int directory = place == NO_ARGUMENT ? AT_FDCWD : (int)enter->args[place];
     struct text joined = {0};
 
     if ((flags & O_TMPFILE) != O_TMPFILE &&
@@ -240,29 +244,28 @@ static void name_opened(struct process *process, enum call_role role,
     text_free(&joined);
 }
 
-void descriptor_names_exit(struct descriptor_names *names, enum call_role role,
+void descriptor_names_exit(struct descriptor_names *names, const struct syscall *syscall,
                            const struct record_enter *enter, int64_t result,
                            const struct text *path)
 {
     struct process *process = process_of(names, enter->header.pid);
     const struct name *first = name_of(process, (int)enter->args[0]);
-    uint32_t command = (uint32_t)enter->args[1];
-    bool duplicates = role == ROLE_DUP || role == ROLE_DUP2 || role == ROLE_DUP3 ||
-                      (role == ROLE_FCNTL && (command == F_DUPFD || command == F_DUPFD_CLOEXEC));
+    bool closes_at_exec =
+        syscall->roles & ROLE_CONTROLS_DESCRIPTOR
+            ? (uint32_t)enter->args[1] == F_DUPFD_CLOEXEC
+            : syscall->flags != NO_ARGUMENT && enter->args[syscall->flags] & O_CLOEXEC;
 
     /* Another thread may have opened the number anew: only a name from /proc can be too early. */
-    if (role != ROLE_CLOSE || (first && first->valid_from))
-        descriptor_names_enter(names, role, enter);
+    if (!(syscall->roles & ROLE_CLOSES) || (first && first->valid_from))
+        descriptor_names_enter(names, syscall, enter);
     if (result < 0)
         return;
-    if (role == ROLE_OPEN || role == ROLE_OPEN_AT || role == ROLE_OPEN_HOW)
-        name_opened(process, role, enter, (int)result,
+    if (syscall->roles & ROLE_OPENS_PATH)
+        name_opened(process, syscall, enter, (int)result,
                     enter->header.time > names->blind_until ? path : &(struct text){0});
-    else if (duplicates && (int)result != (int)enter->args[0])
+    else if (syscall_duplicates(syscall, enter->args) && (int)result != (int)enter->args[0])
         copy_name(process, (int)result,
-                  valid_name(process, (int)enter->args[0], enter->header.time),
-                  !(role == ROLE_DUP3 && enter->args[2] & O_CLOEXEC) &&
-                      !(role == ROLE_FCNTL && command == F_DUPFD_CLOEXEC));
+                  valid_name(process, (int)enter->args[0], enter->header.time), !closes_at_exec);
 }
 
 void descriptor_names_fork(struct descriptor_names *names, const struct record_task *fork)

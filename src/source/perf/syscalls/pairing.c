@@ -75,14 +75,14 @@ static void take_enter(struct pairing *pairing, const struct record_enter *enter
     task->enter = *enter;
     task->is_in_call = true;
     task->known_since_loss = pairing->losses + 1;
-    task->role = traits_of(facts, enter->abi, enter->number)->role;
+    task->syscall = syscall_find(enter->abi, enter->number);
     task->paths.count = 0;
     task->paths.first.length = 0;
-    if (task->role == ROLE_EXECUTE) {
+    if (syscall_has_role(task->syscall, ROLE_EXECUTES)) {
         task->process->executing_tid = enter->header.tid;
         pairing->hidden_pid = enter->header.pid == pairing->hidden_pid ? 0 : pairing->hidden_pid;
-    } else if (task->role == ROLE_EXIT || task->role == ROLE_EXIT_GROUP) {
-        fates_exit_call(&pairing->fates, enter, task->role == ROLE_EXIT_GROUP);
+    } else if (syscall_has_role(task->syscall, ROLE_NEVER_RETURNS)) {
+        fates_exit_call(&pairing->fates, enter, task->syscall->roles & ROLE_ENDS_PROCESS);
     }
     task->is_shown = enter->header.pid != pairing->hidden_pid &&
                      selection_syscall(facts->config->selection, enter->abi, enter->number);
@@ -91,8 +91,8 @@ static void take_enter(struct pairing *pairing, const struct record_enter *enter
         add_descriptors(pairing, enter, NULL);
         send(pairing, record_in(&pairing->out));
     }
-    if (pairing->names && task->role >= ROLE_CLONE)
-        descriptor_names_enter(pairing->names, task->role, enter);
+    if (pairing->names && changes_names(task->syscall))
+        descriptor_names_enter(pairing->names, task->syscall, enter);
 }
 
 /* For a call that seccomp denied, that was under way at the start, or whose enter was lost. */
@@ -103,7 +103,7 @@ static bool make_up_enter(struct pairing *pairing, const struct task *task,
     const struct chunk *args = record_find_chunk(&exit->header, CHUNK_RAW);
     bool has_new_registers =
         exit->result == 0 &&
-        (traits->role == ROLE_EXECUTE || traits->role == ROLE_FORK || traits->role == ROLE_CLONE);
+        syscall_has_role(syscall_find(exit->abi, exit->number), ROLE_EXECUTES | ROLE_FORKS);
     struct record_enter enter = {.header = exit->header, .number = exit->number, .abi = exit->abi};
 
     if (!args || !traits->watcher || exit->number < 0 || has_new_registers)
@@ -122,7 +122,7 @@ static bool is_its_exit(const struct pairing *pairing, const struct task *task,
 {
     const struct chunk *args = record_find_chunk(&exit->header, CHUNK_RAW);
 
-    if (!task->is_in_call || task->role == ROLE_EXECUTE || task->role == ROLE_SIGRETURN)
+    if (!task->is_in_call || syscall_has_role(task->syscall, ROLE_EXECUTES | ROLE_TAKES_STACK))
         return task->is_in_call;
     if (exit->number != task->enter.number)
         return false;
@@ -144,10 +144,10 @@ static void take_exit(struct pairing *pairing, const struct record_exit *raw)
     if (exit.abi != ABI_NATIVE)
         exit.result = (int32_t)exit.result;
     task->is_in_call = false;
-    if (task->role == ROLE_EXECUTE)
+    if (syscall_has_role(task->syscall, ROLE_EXECUTES))
         task->process->executing_tid = 0;
-    if (pairing->names && task->role >= ROLE_CLONE)
-        descriptor_names_exit(pairing->names, task->role, &task->enter, exit.result,
+    if (pairing->names && changes_names(task->syscall))
+        descriptor_names_exit(pairing->names, task->syscall, &task->enter, exit.result,
                               &task->paths.first);
     if (!task->is_shown)
         return;

@@ -1,7 +1,6 @@
 #include "source/perf/syscalls/paths.h"
 
 #include "abi/table.h"
-#include "base/affix.h"
 
 static void place(struct text *out, const struct record_enter *enter, unsigned argument,
                   const void *path, size_t length)
@@ -30,10 +29,9 @@ static unsigned list_path_arguments(const struct record_enter *enter,
 /* These pass both lookups as arguments of one C call. */
 bool call_paths_need_order(const struct record_enter *enter)
 {
-    const struct syscall *syscall = syscall_find(enter->abi, enter->number);
     unsigned arguments[SYSCALL_ARGS];
 
-    return syscall && (starts_with(syscall->name, "rename") || strstr(syscall->name, "link")) &&
+    return syscall_has_role(syscall_find(enter->abi, enter->number), ROLE_LINKS) &&
            list_path_arguments(enter, arguments) == 2;
 }
 

@@ -54,10 +54,11 @@ static void follow_fork(struct pairing *pairing, const struct record_task *news)
     if (!pairing->names)
         return;
     descriptor_names_fork(pairing->names, news);
-    if (!parent || !parent->is_in_call || parent->role != ROLE_CLONE)
+    if (!parent || !parent->is_in_call || !syscall_has_role(parent->syscall, ROLE_FORKS) ||
+        parent->syscall->flags == NO_ARGUMENT)
         return;
 
-    uint64_t flags = parent->enter.args[0];
+    uint64_t flags = parent->enter.args[parent->syscall->flags];
 
     if ((flags & (CLONE_FILES | CLONE_FS)) != (flags & CLONE_THREAD ? CLONE_FILES | CLONE_FS : 0)) {
         descriptor_names_distrust(pairing->names, news->header.pid);

@@ -15,38 +15,6 @@ enum {
 #define IP_REGISTER (ABI_NATIVE == ABI_AARCH64 ? UINT64_C(1) << 32 : 0x100)
 #define ARGUMENT_REGISTERS (ABI_NATIVE == ABI_AARCH64 ? 0 : 0x7007e)
 
-static const struct {
-    const char *name;
-    enum call_role role;
-} roles[] = {
-    {"execve", ROLE_EXECUTE},
-    {"execveat", ROLE_EXECUTE},
-    {"exit", ROLE_EXIT},
-    {"exit_group", ROLE_EXIT_GROUP},
-    {"fork", ROLE_FORK},
-    {"vfork", ROLE_FORK},
-    {"clone3", ROLE_FORK},
-    {"rt_sigreturn", ROLE_SIGRETURN},
-    {"sigreturn", ROLE_SIGRETURN},
-    {"clone", ROLE_CLONE},
-    {"unshare", ROLE_UNSHARE},
-    {"open", ROLE_OPEN},
-    {"openat", ROLE_OPEN_AT},
-    {"openat2", ROLE_OPEN_HOW},
-    {"close", ROLE_CLOSE},
-    {"close_range", ROLE_CLOSE_RANGE},
-    {"dup", ROLE_DUP},
-    {"dup2", ROLE_DUP2},
-    {"dup3", ROLE_DUP3},
-    {"fcntl", ROLE_FCNTL},
-    {"fcntl64", ROLE_FCNTL},
-    {"ioctl", ROLE_IOCTL},
-    {"chdir", ROLE_CHANGE_DIRECTORY},
-    {"fchdir", ROLE_CHANGE_DIRECTORY},
-    {"setns", ROLE_CHANGE_DIRECTORY},
-    {"pivot_root", ROLE_CHANGE_DIRECTORY},
-};
-
 static bool can_run_here(enum abi abi)
 {
     const enum abi native = ABI_NATIVE;
@@ -54,11 +22,12 @@ static bool can_run_here(enum abi abi)
     return abi == native || abi == (native == ABI_X86_64 ? ABI_I386 : ABI_OTHER);
 }
 
-static bool is_followed(const struct backend_facts *facts, enum call_role role)
+static bool is_followed(const struct backend_facts *facts, const struct syscall *syscall)
 {
-    if (role == ROLE_EXIT || role == ROLE_EXIT_GROUP)
+    if (syscall_has_role(syscall, ROLE_NEVER_RETURNS))
         return facts->config->wants.signals;
-    return role == ROLE_EXECUTE || (role >= ROLE_CLONE && facts->names_descriptors);
+    return syscall_has_role(syscall, ROLE_EXECUTES) ||
+           (facts->names_descriptors && changes_names(syscall));
 }
 
 static bool is_same_stack(const struct stack_request *a, const struct stack_request *b)
@@ -79,7 +48,7 @@ static int assign_watchers(struct backend_facts *facts, struct stack_request *st
             const struct stack_request *stack = selector ? &selector->stack : &no_stack;
             size_t index = 0;
 
-            if (!selector && !is_followed(facts, facts->calls[abi][number].role))
+            if (!selector && !is_followed(facts, syscall_find(abi, number)))
                 continue;
             while (index < *count && !is_same_stack(&stacks[index], stack))
                 index++;
@@ -104,8 +73,8 @@ static bool watches(const struct backend_facts *facts, uint16_t watcher, int32_t
             return true;
         /* These return under the number -1. */
         if (!watcher && number == SYSCALL_NUMBERS)
-            for (size_t other = 0; other < SYSCALL_NUMBERS; other++)
-                if (facts->calls[abi][other].role == ROLE_SIGRETURN &&
+            for (int32_t other = 0; other < SYSCALL_NUMBERS; other++)
+                if (syscall_has_role(syscall_find(abi, other), ROLE_TAKES_STACK) &&
                     facts->calls[abi][other].watcher)
                     return true;
     }
@@ -159,14 +128,6 @@ int watch_syscalls(struct perf_event_list *events, struct backend_facts *facts, 
     struct stack_request stacks[MAX_WATCHERS];
     size_t count = 0;
 
-    for (enum abi abi = 0; abi < ABI_COUNT; abi++) {
-        for (size_t i = 0; i < ARRAY_SIZE(roles); i++) {
-            int32_t number = syscall_number(abi, roles[i].name);
-
-            if (number >= 0 && number < SYSCALL_NUMBERS)
-                facts->calls[abi][number].role = (uint8_t)roles[i].role;
-        }
-    }
     if (assign_watchers(facts, stacks, &count, error) < 0)
         return error_result(error);
     for (size_t i = 0; i < count; i++) {
