@@ -5,7 +5,7 @@
 #include "selection/selection.h"
 
 /*
- * Adds to `scope->excluded` the processes that carry what is written to `output_fd` (a pipe's
+ * Adds to `scope->excluded` the processes that relay what is written to `output_fd` (a pipe's
  * readers, a terminal, tmux, sshd), if the selected events would feed on it. Names them in a
  * notice. Leaves alone those in `scope->pids`.
  */

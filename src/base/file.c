@@ -12,7 +12,7 @@
 #include "base/text.h"
 
 enum {
-    LARGEST_FILE = 256 << 20
+    MAX_FILE_SIZE = 256 << 20
 };
 
 int file_open_regular(int directory, const char *path)
@@ -46,7 +46,7 @@ static char *read_to_end(int fd, size_t *length)
 
         got = TEMP_FAILURE_RETRY(read(fd, text_reserve(&text, room), room));
         text.length += got > 0 ? (size_t)got : 0;
-    } while (got > 0 && text.length <= LARGEST_FILE);
+    } while (got > 0 && text.length <= MAX_FILE_SIZE);
     if (got != 0) {
         errno = got > 0 ? EFBIG : errno;
         text_free(&text);

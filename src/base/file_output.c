@@ -17,7 +17,7 @@ enum {
     MAX_LINKS = 40
 };
 
-struct walk {
+struct path_walk {
     int directory;
     char rest[PATH_MAX]; /* relative to `directory` */
     unsigned links;
@@ -38,7 +38,7 @@ static int no_follow(int directory)
 }
 
 /* If `name` is a link, puts its target in front of `after` and returns 1. */
-static int expand_link(struct walk *walk, const char *name, const char *after)
+static int expand_link(struct path_walk *walk, const char *name, const char *after)
 {
     int link = openat(walk->directory, name, O_PATH | no_follow(walk->directory) | O_CLOEXEC);
     char target[PATH_MAX];
@@ -64,7 +64,7 @@ static int expand_link(struct walk *walk, const char *name, const char *after)
 }
 
 /* Leaves only the last component in `rest`. */
-static int walk_to_parent(struct walk *walk)
+static int walk_to_parent(struct path_walk *walk)
 {
     for (;;) {
         char name[PATH_MAX];
@@ -94,7 +94,7 @@ static int walk_to_parent(struct walk *walk)
     }
 }
 
-static int keep_as_old(const struct walk *walk)
+static int keep_as_old(const struct path_walk *walk)
 {
     char old[PATH_MAX + 4];
     struct stat status;
@@ -106,8 +106,8 @@ static int keep_as_old(const struct walk *walk)
     return renameat(walk->directory, walk->rest, walk->directory, old) == 0 ? 0 : -errno;
 }
 
-static int open_last(struct walk *walk, const char *path, enum existing_file existing, mode_t mode,
-                     struct error *error)
+static int open_last(struct path_walk *walk, const char *path, enum existing_file existing,
+                     mode_t mode, struct error *error)
 {
     int result = walk->directory < 0 ? -errno : walk_to_parent(walk);
 
@@ -136,7 +136,7 @@ static int open_last(struct walk *walk, const char *path, enum existing_file exi
 int file_open_output(const char *path, enum existing_file existing, mode_t mode,
                      struct error *error)
 {
-    struct walk walk = {0};
+    struct path_walk walk = {0};
 
     if (strcmp(path, "-") == 0) {
         int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);

@@ -27,13 +27,13 @@ static bool would_feed(const struct selection *selection)
 
 void feedback_exclude(struct scope *scope, const struct selection *selection, int output_fd)
 {
-    struct id_list carriers = {0};
+    struct id_list relays = {0};
     struct text names = {0};
 
     if (would_feed(selection))
-        carriers_find(output_fd, scope->command, &carriers);
-    for (size_t i = 0; i < carriers.count; i++) {
-        uint32_t pid = carriers.ids[i];
+        relays_find(output_fd, scope->command, &relays);
+    for (size_t i = 0; i < relays.count; i++) {
+        uint32_t pid = relays.ids[i];
         char comm[COMM_SIZE] = "";
 
         if (id_list_has(&scope->pids, pid) || id_list_has(&scope->excluded, pid))
@@ -48,5 +48,5 @@ void feedback_exclude(struct scope *scope, const struct selection *selection, in
         notice("leaving out what carries this output: %s; -o FILE or -p PID brings them in",
                text_string(&names));
     text_free(&names);
-    id_list_free(&carriers);
+    id_list_free(&relays);
 }

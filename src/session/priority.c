@@ -7,7 +7,7 @@
 #include "proc/task.h"
 
 #define STARVED_AFTER (20 * NS_PER_MS)
-/* A backlog that outlasts this is more than weft can handle, and must not hog a CPU. */
+/* If a backlog outlasts this although weft gets the CPU, weft leaves the real-time class. */
 #define HOGGING_AFTER (250 * NS_PER_MS)
 
 void priority_raise(struct priority *priority)

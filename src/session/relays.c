@@ -12,7 +12,7 @@
 
 #define SETTLING_TIME (300 * NS_PER_MS)
 
-/* Where a carrier sends what it reads. */
+/* Where a relay sends what it reads. */
 enum route {
     TO_STANDARD_OUTPUT = 1,
     TO_PIPES = 2,
@@ -22,7 +22,7 @@ enum route {
     TO_DISPLAY = 32,
 };
 
-/* Following every descriptor of every carrier would leave out processes that carry nothing. */
+/* Following every descriptor of every relay would leave out processes that relay nothing. */
 static const struct {
     const char *comm_glob;
     enum route routes;
@@ -36,22 +36,22 @@ static const struct {
     {"socat", TO_STANDARD_OUTPUT | TO_NETWORK | TO_CLIENTS},
 };
 
-struct search {
+struct relay_search {
     struct open_files all;
     struct socket_lookup *sockets;
     uint32_t command;
     struct id_list found;
-    struct id_list terminal_owners; /* those of them that were reached through a terminal */
+    struct id_list terminal_owners; /* the relays that hold a terminal's master side */
 };
 
-static void describe_socket(struct search *search, const struct open_file *file,
+static void describe_socket(struct relay_search *search, const struct open_file *file,
                             struct socket_details *socket)
 {
     socket_describe(search->sockets,
                     &(struct socket_place){file->pid, file->pid, file->fd, file->id}, socket);
 }
 
-static bool is_display_server(struct search *search, const struct open_file *file)
+static bool is_display_server(struct relay_search *search, const struct open_file *file)
 {
     struct socket_details socket;
 
@@ -68,7 +68,8 @@ static bool only_stores(uint32_t pid)
     return proc_read_comm(pid, comm) && strcmp(comm, "systemd") == 0;
 }
 
-static void add_readers(struct search *search, const struct open_file *end, bool displays_only)
+static void add_readers(struct relay_search *search, const struct open_file *end,
+                        bool displays_only)
 {
     for (size_t i = 0; i < search->all.count; i++) {
         const struct open_file *file = &search->all.files[i];
@@ -83,7 +84,7 @@ static void add_readers(struct search *search, const struct open_file *end, bool
     }
 }
 
-static void follow_socket(struct search *search, struct open_file file, enum route routes)
+static void follow_socket(struct relay_search *search, struct open_file file, enum route routes)
 {
     struct socket_details socket;
 
@@ -97,7 +98,7 @@ static void follow_socket(struct search *search, struct open_file file, enum rou
     add_readers(search, &file, socket.info.family == AF_UNIX && !(routes & TO_CLIENTS));
 }
 
-static void follow(struct search *search, struct open_file file, enum route routes)
+static void follow(struct relay_search *search, struct open_file file, enum route routes)
 {
     if (!file.is_writable)
         return;
@@ -111,7 +112,7 @@ static void follow(struct search *search, struct open_file file, enum route rout
     }
 }
 
-static enum route routes_of(const struct search *search, uint32_t pid)
+static enum route routes_of(const struct relay_search *search, uint32_t pid)
 {
     char comm[COMM_SIZE] = "";
 
@@ -125,7 +126,7 @@ static enum route routes_of(const struct search *search, uint32_t pid)
     return TO_STANDARD_OUTPUT;
 }
 
-static void search_from(struct search *search, const struct open_file *output)
+static void search_from(struct relay_search *search, const struct open_file *output)
 {
     const enum route anywhere = TO_PIPES | TO_TERMINALS | TO_NETWORK | TO_CLIENTS;
 
@@ -170,7 +171,7 @@ static bool are_same(const struct id_list *a, const struct id_list *b)
 }
 
 /* The shell may still be starting the rest of the pipeline, and holding its pipes meanwhile. */
-static void search_until_settled(struct search *search, const struct open_file *output)
+static void search_until_settled(struct relay_search *search, const struct open_file *output)
 {
     uint64_t deadline = clock_now() + SETTLING_TIME;
 
@@ -187,20 +188,20 @@ static void search_until_settled(struct search *search, const struct open_file *
     }
 }
 
-void carriers_find(int fd, uint32_t command, struct id_list *carriers)
+void relays_find(int fd, uint32_t command, struct id_list *relays)
 {
     struct open_file output;
 
     if (!proc_is_ours() || !open_file_describe((uint32_t)getpid(), fd, &output))
         return;
 
-    struct search search = {.sockets = socket_lookup_new(), .command = command};
+    struct relay_search search = {.sockets = socket_lookup_new(), .command = command};
 
     search_from(&search, &output);
     if (output.kind == CHANNEL_PIPE)
         search_until_settled(&search, &output);
     for (size_t i = 0; i < search.found.count; i++)
-        id_list_add(carriers, search.found.ids[i]);
+        id_list_add(relays, search.found.ids[i]);
     id_list_free(&search.found);
     socket_lookup_free(search.sockets);
 }

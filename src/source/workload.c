@@ -31,9 +31,9 @@ static char *find_program(const char *name, struct error *error)
 
     if (!failure)
         return xstrdup(name);
-    for (const char *folder = search ? search : "/bin:/usr/bin"; folder && !is_path && *name;) {
-        int length = (int)strcspn(folder, ":");
-        char *path = xasprintf("%.*s/%s", length ? length : 1, length ? folder : ".", name);
+    for (const char *dir = search ? search : "/bin:/usr/bin"; dir && !is_path && *name;) {
+        int length = (int)strcspn(dir, ":");
+        char *path = xasprintf("%.*s/%s", length ? length : 1, length ? dir : ".", name);
         int problem = check_program(path);
 
         if (!problem)
@@ -41,7 +41,7 @@ static char *find_program(const char *name, struct error *error)
         if (problem == EACCES && access(path, F_OK) == 0)
             failure = EACCES;
         free(path);
-        folder = folder[length] ? folder + length + 1 : NULL;
+        dir = dir[length] ? dir + length + 1 : NULL;
     }
     error_format(error, failure, "cannot run '%s': %s", name,
                  failure == ENOENT && !is_path ? "no such command on PATH" : strerror(failure));

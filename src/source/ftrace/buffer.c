@@ -20,7 +20,7 @@
 #define MEASURE_INTERVAL (100 * NS_PER_MS)
 
 enum {
-    LONGEST_MARKER = 64 << 10,
+    MAX_MARKER_LENGTH = 64 << 10,
 };
 
 struct cpu_buffer {
@@ -32,7 +32,7 @@ struct cpu_buffer {
 };
 
 struct ftrace_buffer {
-    struct tracing_folder folder;
+    struct tracing_folder dir;
     struct cpu_buffer *cpus;
     size_t cpu_count;
     struct ftrace_clock clock;
@@ -42,7 +42,7 @@ struct ftrace_buffer {
     struct record header; /* of `message`; its type is 0 while there is none */
 };
 
-static int check_options(const struct tracing_folder *folder, struct error *error)
+static int check_options(const struct tracing_folder *dir, struct error *error)
 {
     static const char *const needed[] = {
         "context-info", "nolatency-format",  "noraw",           "nohex", "nobin",
@@ -50,7 +50,7 @@ static int check_options(const struct tracing_folder *folder, struct error *erro
 
     for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
         bool is_off = starts_with(needed[i], "no");
-        char *value = file_read(NULL, "%s/options/%s", folder->path, needed[i] + (is_off ? 2 : 0));
+        char *value = file_read(NULL, "%s/options/%s", dir->path, needed[i] + (is_off ? 2 : 0));
         bool is_wrong = value && (*value == '0') != is_off;
 
         free(value);
@@ -61,7 +61,7 @@ static int check_options(const struct tracing_folder *folder, struct error *erro
                              needed[i]);
     }
 
-    char *is_on = file_read(NULL, "%s/tracing_on", folder->path);
+    char *is_on = file_read(NULL, "%s/tracing_on", dir->path);
 
     if (is_on && *is_on == '0')
         notice("ftrace is turned off, so there are no markers until 1 is written to tracing_on");
@@ -74,20 +74,20 @@ static int open_for_cpu(const struct ftrace_buffer *buffer, uint32_t cpu, const 
     char path[48];
 
     snprintf(path, sizeof(path), "per_cpu/cpu%u/%s", cpu, name);
-    return openat(buffer->folder.fd, path, O_RDONLY | O_CLOEXEC);
+    return openat(buffer->dir.fd, path, O_RDONLY | O_CLOEXEC);
 }
 
 struct ftrace_buffer *ftrace_buffer_open(const struct id_list *cpus, struct error *error)
 {
-    struct tracing_folder folder;
+    struct tracing_folder dir;
 
-    if (tracing_folder_open(&folder, error) < 0)
+    if (tracing_folder_open(&dir, error) < 0)
         return NULL;
 
     struct ftrace_buffer *buffer = xcalloc(1, sizeof(*buffer));
-    int result = check_options(&folder, error);
+    int result = check_options(&dir, error);
 
-    *buffer = (struct ftrace_buffer){.folder = folder, .stop_time = UINT64_MAX};
+    *buffer = (struct ftrace_buffer){.dir = dir, .stop_time = UINT64_MAX};
     for (size_t i = 0; i < cpus->count && result == 0; i++) {
         int fd = open_for_cpu(buffer, cpus->ids[i], "stats");
 
@@ -115,7 +115,7 @@ void ftrace_buffer_free(struct ftrace_buffer *buffer)
         if (buffer->cpus[i].lines)
             fclose(buffer->cpus[i].lines);
     }
-    tracing_folder_close(&buffer->folder);
+    tracing_folder_close(&buffer->dir);
     text_free(&buffer->message);
     text_free(&buffer->record);
     free(buffer->enabled_events);
@@ -228,7 +228,7 @@ static void read_entries(struct ftrace_buffer *buffer, struct cpu_buffer *cpu,
                 break;
             if (is_new(cpu, line.stamp, &same_stamp))
                 begin_message(buffer, &line);
-        } else if (buffer->header.type && buffer->message.length < LONGEST_MARKER &&
+        } else if (buffer->header.type && buffer->message.length < MAX_MARKER_LENGTH &&
                    !starts_with(text, "CPU:")) {
             text_printf(&buffer->message, "\n%s", text);
         }
@@ -242,9 +242,9 @@ static void refresh(struct ftrace_buffer *buffer)
 {
     if (clock_now() - buffer->measured < MEASURE_INTERVAL)
         return;
-    buffer->clock = ftrace_clock_measure(&buffer->folder, buffer->cpus[0].stats_fd);
+    buffer->clock = ftrace_clock_measure(&buffer->dir, buffer->cpus[0].stats_fd);
     free(buffer->enabled_events);
-    buffer->enabled_events = file_read(NULL, "%s/set_event", buffer->folder.path);
+    buffer->enabled_events = file_read(NULL, "%s/set_event", buffer->dir.path);
     buffer->measured = clock_now();
 }
 

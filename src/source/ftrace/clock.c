@@ -9,7 +9,7 @@
 #include "source/ftrace/line.h"
 
 enum {
-    TRIALS = 32,
+    CLOCK_SAMPLES = 32,
 };
 
 static const char *after(const char *text, const char *label)
@@ -38,9 +38,9 @@ struct ftrace_stats ftrace_stats_read(int fd)
     return stats;
 }
 
-struct ftrace_clock ftrace_clock_measure(const struct tracing_folder *folder, int stats_fd)
+struct ftrace_clock ftrace_clock_measure(const struct tracing_folder *dir, int stats_fd)
 {
-    char *names = file_read(NULL, "%s/trace_clock", folder->path);
+    char *names = file_read(NULL, "%s/trace_clock", dir->path);
     bool is_ours = names && strstr(names, "[mono]");
     int64_t least = INT64_MIN, most = INT64_MAX;
 
@@ -48,7 +48,7 @@ struct ftrace_clock ftrace_clock_measure(const struct tracing_folder *folder, in
     if (is_ours)
         return (struct ftrace_clock){.counts_time = true};
     /* Each read gives the time at some moment within it, rounded to microseconds. */
-    for (int trial = 0; trial < TRIALS; trial++) {
+    for (int i = 0; i < CLOCK_SAMPLES; i++) {
         uint64_t before = clock_now();
         struct ftrace_stats stats = ftrace_stats_read(stats_fd);
         uint64_t later = clock_now();

@@ -1,4 +1,4 @@
-/* Markers are of the whole machine. A perf reader without events tells which tasks are in scope. */
+/* ftrace holds every task's markers. A perf reader without events tells which are in scope. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -25,25 +25,25 @@ static struct marker_source *marker_source_of(struct source *source)
 }
 
 /* Sources also report the siblings of a thread, and children that are not followed. */
-static bool joins_scope(const struct scope_stage *stage, const struct record_task *news)
+static bool joins_scope(const struct scope_stage *stage, const struct record_task *change)
 {
     const struct scope *scope = stage->scope;
 
     if (scope->system_wide)
         return true;
-    if (news->change == TASK_FORKED)
+    if (change->change == TASK_FORKED)
         return !scope->no_inherit;
-    return !scope->tids.count || id_list_has(&scope->tids, news->header.tid) ||
-           id_list_has(&scope->pids, news->header.pid);
+    return !scope->tids.count || id_list_has(&scope->tids, change->header.tid) ||
+           id_list_has(&scope->pids, change->header.pid);
 }
 
-static void follow_task(struct scope_stage *stage, const struct record_task *news)
+static void follow_task(struct scope_stage *stage, const struct record_task *change)
 {
-    const struct record *task = &news->header;
+    const struct record *task = &change->header;
 
-    if (news->change == TASK_EXITED || news->change == TASK_GONE)
+    if (change->change == TASK_EXITED || change->change == TASK_GONE)
         free(map_remove(&stage->pids, task->tid));
-    else if (joins_scope(stage, news))
+    else if (joins_scope(stage, change))
         free(map_put(&stage->pids, task->tid, xmemdup(&task->pid, sizeof(task->pid))));
 }
 

@@ -15,7 +15,7 @@ static long options_for(const struct source_config *config)
 
     if (!config->scope->no_inherit)
         options |= PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
-    /* Without a tracer the filter fails every selected call, which is worse than an end. */
+    /* Without a tracer the filter fails every selected call, so kill the tracee instead. */
     if (config->seccomp)
         options |= PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
     return options;
@@ -81,7 +81,7 @@ static int seize(struct tracees *tracees, const struct source_config *config, ui
     return 0;
 }
 
-/* It has ended, or an attached thread started it and the kernel has attached it for us. */
+/* Whether the thread has exited, or was attached by the kernel as the child of a tracee. */
 static bool needs_no_seizing(uint32_t tid)
 {
     struct proc_status status;

@@ -96,7 +96,7 @@ void reporter_identify(struct reporter *reporter, struct tracee *tracee)
     }
 }
 
-struct mapping_sieve {
+struct mapping_filter {
     struct stage stage;
     struct record_queue *queue;
     struct map before, *after;
@@ -104,12 +104,12 @@ struct mapping_sieve {
 
 static void pass_new_mapping(struct stage *stage, const struct record *record)
 {
-    struct mapping_sieve *sieve = CONTAINER_OF(stage, struct mapping_sieve, stage);
+    struct mapping_filter *filter = CONTAINER_OF(stage, struct mapping_filter, stage);
     uint64_t key = hash_bytes(record + 1, record->size - sizeof(*record), 0);
 
-    if (!map_get(&sieve->before, key))
-        queue_add(sieve->queue, record);
-    map_put(sieve->after, key, sieve->queue);
+    if (!map_get(&filter->before, key))
+        queue_add(filter->queue, record);
+    map_put(filter->after, key, filter->queue);
 }
 
 void reporter_update_mappings(struct reporter *reporter, struct tracee *tracee)
@@ -119,19 +119,19 @@ void reporter_update_mappings(struct reporter *reporter, struct tracee *tracee)
     if (!reporter->config->mappings || !reporter->has_proc || process->mappings_are_current)
         return;
 
-    struct mapping_sieve sieve = {{.accept = pass_new_mapping},
-                                  reporter->queue,
-                                  process->sent_mappings,
-                                  &process->sent_mappings};
+    struct mapping_filter filter = {{.accept = pass_new_mapping},
+                                    reporter->queue,
+                                    process->sent_mappings,
+                                    &process->sent_mappings};
 
     process->sent_mappings = (struct map){0};
-    proc_seed_mappings(reporter_begin(reporter, tracee, RECORD_MAPPING), SEED_CODE, &sieve.stage);
-    map_free(&sieve.before, NULL);
+    proc_seed_mappings(reporter_begin(reporter, tracee, RECORD_MAPPING), SEED_CODE, &filter.stage);
+    map_free(&filter.before, NULL);
     /* Under a seccomp filter, mmap may pass without a stop. */
     process->mappings_are_current = !reporter->config->seccomp;
 }
 
-/* Untraced, such a signal would have been dropped when it was sent. */
+/* The kernel delivers an ignored signal only to a task that is traced. */
 static bool is_ignored(const struct reporter *reporter, const struct tracee *tracee, int signal)
 {
     uint64_t bit = UINT64_C(1) << (signal - 1);
@@ -147,7 +147,7 @@ static bool is_ignored(const struct reporter *reporter, const struct tracee *tra
 void report_signal(struct reporter *reporter, struct tracee *tracee, int signal, uint16_t flags)
 {
     const struct capture_wants *wants = &reporter->config->wants;
-    struct __ptrace_syscall_info place;
+    struct __ptrace_syscall_info info;
 
     if (!reporter_shows(reporter, tracee) || !wants->signals ||
         (!flags && !wants->ignored_signals && is_ignored(reporter, tracee, signal)))
@@ -161,9 +161,9 @@ void report_signal(struct reporter *reporter, struct tracee *tracee, int signal,
     record->abi = ABI_NATIVE;
     if (!flags && ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, record->info) < 0)
         return;
-    if (wants->ip && ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(place), &place) > 0)
+    if (wants->ip && ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(info), &info) > 0)
         record_add_chunk(&reporter->record,
-                         (struct chunk){.kind = CHUNK_IP, .address = place.instruction_pointer},
+                         (struct chunk){.kind = CHUNK_IP, .address = info.instruction_pointer},
                          NULL);
     reporter_send(reporter);
 }
@@ -172,7 +172,7 @@ void report_task(struct reporter *reporter, struct tracee *tracee, struct record
 {
     if (!reporter_shows(reporter, tracee))
         return;
-    /* The id of one that has been reaped may be another's already. */
+    /* The id of a reaped task may already belong to another. */
     if (change.change != TASK_EXITED)
         reporter_identify(reporter, tracee);
 

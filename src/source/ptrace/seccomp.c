@@ -10,18 +10,20 @@
 #include "selection/selection.h"
 #include "source/ptrace/registers.h"
 
-struct program {
+struct seccomp_program {
     struct sock_filter steps[BPF_MAXINSNS];
     uint16_t count;
 };
 
-static void emit(struct program *program, uint16_t code, uint32_t operand, uint8_t skip_if_true)
+static void emit(struct seccomp_program *program, uint16_t code, uint32_t operand,
+                 uint8_t skip_if_true)
 {
     program->steps[program->count++] = (struct sock_filter){code, skip_if_true, 0, operand};
 }
 
 /* Two steps for each run of numbers that are treated alike. */
-static void emit_abi(struct program *program, const struct selection *selection, enum abi abi)
+static void emit_abi(struct seccomp_program *program, const struct selection *selection,
+                     enum abi abi)
 {
     emit(program, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0);
     for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++) {
@@ -36,7 +38,7 @@ static void emit_abi(struct program *program, const struct selection *selection,
     }
 }
 
-static int load(struct program *program)
+static int load(struct seccomp_program *program)
 {
     struct sock_fprog filter = {program->count, program->steps};
 
@@ -47,7 +49,7 @@ static int load(struct program *program)
 
 int ptrace_seccomp_install(const void *selection)
 {
-    struct program program = {.count = 0};
+    struct seccomp_program program = {.count = 0};
 
     emit(&program, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch), 0);
     for (enum abi abi = 0; abi <= ABI_OTHER; abi++) {

@@ -1,7 +1,7 @@
 /*
  * The ptrace source. A tracee belongs to the thread that attached to it, so one thread does all
- * the tracing. Its end is the detach: the kernel lets every task go on as it was, without
- * interrupting a blocked call, and does the same if weft is killed.
+ * the tracing. weft detaches by ending that thread: the kernel lets every task go on as it was,
+ * without interrupting a blocked call, and does the same if weft is killed.
  */
 #include <errno.h>
 #include <stdatomic.h>
@@ -43,7 +43,7 @@ static void change_phase(struct ptrace_source *self, enum phase phase)
     if (phase == PHASE_REPORTING) {
         tracer_begin_reporting(&self->tracer);
     } else {
-        /* What has already happened still belongs to the trace. */
+        /* Stops that are already pending still belong to the trace. */
         tracer_step(&self->tracer, false);
         self->tracer.reporter.is_on = false;
     }
@@ -115,7 +115,7 @@ static int drain(struct source *source, struct stage *out, uint64_t *complete,
     return 0;
 }
 
-/* One that has ended counts no longer, even if the tracer has yet to hear of it. */
+/* A task that has exited is dead even if the tracer has not collected its status yet. */
 static bool is_alive(uint32_t tid)
 {
     siginfo_t info = {0};
@@ -179,7 +179,7 @@ static void prepare_signals(void)
     struct sigaction child;
 
     sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = ignore_signal}, NULL);
-    /* Otherwise each stop also raises a signal. */
+    /* Without SA_NOCLDSTOP every ptrace stop would also raise SIGCHLD. */
     sigaction(SIGCHLD, NULL, &child);
     child.sa_flags |= SA_NOCLDSTOP;
     sigaction(SIGCHLD, &child, NULL);

@@ -13,7 +13,7 @@
 #define POLLING_TIME (60 * NS_PER_US)
 
 enum {
-    LONGEST_POLL_INTERVAL = 1023,
+    MAX_POLL_INTERVAL = 1023,
     SYSCALL_TRAP = SIGTRAP | 0x80,
     OWN_TASKS = __WALL | __WNOTHREAD,
 };
@@ -154,7 +154,7 @@ static struct resumption take_stop(struct tracer *tracer, struct tracee *tracee,
     return (struct resumption){running_on(tracer, tracee).request, is_delivery ? signal : 0};
 }
 
-/* Returns false, and leaves the task stopped, if it is unknown so far. */
+/* Returns false, and leaves the task stopped, if no fork event has announced the task yet. */
 static bool handle(struct tracer *tracer, struct task_stop stop)
 {
     struct resumption resumption = {PTRACE_DETACH, 0};
@@ -179,7 +179,7 @@ static bool handle(struct tracer *tracer, struct task_stop stop)
     return true;
 }
 
-/* Its parent may have been killed before it could report the fork. */
+/* Adds a new task whose parent was killed before it could report the fork. */
 static void adopt(struct tracer *tracer, uint32_t tid)
 {
     struct proc_status status = {.pid = tid};
@@ -196,13 +196,13 @@ static void adopt(struct tracer *tracer, uint32_t tid)
     queue_leave(tracer->reporter.queue);
 }
 
-static void release_strangers(struct tracer *tracer, bool parents_may_be_gone)
+static void handle_early_stops(struct tracer *tracer, bool parents_may_be_gone)
 {
-    for (size_t i = tracer->stranger_count; i-- > 0;) {
+    for (size_t i = tracer->early_stop_count; i-- > 0;) {
         if (parents_may_be_gone)
-            adopt(tracer, tracer->strangers[i].tid);
-        if (handle(tracer, tracer->strangers[i]) || parents_may_be_gone)
-            tracer->strangers[i] = tracer->strangers[--tracer->stranger_count];
+            adopt(tracer, tracer->early_stops[i].tid);
+        if (handle(tracer, tracer->early_stops[i]) || parents_may_be_gone)
+            tracer->early_stops[i] = tracer->early_stops[--tracer->early_stop_count];
     }
 }
 
@@ -237,7 +237,7 @@ static pid_t wait_for_stop(struct tracer *tracer, int *status)
             return tid;
     }
     tracer->waits_until_poll = tracer->poll_interval;
-    tracer->poll_interval = MIN(tracer->poll_interval * 2 + 1, (uint32_t)LONGEST_POLL_INTERVAL);
+    tracer->poll_interval = MIN(tracer->poll_interval * 2 + 1, (uint32_t)MAX_POLL_INTERVAL);
     return waitpid(-1, status, OWN_TASKS);
 }
 
@@ -269,9 +269,9 @@ bool tracer_step(struct tracer *tracer, bool may_block)
 
         any_ended |= !WIFSTOPPED(stop.status) || event_of(stop.status) == PTRACE_EVENT_EXEC;
         if (stop.tid && !handle(tracer, stop))
-            *ARRAY_PUSH(tracer->strangers, tracer->stranger_count) = stop;
+            *ARRAY_PUSH(tracer->early_stops, tracer->early_stop_count) = stop;
     }
-    release_strangers(tracer, any_ended);
+    handle_early_stops(tracer, any_ended);
     return any_left;
 }
 
@@ -294,5 +294,5 @@ void tracer_destroy(struct tracer *tracer)
     reporter_destroy(&tracer->reporter);
     tracees_free(&tracer->tracees);
     free(tracer->batch);
-    free(tracer->strangers);
+    free(tracer->early_stops);
 }

@@ -21,12 +21,12 @@ class Feedback(support.Case):
         return self.command(*support.OWN_NAMESPACE, "sh", "-e", "script",
                             env={**os.environ, "NO_COLOR": "1", "SHELL": "/bin/sh"}).stdout
 
-    def check(self, output, carriers):
+    def check(self, output, relays):
         """Exactly those are named, none of them has a line, and other processes have."""
         notice = re.search(r"leaving out what carries this output: (.*?);", output)
         self.assertTrue(notice, output[:2000])
         named = notice[1].split(", ")
-        self.assertEqual(sorted(name.rpartition("/")[0] for name in named), sorted(carriers))
+        self.assertEqual(sorted(name.rpartition("/")[0] for name in named), sorted(relays))
         pids = {name.rpartition("/")[2] for name in named}
         self.assertEqual(pids & set(re.findall(r"/(\d+) +(?:read|write|\.\.\.)", output)), set())
         self.assertIn('"late\\n"', output)
@@ -50,7 +50,7 @@ class Feedback(support.Case):
         output = self.run_script(f"{support.TRACE} -a -e chdir sh -c 'cd /usr' 2>&1 | cat")
         self.assertRegex(output, r"\A.*chdir\(filename: /usr\) = 0\n\Z")
 
-    def test_a_file_has_no_carriers(self):
+    def test_a_file_has_no_relays(self):
         output = self.run_script(f"{TRACE} -o out {WORK} 2>&1 | cat; cat out")
         self.assertNotIn("leaving out", output)
         self.assertIn('"late\\n"', output)

@@ -31,7 +31,7 @@ void queue_enter(struct record_queue *queue);
 void queue_leave(struct record_queue *queue);
 void queue_add(struct record_queue *queue, const struct record *record);
 
-/* Locks out the producer; or gives up after a moment, if that is held up by a task's memory. */
+/* Locks out the producer. Fails after 20 ms, as when the producer waits for a tracee's page. */
 bool queue_try_lock(struct record_queue *queue);
 void queue_unlock(struct record_queue *queue);
 

@@ -4,4 +4,4 @@
 #include "base/parse.h"
 
 /* Adds their pids, nearest first. Never adds this process, or `command`. */
-void carriers_find(int fd, uint32_t command, struct id_list *carriers);
+void relays_find(int fd, uint32_t command, struct id_list *relays);

@@ -14,8 +14,8 @@ struct tracer {
 
     struct task_stop *batch;
     size_t batch_count;
-    struct task_stop *strangers; /* new tasks that stopped before their parent told of them */
-    size_t stranger_count;
+    struct task_stop *early_stops; /* new tasks that stopped before their parent told of them */
+    size_t early_stop_count;
     uint32_t poll_interval, waits_until_poll;
 
     bool command_was_reaped;
