@@ -1,13 +1,12 @@
 #include "base/writer.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/thread.h"
 
 enum {
     BATCH_SIZE = 256 * 1024,
@@ -83,19 +82,6 @@ static void *write_queue(void *argument)
     return NULL;
 }
 
-/* The thread takes no signals, so a closed pipe or a size limit is an error from write(). */
-static bool start_thread(struct writer *writer)
-{
-    sigset_t all;
-    sigset_t previous;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    bool started = pthread_create(&writer->thread, NULL, write_queue, writer) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return started;
-}
-
 struct writer *writer_new(int fd, const char *name, size_t queue_limit)
 {
     struct writer *writer = xcalloc(1, sizeof(*writer));
@@ -145,9 +131,9 @@ bool writer_flush(struct writer *writer)
     pthread_mutex_lock(&writer->lock);
     if (writer->text.length) {
         enqueue(writer);
-        /* Started late, so that a command is forked from a single thread. */
+        /* The thread starts late, so that a command is forked from a single thread. */
         if (!writer->threaded && !writer->closing)
-            writer->threaded = start_thread(writer);
+            writer->threaded = thread_start(&writer->thread, write_queue, writer) == 0;
         if (!writer->threaded)
             write_first(writer);
     }

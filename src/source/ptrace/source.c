@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/thread.h"
 #include "source/ptrace/attach.h"
 #include "source/ptrace/tracer.h"
 
@@ -53,11 +54,11 @@ static void change_phase(struct ptrace_source *self, enum phase phase)
 static void *run_tracer(void *argument)
 {
     struct ptrace_source *self = argument;
-    sigset_t blocked;
+    sigset_t wake;
 
-    sigfillset(&blocked);
-    sigdelset(&blocked, WAKE_SIGNAL);
-    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    sigemptyset(&wake);
+    sigaddset(&wake, WAKE_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &wake, NULL);
     self->thread_id = gettid();
     if (attach_targets(&self->tracer.tracees, self->config, &self->attach_error) == 0) {
         self->reached = PHASE_ATTACHED;
@@ -214,7 +215,7 @@ struct source *ptrace_source_open(const struct source_config *config, struct err
     };
     prepare_signals();
 
-    int code = pthread_create(&self->thread, NULL, run_tracer, self);
+    int code = thread_start(&self->thread, run_tracer, self);
 
     if (code)
         error_format(&self->attach_error, code, "cannot start a thread: %s; see 'ulimit -u'",
