@@ -10,8 +10,11 @@ enum option_type {
     OPTION_FLAG,         /* bool; also takes --no-NAME */
     OPTION_COUNT,        /* unsigned: how often it was given */
     OPTION_STRING,       /* const char *, into argv */
+    OPTION_NAME,         /* the same, without white space around it */
     OPTION_NUMBER,       /* uint64_t from `least` to `most` */
-    OPTION_MILLISECONDS, /* uint64_t, in nanoseconds */
+    OPTION_SIZE,         /* the same, in bytes */
+    OPTION_FREQUENCY,    /* the same, in hertz */
+    OPTION_MILLISECONDS, /* uint64_t, in nanoseconds; a bare number is milliseconds */
     OPTION_CHOICE,       /* an enum: the word's place in `value`, "a|b|c", plus `least` */
     OPTION_CALLBACK,     /* `parse` gets the address at `offset` */
 };

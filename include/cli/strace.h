@@ -46,9 +46,9 @@ struct strace_word {
     unsigned value;
 };
 
-/* Looks up the first `length` bytes of `text`. The message names `what` and lists the words. */
+/* The message names `what` and lists the words. */
 int strace_find_word(const struct strace_word *words, const char *what, const char *text,
-                     size_t length, unsigned *value, struct error *error);
+                     unsigned *value, struct error *error);
 
 /* "NAME=VALUE" sets a variable for the command, and "NAME" removes it. `change` is not copied. */
 void strace_change_environment(struct strace_settings *settings, const char *change);

@@ -65,6 +65,9 @@ struct selection {
 /* Adds one -e list. */
 int selection_add_list(struct selection *selection, const char *list, struct error *error);
 
+/* Puts the name in an item of -e into lower case, in place, but for what case matters in. */
+void selector_fold_name(char *name);
+
 /* Adds one selector, for the caller to adjust before it adds another. */
 struct selector *selection_add(struct selection *selection, enum selector_kind kind,
                                const char *text);

@@ -57,7 +57,7 @@ int errno_number(const char *name)
     const struct set_entry *entry = &set_entries[constant_set_find(ABI_NATIVE, "errno")->first];
 
     for (; entry->constant; entry++)
-        if (strcmp(all_constants[entry->constant].name, name) == 0)
+        if (strcasecmp(all_constants[entry->constant].name, name) == 0)
             return (int)all_constants[entry->constant].value;
     return audit_name_to_errno(name);
 }

@@ -116,8 +116,6 @@ static int refuse_name(const char *text, struct error *error)
 
     if (text[0] == '/' || strpbrk(text, "*?["))
         return error_set(error, EINVAL, "no syscall matches '%s'; 'weft list' shows them", text);
-    if (strchr(text, ' '))
-        return error_set(error, EINVAL, "unknown syscall '%s'; put commas between names", text);
     if (strchr(text, '='))
         return error_set(error, EINVAL,
                          "unknown syscall '%s'; 'weft strace' takes strace's -e NAME=SET", text);
@@ -177,6 +175,7 @@ int syscall_pattern_match(const char *pattern, const char *machine, struct sysca
                          "'%.20s...' is too long for a syscall: the limit is %d bytes", pattern,
                          PATTERN_LIMIT);
     snprintf(text, sizeof(text), "%s", pattern + may_be_absent);
+    typed_lower(text);
 
     char *width = strrchr(text, '@');
     bool only_32 = width && strcmp(width, "@32") == 0;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/parse.h"
 #include "base/suggest.h"
 
 const struct command *const all_commands[] = {
@@ -16,7 +17,7 @@ const struct command *command_find(const char *name, struct error *error)
     struct suggestions nearest = {.wanted = name};
 
     for (const struct command *const *command = all_commands; *command; command++) {
-        if (strcmp((*command)->name, name) == 0)
+        if (typed_equals(name, (*command)->name))
             return *command;
         suggestions_offer(&nearest, (*command)->name);
     }

@@ -81,45 +81,52 @@ static const struct binding *find_binding(const struct parser *parser, int code)
     return NULL;
 }
 
-/* The place of `word` in a list, or -1. */
-static int find_word(const char *list, const char *separator, const char *word)
+static bool is_unsupported(const struct command *command, const char *option)
 {
-    for (int index = 0; list && *list; index++) {
-        size_t length = strcspn(list, separator);
-
-        if (length == strlen(word) && strncmp(list, word, length) == 0)
-            return index;
-        list += length + (list[length] != '\0');
-    }
-    return -1;
+    FOR_EACH_WORD(word, command->unsupported)
+        if (strcmp(word, option) == 0)
+            return true;
+    return false;
 }
 
-static int apply_value(const struct binding *binding, const char *shown, const char *value,
-                       struct error *error)
+static int apply_quantity(const struct option_spec *spec, const char *shown, const char *value,
+                          uint64_t *number, struct error *error)
 {
-    const struct option_spec *spec = binding->spec;
-    uint64_t *number = binding->setting;
+    bool is_size = spec->type == OPTION_SIZE;
 
-    if (spec->type == OPTION_CHOICE) {
-        int index = find_word(spec->value, "|", value);
-
-        if (index < 0)
-            return error_set(error, EINVAL, "%s takes %s, not '%s'", shown, spec->value, value);
-        *(int *)binding->setting = index + (int)spec->least;
-    } else if (spec->type == OPTION_MILLISECONDS) {
-        if (!parse_milliseconds(value, number))
-            return error_set(error, EINVAL, "%s takes milliseconds, such as 10 or 0.5, not '%s'",
-                             shown, value);
-    } else if (!parse_unsigned(value, number) || *number < spec->least || *number > spec->most) {
+    if (spec->type == OPTION_MILLISECONDS) {
+        if (parse_duration(value, NS_PER_MS, number))
+            return 0;
         return error_set(error, EINVAL,
-                         "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", shown,
-                         spec->least, spec->most, value);
+                         "%s takes milliseconds, such as 10 or 0.5, or a time such as 200us or "
+                         "1.5s; not '%s'",
+                         shown, value);
     }
+
+    bool is_valid = is_size                          ? parse_size(value, 1, number)
+                    : spec->type == OPTION_FREQUENCY ? parse_frequency(value, number)
+                                                     : parse_count(value, number);
+
+    if (is_valid && *number >= spec->least && *number <= spec->most)
+        return 0;
+    return error_set(
+        error, EINVAL, "%s takes %sa whole number from %" PRIu64 " to %" PRIu64 ", not '%s'%s",
+        shown, is_size ? "a size such as 4K, or " : "", spec->least, spec->most, value,
+        !is_valid && strpbrk(value, ",.") ? "; write thousands without a separator" : "");
+}
+
+static int apply_choice(const struct option_spec *spec, const char *shown, const char *value,
+                        int *choice, struct error *error)
+{
+    int index = parse_choice(value, spec->value);
+
+    if (index < 0)
+        return error_set(error, EINVAL, "%s takes %s, not '%s'", shown, spec->value, value);
+    *choice = index + (int)spec->least;
     return 0;
 }
 
-static int apply(const struct binding *binding, const char *shown, const char *value,
-                 struct error *error)
+static int apply(const struct binding *binding, const char *shown, char *value, struct error *error)
 {
     switch (binding->spec->type) {
     case OPTION_FLAG:
@@ -131,10 +138,15 @@ static int apply(const struct binding *binding, const char *shown, const char *v
     case OPTION_STRING:
         *(const char **)binding->setting = value;
         return 0;
+    case OPTION_NAME:
+        *(const char **)binding->setting = typed_trim(value);
+        return 0;
+    case OPTION_CHOICE:
+        return apply_choice(binding->spec, shown, value ?: "", binding->setting, error);
     case OPTION_CALLBACK:
         return binding->spec->parse(binding->setting, value, error);
     default:
-        return apply_value(binding, shown, value ? value : "", error);
+        return apply_quantity(binding->spec, shown, value ?: "", binding->setting, error);
     }
 }
 
@@ -147,7 +159,7 @@ static struct suggestions find_nearest(const struct parser *parser, const char *
     for (size_t i = 0; i < parser->binding_count; i++) {
         const struct option_spec *spec = parser->bindings[i].spec;
 
-        if (spec->type == OPTION_CHOICE && find_word(spec->value, "|", word) >= 0 &&
+        if (spec->type == OPTION_CHOICE && parse_choice(word, spec->value) >= 0 &&
             nearest.count < SUGGESTION_COUNT)
             snprintf(nearest.names[nearest.count++], SUGGESTION_LENGTH, "--%s %.64s", spec->name,
                      word);
@@ -168,7 +180,7 @@ static int refuse(const struct parser *parser, const char *shown, struct error *
     const char *name = parser->command->name;
     const char *advice = is_long ? "" : parser->command->other_options ?: "";
 
-    if (find_word(parser->command->unsupported, " ", shown) >= 0)
+    if (is_unsupported(parser->command, shown))
         return error_set(error, ENOTSUP, "%s is not supported; 'weft %s --help' lists what is%s",
                          shown, name, advice);
     error_format(error, EINVAL, "unknown option '%s'", shown);
@@ -198,7 +210,7 @@ static int parse_words(const struct parser *parser, int argc, char **argv, const
         else
             snprintf(shown, sizeof(shown), "-%c", meant);
         /* An unsupported name must not pass as the abbreviation of another. */
-        if (!binding || find_word(parser->command->unsupported, " ", shown) >= 0)
+        if (!binding || is_unsupported(parser->command, shown))
             return refuse(parser, shown, error);
         if (code == ':')
             return error_set(error, EINVAL, "%s needs a value: %s %s", shown, shown,

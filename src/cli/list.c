@@ -6,6 +6,7 @@
 #include "abi/table.h"
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "base/parse.h"
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "source/perf/pmu.h"
@@ -218,14 +219,14 @@ static const struct {
 static bool list_group(struct listing *listing, const char *word)
 {
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-        if (strcmp(word, kinds[i].word) == 0 || strcmp(word, kinds[i].other_word) == 0) {
+        if (typed_equals(word, kinds[i].word) || typed_equals(word, kinds[i].other_word)) {
             kinds[i].list(listing);
             return true;
         }
     }
     for (const struct syscall_class *class = syscall_classes; *word == '%' && class->name;
          class ++) {
-        if (strcmp(word + 1, class->name) == 0) {
+        if (typed_equals(word + 1, class->name)) {
             listing->classes = class->bit;
             list_syscalls(listing);
             return true;
@@ -267,15 +268,17 @@ static int run(int argc, char **argv)
 
     /* Options may follow the words. */
     while ((rest = command_parse(&list_command, &verbose, argc, argv, &status)) && *rest) {
-        *ARRAY_PUSH(words, count) = *rest;
+        if (!typed_is_empty(*rest))
+            *ARRAY_PUSH(words, count) = *rest;
         argc -= (int)(rest - argv);
         argv = rest;
     }
     if (!count)
         *ARRAY_PUSH(words, count) = "*";
     for (size_t i = 0; rest && i < count; i++)
-        if (list_word(words[i], verbose, &error) < 0)
-            status = command_fail(&list_command, &error);
+        FOR_EACH_WORD(word, words[i])
+            if (list_word(word, verbose, &error) < 0)
+                status = command_fail(&list_command, &error);
     free(words);
     return status;
 }

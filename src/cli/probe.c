@@ -20,6 +20,8 @@ static int request(void *setting, enum probe_action action, const char *text, st
     if (first != action && !replaces)
         return error_set(error, EINVAL, "%s cannot be combined with %s", names[action],
                          names[first]);
+    if (text)
+        typed_trim((char *)text);
     *ARRAY_PUSH(settings->requests, settings->count) =
         (struct probe_request){action, text, settings->target.binary, settings->target.module};
     return text ? check_typography(text, error) : 0;
@@ -61,7 +63,7 @@ static int parse_binary(void *setting, const char *value, struct error *error)
 
 static int parse_module(void *setting, const char *value, struct error *error)
 {
-    return choose_target(setting, NULL, value, error);
+    return choose_target(setting, NULL, typed_trim((char *)value), error);
 }
 
 #define CALL(function) .type = OPTION_CALLBACK, .parse = function
@@ -97,8 +99,7 @@ static const struct option_spec others[] = {
     {0, "externs", NULL, "with --vars, show globals too", SET(OPTION_FLAG, variables.externs)},
     {0, "range", NULL, "with --vars, show where each is available",
      SET(OPTION_FLAG, variables.ranges)},
-    {0, "filter", "FILTER", "narrow --vars, --funcs or --list",
-     SET(OPTION_STRING, variables.filter)},
+    {0, "filter", "FILTER", "narrow --vars, --funcs or --list", SET(OPTION_NAME, variables.filter)},
     {0, "demangle", NULL, "with --funcs, show C++ names readably (the default)",
      SET(OPTION_FLAG, demangled)},
     {'q', "quiet", NULL, "do not report what was added or deleted", SET(OPTION_FLAG, quiet)},
@@ -122,7 +123,7 @@ static int take_words(struct probe_settings *settings, const char *words, struct
     if (!*words)
         return 0;
     if (last && !last->text) {
-        last->text = words;
+        last->text = typed_trim((char *)words);
         return check_typography(words, error);
     }
     if (last && last->action != PROBE_DELETE)

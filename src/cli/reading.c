@@ -33,26 +33,21 @@ struct name_gauge {
     size_t *width;
 };
 
-/* "12.5" as nanoseconds; nothing is 0. Returns the end. */
-static const char *read_seconds(const char *text, uint64_t *time)
+static bool parse_time_bound(const char *text, uint64_t *time)
 {
-    for (*time = 0; *text >= '0' && *text <= '9' && *time < UINT64_MAX / 11; text++)
-        *time = *time * 10 + (uint64_t)(*text - '0') * NS_PER_SECOND;
-    if (*text != '.')
-        return text;
-    for (uint64_t unit = NS_PER_SECOND / 10; *++text >= '0' && *text <= '9'; unit /= 10)
-        *time += (uint64_t)(*text - '0') * unit;
-    return text;
+    *time = 0;
+    return !text || typed_is_empty(text) || parse_duration(text, NS_PER_SECOND, time);
 }
 
 static int parse_times(void *setting, const char *value, struct error *error)
 {
     struct time_range *range = setting;
-    const char *rest = read_seconds(value, &range->start);
+    char *start = xstrndup(value, strcspn(value, ","));
+    bool is_valid =
+        parse_time_bound(start, &range->start) && parse_time_bound(strchr(value, ','), &range->end);
 
-    if (*rest == ',')
-        rest = read_seconds(rest + 1, &range->end);
-    if (*rest || (range->end && range->end < range->start))
+    free(start);
+    if (!is_valid || (range->end && range->end < range->start))
         return error_set(error, EINVAL,
                          "--time takes START,END in seconds as script shows them, such as "
                          "81.5,82; not '%s'",
@@ -81,15 +76,13 @@ static const struct option_spec rows[] = {
 
 const struct option_group reading_options = OPTION_GROUP("Input", rows);
 
-static bool is_listed(const char *list, const struct text *name)
+static bool is_listed(const char *list, struct text *comm)
 {
-    for (size_t length;; list += length + 1) {
-        length = strcspn(list, ",");
-        if (length == name->length && memcmp(list, name->data, length) == 0)
+    typed_trim((char *)text_string(comm));
+    FOR_EACH_PHRASE(name, list)
+        if (strcmp(name, comm->data) == 0)
             return true;
-        if (!list[length])
-            return false;
-    }
+    return false;
 }
 
 static bool is_chosen(struct chooser *chooser, const struct item *item)

@@ -33,7 +33,7 @@ static const struct option_spec file_rows[] = {
      .offset = AT(always_on)},
     {0, "sample-cpu", NULL, "keep each event's CPU (always on)", OPTION_FLAG,
      .offset = AT(always_on)},
-    {0, "string-limit", "N", "keep this many bytes of a syscall's buffer (32)", OPTION_NUMBER,
+    {0, "string-limit", "N", "keep this many bytes of a syscall's buffer (32)", OPTION_SIZE,
      AT(string_limit), 0, .most = LARGEST_STRING_LIMIT},
     {'q', "quiet", NULL, "do not say what was written", OPTION_FLAG, .offset = AT(quiet)},
     {'v', "verbose", NULL, "keep all that 'trace -v' shows; twice, say what weft found at start-up",
@@ -43,7 +43,7 @@ static const struct option_spec file_rows[] = {
 static const struct option_spec sampling_rows[] = {
     {0, "syscalls", NULL, "record syscalls even if -e names only events", OPTION_FLAG,
      .offset = AT(syscalls)},
-    {'F', "freq", "HZ", "sample clocks and counters this often", OPTION_NUMBER, AT(frequency), 1,
+    {'F', "freq", "HZ", "sample clocks and counters this often", OPTION_FREQUENCY, AT(frequency), 1,
      .most = INT32_MAX},
     {'c', "count", "N", "sample clocks and counters once in N", OPTION_NUMBER, AT(period), 1,
      .most = INT64_MAX},

@@ -1,8 +1,6 @@
 /* weft report: the events of a recording, ranked. */
 #include <errno.h>
-#include <stdlib.h>
 
-#include "base/alloc.h"
 #include "cli/reading.h"
 #include "selection/selection.h"
 #include "view/samples/report.h"
@@ -15,17 +13,9 @@ struct report_settings {
     bool plain_text;
 };
 
-static bool read_percent(const char *text, double *percent)
-{
-    char *end;
-
-    *percent = strtod(text, &end);
-    return end != text && !*end && *percent >= 0 && *percent <= 100;
-}
-
 static int parse_percent(void *setting, const char *value, struct error *error)
 {
-    if (read_percent(value, setting))
+    if (parse_percentage(value, setting))
         return 0;
     return error_set(error, EINVAL, "--percent-limit takes a number from 0 to 100, not '%s'",
                      value);
@@ -39,25 +29,18 @@ static int parse_keys(void *setting, const char *value, struct error *error)
 static int parse_tree_style(void *setting, const char *value, struct error *error)
 {
     struct report_options *table = setting;
-    char *copy = xstrdup(value);
-    int result = 0;
 
-    for (char *rest = copy; rest && result == 0;) {
-        const char *word = strsep(&rest, ",");
-
-        if (strcmp(word, "none") == 0 || strcmp(word, "graph") == 0)
-            table->hide_trees = *word == 'n';
-        else if (strcmp(word, "caller") == 0)
-            table->order = ORDER_CALLER;
-        else if (strcmp(word, "callee") == 0)
-            table->order = ORDER_CALLEE;
-        else if (!read_percent(word, &table->least_branch))
-            result =
-                error_set(error, EINVAL,
-                          "-g takes graph, none, caller, callee and a percentage, not '%s'", word);
+    FOR_EACH_WORD(word, value) {
+        if (parse_choice(word, "none|graph") >= 0)
+            table->hide_trees = typed_equals(word, "none");
+        else if (parse_choice(word, "caller|callee") >= 0)
+            table->order = typed_equals(word, "caller") ? ORDER_CALLER : ORDER_CALLEE;
+        else if (!typed_equals(word, "%") && !parse_percentage(word, &table->least_branch))
+            return error_set(error, EINVAL,
+                             "-g takes graph, none, caller, callee and a percentage, not '%s'",
+                             word);
     }
-    free(copy);
-    return result;
+    return 0;
 }
 
 static int invert(void *setting, UNUSED const char *value, UNUSED struct error *error)

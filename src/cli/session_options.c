@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -23,19 +22,20 @@ static const struct option_spec target_rows[] = {
      .parse = option_add_tasks},
     {'t', "tid", "TIDS", "trace these threads", OPTION_CALLBACK, AT(scope.tids),
      .parse = option_add_tasks},
-    {'u', "uid", "USER", "trace this user's tasks", OPTION_STRING, .offset = AT(user)},
+    {'u', "uid", "USER", "trace this user's tasks", OPTION_NAME, .offset = AT(user)},
     {'C', "cpu", "CPUS", "trace what runs on these CPUs", OPTION_CALLBACK, AT(scope.cpus),
      .parse = option_add_cpus},
     {'G', "cgroup", "CGROUP", "trace this cgroup and those in it", OPTION_STRING,
      .offset = AT(cgroup)},
-    {0, "container", "ID", "trace this container", OPTION_STRING, .offset = AT(container)},
+    {0, "container", "ID", "trace this container", OPTION_NAME, .offset = AT(container)},
     {0, "comm-filter", "GLOB", "only tasks whose name matches", OPTION_STRING,
      .offset = AT(scope.comm_glob)},
     {0, "filter-pids", "PIDS", "leave out these processes", OPTION_CALLBACK, AT(scope.excluded),
      .parse = option_add_tasks},
     {0, "no-inherit", NULL, "do not follow new threads and children", OPTION_FLAG,
      .offset = AT(scope.no_inherit)},
-    {'D', "delay", "MS", "start tracing after this long", OPTION_MILLISECONDS, .offset = AT(delay)},
+    {'D', "delay", "TIME", "start tracing after this long", OPTION_MILLISECONDS,
+     .offset = AT(delay)},
 };
 
 static int turn_syscalls_on(void *setting, UNUSED const char *value, UNUSED struct error *error)
@@ -52,13 +52,18 @@ static int turn_syscalls_off(void *setting, UNUSED const char *value, UNUSED str
 
 static int parse_faults(void *setting, const char *value, struct error *error)
 {
-    bool all = strcmp(value, "all") == 0;
+    bool major = false, minor = false, is_valid = !typed_is_empty(value);
 
-    if (!all && strcmp(value, "maj") != 0 && strcmp(value, "min") != 0)
+    FOR_EACH_WORD(word, value) {
+        is_valid &= parse_choice(word, "all|maj|min") >= 0;
+        major |= !typed_equals(word, "min");
+        minor |= !typed_equals(word, "maj");
+    }
+    if (!is_valid)
         return error_set(error, EINVAL, "-F takes all, maj or min, not '%s'", value);
-    if (all || strcmp(value, "maj") == 0)
+    if (major)
         selection_add(setting, SELECT_MAJOR_FAULTS, "majfault");
-    if (all || strcmp(value, "min") == 0)
+    if (minor)
         selection_add(setting, SELECT_MINOR_FAULTS, "minfault");
     return 0;
 }
@@ -84,7 +89,7 @@ static const struct option_spec event_rows[] = {
     {0, "marker", NULL, "show trace_marker and trace_printk output too", OPTION_CALLBACK,
      AT(selection), .parse = add_marker},
     {0, "methods", "STRUCT", "probe every function that takes a pointer to this struct",
-     OPTION_STRING, .offset = AT(methods)},
+     OPTION_NAME, .offset = AT(methods)},
     {'x', "exec", "BINARY", "with --methods: in this program or library, not in the kernel",
      OPTION_STRING, .offset = AT(methods_binary)},
     {0, "max-probes", "N", "with --methods: refuse to make more probes than this", OPTION_NUMBER,
@@ -98,12 +103,9 @@ static int parse_errno(struct id_list *errnos, const char *name, struct error *e
 
     if (!parse_unsigned(name, &number))
         number = (uint64_t)errno_number(name);
-    for (int other = 1; other <= LARGEST_ERRNO && !number; other++) {
-        if (errno_name(other) && strcasecmp(errno_name(other), name) == 0)
-            number = (uint64_t)other;
+    for (int other = 1; other <= LARGEST_ERRNO && !number; other++)
         if (errno_name(other))
             suggestions_offer(&nearest, errno_name(other));
-    }
     if (number && number <= LARGEST_ERRNO) {
         id_list_add(errnos, (uint32_t)number);
         return 0;
@@ -116,17 +118,16 @@ static int parse_errno(struct id_list *errnos, const char *name, struct error *e
 
 static int parse_errnos(void *setting, const char *value, struct error *error)
 {
-    char *copy = xstrdup(value);
-    int result = 0;
-
-    for (char *rest = copy; rest && result == 0;)
-        result = parse_errno(setting, strsep(&rest, ","), error);
-    free(copy);
-    return result;
+    if (typed_is_empty(value))
+        return parse_errno(setting, "", error);
+    FOR_EACH_WORD(name, value)
+        if (parse_errno(setting, name, error) < 0)
+            return error_result(error);
+    return 0;
 }
 
 static const struct option_spec narrowing_rows[] = {
-    {0, "duration", "MS", "only calls that take at least this long", OPTION_MILLISECONDS,
+    {0, "duration", "TIME", "only calls that take at least this long", OPTION_MILLISECONDS,
      .offset = AT(narrowing.least_duration)},
     {0, "failure", NULL, "only calls that fail", OPTION_FLAG,
      .offset = AT(narrowing.failures_only)},
@@ -136,9 +137,9 @@ static const struct option_spec narrowing_rows[] = {
      AT(narrowing), .parse = option_add_path},
     {0, "max-events", "N", "stop after this many", OPTION_NUMBER, AT(narrowing.most_events), 1,
      .most = INT64_MAX},
-    {0, "switch-on", "EVENT", "show nothing until this event", OPTION_STRING,
+    {0, "switch-on", "EVENT", "show nothing until this event", OPTION_NAME,
      .offset = AT(narrowing.switch_on)},
-    {0, "switch-off", "EVENT", "show nothing after this event", OPTION_STRING,
+    {0, "switch-off", "EVENT", "show nothing after this event", OPTION_NAME,
      .offset = AT(narrowing.switch_off)},
 };
 
@@ -146,7 +147,7 @@ static int parse_depth(void *setting, const char *value, struct error *error)
 {
     uint64_t depth;
 
-    if (!parse_unsigned(value, &depth) || depth > LARGEST_STACK_DEPTH)
+    if (!parse_count(value, &depth) || depth > LARGEST_STACK_DEPTH)
         return error_set(error, EINVAL, "--max-stack takes a whole number from 0 to %d, not '%s'",
                          LARGEST_STACK_DEPTH, value);
     ((struct stack_request *)setting)->depth = (uint32_t)depth;
@@ -176,7 +177,7 @@ static bool parse_ring_size(const char *text, uint64_t *bytes)
     uint64_t page = (uint64_t)getpagesize();
     uint64_t wanted;
 
-    if (!text || !*text)
+    if (!text || typed_is_empty(text))
         return true;
     if (!parse_size(text, page, &wanted) || !wanted || wanted > LARGEST_RING)
         return false;
@@ -193,7 +194,7 @@ static int parse_pages(void *setting, const char *value, struct error *error)
 
     strsep(&aux, ",");
 
-    bool valid = *value && parse_ring_size(ring, &settings->ring_bytes) &&
+    bool valid = !typed_is_empty(value) && parse_ring_size(ring, &settings->ring_bytes) &&
                  parse_ring_size(aux, &settings->aux_bytes);
 
     free(ring);
@@ -205,13 +206,6 @@ static int parse_pages(void *setting, const char *value, struct error *error)
     return 0;
 }
 
-static int parse_queue_size(void *setting, const char *value, struct error *error)
-{
-    if (!parse_size(value, 1, setting) || *(uint64_t *)setting == 0)
-        return error_set(error, EINVAL, "--queue-size takes a size such as 256M, not '%s'", value);
-    return 0;
-}
-
 static const struct option_spec machinery_rows[] = {
     {0, "backend", "bpf|perf|ptrace", "how to capture syscalls", OPTION_CHOICE, AT(backend),
      .least = BACKEND_BPF},
@@ -219,8 +213,8 @@ static const struct option_spec machinery_rows[] = {
      OPTION_FLAG, .offset = AT(seccomp)},
     {'m', "mmap-pages", "PAGES[,AUX_PAGES]", "the size of the kernel's buffers", OPTION_CALLBACK, 0,
      .parse = parse_pages},
-    {0, "queue-size", "SIZE", "how much output may wait for a slow reader (64M)", OPTION_CALLBACK,
-     AT(queue_bytes), .parse = parse_queue_size},
+    {0, "queue-size", "SIZE", "how much output may wait for a slow reader (64M)", OPTION_SIZE,
+     AT(queue_bytes), 1, .most = UINT64_MAX},
     {0, "snapshot", NULL, "let the AUX area overwrite itself, and read it on SIGUSR2", OPTION_FLAG,
      .offset = AT(snapshot)},
     {0, "tool_stats", NULL, "report ring use, queue depth and loss", OPTION_FLAG,

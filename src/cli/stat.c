@@ -33,14 +33,14 @@ static const struct option_spec target_rows[] = {
      .offset = AT(cgroup)},
     {'i', "no-inherit", NULL, "do not follow new threads and children", OPTION_FLAG,
      .offset = AT(counting.scope.no_inherit)},
-    {'D', "delay", "MS", "start counting after this long", OPTION_MILLISECONDS,
+    {'D', "delay", "TIME", "start counting after this long", OPTION_MILLISECONDS,
      .offset = AT(counting.delay)},
-    {0, "timeout", "MS", "stop counting after this long", OPTION_MILLISECONDS,
+    {0, "timeout", "TIME", "stop counting after this long", OPTION_MILLISECONDS,
      .offset = AT(counting.timeout)},
 };
 
 static const struct option_spec output_rows[] = {
-    {'I', "interval-print", "MS", "print the counts of each interval", OPTION_MILLISECONDS,
+    {'I', "interval-print", "TIME", "print the counts of each interval", OPTION_MILLISECONDS,
      .offset = AT(counting.interval)},
     {0, "interval-count", "N", "stop after this many intervals", OPTION_NUMBER,
      AT(counting.most_intervals), 1, .most = INT64_MAX},

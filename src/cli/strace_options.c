@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "base/affix.h"
 #include "cli/option_values.h"
 
 #define AT(field) offsetof(struct strace_settings, field)
@@ -65,8 +64,7 @@ static int add_variable(void *settings, const char *value, struct error *error U
 static int parse_precision(const char *value, unsigned *digits, struct error *error)
 {
     *digits = MICROSECOND_DIGITS;
-    return value ? strace_find_word(precisions, "a precision", value, strlen(value), digits, error)
-                 : 0;
+    return value ? strace_find_word(precisions, "a precision", value, digits, error) : 0;
 }
 
 static int set_relative(void *setting, const char *value, struct error *error)
@@ -92,18 +90,13 @@ static int set_clock(void *setting, const char *value, struct error *error)
     struct strace_options *lines = setting;
     unsigned clock = STRACE_CLOCK_DAY;
 
-    for (size_t length; value && *value; value += length + (value[length] == ',')) {
-        bool is_precision = starts_with(value, "precision:");
+    FOR_EACH_PHRASE(item, value) {
+        const char *precision = typed_after(item, "precision", ':');
+        const char *word = precision ?: typed_after(item, "format", ':') ?: item;
+        int result = strace_find_word(precisions, "a precision", word, &lines->clock_digits, error);
 
-        if (is_precision || starts_with(value, "format:"))
-            value = strchr(value, ':') + 1;
-        length = strcspn(value, ",");
-
-        int result =
-            strace_find_word(precisions, "a precision", value, length, &lines->clock_digits, error);
-
-        if (result < 0 && !is_precision)
-            result = strace_find_word(clocks, "a time format", value, length, &clock, error);
+        if (result < 0 && !precision)
+            result = strace_find_word(clocks, "a time format", word, &clock, error);
         if (result < 0)
             return result;
     }
@@ -120,7 +113,7 @@ static int set_hex(void *setting, const char *value, struct error *error)
                                                 {0}};
 
     value = value ? value : "all";
-    return strace_find_word(styles, "--strings-in-hex", value, strlen(value), setting, error);
+    return strace_find_word(styles, "--strings-in-hex", value, setting, error);
 }
 
 static int set_stacks(void *setting, const char *value, struct error *error)
@@ -128,12 +121,12 @@ static int set_stacks(void *setting, const char *value, struct error *error)
     static const struct strace_word kinds[] = {{"symbol", 1}, {"source", 2}, {0}};
 
     value = value ? value : "symbol";
-    return strace_find_word(kinds, "--stack-trace", value, strlen(value), setting, error);
+    return strace_find_word(kinds, "--stack-trace", value, setting, error);
 }
 
 static int set_order(void *setting, const char *value, struct error *error)
 {
-    return strace_find_word(columns, "-S", value, strlen(value), setting, error);
+    return strace_find_word(columns, "-S", value, setting, error);
 }
 
 static int set_columns(void *setting, const char *value, struct error *error)
@@ -143,17 +136,15 @@ static int set_columns(void *setting, const char *value, struct error *error)
     size_t count = 0;
 
     memset(table->columns, 0, sizeof(table->columns));
-    for (size_t length; *value; value += length + (value[length] == ',')) {
+    FOR_EACH_WORD(word, value) {
         unsigned column = COLUMN_NONE;
 
-        length = strcspn(value, ",");
-        if (strace_find_word(columns, "-U", value, length, &column, error) < 0)
+        if (strace_find_word(columns, "-U", word, &column, error) < 0)
             return error_result(error);
-        if (length == strlen("time") && column == COLUMN_TOTAL)
+        if (typed_equals(word, "time"))
             column = COLUMN_PERCENT;
         if (seen & 1U << column)
-            return error_set(error, EINVAL, "-U takes each column once, so not '%.*s' here",
-                             (int)length, value);
+            return error_set(error, EINVAL, "-U takes each column once, so not '%s' here", word);
         seen |= 1U << column;
         table->columns[count++] = column;
     }
@@ -169,7 +160,7 @@ static const struct option_spec startup_rows[] = {
      OPTION_COUNT, .offset = AT(follow)},
     {'E', "env", "VAR[=VALUE]", "set or remove a variable for the command", OPTION_CALLBACK,
      .parse = add_variable},
-    {'u', "user", "USER", "run the command as this user, or as UID:GID", OPTION_STRING,
+    {'u', "user", "USER", "run the command as this user, or as UID:GID", OPTION_NAME,
      .offset = AT(user.name)},
     {0, "backend", "bpf|perf|ptrace", "how to capture syscalls; ptrace never loses one",
      OPTION_CHOICE, AT(session.backend), .least = BACKEND_BPF},
@@ -207,7 +198,7 @@ static const struct option_spec format_rows[] = {
      .offset = AT(separately)},
     {'a', "columns", "COLUMN", "align results in this column (40)", OPTION_NUMBER, AT(lines.column),
      .most = LARGEST_COLUMN},
-    {'s', "string-limit", "N", "show this much of each string and array (32)", OPTION_NUMBER,
+    {'s', "string-limit", "N", "show this much of each string and array (32)", OPTION_SIZE,
      AT(string_limit), .most = INT32_MAX},
     {'v', "no-abbrev", NULL, "show all of structs, and the environment", OPTION_CALLBACK,
      .parse = set_abbrev},

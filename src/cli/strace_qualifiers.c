@@ -84,15 +84,15 @@ static const struct strace_word descriptor_details[] = {
 static const struct strace_word process_details[] = {{"comm", 1}, {0}};
 
 int strace_find_word(const struct strace_word *words, const char *what, const char *text,
-                     size_t length, unsigned *value, struct error *error)
+                     unsigned *value, struct error *error)
 {
     for (const struct strace_word *word = words; word->name; word++) {
-        if (strlen(word->name) == length && strncasecmp(word->name, text, length) == 0) {
+        if (typed_equals(text, word->name)) {
             *value = word->value;
             return 0;
         }
     }
-    error_format(error, EINVAL, "%s does not support '%.*s'; it takes", what, (int)length, text);
+    error_format(error, EINVAL, "%s does not support '%s'; it takes", what, text);
     for (const struct strace_word *word = words; word->name; word++)
         if (word == words || word->value != word[-1].value)
             error_append(error, "%s %s", word == words ? "" : ",", word->name);
@@ -102,20 +102,20 @@ int strace_find_word(const struct strace_word *words, const char *what, const ch
 /* A set without its '!', "all" and "none", which come down to `inverted`. */
 struct set {
     const char *name;
-    char *items; /* NULL after the last */
+    const char *items; /* or NULL */
     bool inverted;
 };
 
-static int parse_words(struct set *set, const struct strace_word *words, unsigned *bits,
+static int parse_words(const struct set *set, const struct strace_word *words, unsigned *bits,
                        struct error *error)
 {
     unsigned all = 0;
 
     *bits = 0;
-    for (const char *item; (item = strsep(&set->items, ","));) {
+    FOR_EACH_WORD(item, set->items) {
         unsigned bit = 0;
 
-        if (strace_find_word(words, set->name, item, strlen(item), &bit, error) < 0)
+        if (strace_find_word(words, set->name, item, &bit, error) < 0)
             return error_result(error);
         *bits |= bit;
     }
@@ -125,12 +125,12 @@ static int parse_words(struct set *set, const struct strace_word *words, unsigne
     return 0;
 }
 
-static int parse_syscalls(struct set *set, struct syscall_set *syscalls, struct error *error)
+static int parse_syscalls(const struct set *set, struct syscall_set *syscalls, struct error *error)
 {
     struct syscall_set named;
 
     memset(syscalls, set->inverted, sizeof(*syscalls));
-    for (const char *item; (item = strsep(&set->items, ","));) {
+    FOR_EACH_WORD(item, set->items) {
         if (syscall_pattern_match(item, NULL, &named, error) < 0)
             return error_result(error);
         for (size_t abi = 0; abi <= ABI_OTHER; abi++)
@@ -158,11 +158,11 @@ static int signal_number(const char *text)
     return 0;
 }
 
-static int parse_hidden_signals(struct set *set, uint64_t *hidden, struct error *error)
+static int parse_hidden_signals(const struct set *set, uint64_t *hidden, struct error *error)
 {
     uint64_t named = 0;
 
-    for (const char *item; (item = strsep(&set->items, ","));) {
+    FOR_EACH_WORD(item, set->items) {
         int number = signal_number(item);
 
         if (!number)
@@ -237,28 +237,30 @@ int strace_qualify(struct strace_settings *settings, const char *name, const cha
 {
     unsigned qualifier = 0;
 
-    if (strace_find_word(qualifiers, "-e", name, strlen(name), &qualifier, error) < 0)
+    if (strace_find_word(qualifiers, "-e", name, &qualifier, error) < 0)
         return error_result(error);
     if (qualifier == TRACE) {
         settings->trace = text;
         return 0;
     }
 
-    size_t negations = strspn(text, "!");
-    char *items = xstrdup(text + negations);
-    bool is_all = strcmp(items, "all") == 0;
-    struct set set = {name, is_all || strcmp(items, "none") == 0 ? NULL : items,
-                      negations % 2 != is_all};
-    int result = apply(settings, qualifier, &set, error);
+    struct set set = {name, text, false};
 
-    free(items);
-    return result;
+    for (; *set.items && strchr("!" WORD_SEPARATORS, *set.items); set.items++)
+        set.inverted ^= *set.items == '!';
+    if (!*set.items)
+        return error_set(error, EINVAL, "%s has an empty set; give its items, 'all' or 'none'",
+                         name);
+    set.inverted ^= typed_equals(set.items, "all");
+    if (parse_choice(set.items, "all|none") >= 0)
+        set.items = NULL;
+    return apply(settings, qualifier, &set, error);
 }
 
 int strace_qualify_expression(struct strace_settings *settings, const char *expression,
                               struct error *error)
 {
-    size_t length = strspn(expression, "abcdefghijklmnopqrstuvwxyz-");
+    size_t length = strcspn(expression, "=/:"); /* Those of terms and probes come after / or :. */
 
     if (expression[length] != '=')
         return strace_qualify(settings, "trace", expression, error);

@@ -5,6 +5,7 @@
 
 #include "abi/constants.h"
 #include "abi/nodes.h"
+#include "base/parse.h"
 #include "base/suggest.h"
 #include "filter/binding.h"
 
@@ -135,6 +136,33 @@ static void describe_unknown(const struct expression *expression, const struct n
         error_append(error, "; a string goes between quotes");
 }
 
+static bool is_known(const struct expression *expression, const struct node *name,
+                     const struct selection *selection)
+{
+    bool known = find_uses(expression, name, selection, NULL).is_field;
+
+    for (enum abi abi = 0; abi < ABI_COUNT && !known; abi++)
+        known = binding_constant(name->text, abi).kind != OPERAND_ABSENT;
+    return known;
+}
+
+/* Respells a name that means nothing as typed: as a field in lower case, or else as a constant. */
+static void settle_case(const struct expression *expression, const struct node *name,
+                        const struct selection *selection)
+{
+    char *text = (char *)name->text;
+
+    if (is_known(expression, name, selection))
+        return;
+    typed_lower(text);
+    if (find_uses(expression, name, selection, NULL).is_field)
+        return;
+    for (char *at = text; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    if (!is_known(expression, name, selection))
+        memcpy(text, expression->source + name->start, name->text_length);
+}
+
 /* Returns whether the name is at fault. */
 static bool describe_fault(const struct expression *expression, const struct node *name,
                            const struct selection *selection, struct error *error)
@@ -191,6 +219,12 @@ static void warn_of_surprise(const struct node *name)
 int check_syscall_filter(const struct expression *expression, const struct selection *selection,
                          struct error *error)
 {
+    /* COMM first, since it makes text of the word that it is compared with. */
+    for (size_t i = 0; i < expression->name_count; i++)
+        if (strcasecmp(expression->names[i]->text, "comm") == 0)
+            settle_case(expression, expression->names[i], selection);
+    for (size_t i = 0; i < expression->name_count; i++)
+        settle_case(expression, expression->names[i], selection);
     for (size_t i = 0; i < expression->name_count; i++) {
         const struct node *name = expression->names[i];
 

@@ -75,6 +75,33 @@ static struct operand fixed_operand(const struct event_rule *rule, const struct 
     return binding_constant(name->text, ABI_NATIVE);
 }
 
+static bool respell(const struct node *name, const char *as)
+{
+    bool is_same = strcasecmp(name->text, as) == 0;
+
+    if (is_same)
+        memcpy((char *)name->text, as, name->text_length);
+    return is_same;
+}
+
+/* Respells a name that means nothing as typed, if it is a field or a value's name in another case.
+ */
+static void settle_case(const struct event_rule *rule, const struct node *name)
+{
+    if (field_of(rule, name->text) || fixed_operand(rule, name).kind != OPERAND_ABSENT ||
+        respell(name, "comm") || respell(name, "common_pid") || respell(name, "common_cpu"))
+        return;
+    for (size_t i = 0; rule->format && i < rule->format->field_count; i++) {
+        const struct event_field *field = &rule->format->fields[i];
+
+        if (respell(name, field->name))
+            return;
+        for (size_t j = 0; j < field->name_count; j++)
+            if (respell(name, field->names[j].name))
+                return;
+    }
+}
+
 static struct operand look_up(struct evaluator *evaluator, const struct node *name)
 {
     const struct event_match *match = CONTAINER_OF(evaluator, struct event_match, evaluator);
@@ -110,8 +137,10 @@ static struct event_rule *make_rule(struct event_match *match, const struct even
         rule->format = event_format_parse(chunk_data(format), format->length);
     if (rule->filter) {
         rule->fixed = xcalloc(rule->filter->name_count + 1, sizeof(*rule->fixed));
-        for (size_t i = 0; i < rule->filter->name_count; i++)
+        for (size_t i = 0; i < rule->filter->name_count; i++) {
+            settle_case(rule, rule->filter->names[i]);
             rule->fixed[i] = fixed_operand(rule, rule->filter->names[i]);
+        }
     }
     map_put(&match->rules, type->id, rule);
     return rule;

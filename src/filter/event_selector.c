@@ -9,6 +9,7 @@
 enum fit {
     FIT_NONE,
     FIT_AS_SWITCH,
+    FIT_IN_ANOTHER_CASE,
     FIT_BY_NAME,
     FIT_AS_MAKER,
 };
@@ -29,11 +30,30 @@ static enum fit fit_of_probe(const char *text, const struct event_type *type, bo
     return fit;
 }
 
+/* Probes are named after symbols, so a recording may hold two that differ only in case. */
+static enum fit fit_of_tracepoint(const struct selector *selector, const struct event_type *type,
+                                  bool replay)
+{
+    const struct chunk *format = record_find_chunk(type->definition, CHUNK_FORMAT);
+    const char *own = strchr(type->name, ':'), *wanted = strchr(selector->text, ':');
+
+    if (selector_matches_event(selector, type->name))
+        return FIT_BY_NAME;
+    if (!own || !wanted || fnmatch(selector->text, type->name, FNM_CASEFOLD) != 0)
+        return FIT_NONE;
+
+    bool is_probe = format && memmem(chunk_data(format), format->length, " __probe_", 9);
+
+    return replay && is_probe && fnmatch(wanted, own, 0) != 0 ? FIT_NONE : FIT_IN_ANOTHER_CASE;
+}
+
 static enum fit fit_of(const struct selector *selector, const struct event_type *type, bool replay)
 {
     switch (selector->kind) {
     case SELECT_PROBE:
         return fit_of_probe(selector->text, type, replay);
+    case SELECT_TRACEPOINT:
+        return fit_of_tracepoint(selector, type, replay);
     case SELECT_MAJOR_FAULTS:
         return type->kind == EVENT_MAJOR_FAULT ? FIT_BY_NAME : FIT_NONE;
     case SELECT_MINOR_FAULTS:
@@ -74,6 +94,6 @@ bool event_is_switch(const char *wanted, const struct event_type *type, bool rep
 {
     const struct selector by_name = {.kind = SELECT_TRACEPOINT, .text = (char *)wanted};
 
-    return wanted && (selector_matches_event(&by_name, type->name) ||
+    return wanted && (fit_of_tracepoint(&by_name, type, replay) != FIT_NONE ||
                       fit_of_probe(wanted, type, replay) != FIT_NONE);
 }

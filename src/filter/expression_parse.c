@@ -6,6 +6,7 @@
 
 #include "base/affix.h"
 #include "base/alloc.h"
+#include "base/parse.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
 
@@ -152,8 +153,9 @@ static struct node *parse_number(struct parser *parser)
 
     if (errno)
         return fail(parser, start, parser->at, "this number does not fit in 64 bits");
-    if (end != parser->source + parser->at)
-        return fail(parser, start, parser->at, "a number is written as 12, 0x1f or 0644");
+    if (end != parser->source + parser->at &&
+        !parse_size_in_filter(parser->source + start, parser->at - start, &number))
+        return fail(parser, start, parser->at, "a number is written as 12, 0x1f, 0644 or 4K");
 
     struct node *node = make_node(parser, NODE_NUMBER, start);
 
@@ -261,7 +263,7 @@ static struct node *parse_operand(struct parser *parser)
 static struct node *parse_glob(struct parser *parser)
 {
     char first = peek(parser);
-    size_t length = strcspn(parser->source + parser->at, " \t\n()&|");
+    size_t length = strcspn(parser->source + parser->at, WHITE_SPACE "()&|");
 
     if (first == '"' || first == '\'')
         return parse_quoted(parser);

@@ -32,7 +32,7 @@ static const struct value *latest(const struct value *value)
 static const struct value *find_named(const struct value *first, const char *name, size_t length)
 {
     FOR_EACH_VALUE(value, first)
-        if (value->name && strncmp(value->name, name, length) == 0 && !value->name[length])
+        if (value->name && strncasecmp(value->name, name, length) == 0 && !value->name[length])
             return value;
     return NULL;
 }

@@ -70,7 +70,7 @@ static bool is_counted_name(const struct selector *selector, const struct item *
         return call->syscall &&
                syscall_number(ABI_NATIVE, selectable_name(call->enter, "", buffer)) >= 0;
     return (selector->kind != SELECT_TRACEPOINT && selector->kind != SELECT_PROBE) ||
-           strcmp(selector->text, item->event_type->name) == 0;
+           strcasecmp(selector->text, item->event_type->name) == 0;
 }
 
 bool limits_take(struct limits *limits, const struct selector *selector, const struct item *item)

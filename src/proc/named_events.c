@@ -92,7 +92,8 @@ int attr_apply_modifiers(struct perf_event_attr *attr, const char *modifiers, st
 const struct named_event *named_event_find(const char *name)
 {
     for (const struct named_event *event = named_events; event->name; event++)
-        if (strcmp(event->name, name) == 0 || (event->alias && strcmp(event->alias, name) == 0))
+        if (strcasecmp(event->name, name) == 0 ||
+            (event->alias && strcasecmp(event->alias, name) == 0))
             return event;
     return NULL;
 }

@@ -1,13 +1,15 @@
 /* The syntax of an -e list. */
 #include "selection/selection.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "abi/syscall_pattern.h"
-#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/parse.h"
 #include "base/suggest.h"
@@ -15,7 +17,7 @@
 #include "proc/pmu.h"
 #include "tracefs/probe/selector.h"
 
-#define MODIFIERS "ukhIGHpPSDWe"
+#define MODIFIERS "ukUKhIGHpPSDWe"
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
 enum {
@@ -27,121 +29,184 @@ struct item_parts {
     char *name, *terms, *modifiers;
 };
 
+static const char *skip_space(const char *text)
+{
+    return text + strspn(text, WHITE_SPACE);
+}
+
 /* The length of the terms and modifiers that open at `slash` and end the item; or 0. */
-static size_t terms_length(const char *item, const char *slash)
+static size_t terms_length(const char *item, const char *slash, bool is_probe)
 {
     const char *close = strchr(slash + 1, '/');
-    bool may_be_pmu = slash > item && strspn(item, WORD_CHARACTERS ".") == (size_t)(slash - item);
+    bool may_be_pmu =
+        slash > item && strspn(item, WORD_CHARACTERS "." WHITE_SPACE) == (size_t)(slash - item);
 
     if (!close)
         return 0;
 
     const char *end = close + 1 + (may_be_pmu ? strspn(close + 1, MODIFIERS ":") : 0);
-    size_t key = strspn(slash + 1, WORD_CHARACTERS);
+    const char *key = slash + 1 + strspn(slash + 1, WORD_SEPARATORS);
 
-    if (*end && *end != ',')
+    if (is_probe ? !strchr(",", *skip_space(end)) : !strchr(WORD_SEPARATORS, *end))
         return 0;
-    if (!may_be_pmu && slash[1 + key] != '=' && close != slash + 1)
+    if (!may_be_pmu && *skip_space(key + strspn(key, WORD_CHARACTERS)) != '=' && close != slash + 1)
         return 0;
     return (size_t)(end - slash);
 }
 
-/* Cuts the first item off `*list`, which becomes NULL after the last. */
+/* White space ends an item, but not in "sched: sched_switch" or "read /nr=3/". */
+static bool is_inner_space(const char *item, const char *space)
+{
+    const char *next = skip_space(space);
+
+    return strchr(":%!", space[-1]) || *next == ':' || *next == '@' ||
+           (*next == '/' && terms_length(item, next, false));
+}
+
+/* Cuts the first item off `*list`, which starts with one. A probe's spaces are its own. */
 static struct item_parts split_item(char **list)
 {
-    struct item_parts parts = {*list + strspn(*list, " \t\r\n"), NULL, NULL};
-    char *place = parts.name;
+    struct item_parts parts = {*list, NULL, NULL};
+    bool is_probe = probe_selector_is_one(parts.name);
+    char *at = parts.name;
 
-    for (int depth = 0; *place && (*place != ',' || depth > 0); place++) {
-        size_t length = *place == '/' ? terms_length(parts.name, place) : 0;
+    for (int depth = 0; *at && (*at != ',' || depth > 0); at++) {
+        if (!is_probe && strchr(WHITE_SPACE, *at)) {
+            if (!is_inner_space(parts.name, at))
+                break;
+            typed_trim(at--);
+            continue;
+        }
+
+        size_t length = *at == '/' ? terms_length(parts.name, at, is_probe) : 0;
 
         if (length) {
-            *place = '\0';
-            parts.terms = place + 1;
+            *at = '\0';
+            parts.terms = at + 1;
             parts.modifiers = strchr(parts.terms, '/');
             *parts.modifiers++ = '\0';
-            place += length;
+            at += length;
             break;
         }
-        depth += (*place == '(' || *place == '{') - (*place == ')' || *place == '}');
+        depth += (*at == '(' || *at == '{') - (*at == ')' || *at == '}');
     }
-    *list = *place ? place + 1 : NULL;
-    *place = '\0';
-    while (!parts.terms && place > parts.name && strchr(" \t\r\n", place[-1]))
-        *--place = '\0';
+    *list = at + strspn(at, WORD_SEPARATORS);
+    *at = '\0';
+    typed_trim(parts.name);
     return parts;
 }
 
 int stack_request_parse(struct stack_request *request, const char *text, struct error *error)
 {
+    char method[LIST_ITEM_SIZE] = "";
+    char *rest = (char *)text;
     uint64_t size = 0;
 
-    if (strcmp(text, "fp") == 0) {
+    typed_list_next(&rest, WORD_SEPARATORS, method);
+    if (typed_equals(text, "fp")) {
         request->method = CALL_GRAPH_FP;
         return 0;
     }
-    if (strcmp(text, "dwarf") != 0 && !starts_with(text, "dwarf,"))
+    if (!typed_equals(method, "dwarf"))
         return error_set(error, EINVAL, "a call graph is 'fp', 'dwarf' or 'dwarf,SIZE', not '%s'",
                          text);
-    if (text[5] && (!parse_size(text + 6, 1, &size) || size < 8 || size > LARGEST_STACK_COPY + 8))
+    rest += strspn(rest, WORD_SEPARATORS);
+    if (*rest && (!parse_size(rest, 1, &size) || size < 8 || size > LARGEST_STACK_COPY + 8))
         return error_set(error, EINVAL, "the stack copy takes from 8 to %d bytes, not '%s'",
-                         LARGEST_STACK_COPY, text + 6);
+                         LARGEST_STACK_COPY, rest);
     request->method = CALL_GRAPH_DWARF;
     request->copy_size = (uint32_t)MIN(ALIGN8(size), LARGEST_STACK_COPY);
     return 0;
 }
 
-static int parse_count(const char *term, uint64_t least, uint64_t most, uint64_t *count,
-                       struct error *error)
+static int refuse_range(const char *term, uint64_t least, uint64_t most, struct error *error)
 {
-    if (!parse_unsigned(strchr(term, '=') + 1, count) || *count < least || *count > most)
-        return error_set(error, EINVAL, "'%s' takes a whole number from %" PRIu64 " to %" PRIu64,
-                         term, least, most);
-    return 0;
+    return error_set(error, EINVAL, "'%s' takes a whole number from %" PRIu64 " to %" PRIu64, term,
+                     least, most);
 }
 
-/* Returns 1 for a term that is weft's own. */
+/* Returns 1 for a term that is weft's own, and 0 for one that is the event's. */
 static int apply_term(struct selector *selector, const char *term, struct error *error)
 {
-    uint64_t depth = 0;
-    int result = 0;
+    const char *value;
+    uint64_t number;
 
-    if (starts_with(term, "nr=")) {
-        result = parse_count(term, 1, INT64_MAX, &selector->most, error);
-    } else if (starts_with(term, "max-stack=")) {
-        result = parse_count(term, 0, LARGEST_STACK_DEPTH, &depth, error);
-        selector->stack.depth = (uint32_t)depth;
-        selector->no_stack = depth == 0;
-    } else if (strcmp(term, "call-graph=no") == 0) {
-        selector->no_stack = true;
-    } else if (starts_with(term, "call-graph=")) {
-        result = stack_request_parse(&selector->stack, strchr(term, '=') + 1, error);
-    } else if (starts_with(term, "stack-size=")) {
-        result = parse_count(term, 8, LARGEST_STACK_COPY, &depth, error);
-        selector->stack.copy_size = (uint32_t)ALIGN8(depth);
-    } else {
-        return 0;
+    if ((value = typed_after(term, "nr", '='))) {
+        if (!parse_count(value, &selector->most) || !selector->most || selector->most > INT64_MAX)
+            return refuse_range(term, 1, INT64_MAX, error);
+    } else if ((value = typed_after(term, "max-stack", '='))) {
+        if (!parse_count(value, &number) || number > LARGEST_STACK_DEPTH)
+            return refuse_range(term, 0, LARGEST_STACK_DEPTH, error);
+        selector->stack.depth = (uint32_t)number;
+        selector->no_stack = number == 0;
+    } else if ((value = typed_after(term, "stack-size", '='))) {
+        if (!parse_size(value, 1, &number) || number < 8 || number > LARGEST_STACK_COPY + 8)
+            return refuse_range(term, 8, LARGEST_STACK_COPY, error);
+        selector->stack.copy_size = (uint32_t)MIN(ALIGN8(number), LARGEST_STACK_COPY);
+    } else if ((value = typed_after(term, "call-graph", '='))) {
+        if (typed_equals(value, "no"))
+            selector->no_stack = true;
+        else if (stack_request_parse(&selector->stack, value, error) < 0)
+            return error_result(error);
     }
-    return result < 0 ? result : 1;
+    return value != NULL;
 }
 
-/* Leaves the other terms in `others`. */
-static int apply_terms(struct selector *selector, char *terms, struct text *others,
-                       struct error *error)
+/* The size in "call-graph=dwarf,4096" is no term of its own. */
+static void join_stack_size(char term[LIST_ITEM_SIZE], char **rest)
 {
-    while (terms) {
-        char *size = starts_with(terms, "call-graph=dwarf,") ? strchr(terms, ',') + 1 : NULL;
-        char *rest = size && *size >= '0' && *size <= '9' ? size : terms;
+    const char *method = typed_after(term, "call-graph", '=');
+    char size[LIST_ITEM_SIZE];
+    char *after = *rest;
 
-        strsep(&rest, ",");
+    if (method && typed_equals(method, "dwarf") && typed_list_next(&after, ",", size) &&
+        isdigit((unsigned char)*size)) {
+        snprintf(term, LIST_ITEM_SIZE, "call-graph=dwarf,%.64s", size);
+        *rest = after;
+    }
+}
 
-        int result = apply_term(selector, terms, error);
+static bool pmu_has(const char *pmu, const char *dir, const char *name)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof(path), PMU_DIRECTORY "/%.255s/%s/%.255s", pmu, dir, name);
+    return access(path, F_OK) == 0;
+}
+
+/* The names in sysfs are nearly all in lower case; one that is not is taken as it stands. */
+static void add_event_term(struct text *others, const char *pmu, char *term)
+{
+    char *value = term;
+    char *name = typed_trim(strsep(&value, "="));
+    uint64_t number;
+
+    if (*name == '@' ? !pmu_has(pmu, "sinks", name + 1)
+                     : !pmu_has(pmu, "format", name) && !pmu_has(pmu, "events", name))
+        typed_lower(name);
+    text_printf(others, "%s%s", others->length ? "," : "", name);
+    if (value && !parse_unsigned(typed_trim(value), &number) &&
+        (strcmp(name, "freq") == 0 ? parse_frequency : parse_count)(value, &number))
+        text_printf(others, "=%" PRIu64, number);
+    else if (value)
+        text_printf(others, "=%s", value);
+}
+
+/* Leaves the event's own terms in `others`. */
+static int apply_terms(struct selector *selector, const struct item_parts *parts,
+                       struct text *others, struct error *error)
+{
+    char term[LIST_ITEM_SIZE];
+
+    for (char *rest = parts->terms; typed_list_next(&rest, ",", term);) {
+        join_stack_size(term, &rest);
+
+        int result = apply_term(selector, term, error);
 
         if (result < 0)
             return result;
-        if (result == 0 && *terms)
-            text_printf(others, "%s%s", others->length ? "," : "", terms);
-        terms = rest;
+        if (result == 0)
+            add_event_term(others, parts->name, term);
     }
     return 0;
 }
@@ -176,6 +241,34 @@ static bool is_named_event(const char *name)
     return is_named;
 }
 
+/* The modifiers h and H differ, and so do p and P. */
+static void fold_modifiers(char *modifiers)
+{
+    for (; modifiers && *modifiers; modifiers++)
+        if (*modifiers == 'U' || *modifiers == 'K')
+            *modifiers = (char)tolower(*modifiers);
+}
+
+void selector_fold_name(char *name)
+{
+    char *colon = strchr(name, ':');
+
+    if (!colon) {
+        if (!pmu_has(name, ".", "type"))
+            typed_lower(name);
+    } else if (probe_selector_is_one(name) || is_named_event(name)) {
+        if (is_named_event(name))
+            fold_modifiers(colon);
+        *colon = '\0';
+
+        char *end = strchr(typed_lower(typed_trim(name)), '\0');
+
+        *end = ':';
+        typed_trim(colon + 1);
+        memmove(end + 1, colon + 1, strlen(colon + 1) + 1);
+    }
+}
+
 static enum selector_kind classify(const struct item_parts *parts, bool has_other_terms)
 {
     const char *name = parts->name;
@@ -191,11 +284,9 @@ static enum selector_kind classify(const struct item_parts *parts, bool has_othe
     if (!parts->terms || syscall_pattern_match(name, NULL, &set, &ignored) == 0)
         return SELECT_SYSCALLS;
 
-    char *directory = xasprintf(PMU_DIRECTORY "/%s", name);
-    bool is_pmu =
-        has_other_terms || *parts->modifiers || !*parts->terms || !access(directory, F_OK);
+    bool is_pmu = has_other_terms || *parts->modifiers || typed_is_empty(parts->terms) ||
+                  pmu_has(name, ".", "type");
 
-    free(directory);
     return is_pmu ? SELECT_PMU : SELECT_SYSCALLS;
 }
 
@@ -237,15 +328,15 @@ static int add_item(struct selection *selection, struct item_parts parts, bool n
     if (selection->count >= MAX_SELECTORS)
         return error_set(error, E2BIG, "-e takes at most %d items; use globs or classes",
                          MAX_SELECTORS);
-    if (!*parts.name && !parts.terms)
-        return error_set(error, EINVAL, "an -e list has an empty item; remove the stray comma");
+    selector_fold_name(parts.name);
+    fold_modifiers(parts.modifiers);
     if (*parts.name == '!')
         return error_set(error, EINVAL, "'!' negates a whole list, so '%s' needs its own -e",
                          parts.name);
     if (!*parts.name)
         parts.name = "all";
 
-    int result = apply_terms(&selector, parts.terms, &others, error);
+    int result = apply_terms(&selector, &parts, &others, error);
 
     if (result == 0)
         result = complete_selector(&selector, &parts, &others, error);
@@ -259,13 +350,16 @@ int selection_add_list(struct selection *selection, const char *list, struct err
 {
     int result = check_typography(list, error);
 
-    list += starts_with(list, "trace=") ? strlen("trace=") : 0;
+    list = typed_after(list, "trace", '=') ?: list;
+    list += strspn(list, WORD_SEPARATORS);
 
     bool negated = list[0] == '!';
     char *copy = xstrdup(list + negated);
 
+    if (typed_is_empty(copy))
+        result = error_set(error, EINVAL, "an -e list is empty; name syscalls or events in it");
     selection->last_list = selection->count;
-    for (char *rest = copy; rest && result == 0;)
+    for (char *rest = copy + strspn(copy, WORD_SEPARATORS); *rest && result == 0;)
         result = add_item(selection, split_item(&rest), negated, error);
     selection->last_list_end = selection->count;
     free(copy);

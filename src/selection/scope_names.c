@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/suggest.h"
@@ -20,18 +19,24 @@ int scope_set_user(struct scope *scope, const char *user, struct error *error)
     const struct passwd *entry = getpwnam(user);
     uint64_t uid = entry ? entry->pw_uid : 0;
 
+    scope->by_uid = true;
     if (entry || (parse_unsigned(user, &uid) && uid < UID_UNKNOWN)) {
-        scope->by_uid = true;
         scope->uid = (uint32_t)uid;
         return 0;
     }
 
     struct suggestions nearest = {.wanted = user};
+    size_t matches = 0;
 
     setpwent();
-    while ((entry = getpwent()))
+    while ((entry = getpwent())) {
         suggestions_offer(&nearest, entry->pw_name);
+        if (typed_equals(user, entry->pw_name) && matches++ == 0)
+            scope->uid = entry->pw_uid;
+    }
     endpwent();
+    if (matches == 1)
+        return 0;
     error_format(error, ENOENT, "unknown user '%s'", user);
     suggestions_append(&nearest, error);
     if (nearest.count == 0)
@@ -118,7 +123,7 @@ static void consider_container(void *context, const char *path, uint64_t cgroup_
         return;
     if (search->running_count++ < 20)
         text_printf(&search->running, " %.12s", id);
-    if (!starts_with(id, search->prefix))
+    if (strncasecmp(id, search->prefix, strlen(search->prefix)) != 0)
         return;
     if (!search->path)
         search->path = xstrdup(path);
@@ -130,7 +135,7 @@ int scope_set_container(struct scope *scope, const char *id, bool live, struct e
 {
     const char *after_scheme = strstr(id, "://"); /* as Kubernetes prints it */
     struct container_search search = {.prefix = after_scheme ? after_scheme + 3 : id};
-    size_t length = strspn(search.prefix, "0123456789abcdef");
+    size_t length = strspn(search.prefix, "0123456789abcdefABCDEF");
     struct cgroup_mount mount;
     int result = 0;
 
@@ -140,7 +145,7 @@ int scope_set_container(struct scope *scope, const char *id, bool live, struct e
                          "'docker ps', 'podman ps' or 'crictl ps' shows, not a name",
                          id);
     if (!live) {
-        scope->cgroup_path = xstrdup(search.prefix);
+        scope->cgroup_path = typed_lower(xstrdup(search.prefix));
         return 0;
     }
     if (cgroup_mount_find(&mount, error) < 0)

@@ -32,7 +32,7 @@ int selection_add_filter(struct selection *selection, const char *filter, struct
         char *earlier = selection->selectors[i].filter;
 
         selection->selectors[i].filter =
-            earlier ? xasprintf("(%s) && (%s)", earlier, filter) : xstrdup(filter);
+            earlier ? xasprintf("(%s) && (%s)", earlier, filter) : typed_trim(xstrdup(filter));
         free(earlier);
     }
     return 0;
@@ -183,7 +183,7 @@ bool selector_matches_event(const struct selector *selector, const char *name)
     case SELECT_PMU:
     case SELECT_NAMED:
         length = strcspn(text, "/:");
-        return strncmp(name, text, length) == 0 && strchr("/:", name[length]);
+        return strncasecmp(name, text, length) == 0 && strchr("/:", name[length]);
     default:
         return selector->kind != SELECT_SYSCALLS && strcmp(text, name) == 0;
     }

@@ -10,7 +10,8 @@
 static bool is_relaying_event(const struct selector *selector)
 {
     return selector->kind != SELECT_SYSCALLS && selector->kind != SELECT_MARKER &&
-           !selector->only_switches && fnmatch("sched:sched_process_[ef]*", selector->text, 0) != 0;
+           !selector->only_switches &&
+           fnmatch("sched:sched_process_[ef]*", selector->text, FNM_CASEFOLD) != 0;
 }
 
 static bool would_feed(const struct selection *selection)

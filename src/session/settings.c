@@ -91,6 +91,8 @@ static int settle_scope(struct session_settings *settings, struct error *error)
 
 static void add_switch(struct selection *selection, const char *event)
 {
+    if (event && !strpbrk(event, "*?["))
+        selector_fold_name((char *)event);
     for (size_t i = 0; event && i < selection->count; i++)
         if (selector_matches_event(&selection->selectors[i], event))
             return;

@@ -8,6 +8,7 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/parse.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "tracefs/field_names.h"
@@ -124,21 +125,32 @@ static bool token_is(const struct token *token, const char *word)
     return tokens_have((struct tokens){token, token + 1}, 0, word);
 }
 
-/* Sets `*field` to NULL for the fields that the kernel offers on every event. */
-static int find_filter_field(const struct event_format *format, const char *event,
-                             const struct token *token, const struct event_field **field,
-                             struct error *error)
+static bool token_resembles(const struct token *token, const char *word)
 {
-    static const char *const generic[] = {"comm", "COMM", "common_comm",
-                                          "cpu",  "CPU",  "common_cpu"};
+    return strlen(word) == token->length && strncasecmp(token->text, word, token->length) == 0;
+}
+
+/* Adds the name as the kernel has it. `*field` is NULL for those that it offers on every event. */
+static int add_filter_field(struct text *out, const struct event_format *format, const char *event,
+                            const struct token *token, const struct event_field **field,
+                            struct error *error)
+{
     char *name = xstrndup(token->text, token->length);
     struct suggestions nearest = {.wanted = name};
-    bool is_known = (*field = event_format_field(format, name)) != NULL;
+    bool is_generic = parse_choice(name, "comm|common_comm|cpu|common_cpu") >= 0;
+    bool is_kernels = token_is(token, "COMM") || token_is(token, "CPU");
     const char *separator = "; it has ";
 
-    for (size_t i = 0; i < ARRAY_SIZE(generic); i++)
-        is_known |= token_is(token, generic[i]);
-    if (!is_known) {
+    *field = event_format_field(format, name);
+    for (size_t i = 0; i < format->field_count && !*field && !is_kernels; i++)
+        if (token_resembles(token, format->fields[i].name))
+            *field = &format->fields[i];
+
+    bool is_known = *field || is_generic;
+
+    if (is_known) {
+        text_add(out, *field ? (*field)->name : is_kernels ? name : typed_lower(name));
+    } else {
         error_format(error, EINVAL, "%s has no field '%s' to filter on", event, name);
         for (size_t i = 0; i < format->field_count; i++) {
             suggestions_offer(&nearest, format->fields[i].name);
@@ -156,17 +168,23 @@ static int find_filter_field(const struct event_format *format, const char *even
 static bool add_number_for(struct text *out, const struct event_field *field,
                            const struct token *token)
 {
-    for (size_t i = 0; field && field->meaning != MEANS_TEXT && i < field->name_count; i++) {
-        if (!token_is(token, field->names[i].name))
-            continue;
+    const void *named = NULL;
+    uint64_t value;
 
-        /* Names are kept without their sign, which the kernel wants for a signed field. */
-        uint64_t value = event_field_element(field, (const uint8_t *)&field->names[i].value);
-
-        text_printf(out, field->is_signed ? "%" PRId64 : "%" PRIu64, value);
-        return true;
-    }
-    return false;
+    if (!field || field->meaning == MEANS_TEXT)
+        return false;
+    for (size_t i = 0; i < field->name_count; i++)
+        if (token_is(token, field->names[i].name) ||
+            (!named && token_resembles(token, field->names[i].name)))
+            named = &field->names[i].value;
+    /* Names are kept without their sign, which the kernel wants for a signed field. */
+    if (named)
+        value = event_field_element(field, named);
+    else if (token->kind != TOKEN_NUMBER || field->shape != FIELD_NUMBER ||
+             !parse_size_in_filter(token->text, token->length, &value))
+        return false;
+    text_printf(out, field->is_signed ? "%" PRId64 : "%" PRIu64, value);
+    return true;
 }
 
 char *tracepoint_filter_prepare(const struct event_format *format, const char *event,
@@ -186,9 +204,12 @@ char *tracepoint_filter_prepare(const struct event_format *format, const char *e
         if (token_is(token, "&&") || token_is(token, "||")) {
             expects_field = true;
         } else if (token->kind == TOKEN_WORD && expects_field) {
-            result = find_filter_field(format, event, token, &field, error);
+            text_add_bytes(&out, copied, (size_t)(token->text - copied));
+            copied = token->text + token->length;
+            result = add_filter_field(&out, format, event, token, &field, error);
             expects_field = false;
-        } else if (token->kind == TOKEN_WORD) {
+        } else if (token->kind == TOKEN_WORD ||
+                   (token->kind == TOKEN_NUMBER && (i == 0 || !token_is(token - 1, ".")))) {
             text_add_bytes(&out, copied, (size_t)(token->text - copied));
             copied = token->text + (add_number_for(&out, field, token) ? token->length : 0);
         }

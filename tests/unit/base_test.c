@@ -126,17 +126,26 @@ static void nothing_that_steers_a_terminal_gets_through(UNUSED void **state)
 
 static void numbers_are_taken_whole_or_not_at_all(UNUSED void **state)
 {
-    const char *const wrong[] = {"", " 1", "1 ", "-1", "1x", "0x", "1,5", "18446744073709551616"};
+    const char *const wrong[] = {"",   ",",   "1 1", "-1",  "1x",
+                                 "0x", "1,5", "1,k", "inf", "18446744073709551616"};
     uint64_t number;
 
     for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
         assert_false(parse_unsigned(wrong[i], &number));
         assert_false(parse_size(wrong[i], 1, &number));
-        assert_false(parse_milliseconds(wrong[i], &number));
+        assert_false(parse_count(wrong[i], &number));
+        assert_false(parse_duration(wrong[i], NS_PER_MS, &number));
     }
     assert_true(parse_size("3M", 4096, &number) && number == 3 << 20);
     assert_true(parse_size("3", 4096, &number) && number == 12288);
-    assert_true(parse_milliseconds("0.25", &number) && number == 250000);
+    assert_true(parse_size(" 1.5 GiB\r", 1, &number) && number == 3U << 29);
+    assert_true(parse_count("18446744073709551615", &number) && number == UINT64_MAX);
+    assert_true(parse_count("2.5k,", &number) && number == 2500);
+    assert_true(parse_duration("0.25", NS_PER_MS, &number) && number == 250000);
+    assert_true(parse_duration("12\u00b5s", NS_PER_MS, &number) && number == 12000);
+    assert_true(parse_duration("8123456.123456789", NS_PER_SECOND, &number) &&
+                number == 8123456123456789);
+    assert_false(parse_count("1.000", &number) || parse_unsigned(" 1", &number));
 }
 
 static void a_lease_does_not_hold_up_an_open(UNUSED void **state)

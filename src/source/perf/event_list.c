@@ -1,7 +1,9 @@
 #include "source/perf/event_list.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/affix.h"
 #include "base/alloc.h"
@@ -118,17 +120,45 @@ static int match_line_probes(const struct tracing_folder *folder, const char *te
     return result;
 }
 
+/* For a name that no event has as it was typed. */
+static int match_any_case(const struct tracing_folder *folder, const char *text,
+                          struct name_list *names, struct error *error)
+{
+    struct name_list all = {0};
+    int result = tracepoints_match(folder, "*", &all, error);
+
+    for (size_t i = 0; i < all.count; i++)
+        if (fnmatch(text, all.names[i], FNM_CASEFOLD) == 0)
+            *ARRAY_PUSH(names->names, names->count) = xstrdup(all.names[i]);
+    name_list_free(&all);
+    if (names->count > 1 && !strpbrk(text, "*?["))
+        return error_set(error, EINVAL, "'%s' could be %s or %s; type it in the same case", text,
+                         names->names[0], names->names[1]);
+    return result;
+}
+
+static bool tracepoint_exists(const struct tracing_folder *folder, const char *name)
+{
+    int colon = (int)strcspn(name, ":");
+    char *path = xasprintf("events/%.*s/%s", colon, name, name + colon + (name[colon] != '\0'));
+    bool exists = faccessat(folder->fd, path, F_OK, 0) == 0 || errno != ENOENT;
+
+    free(path);
+    return exists;
+}
+
 static int match(const struct tracing_folder *folder, const char *text, struct name_list *names,
                  struct error *error)
 {
-    bool is_probe = starts_with(text, "probe");
-
-    if (!strpbrk(text, "*?[") && !is_probe) {
+    /* Listing every event is slow. */
+    if (!strpbrk(text, "*?[") && tracepoint_exists(folder, text)) {
         *ARRAY_PUSH(names->names, names->count) = xstrdup(text);
         return 0;
     }
     if (tracepoints_match(folder, text, names, error) < 0 ||
-        (is_probe && !names->count && match_line_probes(folder, text, names, error) < 0))
+        (starts_with(text, "probe") && !names->count &&
+         match_line_probes(folder, text, names, error) < 0) ||
+        (!names->count && match_any_case(folder, text, names, error) < 0))
         return error_result(error);
     return names->count ? 0 : tracepoints_refuse(folder, text, error);
 }

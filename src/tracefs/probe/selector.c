@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/parse.h"
 #include "tracefs/probe/define.h"
@@ -27,7 +26,7 @@ static bool parse_methods(struct probe_request *request, char *rest)
 
 static bool is_in_bpftrace_syntax(const char *selector)
 {
-    return starts_with(selector, "kretprobe:") || starts_with(selector, "uretprobe:");
+    return typed_after(selector, "kretprobe", ':') || typed_after(selector, "uretprobe", ':');
 }
 
 int probe_selector_parse(struct probe_request *request, const char *selector, struct arena *arena,
@@ -63,8 +62,8 @@ int probe_selector_parse(struct probe_request *request, const char *selector, st
 
 bool probe_selector_is_one(const char *text)
 {
-    return starts_with(text, "kprobe:") || starts_with(text, "uprobe:") ||
-           starts_with(text, "usdt:") || is_in_bpftrace_syntax(text);
+    return typed_after(text, "kprobe", ':') || typed_after(text, "uprobe", ':') ||
+           typed_after(text, "usdt", ':') || is_in_bpftrace_syntax(text);
 }
 
 /* Zeroed is empty. */

@@ -7,6 +7,7 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "base/parse.h"
 #include "base/suggest.h"
 #include "record/frames.h"
 #include "tracefs/event_format.h"
@@ -44,7 +45,7 @@ static int choose_key(struct sort_keys *sort, const char *name, struct error *er
         bool is_new = true;
 
         suggestions_offer(&nearest, key_names[key]);
-        if (strlen(name) < 3 || strncmp(name, key_names[key], strlen(name)) != 0)
+        if (strlen(name) < 3 || strncasecmp(name, key_names[key], strlen(name)) != 0)
             continue;
         for (size_t i = 0; i < sort->count; i++)
             is_new &= sort->keys[i] != key;
@@ -60,14 +61,11 @@ static int choose_key(struct sort_keys *sort, const char *name, struct error *er
 
 int report_choose_keys(struct sort_keys *sort, const char *list, struct error *error)
 {
-    char *copy = xstrdup(list);
-    int result = 0;
-
     sort->count = 0;
-    for (char *rest = copy; rest && result == 0;)
-        result = choose_key(sort, strsep(&rest, ","), error);
-    free(copy);
-    return result;
+    FOR_EACH_WORD(name, list)
+        if (choose_key(sort, name, error) < 0)
+            return error_result(error);
+    return sort->count ? 0 : choose_key(sort, "", error);
 }
 
 /* The one copy of what is in `cell`, which is left empty. */

@@ -2,10 +2,8 @@
 #include "view/samples/script_fields.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-#include "base/affix.h"
-#include "base/alloc.h"
+#include "base/parse.h"
 #include "base/suggest.h"
 #include "view/samples/script.h"
 
@@ -20,7 +18,7 @@ static int choose_field(struct field_choice *choice, const char *word, struct er
 
     for (unsigned i = 0; i < ARRAY_SIZE(field_names); i++) {
         suggestions_offer(&nearest, field_names[i]);
-        if (strcmp(name, field_names[i]) != 0)
+        if (!typed_equals(name, field_names[i]))
             continue;
         choice->is_whole_list |= name == word;
         *(*word == '-' ? &choice->removed : &choice->added) |= 1U << i;
@@ -35,28 +33,26 @@ static int choose_field(struct field_choice *choice, const char *word, struct er
 
 int script_choose_fields(struct script_options *options, const char *list, struct error *error)
 {
-    static const char *const prefixes[CLASS_COUNT] = {"trace:", "sw:", "hw:"};
+    static const char *const classes[CLASS_COUNT] = {"trace", "sw", "hw"};
     size_t first = 0;
     size_t end = CLASS_COUNT;
-    int result = 0;
 
     for (size_t i = 0; i < end; i++) {
-        if (starts_with(list, prefixes[i])) {
-            list += strlen(prefixes[i]);
+        if (typed_after(list, classes[i], ':')) {
+            list = typed_after(list, classes[i], ':');
             first = i;
             end = i + 1;
         }
     }
-    for (size_t i = first; i < end && result == 0; i++) {
-        char *copy = xstrdup(list);
-
+    list += strspn(list, WORD_SEPARATORS);
+    for (size_t i = first; i < end; i++) {
         if (*list != '+' && *list != '-')
             options->fields[i] = (struct field_choice){.is_whole_list = true};
-        for (char *rest = *list ? copy : NULL; rest && result == 0;)
-            result = choose_field(&options->fields[i], strsep(&rest, ","), error);
-        free(copy);
+        FOR_EACH_WORD(word, list)
+            if (choose_field(&options->fields[i], word, error) < 0)
+                return error_result(error);
     }
-    return result;
+    return 0;
 }
 
 bool script_shows_ips(const struct script_options *options)
