@@ -1,7 +1,8 @@
-/* Takes the signals that end or steer a trace, on a thread of its own. */
+/* Takes the signals that end or steer a trace, and SIGCHLD, on a thread of its own. */
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,11 +18,15 @@ struct interrupts {
     sigset_t signals;
     bool threaded;
     pthread_t thread;
+    clockid_t main_thread_clock;
+    sem_t has_let_go;
 };
 
 /*
- * Call it after forking the command and before starting other threads. If weft has not ended a
- * second after one signal, as when its output is stuck, the next one ends it on the spot.
+ * Call it once, after forking the command and before starting other threads. weft exits on the spot
+ * if it is blocked for two seconds after SIGTERM, or at a signal that comes a second after another.
  */
 void interrupts_start(struct interrupts *interrupts, const struct workload *command);
+
+/* The thread lets go of `interrupts` and the command. It runs on, to end a weft that is blocked. */
 void interrupts_stop(struct interrupts *interrupts);

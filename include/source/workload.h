@@ -39,5 +39,11 @@ int workload_release(struct workload *workload, struct error *error);
 /* Whether the command has ended. It is not reaped, so its pid stays its own. */
 bool workload_has_ended(const struct workload *workload);
 
+/*
+ * Reaps weft's other children that have exited: the command can give it some with CLONE_PARENT.
+ * Does nothing for NULL.
+ */
+void workload_reap_siblings(const struct workload *workload);
+
 /* Waits for the end, frees the rest, and gives the status to exit with. One never released ends. */
 int workload_finish(struct workload *workload);

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
+#include "proc/task.h"
 
 /* 0 if the file can be run, or else an errno. */
 static int check_program(const char *path)
@@ -139,6 +141,23 @@ bool workload_has_ended(const struct workload *workload)
     /* A ptrace stop is reported too. */
     return info.si_pid &&
            (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED);
+}
+
+void workload_reap_siblings(const struct workload *workload)
+{
+    siginfo_t info = {0};
+
+    if (!workload || waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid)
+        return;
+
+    /* Waiting for any child would take the status of the command, or of a ptrace source's task. */
+    char *list = file_read(NULL, "/proc/self/task/%d/children", getpid()), *next = list;
+    struct proc_status status;
+
+    for (uint32_t pid; next && (pid = (uint32_t)strtoul(next, &next, 10));)
+        if (pid != (uint32_t)workload->pid && proc_read_status(pid, &status) && !status.tracer)
+            waitid(P_PID, pid, &info, WEXITED | WNOHANG);
+    free(list);
 }
 
 int workload_finish(struct workload *workload)
