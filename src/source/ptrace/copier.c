@@ -60,6 +60,8 @@ static void add_string(struct copier *copier, struct chunk chunk, uint64_t limit
 
 void copier_forget(struct copier *copier, uint32_t tid)
 {
+    page_guard_forget(&copier->memory.guard, tid);
+
     struct fd_folder *folder = &copier->folders[tid % FD_FOLDERS];
 
     if (folder->tid)

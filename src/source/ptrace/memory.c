@@ -50,7 +50,8 @@ static const char *fetch_block(struct task_memory *memory, uint64_t address)
 
     size_t slot = memory->fetched % MEMORY_CACHED_BLOCKS;
 
-    if (transfer(memory->tid, address, memory->blocks[slot], MEMORY_BLOCK) != MEMORY_BLOCK)
+    if (!page_guard_check(&memory->guard, memory->tid, address, MEMORY_BLOCK) ||
+        transfer(memory->tid, address, memory->blocks[slot], MEMORY_BLOCK) != MEMORY_BLOCK)
         return NULL;
     memory->addresses[slot] = address;
     memory->fetched++;
@@ -61,10 +62,11 @@ size_t task_memory_read(struct task_memory *memory, uint64_t address, void *byte
 {
     size_t offset = address % MEMORY_BLOCK;
 
-    if (memory->must_peek)
-        return peek(memory->tid, address, bytes, size);
-    if (size > MEMORY_BLOCK - offset)
-        return transfer(memory->tid, address, bytes, size);
+    if (memory->must_peek || size > MEMORY_BLOCK - offset) {
+        size = page_guard_check(&memory->guard, memory->tid, address, size);
+        return memory->must_peek ? peek(memory->tid, address, bytes, size)
+                                 : transfer(memory->tid, address, bytes, size);
+    }
 
     const char *block = fetch_block(memory, address - offset);
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/text.h"
+#include "source/ptrace/pages.h"
 
 enum {
     MEMORY_BLOCK = 4096, /* no page is smaller */
@@ -13,6 +14,7 @@ enum {
 /* Plans make many small reads near each other, so a few blocks are kept during one stop. */
 struct task_memory {
     uint32_t tid;
+    struct page_guard guard;
     bool must_peek; /* process_vm_readv() is missing or forbidden */
     size_t fetched; /* blocks, in this stop */
     uint64_t addresses[MEMORY_CACHED_BLOCKS];

@@ -31,6 +31,7 @@ struct tracee {
 
     struct {
         bool is_open, is_reported;
+        bool lacks_inputs; /* the page guard refused a read at entry */
         enum abi abi;
         int32_t number;
         uint32_t cpu;

@@ -85,7 +85,7 @@ static struct tracee *take_exec(struct tracer *tracer, uint32_t tid)
     copier_forget(&tracer->reporter.copier, tid);
     if (old_tid != tid)
         tracees_renumber(&tracer->tracees, tracee, tid);
-    tracee->awaits_exec = false;
+    tracee->awaits_exec = tracee->call.lacks_inputs = false;
     tracee->identified_at = 0;
     memset(tracee->comm, 0, COMM_SIZE);
     tracee->process->mappings_are_current = false;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "plans.h"
+#include "user_pages.h"
 
 struct late_input {
     struct record header;
@@ -18,13 +19,11 @@ INLINE void send_input(const struct task_state *state, const struct fault *fault
     const char *address = (const char *)fault->address;
     uint64_t limit = fault->length;
     uint32_t cpu = bpf_get_smp_processor_id();
-    uint8_t byte;
 
     PIN(limit);
-    if (bpf_copy_from_user(&byte, 1, address) < 0 || limit > PLAN_PATH_LIMIT)
+    if (!fault_in(address) || limit > PLAN_PATH_LIMIT)
         return;
-    if (fault->kind != CHUNK_STRING || bpf_probe_read_user(&byte, 1, address + limit - 1) < 0)
-        bpf_copy_from_user(&byte, 1, address + limit - 1);
+    fault_in(address + limit - 1);
 
     struct late_input *input =
         state->phase == CALL_SENT ? bpf_ringbuf_reserve(ring_of(cpu), sizeof(*input), 0) : NULL;

@@ -156,6 +156,13 @@ struct mm_struct {
     uint64_t start_stack, arg_start, arg_end, env_start, env_end;
 };
 
+struct vm_area_struct {
+    struct file *vm_file;
+    struct {
+        void *ctx;
+    } vm_userfaultfd_ctx;
+};
+
 struct linux_binprm {
     const char *filename, *interp, *fdpath;
 };

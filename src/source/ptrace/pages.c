@@ -1,0 +1,185 @@
+#include "source/ptrace/pages.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/affix.h"
+#include "base/file.h"
+#include "proc/task.h"
+
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define FUSE_DEVICE makedev(10, 229)
+
+enum page_source {
+    PAGE_UNMAPPED,
+    PAGE_FROM_KERNEL,
+    PAGE_MAYBE_USERFAULT, /* only anonymous and shared memory can have a userfaultfd */
+    PAGE_FROM_TRACEE,
+};
+
+struct page_range {
+    uint64_t end;
+    enum page_source source;
+};
+
+static bool has_fuse_device(uint32_t tid)
+{
+    struct id_list fds = {0};
+    bool found = false;
+
+    proc_list(&fds, "/proc/%u/fd", tid);
+    for (size_t i = 0; i < fds.count && !found; i++) {
+        char link[48];
+        struct statx file;
+
+        snprintf(link, sizeof(link), "/proc/%u/fd/%u", tid, fds.ids[i]);
+        found = statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0 &&
+                S_ISCHR(file.stx_mode) &&
+                makedev(file.stx_rdev_major, file.stx_rdev_minor) == FUSE_DEVICE;
+    }
+    id_list_free(&fds);
+    return found;
+}
+
+static bool traces_fuse_server(const struct page_guard *guard)
+{
+    const struct tracee *tracee;
+
+    FOR_EACH_MAP_VALUE(tracee, &guard->tracees->by_tid)
+        if (has_fuse_device(tracee->tid))
+            return true;
+    return false;
+}
+
+static enum page_source source_of_file(struct page_guard *guard, uint32_t tid, dev_t device)
+{
+    if (device == guard->plain_device)
+        return PAGE_FROM_KERNEL;
+
+    char *mounts = file_read(NULL, "/proc/%u/mountinfo", tid), numbers[32];
+
+    snprintf(numbers, sizeof(numbers), " %u:%u ", major(device), minor(device));
+
+    const char *line = mounts ? strstr(mounts, numbers) : NULL;
+    const char *type = line ? strstr(line, " - ") : NULL;
+    enum page_source source = PAGE_FROM_KERNEL;
+
+    /* A memfd is on no mount that is listed, and neither is a file after a lazy unmount. */
+    if (!type || starts_with(type, " - tmpfs ") || starts_with(type, " - hugetlbfs "))
+        source = PAGE_MAYBE_USERFAULT;
+    else if (!starts_with(type, " - fuse"))
+        guard->plain_device = device;
+    else if (traces_fuse_server(guard))
+        source = PAGE_FROM_TRACEE;
+    free(mounts);
+    return source;
+}
+
+static struct page_range find_range(struct page_guard *guard, uint32_t tid, uint64_t address)
+{
+    struct page_range range = {0, PAGE_UNMAPPED};
+    char path[32], *line = NULL, *rest = NULL;
+    size_t capacity = 0;
+    uint64_t start = 0;
+
+    snprintf(path, sizeof(path), "/proc/%u/maps", tid);
+
+    FILE *maps = fopen(path, "re");
+
+    if (!maps)
+        return (struct page_range){UINT64_MAX, PAGE_FROM_KERNEL};
+    /* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
+    while (range.end <= address && getline(&line, &capacity, maps) > 0) {
+        start = strtoull(line, &rest, 16);
+        range.end = strtoull(rest + 1, &rest, 16);
+    }
+    if (start <= address && address < range.end && rest[1] == 'r') {
+        unsigned high = (unsigned)strtoul(strchr(rest + strlen(" rwxp "), ' '), &rest, 16);
+        dev_t device = makedev(high, (unsigned)strtoul(rest + 1, NULL, 16));
+
+        range.source = device ? source_of_file(guard, tid, device) : PAGE_MAYBE_USERFAULT;
+    }
+    free(line);
+    fclose(maps);
+    return range;
+}
+
+/* Unlike process_vm_readv(), this fails at a userfaultfd's page, and sends its handler nothing. */
+static bool fault_in(uint32_t tid, uint64_t address)
+{
+    errno = 0;
+    ptrace(PTRACE_PEEKDATA, tid, address, 0);
+    return errno == 0;
+}
+
+static bool may_read_absent(struct page_guard *guard, struct pagemap *pagemap, uint64_t page,
+                            struct page_range *range)
+{
+    if (page == pagemap->unmapped_page && !fault_in(pagemap->tid, page)) {
+        guard->has_refused |= page != 0; /* It may have been mapped since. */
+        return false;
+    }
+    if (page >= range->end)
+        *range = find_range(guard, pagemap->tid, page);
+    if (range->source == PAGE_UNMAPPED) {
+        pagemap->unmapped_page = page;
+        return false;
+    }
+
+    bool may_read = range->source == PAGE_FROM_KERNEL ||
+                    (range->source == PAGE_MAYBE_USERFAULT && fault_in(pagemap->tid, page));
+
+    guard->has_refused |= !may_read;
+    return may_read;
+}
+
+void page_guard_forget(struct page_guard *guard, uint32_t tid)
+{
+    struct pagemap *pagemap = &guard->pagemaps[tid % CACHED_PAGEMAPS];
+
+    if (pagemap->tid)
+        close(pagemap->fd);
+    *pagemap = (struct pagemap){0};
+}
+
+static struct pagemap *open_pagemap(struct page_guard *guard, uint32_t tid)
+{
+    struct pagemap *pagemap = &guard->pagemaps[tid % CACHED_PAGEMAPS];
+    char path[32];
+
+    if (pagemap->tid != tid) {
+        page_guard_forget(guard, tid);
+        snprintf(path, sizeof(path), "/proc/%u/pagemap", tid);
+        pagemap->fd = open(path, O_RDONLY | O_CLOEXEC);
+        pagemap->tid = pagemap->fd < 0 ? 0 : tid;
+    }
+    return pagemap->tid ? pagemap : NULL;
+}
+
+size_t page_guard_check(struct page_guard *guard, uint32_t tid, uint64_t address, size_t size)
+{
+    struct pagemap *pagemap = guard->tracees ? open_pagemap(guard, tid) : NULL;
+    uint64_t page_size = (uint64_t)getpagesize(), entries[64];
+    uint64_t page = address / page_size, end = (address + size + page_size - 1) / page_size;
+    struct page_range range = {0};
+
+    while (pagemap && page < end) {
+        size_t wanted = MIN(end - page, ARRAY_SIZE(entries)) * sizeof(*entries);
+        ssize_t got = pread(pagemap->fd, entries, wanted, (off_t)(page * sizeof(*entries)));
+
+        if (got <= 0) /* The address is past the end of user space. */
+            break;
+        for (size_t i = 0; i < (size_t)got / sizeof(*entries); i++, page++)
+            if (!(entries[i] & PAGEMAP_PRESENT) &&
+                !may_read_absent(guard, pagemap, page * page_size, &range))
+                return MAX(page * page_size, address) - address;
+    }
+    return size;
+}

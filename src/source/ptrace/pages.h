@@ -1,0 +1,35 @@
+/*
+ * Tells which of a tracee's pages the tracer may read. Reading a page that is not present faults it
+ * in. If a userfaultfd or a FUSE server supplies the page, the task that answers may be a tracee,
+ * which cannot go on while the tracer waits for it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "source/ptrace/tracee.h"
+
+enum {
+    CACHED_PAGEMAPS = 32,
+};
+
+struct pagemap {
+    uint32_t tid; /* or 0 */
+    int fd;
+    uint64_t unmapped_page; /* stack copies end at the same one each time */
+};
+
+/* Zeroed, it allows every read, as is needed without /proc. */
+struct page_guard {
+    const struct tracees *tracees;
+    struct pagemap pagemaps[CACHED_PAGEMAPS];
+    dev_t plain_device; /* the latest that was found to be neither FUSE nor shared memory */
+    bool has_refused;   /* a page that the task itself could read; for the caller to clear */
+};
+
+/* How many bytes from `address` on, up to `size`, can be read without waiting for a tracee. */
+size_t page_guard_check(struct page_guard *guard, uint32_t tid, uint64_t address, size_t size);
+
+/* Call after an exec or an exit. */
+void page_guard_forget(struct page_guard *guard, uint32_t tid);
