@@ -50,6 +50,7 @@ struct program_settings {
     struct capture_wants wants;
     uint32_t inode_type; /* its id in the kernel's BTF; 0 if programs cannot cast an address */
     uint64_t least_duration;
+    int64_t clock_offset;
     uint64_t wake_level, enter_level; /* bytes in a ring: to wake the reader, to drop an enter */
     uint64_t lane_mask, lane_room;    /* see struct scratch; both 0 without lanes */
     uint64_t comm_stars, comm_accept; /* the glob as bit sets of positions; 0 if there is none */

@@ -1,4 +1,5 @@
 #include "source/bpf/settings.h"
+#include "proc/time_namespace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -125,6 +126,7 @@ void choose_settings(struct program_settings *settings, const struct source_conf
 
     *settings = (struct program_settings){
         .wants = *wants,
+        .clock_offset = time_namespace_offset(),
         .least_duration = config->filter ? config->filter->least_duration : 0,
         .wake_level = MIN(ring_bytes / 8, UINT64_C(1) << 20),
         .enter_level = ring_bytes - ring_bytes / 16,

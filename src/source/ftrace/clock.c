@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "proc/time_namespace.h"
 #include "source/ftrace/line.h"
 
 enum {
@@ -41,12 +42,12 @@ struct ftrace_stats ftrace_stats_read(int fd)
 struct ftrace_clock ftrace_clock_measure(const struct tracing_folder *dir, int stats_fd)
 {
     char *names = file_read(NULL, "%s/trace_clock", dir->path);
-    bool is_ours = names && strstr(names, "[mono]");
+    bool is_monotonic = names && strstr(names, "[mono]");
     int64_t least = INT64_MIN, most = INT64_MAX;
 
     free(names);
-    if (is_ours)
-        return (struct ftrace_clock){.counts_time = true};
+    if (is_monotonic)
+        return (struct ftrace_clock){.counts_time = true, .offset = time_namespace_offset()};
     /* Each read gives the time at some moment within it, rounded to microseconds. */
     for (int i = 0; i < CLOCK_SAMPLES; i++) {
         uint64_t before = clock_now();

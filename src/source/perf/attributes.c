@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "proc/time_namespace.h"
 #include "source/perf/reader_parts.h"
 
 #define EVERY_RECORD (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
@@ -213,6 +214,7 @@ int reader_settle_attributes(struct perf_reader *reader, struct error *error)
     for (size_t i = 0; i < reader->events.count; i++)
         reader->own_clock |=
             reader->config->wants.recording && reader->events.specs[i]->origin.kind == EVENT_AUX;
+    reader->clock_offset = time_namespace_offset();
     if (detect_features(reader, error) < 0 ||
         (reader->own_clock && measure_clock_offset(reader, error) < 0))
         return error_result(error);

@@ -92,12 +92,12 @@ INLINE void report_enter(void *context, struct scratch *scratch, struct task_sta
     if (settings.holds && (rule->exit_filter || settings.least_duration) &&
         !(rule->flags & RULE_EXECUTES) && hold_enter(scratch, task)) {
         state->phase = CALL_HELD;
-        state->entry_time = bpf_ktime_get_ns();
+        state->entry_time = record_time();
         return;
     }
     if (state->verdict == VERDICT_TRACED) /* before that, the stack is weft's own */
         add_stack(context, slot, scratch, rule);
-    state->entry_time = bpf_ktime_get_ns();
+    state->entry_time = record_time();
     ((struct record *)record_of(scratch))->time = state->entry_time;
     if (send_scratch(scratch, slot, MAY_DROP))
         state->phase = CALL_SENT;
@@ -132,7 +132,7 @@ int on_enter(uint64_t *context)
         return 0;
     if (settings.counts) {
         state->phase = CALL_COUNTED;
-        state->entry_time = bpf_ktime_get_ns();
+        state->entry_time = record_time();
         return 0;
     }
     report_enter(context, scratch, state, task, rule, slot);

@@ -153,7 +153,7 @@ int on_exit(uint64_t *context)
     uint8_t phase = state ? state->phase : CALL_DROPPED;
 
     if (phase != CALL_DROPPED) {
-        uint64_t now = bpf_ktime_get_ns();
+        uint64_t now = record_time();
         uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS + 1;
         struct scratch *scratch = scratch_at(slot);
         int64_t result = is_compat_call(task) ? (int32_t)context[1] : (int64_t)context[1];

@@ -80,3 +80,9 @@ INLINE struct scratch *scratch_at(uint32_t slot)
 {
     return bpf_map_lookup_elem(&scratches, &slot);
 }
+
+/* CLOCK_MONOTONIC, as it is in weft's time namespace. */
+INLINE uint64_t record_time(void)
+{
+    return bpf_ktime_get_ns() + (uint64_t)settings.clock_offset;
+}

@@ -51,7 +51,7 @@ VERIFIED_ONCE int judge_task(struct task_state *state, uint64_t address)
 
 INLINE void count_loss(void)
 {
-    status.lost_time = bpf_ktime_get_ns();
+    status.lost_time = record_time();
     __sync_fetch_and_add(&status.lost, 1);
 }
 

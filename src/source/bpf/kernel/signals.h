@@ -32,7 +32,7 @@ INLINE void send_signal(struct task_state *state, struct task_struct *task, uint
     }
     header->size = size;
     header->flags = flags;
-    header->time = bpf_ktime_get_ns();
+    header->time = record_time();
     record.ip.address = user_ip((const struct pt_regs *)bpf_task_pt_regs(task));
     bpf_probe_read_kernel(record.signal.info, KERNEL_SIGINFO_SIZE,
                           info ? (const void *)info : state->held_info);

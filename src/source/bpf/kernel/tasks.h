@@ -12,7 +12,7 @@ INLINE bool send_change(const struct task_state *state, const struct task_struct
 
     fill_header(&record->header, RECORD_TASK, state, task, cpu);
     record->header.size = sizeof(*record);
-    record->header.time = bpf_ktime_get_ns();
+    record->header.time = record_time();
     return send_bytes(record, sizeof(*record), cpu, MUST_SEND);
 }
 
