@@ -5,7 +5,7 @@
 
 #include "debuginfo/elf_file.h"
 
-/* Where to look besides this machine's folders. Zeroed, or a NULL pointer, is nowhere else. */
+/* Where to look besides this machine's directories. Zeroed, or a NULL pointer, is nowhere else. */
 struct debug_search {
     const char *symfs; /* a root that is tried first; or NULL */
     int root;          /* a descriptor of a container's root, if above 0 */

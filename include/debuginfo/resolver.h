@@ -10,9 +10,35 @@ struct resolver_options {
     const char *symfs;    /* a root to look for files under; or NULL */
 };
 
+/* What all processes share: open files, caches and the kernel's symbols. */
+struct resolver;
+/* One process's mappings, root and JIT symbols, as of the latest record. */
+struct address_space;
+
+struct resolver *resolver_new(const struct resolver_options *options);
 /*
- * Takes records in time order, and follows RECORD_MAPPING and RECORD_TASK. Replaces a record's
- * callchains, registers and stack with CHUNK_FRAMES, unless it has those already, and fills in each
- * empty CHUNK_SYMBOL. Everything else passes unchanged. Owns `next`.
+ * Takes every record, in time order, with the address space of its process or NULL. Replaces
+ * callchains, registers and stack with CHUNK_FRAMES, unless the record has those already, and fills
+ * in each empty CHUNK_SYMBOL. Returns `record`, or a copy that is valid until the next call.
  */
-struct stage *resolver_new(const struct resolver_options *options, struct stage *next);
+const struct record *resolver_resolve(struct resolver *resolver, struct address_space *space,
+                                      const struct record *record);
+/* Closes idle files. Call it at each tick of the stream. */
+void resolver_tick(struct resolver *resolver);
+/* Free its address spaces first. */
+void resolver_free(struct resolver *resolver);
+
+struct address_space *address_space_new(struct resolver *resolver, uint32_t pid);
+/* A copy for the new process of a TASK_FORKED record. `parent` may be NULL. */
+struct address_space *address_space_fork(struct resolver *resolver,
+                                         const struct address_space *parent,
+                                         const struct record *record);
+/* Empties it for a TASK_EXECUTED record. Returns false for a second report of the same exec. */
+bool address_space_exec(struct address_space *space, const struct record *record);
+/* For a RECORD_MAPPING without MAPPING_KERNEL. */
+void address_space_add_mapping(struct address_space *space, const struct record *record);
+/* `space` may be NULL. */
+void address_space_free(struct address_space *space);
+
+/* A stage that keeps an address space for each pid, and resolves every record. Owns `next`. */
+struct stage *resolver_stage_new(const struct resolver_options *options, struct stage *next);

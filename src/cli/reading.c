@@ -152,7 +152,7 @@ static int read_into(struct reading *reading, struct replay *replay, struct sink
     chooser->reading = reading;
     gauge->relay =
         (struct relay){{gauge_name, relay_tick, relay_finish, relay_free},
-                       resolver_new(&reading->symbols, tracker_new(&chooser->relay.sink))};
+                       resolver_stage_new(&reading->symbols, tracker_new(&chooser->relay.sink))};
     gauge->width = &reading->name_width;
     replay_as_tracepoints(replay, reading->names_ips);
 

@@ -16,7 +16,7 @@ enum {
     LONGEST_NAME = 8192
 };
 
-struct spelling {
+struct demangler {
     jmp_buf too_long;
     size_t length;
     char text[LONGEST_NAME];
@@ -25,13 +25,13 @@ struct spelling {
 /* Back-references let a short name expand exponentially, and libiberty has no way to be stopped. */
 static void add_piece(const char *piece, size_t length, void *context)
 {
-    struct spelling *spelling = context;
+    struct demangler *demangler = context;
 
-    if (length > LONGEST_NAME - spelling->length)
-        longjmp(spelling->too_long, 1);
+    if (length > LONGEST_NAME - demangler->length)
+        longjmp(demangler->too_long, 1);
     if (length) /* an empty piece is NULL */
-        memcpy(spelling->text + spelling->length, piece, length);
-    spelling->length += length;
+        memcpy(demangler->text + demangler->length, piece, length);
+    demangler->length += length;
 }
 
 /* libiberty counts through the lifetimes of a Rust binder, also where it prints nothing. */
@@ -48,25 +48,25 @@ static bool has_huge_binder(const char *name)
     return false;
 }
 
-static bool spell(struct spelling *spelling, const char *name, int options)
+static bool run_demangler(struct demangler *demangler, const char *name, int options)
 {
-    if (setjmp(spelling->too_long))
+    if (setjmp(demangler->too_long))
         return false;
     /* Rust's older scheme is valid C++ too, so it goes first. */
-    spelling->length = 0;
-    if (rust_demangle_callback(name, options, add_piece, spelling))
+    demangler->length = 0;
+    if (rust_demangle_callback(name, options, add_piece, demangler))
         return true;
-    spelling->length = 0;
-    return cplus_demangle_v3_callback(name, options, add_piece, spelling);
+    demangler->length = 0;
+    return cplus_demangle_v3_callback(name, options, add_piece, demangler);
 }
 
 char *demangle(const char *name, bool parameters)
 {
-    struct spelling spelling;
+    struct demangler demangler;
 
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || strlen(name) > LONGEST_NAME ||
         (name[1] == 'R' && has_huge_binder(name)) ||
-        !spell(&spelling, name, parameters ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS))
+        !run_demangler(&demangler, name, parameters ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS))
         return NULL;
-    return strndup(spelling.text, spelling.length);
+    return strndup(demangler.text, demangler.length);
 }

@@ -77,7 +77,7 @@ static void add_section(struct symtab *table, const struct elf_file *file, Elf_S
         /* Names with these first characters are the assembler's own labels. */
         if (!name || strchr("$.", name[0]) || !size || table->count == MAX_SYMBOLS)
             continue;
-        *ARRAY_PUSH(table->symbols, table->count) = (struct symbol){
+        *ARRAY_PUSH(table->symbols, table->count) = (struct symtab_entry){
             .address = symbol.st_value,
             .name = name,
             .size = (uint32_t)MIN(size, UINT32_MAX),
@@ -88,7 +88,7 @@ static void add_section(struct symtab *table, const struct elf_file *file, Elf_S
 
 static int compare_symbols(const void *left, const void *right)
 {
-    const struct symbol *a = left, *b = right;
+    const struct symtab_entry *a = left, *b = right;
 
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
@@ -102,8 +102,8 @@ static void drop_aliases_and_labels(struct symtab *table)
     size_t kept = 1;
 
     for (size_t i = 1; i < table->count; i++) {
-        const struct symbol *next = &table->symbols[i];
-        struct symbol *last = &table->symbols[kept - 1];
+        const struct symtab_entry *next = &table->symbols[i];
+        struct symtab_entry *last = &table->symbols[kept - 1];
         uint64_t distance = next->address - last->address;
 
         if (last->rank >= RANK_UNSIZED && distance && distance < last->size)
@@ -134,12 +134,12 @@ void symtab_add(struct symtab *table, const struct elf_file *file)
     drop_aliases_and_labels(table);
 }
 
-const struct symbol *symtab_at(const struct symtab *table, uint64_t address)
+const struct symtab_entry *symtab_at(const struct symtab *table, uint64_t address)
 {
     size_t after = count_up_to(table->symbols, table->count, sizeof(*table->symbols), address);
 
     for (size_t back = 1; back <= MIN(after, MAX_NESTED); back++) {
-        const struct symbol *symbol = &table->symbols[after - back];
+        const struct symtab_entry *symbol = &table->symbols[after - back];
 
         if (address - symbol->address < symbol->size)
             return symbol;

@@ -198,7 +198,7 @@ int session_record(struct session *session, struct stage *recorder,
 
     if (session->replay || settings->selection.any_events ||
         selection_wants_stacks(&settings->selection))
-        stages = resolver_new(&settings->symbols, stages);
+        stages = resolver_stage_new(&settings->symbols, stages);
     if (session->replay) {
         result = late_outputs_open(&session->late_outputs, error);
         session->has_run = result == 0;

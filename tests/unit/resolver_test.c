@@ -57,7 +57,7 @@ static struct bench *open_bench(void **state, struct resolver_options options)
     struct bench *bench = xcalloc(1, sizeof(*bench));
 
     bench->end = (struct stage){.accept = keep, .tick = want_more, .free = free_nothing};
-    bench->resolver = resolver_new(&options, &bench->end);
+    bench->resolver = resolver_stage_new(&options, &bench->end);
     return *state = bench;
 }
 

@@ -9,9 +9,9 @@
 
 #include "base/alloc.h"
 #include "debuginfo/demangle.h"
+#include "debuginfo/dso/dso.h"
 #include "debuginfo/frame_lookup.h"
 #include "debuginfo/kallsyms.h"
-#include "debuginfo/object.h"
 #include "debuginfo/resolver/perf_map.h"
 #include "support/unit.h"
 
@@ -25,7 +25,7 @@ static struct elf_file *open_libc(void)
 }
 
 /* Where a rule finds a register, as a number that can be compared. */
-static int64_t spot(const struct rule *rule, uint8_t target)
+static int64_t spot(const struct unwind_rule *rule, uint8_t target)
 {
     for (size_t i = 0; i < rule->count; i++) {
         struct recovery found = rule->registers[i];
@@ -52,10 +52,10 @@ static void libunwind_and_libdw_agree_on_libc(UNUSED void **state)
     assert_non_null(elf_file_section(libc, ".text", &text));
     for (uint64_t address = text.sh_addr; address < text.sh_addr + text.sh_size; address += 499) {
         Dwarf_Frame *frame = frame_look_up(frames.cfi, address);
-        struct rule read = {0}, stepped = {0};
+        struct unwind_rule read = {0}, stepped = {0};
 
-        if (frame && rule_from_libdw(machine_of_file(libc), frame, &read) && read.kind == RULE_CALL)
-            assert_true(rule_from_libunwind(machine_of_file(libc), frame, address, &stepped));
+        if (frame && rule_from_libdw(arch_of_file(libc), frame, &read) && read.kind == RULE_CALL)
+            assert_true(rule_from_libunwind(arch_of_file(libc), frame, address, &stepped));
         free(frame);
         if (!stepped.count)
             continue;
@@ -64,8 +64,8 @@ static void libunwind_and_libdw_agree_on_libc(UNUSED void **state)
         assert_int_equal(stepped.cfa.offset + stepped.cfa_addend,
                          read.cfa.offset + read.cfa_addend);
         assert_int_equal(spot(&stepped, SLOT_IP), spot(&read, SLOT_IP));
-        assert_int_equal(spot(&stepped, machine_of_file(libc)->frame_pointer),
-                         spot(&read, machine_of_file(libc)->frame_pointer));
+        assert_int_equal(spot(&stepped, arch_of_file(libc)->frame_pointer),
+                         spot(&read, arch_of_file(libc)->frame_pointer));
     }
     assert_true(compared > 100);
     eh_frame_close(&frames);
@@ -95,27 +95,25 @@ static struct elf_file *assemble(const char *target, const char *code)
 
 static void aarch64_code_has_rules(UNUSED void **state)
 {
-    struct object_settings settings = {0};
-    struct object object = {.settings = &settings};
+    struct dso_settings settings = {0};
+    struct dso dso = {.settings = &settings};
 
-    object_load(&object,
-                assemble("aarch64", ".cfi_startproc; hint 25; .cfi_negate_ra_state; "
-                                    "stp x29, x30, [sp, -32]!; .cfi_def_cfa_offset 32; "
-                                    ".cfi_offset 29, -32; .cfi_offset 30, -24; blr x1; ret; "
-                                    ".cfi_endproc; nop; mov x8, 139; svc 0"),
-                NULL);
+    dso_load(&dso,
+             assemble("aarch64", ".cfi_startproc; hint 25; .cfi_negate_ra_state; "
+                                 "stp x29, x30, [sp, -32]!; .cfi_def_cfa_offset 32; "
+                                 ".cfi_offset 29, -32; .cfi_offset 30, -24; blr x1; ret; "
+                                 ".cfi_endproc; nop; mov x8, 139; svc 0"),
+             NULL);
 
-    uint64_t start = object.file->header.e_entry;
+    uint64_t start = dso.file->header.e_entry;
 
-    assert_int_equal(spot(object_rule(&object, start), SLOT_IP), 30 * 4 + RECOVER_VALUE);
-    assert_int_equal(spot(object_rule(&object, start + 11), SLOT_IP),
-                     8 * 1024 + 31 * 4 + RECOVER_LOAD);
-    assert_true(object_can_return_after(&object, start + 11));
-    assert_false(object_can_return_after(&object, start + 7));
-    assert_true(object_is_signal_return(&object, start + 19));
-    assert_int_equal(spot(object_rule(&object, start + 19), SLOT_IP),
-                     568 * 1024 + 31 * 4 + RECOVER_LOAD);
-    object_unload(&object);
+    assert_int_equal(spot(dso_rule(&dso, start), SLOT_IP), 30 * 4 + RECOVER_VALUE);
+    assert_int_equal(spot(dso_rule(&dso, start + 11), SLOT_IP), 8 * 1024 + 31 * 4 + RECOVER_LOAD);
+    assert_true(dso_can_return_after(&dso, start + 11));
+    assert_false(dso_can_return_after(&dso, start + 7));
+    assert_true(dso_is_signal_return(&dso, start + 19));
+    assert_int_equal(spot(dso_rule(&dso, start + 19), SLOT_IP), 568 * 1024 + 31 * 4 + RECOVER_LOAD);
+    dso_unload(&dso);
 }
 
 static void expressions_are_followed_unless_they_could_do_harm(UNUSED void **state)
@@ -128,16 +126,16 @@ static void expressions_are_followed_unless_they_could_do_harm(UNUSED void **sta
                   ".cfi_escape 15, 3, 0x2f, 0xfd, 0xff; nop; .cfi_endproc");
     struct eh_frame frames;
     uint64_t start = file->header.e_entry;
-    struct rule rule;
+    struct unwind_rule rule;
 
     eh_frame_open(&frames, file);
     for (uint64_t address = start + 16; address < start + 18; address++) {
-        rule_from_cfi(machine_of_file(file), frames.cfi, address, &rule);
+        rule_from_cfi(arch_of_file(file), frames.cfi, address, &rule);
         assert_int_equal(rule.kind, RULE_NONE);
     }
 #ifdef __x86_64__
     for (uint64_t address = start; address < start + 16; address++) {
-        rule_from_cfi(machine_of_file(file), frames.cfi, address, &rule);
+        rule_from_cfi(arch_of_file(file), frames.cfi, address, &rule);
         assert_int_equal(rule.cfa_addend, address % 16 >= 11 ? 16 : 8);
     }
 #endif

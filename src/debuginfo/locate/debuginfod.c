@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "debuginfo/locate/hunt.h"
+#include "debuginfo/locate/lookup.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 
-struct download {
+struct debuginfod_download {
     const char *what;
     uint64_t reported_at;
     bool announced;
@@ -49,7 +49,7 @@ static int report_progress(void *client, long done, long total)
     if (!load_library(&library))
         return 0;
 
-    struct download *download = library.get_user_data(client);
+    struct debuginfod_download *download = library.get_user_data(client);
     uint64_t now = clock_now();
 
     if (now - download->reported_at < 2 * NS_PER_SECOND)
@@ -67,7 +67,7 @@ static int report_progress(void *client, long done, long total)
 char *debuginfod_fetch(const struct build_id *id, const char *what)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
-    struct download download = {.what = what};
+    struct debuginfod_download download = {.what = what};
     struct client_library library;
     char *path = NULL;
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "debuginfo/locate/hunt.h"
+#include "debuginfo/locate/lookup.h"
 
 enum {
     COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
@@ -93,15 +93,15 @@ static int attach_shared(struct debuginfo *info, const struct elf_file *file,
         return 0;
 
     char *what = xasprintf("%s (the dwz part of %s)", name, file->path);
-    char *folder = debug_folder_of(file->path, search);
-    struct debug_hunt hunt = {
+    char *dir = debug_dir_of(file->path, search);
+    struct debug_lookup lookup = {
         .search = search, .what = what, .id = build_id_from_bytes(id, (size_t)length)};
 
-    debug_hunt_try_build_id(&hunt);
-    debug_hunt_try(&hunt, "%s%s%s", *name == '/' ? "" : folder, *name == '/' ? "" : "/", name);
-    debug_hunt_try(&hunt, DEBUG_FOLDER "/.dwz/%s", basename(name));
-    info->shared_file = debug_hunt_finish(&hunt, error);
-    free(folder);
+    debug_lookup_try_build_id(&lookup);
+    debug_lookup_try(&lookup, "%s%s%s", *name == '/' ? "" : dir, *name == '/' ? "" : "/", name);
+    debug_lookup_try(&lookup, DEBUG_DIR "/.dwz/%s", basename(name));
+    info->shared_file = debug_lookup_finish(&lookup, error);
+    free(dir);
     free(what);
     if (!info->shared_file || !(info->shared = begin_dwarf(info->shared_file, error)))
         return error_result(error);

@@ -7,20 +7,20 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
-#include "debuginfo/locate/hunt.h"
+#include "debuginfo/locate/lookup.h"
 
-static void try_vmlinux(struct debug_hunt *hunt, const char *release)
+static void try_vmlinux(struct debug_lookup *lookup, const char *release)
 {
-    debug_hunt_try(hunt, DEBUG_FOLDER "/boot/vmlinux-%s", release);
-    debug_hunt_try(hunt, DEBUG_FOLDER "/boot/vmlinux-%s.debug", release);
-    debug_hunt_try(hunt, DEBUG_FOLDER "/lib/modules/%s/vmlinux", release);
-    debug_hunt_try(hunt, DEBUG_FOLDER "/usr/lib/modules/%s/vmlinux.debug", release);
-    debug_hunt_try(hunt, DEBUG_FOLDER "/vmlinux-%s", release);
-    debug_hunt_try(hunt, "/boot/vmlinux-%s", release);
-    debug_hunt_try(hunt, "/lib/modules/%s/build/vmlinux", release);
-    debug_hunt_try(hunt, "/lib/modules/%s/vmlinux", release);
-    debug_hunt_try(hunt, "/boot/vmlinux");
-    debug_hunt_try(hunt, "vmlinux");
+    debug_lookup_try(lookup, DEBUG_DIR "/boot/vmlinux-%s", release);
+    debug_lookup_try(lookup, DEBUG_DIR "/boot/vmlinux-%s.debug", release);
+    debug_lookup_try(lookup, DEBUG_DIR "/lib/modules/%s/vmlinux", release);
+    debug_lookup_try(lookup, DEBUG_DIR "/usr/lib/modules/%s/vmlinux.debug", release);
+    debug_lookup_try(lookup, DEBUG_DIR "/vmlinux-%s", release);
+    debug_lookup_try(lookup, "/boot/vmlinux-%s", release);
+    debug_lookup_try(lookup, "/lib/modules/%s/build/vmlinux", release);
+    debug_lookup_try(lookup, "/lib/modules/%s/vmlinux", release);
+    debug_lookup_try(lookup, "/boot/vmlinux");
+    debug_lookup_try(lookup, "vmlinux");
 }
 
 /* A file's name may have dashes where the module's has underscores. */
@@ -34,19 +34,19 @@ static bool is_file_of(const char *path, const char *module)
     return *name == '\0';
 }
 
-static void try_module_at(struct debug_hunt *hunt, const char *release, const char *stem)
+static void try_module_at(struct debug_lookup *lookup, const char *release, const char *stem)
 {
-    debug_hunt_try(hunt, DEBUG_FOLDER "/lib/modules/%s/%s.ko", release, stem);
-    debug_hunt_try(hunt, DEBUG_FOLDER "/lib/modules/%s/%s.ko.debug", release, stem);
-    debug_hunt_try(hunt, DEBUG_FOLDER "/usr/lib/modules/%s/%s.ko.debug", release, stem);
-    debug_hunt_try(hunt, "/lib/modules/%s/%s.ko", release, stem);
+    debug_lookup_try(lookup, DEBUG_DIR "/lib/modules/%s/%s.ko", release, stem);
+    debug_lookup_try(lookup, DEBUG_DIR "/lib/modules/%s/%s.ko.debug", release, stem);
+    debug_lookup_try(lookup, DEBUG_DIR "/usr/lib/modules/%s/%s.ko.debug", release, stem);
+    debug_lookup_try(lookup, "/lib/modules/%s/%s.ko", release, stem);
     if (starts_with(stem, "kernel/"))
-        debug_hunt_try(hunt, "/lib/modules/%s/build/%s.ko", release, stem + strlen("kernel/"));
+        debug_lookup_try(lookup, "/lib/modules/%s/build/%s.ko", release, stem + strlen("kernel/"));
 }
 
-static void try_module(struct debug_hunt *hunt, const char *release, const char *module)
+static void try_module(struct debug_lookup *lookup, const char *release, const char *module)
 {
-    const char *symfs = hunt->search ? hunt->search->symfs : NULL;
+    const char *symfs = lookup->search ? lookup->search->symfs : NULL;
     char *list = symfs ? file_read(NULL, "%s/lib/modules/%s/modules.dep", symfs, release) : NULL;
 
     if (!list)
@@ -58,10 +58,10 @@ static void try_module(struct debug_hunt *hunt, const char *release, const char 
             continue;
         *suffix = '\0';
         if (is_file_of(line, module))
-            try_module_at(hunt, release, line);
+            try_module_at(lookup, release, line);
     }
     free(list);
-    debug_hunt_try(hunt, "%s.ko", module);
+    debug_lookup_try(lookup, "%s.ko", module);
 }
 
 struct elf_file *debuginfo_find_kernel(const char *module, const struct build_id *id,
@@ -74,22 +74,22 @@ struct elf_file *debuginfo_find_kernel(const char *module, const struct build_id
     release = release ? release : system.release;
 
     char *what = module ? xasprintf("the module %s", module) : xasprintf("the kernel %s", release);
-    struct debug_hunt hunt = {
+    struct debug_lookup lookup = {
         .search = search,
         .what = what,
         .id = id ? *id : build_id_of_kernel(module),
         .for_kernel = true,
     };
 
-    debug_hunt_try_build_id(&hunt);
+    debug_lookup_try_build_id(&lookup);
     if (module)
-        try_module(&hunt, release, module);
+        try_module(&lookup, release, module);
     else
-        try_vmlinux(&hunt, release);
+        try_vmlinux(&lookup, release);
 
-    struct elf_file *file = debug_hunt_finish(&hunt, error);
+    struct elf_file *file = debug_lookup_finish(&lookup, error);
 
-    if (!hunt.id.length)
+    if (!lookup.id.length)
         error_format(error, ENOENT, "cannot match debuginfo with %s, whose build id is unknown%s",
                      what, module ? "; is it loaded?" : "");
     free(what);

@@ -5,53 +5,53 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "debuginfo/locate/hunt.h"
+#include "debuginfo/locate/lookup.h"
 
 enum {
     LARGEST_EMBEDDED = 128 << 20,
 };
 
-char *debug_folder_of(const char *path, const struct debug_search *search)
+char *debug_dir_of(const char *path, const struct debug_search *search)
 {
     char *real = search && search->root > 0 ? NULL : realpath(path, NULL);
     const char *whole = real ? real : path;
     const char *slash = strrchr(whole, '/');
-    char *folder = slash ? xstrndup(whole, (size_t)(slash - whole)) : xstrdup(".");
+    char *dir = slash ? xstrndup(whole, (size_t)(slash - whole)) : xstrdup(".");
 
     free(real);
-    return folder;
+    return dir;
 }
 
-static void try_debuglink(struct debug_hunt *hunt, const struct elf_file *binary,
-                          const char *folder)
+static void try_debuglink(struct debug_lookup *lookup, const struct elf_file *binary,
+                          const char *dir)
 {
     const char *link =
-        binary->oversized ? NULL : dwelf_elf_gnu_debuglink(binary->elf, &hunt->checksum);
+        binary->oversized ? NULL : dwelf_elf_gnu_debuglink(binary->elf, &lookup->checksum);
 
     if (!link)
         return;
-    hunt->has_checksum = true;
-    debug_hunt_try(hunt, "%s/.debug/%s", folder, link);
-    debug_hunt_try(hunt, DEBUG_FOLDER "%s/%s", folder, link);
+    lookup->has_checksum = true;
+    debug_lookup_try(lookup, "%s/.debug/%s", dir, link);
+    debug_lookup_try(lookup, DEBUG_DIR "%s/%s", dir, link);
     /* A link with the binary's own name would find the binary. */
     if (strcmp(link, basename(binary->path)) != 0)
-        debug_hunt_try(hunt, "%s/%s", folder, link);
+        debug_lookup_try(lookup, "%s/%s", dir, link);
 }
 
 struct elf_file *debuginfo_find(const struct elf_file *binary, const struct debug_search *search,
                                 struct error *error)
 {
-    struct debug_hunt hunt = {.search = search, .what = binary->path, .id = binary->build_id};
-    char *folder = debug_folder_of(binary->path, search);
+    struct debug_lookup lookup = {.search = search, .what = binary->path, .id = binary->build_id};
+    char *dir = debug_dir_of(binary->path, search);
     const char *name = basename(binary->path);
 
-    debug_hunt_try_build_id(&hunt);
-    try_debuglink(&hunt, binary, folder);
-    debug_hunt_try(&hunt, DEBUG_FOLDER "%s/%s.debug", folder, name);
-    debug_hunt_try(&hunt, DEBUG_FOLDER "%s/%s", folder, name);
-    debug_hunt_try(&hunt, "%s/%s.debug", folder, name);
-    free(folder);
-    return debug_hunt_finish(&hunt, error);
+    debug_lookup_try_build_id(&lookup);
+    try_debuglink(&lookup, binary, dir);
+    debug_lookup_try(&lookup, DEBUG_DIR "%s/%s.debug", dir, name);
+    debug_lookup_try(&lookup, DEBUG_DIR "%s/%s", dir, name);
+    debug_lookup_try(&lookup, "%s/%s.debug", dir, name);
+    free(dir);
+    return debug_lookup_finish(&lookup, error);
 }
 
 struct elf_file *debuginfo_embedded(const struct elf_file *binary)

@@ -1,4 +1,4 @@
-/* Finds a process's perf-PID.map. Anyone can write to /tmp, and ids come round again. */
+/* Finds a process's perf-PID.map. Anyone can write to /tmp, and pids are reused. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,69 +8,70 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "debuginfo/resolver/process.h"
+#include "debuginfo/resolver/address_space.h"
 
 /* File times are coarser than those of records. */
 #define TIME_SLACK (2 * NS_PER_SECOND)
 
-void process_note_jit(struct process *process)
+void jit_identify(struct address_space *space)
 {
-    char *status = file_read(NULL, "/proc/%u/status", process->pid);
+    char *status = file_read(NULL, "/proc/%u/status", space->pid);
     char *users = status ? strstr(status, "\nUid:") : NULL;
     char *ids = status ? strstr(status, "\nNStgid:") : NULL;
 
-    if (users && sscanf(users, " Uid: %*u %u", &process->owner) != 1)
-        process->owner = 0;
+    if (users && sscanf(users, " Uid: %*u %u", &space->owner) != 1)
+        space->owner = 0;
     if (ids) {
         *strchrnul(++ids, '\n') = '\0';
 
         const char *innermost = strrchr(ids, '\t');
 
-        process->inner_pid = innermost ? (uint32_t)strtoul(innermost, NULL, 10) : 0;
+        space->inner_pid = innermost ? (uint32_t)strtoul(innermost, NULL, 10) : 0;
     }
     free(status);
 }
 
-static bool belongs_to(const struct object_cache *objects, const struct process *process, int fd)
+static bool belongs_to(const struct dso_cache *dsos, const struct address_space *space, int fd)
 {
     struct stat status;
 
     /* A link may lead to a file like /proc/kmsg, which has no size and which reading empties. */
     if (fstat(fd, &status) != 0 || status.st_size == 0 ||
-        (status.st_uid && status.st_uid != geteuid() && status.st_uid != process->owner))
+        (status.st_uid && status.st_uid != geteuid() && status.st_uid != space->owner))
         return false;
-    return !process->began_at || !objects->wall_offset ||
+    return !space->forked_at || !dsos->wall_offset ||
            (uint64_t)status.st_mtime * NS_PER_SECOND + TIME_SLACK >=
-               process->began_at + (uint64_t)objects->wall_offset;
+               space->forked_at + (uint64_t)dsos->wall_offset;
 }
 
-static void read_more(const struct object_cache *objects, struct process *process)
+static void read_more(const struct dso_cache *dsos, struct address_space *space)
 {
-    const char *symfs = objects->settings.symfs;
+    const char *symfs = dsos->settings.symfs;
 
-    if (!objects->live && !objects->same_host && !symfs)
+    if (!dsos->live && !dsos->same_host && !symfs)
         return;
 
-    char *path = xasprintf("%s/tmp/perf-%u.map", symfs && !process->root ? symfs : "",
-                           process->inner_pid ? process->inner_pid : process->pid);
-    int fd = open_regular_in(process->root ? process->root->fd : AT_FDCWD, path);
+    char *path = xasprintf("%s/tmp/perf-%u.map", symfs && !space->root ? symfs : "",
+                           space->inner_pid ? space->inner_pid : space->pid);
+    int fd = open_regular_in(space->root ? space->root->fd : AT_FDCWD, path);
 
     free(path);
     if (fd < 0)
         return;
-    if (belongs_to(objects, process, fd))
-        perf_map_read(&process->jit, fd);
+    if (belongs_to(dsos, space, fd))
+        perf_map_read(&space->jit, fd);
     close(fd);
 }
 
-const struct jit_symbol *process_jit_symbol(const struct processes *processes,
-                                            struct process *process, uint64_t address,
-                                            uint64_t time)
+const struct jit_symbol *jit_symbol_at(const struct stack_owner *owner, uint64_t address)
 {
+    struct address_space *space = owner->space;
+    const struct dso_cache *dsos = &space->context->dsos;
+
     /* Records come late, so one reading serves all that were made before it. */
-    if (time >= process->jit_read_at) {
-        process->jit_read_at = processes->objects->live ? clock_now() : UINT64_MAX;
-        read_more(processes->objects, process);
+    if (owner->time >= space->jit_read_at) {
+        space->jit_read_at = dsos->live ? clock_now() : UINT64_MAX;
+        read_more(dsos, space);
     }
-    return perf_map_at(&process->jit, address);
+    return perf_map_at(&space->jit, address);
 }

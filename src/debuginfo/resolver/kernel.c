@@ -16,27 +16,27 @@ static bool is_core(const struct mapped_file *file)
     return starts_with(file->path, KERNEL_NAME);
 }
 
-void kernel_take_mapping(struct kernel *kernel, const struct record *record)
+void kernel_take_mapping(struct kernel_symbols *kernel, const struct record *record)
 {
-    const struct mapped_file *file = mappings_add(&kernel->mappings, record);
+    const struct mapped_file *file = vma_list_add(&kernel->mappings, record);
     struct build_id running;
 
-    if (!file || !is_core(file) || kernel->objects->live)
+    if (!file || !is_core(file) || kernel->dsos->live)
         return;
     running = build_id_of_kernel(NULL);
     kernel->id = file->id;
     kernel->anchor = RECORD_AS(mapping, record)->file_offset;
     snprintf(kernel->anchor_name, sizeof(kernel->anchor_name), "%s",
              file->path + strlen(KERNEL_NAME));
-    kernel->objects->same_kernel = build_id_equal(&file->id, &running);
+    kernel->dsos->same_kernel = build_id_equal(&file->id, &running);
 }
 
-bool kernel_has_address(const struct kernel *kernel, uint64_t address)
+bool kernel_has_address(const struct kernel_symbols *kernel, uint64_t address)
 {
-    return address >> 63 || mappings_at(&kernel->mappings, address);
+    return address >> 63 || vma_list_at(&kernel->mappings, address);
 }
 
-static void load_table(struct kernel *kernel)
+static void load_table(struct kernel_symbols *kernel)
 {
     uint64_t began = clock_now();
     struct error error;
@@ -60,16 +60,16 @@ static void load_table(struct kernel *kernel)
 }
 
 /* The same build is not enough for a recording: each boot moves the kernel. */
-static const struct kallsyms *table_of(struct kernel *kernel)
+static const struct kallsyms *table_of(struct kernel_symbols *kernel)
 {
-    const struct object_cache *objects = kernel->objects;
+    const struct dso_cache *dsos = kernel->dsos;
 
     if (kernel->has_table)
         return kernel->table;
     kernel->has_table = true;
-    if (objects->live || (objects->same_kernel && kernel->anchor))
+    if (dsos->live || (dsos->same_kernel && kernel->anchor))
         load_table(kernel);
-    if (objects->live || !kernel->table)
+    if (dsos->live || !kernel->table)
         return kernel->table;
 
     const struct kallsym *anchor = kallsyms_named(kernel->table, kernel->anchor_name, NULL);
@@ -84,7 +84,7 @@ static const struct kallsyms *table_of(struct kernel *kernel)
 }
 
 /* "/lib/modules/6.1/kernel/fs/nls/nls-base.ko.xz" and "[nls_base]" are both nls_base. */
-static const char *module_name(struct kernel *kernel, const struct mapped_file *file)
+static const char *module_name(struct kernel_symbols *kernel, const struct mapped_file *file)
 {
     const char *name = basename(file->path);
 
@@ -96,7 +96,7 @@ static const char *module_name(struct kernel *kernel, const struct mapped_file *
 }
 
 /* Whether a recorded module is loaded now, and in the same place. */
-static bool is_still_there(struct kernel *kernel, const struct mapping *mapping,
+static bool is_still_there(struct kernel_symbols *kernel, const struct vma *mapping,
                            const struct kallsym *symbol)
 {
     if (!mapping || kernel->table_shift || is_core(mapping->file) ||
@@ -111,15 +111,15 @@ static bool is_still_there(struct kernel *kernel, const struct mapping *mapping,
             first[-1].address == first->address);
 }
 
-static const struct kallsym *find_in_table(struct kernel *kernel, uint64_t address)
+static const struct kallsym *find_in_table(struct kernel_symbols *kernel, uint64_t address)
 {
     if (!table_of(kernel))
         return NULL;
 
     const struct kallsym *symbol = kallsyms_at(kernel->table, address + kernel->table_shift);
 
-    if (!kernel->objects->live) {
-        const struct mapping *mapping = mappings_at(&kernel->mappings, address);
+    if (!kernel->dsos->live) {
+        const struct vma *mapping = vma_list_at(&kernel->mappings, address);
 
         if (symbol && !symbol->module[0])
             return !mapping || is_core(mapping->file) ? symbol : NULL;
@@ -152,17 +152,17 @@ static bool find_linked_address(const struct elf_file *file, const char *name, u
     return false;
 }
 
-static struct object *image_of(struct kernel *kernel)
+static struct dso *image_of(struct kernel_symbols *kernel)
 {
-    struct object_cache *objects = kernel->objects;
-    const struct debug_search search = {.symfs = objects->settings.symfs};
+    struct dso_cache *dsos = kernel->dsos;
+    const struct debug_search search = {.symfs = dsos->settings.symfs};
     struct error error;
     uint64_t linked;
 
     if (kernel->has_image)
         return kernel->image.file ? &kernel->image : NULL;
     kernel->has_image = true;
-    if (objects->live) {
+    if (dsos->live) {
         const struct kallsym *text =
             table_of(kernel) ? kallsyms_named(kernel->table, "_stext", NULL) : NULL;
 
@@ -177,22 +177,22 @@ static struct object *image_of(struct kernel *kernel)
         NULL, &kernel->id, kernel->release[0] ? kernel->release : NULL, &search, &error);
 
     if (!file && error.code == ESTALE)
-        object_notice(&objects->settings, error.message);
+        dso_notice(&dsos->settings, error.message);
     if (!file || !find_linked_address(file, kernel->anchor_name, &linked)) {
         elf_file_close(file);
         return NULL;
     }
     kernel->image_shift = linked - kernel->anchor;
-    kernel->image.settings = &objects->settings;
-    object_load(&kernel->image, file, NULL);
+    kernel->image.settings = &dsos->settings;
+    dso_load(&kernel->image, file, NULL);
     return &kernel->image;
 }
 
-struct frame kernel_name(struct kernel *kernel, uint64_t address, bool steps_back)
+struct frame kernel_name(struct kernel_symbols *kernel, uint64_t address, bool steps_back)
 {
     struct frame frame = {.address = address, .dso_address = address, .flags = FRAME_KERNEL};
     const struct kallsym *symbol = find_in_table(kernel, address - steps_back);
-    const struct mapping *mapping = symbol ? NULL : mappings_at(&kernel->mappings, address);
+    const struct vma *mapping = symbol ? NULL : vma_list_at(&kernel->mappings, address);
 
     if (symbol) {
         frame.symbol = symbol->name;
@@ -204,22 +204,20 @@ struct frame kernel_name(struct kernel *kernel, uint64_t address, bool steps_bac
         frame.dso_address = frame.file_offset = address - mapping->file->start;
     } else if (!kernel->table && image_of(kernel)) {
         frame.dso_address = address + kernel->image_shift;
-        object_name(&kernel->image, frame.dso_address - steps_back, &frame);
+        dso_name(&kernel->image, frame.dso_address - steps_back, &frame);
     }
     return frame;
 }
 
-size_t kernel_pack_frames(struct kernel *kernel, uint64_t address, bool steps_back, size_t room,
-                          struct text *frames)
+size_t kernel_pack_frames(struct kernel_symbols *kernel, uint64_t address, bool steps_back,
+                          size_t room, struct text *frames)
 {
     struct frame frame = kernel_name(kernel, address, steps_back);
 
     /* A vmlinux takes a while to read, so kernel frames show inlining only with source lines. */
-    if (kernel->objects->settings.source_lines && !(frame.dso && frame.dso[0]) &&
-        image_of(kernel)) {
+    if (kernel->dsos->settings.source_lines && !(frame.dso && frame.dso[0]) && image_of(kernel)) {
         frame.dso_address = address + kernel->image_shift;
-        return object_pack_frames(&kernel->image, frame.dso_address - steps_back, frame, room,
-                                  frames);
+        return dso_pack_frames(&kernel->image, frame.dso_address - steps_back, frame, room, frames);
     }
     frame_pack(frames, &frame);
     return 1;
@@ -242,7 +240,8 @@ static bool is_tracing_code(const struct frame *frame)
     return false;
 }
 
-size_t kernel_count_own_frames(struct kernel *kernel, const uint64_t *addresses, size_t count)
+size_t kernel_count_own_frames(struct kernel_symbols *kernel, const uint64_t *addresses,
+                               size_t count)
 {
     size_t own = 0;
 
@@ -258,9 +257,9 @@ size_t kernel_count_own_frames(struct kernel *kernel, const uint64_t *addresses,
     return own;
 }
 
-void kernel_free(struct kernel *kernel)
+void kernel_free(struct kernel_symbols *kernel)
 {
-    mappings_free(&kernel->mappings);
+    vma_list_free(&kernel->mappings);
     kallsyms_free(kernel->table);
-    object_unload(&kernel->image);
+    dso_unload(&kernel->image);
 }

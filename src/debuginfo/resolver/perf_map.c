@@ -12,9 +12,9 @@ enum {
 };
 
 /* Each bucket lists the symbols that touch its addresses, latest first. */
-struct link {
+struct jit_link {
     const struct jit_symbol *symbol;
-    struct link *next;
+    struct jit_link *next;
 };
 
 static void parse_line(struct perf_map *map, const char *bytes, size_t length)
@@ -38,7 +38,7 @@ static void parse_line(struct perf_map *map, const char *bytes, size_t length)
     symbol->name = arena_copy(&map->arena, bytes + skipped, length - skipped);
     for (uint64_t bucket = parsed.address >> BUCKET_BITS;
          bucket <= (parsed.address + parsed.size - 1) >> BUCKET_BITS; bucket++) {
-        struct link *link = arena_alloc(&map->arena, sizeof(*link));
+        struct jit_link *link = arena_alloc(&map->arena, sizeof(*link));
 
         link->symbol = symbol;
         link->next = map_put(&map->buckets, bucket, link);
@@ -75,7 +75,7 @@ void perf_map_read(struct perf_map *map, int fd)
 
 const struct jit_symbol *perf_map_at(const struct perf_map *map, uint64_t address)
 {
-    const struct link *link = map_get(&map->buckets, address >> BUCKET_BITS);
+    const struct jit_link *link = map_get(&map->buckets, address >> BUCKET_BITS);
 
     while (link && address - link->symbol->address >= link->symbol->size)
         link = link->next;

@@ -2,8 +2,8 @@
 
 #include "record/frames.h"
 
-struct cursor {
-    const struct machine *machine;
+struct unwind_cursor {
+    const struct unwind_arch *arch;
     uint64_t known; /* bit N: slots[N] has a value */
     uint64_t slots[SLOT_COUNT];
     const struct chunk *stack; /* or NULL */
@@ -11,10 +11,10 @@ struct cursor {
 
 #define BIT(slot) (UINT64_C(1) << (slot))
 
-static bool load(const struct cursor *cursor, uint64_t address, uint64_t *value)
+static bool load(const struct unwind_cursor *cursor, uint64_t address, uint64_t *value)
 {
     const struct chunk *stack = cursor->stack;
-    size_t size = cursor->machine->word_size;
+    size_t size = cursor->arch->word_size;
     uint32_t narrow;
 
     if (!stack || stack->length < size || address - stack->address > stack->length - size)
@@ -31,7 +31,8 @@ static bool load(const struct cursor *cursor, uint64_t address, uint64_t *value)
     return true;
 }
 
-static bool recover(const struct cursor *cursor, const struct recovery *recovery, uint64_t *value)
+static bool recover(const struct unwind_cursor *cursor, const struct recovery *recovery,
+                    uint64_t *value)
 {
     if (recovery->way == RECOVER_NOTHING || !(cursor->known & BIT(recovery->base)))
         return false;
@@ -47,9 +48,9 @@ static bool recover(const struct cursor *cursor, const struct recovery *recovery
     return cursor->known & BIT(recovery->target);
 }
 
-static bool step(struct cursor *cursor, const struct rule *rule)
+static bool step(struct unwind_cursor *cursor, const struct unwind_rule *rule)
 {
-    uint8_t stack_pointer = cursor->machine->stack_pointer;
+    uint8_t stack_pointer = cursor->arch->stack_pointer;
     struct recovery to_cfa = rule->cfa;
     uint64_t values[SLOT_COUNT], cfa;
 
@@ -77,7 +78,7 @@ static bool step(struct cursor *cursor, const struct rule *rule)
     for (size_t i = 0; i < rule->count; i++)
         cursor->slots[rule->registers[i].target] = values[i];
     cursor->slots[stack_pointer] = cfa;
-    cursor->slots[SLOT_IP] = machine_plain_address(cursor->machine, cursor->slots[SLOT_IP]);
+    cursor->slots[SLOT_IP] = arch_plain_address(cursor->arch, cursor->slots[SLOT_IP]);
     cursor->known = known;
     return (known & BIT(SLOT_IP)) && (cfa != bottom || cursor->slots[SLOT_IP] != ip);
 }
@@ -86,9 +87,9 @@ static bool step(struct cursor *cursor, const struct rule *rule)
  * On aarch64, a step by the frame pointer loses the stack pointer. It follows from where the next
  * function's rule puts its frame record, since the frame pointer points there.
  */
-static bool guess_stack_pointer(struct cursor *cursor, const struct rule *rule)
+static bool guess_stack_pointer(struct unwind_cursor *cursor, const struct unwind_rule *rule)
 {
-    uint8_t stack = cursor->machine->stack_pointer, frame = cursor->machine->frame_pointer;
+    uint8_t stack = cursor->arch->stack_pointer, frame = cursor->arch->frame_pointer;
 
     if (cursor->known & BIT(stack) || !(cursor->known & BIT(frame)) || rule->cfa.base != stack ||
         rule->cfa.way != RECOVER_VALUE)
@@ -109,49 +110,51 @@ static bool guess_stack_pointer(struct cursor *cursor, const struct rule *rule)
 }
 
 /* The rule at a place; or `guess`, filled in, where a convention stands in for one; or NULL. */
-static const struct rule *rule_at(const struct walker *walker, const struct machine *machine,
-                                  const struct place *place, bool is_first, struct rule *guess)
+static const struct unwind_rule *rule_at(const struct stack_owner *owner,
+                                         const struct unwind_arch *arch,
+                                         const struct addr_location *location, bool is_first,
+                                         struct unwind_rule *guess)
 {
-    struct object *object = place->object;
+    struct dso *dso = location->dso;
 
-    if (!place->mapping || (object && object->file->header.e_machine != machine->elf_machine))
+    if (!location->mapping || (dso && dso->file->header.e_machine != arch->elf_machine))
         return NULL;
 
-    const struct rule *rule = object ? object_rule(object, place->address) : NULL;
+    const struct unwind_rule *rule = dso ? dso_rule(dso, location->address) : NULL;
 
     if (rule && rule->kind != RULE_NONE)
         return rule;
-    if (!object && is_first && machine->elf_machine == EM_386 &&
-        strcmp(place->mapping->file->path, "[vdso]") == 0)
-        machine_vsyscall_rule(guess);
-    else if (object ? walker->process->has_jit || object_has_frame_pointer(object, place->address)
-                    : walker->process->has_jit && (place->mapping->file->is_anonymous ||
-                                                   strstr(place->mapping->file->path, "/memfd:")))
-        machine_frame_pointer_rule(machine, guess);
+    if (!dso && is_first && arch->elf_machine == EM_386 &&
+        strcmp(location->mapping->file->path, "[vdso]") == 0)
+        arch_vsyscall_rule(guess);
+    else if (dso ? owner->space->has_jit || dso_has_frame_pointer(dso, location->address)
+                 : owner->space->has_jit && (location->mapping->file->is_anonymous ||
+                                             strstr(location->mapping->file->path, "/memfd:")))
+        arch_frame_pointer_rule(arch, guess);
     else
         return NULL;
     return guess;
 }
 
-static bool is_code(const struct place *place)
+static bool is_code(const struct addr_location *location)
 {
-    return place->mapping && place->mapping->executable;
+    return location->mapping && location->mapping->executable;
 }
 
-static bool follows_call(const struct place *place)
+static bool follows_call(const struct addr_location *location)
 {
-    return !place->object || object_can_return_after(place->object, place->address);
+    return !location->dso || dso_can_return_after(location->dso, location->address);
 }
 
 /* Returns whether more frames are wanted. */
-static bool add_frame(struct walk *walk, uint64_t address, bool steps_back)
+static bool add_frame(struct callchain *chain, uint64_t address, bool steps_back)
 {
-    walk->addresses[walk->count] = address;
-    walk->steps_back[walk->count++] = steps_back;
-    return walk->count < walk->wanted;
+    chain->addresses[chain->count] = address;
+    chain->steps_back[chain->count++] = steps_back;
+    return chain->count < chain->wanted;
 }
 
-static bool start_cursor(struct cursor *cursor, const struct chunk *chunk)
+static bool start_cursor(struct unwind_cursor *cursor, const struct chunk *chunk)
 {
     struct user_registers registers;
 
@@ -161,31 +164,30 @@ static bool start_cursor(struct cursor *cursor, const struct chunk *chunk)
     memcpy(cursor->slots, registers.values, sizeof(registers.values));
     cursor->slots[SLOT_IP] = registers.ip;
     cursor->known = registers.known;
-    cursor->machine = machine_of_abi(registers.abi);
+    cursor->arch = arch_of_abi(registers.abi);
     return registers.ip != 0;
 }
 
-void unwind_copy(const struct walker *walker, const struct chunk *registers,
-                 const struct chunk *stack, struct walk *walk)
+void unwind_copy(const struct stack_owner *owner, const struct chunk *registers,
+                 const struct chunk *stack, struct callchain *chain)
 {
-    struct cursor cursor = {.stack = stack};
-    bool steps_back = walker->in_syscall, was_guessed = false;
-    struct rule guess;
+    struct unwind_cursor cursor = {.stack = stack};
+    bool steps_back = owner->in_syscall, was_guessed = false;
+    struct unwind_rule guess;
 
     if (!start_cursor(&cursor, registers))
         return;
     for (;;) {
         uint64_t ip = cursor.slots[SLOT_IP];
-        struct place place = process_locate(walker->processes, walker->process, ip - steps_back);
+        struct addr_location location = locate_address(owner, ip - steps_back);
 
-        if (walk->count && (!is_code(&place) || (was_guessed && !follows_call(&place))))
+        if (chain->count && (!is_code(&location) || (was_guessed && !follows_call(&location))))
             break;
-        if (!add_frame(walk, ip, steps_back))
+        if (!add_frame(chain, ip, steps_back))
             return;
 
-        const struct rule *rule =
-            cursor.machine ? rule_at(walker, cursor.machine, &place, walk->count == 1, &guess)
-                           : NULL;
+        const struct unwind_rule *rule =
+            cursor.arch ? rule_at(owner, cursor.arch, &location, chain->count == 1, &guess) : NULL;
 
         if (rule && rule->kind == RULE_OUTERMOST)
             return;
@@ -197,29 +199,29 @@ void unwind_copy(const struct walker *walker, const struct chunk *registers,
         if (!cursor.slots[SLOT_IP] && !was_guessed && steps_back)
             return;
     }
-    walk->is_cut = true;
+    chain->is_cut = true;
 }
 
-void unwind_callchain(const struct walker *walker, const struct chunk *callchain, struct walk *walk)
+void unwind_callchain(const struct stack_owner *owner, const struct chunk *callchain,
+                      struct callchain *chain)
 {
     const uint64_t *addresses = chunk_data(callchain);
     /* Some recordings have no mappings, and nothing to check against. */
-    bool can_check = walker->process && walker->process->mappings.count;
-    bool steps_back = walker->in_syscall;
+    bool can_check = owner->space && owner->space->mappings.count;
+    bool steps_back = owner->in_syscall;
 
     for (size_t i = 0; i < callchain->length / sizeof(*addresses) && addresses[i]; i++) {
-        struct place place =
-            process_locate(walker->processes, walker->process, addresses[i] - steps_back);
+        struct addr_location location = locate_address(owner, addresses[i] - steps_back);
 
-        if (i && can_check && (!is_code(&place) || (steps_back && !follows_call(&place)))) {
-            walk->is_cut = true;
+        if (i && can_check && (!is_code(&location) || (steps_back && !follows_call(&location)))) {
+            chain->is_cut = true;
             return;
         }
-        if (!add_frame(walk, addresses[i], steps_back))
+        if (!add_frame(chain, addresses[i], steps_back))
             return;
 
         /* A chain that was unwound for a recording has the interrupted instruction next. */
-        steps_back = !place.object || !object_is_signal_return(place.object, place.address);
+        steps_back = !location.dso || !dso_is_signal_return(location.dso, location.address);
     }
-    walk->is_cut = callchain->status != CHUNK_COMPLETE;
+    chain->is_cut = callchain->status != CHUNK_COMPLETE;
 }

@@ -13,26 +13,24 @@ struct cached_stack {
     const char *addresses, *frames;
 };
 
-/* All that can be said without an object. */
-static struct frame frame_at(const struct walker *walker, const struct place *place,
-                             uint64_t address, bool steps_back, uint64_t time)
+/* The parts of a frame that come from its mapping and from the JIT map. */
+static struct frame frame_at(const struct stack_owner *owner, const struct addr_location *location,
+                             uint64_t address, bool steps_back)
 {
     struct frame frame = {.address = address, .dso_address = address};
-    const struct mapped_file *file = place->mapping ? place->mapping->file : NULL;
+    const struct mapped_file *file = location->mapping ? location->mapping->file : NULL;
 
     if (file) {
-        frame.flags = place->mapping->executable ? 0 : FRAME_DATA;
+        frame.flags = location->mapping->executable ? 0 : FRAME_DATA;
         frame.dso = file->path[0] && strcmp(file->path, "//anon") != 0 ? file->path : "[anon]";
         if (!file->is_anonymous)
-            frame.dso_address = place->address + steps_back;
-        frame.file_offset = file->is_anonymous ? address : place->file_offset + steps_back;
+            frame.dso_address = location->address + steps_back;
+        frame.file_offset = file->is_anonymous ? address : location->file_offset + steps_back;
     }
-    if (place->object || !file || !place->mapping->executable || !walker->process ||
-        !walker->process->has_jit)
+    if (location->dso || !file || !location->mapping->executable || !owner->space->has_jit)
         return frame;
 
-    const struct jit_symbol *symbol =
-        process_jit_symbol(walker->processes, walker->process, address - steps_back, time);
+    const struct jit_symbol *symbol = jit_symbol_at(owner, address - steps_back);
 
     if (symbol) {
         frame.symbol = symbol->name;
@@ -41,21 +39,22 @@ static struct frame frame_at(const struct walker *walker, const struct place *pl
     return frame;
 }
 
-struct frame user_frames_name(const struct walker *walker, uint64_t address, uint64_t time)
+struct frame user_frames_name(const struct stack_owner *owner, uint64_t address)
 {
-    struct place place = process_locate(walker->processes, walker->process, address);
-    struct frame frame = frame_at(walker, &place, address, false, time);
+    struct addr_location location = locate_address(owner, address);
+    struct frame frame = frame_at(owner, &location, address, false);
 
-    if (place.object)
-        object_name(place.object, place.address, &frame);
+    if (location.dso)
+        dso_name(location.dso, location.address, &frame);
     return frame;
 }
 
-static bool matches(const struct cached_stack *stack, uint64_t layout, const struct walk *walk,
-                    size_t room)
+static bool matches(const struct cached_stack *stack, uint64_t layout,
+                    const struct callchain *chain, size_t room)
 {
-    return stack && stack->layout == layout && stack->room == room && stack->count == walk->count &&
-           memcmp(stack->addresses, walk->addresses, walk->count * sizeof(uint64_t)) == 0;
+    return stack && stack->layout == layout && stack->room == room &&
+           stack->count == chain->count &&
+           memcmp(stack->addresses, chain->addresses, chain->count * sizeof(uint64_t)) == 0;
 }
 
 static void remember(struct stack_cache *cache, uint64_t key, struct cached_stack stack)
@@ -70,41 +69,40 @@ static void remember(struct stack_cache *cache, uint64_t key, struct cached_stac
     map_put(&cache->stacks, key, arena_copy(&cache->arena, &stack, sizeof(stack)));
 }
 
-bool user_frames_pack(struct stack_cache *cache, const struct walker *walker,
-                      const struct walk *walk, size_t room, uint64_t time, struct text *frames)
+bool user_frames_pack(struct stack_cache *cache, const struct stack_owner *owner,
+                      const struct callchain *chain, size_t room, struct text *frames)
 {
-    if (!walk->count)
+    if (!chain->count)
         return false;
 
-    uint64_t layout = walker->process ? walker->process->layout : 0;
-    uint64_t key = hash_bytes(walk->addresses, walk->count * sizeof(uint64_t),
-                              (layout * MAX_FRAMES + room) * 2 + walker->in_syscall);
+    uint64_t layout = owner->space ? owner->space->layout : 0;
+    uint64_t key = hash_bytes(chain->addresses, chain->count * sizeof(uint64_t),
+                              (layout * MAX_FRAMES + room) * 2 + owner->in_syscall);
     const struct cached_stack *known = map_get(&cache->stacks, key);
     size_t start = frames->length, left = room;
     bool can_change = false;
 
-    if (matches(known, layout, walk, room)) {
+    if (matches(known, layout, chain, room)) {
         text_add_bytes(frames, known->frames, known->length);
         return known->is_full;
     }
-    for (size_t i = 0; i < walk->count && left; i++) {
-        uint64_t address = walk->addresses[i];
-        struct place place =
-            process_locate(walker->processes, walker->process, address - walk->steps_back[i]);
-        struct frame frame = frame_at(walker, &place, address, walk->steps_back[i], time);
+    for (size_t i = 0; i < chain->count && left; i++) {
+        uint64_t address = chain->addresses[i];
+        struct addr_location location = locate_address(owner, address - chain->steps_back[i]);
+        struct frame frame = frame_at(owner, &location, address, chain->steps_back[i]);
 
-        if (place.object) {
-            left -= object_pack_frames(place.object, place.address, frame, left, frames);
+        if (location.dso) {
+            left -= dso_pack_frames(location.dso, location.address, frame, left, frames);
         } else {
             frame_pack(frames, &frame);
             left--;
-            can_change |= walker->process && walker->process->has_jit;
+            can_change |= owner->space && owner->space->has_jit;
         }
     }
     if (!can_change)
         remember(cache, key,
-                 (struct cached_stack){layout, room, walk->count, frames->length - start, !left,
-                                       (const char *)walk->addresses, frames->data + start});
+                 (struct cached_stack){layout, room, chain->count, frames->length - start, !left,
+                                       (const char *)chain->addresses, frames->data + start});
     return !left;
 }
 

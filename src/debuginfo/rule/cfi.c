@@ -6,14 +6,14 @@
 #include <stdlib.h>
 
 #include "debuginfo/frame_lookup.h"
-#include "debuginfo/rule.h"
+#include "debuginfo/rule/rule.h"
 
-struct expression {
+struct dwarf_ops {
     const Dwarf_Op *ops;
     size_t count;
 };
 
-static const Dwarf_Op *take(struct expression *expression, uint8_t first, uint8_t last)
+static const Dwarf_Op *take(struct dwarf_ops *expression, uint8_t first, uint8_t last)
 {
     if (!expression->count || expression->ops->atom < first || expression->ops->atom > last)
         return NULL;
@@ -21,7 +21,7 @@ static const Dwarf_Op *take(struct expression *expression, uint8_t first, uint8_
     return expression->ops++;
 }
 
-static int32_t take_addend(struct expression *expression)
+static int32_t take_addend(struct dwarf_ops *expression)
 {
     const Dwarf_Op *op = take(expression, DW_OP_plus_uconst, DW_OP_plus_uconst);
 
@@ -29,7 +29,7 @@ static int32_t take_addend(struct expression *expression)
 }
 
 /* A register or the CFA, and an offset. */
-static bool take_base(struct expression *expression, struct recovery *recovery)
+static bool take_base(struct dwarf_ops *expression, struct recovery *recovery)
 {
     const Dwarf_Op *op;
 
@@ -49,7 +49,7 @@ static bool take_base(struct expression *expression, struct recovery *recovery)
     return op || recovery->base == SLOT_CFA;
 }
 
-static bool read_cfa(struct expression expression, struct rule *rule)
+static bool read_cfa(struct dwarf_ops expression, struct unwind_rule *rule)
 {
     if (!take_base(&expression, &rule->cfa) || rule->cfa.base == SLOT_CFA)
         return false;
@@ -59,7 +59,7 @@ static bool read_cfa(struct expression expression, struct rule *rule)
     return expression.count == 0;
 }
 
-static struct recovery read_register(struct expression expression, uint8_t target)
+static struct recovery read_register(struct dwarf_ops expression, uint8_t target)
 {
     struct recovery recovery = {.target = target, .way = RECOVER_LOAD};
     const Dwarf_Op *op = take(&expression, DW_OP_regx, DW_OP_regx);
@@ -75,10 +75,10 @@ static struct recovery read_register(struct expression expression, uint8_t targe
     return recovery;
 }
 
-static void read_registers(Dwarf_Frame *frame, const struct machine *machine, int return_column,
-                           struct rule *rule)
+static void read_registers(Dwarf_Frame *frame, const struct unwind_arch *arch, int return_column,
+                           struct unwind_rule *rule)
 {
-    for (int column = 0; column < MAX(machine->register_count, return_column + 1); column++) {
+    for (int column = 0; column < MAX(arch->register_count, return_column + 1); column++) {
         Dwarf_Op storage[3], *ops;
         size_t count;
 
@@ -87,7 +87,7 @@ static void read_registers(Dwarf_Frame *frame, const struct machine *machine, in
             return;
         }
 
-        struct expression expression = {ops, count};
+        struct dwarf_ops expression = {ops, count};
 
         if (column == return_column && count)
             rule_add(rule, read_register(expression, SLOT_IP));
@@ -95,50 +95,50 @@ static void read_registers(Dwarf_Frame *frame, const struct machine *machine, in
             rule->kind = RULE_OUTERMOST;
         else if (column == return_column)
             rule_add(rule, (struct recovery){SLOT_IP, (uint8_t)column, RECOVER_VALUE, 0});
-        else if (count && column != machine->stack_pointer)
+        else if (count && column != arch->stack_pointer)
             rule_add(rule, read_register(expression, (uint8_t)column));
     }
 }
 
-bool rule_from_libdw(const struct machine *machine, Dwarf_Frame *frame, struct rule *rule)
+bool rule_from_libdw(const struct unwind_arch *arch, Dwarf_Frame *frame, struct unwind_rule *rule)
 {
     bool is_signal = false;
     int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
     Dwarf_Op *ops;
     size_t count;
 
-    *rule = (struct rule){0};
-    if (return_column < 0 || return_column > MIN(machine->register_count, REGISTER_COUNT - 1) ||
+    *rule = (struct unwind_rule){0};
+    if (return_column < 0 || return_column > MIN(arch->register_count, REGISTER_COUNT - 1) ||
         dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0)
         return false;
     rule->kind = is_signal ? RULE_SIGNAL : RULE_CALL;
-    read_registers(frame, machine, return_column, rule);
-    return read_cfa((struct expression){ops, count}, rule);
+    read_registers(frame, arch, return_column, rule);
+    return read_cfa((struct dwarf_ops){ops, count}, rule);
 }
 
-static void read_frame(const struct machine *machine, Dwarf_Frame *frame, uint64_t address,
-                       struct rule *rule)
+static void read_frame(const struct unwind_arch *arch, Dwarf_Frame *frame, uint64_t address,
+                       struct unwind_rule *rule)
 {
-    bool understood = rule_from_libdw(machine, frame, rule);
-    struct rule stepped = {.kind = rule->kind};
+    bool understood = rule_from_libdw(arch, frame, rule);
+    struct unwind_rule stepped = {.kind = rule->kind};
 
     /* On aarch64, libunwind 1.6 passes off the link register as its step where it fails. */
     if (rule->kind == RULE_NONE || rule->kind == RULE_OUTERMOST ||
-        (understood && machine->elf_machine == EM_AARCH64))
+        (understood && arch->elf_machine == EM_AARCH64))
         return;
-    if (rule_from_libunwind(machine, frame, address, &stepped))
+    if (rule_from_libunwind(arch, frame, address, &stepped))
         *rule = stepped;
     else if (!understood)
         rule->kind = RULE_NONE;
 }
 
-void rule_from_cfi(const struct machine *machine, Dwarf_CFI *cfi, uint64_t address,
-                   struct rule *rule)
+void rule_from_cfi(const struct unwind_arch *arch, Dwarf_CFI *cfi, uint64_t address,
+                   struct unwind_rule *rule)
 {
-    Dwarf_Frame *frame = machine ? frame_look_up(cfi, address) : NULL;
+    Dwarf_Frame *frame = arch ? frame_look_up(cfi, address) : NULL;
 
-    *rule = (struct rule){0};
+    *rule = (struct unwind_rule){0};
     if (frame)
-        read_frame(machine, frame, address, rule);
+        read_frame(arch, frame, address, rule);
     free(frame);
 }

@@ -1,7 +1,7 @@
 /* What the instructions themselves tell about a frame. */
 #include <string.h>
 
-#include "debuginfo/rule.h"
+#include "debuginfo/rule/rule.h"
 
 enum {
     AARCH64_LR = 30,
@@ -60,7 +60,7 @@ bool code_is_call(const struct elf_file *file, uint64_t address)
         if (code[start] == 0xff &&
             indirect_call_length(code[start + 1], code[start + 2]) == 7 - start)
             return true;
-    return code[2] == 0xe8 || !machine_of_file(file);
+    return code[2] == 0xe8 || !arch_of_file(file);
 }
 
 bool code_is_syscall(const struct elf_file *file, uint64_t address)
@@ -87,7 +87,7 @@ bool code_sets_frame_pointer(const struct elf_file *file, uint64_t address)
 }
 
 bool code_is_frameless(const struct elf_file *file, uint64_t start, uint64_t size,
-                       struct rule *rule)
+                       struct unwind_rule *rule)
 {
     uint32_t words[LONGEST_FRAMELESS / sizeof(uint32_t)];
 
@@ -101,17 +101,17 @@ bool code_is_frameless(const struct elf_file *file, uint64_t start, uint64_t siz
         if (!words[i] || accesses_stack || moves_stack || is_aarch64_call(words[i]))
             return false;
     }
-    *rule = (struct rule){.kind = RULE_CALL, .cfa = {.base = AARCH64_SP}};
+    *rule = (struct unwind_rule){.kind = RULE_CALL, .cfa = {.base = AARCH64_SP}};
     rule_add(rule, (struct recovery){SLOT_IP, AARCH64_LR, RECOVER_VALUE, 0});
     return true;
 }
 
-static void add_signal_register(struct rule *rule, const struct machine *machine, uint8_t target,
-                                size_t offset)
+static void add_signal_register(struct unwind_rule *rule, const struct unwind_arch *arch,
+                                uint8_t target, size_t offset)
 {
-    struct recovery recovery = {target, machine->stack_pointer, RECOVER_LOAD, (int32_t)offset};
+    struct recovery recovery = {target, arch->stack_pointer, RECOVER_LOAD, (int32_t)offset};
 
-    if (target == machine->stack_pointer)
+    if (target == arch->stack_pointer)
         rule->cfa = recovery;
     else
         rule_add(rule, recovery);
@@ -119,23 +119,23 @@ static void add_signal_register(struct rule *rule, const struct machine *machine
 
 /* By its instructions: musl, Go and the vDSO of aarch64 give this code no call frame information.
  */
-bool code_is_signal_return(const struct elf_file *file, uint64_t address, struct rule *rule)
+bool code_is_signal_return(const struct elf_file *file, uint64_t address, struct unwind_rule *rule)
 {
     static const uint8_t x86_64_order[] = {8, 9, 10, 11, 12, 13, 14, 15,     5,
                                            4, 6, 3,  1,  0,  2,  7,  SLOT_IP};
-    const struct machine *machine = machine_of_file(file);
+    const struct unwind_arch *arch = arch_of_file(file);
     uint8_t code[18];
 
     read_code(file, address - 8, code, sizeof(code));
-    *rule = (struct rule){0};
+    *rule = (struct unwind_rule){0};
     if (file->header.e_machine == EM_X86_64 &&
         memmem(code, sizeof(code), "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9))
         for (size_t i = 0; i < sizeof(x86_64_order); i++)
-            add_signal_register(rule, machine, x86_64_order[i], X86_64_SIGNAL_REGISTERS + 8 * i);
+            add_signal_register(rule, arch, x86_64_order[i], X86_64_SIGNAL_REGISTERS + 8 * i);
     if (file->header.e_machine == EM_AARCH64 &&
         memmem(code + 1, 16, "\x68\x11\x80\xd2\x01\x00\x00\xd4", 8))
         for (size_t i = 0; i <= REGISTER_COUNT; i++)
-            add_signal_register(rule, machine, i < REGISTER_COUNT ? (uint8_t)i : SLOT_IP,
+            add_signal_register(rule, arch, i < REGISTER_COUNT ? (uint8_t)i : SLOT_IP,
                                 AARCH64_SIGNAL_REGISTERS + 8U * i);
     rule->kind = rule->count ? RULE_SIGNAL : RULE_NONE;
     return rule->count > 0;

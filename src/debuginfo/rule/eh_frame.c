@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "debuginfo/rule.h"
+#include "debuginfo/rule/rule.h"
 
 enum {
     LARGEST_COPY = 256 << 20,

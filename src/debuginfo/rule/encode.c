@@ -5,7 +5,7 @@
  */
 #include <dwarf.h>
 
-#include "debuginfo/rule.h"
+#include "debuginfo/rule/rule.h"
 
 static void add_number(struct text *out, uint64_t number, bool is_signed)
 {
@@ -19,7 +19,7 @@ static void add_number(struct text *out, uint64_t number, bool is_signed)
 }
 
 /* Allows what compilers and linkers write, the PLT's arithmetic included. */
-static bool add_operation(struct text *out, const Dwarf_Op *op, const struct machine *machine)
+static bool add_operation(struct text *out, const Dwarf_Op *op, const struct unwind_arch *arch)
 {
     bool is_constant = op->atom >= DW_OP_const1u && op->atom <= DW_OP_const4s;
 
@@ -28,10 +28,10 @@ static bool add_operation(struct text *out, const Dwarf_Op *op, const struct mac
     case DW_OP_bregx:
         add_number(out, op->number, false);
         add_number(out, op->number2, true);
-        return op->number <= machine->register_count;
+        return op->number <= arch->register_count;
     case DW_OP_breg0 ... DW_OP_breg31:
         add_number(out, op->number, true);
-        return op->atom - DW_OP_breg0 <= machine->register_count;
+        return op->atom - DW_OP_breg0 <= arch->register_count;
     case DW_OP_const1u ... DW_OP_const4s:
     case DW_OP_plus_uconst:
         add_number(out, op->number, false);
@@ -50,13 +50,13 @@ static bool add_operation(struct text *out, const Dwarf_Op *op, const struct mac
 }
 
 static bool add_expression(struct text *out, const Dwarf_Op *ops, size_t count,
-                           const struct machine *machine)
+                           const struct unwind_arch *arch)
 {
     struct text block = {0};
     bool is_plain = count > 0;
 
     for (size_t i = 0; i < count && is_plain; i++)
-        is_plain = add_operation(&block, &ops[i], machine);
+        is_plain = add_operation(&block, &ops[i], arch);
     add_number(out, block.length, false);
     text_add_bytes(out, block.data, block.length);
     text_free(&block);
@@ -71,14 +71,14 @@ static void add_instruction(struct text *out, uint8_t code, int column)
 
 /* libdw starts each rule with the CFA, but for one that names another register. */
 static bool add_register(struct text *out, int column, const Dwarf_Op *ops, size_t count,
-                         const struct machine *machine)
+                         const struct unwind_arch *arch)
 {
     bool is_value = ops[count - 1].atom == DW_OP_stack_value;
 
     if (ops[0].atom != DW_OP_call_frame_cfa) {
         add_instruction(out, DW_CFA_register, column);
         add_number(out, ops[0].number, false);
-        return count == 1 && ops[0].atom == DW_OP_regx && ops[0].number < machine->register_count;
+        return count == 1 && ops[0].atom == DW_OP_regx && ops[0].number < arch->register_count;
     }
     if (count == 1 || (count == 2 && ops[1].atom == DW_OP_plus_uconst)) {
         add_instruction(out, DW_CFA_offset_extended_sf, column);
@@ -87,29 +87,28 @@ static bool add_register(struct text *out, int column, const Dwarf_Op *ops, size
     }
     add_instruction(out, is_value ? DW_CFA_val_expression : DW_CFA_expression, column);
     return ops[1].atom != DW_OP_plus_uconst &&
-           add_expression(out, ops + 1, count - 1 - is_value, machine);
+           add_expression(out, ops + 1, count - 1 - is_value, arch);
 }
 
-static bool add_instructions(struct text *out, const struct machine *machine, Dwarf_Frame *frame,
+static bool add_instructions(struct text *out, const struct unwind_arch *arch, Dwarf_Frame *frame,
                              int return_column)
 {
     Dwarf_Op storage[3], *ops;
     size_t count;
 
     text_add_char(out, DW_CFA_def_cfa_expression);
-    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || !add_expression(out, ops, count, machine))
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || !add_expression(out, ops, count, arch))
         return false;
-    for (int column = 0; column < MAX(machine->register_count, return_column + 1); column++) {
+    for (int column = 0; column < MAX(arch->register_count, return_column + 1); column++) {
         if (dwarf_frame_register(frame, column, storage, &ops, &count) != 0)
             return false;
-        if (count && column != machine->stack_pointer &&
-            !add_register(out, column, ops, count, machine))
+        if (count && column != arch->stack_pointer && !add_register(out, column, ops, count, arch))
             return false;
     }
     return true;
 }
 
-size_t frame_encode(const struct machine *machine, Dwarf_Frame *frame, uint64_t address,
+size_t frame_encode(const struct unwind_arch *arch, Dwarf_Frame *frame, uint64_t address,
                     struct text *entries)
 {
     int return_column = dwarf_frame_info(frame, NULL, NULL, NULL);
@@ -123,8 +122,8 @@ size_t frame_encode(const struct machine *machine, Dwarf_Frame *frame, uint64_t 
     } function = {0, sizeof(common) + sizeof(function.length), address, 1};
     struct text instructions = {0};
     size_t offset = entries->length + sizeof(common);
-    bool is_plain = return_column >= 0 && return_column <= machine->register_count &&
-                    add_instructions(&instructions, machine, frame, return_column);
+    bool is_plain = return_column >= 0 && return_column <= arch->register_count &&
+                    add_instructions(&instructions, arch, frame, return_column);
 
     function.length = (uint32_t)(sizeof(function) - sizeof(function.length) + instructions.length);
     text_add_bytes(entries, &common, sizeof(common));

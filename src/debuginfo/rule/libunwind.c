@@ -5,7 +5,7 @@
  */
 #include <libunwind.h>
 
-#include "debuginfo/rule.h"
+#include "debuginfo/rule/rule.h"
 
 #if defined(__x86_64__)
 #define NATIVE_MACHINE EM_X86_64
@@ -40,7 +40,7 @@ struct term {
 };
 
 struct trial {
-    const struct machine *machine;
+    const struct unwind_arch *arch;
     struct text image;
     uint64_t address;
     unw_dyn_info_t table;
@@ -107,7 +107,7 @@ static int access_register(UNUSED unw_addr_space_t space, unw_regnum_t number, u
                            int write, void *context)
 {
     const struct trial *trial = context;
-    int count = trial->machine->register_count;
+    int count = trial->arch->register_count;
 
     /* On both machines, libunwind's numbers are DWARF's, and the ip comes after them. */
     if (write || number < 0)
@@ -149,7 +149,7 @@ static bool make_table(struct trial *trial, Dwarf_Frame *frame)
     int32_t row[2] = {(int32_t)trial->address - TABLE_ADDRESS};
 
     text_add_bytes(&trial->image, row, sizeof(row));
-    row[1] = (int32_t)frame_encode(trial->machine, frame, trial->address, &trial->image);
+    row[1] = (int32_t)frame_encode(trial->arch, frame, trial->address, &trial->image);
     memcpy(trial->image.data, row, sizeof(row));
     trial->table = (unw_dyn_info_t){
         .end_ip = UINT64_MAX,
@@ -177,9 +177,9 @@ static struct recovery explain(const struct trial *trial, struct term term, cons
     return (struct recovery){.way = RECOVER_NOTHING};
 }
 
-static bool read_outcome(struct trial *trial, unw_cursor_t *cursor, struct rule *rule)
+static bool read_outcome(struct trial *trial, unw_cursor_t *cursor, struct unwind_rule *rule)
 {
-    const struct machine *machine = trial->machine;
+    const struct unwind_arch *arch = trial->arch;
     struct term cfa, term;
     unw_word_t value;
 
@@ -187,22 +187,22 @@ static bool read_outcome(struct trial *trial, unw_cursor_t *cursor, struct rule 
         return false;
     rule->cfa = explain(trial, (struct term){cfa.source, 0}, NULL);
     rule->cfa_addend = cfa.offset;
-    for (uint8_t number = 0; number <= machine->register_count; number++) {
-        bool is_ip = number == machine->register_count;
+    for (uint8_t number = 0; number <= arch->register_count; number++) {
+        bool is_ip = number == arch->register_count;
         struct recovery recovery = {.way = RECOVER_NOTHING};
 
         if (unw_get_reg(cursor, is_ip ? UNW_REG_IP : number, &value) == 0 &&
             read_term(trial, value, &term))
             recovery = explain(trial, term, &cfa);
         recovery.target = is_ip ? SLOT_IP : number;
-        if (number != machine->stack_pointer && (is_ip || value != token(number)))
+        if (number != arch->stack_pointer && (is_ip || value != token(number)))
             rule_add(rule, recovery);
     }
     return rule->cfa.way != RECOVER_NOTHING;
 }
 
-bool rule_from_libunwind(const struct machine *machine, Dwarf_Frame *frame, uint64_t address,
-                         struct rule *rule)
+bool rule_from_libunwind(const struct unwind_arch *arch, Dwarf_Frame *frame, uint64_t address,
+                         struct unwind_rule *rule)
 {
     unw_accessors_t accessors = {
         .find_proc_info = find_procedure,
@@ -212,8 +212,8 @@ bool rule_from_libunwind(const struct machine *machine, Dwarf_Frame *frame, uint
         .access_reg = access_register,
         .access_fpreg = access_float,
     };
-    struct trial trial = {.machine = machine, .address = CODE_ADDRESS + address % CODE_ALIGNMENT};
-    unw_addr_space_t space = machine->elf_machine == NATIVE_MACHINE && make_table(&trial, frame)
+    struct trial trial = {.arch = arch, .address = CODE_ADDRESS + address % CODE_ALIGNMENT};
+    unw_addr_space_t space = arch->elf_machine == NATIVE_MACHINE && make_table(&trial, frame)
                                  ? unw_create_addr_space(&accessors, 0)
                                  : NULL;
     unw_cursor_t cursor;

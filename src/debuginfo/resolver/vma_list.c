@@ -1,18 +1,19 @@
+#include "debuginfo/resolver/vma_list.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "base/alloc.h"
-#include "debuginfo/resolver/process.h"
 #include "debuginfo/sorted.h"
 
-static size_t count_starting_by(const struct mappings *mappings, uint64_t address)
+static size_t count_starting_by(const struct vma_list *mappings, uint64_t address)
 {
     return count_up_to(mappings->items, mappings->count, sizeof(*mappings->items), address);
 }
 
 /* Puts `pieces` in the place of the items from `first` up to `last`. */
-static void replace(struct mappings *mappings, size_t first, size_t last,
-                    const struct mapping *pieces, size_t count)
+static void replace(struct vma_list *mappings, size_t first, size_t last, const struct vma *pieces,
+                    size_t count)
 {
     size_t total = mappings->count - (last - first) + count;
 
@@ -30,12 +31,12 @@ static void replace(struct mappings *mappings, size_t first, size_t last,
     mappings->count = total;
 }
 
-struct mapped_file *mappings_add(struct mappings *mappings, const struct record *record)
+struct mapped_file *vma_list_add(struct vma_list *mappings, const struct record *record)
 {
     const struct record_mapping *source = RECORD_AS(mapping, record);
-    struct mapping added = {source->start, source->start + source->length, source->file_offset,
-                            .executable = source->protection & PROT_EXEC};
-    struct mapping pieces[3];
+    struct vma added = {source->start, source->start + source->length, source->file_offset,
+                        .executable = source->protection & PROT_EXEC};
+    struct vma pieces[3];
     size_t count = 0;
 
     if (added.end <= added.start)
@@ -61,23 +62,23 @@ struct mapped_file *mappings_add(struct mappings *mappings, const struct record 
     return added.file;
 }
 
-const struct mapping *mappings_at(const struct mappings *mappings, uint64_t address)
+const struct vma *vma_list_at(const struct vma_list *mappings, uint64_t address)
 {
     size_t after = count_starting_by(mappings, address);
 
     return after && address < mappings->items[after - 1].end ? &mappings->items[after - 1] : NULL;
 }
 
-void mappings_copy(struct mappings *empty, const struct mappings *from)
+void vma_list_copy(struct vma_list *empty, const struct vma_list *from)
 {
     if (from->count)
         replace(empty, 0, 0, from->items, from->count);
 }
 
-void mappings_free(struct mappings *mappings)
+void vma_list_free(struct vma_list *mappings)
 {
     for (size_t i = 0; i < mappings->count; i++)
         mapped_file_release(mappings->items[i].file);
     free(mappings->items);
-    *mappings = (struct mappings){0};
+    *mappings = (struct vma_list){0};
 }

@@ -1,4 +1,4 @@
-#include "debuginfo/locate/hunt.h"
+#include "debuginfo/locate/lookup.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,39 +37,39 @@ static bool has_checksum(const struct elf_file *file, uint32_t wanted)
     return sum == wanted;
 }
 
-static bool matches(struct debug_hunt *hunt, const struct elf_file *file)
+static bool matches(struct debug_lookup *lookup, const struct elf_file *file)
 {
-    if (hunt->for_kernel && !debuginfo_has_dwarf(file))
+    if (lookup->for_kernel && !debuginfo_has_dwarf(file))
         return false;
-    if (hunt->id.length)
-        return debuginfo_check(file, &hunt->id, hunt->what, &hunt->refusal) == 0;
-    if (!hunt->has_checksum)
+    if (lookup->id.length)
+        return debuginfo_check(file, &lookup->id, lookup->what, &lookup->refusal) == 0;
+    if (!lookup->has_checksum)
         return false;
-    if (has_checksum(file, hunt->checksum))
+    if (has_checksum(file, lookup->checksum))
         return true;
-    error_format(&hunt->refusal, ESTALE, "%s does not match %s: its checksum differs", file->path,
-                 hunt->what);
+    error_format(&lookup->refusal, ESTALE, "%s does not match %s: its checksum differs", file->path,
+                 lookup->what);
     return false;
 }
 
-static void consider(struct debug_hunt *hunt, int root, const char *path)
+static void consider(struct debug_lookup *lookup, int root, const char *path)
 {
     struct error ignored;
 
-    if (hunt->found)
+    if (lookup->found)
         return;
 
-    struct elf_file *file = hunt->for_kernel && root == AT_FDCWD
+    struct elf_file *file = lookup->for_kernel && root == AT_FDCWD
                                 ? elf_file_open_trusted(path, &ignored)
                                 : elf_file_open_in(root, path, &ignored);
 
-    if (file && matches(hunt, file))
-        hunt->found = file;
+    if (file && matches(lookup, file))
+        lookup->found = file;
     else
         elf_file_close(file);
 }
 
-void debug_hunt_try(struct debug_hunt *hunt, const char *path_format, ...)
+void debug_lookup_try(struct debug_lookup *lookup, const char *path_format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
@@ -80,39 +80,39 @@ void debug_hunt_try(struct debug_hunt *hunt, const char *path_format, ...)
 
     if (length >= PATH_MAX)
         return;
-    if (hunt->search && hunt->search->symfs) {
-        char *moved = xasprintf("%s/%s", hunt->search->symfs, path + (path[0] == '/'));
+    if (lookup->search && lookup->search->symfs) {
+        char *moved = xasprintf("%s/%s", lookup->search->symfs, path + (path[0] == '/'));
 
-        consider(hunt, AT_FDCWD, moved);
+        consider(lookup, AT_FDCWD, moved);
         free(moved);
     }
-    if (hunt->search && hunt->search->root > 0)
-        consider(hunt, hunt->search->root, path);
-    consider(hunt, AT_FDCWD, path);
+    if (lookup->search && lookup->search->root > 0)
+        consider(lookup, lookup->search->root, path);
+    consider(lookup, AT_FDCWD, path);
 }
 
-void debug_hunt_try_build_id(struct debug_hunt *hunt)
+void debug_lookup_try_build_id(struct debug_lookup *lookup)
 {
     char id[BUILD_ID_TEXT_SIZE];
 
-    if (hunt->id.length < 2)
+    if (lookup->id.length < 2)
         return;
-    build_id_text(&hunt->id, id);
-    debug_hunt_try(hunt, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
+    build_id_text(&lookup->id, id);
+    debug_lookup_try(lookup, DEBUG_DIR "/.build-id/%.2s/%s.debug", id, id + 2);
 }
 
-struct elf_file *debug_hunt_finish(struct debug_hunt *hunt, struct error *error)
+struct elf_file *debug_lookup_finish(struct debug_lookup *lookup, struct error *error)
 {
-    char *fetched = hunt->found ? NULL : debuginfod_fetch(&hunt->id, hunt->what);
+    char *fetched = lookup->found ? NULL : debuginfod_fetch(&lookup->id, lookup->what);
 
     if (fetched)
-        consider(hunt, AT_FDCWD, fetched);
+        consider(lookup, AT_FDCWD, fetched);
     free(fetched);
-    if (hunt->found)
-        return hunt->found;
-    if (hunt->refusal.code)
-        *error = hunt->refusal;
+    if (lookup->found)
+        return lookup->found;
+    if (lookup->refusal.code)
+        *error = lookup->refusal;
     else
-        error_format(error, ENOENT, "found no debuginfo for %s", hunt->what);
+        error_format(error, ENOENT, "found no debuginfo for %s", lookup->what);
     return NULL;
 }

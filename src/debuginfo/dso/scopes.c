@@ -1,5 +1,5 @@
 /* dwarf_addrdie() needs .debug_aranges, which clang omits, and dwarf_getscopes() scans a unit. */
-#include "debuginfo/object/scopes.h"
+#include "debuginfo/dso/scopes.h"
 
 #include <dwarf.h>
 #include <stdlib.h>

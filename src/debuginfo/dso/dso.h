@@ -2,35 +2,35 @@
 #pragma once
 
 #include "base/arena.h"
+#include "debuginfo/dso/scopes.h"
 #include "debuginfo/locate.h"
-#include "debuginfo/object/scopes.h"
-#include "debuginfo/rule.h"
+#include "debuginfo/rule/rule.h"
 #include "debuginfo/symtab.h"
 #include "record/chunks.h"
 
 /* A directory that some process has for its root, held open so that it outlasts the process. */
-struct root {
+struct process_root {
     int fd;
     uint64_t mount, inode;
     uint32_t users;
 };
 
-/* What all objects share. */
-struct object_settings {
+/* What all DSOs share. */
+struct dso_settings {
     const char *symfs;
     bool source_lines;
     unsigned notices; /* given so far */
 };
 
 /* Says why a file gives fewer names than it might, but only so many times in a run. */
-void object_notice(struct object_settings *settings, const char *message);
+void dso_notice(struct dso_settings *settings, const char *message);
 
 /* Everything after `file` is loaded on demand, and can be dropped again. */
-struct object {
-    struct object_settings *settings;
+struct dso {
+    struct dso_settings *settings;
     uint32_t users;
     uint64_t key, used_at;
-    struct root *root; /* that the file was found under; or NULL */
+    struct process_root *root; /* that the file was found under; or NULL */
 
     struct elf_file *file; /* NULL while unloaded */
     uint64_t modified;
@@ -40,32 +40,32 @@ struct object {
     struct debuginfo debuginfo;
     struct scope_index scopes;
     struct eh_frame eh_frame;
-    struct map sites;
+    struct map addresses;
     struct arena arena;
     size_t weight; /* roughly, the bytes that all this takes */
 };
 
 /* Takes over `file`. */
-void object_load(struct object *object, struct elf_file *file, struct root *root);
-void object_unload(struct object *object);
+void dso_load(struct dso *dso, struct elf_file *file, struct process_root *root);
+void dso_unload(struct dso *dso);
 /* Whether the file has been written to since it was opened. */
-bool object_has_changed(const struct object *object);
+bool dso_has_changed(const struct dso *dso);
 
 /* In these, `address` is as the file's symbols have it, and inside the instruction of interest. */
 
-/* Valid until the next call for this object. */
-const struct rule *object_rule(struct object *object, uint64_t address);
+/* Valid until the next call for this DSO. */
+const struct unwind_rule *dso_rule(struct dso *dso, uint64_t address);
 /* Whether a return could lead to the next address. */
-bool object_can_return_after(struct object *object, uint64_t address);
-bool object_is_signal_return(struct object *object, uint64_t address);
+bool dso_can_return_after(struct dso *dso, uint64_t address);
+bool dso_is_signal_return(struct dso *dso, uint64_t address);
 /* Whether the function there begins by setting the frame pointer. */
-bool object_has_frame_pointer(struct object *object, uint64_t address);
+bool dso_has_frame_pointer(struct dso *dso, uint64_t address);
 
 /*
  * Completes `frame`, whose addresses and dso are set, and packs it into `frames`, after those that
  * were inlined into it. Packs at most `room` of them, and returns how many.
  */
-size_t object_pack_frames(struct object *object, uint64_t address, struct frame frame, size_t room,
-                          struct text *frames);
-/* Only completes it. Its strings are valid until the next call for this object. */
-void object_name(struct object *object, uint64_t address, struct frame *frame);
+size_t dso_pack_frames(struct dso *dso, uint64_t address, struct frame frame, size_t room,
+                       struct text *frames);
+/* Only completes it. Its strings are valid until the next call for this DSO. */
+void dso_name(struct dso *dso, uint64_t address, struct frame *frame);

@@ -3,7 +3,7 @@
 
 #include "debuginfo/elf_file.h"
 
-struct symbol {
+struct symtab_entry {
     uint64_t address;
     const char *name; /* mangled, and perhaps with "@VERSION"; belongs to the file */
     uint32_t size;
@@ -12,12 +12,12 @@ struct symbol {
 
 /* Zeroed is empty. */
 struct symtab {
-    struct symbol *symbols; /* by address, one for each */
+    struct symtab_entry *symbols; /* by address, one for each */
     size_t count;
 };
 
 /* Adds .symtab and .dynsym. Of aliases, it keeps the name that a caller would write. */
 void symtab_add(struct symtab *table, const struct elf_file *file);
 /* Or NULL. */
-const struct symbol *symtab_at(const struct symtab *table, uint64_t address);
+const struct symtab_entry *symtab_at(const struct symtab *table, uint64_t address);
 void symtab_free(struct symtab *table);

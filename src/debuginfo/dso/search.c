@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "debuginfo/object/cache.h"
+#include "debuginfo/dso/cache.h"
 
 enum {
     MAX_ROOTS = 256,
@@ -21,15 +21,15 @@ enum {
 
 #define DELETED " (deleted)"
 
-struct search {
-    const struct object_cache *cache;
+struct dso_search {
+    const struct dso_cache *cache;
     const struct mapped_file *wanted;
     const char *path;
     struct elf_file *found;
     struct error *refusal;
 };
 
-static bool was_written_after_mapping(const struct search *search, const struct stat *status)
+static bool was_written_after_mapping(const struct dso_search *search, const struct stat *status)
 {
     uint64_t written =
         (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
@@ -41,7 +41,8 @@ static bool was_written_after_mapping(const struct search *search, const struct 
 }
 
 /* Devices are not compared: on overlayfs and btrfs, stat() and the mapping give different ones. */
-static bool is_the_one(const struct search *search, const struct elf_file *file, bool vouched_for)
+static bool is_the_one(const struct dso_search *search, const struct elf_file *file,
+                       bool vouched_for)
 {
     const struct mapped_file *wanted = search->wanted;
     struct stat status;
@@ -59,7 +60,7 @@ static bool is_the_one(const struct search *search, const struct elf_file *file,
     return false;
 }
 
-static bool try_file(struct search *search, int root, const char *path, bool vouched_for)
+static bool try_file(struct dso_search *search, int root, const char *path, bool vouched_for)
 {
     struct error ignored;
 
@@ -81,7 +82,7 @@ static bool try_file(struct search *search, int root, const char *path, bool vou
 }
 
 /* These links lead to the file also after it was deleted. */
-static void try_process(struct search *search, uint32_t pid)
+static void try_process(struct dso_search *search, uint32_t pid)
 {
     char path[80];
 
@@ -100,7 +101,7 @@ static void try_process(struct search *search, uint32_t pid)
 }
 
 /* Distributions link each build id to its file, and perf keeps copies of what it recorded. */
-static void try_build_id(struct search *search)
+static void try_build_id(struct dso_search *search)
 {
     const char *home = getenv("HOME");
     char id[BUILD_ID_TEXT_SIZE];
@@ -117,8 +118,7 @@ static void try_build_id(struct search *search)
     free(copied);
 }
 
-static struct elf_file *open_vdso(const struct object_cache *cache,
-                                  const struct mapped_file *wanted)
+static struct elf_file *open_vdso(const struct dso_cache *cache, const struct mapped_file *wanted)
 {
     const Elf64_Ehdr *own = (const void *)getauxval(AT_SYSINFO_EHDR);
     const void *image = own;
@@ -141,8 +141,8 @@ static struct elf_file *open_vdso(const struct object_cache *cache,
     return NULL;
 }
 
-struct elf_file *object_search(struct object_cache *cache, const struct mapped_file *file,
-                               uint32_t pid, struct root **root, struct error *refusal)
+struct elf_file *dso_search(struct dso_cache *cache, const struct mapped_file *file, uint32_t pid,
+                            struct process_root **root, struct error *refusal)
 {
     if (file->path[0] != '/')
         return open_vdso(cache, file);
@@ -153,7 +153,7 @@ struct elf_file *object_search(struct object_cache *cache, const struct mapped_f
         length -= strlen(DELETED);
 
     char *path = xstrndup(file->path, length);
-    struct search search = {.cache = cache, .wanted = file, .path = path, .refusal = refusal};
+    struct dso_search search = {.cache = cache, .wanted = file, .path = path, .refusal = refusal};
 
     if (cache->settings.symfs) {
         char *moved = xasprintf("%s%s", cache->settings.symfs, path);
@@ -178,7 +178,7 @@ struct elf_file *object_search(struct object_cache *cache, const struct mapped_f
     return search.found;
 }
 
-static bool identify(int directory, const char *path, struct root *root)
+static bool identify(int directory, const char *path, struct process_root *root)
 {
     struct statx status = {0};
 
@@ -190,14 +190,14 @@ static bool identify(int directory, const char *path, struct root *root)
     return true;
 }
 
-static bool is_same_root(const struct root *a, const struct root *b)
+static bool is_same_root(const struct process_root *a, const struct process_root *b)
 {
     return a->mount == b->mount && a->inode == b->inode;
 }
 
-bool object_search_root(struct object_cache *cache, uint32_t pid, struct root **root)
+bool dso_search_root(struct dso_cache *cache, uint32_t pid, struct process_root **root)
 {
-    struct root own, its = {0};
+    struct process_root own, its = {0};
     char path[32];
 
     snprintf(path, sizeof(path), "/proc/%u/root", pid);
@@ -219,8 +219,7 @@ bool object_search_root(struct object_cache *cache, uint32_t pid, struct root **
     return true;
 }
 
-void object_search_note_vdso(struct object_cache *cache, const struct mapped_file *file,
-                             uint32_t pid)
+void dso_search_note_vdso(struct dso_cache *cache, const struct mapped_file *file, uint32_t pid)
 {
     size_t size = file->end - file->start;
     char path[32];

@@ -1,4 +1,4 @@
-#include "debuginfo/object/cache.h"
+#include "debuginfo/dso/cache.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -51,8 +51,8 @@ void mapped_file_release(struct mapped_file *file)
 {
     if (--file->users)
         return;
-    if (file->object)
-        file->object->users--;
+    if (file->dso)
+        file->dso->users--;
     free(file);
 }
 
@@ -70,19 +70,19 @@ static uint64_t key_of_inode(const struct mapped_file *file)
                       file->inode ? 0 : hash_bytes(file->path, strlen(file->path), 0));
 }
 
-static void unload(struct object_cache *cache, struct object *object)
+static void unload(struct dso_cache *cache, struct dso *dso)
 {
     for (size_t i = 0; i < cache->loaded_count; i++)
-        if (cache->loaded[i] == object)
+        if (cache->loaded[i] == dso)
             cache->loaded[i] = cache->loaded[--cache->loaded_count];
-    object_unload(object);
+    dso_unload(dso);
     /* Once a file is closed, its inode may come back as another's. */
     map_free(&cache->by_inode, NULL);
 }
 
-static struct object *least_recent(const struct object_cache *cache)
+static struct dso *least_recent(const struct dso_cache *cache)
 {
-    struct object *oldest = cache->loaded[0];
+    struct dso *oldest = cache->loaded[0];
 
     for (size_t i = 1; i < cache->loaded_count; i++)
         if (cache->loaded[i]->used_at < oldest->used_at)
@@ -90,21 +90,21 @@ static struct object *least_recent(const struct object_cache *cache)
     return oldest;
 }
 
-static bool is_usable(struct object_cache *cache, struct object *object)
+static bool is_usable(struct dso_cache *cache, struct dso *dso)
 {
-    if (object && object->file && object_has_changed(object))
-        unload(cache, object);
-    return object && object->file;
+    if (dso && dso->file && dso_has_changed(dso))
+        unload(cache, dso);
+    return dso && dso->file;
 }
 
 /* For a file that can no longer be opened: any loaded one of the same build. */
-static struct object *find_twin(struct object_cache *cache, const struct mapped_file *file)
+static struct dso *find_twin(struct dso_cache *cache, const struct mapped_file *file)
 {
     for (size_t i = 0; i < cache->loaded_count; i++) {
-        struct object *object = cache->loaded[i];
+        struct dso *dso = cache->loaded[i];
 
-        if (build_id_equal(&file->id, &object->file->build_id))
-            return is_usable(cache, object) ? object : NULL;
+        if (build_id_equal(&file->id, &dso->file->build_id))
+            return is_usable(cache, dso) ? dso : NULL;
     }
     return NULL;
 }
@@ -113,93 +113,93 @@ static struct object *find_twin(struct object_cache *cache, const struct mapped_
  * Anyone can copy a build id into a damaged file, and a stripped copy has that of its original.
  * Sharing only between files of one size keeps either from costing the other its names.
  */
-static struct object *open_object(struct object_cache *cache, const struct mapped_file *file,
-                                  uint32_t pid, struct root *root)
+static struct dso *open_dso(struct dso_cache *cache, const struct mapped_file *file, uint32_t pid,
+                            struct process_root *root)
 {
     struct error refusal = {0};
-    struct elf_file *opened = object_search(cache, file, pid, &root, &refusal);
+    struct elf_file *opened = dso_search(cache, file, pid, &root, &refusal);
 
     if (!opened) {
-        struct object *twin = find_twin(cache, file);
+        struct dso *twin = find_twin(cache, file);
 
         if (!twin && refusal.code && cache->refused.count < MAX_LOADED &&
             !map_put(&cache->refused, key_of_inode(file), cache))
-            object_notice(&cache->settings, refusal.message);
+            dso_notice(&cache->settings, refusal.message);
         return twin;
     }
 
     uint64_t identity =
         opened->build_id.length ? key_of_build(&opened->build_id) : key_of_inode(file);
     uint64_t key = hash_bytes(&opened->size, sizeof(opened->size), identity);
-    struct object *object = map_get(&cache->objects, key);
+    struct dso *dso = map_get(&cache->dsos, key);
 
-    if (is_usable(cache, object)) {
+    if (is_usable(cache, dso)) {
         elf_file_close(opened);
-        return object;
+        return dso;
     }
-    if (!object) {
-        object = xcalloc(1, sizeof(*object));
-        object->settings = &cache->settings;
-        object->key = key;
-        map_put(&cache->objects, key, object);
+    if (!dso) {
+        dso = xcalloc(1, sizeof(*dso));
+        dso->settings = &cache->settings;
+        dso->key = key;
+        map_put(&cache->dsos, key, dso);
     }
     if (cache->loaded_count == MAX_LOADED)
         unload(cache, least_recent(cache));
-    object_load(object, opened, root);
-    *ARRAY_PUSH(cache->loaded, cache->loaded_count) = object;
-    map_put(&cache->by_inode, key_of_inode(file), object);
-    return object;
+    dso_load(dso, opened, root);
+    *ARRAY_PUSH(cache->loaded, cache->loaded_count) = dso;
+    map_put(&cache->by_inode, key_of_inode(file), dso);
+    return dso;
 }
 
-struct object *object_cache_get(struct object_cache *cache, struct mapped_file *file, uint32_t pid,
-                                struct root *root)
+struct dso *dso_cache_get(struct dso_cache *cache, struct mapped_file *file, uint32_t pid,
+                          struct process_root *root)
 {
-    struct object *object = file->object;
+    struct dso *dso = file->dso;
 
-    if (object && object->file && object->used_at == cache->epoch)
-        return object;
+    if (dso && dso->file && dso->used_at == cache->epoch)
+        return dso;
     if (file->is_missing)
         return NULL;
-    if (!object || !is_usable(cache, object)) {
-        object = map_get(&cache->by_inode, key_of_inode(file));
-        if (!is_usable(cache, object))
-            object = open_object(cache, file, pid, root);
-        if (file->object)
-            file->object->users--;
-        file->object = object;
-        file->is_missing = !object;
-        if (!object)
+    if (!dso || !is_usable(cache, dso)) {
+        dso = map_get(&cache->by_inode, key_of_inode(file));
+        if (!is_usable(cache, dso))
+            dso = open_dso(cache, file, pid, root);
+        if (file->dso)
+            file->dso->users--;
+        file->dso = dso;
+        file->is_missing = !dso;
+        if (!dso)
             return NULL;
-        object->users++;
+        dso->users++;
     }
-    object->used_at = cache->epoch;
-    return object;
+    dso->used_at = cache->epoch;
+    return dso;
 }
 
-static void drop_idle_objects(struct object_cache *cache)
+static void drop_idle_dsos(struct dso_cache *cache)
 {
-    struct object *object, **idle = NULL;
+    struct dso *dso, **idle = NULL;
     size_t count = 0;
 
-    FOR_EACH_MAP_VALUE(object, &cache->objects)
-        if (!object->users && (!object->file || cache->epoch - object->used_at > IDLE_LIFE))
-            *ARRAY_PUSH(idle, count) = object;
+    FOR_EACH_MAP_VALUE(dso, &cache->dsos)
+        if (!dso->users && (!dso->file || cache->epoch - dso->used_at > IDLE_LIFE))
+            *ARRAY_PUSH(idle, count) = dso;
     for (size_t i = 0; i < count; i++) {
-        map_remove(&cache->objects, idle[i]->key);
+        map_remove(&cache->dsos, idle[i]->key);
         unload(cache, idle[i]);
         free(idle[i]);
     }
     free(idle);
 }
 
-static void drop_heavy_objects(struct object_cache *cache)
+static void drop_heavy_dsos(struct dso_cache *cache)
 {
     size_t weight = 0;
 
     for (size_t i = 0; i < cache->loaded_count; i++)
         weight += cache->loaded[i]->weight;
     while (weight > MAX_WEIGHT) {
-        struct object *oldest = least_recent(cache);
+        struct dso *oldest = least_recent(cache);
 
         /* What is in use would only be loaded again. */
         if (cache->epoch - oldest->used_at <= SWEEP_INTERVAL)
@@ -209,10 +209,10 @@ static void drop_heavy_objects(struct object_cache *cache)
     }
 }
 
-static void drop_unused_roots(struct object_cache *cache)
+static void drop_unused_roots(struct dso_cache *cache)
 {
     for (size_t i = cache->root_count; i-- > 0;) {
-        struct root *root = cache->roots[i];
+        struct process_root *root = cache->roots[i];
 
         if (root->users)
             continue;
@@ -222,20 +222,20 @@ static void drop_unused_roots(struct object_cache *cache)
     }
 }
 
-void object_cache_tick(struct object_cache *cache)
+void dso_cache_tick(struct dso_cache *cache)
 {
     if (++cache->epoch % SWEEP_INTERVAL)
         return;
-    drop_idle_objects(cache);
-    drop_heavy_objects(cache);
+    drop_idle_dsos(cache);
+    drop_heavy_dsos(cache);
     drop_unused_roots(cache);
 }
 
-void object_cache_free(struct object_cache *cache)
+void dso_cache_free(struct dso_cache *cache)
 {
     for (size_t i = 0; i < cache->loaded_count; i++)
-        object_unload(cache->loaded[i]);
-    map_free(&cache->objects, free);
+        dso_unload(cache->loaded[i]);
+    map_free(&cache->dsos, free);
     map_free(&cache->by_inode, NULL);
     map_free(&cache->refused, NULL);
     drop_unused_roots(cache);

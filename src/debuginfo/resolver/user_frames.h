@@ -10,11 +10,11 @@ struct stack_cache {
     size_t bytes;
 };
 
-/* Packs at most `room` frames of a walk at `time`. Returns whether it filled that room. */
-bool user_frames_pack(struct stack_cache *cache, const struct walker *walker,
-                      const struct walk *walk, size_t room, uint64_t time, struct text *frames);
+/* Packs at most `room` frames of a callchain. Returns whether it filled that room. */
+bool user_frames_pack(struct stack_cache *cache, const struct stack_owner *owner,
+                      const struct callchain *chain, size_t room, struct text *frames);
 
 /* One address of code or data. Its strings are valid until the next call. */
-struct frame user_frames_name(const struct walker *walker, uint64_t address, uint64_t time);
+struct frame user_frames_name(const struct stack_owner *owner, uint64_t address);
 
 void stack_cache_free(struct stack_cache *cache);

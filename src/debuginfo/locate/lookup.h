@@ -3,9 +3,9 @@
 
 #include "debuginfo/locate.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
+#define DEBUG_DIR "/usr/lib/debug"
 
-struct debug_hunt {
+struct debug_lookup {
     const struct debug_search *search; /* or NULL */
     const char *what;                  /* for messages */
     struct build_id id;
@@ -18,14 +18,14 @@ struct debug_hunt {
 };
 
 /* Each does nothing once a file is found. */
-void debug_hunt_try(struct debug_hunt *hunt, const char *path_format, ...) PRINTF_LIKE(2);
-void debug_hunt_try_build_id(struct debug_hunt *hunt);
+void debug_lookup_try(struct debug_lookup *lookup, const char *path_format, ...) PRINTF_LIKE(2);
+void debug_lookup_try_build_id(struct debug_lookup *lookup);
 
 /* Asks debuginfod as the last resort, and gives the outcome. */
-struct elf_file *debug_hunt_finish(struct debug_hunt *hunt, struct error *error);
+struct elf_file *debug_lookup_finish(struct debug_lookup *lookup, struct error *error);
 
 /* The path of the file in debuginfod's cache, for the caller to free; or NULL. */
 char *debuginfod_fetch(const struct build_id *id, const char *what);
 
-/* The folder of a file, with links resolved where that is possible, for the caller to free. */
-char *debug_folder_of(const char *path, const struct debug_search *search);
+/* The directory of a file, with links resolved where that is possible, for the caller to free. */
+char *debug_dir_of(const char *path, const struct debug_search *search);

@@ -1,7 +1,7 @@
-/* Finds the file behind a mapping, and keeps a bounded number of objects, shared by build id. */
+/* Finds the file behind a mapping, and keeps a bounded number of DSOs, shared by build id. */
 #pragma once
 
-#include "debuginfo/object.h"
+#include "debuginfo/dso/dso.h"
 
 /* What a mapping record says of its file. Forks and split mappings share one. */
 struct mapped_file {
@@ -12,7 +12,7 @@ struct mapped_file {
     uint64_t start, end;
     uint64_t device, inode;
     struct build_id id;
-    struct object *object; /* or NULL */
+    struct dso *dso; /* or NULL */
     char path[];
 };
 
@@ -20,31 +20,31 @@ struct mapped_file *mapped_file_new(const struct record *record);
 void mapped_file_release(struct mapped_file *file);
 
 /* Set `settings` and `live`, and zero the rest. */
-struct object_cache {
-    struct object_settings settings;
+struct dso_cache {
+    struct dso_settings settings;
     bool live;
     bool same_host;   /* the recording is from a machine of this name */
     bool same_kernel; /* and from this kernel, so it had this vDSO */
     int64_t wall_offset;
     uint64_t epoch; /* counts ticks */
 
-    struct map objects;  /* by build id, or by inode without one */
+    struct map dsos;     /* by build id, or by inode without one */
     struct map by_inode; /* those that are loaded */
     struct map refused;  /* what a notice has been given for */
-    struct object **loaded;
+    struct dso **loaded;
     size_t loaded_count;
-    struct root **roots;
+    struct process_root **roots;
     size_t root_count;
     struct text vdso32;
 };
 
-/* A loaded object, valid until the next call; or NULL. `root` is the process's, or NULL. */
-struct object *object_cache_get(struct object_cache *cache, struct mapped_file *file, uint32_t pid,
-                                struct root *root);
+/* A loaded DSO, valid until the next call; or NULL. `root` is the process's, or NULL. */
+struct dso *dso_cache_get(struct dso_cache *cache, struct mapped_file *file, uint32_t pid,
+                          struct process_root *root);
 
 /* Drops what is over the limits, and what no process has mapped for a while. */
-void object_cache_tick(struct object_cache *cache);
-void object_cache_free(struct object_cache *cache);
+void dso_cache_tick(struct dso_cache *cache);
+void dso_cache_free(struct dso_cache *cache);
 
 /* search.c */
 
@@ -52,10 +52,9 @@ void object_cache_free(struct object_cache *cache);
  * Opens the very file that was mapped, and sets `*root` to where it was found. Or gives NULL, and
  * sets `refusal` if another file has taken its place.
  */
-struct elf_file *object_search(struct object_cache *cache, const struct mapped_file *file,
-                               uint32_t pid, struct root **root, struct error *refusal);
+struct elf_file *dso_search(struct dso_cache *cache, const struct mapped_file *file, uint32_t pid,
+                            struct process_root **root, struct error *refusal);
 /* False if the process is gone. Otherwise `*root` is its root, or NULL if that is weft's own. */
-bool object_search_root(struct object_cache *cache, uint32_t pid, struct root **root);
+bool dso_search_root(struct dso_cache *cache, uint32_t pid, struct process_root **root);
 /* A 64-bit weft has no copy of the 32-bit vDSO, so it takes one from the first process it can. */
-void object_search_note_vdso(struct object_cache *cache, const struct mapped_file *file,
-                             uint32_t pid);
+void dso_search_note_vdso(struct dso_cache *cache, const struct mapped_file *file, uint32_t pid);

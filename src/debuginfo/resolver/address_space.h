@@ -1,0 +1,57 @@
+/* The inside of an address space. debuginfo/resolver.h has the operations that change one. */
+#pragma once
+
+#include "debuginfo/resolver.h"
+#include "debuginfo/resolver/perf_map.h"
+#include "debuginfo/resolver/vma_list.h"
+
+/* The part of a resolver that its address spaces use. */
+struct space_context {
+    struct dso_cache dsos;
+    uint64_t layouts; /* handed out so far */
+};
+
+struct space_context *resolver_context(struct resolver *resolver);
+
+struct address_space {
+    struct space_context *context;
+    uint32_t pid;
+    uint64_t forked_at; /* or 0 */
+
+    struct vma_list mappings;
+    uint64_t layout;           /* equal between processes and times only if their mappings are */
+    struct process_root *root; /* NULL for weft's own */
+    bool root_is_current;
+
+    /* These recognise a second report of the same exec. */
+    bool exec_is_unpaired;
+    char exec_comm[COMM_SIZE];
+    uint64_t exec_files[2];
+
+    bool has_jit;
+    struct perf_map jit;
+    uint64_t jit_read_at;
+    uint32_t inner_pid, owner; /* as its own namespace and /proc have them; 0 if unknown */
+};
+
+/* A record's task, as far as it bears on naming and unwinding. */
+struct stack_owner {
+    struct address_space *space; /* or NULL */
+    uint64_t time;
+    bool in_syscall; /* the first address follows the instruction that made the call */
+};
+
+/* An address of a process, traced to its file. */
+struct addr_location {
+    const struct vma *mapping; /* or NULL */
+    struct dso *dso;           /* or NULL; valid until the next call */
+    uint64_t file_offset;
+    uint64_t address; /* in the DSO; or the file offset without one */
+};
+
+struct addr_location locate_address(const struct stack_owner *owner, uint64_t address);
+
+/* jit.c: the name that the process's perf-PID.map has for an address, or NULL. */
+const struct jit_symbol *jit_symbol_at(const struct stack_owner *owner, uint64_t address);
+/* Learns that file's name and owner from /proc, while the process is still alive. */
+void jit_identify(struct address_space *space);

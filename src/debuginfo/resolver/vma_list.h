@@ -1,0 +1,23 @@
+/* The mappings of a process or of the kernel. */
+#pragma once
+
+#include "debuginfo/dso/cache.h"
+
+struct vma {
+    uint64_t start, end, file_offset;
+    struct mapped_file *file;
+    bool executable;
+};
+
+/* Sorted, and without overlaps. Zeroed is empty. */
+struct vma_list {
+    struct vma *items;
+    size_t count, capacity;
+};
+
+/* Puts a RECORD_MAPPING over whatever was there. Gives its file, or NULL if it has no extent. */
+struct mapped_file *vma_list_add(struct vma_list *mappings, const struct record *record);
+/* Or NULL. */
+const struct vma *vma_list_at(const struct vma_list *mappings, uint64_t address);
+void vma_list_copy(struct vma_list *empty, const struct vma_list *from);
+void vma_list_free(struct vma_list *mappings);
