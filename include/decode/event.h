@@ -17,5 +17,5 @@ void event_decoder_free(struct event_decoder *decoder);
 /* For ITEM_EVENT or ITEM_AUX. Any captured bytes are safe. */
 const struct decoded_event *decode_event(struct event_decoder *decoder, const struct item *item);
 
-/* The event as its own print format spells it, unescaped; NULL if it has none that works. */
+/* The event as its own print format prints it, unescaped; NULL if it has none that works. */
 const char *decode_event_text(struct event_decoder *decoder, const struct item *item);

@@ -44,18 +44,6 @@ struct value *event_address_value(const struct event_bytes *event, uint64_t addr
 const char *aux_notice_name(uint32_t notice);
 const struct value *aux_decode(struct arena *arena, const struct record_aux *aux, const char *pmu);
 
-/* event_print.c: a format's own way to print, by libtraceevent. */
-struct event_printer;
-
-/* NULL if the format has none that is safe. `is_trusted` says that this kernel gave the text. */
-struct event_printer *event_printer_new(const struct event_format *format, const char *text,
-                                        bool is_trusted);
-void event_printer_free(struct event_printer *printer);
-
-/* `scratch` is the same for every call, and starts empty. NULL if this event is not safe. */
-const char *event_printer_run(struct event_printer *printer, const struct event_bytes *event,
-                              struct text *scratch);
-
 /* Appends a named value to a list. */
 static inline struct value *value_link(struct value ***tail, const char *name, struct value *value)
 {

@@ -53,6 +53,8 @@ struct event_format {
     struct event_field *fields;
     size_t field_count;
     bool has_code; /* some field is MEANS_CODE */
+    bool is_printable;
+    struct print_piece *pieces; /* its "print fmt", parsed */
     struct arena memory;
 };
 

@@ -6,43 +6,36 @@
 #include "abi/table.h"
 #include "base/affix.h"
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/map.h"
 #include "decode/call.h"
 #include "decode/event_parts.h"
 #include "record/chunks.h"
+#include "tracefs/print.h"
 
 /* What is worked out once for each event type. */
 struct compiled_type {
     struct event_format *format; /* or NULL */
     const struct field_plan *plan;
     const struct event_field *syscall_number; /* of a syscalls:sys_enter_* event; or NULL */
-    struct event_printer *printer;
-    bool has_tried_printer;
 };
 
 struct event_decoder {
     struct map types;
     struct arena plans, values;
-    struct text name, scratch, enter;
+    struct text name, printed, enter;
     struct call_decoder *calls;
     struct decoded_event event;
-    uint64_t birth;
 };
 
 struct event_decoder *event_decoder_new(void)
 {
-    struct event_decoder *decoder = xcalloc(1, sizeof(*decoder));
-
-    decoder->birth = clock_now();
-    return decoder;
+    return xcalloc(1, sizeof(struct event_decoder));
 }
 
 static void free_type(void *memory)
 {
     struct compiled_type *type = memory;
 
-    event_printer_free(type->printer);
     event_format_free(type->format);
     free(type);
 }
@@ -57,7 +50,7 @@ void event_decoder_free(struct event_decoder *decoder)
     arena_free(&decoder->plans);
     arena_free(&decoder->values);
     text_free(&decoder->name);
-    text_free(&decoder->scratch);
+    text_free(&decoder->printed);
     text_free(&decoder->enter);
     free(decoder);
 }
@@ -212,18 +205,10 @@ const char *decode_event_text(struct event_decoder *decoder, const struct item *
     if (item->kind != ITEM_EVENT || item->event_type->kind != EVENT_TRACEPOINT)
         return NULL;
 
-    struct compiled_type *type = compile(decoder, item->event_type);
-    const struct event_bytes event = bytes_of(decoder, item->record);
+    const struct event_format *format = compile(decoder, item->event_type)->format;
 
-    if (type->format && !type->has_tried_printer) {
-        char *text = record_copy_text(item->event_type->definition, CHUNK_FORMAT);
-        uint64_t start = item->stream->session.header.time;
-        /* A stream that began after this decoder was made is a live one. */
-        bool is_live = start >= decoder->birth && start <= clock_now();
-
-        type->printer = event_printer_new(type->format, text, is_live);
-        type->has_tried_printer = true;
-        free(text);
-    }
-    return type->printer ? event_printer_run(type->printer, &event, &decoder->scratch) : NULL;
+    decoder->printed.length = 0;
+    return format && event_format_print(format, item->record, &decoder->printed)
+               ? text_string(&decoder->printed)
+               : NULL;
 }

@@ -7,7 +7,7 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "tracefs/field_names.h"
-#include "tracefs/print_hints.h"
+#include "tracefs/print/tree.h"
 
 #define PRINT_MARK "\nprint fmt:"
 
@@ -154,7 +154,8 @@ struct event_format *event_format_parse(const char *text, size_t length)
 
     if (format && print) {
         print += strlen(PRINT_MARK);
-        print_hints_apply(format, print, (size_t)(names - print));
+        print_format_parse(format, print, (size_t)(names - print));
+        print_hints_apply(format);
     }
     if (format)
         field_names_apply(format, names);

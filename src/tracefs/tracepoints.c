@@ -12,7 +12,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "tracefs/field_names.h"
-#include "tracefs/print_tokens.h"
+#include "tracefs/print/tokens.h"
 
 static int by_name(const void *a, const void *b)
 {

@@ -30,9 +30,7 @@ static void decode(const char *text, const uint8_t *raw, size_t size)
         .kind = ITEM_EVENT, .record = record_in(&record), .stream = &stream, .event_type = &type};
 
     perf_add_event(&line, decoder, &item, &(struct line_options){0});
-    /* Seldom, because the first use of a print format costs a process. */
-    if (size % 64 == 63)
-        decode_event_text(decoder, &item);
+    decode_event_text(decoder, &item);
     event_decoder_free(decoder);
     text_free(&definition);
     text_free(&record);

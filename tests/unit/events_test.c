@@ -109,15 +109,13 @@ static void fields_outside_the_event_are_left_out(void **state UNUSED)
     assert_null(event_format_parse("name: e\nID: x\n\1", 15));
 }
 
-static void unsafe_print_formats_give_way_to_fields(void **state UNUSED)
+static void unknown_print_formats_give_way_to_fields(void **state UNUSED)
 {
 #define TWO_FIELDS(print) FORMAT(FIELD("u32 a", 8, 4, 0) FIELD("u32 b", 12, 4, 0), print)
     expect_event("e(half=3)", TWO_FIELDS("\"half=%d\", REC->a / 2"), true, WORDS(6));
-    expect_event("e(a: 6)", TWO_FIELDS("\"%d\", REC->a / REC->b"), true, WORDS(6));
-    expect_event("e(a: 6)", TWO_FIELDS("\"%d\", REC->a[REC->a]"), true, WORDS(6));
-    expect_event("e(02 00)", TWO_FIELDS("\"%s\", __print_hex(REC->a, REC->a)"), true, WORDS(2));
-    expect_event("e(a: 99999999)", TWO_FIELDS("\"%s\", __print_hex(REC->a, REC->a)"), true,
-                 WORDS(99999999));
+    expect_event("e(a: 6)", TWO_FIELDS("\"%d\", in_kernel(REC->a)"), true, WORDS(6));
+    expect_event("e(a: SIX)", TWO_FIELDS("\"%s\", f(__print_symbolic(REC->a, {6, \"S\" \"IX\"}))"),
+                 true, WORDS(6));
 }
 
 static void filters_take_names(void **state UNUSED)
@@ -285,7 +283,7 @@ int main(void)
         cmocka_unit_test(only_a_probe_shows_its_zeros),
         cmocka_unit_test(fields_keep_their_types),
         cmocka_unit_test(fields_outside_the_event_are_left_out),
-        cmocka_unit_test(unsafe_print_formats_give_way_to_fields),
+        cmocka_unit_test(unknown_print_formats_give_way_to_fields),
         cmocka_unit_test(filters_take_names),
         cmocka_unit_test(aux_notices),
         cmocka_unit_test(a_sample_becomes_an_event_with_its_stack),

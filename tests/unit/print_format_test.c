@@ -1,9 +1,9 @@
-/* Compiled print formats, against printf and against known texts. */
+/* Print formats, against printf and against known texts. */
 #include <stdio.h>
 
 #include "record/chunks.h"
 #include "support/unit.h"
-#include "tracefs/print_format.h"
+#include "tracefs/print.h"
 
 #define FIELDS                                                \
     "name: test\nID: 1\nformat:\n"                            \
@@ -12,7 +12,7 @@
     "\tfield:char word[4];\toffset:12;\tsize:4;\tsigned:0;\n" \
     "\tfield:__data_loc char[] text;\toffset:16;\tsize:4;\tsigned:0;\n\n"
 
-/* Checks the text, or with NULL that the format is left to libtraceevent. */
+/* Checks the text, or with NULL that the format cannot be printed. */
 static void check(const char *print, int64_t wide, const char *wanted)
 {
     struct {
@@ -28,17 +28,14 @@ static void check(const char *print, int64_t wide, const char *wanted)
 
     text_printf(&source, FIELDS "print fmt: %s\n", print);
 
-    struct print_format *format = print_format_compile(source.data, source.length);
+    struct event_format *format = event_format_parse(source.data, source.length);
 
-    if (!format != !wanted)
-        fail_msg("%s was %s", print, format ? "compiled" : "refused");
-    if (format) {
-        record_begin(&record, RECORD_EVENT);
-        record_add_chunk(&record, (struct chunk){.kind = CHUNK_RAW, .length = sizeof(raw)}, &raw);
-        print_format_add(format, record_in(&record), &out);
-        assert_string_equal(text_string(&out), wanted);
-        print_format_free(format);
-    }
+    record_begin(&record, RECORD_EVENT);
+    record_add_chunk(&record, (struct chunk){.kind = CHUNK_RAW, .length = sizeof(raw)}, &raw);
+    if (event_format_print(format, record_in(&record), &out) != !!wanted)
+        fail_msg("%s was %s", print, wanted ? "refused" : "printed");
+    assert_string_equal(text_string(&out), wanted ?: "");
+    event_format_free(format);
     text_free(&source);
     text_free(&record);
     text_free(&out);
@@ -66,6 +63,8 @@ static void conversions_are_those_of_printf(UNUSED void **state)
         CHECK_AS_PRINTF("%#010x", unsigned, values[i]);
         CHECK_AS_PRINTF("%016zx", size_t, values[i]);
         CHECK_AS_PRINTF("%#o", unsigned, values[i]);
+        CHECK_AS_PRINTF("%#lX", long, values[i]);
+        CHECK_AS_PRINTF("%8.3d", int, values[i]);
         CHECK_AS_PRINTF("%p", void *, values[i]);
     }
 }
@@ -80,7 +79,7 @@ static void expressions(UNUSED void **state)
     check("\"%ld %ld\", (u8)REC->wide, (unsigned long)REC->wide", 257, "1 257");
     check("\"%d %d %d\", REC->pair[1], REC->pair[REC->wide], REC->pair[0] / 0", 2, "300 0 0");
     check("\"%c\", REC->wide ? REC->wide == 1 ? 'a' : 'b' : 'c'", 2, "b");
-    check("\"%-6s|\" \"%s\\n\", REC->word, __get_str(text)", 0, "full  |a\\nb");
+    check("\"%-6s|\" \"%s\\n\", REC->word, __get_str(text)", 0, "full  |a\nb");
     check("\"%pS\", (void *)REC->wide", 0x1000, "0x1000");
 }
 
@@ -98,13 +97,29 @@ static void tables(UNUSED void **state)
     check(symbolic, 5, "0x5");
 }
 
+static void arrays_and_addresses(UNUSED void **state)
+{
+    check("\"%pI4 %pi4\", REC->word, REC->pair", 0, "102.117.108.108 007.000.044.001");
+    check("\"%pM %pI6c\", &REC->wide, REC->wide", 0x060504030201,
+          "01:02:03:04:05:06 102:304:506::");
+    check("\"%pISpc\", REC->wide", 0x0100007f50000002, "127.0.0.1:80");
+    check("\"%pU\", REC->word", 0, "66756c6c-0000-0000-0000-000000000000");
+    check("\"%.*s|%.1s\", REC->wide, REC->word, REC->wide ? __get_str(text) : ((void *)0)", 2,
+          "fu|a");
+    check("\"%s\", __print_hex(REC->word, REC->wide)", 1000, "66 75 6c 6c");
+    check("\"%s\", __print_array(REC->pair, __get_dynamic_array_len(text) / 2, sizeof(u16))", 0,
+          "7 300");
+    check("\"%s %s\", __get_cpumask(wide), __get_bitmask(wide)", 0x1000000f5,
+          "0,2,4-7,32 00000001,000000f5");
+}
+
 static void what_is_unknown_is_refused(UNUSED void **state)
 {
     const char *unknown[] = {
-        "\"%pI4\", REC->word",  "\"%.*s\", 2, REC->word",   "\"%s\", REC->wide",
-        "\"%d\", REC->absent",  "\"%d\", REC->word",        "\"%d\"",
-        "\"%d\", f(REC->wide)", "\"%99999d\", REC->wide",   "\"%s\", REC->wide ? \"a\" : 1",
-        "\"%d\", (REC->wide",   "\"%d\", sizeof(long) + 1", "\"%",
+        "\"%pV\", REC->word",   "\"%*d\", 2, REC->wide",       "\"%s\", REC->wide + 1",
+        "\"%d\", REC->absent",  "\"%d\", REC->word",           "\"%d\"",
+        "\"%d\", f(REC->wide)", "\"%99999d\", REC->wide",      "\"%s\", REC->wide ? \"a\" : 1",
+        "\"%d\", (REC->wide",   "\"%d\", sizeof(struct page)", "\"%",
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(unknown); i++)
@@ -117,6 +132,7 @@ int main(void)
         cmocka_unit_test(conversions_are_those_of_printf),
         cmocka_unit_test(expressions),
         cmocka_unit_test(tables),
+        cmocka_unit_test(arrays_and_addresses),
         cmocka_unit_test(what_is_unknown_is_refused),
     };
 

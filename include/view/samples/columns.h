@@ -22,7 +22,6 @@ void add_dso(struct text *out, const struct frame *frame, bool whole_path);
 
 /* Zeroed is new. */
 struct trace_text {
-    struct map formats; /* by event type */
     struct event_decoder *decoder;
 };
 

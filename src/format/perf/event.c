@@ -26,13 +26,8 @@ void perf_add_event(struct text *text, struct event_decoder *decoder, const stru
     escape_plain(text, event->name, strlen(event->name));
     text_add(text, options->color ? "\033[m(" : "(");
 
-    const char *printed = NULL;
+    const char *printed = options->print_formats ? decode_event_text(decoder, item) : NULL;
 
-    if (options->print_formats && item->kind == ITEM_EVENT) {
-        printed = decode_event_text(decoder, item);
-        if (!printed) /* That used the decoder, which ended the life of the fields. */
-            event = decode_event(decoder, item);
-    }
     /* Each of a probe's arguments was asked for by name. */
     style.show_zeros |= is_probe(event);
     if (printed)

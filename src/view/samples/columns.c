@@ -1,17 +1,9 @@
 #include "view/samples/columns.h"
 
-#include <stdlib.h>
-
 #include "base/affix.h"
-#include "base/alloc.h"
 #include "base/escape.h"
 #include "format/perf.h"
 #include "record/frames.h"
-#include "tracefs/print_format.h"
-
-struct known_type {
-    struct print_format *compiled; /* or NULL */
-};
 
 void add_bare_hex(struct text *out, uint64_t number, size_t width)
 {
@@ -75,36 +67,14 @@ void add_dso(struct text *out, const struct frame *frame, bool whole_path)
     text_add_bytes(out, "]", is_module);
 }
 
-static const struct print_format *compiled_format(struct trace_text *state,
-                                                  const struct event_type *type)
-{
-    struct known_type *known = map_get(&state->formats, type->id);
-
-    if (UNLIKELY(!known)) {
-        const struct chunk *text = record_find_chunk(type->definition, CHUNK_FORMAT);
-
-        map_put(&state->formats, type->id, known = xcalloc(1, sizeof(*known)));
-        if (text)
-            known->compiled = print_format_compile(chunk_data(text), text->length);
-    }
-    return known->compiled;
-}
-
 const char *trace_text_add(struct trace_text *state, const struct item *item, struct text *out)
 {
-    const struct print_format *compiled =
-        item->kind == ITEM_EVENT ? compiled_format(state, item->event_type) : NULL;
-
-    if (compiled) {
-        print_format_add(compiled, item->record, out);
-        return item->event_type->name;
-    }
     if (item->kind == ITEM_EVENT && item->event_type->kind != EVENT_TRACEPOINT)
         return item->event_type->name;
     if (!state->decoder)
         state->decoder = event_decoder_new();
 
-    const char *text = item->kind == ITEM_EVENT ? decode_event_text(state->decoder, item) : NULL;
+    const char *text = decode_event_text(state->decoder, item);
 
     if (text) {
         escape_plain(out, text, strlen(text));
@@ -117,18 +87,7 @@ const char *trace_text_add(struct trace_text *state, const struct item *item, st
     return decoded->name;
 }
 
-static void free_known_type(void *memory)
-{
-    struct known_type *known = memory;
-
-    if (known->compiled)
-        print_format_free(known->compiled);
-    free(known);
-}
-
 void trace_text_free(struct trace_text *state)
 {
-    map_free(&state->formats, free_known_type);
-    if (state->decoder)
-        event_decoder_free(state->decoder);
+    event_decoder_free(state->decoder);
 }

@@ -1,4 +1,4 @@
-/* The C text of a tracepoint's print format, as tokens. Any bytes are safe. */
+/* The C text of a tracepoint's print format or filter, as tokens. Any bytes are safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -30,15 +30,3 @@ struct token *tokens_split(const char *text, size_t length, size_t *count);
 
 /* Whether the run has this word or sign at `index`. */
 bool tokens_have(struct tokens run, size_t index, const char *text);
-
-/* Removes the first item of a comma-separated list, and returns it. */
-struct tokens tokens_take_item(struct tokens *list);
-
-/* What is between the bracket and its closing one. */
-struct tokens tokens_inside(const struct token *bracket);
-
-/* Without the casts and parentheses around it. */
-struct tokens tokens_unwrap(struct tokens run);
-
-/* False unless the run is a constant expression. */
-bool tokens_evaluate(struct tokens run, uint64_t *value);
