@@ -7,6 +7,7 @@
 struct targets {
     int wake_fd; /* readable once the command has ended; or -1, and it must be polled */
     const struct workload *command;
+    bool awaits_all; /* the command is traced beside the others, and does not just time them */
     int *stat_fds; /* of /proc: each stays with its task even if the id is used again */
     size_t count, process_count;
 };
@@ -15,7 +16,7 @@ struct targets {
 int targets_open(struct targets *targets, const struct scope *scope, const struct workload *command,
                  struct error *error);
 
-/* With a command, only it counts. False if there is nothing to watch. */
+/* A command that only times the trace decides alone. False if there is nothing to watch. */
 bool targets_have_ended(const struct targets *targets);
 
 void targets_close(struct targets *targets);

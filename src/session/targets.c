@@ -59,6 +59,7 @@ int targets_open(struct targets *targets, const struct scope *scope, const struc
     *targets = (struct targets){
         .wake_fd = command ? (int)syscall(SYS_pidfd_open, command->pid, 0) : -1,
         .command = command,
+        .awaits_all = scope->command && !scope->system_wide,
         .process_count = scope->pids.count,
     };
     for (size_t i = 0; i < scope->pids.count && result == 0; i++)
@@ -72,12 +73,14 @@ int targets_open(struct targets *targets, const struct scope *scope, const struc
 
 bool targets_have_ended(const struct targets *targets)
 {
-    if (targets->command)
-        return workload_has_ended(targets->command);
+    if (targets->command && !workload_has_ended(targets->command))
+        return false;
+    if (targets->command && !targets->awaits_all)
+        return true;
     for (size_t i = 0; i < targets->count; i++)
         if (is_alive(targets->stat_fds[i], i < targets->process_count))
             return false;
-    return targets->count > 0;
+    return targets->command || targets->count > 0;
 }
 
 void targets_close(struct targets *targets)
