@@ -16,6 +16,7 @@ enum option_type {
     OPTION_FREQUENCY,    /* the same, in hertz */
     OPTION_MILLISECONDS, /* uint64_t, in nanoseconds; a bare number is milliseconds */
     OPTION_CHOICE,       /* an enum: the word's place in `value`, "a|b|c", plus `least` */
+    OPTION_REGISTERED,   /* const char *: one of the names that `registry` gives */
     OPTION_CALLBACK,     /* `parse` gets the address at `offset` */
 };
 
@@ -28,7 +29,15 @@ struct option_spec {
     size_t offset; /* in the group's settings */
     uint64_t least, most;
     int (*parse)(void *setting, const char *value, struct error *error);
+    const char *(*registry)(size_t index); /* each name in turn, and then NULL */
 };
+
+enum {
+    OPTION_VALUE_SIZE = 256
+};
+
+/* The option's `value`; or, in `buffer`, its registry's names as "a|b|c". */
+const char *option_value(const struct option_spec *spec, char buffer[OPTION_VALUE_SIZE]);
 
 struct option_group {
     const char *title;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "model/sink.h"
-#include "source/source.h"
+#include "selection/call_filter.h"
+#include "selection/scope.h"
 
 #define RUNTIME_EVENT "sched:sched_stat_runtime"
 

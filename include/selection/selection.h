@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/subcalls.h"
-#include "base/error.h"
+#include "proc/pmu.h"
 
 enum call_graph {
     CALL_GRAPH_NONE,
@@ -36,14 +36,16 @@ enum selector_kind {
 /* One item of an -e list. */
 struct selector {
     enum selector_kind kind;
-    char *text;                 /* without the terms below */
-    bool negated;               /* syscalls only */
-    bool only_switches;         /* opened for --switch-on or --switch-off, and not shown */
-    bool implied;               /* not named by -e, so it does not turn syscalls off */
-    bool no_stack;              /* its terms turn off the stack that the options ask for */
-    uint64_t most;              /* nr=N, for each event or syscall that it matches; or 0 */
-    struct stack_request stack; /* its terms, or else the options */
-    char *filter;               /* or NULL */
+    char *text;                   /* as messages and event names show it, without the terms below */
+    bool negated;                 /* syscalls only */
+    bool only_switches;           /* opened for --switch-on or --switch-off, and not shown */
+    bool implied;                 /* not named by -e, so it does not turn syscalls off */
+    bool no_stack;                /* its terms turn off the stack that the options ask for */
+    uint64_t most;                /* nr=N, for each event or syscall that it matches; or 0 */
+    struct stack_request stack;   /* its terms, or else the options */
+    char *filter;                 /* or NULL */
+    struct event_request event;   /* of SELECT_PMU and SELECT_NAMED */
+    struct probe_selector *probe; /* of SELECT_PROBE */
 };
 
 struct selection {
@@ -71,6 +73,13 @@ void selector_fold_name(char *name);
 /* Adds one selector, for the caller to adjust before it adds another. */
 struct selector *selection_add(struct selection *selection, enum selector_kind kind,
                                const char *text);
+
+/* Adds the probes of --methods, as probe_selector_of_methods() takes them. */
+void selection_add_methods(struct selection *selection, const char *type, const char *binary,
+                           uint64_t max_probes);
+
+/* Puts a term before those of a SELECT_NAMED, which so override it. */
+void selector_add_default_term(struct selector *selector, const char *name, uint64_t value);
 
 /* Binds a filter to the latest list, or to all syscalls if there is none. */
 int selection_add_filter(struct selection *selection, const char *filter, struct error *error);

@@ -8,13 +8,6 @@
 #include "filter/narrowing.h"
 #include "source/source.h"
 
-enum backend {
-    BACKEND_AUTOMATIC,
-    BACKEND_BPF,
-    BACKEND_PERF,
-    BACKEND_PTRACE,
-};
-
 /* Zeroed gives the defaults. */
 struct session_settings {
     struct workload_setup command;        /* `argv` is NULL if there is none */
@@ -34,7 +27,9 @@ struct session_settings {
     struct stack_request stack;
     struct resolver_options symbols;
 
-    enum backend backend;
+    const char *backend; /* its name; NULL for the best that works */
+    bool needs_memory;   /* never fall back to a backend that cannot copy what arguments point to */
+    bool gives_no_advice; /* on options that may not mean what was intended */
     uint64_t ring_bytes, aux_bytes, queue_bytes;
     bool snapshot, seccomp, tool_stats, verbose;
     bool as_strace;     /* wait for every traced task, and take any loss as grave */

@@ -5,7 +5,7 @@
 
 struct sources {
     struct source_config config;
-    struct source *list[3];
+    struct source **list;
     size_t count;
 };
 

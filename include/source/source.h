@@ -3,29 +3,9 @@
 
 #include "record/stage.h"
 #include "record/wants.h"
+#include "selection/call_filter.h"
 #include "selection/scope.h"
-#include "selection/selection.h"
 #include "source/workload.h"
-
-/* Tests that a source may apply to calls, to save work. Later stages apply them again. */
-struct call_filter {
-    uint64_t least_duration; /* nanoseconds */
-    struct plan_op *ops;     /* ops[0] is PLAN_END */
-    size_t op_count;
-    /* Indexes in `ops`, laid out as in struct selection. Exit plans may use PLAN_RESULT. */
-    uint32_t at_entry[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
-    uint32_t at_exit[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
-};
-
-/* Whether any call is judged only when it returns. */
-static inline bool call_filter_judges_results(const struct call_filter *filter)
-{
-    for (size_t abi = 0; abi <= ABI_OTHER; abi++)
-        for (size_t number = 0; number <= SYSCALL_NUMBERS; number++)
-            if (filter->at_exit[abi][number])
-                return true;
-    return filter->least_duration > 0;
-}
 
 /* It and all that it points to outlive the sources. */
 struct source_config {
@@ -75,17 +55,33 @@ struct source {
     void (*snapshot)(struct source *source);
 };
 
+#define CLAIM(selector_kind) (1U << (selector_kind))
+#define CLAIM_MAPPINGS (1U << 31)
+
 /*
- * Each opens a source that traces nothing until it is started. A backend that this kernel or
- * these privileges cannot run fails with EPERM, EACCES, ENOTSUP, ENOSYS or ENODEV, and the next one
- * is tried.
+ * What a source's file defines, and src/source/registry.c lists. One that claims SELECT_SYSCALLS is
+ * a backend: a trace has one of them, and --backend chooses it by name.
  */
-struct source *bpf_source_open(const struct source_config *config, struct error *error);
-struct source *perf_syscall_source_open(const struct source_config *config, struct error *error);
-struct source *ptrace_source_open(const struct source_config *config, struct error *error);
+struct source_type {
+    const char *name;
+    unsigned claims; /* CLAIM() of each kind of selector that it serves */
+    /*
+     * The source traces nothing until it is started. A backend that this kernel or these privileges
+     * cannot run fails with EPERM, EACCES, ENOTSUP, ENOSYS or ENODEV, and the next one is tried.
+     */
+    struct source *(*open)(const struct source_config *config, struct error *error);
 
-/* Tracepoints, probes, faults and AUX; and, with `mappings`, task changes and mappings. */
-struct source *event_source_open(const struct source_config *config, struct error *error);
+    /* For backends. */
+    const char *drawback; /* said on falling back to it: "is slower" */
+    bool needs_targets;   /* it cannot trace the whole system */
+    bool lacks_memory;    /* it cannot copy what arguments point to */
+};
 
-/* What reaches only ftrace's buffer: trace_marker and trace_printk. */
-struct source *marker_source_open(const struct source_config *config, struct error *error);
+/* In the order in which they are tried and opened, and then NULL. */
+extern const struct source_type *const source_types[];
+
+/* By its name; or NULL. */
+const struct source_type *source_type_find(const char *name);
+
+/* The name of each backend in turn, and then NULL. */
+const char *source_backend_name(size_t index);

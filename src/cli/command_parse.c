@@ -17,15 +17,15 @@ enum {
     PARSED_HELP = 1,
 };
 
-struct binding {
+struct bound_option {
     const struct option_spec *spec;
     void *setting;
     bool negated;
 };
 
-struct parser {
+struct option_parser {
     const struct command *command;
-    struct binding *bindings;
+    struct bound_option *bindings;
     size_t binding_count;
     struct option *long_options;
     size_t long_count;
@@ -40,7 +40,7 @@ static int argument_rule(const struct option_spec *spec)
     return spec->value[0] == '[' ? optional_argument : required_argument;
 }
 
-static void bind_name(struct parser *parser, const char *name, struct binding binding)
+static void bind_name(struct option_parser *parser, const char *name, struct bound_option binding)
 {
     if (name)
         *ARRAY_PUSH(parser->long_options, parser->long_count) = (struct option){
@@ -48,20 +48,20 @@ static void bind_name(struct parser *parser, const char *name, struct binding bi
     *ARRAY_PUSH(parser->bindings, parser->binding_count) = binding;
 }
 
-static void bind_option(struct parser *parser, const struct option_spec *spec, void *setting)
+static void bind_option(struct option_parser *parser, const struct option_spec *spec, void *setting)
 {
-    bind_name(parser, spec->name, (struct binding){spec, setting, false});
+    bind_name(parser, spec->name, (struct bound_option){spec, setting, false});
     if (spec->letter)
         text_printf(&parser->letters, "%c%.*s", spec->letter, argument_rule(spec), "::");
     if (spec->type == OPTION_FLAG && spec->name && !starts_with(spec->name, "no-")) {
         char *negated = arena_alloc(&parser->names, strlen(spec->name) + sizeof("no-"));
 
         stpcpy(stpcpy(negated, "no-"), spec->name);
-        bind_name(parser, negated, (struct binding){spec, setting, true});
+        bind_name(parser, negated, (struct bound_option){spec, setting, true});
     }
 }
 
-static void bind_all(struct parser *parser, char *settings)
+static void bind_all(struct option_parser *parser, char *settings)
 {
     text_add(&parser->letters, "+:h");
     for (const struct option_use *use = parser->command->groups; use && use->group; use++)
@@ -73,7 +73,7 @@ static void bind_all(struct parser *parser, char *settings)
     *ARRAY_PUSH(parser->long_options, parser->long_count) = (struct option){0};
 }
 
-static const struct binding *find_binding(const struct parser *parser, int code)
+static const struct bound_option *find_binding(const struct option_parser *parser, int code)
 {
     for (size_t i = 0; i < parser->binding_count; i++)
         if (code == FIRST_BINDING + (int)i || (code && parser->bindings[i].spec->letter == code))
@@ -115,18 +115,44 @@ static int apply_quantity(const struct option_spec *spec, const char *shown, con
         !is_valid && strpbrk(value, ",.") ? "; write thousands without a separator" : "");
 }
 
-static int apply_choice(const struct option_spec *spec, const char *shown, const char *value,
-                        int *choice, struct error *error)
+const char *option_value(const struct option_spec *spec, char buffer[OPTION_VALUE_SIZE])
 {
-    int index = parse_choice(value, spec->value);
+    size_t used = 0;
+
+    for (size_t i = 0; spec->registry && spec->registry(i) && used < OPTION_VALUE_SIZE; i++)
+        used += (size_t)snprintf(buffer + used, OPTION_VALUE_SIZE - used, "%s%s", i ? "|" : "",
+                                 spec->registry(i));
+    return used ? buffer : spec->value;
+}
+
+/* The place of a word among the option's choices; -1 if it is not one, or there are none. */
+static int find_choice(const struct option_spec *spec, const char *word)
+{
+    char buffer[OPTION_VALUE_SIZE];
+
+    if (spec->type != OPTION_CHOICE && spec->type != OPTION_REGISTERED)
+        return -1;
+    return parse_choice(word, option_value(spec, buffer));
+}
+
+static int apply_choice(const struct option_spec *spec, const char *shown, const char *value,
+                        void *setting, struct error *error)
+{
+    char buffer[OPTION_VALUE_SIZE];
+    int index = find_choice(spec, value);
 
     if (index < 0)
-        return error_set(error, EINVAL, "%s takes %s, not '%s'", shown, spec->value, value);
-    *choice = index + (int)spec->least;
+        return error_set(error, EINVAL, "%s takes %s, not '%s'", shown, option_value(spec, buffer),
+                         value);
+    if (spec->registry)
+        *(const char **)setting = spec->registry((size_t)index);
+    else
+        *(int *)setting = index + (int)spec->least;
     return 0;
 }
 
-static int apply(const struct binding *binding, const char *shown, char *value, struct error *error)
+static int apply(const struct bound_option *binding, const char *shown, char *value,
+                 struct error *error)
 {
     switch (binding->spec->type) {
     case OPTION_FLAG:
@@ -142,6 +168,7 @@ static int apply(const struct binding *binding, const char *shown, char *value, 
         *(const char **)binding->setting = typed_trim(value);
         return 0;
     case OPTION_CHOICE:
+    case OPTION_REGISTERED:
         return apply_choice(binding->spec, shown, value ?: "", binding->setting, error);
     case OPTION_CALLBACK:
         return binding->spec->parse(binding->setting, value, error);
@@ -151,7 +178,7 @@ static int apply(const struct binding *binding, const char *shown, char *value, 
 }
 
 /* A word such as "json" may be one of an option's values; else it is near an option's name. */
-static struct suggestions find_nearest(const struct parser *parser, const char *word)
+static struct suggestions find_nearest(const struct option_parser *parser, const char *word)
 {
     struct suggestions bare = {.wanted = word};
     struct suggestions nearest = {0};
@@ -159,8 +186,7 @@ static struct suggestions find_nearest(const struct parser *parser, const char *
     for (size_t i = 0; i < parser->binding_count; i++) {
         const struct option_spec *spec = parser->bindings[i].spec;
 
-        if (spec->type == OPTION_CHOICE && parse_choice(word, spec->value) >= 0 &&
-            nearest.count < SUGGESTION_COUNT)
+        if (find_choice(spec, word) >= 0 && nearest.count < SUGGESTION_COUNT)
             snprintf(nearest.names[nearest.count++], SUGGESTION_LENGTH, "--%s %.64s", spec->name,
                      word);
     }
@@ -172,7 +198,7 @@ static struct suggestions find_nearest(const struct parser *parser, const char *
     return nearest;
 }
 
-static int refuse(const struct parser *parser, const char *shown, struct error *error)
+static int refuse(const struct option_parser *parser, const char *shown, struct error *error)
 {
     bool is_long = shown[1] == '-';
     struct suggestions nearest =
@@ -190,15 +216,15 @@ static int refuse(const struct parser *parser, const char *shown, struct error *
     return -EINVAL;
 }
 
-static int parse_words(const struct parser *parser, int argc, char **argv, const char *letters,
-                       struct error *error)
+static int parse_words(const struct option_parser *parser, int argc, char **argv,
+                       const char *letters, struct error *error)
 {
     optind = 0;
     for (;;) {
         const char *word = argv[MAX(optind, 1)];
         int code = getopt_long(argc, argv, letters, parser->long_options, NULL);
         int meant = code == '?' || code == ':' ? optopt : code;
-        const struct binding *binding = find_binding(parser, meant);
+        const struct bound_option *binding = find_binding(parser, meant);
         char shown[SUGGESTION_LENGTH];
 
         if (code == -1) /* A pasted dash would otherwise be taken for a command. */
@@ -214,7 +240,7 @@ static int parse_words(const struct parser *parser, int argc, char **argv, const
             return refuse(parser, shown, error);
         if (code == ':')
             return error_set(error, EINVAL, "%s needs a value: %s %s", shown, shown,
-                             binding->spec->value);
+                             option_value(binding->spec, (char[OPTION_VALUE_SIZE]){0}));
         if (code == '?')
             return error_set(error, EINVAL, "%s takes no value", shown);
 
@@ -230,7 +256,7 @@ static int parse_words(const struct parser *parser, int argc, char **argv, const
 char **command_parse(const struct command *command, void *settings, int argc, char **argv,
                      int *status)
 {
-    struct parser parser = {.command = command};
+    struct option_parser parser = {.command = command};
     struct error error;
 
     bind_all(&parser, settings);

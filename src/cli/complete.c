@@ -10,12 +10,13 @@
 #include "tracefs/mount.h"
 
 /* The word so far. Its first `kept` bytes, such as the earlier items of a list, stay. */
-struct typed {
+struct partial_word {
     const char *word;
     int kept;
 };
 
-static void offer(const struct typed *typed, const char *prefix, const char *name, size_t length)
+static void offer(const struct partial_word *typed, const char *prefix, const char *name,
+                  size_t length)
 {
     const char *rest = typed->word + typed->kept;
     char candidate[256];
@@ -25,7 +26,7 @@ static void offer(const struct typed *typed, const char *prefix, const char *nam
         printf("%.*s%s\n", typed->kept, typed->word, candidate);
 }
 
-static void offer_each(const struct typed *typed, const char *list, const char *separators)
+static void offer_each(const struct partial_word *typed, const char *list, const char *separators)
 {
     while (list && *(list += strspn(list, separators))) {
         offer(typed, "", list, strcspn(list, separators));
@@ -33,7 +34,7 @@ static void offer_each(const struct typed *typed, const char *list, const char *
     }
 }
 
-static void offer_events(struct typed typed)
+static void offer_events(struct partial_word typed)
 {
     const char *comma = strrchr(typed.word, ',');
     struct tracing_folder tracing;
@@ -63,16 +64,19 @@ static bool is_spelled(const struct option_spec *spec, const char *word)
 }
 
 static void offer_for_option(const struct option_spec *spec, const char *previous,
-                             const struct typed *typed)
+                             const struct partial_word *typed)
 {
     if (typed->word[0] == '-') {
         if (spec->name)
             offer(typed, "--", spec->name, strlen(spec->name));
     } else if (spec->value && is_spelled(spec, previous)) {
-        if (spec->letter == 'e' || strcmp(spec->value, "EVENT") == 0)
+        char buffer[OPTION_VALUE_SIZE];
+        const char *value = option_value(spec, buffer);
+
+        if (spec->letter == 'e' || strcmp(value, "EVENT") == 0)
             offer_events(*typed);
-        else if (strchr(spec->value, '|') && spec->value[0] >= 'a')
-            offer_each(typed, spec->value, "|[],SIZE");
+        else if (strchr(value, '|') && value[0] >= 'a')
+            offer_each(typed, value, "|[],SIZE");
     }
 }
 
@@ -89,7 +93,7 @@ void print_completions(char **words)
     const char *program = basename(words[0]);
     bool is_link = strcmp(program, "trace") == 0 || strcmp(program, "strace") == 0;
     const struct command *command = command_find(is_link ? program : words[1], &ignored);
-    struct typed typed = {words[count - 1], 0};
+    struct partial_word typed = {words[count - 1], 0};
 
     if (!is_link && (count == 2 || command == &help_command)) {
         for (const struct command *const *other = all_commands; *other; other++)

@@ -19,7 +19,7 @@ static void print_option(const struct option_spec *spec, FILE *stream)
     if (spec->value && spec->value[0] == '[')
         width += fprintf(stream, "[%s%s", spec->name ? "=" : "", spec->value + 1);
     else if (spec->value)
-        width += fprintf(stream, " %s", spec->value);
+        width += fprintf(stream, " %s", option_value(spec, (char[OPTION_VALUE_SIZE]){0}));
     fprintf(stream, "%*s%s\n", MAX(HELP_COLUMN - width, 2), "", spec->help);
 }
 

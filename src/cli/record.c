@@ -1,10 +1,8 @@
 /* weft record and trace record: a session whose records go to a perf.data file. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "cli/event_list_options.h"
 #include "session/feedback.h"
 #include "session/session.h"
@@ -55,18 +53,6 @@ static const struct option_spec sampling_rows[] = {
 static const struct option_group file_options = OPTION_GROUP("Recording", file_rows);
 static const struct option_group sampling_options = OPTION_GROUP("Sampling", sampling_rows);
 
-/* Turns "cycles:u" into "cycles/freq=99/u". An event's own terms come later, and so win. */
-static void add_term(struct selector *selector, const char *term, uint64_t value)
-{
-    char *text = selector->text;
-    int length = (int)strcspn(text, ":/");
-    const char *rest = text + length + (text[length] != '\0');
-    const char *joint = text[length] != '/' ? "/" : *rest == '/' ? "" : ",";
-
-    selector->text = xasprintf("%.*s/%s=%" PRIu64 "%s%s", length, text, term, value, joint, rest);
-    free(text);
-}
-
 static int apply_rate(struct record_settings *settings, struct error *error)
 {
     struct selection *selection = &settings->session.selection;
@@ -79,8 +65,8 @@ static int apply_rate(struct record_settings *settings, struct error *error)
     for (size_t i = 0; i < selection->count; i++) {
         if (selection->selectors[i].kind != SELECT_NAMED)
             continue;
-        add_term(&selection->selectors[i], settings->period ? "period" : "freq",
-                 settings->period + settings->frequency);
+        selector_add_default_term(&selection->selectors[i], settings->period ? "period" : "freq",
+                                  settings->period + settings->frequency);
         applies = true;
     }
     if (!applies && settings->period != 1)

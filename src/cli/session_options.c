@@ -207,8 +207,8 @@ static int parse_pages(void *setting, const char *value, struct error *error)
 }
 
 static const struct option_spec machinery_rows[] = {
-    {0, "backend", "bpf|perf|ptrace", "how to capture syscalls", OPTION_CHOICE, AT(backend),
-     .least = BACKEND_BPF},
+    {0, "backend", "NAME", "how to capture syscalls", OPTION_REGISTERED, AT(backend),
+     .registry = source_backend_name},
     {0, "seccomp-bpf", NULL, "ptrace, stopping only selected calls; the filter outlives weft",
      OPTION_FLAG, .offset = AT(seccomp)},
     {'m', "mmap-pages", "PAGES[,AUX_PAGES]", "the size of the kernel's buffers", OPTION_CALLBACK, 0,

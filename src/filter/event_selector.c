@@ -15,16 +15,17 @@ enum fit {
 };
 
 /* A name does not tell which selector made a probe: "f_1" may be the f of another file. */
-static enum fit fit_of_probe(const char *text, const struct event_type *type, bool replay)
+static enum fit fit_of_probe(const struct probe_selector *probe, const struct event_type *type,
+                             bool replay)
 {
     const struct chunk *chunk = record_find_chunk(type->definition, CHUNK_STRING);
     char *maker = chunk ? record_copy_text(type->definition, CHUNK_STRING) : NULL;
     enum fit fit = FIT_NONE;
 
-    if (maker && strcmp(text, maker) == 0)
+    if (maker && strcmp(probe->label, maker) == 0)
         fit = FIT_AS_MAKER;
-    else if (replay &&
-             (fnmatch(text, type->name, 0) == 0 || probe_selector_fits(text, maker, type->name)))
+    else if (replay && (fnmatch(probe->label, type->name, 0) == 0 ||
+                        probe_selector_fits(probe, maker, type->name)))
         fit = FIT_BY_NAME;
     free(maker);
     return fit;
@@ -51,7 +52,7 @@ static enum fit fit_of(const struct selector *selector, const struct event_type 
 {
     switch (selector->kind) {
     case SELECT_PROBE:
-        return fit_of_probe(selector->text, type, replay);
+        return fit_of_probe(selector->probe, type, replay);
     case SELECT_TRACEPOINT:
         return fit_of_tracepoint(selector, type, replay);
     case SELECT_MAJOR_FAULTS:
@@ -93,7 +94,10 @@ bool selector_finds_recorded(const struct selector *selector, const struct event
 bool event_is_switch(const char *wanted, const struct event_type *type, bool replay)
 {
     const struct selector by_name = {.kind = SELECT_TRACEPOINT, .text = (char *)wanted};
+    struct probe_selector *probe = wanted ? probe_selector_new(wanted) : NULL;
+    bool is_switch = wanted && (fit_of_tracepoint(&by_name, type, replay) != FIT_NONE ||
+                                fit_of_probe(probe, type, replay) != FIT_NONE);
 
-    return wanted && (fit_of_tracepoint(&by_name, type, replay) != FIT_NONE ||
-                      fit_of_probe(wanted, type, replay) != FIT_NONE);
+    probe_selector_free(probe);
+    return is_switch;
 }

@@ -1,9 +1,9 @@
 /* Software and generic hardware events, and the terms and modifiers that all events share. */
 #include <errno.h>
-#include <stdlib.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/suggest.h"
 #include "proc/pmu.h"
 
@@ -34,16 +34,29 @@ const struct named_event named_events[] = {
     {0},
 };
 
-int term_split(char *term, uint64_t *value, struct error *error)
+void event_term_parse(struct event_term *term, const char *text)
 {
-    char *equals = strchr(term, '=');
+    const char *value = strchr(text, '=');
 
-    *value = 1;
-    if (!equals)
-        return 0;
-    *equals = '\0';
-    if (!parse_unsigned(equals + 1, value))
-        return error_set(error, EINVAL, "the term '%s' takes a number, not '%s'", term, equals + 1);
+    *term = (struct event_term){.value = 1};
+    snprintf(term->name, sizeof(term->name), "%.*s", (int)strcspn(text, "="), text);
+    typed_trim(term->name);
+    if (!value++)
+        return;
+    snprintf(term->digits, sizeof(term->digits), "%s", value);
+    if (parse_unsigned(typed_trim(term->digits), &term->value))
+        return;
+    if ((typed_equals(term->name, "freq") ? parse_frequency : parse_count)(value, &term->value))
+        snprintf(term->digits, sizeof(term->digits), "%" PRIu64, term->value);
+    else
+        term->is_malformed = true;
+}
+
+int event_term_check(const struct event_term *term, struct error *error)
+{
+    if (term->is_malformed)
+        return error_set(error, EINVAL, "the term '%s' takes a number, not '%s'", term->name,
+                         term->digits);
     return 0;
 }
 
@@ -115,32 +128,19 @@ static int find_event(struct perf_event_attr *attr, const char *name, struct err
     return -ENOENT;
 }
 
-static int apply_terms(struct perf_event_attr *attr, char *terms, struct error *error)
+int named_event_resolve(struct perf_event_attr *attr, const struct event_request *request,
+                        struct error *error)
 {
-    uint64_t value;
+    if (find_event(attr, request->name, error) < 0)
+        return error_result(error);
+    for (size_t i = 0; i < request->term_count; i++) {
+        const struct event_term *term = &request->terms[i];
 
-    for (char *term; (term = strsep(&terms, ","));) {
-        if (term_split(term, &value, error) < 0)
+        if (event_term_check(term, error) < 0)
             return error_result(error);
-        if (*term && !attr_apply_common_term(attr, term, value))
+        if (!attr_apply_common_term(attr, term->name, term->value))
             return error_set(error, EINVAL, "unknown term '%s'; there are period=N and freq=N",
-                             term);
+                             term->name);
     }
-    return 0;
-}
-
-int named_event_parse(struct perf_event_attr *attr, const char *text, struct error *error)
-{
-    char *copy = xstrdup(text);
-    char *rest = copy;
-    char *event = strsep(&rest, "/");
-    char *terms = strsep(&rest, "/");
-    int result = find_event(attr, strsep(&event, ":"), error);
-
-    if (result == 0)
-        result = apply_terms(attr, terms, error);
-    if (result == 0)
-        result = attr_apply_modifiers(attr, event ?: rest ?: "", error);
-    free(copy);
-    return result;
+    return attr_apply_modifiers(attr, request->modifiers ?: "", error);
 }

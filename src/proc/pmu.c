@@ -99,51 +99,44 @@ static int apply_sink(const struct pmu *pmu, const char *name, struct error *err
     return 0;
 }
 
-static int apply_terms(const struct pmu *pmu, char *terms, bool takes_events, struct error *error);
-
-static int apply_term(const struct pmu *pmu, char *term, bool takes_events, struct error *error)
+static int apply_term(const struct pmu *pmu, const struct event_term *term, bool takes_events,
+                      struct error *error)
 {
-    uint64_t value;
+    struct event_term part;
     char *text;
     int result = 0;
 
-    if (*term == '@')
-        return apply_sink(pmu, term + 1, error);
-    if (term_split(term, &value, error) < 0)
+    if (*term->name == '@')
+        return apply_sink(pmu, term->name + 1, error);
+    if (event_term_check(term, error) < 0)
         return error_result(error);
-    if ((text = read_line(pmu, "format", term))) {
-        result = deposit(pmu, term, text, value, error);
-    } else if (takes_events && (text = read_line(pmu, "events", term))) {
-        result = apply_terms(pmu, text, false, error);
-    } else if (!attr_apply_common_term(pmu->attr, term, value)) {
-        error_format(error, EINVAL, "unknown term '%s'; %s has", term, pmu->name);
-        result = offer(pmu->directory, "format", term, error);
+    if ((text = read_line(pmu, "format", term->name))) {
+        result = deposit(pmu, term->name, text, term->value, error);
+    } else if (takes_events && (text = read_line(pmu, "events", term->name))) {
+        FOR_EACH_WORD(word, text) {
+            event_term_parse(&part, word);
+            result = result ?: apply_term(pmu, &part, false, error);
+        }
+    } else if (!attr_apply_common_term(pmu->attr, term->name, term->value)) {
+        error_format(error, EINVAL, "unknown term '%s'; %s has", term->name, pmu->name);
+        result = offer(pmu->directory, "format", term->name, error);
     }
     free(text);
     return result;
 }
 
-static int apply_terms(const struct pmu *pmu, char *terms, bool takes_events, struct error *error)
-{
-    for (char *term; (term = strsep(&terms, ","));)
-        if (*term && apply_term(pmu, term, takes_events, error) < 0)
-            return error_result(error);
-    return 0;
-}
-
 static void apply_defaults(const struct pmu *pmu)
 {
+    struct event_term term;
     struct error ignored;
 
     for (size_t i = 0; i < ARRAY_SIZE(default_terms); i++) {
         if (!starts_with(pmu->name, default_terms[i].prefix))
             continue;
-
-        char *terms = xstrdup(default_terms[i].terms);
-
-        for (char *rest = terms, *term; (term = strsep(&rest, ","));)
-            apply_term(pmu, term, false, &ignored);
-        free(terms);
+        FOR_EACH_WORD(word, default_terms[i].terms) {
+            event_term_parse(&term, word);
+            apply_term(pmu, &term, false, &ignored);
+        }
     }
 }
 
@@ -167,25 +160,20 @@ static int read_identity(const struct pmu *pmu, struct pmu_event *event, const c
     return 0;
 }
 
-int pmu_event_parse(struct pmu_event *event, const char *root, const char *text,
-                    struct error *error)
+int pmu_event_resolve(struct pmu_event *event, const char *root,
+                      const struct event_request *request, struct error *error)
 {
-    char *copy = xstrdup(text);
-    char *rest = copy;
-    struct pmu pmu = {.name = strsep(&rest, "/"), .attr = &event->attr};
+    struct pmu pmu = {request->name, xasprintf("%s/%s", root, request->name), &event->attr};
 
-    pmu.directory = xasprintf("%s/%s", root, pmu.name);
     *event = (struct pmu_event){0};
 
     int result = read_identity(&pmu, event, root, error);
 
-    if (result == 0) {
-        apply_defaults(&pmu);
-        result = apply_terms(&pmu, strsep(&rest, "/"), true, error);
-    }
     if (result == 0)
-        result = attr_apply_modifiers(&event->attr, rest ?: "", error);
+        apply_defaults(&pmu);
+    for (size_t i = 0; i < request->term_count && result == 0; i++)
+        result = apply_term(&pmu, &request->terms[i], true, error);
+    result = result ?: attr_apply_modifiers(&event->attr, request->modifiers ?: "", error);
     free(pmu.directory);
-    free(copy);
     return result;
 }

@@ -66,7 +66,7 @@ static bool is_inner_space(const char *item, const char *space)
 /* Cuts the first item off `*list`, which starts with one. A probe's spaces are its own. */
 static struct item_parts split_item(char **list)
 {
-    struct item_parts parts = {*list, NULL, NULL};
+    struct item_parts parts = {*list, NULL, ""};
     bool is_probe = probe_selector_is_one(parts.name);
     char *at = parts.name;
 
@@ -175,26 +175,19 @@ static bool pmu_has(const char *pmu, const char *dir, const char *name)
 }
 
 /* The names in sysfs are nearly all in lower case; one that is not is taken as it stands. */
-static void add_event_term(struct text *others, const char *pmu, char *term)
+static void add_event_term(struct event_request *event, const char *pmu, const char *text)
 {
-    char *value = term;
-    char *name = typed_trim(strsep(&value, "="));
-    uint64_t number;
+    struct event_term *term = ARRAY_PUSH(event->terms, event->term_count);
 
-    if (*name == '@' ? !pmu_has(pmu, "sinks", name + 1)
-                     : !pmu_has(pmu, "format", name) && !pmu_has(pmu, "events", name))
-        typed_lower(name);
-    text_printf(others, "%s%s", others->length ? "," : "", name);
-    if (value && !parse_unsigned(typed_trim(value), &number) &&
-        (strcmp(name, "freq") == 0 ? parse_frequency : parse_count)(value, &number))
-        text_printf(others, "=%" PRIu64, number);
-    else if (value)
-        text_printf(others, "=%s", value);
+    event_term_parse(term, text);
+    if (*term->name == '@'
+            ? !pmu_has(pmu, "sinks", term->name + 1)
+            : !pmu_has(pmu, "format", term->name) && !pmu_has(pmu, "events", term->name))
+        typed_lower(term->name);
 }
 
-/* Leaves the event's own terms in `others`. */
 static int apply_terms(struct selector *selector, const struct item_parts *parts,
-                       struct text *others, struct error *error)
+                       struct error *error)
 {
     char term[LIST_ITEM_SIZE];
 
@@ -206,15 +199,15 @@ static int apply_terms(struct selector *selector, const struct item_parts *parts
         if (result < 0)
             return result;
         if (result == 0)
-            add_event_term(others, parts->name, term);
+            add_event_term(&selector->event, parts->name, term);
     }
     return 0;
 }
 
-static int refuse_term(const char *name, char *terms, struct error *error)
+static int refuse_term(const char *name, const char *term, struct error *error)
 {
     static const char *const known[] = {"nr", "max-stack", "call-graph", "stack-size"};
-    struct suggestions nearest = {.wanted = strsep(&terms, "=,")};
+    struct suggestions nearest = {.wanted = term};
 
     for (size_t i = 0; i < ARRAY_SIZE(known); i++)
         suggestions_offer(&nearest, known[i]);
@@ -244,7 +237,7 @@ static bool is_named_event(const char *name)
 /* The modifiers h and H differ, and so do p and P. */
 static void fold_modifiers(char *modifiers)
 {
-    for (; modifiers && *modifiers; modifiers++)
+    for (; *modifiers; modifiers++)
         if (*modifiers == 'U' || *modifiers == 'K')
             *modifiers = (char)tolower(*modifiers);
 }
@@ -290,32 +283,72 @@ static enum selector_kind classify(const struct item_parts *parts, bool has_othe
     return is_pmu ? SELECT_PMU : SELECT_SYSCALLS;
 }
 
+static char *format_event(const char *name, const struct event_request *event,
+                          const char *modifiers)
+{
+    struct text text = {0};
+
+    text_printf(&text, "%s/", name);
+    for (const struct event_term *term = event->terms; term < event->terms + event->term_count;
+         term++)
+        text_printf(&text, "%s%s%s%s", term == event->terms ? "" : ",", term->name,
+                    *term->digits ? "=" : "", term->digits);
+    text_printf(&text, "/%s", modifiers);
+    return text_take(&text);
+}
+
+void selector_add_default_term(struct selector *selector, const char *name, uint64_t value)
+{
+    struct event_request *event = &selector->event;
+    const struct event_term *last = ARRAY_PUSH(event->terms, event->term_count);
+    struct event_term *first = event->terms;
+
+    memmove(first + 1, first, (size_t)(last - first) * sizeof(*first));
+    *first = (struct event_term){.value = value};
+    snprintf(first->name, sizeof(first->name), "%s", name);
+    snprintf(first->digits, sizeof(first->digits), "%" PRIu64, value);
+    free(selector->text);
+    selector->text = format_event(event->name, event, event->modifiers);
+}
+
+static void complete_event(struct selector *selector, const struct item_parts *parts)
+{
+    struct event_request *event = &selector->event;
+    const char *colon = strchr(parts->name, ':');
+
+    event->name = xstrndup(parts->name, strcspn(parts->name, ":"));
+    event->modifiers = xstrdup(colon ? colon + 1 : parts->modifiers);
+    if (selector->kind == SELECT_PMU || event->term_count)
+        selector->text = format_event(parts->name, event, parts->modifiers);
+    else
+        selector->text =
+            xasprintf("%s%s%s", parts->name, *parts->modifiers ? ":" : "", parts->modifiers);
+}
+
 static int complete_selector(struct selector *selector, const struct item_parts *parts,
-                             struct text *others, struct error *error)
+                             struct error *error)
 {
     struct syscall_set set;
 
-    selector->kind = classify(parts, others->length > 0);
+    selector->kind = classify(parts, selector->event.term_count > 0);
     if (selector->negated && selector->kind != SELECT_SYSCALLS)
         return error_set(error, EINVAL,
                          "'!' leaves out syscalls only, and its whole list; give '%s' its own -e",
                          parts->name);
-    if (selector->kind == SELECT_PMU || (selector->kind == SELECT_NAMED && others->length)) {
-        selector->text = xasprintf("%s/%s/%s", parts->name, text_string(others), parts->modifiers);
+    if (selector->kind == SELECT_PMU || selector->kind == SELECT_NAMED) {
+        complete_event(selector, parts);
         return 0;
     }
-    if (others->length)
-        return refuse_term(parts->name, (char *)text_string(others), error);
+    if (selector->event.term_count)
+        return refuse_term(parts->name, selector->event.terms->name, error);
     if (selector->kind == SELECT_SYSCALLS &&
         syscall_pattern_match(parts->name, NULL, &set, error) < 0)
         return error_result(error);
-    if (!parts->terms || !*parts->modifiers)
-        selector->text = xstrdup(parts->name);
-    else if (selector->kind == SELECT_NAMED)
-        selector->text = xasprintf("%s:%s", parts->name, parts->modifiers);
-    else
+    if (*parts->modifiers)
         return error_set(error, EINVAL, "'%s' takes no modifiers, such as '%s'", parts->name,
                          parts->modifiers);
+    selector->text = xstrdup(parts->name);
+    selector->probe = selector->kind == SELECT_PROBE ? probe_selector_new(parts->name) : NULL;
     return 0;
 }
 
@@ -323,7 +356,6 @@ static int add_item(struct selection *selection, struct item_parts parts, bool n
                     struct error *error)
 {
     struct selector selector = {.negated = negated};
-    struct text others = {0};
 
     if (selection->count >= MAX_SELECTORS)
         return error_set(error, E2BIG, "-e takes at most %d items; use globs or classes",
@@ -335,15 +367,13 @@ static int add_item(struct selection *selection, struct item_parts parts, bool n
                          parts.name);
     if (!*parts.name)
         parts.name = "all";
-
-    int result = apply_terms(&selector, &parts, &others, error);
-
-    if (result == 0)
-        result = complete_selector(&selector, &parts, &others, error);
-    if (result == 0)
-        *ARRAY_PUSH(selection->selectors, selection->count) = selector;
-    text_free(&others);
-    return result;
+    if (apply_terms(&selector, &parts, error) < 0 ||
+        complete_selector(&selector, &parts, error) < 0) {
+        free(selector.event.terms);
+        return error_result(error);
+    }
+    *ARRAY_PUSH(selection->selectors, selection->count) = selector;
+    return 0;
 }
 
 int selection_add_list(struct selection *selection, const char *list, struct error *error)

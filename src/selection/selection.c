@@ -8,6 +8,7 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "base/parse.h"
+#include "tracefs/probe/selector.h"
 
 struct selector *selection_add(struct selection *selection, enum selector_kind kind,
                                const char *text)
@@ -16,7 +17,17 @@ struct selector *selection_add(struct selection *selection, enum selector_kind k
 
     selector->kind = kind;
     selector->text = xstrdup(text);
+    selector->probe = kind == SELECT_PROBE ? probe_selector_new(text) : NULL;
     return selector;
+}
+
+void selection_add_methods(struct selection *selection, const char *type, const char *binary,
+                           uint64_t max_probes)
+{
+    *ARRAY_PUSH(selection->selectors, selection->count) =
+        (struct selector){.kind = SELECT_PROBE,
+                          .text = xasprintf("--methods %s", type),
+                          .probe = probe_selector_of_methods(type, binary, max_probes)};
 }
 
 int selection_add_filter(struct selection *selection, const char *filter, struct error *error)
@@ -182,8 +193,8 @@ bool selector_matches_event(const struct selector *selector, const char *name)
                 starts_with(name + length, "_L"));
     case SELECT_PMU:
     case SELECT_NAMED:
-        length = strcspn(text, "/:");
-        return strncasecmp(name, text, length) == 0 && strchr("/:", name[length]);
+        length = strlen(selector->event.name);
+        return strncasecmp(name, selector->event.name, length) == 0 && strchr("/:", name[length]);
     default:
         return selector->kind != SELECT_SYSCALLS && strcmp(text, name) == 0;
     }
@@ -200,8 +211,14 @@ bool selection_wants_stacks(const struct selection *selection)
 void selection_free(struct selection *selection)
 {
     for (size_t i = 0; i < selection->count; i++) {
-        free(selection->selectors[i].text);
-        free(selection->selectors[i].filter);
+        struct selector *selector = &selection->selectors[i];
+
+        free(selector->text);
+        free(selector->filter);
+        free(selector->event.name);
+        free(selector->event.modifiers);
+        free(selector->event.terms);
+        probe_selector_free(selector->probe);
     }
     free(selection->selectors);
     *selection = (struct selection){0};

@@ -72,7 +72,7 @@ bool try_btf(struct error *finding)
 typedef struct source *source_opener(const struct source_config *config, struct error *error);
 
 /* Opens a source for one selector, on a child that does nothing. */
-static bool try_source(source_opener *open_source, enum selector_kind kind, const char *text,
+static bool try_source(const char *name, enum selector_kind kind, const char *text,
                        struct error *finding)
 {
     pid_t child = fork();
@@ -92,7 +92,7 @@ static bool try_source(source_opener *open_source, enum selector_kind kind, cons
     selection_add(selection, kind, text);
     selection_resolve(selection, SYSCALLS_UNLESS_EVENTS, &(struct stack_request){0});
 
-    struct source *source = open_source(&config, finding);
+    struct source *source = source_type_find(name)->open(&config, finding);
 
     if (source) {
         source->stop(source);
@@ -107,13 +107,13 @@ static bool try_source(source_opener *open_source, enum selector_kind kind, cons
 
 bool try_bpf_backend(struct error *finding)
 {
-    return try_source(bpf_source_open, SELECT_SYSCALLS, "getppid", finding) &&
+    return try_source("bpf", SELECT_SYSCALLS, "getppid", finding) &&
            WORKS(finding, "the programs load");
 }
 
 bool try_perf_backend(struct error *finding)
 {
-    return try_source(perf_syscall_source_open, SELECT_SYSCALLS, "getppid", finding) &&
+    return try_source("perf", SELECT_SYSCALLS, "getppid", finding) &&
            WORKS(finding, "raw_syscalls opens, and with kprobes there are paths too");
 }
 
@@ -121,7 +121,7 @@ bool try_ptrace_backend(struct error *finding)
 {
     long restriction = kernel_setting("yama/ptrace_scope", 0);
 
-    if (!try_source(ptrace_source_open, SELECT_SYSCALLS, "getppid", finding))
+    if (!try_source("ptrace", SELECT_SYSCALLS, "getppid", finding))
         return false;
     if (restriction && !has_capability(CAP_SYS_PTRACE))
         return WORKS(finding, "for a command; -p needs root, as kernel.yama.ptrace_scope is %ld",
@@ -156,7 +156,7 @@ static bool try_probe(bool user, const char *selector, struct error *finding)
     int result = installed_probes_check(&folder, user, finding);
 
     tracing_folder_close(&folder);
-    return result == 0 && try_source(event_source_open, SELECT_PROBE, selector, finding) &&
+    return result == 0 && try_source("events", SELECT_PROBE, selector, finding) &&
            WORKS(finding, "a probe was made, opened and removed");
 }
 

@@ -159,7 +159,7 @@ static bool judges_calls(const struct narrowing *narrowing)
 
 void report_idle_selectors(const struct tally *tally, const struct session_settings *settings)
 {
-    if (tally->was_stopped || settings->as_strace)
+    if (tally->was_stopped || settings->gives_no_advice)
         return;
     if (settings->input)
         report_unrecorded(tally, &settings->selection, settings->input);

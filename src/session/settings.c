@@ -42,12 +42,10 @@ static int check_seccomp(struct session_settings *settings, struct error *error)
         return error_set(error, EINVAL,
                          "--seccomp-bpf must trace the command and its children from the start, "
                          "since their calls fail without a tracer; %s",
-                         settings->delay       ? "leave out -D"
-                         : settings->as_strace ? "add -f"
-                                               : "leave out --no-inherit");
-    if (settings->backend && settings->backend != BACKEND_PTRACE)
+                         settings->delay ? "leave out -D" : "leave out --no-inherit");
+    if (settings->backend && strcmp(settings->backend, "ptrace") != 0)
         return error_set(error, EINVAL, "--seccomp-bpf works only with --backend ptrace");
-    settings->backend = BACKEND_PTRACE;
+    settings->backend = "ptrace";
     settings->before_seccomp = settings->command;
     settings->command.before_exec = install_seccomp;
     settings->command.context = settings;
@@ -106,13 +104,9 @@ static int add_methods(struct session_settings *settings, struct error *error)
 {
     if (!settings->methods && (settings->methods_binary || settings->most_probes))
         return error_set(error, EINVAL, "-x and --max-probes need --methods STRUCT");
-    if (settings->methods) {
-        char *selector = probe_selector_of_methods(settings->methods, settings->methods_binary,
-                                                   settings->most_probes);
-
-        selection_add(&settings->selection, SELECT_PROBE, selector);
-        free(selector);
-    }
+    if (settings->methods)
+        selection_add_methods(&settings->selection, settings->methods, settings->methods_binary,
+                              settings->most_probes);
     return 0;
 }
 
@@ -136,7 +130,7 @@ static int settle_selection(struct session_settings *settings, struct error *err
     add_switch(selection, settings->narrowing.switch_off);
     selection_resolve(selection, settings->syscalls, stack);
     if (!selection->any_syscalls && !selection->any_events && !settings->input &&
-        !settings->as_strace)
+        !settings->narrowing.keep_signals_and_exits)
         return error_set(error, EINVAL,
                          "nothing is left to trace; name syscalls or events with -e");
     return 0;
@@ -166,11 +160,10 @@ int session_settings_settle(struct session_settings *settings, struct error *err
         settings->queue_bytes = WRITER_DEFAULT_QUEUE;
     settings->symbols.live = !settings->input;
     settings->narrowing.replay = settings->input != NULL;
-    settings->narrowing.keep_signals_and_exits = settings->as_strace;
     if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
         settle_selection(settings, error) < 0)
         return error_result(error);
-    if (!settings->input && !settings->as_strace)
+    if (!settings->input && !settings->gives_no_advice)
         mention_doubtful_paths(&settings->narrowing);
     return settings->seccomp ? check_seccomp(settings, error) : 0;
 }

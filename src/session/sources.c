@@ -1,9 +1,10 @@
 #include "session/sources.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/affix.h"
+#include "base/alloc.h"
 
 static bool is_unavailable(const struct error *error)
 {
@@ -17,81 +18,43 @@ static int cause_length(const struct error *error)
     return (int)strcspn(error->message, ";\n");
 }
 
-static struct source *open_fallback(const struct source_config *config, bool may_use_perf,
-                                    struct error *error)
+/* Opens the first backend that works here. `reason` is why the very first did not. */
+static struct source *open_best_backend(const struct source_config *config, bool needs_memory,
+                                        struct error *error)
 {
-    struct error reason = *error;
-    bool may_use_ptrace = !config->scope->system_wide;
-    struct source *source = NULL;
+    struct error reason = {0};
 
-    if (may_use_perf || !may_use_ptrace) {
-        source = perf_syscall_source_open(config, error);
-        if (source)
-            notice("using the perf backend, which shows less than BPF: %.*s", cause_length(&reason),
-                   reason.message);
+    for (size_t i = 0; source_backend_name(i); i++) {
+        const struct source_type *type = source_type_find(source_backend_name(i));
+
+        if ((type->needs_targets && config->scope->system_wide) ||
+            (type->lacks_memory && needs_memory))
+            continue;
+
+        struct source *source = type->open(config, error);
+
+        if (source && reason.code)
+            notice("using the %s backend, which %s: %.*s", type->name, type->drawback,
+                   cause_length(&reason), reason.message);
         if (source || !is_unavailable(error))
             return source;
+        if (!reason.code)
+            reason = *error;
     }
-    if (!may_use_ptrace) {
+    if (config->scope->system_wide)
         error_format(error, reason.code,
                      "cannot trace the whole system: %s. Without that, name a command or -p PID, "
                      "and leave out -a, -u, -C, -G and --container",
                      reason.message);
-        return NULL;
-    }
-    source = ptrace_source_open(config, error);
-    if (source)
-        notice("using the ptrace backend, which is slower and sees only its targets: %.*s",
-               cause_length(&reason), reason.message);
-    return source;
+    return NULL;
 }
 
-static struct source *open_syscalls(const struct source_config *config,
-                                    const struct session_settings *settings, struct error *error)
+static int add(struct sources *sources, struct source *source, struct error *error)
 {
-    if (settings->backend == BACKEND_PTRACE)
-        return ptrace_source_open(config, error);
-    if (settings->backend == BACKEND_PERF)
-        return perf_syscall_source_open(config, error);
-
-    struct source *source = bpf_source_open(config, error);
-
-    if (source || settings->backend == BACKEND_BPF || !is_unavailable(error))
-        return source;
-    return open_fallback(config, !settings->as_strace, error);
-}
-
-static bool selects(const struct selection *selection, bool (*test)(const struct selector *))
-{
-    for (size_t i = 0; i < selection->count; i++)
-        if (test(&selection->selectors[i]))
-            return true;
-    return false;
-}
-
-static bool is_marker(const struct selector *selector)
-{
-    return selector->kind == SELECT_MARKER;
-}
-
-static bool is_perf_event(const struct selector *selector)
-{
-    return selector->kind != SELECT_SYSCALLS && !is_marker(selector);
-}
-
-/* Of tracepoints, only those that are user probes have user addresses. */
-static bool has_user_addresses(const struct selector *selector)
-{
-    if (selector->kind == SELECT_TRACEPOINT)
-        return strstr(selector->text, "probe") || starts_with(selector->text, "sdt_");
-    return is_perf_event(selector);
-}
-
-static bool add(struct sources *sources, struct source *source)
-{
-    if (source)
-        sources->list[sources->count++] = source;
-    return source != NULL;
+    if (!source)
+        return error_result(error);
+    *ARRAY_PUSH(sources->list, sources->count) = source;
+    return 0;
 }
 
 int sources_open(struct sources *sources, const struct session_settings *settings,
@@ -99,20 +62,27 @@ int sources_open(struct sources *sources, const struct session_settings *setting
 {
     struct source_config *config = &sources->config;
     const struct selection *selection = config->selection;
+    unsigned unclaimed = 0;
 
+    for (size_t i = 0; i < selection->count; i++)
+        unclaimed |= CLAIM(selection->selectors[i].kind);
+    unclaimed &= ~CLAIM(SELECT_SYSCALLS);
+    /* Of tracepoints, only probes have addresses, which their source sees from their formats. */
     config->mappings = config->wants.recording || selection_wants_stacks(selection) ||
-                       selects(selection, has_user_addresses);
-    if ((selection->any_syscalls || settings->as_strace) &&
-        !add(sources, open_syscalls(config, settings, error)))
+                       unclaimed & ~(CLAIM(SELECT_TRACEPOINT) | CLAIM(SELECT_MARKER));
+    if ((selection->any_syscalls || settings->narrowing.keep_signals_and_exits) &&
+        add(sources,
+            settings->backend ? source_type_find(settings->backend)->open(config, error)
+                              : open_best_backend(config, settings->needs_memory, error),
+            error) < 0)
         return error_result(error);
-
-    bool has_mappings = sources->count && sources->list[0]->supplies_mappings;
-
-    if ((selects(selection, is_perf_event) || (config->mappings && !has_mappings)) &&
-        !add(sources, event_source_open(config, error)))
-        return error_result(error);
-    if (selects(selection, is_marker) && !add(sources, marker_source_open(config, error)))
-        return error_result(error);
+    if (config->mappings && !(sources->count && sources->list[0]->supplies_mappings))
+        unclaimed |= CLAIM_MAPPINGS;
+    for (const struct source_type *const *type = source_types; *type; type++) {
+        if ((*type)->claims & unclaimed && add(sources, (*type)->open(config, error), error) < 0)
+            return error_result(error);
+        unclaimed &= ~(*type)->claims;
+    }
     return 0;
 }
 
@@ -167,5 +137,7 @@ void sources_free(struct sources *sources)
 {
     for (size_t i = 0; i < sources->count; i++)
         sources->list[i]->free(sources->list[i]);
+    free(sources->list);
+    sources->list = NULL;
     sources->count = 0;
 }

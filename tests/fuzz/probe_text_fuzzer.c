@@ -31,8 +31,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (probe_definitions_parse(&list, text, &error) == 0)
         free(probe_definition_format(list.items));
     name_filter_matches(text, "probe:name", &error);
-    probe_selector_fits("uprobe:./app:parse", text, "uprobe:parse");
-    probe_selector_fits(text, text, "uprobe:parse");
+    for (int i = 0; i < 2; i++) {
+        struct probe_selector *selector = probe_selector_new(i ? text : "uprobe:./app:parse");
+
+        probe_selector_fits(selector, text, "uprobe:parse");
+        probe_selector_free(selector);
+    }
     marker_operand_fetch(&site, text, &type);
     if (x86_instruction_length(data, size, size % 2) > size)
         abort();

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "format/perf.h"
 #include "proc/pmu.h"
+#include "selection/selection.h"
 #include "source/ftrace/line.h"
 #include "source/perf/ring.h"
 #include "source/perf/translate.h"
@@ -227,6 +228,19 @@ static int remove_entry(const char *path, const struct stat *status UNUSED, int 
     return remove(path);
 }
 
+static int resolve_item(struct pmu_event *event, const char *root, const char *item,
+                        struct error *error)
+{
+    struct selection selection = {0};
+
+    assert_int_equal(selection_add_list(&selection, item, error), 0);
+
+    int result = pmu_event_resolve(event, root, &selection.selectors->event, error);
+
+    selection_free(&selection);
+    return result;
+}
+
 static void pmu_terms_follow_sysfs(void **state UNUSED)
 {
     static const char *const files[][2] = {{"cs_etm"},
@@ -249,15 +263,15 @@ static void pmu_terms_follow_sysfs(void **state UNUSED)
     assert_non_null(mkdtemp(root));
     for (size_t i = 0; i < ARRAY_SIZE(files); i++)
         put(root, files[i][0], files[i][1]);
-    assert_int_equal(pmu_event_parse(&event, root, "cs_etm/@tmc_etr0,split=0xd/u", &error), 0);
+    assert_int_equal(resolve_item(&event, root, "cs_etm/@tmc_etr0,split=0xd/u", &error), 0);
     assert_true(event.attr.type == 9 && event.attr.config == 1 << 28 &&
                 event.attr.config1 == 0x301);
     assert_true(event.attr.config2 == 0xa6509eae && event.attr.exclude_kernel &&
                 !event.attr.exclude_user);
-    assert_int_equal(pmu_event_parse(&event, root, "cs_etm/timestamp=0,both/", &error), 0);
+    assert_int_equal(resolve_item(&event, root, "cs_etm/timestamp=0,both/", &error), 0);
     assert_true(event.attr.config == 0 && event.attr.config1 == 3);
     for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++) {
-        assert_true(pmu_event_parse(&event, root, mistakes[i][0], &error) < 0);
+        assert_true(resolve_item(&event, root, mistakes[i][0], &error) < 0);
         assert_non_null(strstr(error.message, mistakes[i][1]));
     }
     nftw(root, remove_entry, 4, FTW_DEPTH | FTW_PHYS);

@@ -3,29 +3,37 @@
 
 #include "tracefs/probe/resolve.h"
 
-struct probe_request {
+struct probe_selector {
+    char *label;      /* what a recording keeps, to tell which selector made an event */
     const char *kind; /* "kprobe", "uprobe" or "usdt" */
-    const char *text; /* the probe; or with `methods`, the struct */
+    char *text;       /* the probe; with `methods`, the struct; NULL if the selector is malformed */
     struct target_options target;
     struct resolve_options resolve;
     bool methods;
 };
 
-/* "kprobe:...", "uprobe:FILE:..." or "usdt:FILE:PROVIDER:NAME", into a zeroed request. */
-int probe_selector_parse(struct probe_request *request, const char *selector, struct arena *arena,
-                         struct error *error);
+/* From "kprobe:...", "uprobe:FILE:..." or "usdt:FILE:PROVIDER:NAME". */
+struct probe_selector *probe_selector_new(const char *text);
 
 /*
- * A selector, for the caller to free, of every function that takes a pointer to the struct: in
- * `binary`, or in the kernel if that is NULL. Adding it fails past `most` probes (0: the default).
+ * Every function that takes a pointer to the struct: in `binary`, or in the kernel if that is NULL.
+ * Adding it fails past `max_probes` (0: the default).
  */
-char *probe_selector_of_methods(const char *type, const char *binary, uint64_t most);
+struct probe_selector *probe_selector_of_methods(const char *type, const char *binary,
+                                                 uint64_t max_probes);
+
+/* Fails for one that can make no probe, though like "uprobe:pars*" it may name recorded ones. */
+int probe_selector_check(const struct probe_selector *selector, struct error *error);
+
+void probe_selector_free(struct probe_selector *selector);
 
 /* Whether the text begins as such a selector does. */
 bool probe_selector_is_one(const char *text);
 
 /*
  * Whether a selector means a recorded event: by its point and the last part of its file's name, or
- * by the name that it would give. `maker` is the selector that made the event, or NULL if unknown.
+ * by the name that it would give. `maker` is the label of the one that made the event, or NULL if
+ * unknown.
  */
-bool probe_selector_fits(const char *selector, const char *maker, const char *event);
+bool probe_selector_fits(const struct probe_selector *selector, const char *maker,
+                         const char *event);

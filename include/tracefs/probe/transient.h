@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+struct probe_selector;
 struct transient_probes;
 
 struct transient_event {
@@ -14,11 +15,9 @@ struct transient_event {
 /* Also removes what runs that were killed have left. */
 struct transient_probes *transient_probes_new(void);
 
-/*
- * Makes the events of "kprobe:...", "uprobe:FILE:..." or "usdt:FILE:PROVIDER:NAME", or none of
- * them. Returns how many; `*events` is valid until the next call.
+/* Makes all of a selector's events, or none. Returns how many; `*events` lasts until the next call.
  */
-int transient_probes_add(struct transient_probes *probes, const char *selector,
+int transient_probes_add(struct transient_probes *probes, const struct probe_selector *selector,
                          const struct transient_event **events, struct error *error);
 
 /* Deletes every probe. Close their perf events first. */

@@ -194,7 +194,7 @@ static int open_rings(struct bpf_source *self, struct error *error)
     return result < 0 ? explain_bpf_failure("map a BPF ring", -result, error) : 0;
 }
 
-struct source *bpf_source_open(const struct source_config *config, struct error *error)
+static struct source *bpf_source_open(const struct source_config *config, struct error *error)
 {
     struct bpf_source *self = xcalloc(1, sizeof(*self));
 
@@ -220,3 +220,9 @@ struct source *bpf_source_open(const struct source_config *config, struct error 
                self->programs.settings.touches_pages ? "entry" : "exit");
     return &self->source;
 }
+
+const struct source_type bpf_source_type = {
+    .name = "bpf",
+    .claims = CLAIM(SELECT_SYSCALLS),
+    .open = bpf_source_open,
+};

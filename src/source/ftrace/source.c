@@ -131,7 +131,7 @@ static void free_source(struct source *base)
     perf_reader_free(base);
 }
 
-struct source *marker_source_open(const struct source_config *config, struct error *error)
+static struct source *marker_source_open(const struct source_config *config, struct error *error)
 {
     if (!is_first_pid_namespace()) {
         error_format(error, ENOTSUP,
@@ -156,3 +156,9 @@ struct source *marker_source_open(const struct source_config *config, struct err
     free_source(base);
     return NULL;
 }
+
+const struct source_type marker_source_type = {
+    .name = "markers",
+    .claims = CLAIM(SELECT_MARKER),
+    .open = marker_source_open,
+};

@@ -193,7 +193,7 @@ static int add_probes(struct perf_event_list *list, const struct tracing_folder 
     if (!list->probes)
         list->probes = transient_probes_new();
 
-    int count = transient_probes_add(list->probes, selector->text, &events, error);
+    int count = transient_probes_add(list->probes, selector->probe, &events, error);
 
     for (int i = 0; i < count; i++) {
         struct perf_event_spec *spec = add_from_tracefs(list, folder, &events[i], error);
@@ -220,21 +220,23 @@ static int add_traced(struct perf_event_list *list, const struct selector *selec
     return result;
 }
 
-static int parse_counted(const struct selector *selector, struct pmu_event *event,
-                         enum event_kind *kind, struct error *error)
+static int resolve_counted(const struct selector *selector, struct pmu_event *event,
+                           enum event_kind *kind, struct error *error)
 {
     if (selector->filter)
         return error_set(error, EINVAL,
                          "--filter is for syscalls, tracepoints and probes; give '%s' its own -e",
                          selector->text);
     if (selector->kind == SELECT_NAMED)
-        return named_event_parse(&event->attr, selector->text, error);
+        return named_event_resolve(&event->attr, &selector->event, error);
     if (selector->kind != SELECT_PMU) {
         *kind = selector->kind == SELECT_MAJOR_FAULTS ? EVENT_MAJOR_FAULT : EVENT_MINOR_FAULT;
-        return named_event_parse(
-            &event->attr, *kind == EVENT_MAJOR_FAULT ? "major-faults" : "minor-faults", error);
+        event->attr.type = PERF_TYPE_SOFTWARE;
+        event->attr.config = *kind == EVENT_MAJOR_FAULT ? PERF_COUNT_SW_PAGE_FAULTS_MAJ
+                                                        : PERF_COUNT_SW_PAGE_FAULTS_MIN;
+        return 0;
     }
-    if (pmu_event_parse(event, PMU_DIRECTORY, selector->text, error) < 0)
+    if (pmu_event_resolve(event, PMU_DIRECTORY, &selector->event, error) < 0)
         return error_result(error);
     if (event->attr.type >= PERF_TYPE_MAX && pmu_event_has_aux(event))
         *kind = EVENT_AUX;
@@ -246,8 +248,8 @@ static int add_counted(struct perf_event_list *list, const struct selector *sele
 {
     struct pmu_event event = {0};
     enum event_kind kind = EVENT_SAMPLE;
-    int result = parse_counted(selector, &event, &kind, error);
-    char *name = xstrndup(selector->text, strcspn(selector->text, kind == EVENT_AUX ? "/" : ""));
+    int result = resolve_counted(selector, &event, &kind, error);
+    const char *name = kind == EVENT_AUX ? selector->event.name : selector->text;
 
     if (result == 0 && !find(list, name)) {
         struct perf_event_spec *spec = perf_event_list_add(list, name);
@@ -262,7 +264,6 @@ static int add_counted(struct perf_event_list *list, const struct selector *sele
             result = error_set(error, EBUSY, "%s can trace only one event at a time", name);
         id_list_free(&event.cpus);
     }
-    free(name);
     return result;
 }
 

@@ -10,6 +10,7 @@
 #include "debuginfo/build_id.h"
 #include "record/chunks.h"
 #include "source/perf/reader.h"
+#include "tracefs/probe/selector.h"
 
 #ifdef __aarch64__
 #define TEXT_START "_stext" /* its kallsyms has no _text */
@@ -85,7 +86,7 @@ static void describe_events(struct perf_reader *reader)
             continue;
         perf_describe(&reader->record, &spec->origin, spec->name, spec->format_text);
         if (spec->selector->kind == SELECT_PROBE)
-            record_add_text(&reader->record, CHUNK_STRING, spec->selector->text);
+            record_add_text(&reader->record, CHUNK_STRING, spec->selector->probe->label);
         backlog->accept(backlog, record_in(&reader->record));
     }
 }
@@ -119,7 +120,7 @@ static int open_events(struct perf_reader *reader, struct error *error)
     return 0;
 }
 
-struct source *event_source_open(const struct source_config *config, struct error *error)
+static struct source *event_source_open(const struct source_config *config, struct error *error)
 {
     struct perf_reader *reader = xmalloc(sizeof(*reader));
 
@@ -129,3 +130,11 @@ struct source *event_source_open(const struct source_config *config, struct erro
     perf_reader_free(&reader->source);
     return NULL;
 }
+
+const struct source_type event_source_type = {
+    .name = "events",
+    .claims = CLAIM(SELECT_TRACEPOINT) | CLAIM(SELECT_PROBE) | CLAIM(SELECT_PMU) |
+              CLAIM(SELECT_NAMED) | CLAIM(SELECT_MAJOR_FAULTS) | CLAIM(SELECT_MINOR_FAULTS) |
+              CLAIM_MAPPINGS,
+    .open = event_source_open,
+};

@@ -40,9 +40,10 @@ bool pmu_event_has_aux(const struct pmu_event *event)
 
 bool pmu_has_aux(const char *name)
 {
+    const struct event_request request = {.name = (char *)name};
     struct pmu_event event;
     struct error ignored;
-    bool has_aux = pmu_event_parse(&event, PMU_DIRECTORY, name, &ignored) == 0 &&
+    bool has_aux = pmu_event_resolve(&event, PMU_DIRECTORY, &request, &ignored) == 0 &&
                    event.attr.type >= PERF_TYPE_MAX && pmu_event_has_aux(&event);
 
     id_list_free(&event.cpus);

@@ -186,7 +186,7 @@ static void prepare_signals(void)
     sigaction(SIGCHLD, &child, NULL);
 }
 
-struct source *ptrace_source_open(const struct source_config *config, struct error *error)
+static struct source *ptrace_source_open(const struct source_config *config, struct error *error)
 {
     if (config->scope->system_wide) {
         error_format(error, ENOTSUP,
@@ -231,3 +231,11 @@ struct source *ptrace_source_open(const struct source_config *config, struct err
     destroy(self);
     return NULL;
 }
+
+const struct source_type ptrace_source_type = {
+    .name = "ptrace",
+    .claims = CLAIM(SELECT_SYSCALLS),
+    .open = ptrace_source_open,
+    .drawback = "is slower and sees only its targets",
+    .needs_targets = true,
+};

@@ -2,26 +2,64 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/parse.h"
 #include "tracefs/probe/define.h"
 
-char *probe_selector_of_methods(const char *type, const char *binary, uint64_t most)
+static struct probe_selector *new_selector(char *label, uint64_t max_probes)
 {
-    return xasprintf("methods:%" PRIu64 "\n%s\n%s", most ? most : DEFAULT_MAX_PROBES, type,
-                     binary ? binary : "");
+    struct probe_selector selector = {
+        .label = label, .resolve = {.most = max_probes ?: DEFAULT_MAX_PROBES, .by_type = true}};
+
+    return xmemdup(&selector, sizeof(selector));
 }
 
-static bool parse_methods(struct probe_request *request, char *rest)
+struct probe_selector *probe_selector_of_methods(const char *type, const char *binary,
+                                                 uint64_t max_probes)
 {
-    if (!parse_unsigned(strsep(&rest, "\n"), &request->resolve.most))
-        return false;
-    request->methods = true;
-    request->text = strsep(&rest, "\n");
-    request->target.binary = rest && *rest ? rest : NULL;
-    request->kind = request->target.binary ? "uprobe" : "kprobe";
-    return rest != NULL;
+    /* Recordings have this label, so its form stays. It is only ever compared. */
+    struct probe_selector *selector =
+        new_selector(xasprintf("methods:%" PRIu64 "\n%s\n%s", max_probes ?: DEFAULT_MAX_PROBES,
+                               type, binary ?: ""),
+                     max_probes);
+
+    selector->methods = true;
+    selector->text = xstrdup(type);
+    selector->target.binary = binary && *binary ? xstrdup(binary) : NULL;
+    selector->kind = selector->target.binary ? "uprobe" : "kprobe";
+    return selector;
+}
+
+struct probe_selector *probe_selector_new(const char *text)
+{
+    static const char *const kinds[] = {"kprobe", "uprobe", "usdt"};
+    struct probe_selector *selector = new_selector(xstrdup(text), 0);
+
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+        const char *point = typed_after(text, kinds[i], ':');
+
+        if (point && strcmp(kinds[i], "kprobe") != 0) {
+            selector->target.binary = xstrndup(point, strcspn(point, ":"));
+            point = strchr(point, ':') ? strchr(point, ':') + 1 : NULL;
+        }
+        if (point && *point) {
+            selector->kind = kinds[i];
+            selector->text = xasprintf("%s%s", strcmp(kinds[i], "usdt") == 0 ? "%" : "", point);
+        }
+    }
+    return selector;
+}
+
+void probe_selector_free(struct probe_selector *selector)
+{
+    if (!selector)
+        return;
+    free(selector->label);
+    free(selector->text);
+    free((char *)selector->target.binary);
+    free(selector);
 }
 
 static bool is_in_bpftrace_syntax(const char *selector)
@@ -29,34 +67,20 @@ static bool is_in_bpftrace_syntax(const char *selector)
     return typed_after(selector, "kretprobe", ':') || typed_after(selector, "uretprobe", ':');
 }
 
-int probe_selector_parse(struct probe_request *request, const char *selector, struct arena *arena,
-                         struct error *error)
+int probe_selector_check(const struct probe_selector *selector, struct error *error)
 {
-    char *rest = probe_strdup(arena, selector);
+    const char *label = selector->label;
 
-    if (check_typography(selector, error) < 0)
+    if (check_typography(label, error) < 0)
         return -EINVAL;
-    if (is_in_bpftrace_syntax(selector))
+    if (is_in_bpftrace_syntax(label))
         return error_set(error, EINVAL, "a return probe is written '%cprobe%.*s%%return $retval'",
-                         *selector, (int)strcspn(strchr(selector, ':'), " "),
-                         strchr(selector, ':'));
-    request->resolve = (struct resolve_options){.most = DEFAULT_MAX_PROBES, .by_type = true};
-    request->kind = strsep(&rest, ":");
-
-    bool marker = strcmp(request->kind, "usdt") == 0;
-
-    if (rest && strcmp(request->kind, "methods") == 0 && parse_methods(request, rest))
-        return 0;
-    if (marker || strcmp(request->kind, "uprobe") == 0)
-        request->target.binary = strsep(&rest, ":");
-    else if (strcmp(request->kind, "kprobe") != 0)
-        rest = NULL;
-    if (!rest || !*rest)
+                         *label, (int)strcspn(strchr(label, ':'), " "), strchr(label, ':'));
+    if (!selector->text)
         return error_set(error, EINVAL,
                          "'%s' is not kprobe:FUNCTION, uprobe:FILE:FUNCTION or "
                          "usdt:FILE:PROVIDER:NAME",
-                         selector);
-    request->text = marker ? probe_printf(arena, "%%%s", rest) : rest;
+                         label);
     return 0;
 }
 
@@ -66,22 +90,15 @@ bool probe_selector_is_one(const char *text)
            typed_after(text, "usdt", ':') || is_in_bpftrace_syntax(text);
 }
 
-/* Zeroed is empty. */
-struct parsed {
-    struct probe_request request;
-    struct probe_spec spec;
-};
-
-static bool parse(struct parsed *parsed, const char *selector, struct arena *arena)
+static bool parse_point(const struct probe_selector *selector, struct probe_spec *spec)
 {
     struct error ignored;
 
-    return selector && probe_selector_parse(&parsed->request, selector, arena, &ignored) == 0 &&
-           !parsed->request.methods &&
-           probe_spec_parse(&parsed->spec, parsed->request.text, &ignored) == 0;
+    return selector->text && !selector->methods &&
+           probe_spec_parse(spec, selector->text, &ignored) == 0;
 }
 
-static bool is_same_file(const struct probe_request *a, const struct probe_request *b)
+static bool is_same_file(const struct probe_selector *a, const struct probe_selector *b)
 {
     return strcmp(a->kind, b->kind) == 0 &&
            (!a->target.binary ||
@@ -94,25 +111,28 @@ static bool is_same_point(const struct probe_spec *wanted, const struct probe_sp
            (!wanted->event || (made->event && strcmp(wanted->event, made->event) == 0));
 }
 
-static bool gives_name(const struct parsed *wanted, const char *event, struct arena *arena)
+static bool gives_name(const char *kind, const struct probe_spec *spec, const char *event)
 {
-    const char *name = define_event_name(&wanted->spec, &(struct place){0}, arena);
+    struct arena arena = {0};
+    const char *name = define_event_name(spec, &(struct place){0}, &arena);
+    bool gives = strcmp(event, probe_printf(&arena, "%s:%s", kind, name)) == 0;
 
-    return strcmp(event, probe_printf(arena, "%s:%s", wanted->request.kind, name)) == 0;
+    arena_free(&arena);
+    return gives;
 }
 
-bool probe_selector_fits(const char *selector, const char *maker, const char *event)
+bool probe_selector_fits(const struct probe_selector *selector, const char *maker,
+                         const char *event)
 {
-    struct parsed wanted = {0}, made = {0};
-    struct arena arena = {0};
-    bool is_known = parse(&made, maker, &arena);
-    bool fits = parse(&wanted, selector, &arena) &&
-                (!is_known || is_same_file(&wanted.request, &made.request)) &&
-                ((is_known && is_same_point(&wanted.spec, &made.spec)) ||
-                 gives_name(&wanted, event, &arena));
+    struct probe_selector *recorded = probe_selector_new(maker ?: "");
+    struct probe_spec wanted = {0}, made = {0};
+    bool is_known = parse_point(recorded, &made);
+    bool fits =
+        parse_point(selector, &wanted) && (!is_known || is_same_file(selector, recorded)) &&
+        ((is_known && is_same_point(&wanted, &made)) || gives_name(selector->kind, &wanted, event));
 
-    probe_spec_free(&wanted.spec);
-    probe_spec_free(&made.spec);
-    arena_free(&arena);
+    probe_spec_free(&wanted);
+    probe_spec_free(&made);
+    probe_selector_free(recorded);
     return fits;
 }

@@ -88,17 +88,18 @@ struct transient_probes *transient_probes_new(void)
     return probes;
 }
 
-static int resolve(const struct probe_request *request, struct probe_definitions *list,
+static int resolve(const struct probe_selector *selector, struct probe_definitions *list,
                    struct error *error)
 {
-    struct target *target = target_open(&request->target, error);
+    struct target *target = target_open(&selector->target, error);
 
     if (!target)
         return error_result(error);
 
-    int result = request->methods
-                     ? probe_resolve_methods(target, request->text, &request->resolve, list, error)
-                     : probe_resolve(target, request->text, &request->resolve, list, error);
+    int result =
+        selector->methods
+            ? probe_resolve_methods(target, selector->text, &selector->resolve, list, error)
+            : probe_resolve(target, selector->text, &selector->resolve, list, error);
 
     target_close(target);
     return result;
@@ -140,23 +141,22 @@ static void remember(struct transient_probes *probes, const char *kind,
     }
 }
 
-int transient_probes_add(struct transient_probes *probes, const char *selector,
+int transient_probes_add(struct transient_probes *probes, const struct probe_selector *selector,
                          const struct transient_event **events, struct error *error)
 {
     struct probe_definitions list = {0};
-    struct probe_request request = {0};
-    int result = probe_selector_parse(&request, selector, &list.arena, error);
+    int result = probe_selector_check(selector, error);
 
     if (result == 0 && !*probes->group)
         result = error_set(error, probes->failure.code, "%s", probes->failure.message);
     if (result == 0)
-        result = installed_probes_check(&probes->folder, request.target.binary != NULL, error);
+        result = installed_probes_check(&probes->folder, selector->target.binary != NULL, error);
     if (result == 0)
-        result = resolve(&request, &list, error);
+        result = resolve(selector, &list, error);
     if (result == 0)
         result = install(probes, &list, error);
     if (result == 0) {
-        remember(probes, request.kind, &list);
+        remember(probes, selector->kind, &list);
         *events = probes->events;
         result = (int)list.count;
     }

@@ -13,6 +13,7 @@
 #include "base/alloc.h"
 #include "source/perf/syscalls/backend.h"
 #include "tracefs/probe/installed.h"
+#include "tracefs/probe/selector.h"
 #include "tracefs/probe/transient.h"
 #include "tracefs/tracepoints.h"
 
@@ -154,8 +155,10 @@ static int make_own(struct perf_event_list *events, struct backend_facts *facts,
     events->probes = transient_probes_new();
     for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
         const struct transient_event *made;
-        int count = transient_probes_add(events->probes, candidates[i], &made, error);
+        struct probe_selector *selector = probe_selector_new(candidates[i]);
+        int count = transient_probes_add(events->probes, selector, &made, error);
 
+        probe_selector_free(selector);
         if (count == -EPERM || count == -EACCES)
             return count;
         for (int j = 0; j < count; j++)

@@ -260,7 +260,8 @@ static int open_events(struct syscall_source *source, struct error *error)
     return result;
 }
 
-struct source *perf_syscall_source_open(const struct source_config *config, struct error *error)
+static struct source *perf_syscall_source_open(const struct source_config *config,
+                                               struct error *error)
 {
     struct syscall_source *source = xcalloc(1, sizeof(*source));
     const struct scope *scope = config->scope;
@@ -283,3 +284,11 @@ struct source *perf_syscall_source_open(const struct source_config *config, stru
     free_source(&source->reader.source);
     return NULL;
 }
+
+const struct source_type perf_syscall_source_type = {
+    .name = "perf",
+    .claims = CLAIM(SELECT_SYSCALLS),
+    .open = perf_syscall_source_open,
+    .drawback = "shows less than BPF",
+    .lacks_memory = true,
+};

@@ -1,0 +1,24 @@
+/* What the filters compile to, for the sources that can drop calls early. */
+#pragma once
+
+#include "selection/selection.h"
+
+/* Tests that a source may apply to calls, to save work. Later stages apply them again. */
+struct call_filter {
+    uint64_t least_duration; /* nanoseconds */
+    struct plan_op *ops;     /* ops[0] is PLAN_END */
+    size_t op_count;
+    /* Indexes in `ops`, laid out as in struct selection. Exit plans may use PLAN_RESULT. */
+    uint32_t at_entry[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+    uint32_t at_exit[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+};
+
+/* Whether any call is judged only when it returns. */
+static inline bool call_filter_judges_results(const struct call_filter *filter)
+{
+    for (size_t abi = 0; abi <= ABI_OTHER; abi++)
+        for (size_t number = 0; number <= SYSCALL_NUMBERS; number++)
+            if (filter->at_exit[abi][number])
+                return true;
+    return filter->least_duration > 0;
+}
