@@ -46,6 +46,7 @@ EXCEPTIONS = {
     "write": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --write"),
     "tee": ({"relays.c"}, "the program"),
     "uprobe": ({"selector.c"}, "the kind of event"),
+    "uretprobe": ({"selector.c"}, "the kind of event"),
 }
 
 
