@@ -14,15 +14,15 @@ enum probe_action {
     PROBE_LAYOUT,
 };
 
-/* It goes with the -x or -m before it, or else with the first that comes after. */
-struct probe_request {
+/* A request goes with the -x or -m before it, or else with the first that comes after. */
+struct action_request {
     enum probe_action action;
     const char *text; /* or NULL */
     const char *binary, *module;
 };
 
 struct probe_settings {
-    struct probe_request *requests;
+    struct action_request *requests;
     size_t count;
     struct target_options target; /* with the latest -x or -m */
     struct resolve_options resolve;

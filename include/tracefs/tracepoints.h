@@ -6,18 +6,17 @@
 #include "tracefs/mount.h"
 
 /* Adds those that a glob matches, sorted. */
-int tracepoints_match(const struct tracing_folder *folder, const char *glob,
-                      struct name_list *names, struct error *error);
+int tracepoints_match(const struct tracefs_dir *dir, const char *glob, struct name_list *names,
+                      struct error *error);
 
 /* Fails with a message that has the nearest names. */
-int tracepoints_refuse(const struct tracing_folder *folder, const char *name, struct error *error);
+int tracepoints_refuse(const struct tracefs_dir *dir, const char *name, struct error *error);
 
 /*
  * The text of a format, to free; or NULL. If a field points to one of the kernel's constant
  * strings, they follow as tracefs/field_names.h says.
  */
-char *tracepoint_read_format(const struct tracing_folder *folder, const char *name,
-                             struct error *error);
+char *tracepoint_read_format(const struct tracefs_dir *dir, const char *name, struct error *error);
 
 /*
  * Checks the field names of a filter, and replaces the names of a field's flags and enums with

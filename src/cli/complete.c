@@ -37,7 +37,7 @@ static void offer_each(const struct partial_word *typed, const char *list, const
 static void offer_events(struct partial_word typed)
 {
     const char *comma = strrchr(typed.word, ',');
-    struct tracing_folder tracing;
+    struct tracefs_dir tracing;
     struct error ignored;
 
     typed.kept = comma ? (int)(comma + 1 - typed.word) : typed.word[0] == '!';
@@ -46,12 +46,12 @@ static void offer_events(struct partial_word typed)
             offer_each(&typed, syscall_find(ABI_NATIVE, number)->name, "");
     for (const struct syscall_class *group = syscall_classes; group->name; group++)
         offer(&typed, "%", group->name, strlen(group->name));
-    if (tracing_folder_open(&tracing, &ignored) == 0) {
+    if (tracefs_dir_open(&tracing, &ignored) == 0) {
         char *events = file_read(NULL, "%s/available_events", tracing.path);
 
         offer_each(&typed, events, "\n");
         free(events);
-        tracing_folder_close(&tracing);
+        tracefs_dir_close(&tracing);
     }
 }
 

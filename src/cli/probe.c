@@ -23,7 +23,7 @@ static int request(void *setting, enum probe_action action, const char *text, st
     if (text)
         typed_trim((char *)text);
     *ARRAY_PUSH(settings->requests, settings->count) =
-        (struct probe_request){action, text, settings->target.binary, settings->target.module};
+        (struct action_request){action, text, settings->target.binary, settings->target.module};
     return text ? check_typography(text, error) : 0;
 }
 
@@ -94,8 +94,8 @@ static const struct option_spec others[] = {
     {'f', "force", NULL, "number an event whose name is taken", SET(OPTION_FLAG, force)},
     {'n', "dry-run", NULL, "say what would be added or deleted", SET(OPTION_FLAG, dry_run)},
     {0, "no-inlines", NULL, "leave out inlined copies", SET(OPTION_FLAG, resolve.no_inlines)},
-    {0, "max-probes", "N", "the most places for one probe (128)", SET(OPTION_NUMBER, resolve.most),
-     .least = 1, .most = 1000000},
+    {0, "max-probes", "N", "the most places for one probe (128)",
+     SET(OPTION_NUMBER, resolve.max_probes), .least = 1, .most = 1000000},
     {0, "externs", NULL, "with --vars, show globals too", SET(OPTION_FLAG, variables.externs)},
     {0, "range", NULL, "with --vars, show where each is available",
      SET(OPTION_FLAG, variables.ranges)},
@@ -115,7 +115,7 @@ static const struct option_group groups[] = {
 /* Words that belong to no option are one probe, or the filter of -l or -F. */
 static int take_words(struct probe_settings *settings, const char *words, struct error *error)
 {
-    struct probe_request *last = settings->count ? &settings->requests[settings->count - 1] : NULL;
+    struct action_request *last = settings->count ? &settings->requests[settings->count - 1] : NULL;
 
     if (!*words && !last)
         return error_set(error, EINVAL,
@@ -136,7 +136,7 @@ static int take_words(struct probe_settings *settings, const char *words, struct
 
 static int run(int argc, char **argv)
 {
-    struct probe_settings settings = {.resolve.most = DEFAULT_MAX_PROBES, .demangled = true};
+    struct probe_settings settings = {.resolve.max_probes = DEFAULT_MAX_PROBES, .demangled = true};
     struct text words = {0}, out = {0};
     struct error error;
     char **rest;

@@ -9,25 +9,25 @@
 #include "tracefs/probe/names.h"
 
 /* Requests in a row mostly share a target, which is costly to read. */
-struct opened {
+struct cached_target {
     struct target *target;
-    const struct probe_request *request;
+    const struct action_request *request;
 };
 
-static struct target *target_for(struct opened *opened, const struct probe_settings *settings,
-                                 const struct probe_request *request, struct error *error)
+static struct target *target_for(struct cached_target *cache, const struct probe_settings *settings,
+                                 const struct action_request *request, struct error *error)
 {
     struct target_options options = settings->target;
 
-    if (opened->target && opened->request->binary == request->binary &&
-        opened->request->module == request->module)
-        return opened->target;
+    if (cache->target && cache->request->binary == request->binary &&
+        cache->request->module == request->module)
+        return cache->target;
     options.binary = request->binary;
     options.module = request->module;
     options.offline = request->action != PROBE_ADD;
-    target_close(opened->target);
-    *opened = (struct opened){target_open(&options, error), request};
-    return opened->target;
+    target_close(cache->target);
+    *cache = (struct cached_target){target_open(&options, error), request};
+    return cache->target;
 }
 
 /* A filter may name the event alone or with its group. */
@@ -43,7 +43,7 @@ static int event_matches(const char *filter, const struct probe_definition *prob
                                error);
 }
 
-static int list_probes(const struct probe_settings *settings, const struct tracing_folder *folder,
+static int list_probes(const struct probe_settings *settings, const struct tracefs_dir *dir,
                        struct text *out, struct error *error)
 {
     const char *filter =
@@ -53,7 +53,7 @@ static int list_probes(const struct probe_settings *settings, const struct traci
     size_t kept = 0;
 
     if (result >= 0)
-        result = installed_probes_read(folder, &all, error);
+        result = installed_probes_read(dir, &all, error);
     for (size_t i = 0; i < all.count; i++)
         if (event_matches(filter, &all.items[i], &all.arena, error) > 0)
             all.items[kept++] = all.items[i];
@@ -63,14 +63,15 @@ static int list_probes(const struct probe_settings *settings, const struct traci
     return result;
 }
 
-/* Moves the probes that any --del matches from `existing` to `doomed`, which shares its strings. */
-static int choose_doomed(const struct probe_settings *settings, struct probe_definitions *existing,
-                         struct probe_definitions *doomed, struct error *error)
+/* Moves the probes that any --del matches from `existing` to `deleted`, which shares its strings.
+ */
+static int choose_deleted(const struct probe_settings *settings, struct probe_definitions *existing,
+                          struct probe_definitions *deleted, struct error *error)
 {
-    for (const struct probe_request *request = settings->requests;
+    for (const struct action_request *request = settings->requests;
          request < settings->requests + settings->count; request++) {
         struct suggestions nearest = {.wanted = request->text};
-        size_t kept = 0, before = doomed->count;
+        size_t kept = 0, before = deleted->count;
 
         if (request->action != PROBE_DELETE)
             continue;
@@ -80,14 +81,14 @@ static int choose_doomed(const struct probe_settings *settings, struct probe_def
             const struct probe_definition *probe = &existing->items[i];
 
             suggestions_offer(&nearest,
-                              probe_printf(&doomed->arena, "%s:%s", probe->group, probe->event));
-            if (event_matches(request->text, probe, &doomed->arena, error) <= 0)
+                              probe_printf(&deleted->arena, "%s:%s", probe->group, probe->event));
+            if (event_matches(request->text, probe, &deleted->arena, error) <= 0)
                 existing->items[kept++] = *probe;
-            else if (!probe_definitions_find(doomed, probe->group, probe->event))
-                *ARRAY_PUSH(doomed->items, doomed->count) = *probe;
+            else if (!probe_definitions_find(deleted, probe->group, probe->event))
+                *ARRAY_PUSH(deleted->items, deleted->count) = *probe;
         }
         existing->count = kept;
-        if (doomed->count > before)
+        if (deleted->count > before)
             continue;
         error_format(error, ENOENT, "no probe matches '%s'", request->text);
         suggestions_append(&nearest, error);
@@ -99,17 +100,17 @@ static int choose_doomed(const struct probe_settings *settings, struct probe_def
     return 0;
 }
 
-static int delete_probes(const struct probe_settings *settings, const struct tracing_folder *folder,
-                         const struct probe_definitions *doomed, struct text *out,
+static int delete_probes(const struct probe_settings *settings, const struct tracefs_dir *dir,
+                         const struct probe_definitions *deleted, struct text *out,
                          struct error *error)
 {
     int result = 0;
 
-    for (size_t i = 0; i < doomed->count; i++) {
-        const struct probe_definition *probe = &doomed->items[i];
+    for (size_t i = 0; i < deleted->count; i++) {
+        const struct probe_definition *probe = &deleted->items[i];
         struct error failure;
 
-        if (!settings->dry_run && installed_probes_remove(folder, probe, &failure) < 0) {
+        if (!settings->dry_run && installed_probes_remove(dir, probe, &failure) < 0) {
             if (result < 0)
                 notice("%s", error->message);
             result = error_set(error, failure.code, "%s", failure.message);
@@ -121,25 +122,25 @@ static int delete_probes(const struct probe_settings *settings, const struct tra
     return result;
 }
 
-static int resolve_all(const struct probe_settings *settings, const struct tracing_folder *folder,
+static int resolve_all(const struct probe_settings *settings, const struct tracefs_dir *dir,
                        struct probe_definitions *list, struct error *error)
 {
-    struct opened opened = {0};
+    struct cached_target cache = {0};
     int result = 0;
 
     for (size_t i = 0; i < settings->count && result == 0; i++) {
-        const struct probe_request *request = &settings->requests[i];
+        const struct action_request *request = &settings->requests[i];
 
         if (request->action == PROBE_DELETE)
             continue;
-        if (folder && !settings->dry_run && !probe_definition_is_raw(request->text))
-            result = installed_probes_check(folder, request->binary != NULL, error);
-        if (result == 0 && !target_for(&opened, settings, request, error))
+        if (dir && !settings->dry_run && !probe_definition_is_raw(request->text))
+            result = installed_probes_check(dir, request->binary != NULL, error);
+        if (result == 0 && !target_for(&cache, settings, request, error))
             result = error_result(error);
         if (result == 0)
-            result = probe_resolve(opened.target, request->text, &settings->resolve, list, error);
+            result = probe_resolve(cache.target, request->text, &settings->resolve, list, error);
     }
-    target_close(opened.target);
+    target_close(cache.target);
     return result;
 }
 
@@ -172,26 +173,26 @@ static void announce(const struct probe_settings *settings, struct probe_definit
 }
 
 /* Everything is worked out before anything is changed, so a mistake costs no probe. */
-static int change_probes(const struct probe_settings *settings, const struct tracing_folder *folder,
+static int change_probes(const struct probe_settings *settings, const struct tracefs_dir *dir,
                          struct text *out, struct error *error)
 {
-    struct probe_definitions existing = {0}, doomed = {0}, added = {0};
-    int result = resolve_all(settings, folder, &added, error);
+    struct probe_definitions existing = {0}, deleted = {0}, added = {0};
+    int result = resolve_all(settings, dir, &added, error);
 
     if (result == 0)
-        result = installed_probes_read(folder, &existing, error);
+        result = installed_probes_read(dir, &existing, error);
     if (result == 0)
-        result = choose_doomed(settings, &existing, &doomed, error);
+        result = choose_deleted(settings, &existing, &deleted, error);
     if (result == 0)
         result = probe_definitions_number(&added, &existing, settings->force, error);
     if (result == 0)
-        result = delete_probes(settings, folder, &doomed, out, error);
+        result = delete_probes(settings, dir, &deleted, out, error);
     if (result == 0 && !settings->dry_run)
-        result = installed_probes_add(folder, &added, error);
+        result = installed_probes_add(dir, &added, error);
     if (result == 0 && added.count && !settings->quiet)
         announce(settings, &added, out);
     probe_definitions_free(&added);
-    probe_definitions_free(&doomed);
+    probe_definitions_free(&deleted);
     probe_definitions_free(&existing);
     return result;
 }
@@ -210,7 +211,7 @@ static int define_probes(const struct probe_settings *settings, struct text *out
     return result;
 }
 
-static int report(const struct probe_settings *settings, const struct probe_request *request,
+static int report(const struct probe_settings *settings, const struct action_request *request,
                   struct target *target, struct text *out, struct error *error)
 {
     const char *filter = settings->variables.filter ? settings->variables.filter : "!_*";
@@ -232,24 +233,24 @@ static int report(const struct probe_settings *settings, const struct probe_requ
 int probe_perform(const struct probe_settings *settings, struct text *out, struct error *error)
 {
     enum probe_action action = settings->requests->action;
-    struct tracing_folder folder;
-    struct opened opened = {0};
+    struct tracefs_dir dir;
+    struct cached_target cache = {0};
     int result = 0;
 
     if (action == PROBE_DEFINE)
         return define_probes(settings, out, error);
     if (action == PROBE_ADD || action == PROBE_DELETE || action == PROBE_LIST) {
-        if (tracing_folder_open(&folder, error) < 0)
+        if (tracefs_dir_open(&dir, error) < 0)
             return error_result(error);
-        result = action == PROBE_LIST ? list_probes(settings, &folder, out, error)
-                                      : change_probes(settings, &folder, out, error);
-        tracing_folder_close(&folder);
+        result = action == PROBE_LIST ? list_probes(settings, &dir, out, error)
+                                      : change_probes(settings, &dir, out, error);
+        tracefs_dir_close(&dir);
         return result;
     }
     for (size_t i = 0; i < settings->count && result == 0; i++)
-        result = target_for(&opened, settings, &settings->requests[i], error)
-                     ? report(settings, &settings->requests[i], opened.target, out, error)
+        result = target_for(&cache, settings, &settings->requests[i], error)
+                     ? report(settings, &settings->requests[i], cache.target, out, error)
                      : error_result(error);
-    target_close(opened.target);
+    target_close(cache.target);
     return result;
 }

@@ -131,10 +131,10 @@ bool try_ptrace_backend(struct error *finding)
 
 bool try_tracefs(struct error *finding)
 {
-    struct tracing_folder folder;
+    struct tracefs_dir folder;
     struct name_list names = {0};
 
-    if (tracing_folder_open(&folder, finding) < 0)
+    if (tracefs_dir_open(&folder, finding) < 0)
         return false;
 
     bool works = tracepoints_match(&folder, "*", &names, finding) == 0;
@@ -142,20 +142,20 @@ bool try_tracefs(struct error *finding)
     if (works)
         error_format(finding, 0, "%zu tracepoints and probes", names.count);
     name_list_free(&names);
-    tracing_folder_close(&folder);
+    tracefs_dir_close(&folder);
     return works;
 }
 
 static bool try_probe(bool user, const char *selector, struct error *finding)
 {
-    struct tracing_folder folder;
+    struct tracefs_dir folder;
 
-    if (tracing_folder_open(&folder, finding) < 0)
+    if (tracefs_dir_open(&folder, finding) < 0)
         return false;
 
     int result = installed_probes_check(&folder, user, finding);
 
-    tracing_folder_close(&folder);
+    tracefs_dir_close(&folder);
     return result == 0 && try_source("events", SELECT_PROBE, selector, finding) &&
            WORKS(finding, "a probe was made, opened and removed");
 }

@@ -144,7 +144,7 @@ static void list_pmus(struct event_listing *listing)
     name_list_free(&pmus);
 }
 
-static void print_fields(const struct tracing_folder *folder, const char *name)
+static void print_fields(const struct tracefs_dir *folder, const char *name)
 {
     struct error ignored;
     char *text = tracepoint_read_format(folder, name, &ignored);
@@ -176,10 +176,10 @@ static bool is_probe(const struct probe_definitions *probes, const char *name)
 static void list_traced(struct event_listing *listing, bool only_probes)
 {
     struct probe_definitions probes = {0};
-    struct tracing_folder folder;
+    struct tracefs_dir folder;
     struct name_list names = {0};
 
-    if (tracing_folder_open(&folder, &listing->failure) < 0)
+    if (tracefs_dir_open(&folder, &listing->failure) < 0)
         return;
     if (!only_probes || installed_probes_read(&folder, &probes, &listing->failure) == 0)
         tracepoints_match(&folder, "*:*", &names, &listing->failure);
@@ -189,7 +189,7 @@ static void list_traced(struct event_listing *listing, bool only_probes)
             print_fields(&folder, names.names[i]);
     probe_definitions_free(&probes);
     name_list_free(&names);
-    tracing_folder_close(&folder);
+    tracefs_dir_close(&folder);
 }
 
 static void list_tracepoints(struct event_listing *listing)

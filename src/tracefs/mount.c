@@ -18,7 +18,7 @@ static int open_if_tracefs(const char *path)
 
     if (fd < 0)
         return -errno;
-    /* An instance's folder is tracefs too, but has no README and no probes. */
+    /* An instance's directory is tracefs too, but has no README and no probes. */
     if (fstatfs(fd, &status) == 0 && status.f_type == TRACEFS_MAGIC &&
         faccessat(fd, "README", F_OK, AT_EACCESS) == 0)
         return fd;
@@ -75,26 +75,26 @@ static int explain(int mounted, int mounting, struct error *error)
                      strerror(-mounting));
 }
 
-int tracing_folder_open(struct tracing_folder *folder, struct error *error)
+int tracefs_dir_open(struct tracefs_dir *dir, struct error *error)
 {
     int mounted = open_mounted();
 
-    folder->fd = mounted >= 0 ? mounted : mount_detached("tracefs");
-    if (folder->fd < 0) {
-        int mounting = folder->fd;
+    dir->fd = mounted >= 0 ? mounted : mount_detached("tracefs");
+    if (dir->fd < 0) {
+        int mounting = dir->fd;
 
-        /* Last, because looking there makes the kernel mount it for everybody. */
-        folder->fd = open_if_tracefs("/sys/kernel/debug/tracing");
-        if (folder->fd < 0)
+        /* This path comes last, because opening it makes the kernel mount tracefs for everybody. */
+        dir->fd = open_if_tracefs("/sys/kernel/debug/tracing");
+        if (dir->fd < 0)
             return explain(mounted, mounting, error);
     }
-    snprintf(folder->path, sizeof(folder->path), "/proc/self/fd/%d", folder->fd);
+    snprintf(dir->path, sizeof(dir->path), "/proc/self/fd/%d", dir->fd);
     return 0;
 }
 
-void tracing_folder_close(struct tracing_folder *folder)
+void tracefs_dir_close(struct tracefs_dir *dir)
 {
-    if (folder->fd >= 0)
-        close(folder->fd);
-    folder->fd = -1;
+    if (dir->fd >= 0)
+        close(dir->fd);
+    dir->fd = -1;
 }

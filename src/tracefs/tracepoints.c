@@ -19,10 +19,10 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-int tracepoints_match(const struct tracing_folder *folder, const char *glob,
-                      struct name_list *names, struct error *error)
+int tracepoints_match(const struct tracefs_dir *dir, const char *glob, struct name_list *names,
+                      struct error *error)
 {
-    char *all = file_read(NULL, "%s/available_events", folder->path);
+    char *all = file_read(NULL, "%s/available_events", dir->path);
 
     if (!all) {
         error_format(error, errno, "cannot list the tracepoints in tracefs: %s", strerror(errno));
@@ -37,14 +37,14 @@ int tracepoints_match(const struct tracing_folder *folder, const char *glob,
     return 0;
 }
 
-int tracepoints_refuse(const struct tracing_folder *folder, const char *name, struct error *error)
+int tracepoints_refuse(const struct tracefs_dir *dir, const char *name, struct error *error)
 {
     struct suggestions nearest = {.wanted = name};
     struct name_list all = {0};
     const char *colon = strchr(name, ':');
     const char *in_other_group = NULL;
 
-    if (tracepoints_match(folder, "*", &all, error) < 0)
+    if (tracepoints_match(dir, "*", &all, error) < 0)
         return error_result(error);
     for (size_t i = 0; i < all.count; i++) {
         suggestions_offer(&nearest, all.names[i]);
@@ -75,7 +75,7 @@ static void add_constant_string(struct text *text, const char *line)
     text_printf(text, "=%" PRId64, (int64_t)strtoull(line, NULL, 16));
 }
 
-static void add_constant_strings(const struct tracing_folder *folder, struct text *text)
+static void add_constant_strings(const struct tracefs_dir *dir, struct text *text)
 {
     struct event_format *format = event_format_parse(text->data, text->length);
 
@@ -83,7 +83,7 @@ static void add_constant_strings(const struct tracing_folder *folder, struct tex
         if (format->fields[i].shape != FIELD_NUMBER || format->fields[i].meaning != MEANS_TEXT)
             continue;
 
-        char *strings = file_read(NULL, "%s/printk_formats", folder->path);
+        char *strings = file_read(NULL, "%s/printk_formats", dir->path);
 
         text_printf(text, FIELD_NAMES_MARK "%s:", format->fields[i].name);
         for (char *rest = strings, *line; (line = strsep(&rest, "\n"));)
@@ -94,19 +94,18 @@ static void add_constant_strings(const struct tracing_folder *folder, struct tex
     event_format_free(format);
 }
 
-char *tracepoint_read_format(const struct tracing_folder *folder, const char *name,
-                             struct error *error)
+char *tracepoint_read_format(const struct tracefs_dir *dir, const char *name, struct error *error)
 {
     const char *colon = strchr(name, ':');
     struct text text = {0};
 
     errno = ENOENT;
     if (colon && !strchr(name, '/'))
-        text.data = file_read(&text.length, "%s/events/%.*s/%s/format", folder->path,
+        text.data = file_read(&text.length, "%s/events/%.*s/%s/format", dir->path,
                               (int)(colon - name), name, colon + 1);
     if (!text.data) {
         if (errno == ENOENT || errno == ENOTDIR) {
-            tracepoints_refuse(folder, name, error);
+            tracepoints_refuse(dir, name, error);
         } else {
             error_format(error, errno, "cannot read the format of %s in tracefs: %s", name,
                          strerror(errno));
@@ -116,7 +115,7 @@ char *tracepoint_read_format(const struct tracing_folder *folder, const char *na
     }
     text.capacity = text.length + 1;
     if (strstr(text.data, "char *"))
-        add_constant_strings(folder, &text);
+        add_constant_strings(dir, &text);
     return text_take(&text);
 }
 

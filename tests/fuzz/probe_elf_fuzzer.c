@@ -21,7 +21,7 @@ static void ask(struct target *target)
 {
     static const char *const probes[] = {"f $vars n->p->s n->e g.a", "i v", "s.c:4 l", "f+3",
                                          "f%return $retval",         "%p:m"};
-    const struct resolve_options options = {.most = DEFAULT_MAX_PROBES, .by_type = true};
+    const struct resolve_options options = {.max_probes = DEFAULT_MAX_PROBES, .by_type = true};
     const struct variables_options shown = {.externs = true, .ranges = true};
     struct probe_definitions list = {0};
     struct text out = {0};

@@ -15,14 +15,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = xstrndup((const char *)data, size);
     struct probe_definitions list = {0};
     struct target target = {.machine = size % 2 ? EM_X86_64 : EM_AARCH64, .symbols_tried = true};
-    struct site site = {.target = &target, .arena = &list.arena};
+    struct probe_site site = {.target = &target, .arena = &list.arena};
     struct probe_spec spec;
     struct error error;
     const char *type;
 
     if (probe_spec_parse(&spec, text, &error) == 0 && spec.function) {
         name_matches_symbol(spec.function, "_ZNK3app6parser4feedIlEEiPKc.isra.0");
-        if (!probe_name_is_valid(probe_name_from(&list.arena, spec.function, LONGEST_PROBE_NAME)))
+        if (!probe_name_is_valid(probe_name_from(&list.arena, spec.function, MAX_EVENT_NAME)))
             abort();
     }
     probe_spec_free(&spec);

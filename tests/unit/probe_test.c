@@ -91,10 +91,10 @@ static void raw_definitions_come_back_unchanged(UNUSED void **state)
 static void numbered_names_stay_within_the_limit(UNUSED void **state)
 {
     struct probe_definitions list = {0}, none = {0};
-    char name[LONGEST_PROBE_NAME + 1] = {0};
+    char name[MAX_EVENT_NAME + 1] = {0};
     struct error error;
 
-    memset(name, 'n', LONGEST_PROBE_NAME);
+    memset(name, 'n', MAX_EVENT_NAME);
     for (int i = 0; i < 12; i++)
         *ARRAY_PUSH(list.items, list.count) =
             (struct probe_definition){.group = "g", .event = name};
@@ -152,7 +152,7 @@ static void marker_operands_become_fetches(UNUSED void **state)
         {EM_AARCH64, "4@7", "\\7:u32"},
     };
     struct target target = {.symbols_tried = true};
-    struct site site = {.target = &target, .arena = &target.arena};
+    struct probe_site site = {.target = &target, .arena = &target.arena};
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         const char *type;

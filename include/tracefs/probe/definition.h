@@ -5,9 +5,10 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/text.h"
 
 enum {
-    LONGEST_PROBE_NAME = 63,
+    MAX_EVENT_NAME = 63,
     DEFAULT_MAX_PROBES = 128,
 };
 
@@ -58,5 +59,8 @@ bool probe_name_is_valid(const char *name);
 /* The nearest such name of at most `longest` bytes. */
 char *probe_name_from(struct arena *arena, const char *text, size_t longest);
 
+/* These make strings in an arena. */
 char *probe_strdup(struct arena *arena, const char *string);
 char *probe_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+/* Also frees the text. */
+char *probe_take(struct arena *arena, struct text *text);

@@ -5,18 +5,18 @@
 #include "tracefs/probe/definition.h"
 
 /* Adds every kprobe and uprobe to the list. */
-int installed_probes_read(const struct tracing_folder *folder, struct probe_definitions *list,
+int installed_probes_read(const struct tracefs_dir *dir, struct probe_definitions *list,
                           struct error *error);
 
 /* Fails, and says what the kernel lacks, unless probes of the kind can be made. */
-int installed_probes_check(const struct tracing_folder *folder, bool user, struct error *error);
+int installed_probes_check(const struct tracefs_dir *dir, bool user, struct error *error);
 
 /*
  * Makes all the probes or none. Their names must be free. An optional one that the kernel refuses
  * is taken off the list, with a notice.
  */
-int installed_probes_add(const struct tracing_folder *folder, struct probe_definitions *list,
+int installed_probes_add(const struct tracefs_dir *dir, struct probe_definitions *list,
                          struct error *error);
 
-int installed_probes_remove(const struct tracing_folder *folder,
+int installed_probes_remove(const struct tracefs_dir *dir,
                             const struct probe_definition *definition, struct error *error);

@@ -4,12 +4,16 @@
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 
 bool name_is_glob(const char *wanted);
 
 /* The length of a symbol's name without what the compiler added: ".isra.0", ".cold". */
 size_t name_base_length(const char *symbol);
+
+/* A C++ or Rust symbol's name in the source, without parameters; any other symbol as it is. */
+const char *name_demangled(struct arena *arena, const char *symbol);
 
 /* The function's own name in "ns::type::name<int>(char)", and its length. */
 const char *name_last_part(const char *name, size_t *length);

@@ -14,9 +14,9 @@ struct target_options {
 };
 
 struct resolve_options {
-    uint64_t most;   /* places for one point */
-    bool no_inlines; /* leave out inlined copies */
-    bool by_type;    /* fetch char pointers as strings, and name enums */
+    uint64_t max_probes; /* places for one point */
+    bool no_inlines;     /* leave out inlined copies */
+    bool by_type;        /* fetch char pointers as strings, and name enums */
 };
 
 /* The kernel, a module or a user file, with what is known about it. It is read as needed. */

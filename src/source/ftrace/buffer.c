@@ -32,7 +32,7 @@ struct cpu_buffer {
 };
 
 struct ftrace_buffer {
-    struct tracing_folder dir;
+    struct tracefs_dir dir;
     struct cpu_buffer *cpus;
     size_t cpu_count;
     struct ftrace_clock clock;
@@ -42,7 +42,7 @@ struct ftrace_buffer {
     struct record header; /* of `message`; its type is 0 while there is none */
 };
 
-static int check_options(const struct tracing_folder *dir, struct error *error)
+static int check_options(const struct tracefs_dir *dir, struct error *error)
 {
     static const char *const needed[] = {
         "context-info", "nolatency-format",  "noraw",           "nohex", "nobin",
@@ -79,9 +79,9 @@ static int open_for_cpu(const struct ftrace_buffer *buffer, uint32_t cpu, const 
 
 struct ftrace_buffer *ftrace_buffer_open(const struct id_list *cpus, struct error *error)
 {
-    struct tracing_folder dir;
+    struct tracefs_dir dir;
 
-    if (tracing_folder_open(&dir, error) < 0)
+    if (tracefs_dir_open(&dir, error) < 0)
         return NULL;
 
     struct ftrace_buffer *buffer = xcalloc(1, sizeof(*buffer));
@@ -115,7 +115,7 @@ void ftrace_buffer_free(struct ftrace_buffer *buffer)
         if (buffer->cpus[i].lines)
             fclose(buffer->cpus[i].lines);
     }
-    tracing_folder_close(&buffer->dir);
+    tracefs_dir_close(&buffer->dir);
     text_free(&buffer->message);
     text_free(&buffer->record);
     free(buffer->enabled_events);

@@ -39,7 +39,7 @@ struct ftrace_stats ftrace_stats_read(int fd)
     return stats;
 }
 
-struct ftrace_clock ftrace_clock_measure(const struct tracing_folder *dir, int stats_fd)
+struct ftrace_clock ftrace_clock_measure(const struct tracefs_dir *dir, int stats_fd)
 {
     char *names = file_read(NULL, "%s/trace_clock", dir->path);
     bool is_monotonic = names && strstr(names, "[mono]");

@@ -21,4 +21,4 @@ struct ftrace_clock {
     uint64_t uncertainty; /* of the offset, either way */
 };
 
-struct ftrace_clock ftrace_clock_measure(const struct tracing_folder *dir, int stats_fd);
+struct ftrace_clock ftrace_clock_measure(const struct tracefs_dir *dir, int stats_fd);

@@ -25,11 +25,11 @@ struct perf_event_spec *perf_event_list_add(struct perf_event_list *list, const 
 }
 
 static struct perf_event_spec *add_from_tracefs(struct perf_event_list *list,
-                                                const struct tracing_folder *folder,
+                                                const struct tracefs_dir *dir,
                                                 const struct transient_event *event,
                                                 struct error *error)
 {
-    char *bare = tracepoint_read_format(folder, event->name, error);
+    char *bare = tracepoint_read_format(dir, event->name, error);
 
     if (!bare)
         return NULL;
@@ -57,15 +57,15 @@ static struct perf_event_spec *add_from_tracefs(struct perf_event_list *list,
 struct perf_event_spec *perf_event_list_add_tracepoint(struct perf_event_list *list,
                                                        const char *name, struct error *error)
 {
-    struct tracing_folder folder;
+    struct tracefs_dir dir;
 
-    if (tracing_folder_open(&folder, error) < 0)
+    if (tracefs_dir_open(&dir, error) < 0)
         return NULL;
 
     struct perf_event_spec *spec =
-        add_from_tracefs(list, &folder, &(struct transient_event){.name = (char *)name}, error);
+        add_from_tracefs(list, &dir, &(struct transient_event){.name = (char *)name}, error);
 
-    tracing_folder_close(&folder);
+    tracefs_dir_close(&dir);
     return spec;
 }
 
@@ -107,11 +107,11 @@ static int bind_selector(struct perf_event_spec *spec, const struct selector *se
 }
 
 /* A probe on a line has the line's number in its name. */
-static int match_line_probes(const struct tracing_folder *folder, const char *text,
+static int match_line_probes(const struct tracefs_dir *dir, const char *text,
                              struct name_list *names, struct error *error)
 {
     char *glob = xasprintf("%s_L*", text);
-    int result = tracepoints_match(folder, glob, names, error);
+    int result = tracepoints_match(dir, glob, names, error);
 
     if (names->count)
         notice("there is no %s; using %s%s", text, names->count > 1 ? "" : names->names[0],
@@ -121,11 +121,11 @@ static int match_line_probes(const struct tracing_folder *folder, const char *te
 }
 
 /* For a name that no event has as it was typed. */
-static int match_any_case(const struct tracing_folder *folder, const char *text,
-                          struct name_list *names, struct error *error)
+static int match_any_case(const struct tracefs_dir *dir, const char *text, struct name_list *names,
+                          struct error *error)
 {
     struct name_list all = {0};
-    int result = tracepoints_match(folder, "*", &all, error);
+    int result = tracepoints_match(dir, "*", &all, error);
 
     for (size_t i = 0; i < all.count; i++)
         if (fnmatch(text, all.names[i], FNM_CASEFOLD) == 0)
@@ -137,42 +137,42 @@ static int match_any_case(const struct tracing_folder *folder, const char *text,
     return result;
 }
 
-static bool tracepoint_exists(const struct tracing_folder *folder, const char *name)
+static bool tracepoint_exists(const struct tracefs_dir *dir, const char *name)
 {
     int colon = (int)strcspn(name, ":");
     char *path = xasprintf("events/%.*s/%s", colon, name, name + colon + (name[colon] != '\0'));
-    bool exists = faccessat(folder->fd, path, F_OK, 0) == 0 || errno != ENOENT;
+    bool exists = faccessat(dir->fd, path, F_OK, 0) == 0 || errno != ENOENT;
 
     free(path);
     return exists;
 }
 
-static int match(const struct tracing_folder *folder, const char *text, struct name_list *names,
+static int match(const struct tracefs_dir *dir, const char *text, struct name_list *names,
                  struct error *error)
 {
     /* Listing every event is slow. */
-    if (!strpbrk(text, "*?[") && tracepoint_exists(folder, text)) {
+    if (!strpbrk(text, "*?[") && tracepoint_exists(dir, text)) {
         *ARRAY_PUSH(names->names, names->count) = xstrdup(text);
         return 0;
     }
-    if (tracepoints_match(folder, text, names, error) < 0 ||
+    if (tracepoints_match(dir, text, names, error) < 0 ||
         (starts_with(text, "probe") && !names->count &&
-         match_line_probes(folder, text, names, error) < 0) ||
-        (!names->count && match_any_case(folder, text, names, error) < 0))
+         match_line_probes(dir, text, names, error) < 0) ||
+        (!names->count && match_any_case(dir, text, names, error) < 0))
         return error_result(error);
-    return names->count ? 0 : tracepoints_refuse(folder, text, error);
+    return names->count ? 0 : tracepoints_refuse(dir, text, error);
 }
 
-static int add_tracepoints(struct perf_event_list *list, const struct tracing_folder *folder,
+static int add_tracepoints(struct perf_event_list *list, const struct tracefs_dir *dir,
                            const struct selector *selector, struct error *error)
 {
     struct name_list names = {0};
-    int result = match(folder, selector->text, &names, error);
+    int result = match(dir, selector->text, &names, error);
 
     for (size_t i = 0; i < names.count && result == 0; i++) {
         struct transient_event event = {.name = names.names[i]};
         struct perf_event_spec *known = find(list, event.name);
-        struct perf_event_spec *spec = known ?: add_from_tracefs(list, folder, &event, error);
+        struct perf_event_spec *spec = known ?: add_from_tracefs(list, dir, &event, error);
 
         result = spec ? bind_selector(spec, selector, error) : error_result(error);
         if (spec)
@@ -182,7 +182,7 @@ static int add_tracepoints(struct perf_event_list *list, const struct tracing_fo
     return result;
 }
 
-static int add_probes(struct perf_event_list *list, const struct tracing_folder *folder,
+static int add_probes(struct perf_event_list *list, const struct tracefs_dir *dir,
                       const struct selector *selector, struct error *error)
 {
     const struct transient_event *events;
@@ -196,7 +196,7 @@ static int add_probes(struct perf_event_list *list, const struct tracing_folder 
     int count = transient_probes_add(list->probes, selector->probe, &events, error);
 
     for (int i = 0; i < count; i++) {
-        struct perf_event_spec *spec = add_from_tracefs(list, folder, &events[i], error);
+        struct perf_event_spec *spec = add_from_tracefs(list, dir, &events[i], error);
 
         if (!spec || bind_selector(spec, selector, error) < 0)
             return error_result(error);
@@ -208,15 +208,15 @@ static int add_probes(struct perf_event_list *list, const struct tracing_folder 
 static int add_traced(struct perf_event_list *list, const struct selector *selector,
                       struct error *error)
 {
-    struct tracing_folder folder;
+    struct tracefs_dir dir;
 
-    if (tracing_folder_open(&folder, error) < 0)
+    if (tracefs_dir_open(&dir, error) < 0)
         return error_result(error);
 
-    int result = selector->kind == SELECT_PROBE ? add_probes(list, &folder, selector, error)
-                                                : add_tracepoints(list, &folder, selector, error);
+    int result = selector->kind == SELECT_PROBE ? add_probes(list, &dir, selector, error)
+                                                : add_tracepoints(list, &dir, selector, error);
 
-    tracing_folder_close(&folder);
+    tracefs_dir_close(&dir);
     return result;
 }
 

@@ -17,12 +17,11 @@ static const char *group_name(const struct target *target, const struct probe_sp
 
     const char *file = basename(target->name);
 
-    return probe_name_from(arena,
-                           probe_printf(arena, "probe_%.*s", (int)strcspn(file, ".-+ "), file),
-                           LONGEST_PROBE_NAME);
+    return probe_name_from(
+        arena, probe_printf(arena, "probe_%.*s", (int)strcspn(file, ".-+ "), file), MAX_EVENT_NAME);
 }
 
-const char *define_event_name(const struct probe_spec *spec, const struct place *place,
+const char *define_event_name(const struct probe_spec *spec, const struct probe_place *place,
                               struct arena *arena)
 {
     bool as_written = spec->function && !name_is_glob(spec->function) && !spec->has_address;
@@ -36,13 +35,12 @@ const char *define_event_name(const struct probe_spec *spec, const struct place 
         suffix = probe_printf(arena, "_L%d", spec->line);
     name = name_last_part(name, &length);
     length = MIN(length, MIN(name_base_length(name), strcspn(name, "@")));
-    name = probe_name_from(arena, arena_copy(arena, name, length),
-                           LONGEST_PROBE_NAME - strlen(suffix));
+    name = probe_name_from(arena, arena_copy(arena, name, length), MAX_EVENT_NAME - strlen(suffix));
     return probe_printf(arena, "%s%s", name, suffix);
 }
 
-/* From _text, which holds under KASLR and tells static functions of one name apart. */
-static const char *kernel_place(struct target *target, const struct place *place,
+/* Kernel places count from _text, which survives KASLR and tells apart functions of one name. */
+static const char *kernel_place(struct target *target, const struct probe_place *place,
                                 struct arena *arena)
 {
     const struct target_symbol *from = place->symbol;
@@ -69,10 +67,10 @@ static const char *kernel_place(struct target *target, const struct place *place
                         target->module ? ":" : "", from->name, place->address - from->address);
 }
 
-static int locate(struct site *site, struct probe_definition *definition, struct error *error)
+static int locate(struct probe_site *site, struct probe_definition *definition, struct error *error)
 {
     struct target *target = site->target;
-    const struct place *place = &site->place;
+    const struct probe_place *place = &site->place;
     uint64_t offset;
 
     if (target->kind != TARGET_USER) {
@@ -91,7 +89,7 @@ static int locate(struct site *site, struct probe_definition *definition, struct
     return 0;
 }
 
-static const char *describe(const struct probe_spec *spec, struct site *site, bool several)
+static const char *describe(const struct probe_spec *spec, struct probe_site *site, bool several)
 {
     struct target *target = site->target;
     struct text text = {0};
@@ -108,11 +106,7 @@ static const char *describe(const struct probe_spec *spec, struct site *site, bo
                     argument->name ? "=" : "", argument->expression, argument->type ? ":" : "",
                     argument->type ? argument->type : "");
     }
-
-    const char *origin = probe_strdup(site->arena, text_string(&text));
-
-    text_free(&text);
-    return origin;
+    return probe_take(site->arena, &text);
 }
 
 /* An argument may be missing at some of a point's places, but not at all of them. */
@@ -134,7 +128,7 @@ static int add_arguments(struct argument_list *list, const struct probe_spec *sp
     return 0;
 }
 
-static int define(struct site *site, const struct probe_spec *spec,
+static int define(struct probe_site *site, const struct probe_spec *spec,
                   const struct resolve_options *options, struct absences *absences,
                   struct probe_definition *definition, struct error *error)
 {
@@ -169,7 +163,7 @@ int define_places(struct target *target, const struct probe_spec *spec,
     struct absences absences = {.places = places->count};
 
     for (size_t i = 0; i < places->count; i++) {
-        struct site site = {target, places->items[i], &list->arena};
+        struct probe_site site = {target, places->items[i], &list->arena};
 
         int result =
             define(&site, spec, options, &absences, ARRAY_PUSH(list->items, list->count), error);

@@ -31,11 +31,19 @@ char *probe_printf(struct arena *arena, const char *format, ...)
     return string;
 }
 
+char *probe_take(struct arena *arena, struct text *text)
+{
+    char *string = probe_strdup(arena, text_string(text));
+
+    text_free(text);
+    return string;
+}
+
 bool probe_name_is_valid(const char *name)
 {
     size_t length = strspn(name, NAME_LETTERS);
 
-    return length && length <= LONGEST_PROBE_NAME && !name[length] && !isdigit((uint8_t)*name);
+    return length && length <= MAX_EVENT_NAME && !name[length] && !isdigit((uint8_t)*name);
 }
 
 char *probe_name_from(struct arena *arena, const char *text, size_t longest)
@@ -154,7 +162,7 @@ int probe_definitions_number(struct probe_definitions *list,
         for (unsigned number = 1; is_taken(item, existing, &earlier); number++)
             item->event =
                 probe_printf(&list->arena, "%.*s_%u",
-                             LONGEST_PROBE_NAME - snprintf(NULL, 0, "_%u", number), name, number);
+                             MAX_EVENT_NAME - snprintf(NULL, 0, "_%u", number), name, number);
     }
     return 0;
 }

@@ -38,26 +38,26 @@ static int explain_access(bool user, int code, struct error *error)
                      strerror(code), code == EACCES ? "; probes need root" : "");
 }
 
-/* Never with O_TRUNC, which deletes every probe. */
-static int open_list(const struct tracing_folder *folder, bool user, struct error *error)
+/* Opening the list with O_TRUNC would delete every probe. */
+static int open_list(const struct tracefs_dir *dir, bool user, struct error *error)
 {
-    int fd = openat(folder->fd, list_name(user), O_WRONLY | O_APPEND | O_CLOEXEC);
+    int fd = openat(dir->fd, list_name(user), O_WRONLY | O_APPEND | O_CLOEXEC);
 
     return fd < 0 ? explain_access(user, errno, error) : fd;
 }
 
-int installed_probes_check(const struct tracing_folder *folder, bool user, struct error *error)
+int installed_probes_check(const struct tracefs_dir *dir, bool user, struct error *error)
 {
-    int fd = open_list(folder, user, error);
+    int fd = open_list(dir, user, error);
 
     return fd < 0 ? fd : close(fd);
 }
 
-int installed_probes_read(const struct tracing_folder *folder, struct probe_definitions *list,
+int installed_probes_read(const struct tracefs_dir *dir, struct probe_definitions *list,
                           struct error *error)
 {
     for (int user = 0; user <= 1; user++) {
-        char *text = file_read(NULL, "%s/%s", folder->path, list_name(user));
+        char *text = file_read(NULL, "%s/%s", dir->path, list_name(user));
 
         if (!text && errno != ENOENT)
             return explain_access(user, errno, error);
@@ -69,10 +69,9 @@ int installed_probes_read(const struct tracing_folder *folder, struct probe_defi
 }
 
 /* An entry of error_log is a reason, the command, and a caret under the fault. */
-static bool quote_error_log(const struct tracing_folder *folder, const char *line,
-                            struct error *error)
+static bool quote_error_log(const struct tracefs_dir *dir, const char *line, struct error *error)
 {
-    char *log = file_read(NULL, "%s/error_log", folder->path);
+    char *log = file_read(NULL, "%s/error_log", dir->path);
     char *wanted = xasprintf("  Command: %.*s ", (int)strcspn(line, " "), line);
     const char *reason = NULL, *command = NULL, *caret = NULL, *previous = "";
 
@@ -95,14 +94,12 @@ static bool quote_error_log(const struct tracing_folder *folder, const char *lin
 
 static bool is_blacklisted(const char *symbol)
 {
-    char *list = file_read(NULL, "/sys/kernel/debug/kprobes/blacklist");
-    int debugfs = list ? -1 : mount_detached("debugfs");
+    int debugfs = mount_detached("debugfs");
+    char *list = file_read(NULL, "/proc/self/fd/%d/kprobes/blacklist", debugfs);
     bool found = false;
 
-    if (debugfs >= 0) {
-        list = file_read(NULL, "/proc/self/fd/%d/kprobes/blacklist", debugfs);
+    if (debugfs >= 0)
         close(debugfs);
-    }
     for (char *rest = list; rest && !found;) {
         char *line = strsep(&rest, "\n");
 
@@ -114,9 +111,8 @@ static bool is_blacklisted(const char *symbol)
 }
 
 /* Returns -EADDRNOTAVAIL if the place is at fault rather than the rest of the definition. */
-static int explain_refusal(const struct tracing_folder *folder,
-                           const struct probe_definition *definition, const char *line, int code,
-                           struct error *error)
+static int explain_refusal(const struct tracefs_dir *dir, const struct probe_definition *definition,
+                           const char *line, int code, struct error *error)
 {
     if (definition->symbol && is_blacklisted(definition->symbol))
         return error_set(error, EADDRNOTAVAIL,
@@ -125,7 +121,7 @@ static int explain_refusal(const struct tracing_folder *folder,
                          definition->symbol);
     error_format(error, code, "the kernel refused the probe on %s (%s)", definition->origin,
                  code == EILSEQ ? "not the start of an instruction" : strerror(code));
-    if (!quote_error_log(folder, line, error))
+    if (!quote_error_log(dir, line, error))
         error_append(error, ": %s", line);
     if (*definition->kind == 'r' && strstr(definition->arguments, "$arg"))
         error_append(error, "\nparameters at a function's return need Linux 6.9");
@@ -143,7 +139,7 @@ static int explain_refusal(const struct tracing_folder *folder,
 }
 
 /* Returns 0, a negative errno with the error set, or the positive errno of the kernel's refusal. */
-static int write_line(const struct tracing_folder *folder, bool user, const char *line,
+static int write_line(const struct tracefs_dir *dir, bool user, const char *line,
                       struct error *error)
 {
     if (strlen(line) > LONGEST_LINE)
@@ -152,7 +148,7 @@ static int write_line(const struct tracing_folder *folder, bool user, const char
                          "fewer arguments",
                          LONGEST_LINE);
 
-    int fd = open_list(folder, user, error);
+    int fd = open_list(dir, user, error);
 
     if (fd < 0)
         return fd;
@@ -163,7 +159,7 @@ static int write_line(const struct tracing_folder *folder, bool user, const char
     return code;
 }
 
-static int add_one(const struct tracing_folder *folder, const struct probe_definition *definition,
+static int add_one(const struct tracefs_dir *dir, const struct probe_definition *definition,
                    struct error *error)
 {
     struct probe_definition written = *definition;
@@ -178,21 +174,21 @@ static int add_one(const struct tracing_folder *folder, const struct probe_defin
     }
 
     char *line = probe_definition_format(&written);
-    int result = write_line(folder, written.path != NULL, line, error);
+    int result = write_line(dir, written.path != NULL, line, error);
 
     if (result > 0)
-        result = explain_refusal(folder, definition, line, result, error);
+        result = explain_refusal(dir, definition, line, result, error);
     if (file >= 0)
         close(file);
     free(line);
     return result;
 }
 
-int installed_probes_remove(const struct tracing_folder *folder,
+int installed_probes_remove(const struct tracefs_dir *dir,
                             const struct probe_definition *definition, struct error *error)
 {
     char *line = xasprintf("-:%s/%s", definition->group, definition->event);
-    int result = write_line(folder, definition->path != NULL, line, error);
+    int result = write_line(dir, definition->path != NULL, line, error);
 
     free(line);
     if (result <= 0)
@@ -202,14 +198,14 @@ int installed_probes_remove(const struct tracing_folder *folder,
                                      : strerror(result));
 }
 
-static int add_all(const struct tracing_folder *folder, struct probe_definitions *list,
+static int add_all(const struct tracefs_dir *dir, struct probe_definitions *list,
                    struct error *error)
 {
     size_t made = 0;
     int result = 0;
 
     for (size_t i = 0; i < list->count; i++) {
-        result = add_one(folder, &list->items[i], error);
+        result = add_one(dir, &list->items[i], error);
         if (result == 0) {
             list->items[made++] = list->items[i];
         } else if (list->items[i].optional && result == -EADDRNOTAVAIL &&
@@ -222,21 +218,21 @@ static int add_all(const struct tracing_folder *folder, struct probe_definitions
         }
     }
     for (struct error ignored; result < 0 && made;)
-        installed_probes_remove(folder, &list->items[--made], &ignored);
+        installed_probes_remove(dir, &list->items[--made], &ignored);
     list->count = made;
     return result;
 }
 
-int installed_probes_add(const struct tracing_folder *folder, struct probe_definitions *list,
+int installed_probes_add(const struct tracefs_dir *dir, struct probe_definitions *list,
                          struct error *error)
 {
     sigset_t all, before;
 
-    /* An interrupt must not leave half of them. */
+    /* A signal must not end weft with only some of the probes made. */
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
 
-    int result = add_all(folder, list, error);
+    int result = add_all(dir, list, error);
 
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return result;

@@ -61,7 +61,7 @@ static void search_btf(struct target *target, const struct type *record, struct 
 
         if (name && symbol->is_code && strcmp(name, symbol->name) == 0 &&
             target_symbol_is_unique(target, symbol))
-            *ARRAY_PUSH(list->items, list->count) = (struct place){
+            *ARRAY_PUSH(list->items, list->count) = (struct probe_place){
                 .address = symbol->address, .name = name, .symbol = symbol, .at_entry = true};
     }
     map_free(&names, NULL);
@@ -74,17 +74,13 @@ static void search_unit(struct target *target, Dwarf_Die *unit, const struct typ
     struct instance *instances = unit_instances(unit, &count);
 
     for (size_t i = 0; i < count; i++) {
-        struct place place = {.has_function = true,
-                              .has_scope = true,
-                              .function = instances[instances[i].outer].die,
-                              .scope = instances[i].die,
-                              .at_entry = true};
+        struct probe_place place = place_of_instance(instances, i);
         Dwarf_Die origin = place.scope;
         bool known = false;
 
         die_reference(&origin, DW_AT_abstract_origin, &origin);
         place.name = dwarf_diename(&origin);
-        if (instances[i].outer != i || !place.name || !is_method(type_from_die(origin), record) ||
+        if (place.inlined || !place.name || !is_method(type_from_die(origin), record) ||
             !instance_entry(&place.scope, &place.address))
             continue;
         place.symbol = target_symbol_at(target, place.address, true);
@@ -126,11 +122,11 @@ int probe_resolve_methods(struct target *target, const char *type,
     if (!places.count)
         result = error_set(error, ENOENT, "no function in %s takes a pointer to %s, unless inlined",
                            target->name, record.name);
-    else if (places.count > options->most)
+    else if (places.count > options->max_probes)
         result = error_set(error, E2BIG,
                            "%zu functions take a pointer to %s, which is more than the limit of "
                            "%" PRIu64 "; give --max-probes %zu to trace them all",
-                           places.count, record.name, options->most, places.count);
+                           places.count, record.name, options->max_probes, places.count);
     else
         result = define_places(target, &spec, &places, options, list, error);
     free(places.items);

@@ -12,92 +12,92 @@ enum {
     DEEPEST_FILTER = 64,
 };
 
-struct reader {
+struct filter_parser {
     const char *at;
     const char *name;
     int depth;
     bool failed, is_too_deep;
 };
 
-static bool read_either(struct reader *reader);
+static bool read_either(struct filter_parser *parser);
 
-static bool take(struct reader *reader, char mark)
+static bool take(struct filter_parser *parser, char mark)
 {
-    reader->at += strspn(reader->at, " \t");
-    if (*reader->at != mark)
+    parser->at += strspn(parser->at, " \t");
+    if (*parser->at != mark)
         return false;
-    reader->at++;
+    parser->at++;
     return true;
 }
 
-static bool read_glob(struct reader *reader)
+static bool read_glob(struct filter_parser *parser)
 {
-    const char *end = reader->at;
+    const char *end = parser->at;
 
     while (*end && !strchr(" \t|&!()", *end))
         end = *end == '[' && strchr(end, ']') ? strchr(end, ']') : end + 1;
 
-    char *glob = xstrndup(reader->at, (size_t)(end - reader->at));
-    bool matches = fnmatch(glob, reader->name, 0) == 0;
+    char *glob = xstrndup(parser->at, (size_t)(end - parser->at));
+    bool matches = fnmatch(glob, parser->name, 0) == 0;
 
-    reader->failed |= end == reader->at;
-    reader->at = end;
+    parser->failed |= end == parser->at;
+    parser->at = end;
     free(glob);
     return matches;
 }
 
-static bool read_term(struct reader *reader)
+static bool read_term(struct filter_parser *parser)
 {
     bool negated = false;
 
-    while (take(reader, '!'))
+    while (take(parser, '!'))
         negated = !negated;
-    if (!take(reader, '('))
-        return read_glob(reader) != negated;
-    reader->is_too_deep |= reader->depth == DEEPEST_FILTER;
-    if (reader->is_too_deep)
+    if (!take(parser, '('))
+        return read_glob(parser) != negated;
+    parser->is_too_deep |= parser->depth == DEEPEST_FILTER;
+    if (parser->is_too_deep)
         return false;
-    reader->depth++;
+    parser->depth++;
 
-    bool matches = read_either(reader);
+    bool matches = read_either(parser);
 
-    reader->depth--;
-    reader->failed |= !take(reader, ')');
+    parser->depth--;
+    parser->failed |= !take(parser, ')');
     return matches != negated;
 }
 
-static bool read_both(struct reader *reader)
+static bool read_both(struct filter_parser *parser)
 {
-    bool matches = read_term(reader);
+    bool matches = read_term(parser);
 
-    while (take(reader, '&'))
-        matches &= read_term(reader);
+    while (take(parser, '&'))
+        matches &= read_term(parser);
     return matches;
 }
 
-static bool read_either(struct reader *reader)
+static bool read_either(struct filter_parser *parser)
 {
-    bool matches = read_both(reader);
+    bool matches = read_both(parser);
 
-    while (take(reader, '|'))
-        matches |= read_both(reader);
+    while (take(parser, '|'))
+        matches |= read_both(parser);
     return matches;
 }
 
 int name_filter_matches(const char *filter, const char *name, struct error *error)
 {
-    struct reader reader = {.at = filter, .name = name};
+    struct filter_parser parser = {.at = filter, .name = name};
 
     if (strlen(filter) > LONGEST_FILTER)
         return error_set(error, E2BIG, "a filter of names takes at most %d bytes; use globs",
                          LONGEST_FILTER);
 
-    bool matches = read_either(&reader);
+    bool matches = read_either(&parser);
 
-    if (reader.is_too_deep)
+    if (parser.is_too_deep)
         return error_set(error, E2BIG, "a filter of names is nested at most %d deep",
                          DEEPEST_FILTER);
-    if (reader.failed || *reader.at)
+    if (parser.failed || *parser.at)
         return error_set(error, EINVAL,
                          "cannot read the filter '%s'; write globs joined by !, &, | and "
                          "parentheses, as in 'tcp_* & !*_rcv'",

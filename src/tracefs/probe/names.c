@@ -30,6 +30,15 @@ size_t name_base_length(const char *symbol)
     return strlen(symbol);
 }
 
+const char *name_demangled(struct arena *arena, const char *symbol)
+{
+    char *readable = demangle(symbol, false);
+    const char *name = readable ? probe_strdup(arena, readable) : symbol;
+
+    free(readable);
+    return name;
+}
+
 const char *name_last_part(const char *name, size_t *length)
 {
     const char *start = name;
@@ -48,7 +57,7 @@ const char *name_last_part(const char *name, size_t *length)
     return start;
 }
 
-/* Without spaces and ABI tags, and without template arguments unless they are wanted. */
+/* The name without spaces and ABI tags, and without template arguments unless `templates`. */
 static char *simplify(const char *name, bool templates)
 {
     struct text simple = {0};

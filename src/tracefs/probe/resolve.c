@@ -57,8 +57,8 @@ static int check_raw(const struct probe_definition *definition, struct error *er
     if (is_return && target->is_go) {
         result = refuse_go(target, error);
     } else if (elf_file_address_of(target->file, strtoull(definition->place, NULL, 0), &address)) {
-        const struct place place = {.address = address,
-                                    .symbol = target_symbol_at(target, address, true)};
+        const struct probe_place place = {.address = address,
+                                          .symbol = target_symbol_at(target, address, true)};
 
         result = place_check_boundary(target, &place, error);
         if (result == 0 && is_return)

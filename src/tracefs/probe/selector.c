@@ -11,7 +11,8 @@
 static struct probe_selector *new_selector(char *label, uint64_t max_probes)
 {
     struct probe_selector selector = {
-        .label = label, .resolve = {.most = max_probes ?: DEFAULT_MAX_PROBES, .by_type = true}};
+        .label = label,
+        .resolve = {.max_probes = max_probes ?: DEFAULT_MAX_PROBES, .by_type = true}};
 
     return xmemdup(&selector, sizeof(selector));
 }
@@ -114,7 +115,7 @@ static bool is_same_point(const struct probe_spec *wanted, const struct probe_sp
 static bool gives_name(const char *kind, const struct probe_spec *spec, const char *event)
 {
     struct arena arena = {0};
-    const char *name = define_event_name(spec, &(struct place){0}, &arena);
+    const char *name = define_event_name(spec, &(struct probe_place){0}, &arena);
     bool gives = strcmp(event, probe_printf(&arena, "%s:%s", kind, name)) == 0;
 
     arena_free(&arena);

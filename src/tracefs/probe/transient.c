@@ -25,7 +25,7 @@ enum {
  * byte N of a file in tracefs, which is one file however it is mounted.
  */
 struct transient_probes {
-    struct tracing_folder folder;
+    struct tracefs_dir dir;
     int locks;
     struct error failure; /* why there is no group */
     char group[32];
@@ -46,13 +46,13 @@ static void sweep(const struct transient_probes *probes)
     struct error ignored;
     uint64_t id;
 
-    installed_probes_read(&probes->folder, &all, &ignored);
+    installed_probes_read(&probes->dir, &all, &ignored);
     for (size_t i = 0; i < all.count; i++) {
         const char *group = all.items[i].group;
 
         if (starts_with(group, GROUP_PREFIX) && parse_unsigned(group + strlen(GROUP_PREFIX), &id) &&
             id <= UINT32_MAX && set_lock(probes, id, F_WRLCK)) {
-            installed_probes_remove(&probes->folder, &all.items[i], &ignored);
+            installed_probes_remove(&probes->dir, &all.items[i], &ignored);
             set_lock(probes, id, F_UNLCK);
         }
     }
@@ -61,15 +61,15 @@ static void sweep(const struct transient_probes *probes)
 
 static int claim_group(struct transient_probes *probes, struct error *error)
 {
-    if (tracing_folder_open(&probes->folder, error) < 0)
+    if (tracefs_dir_open(&probes->dir, error) < 0)
         return error_result(error);
-    probes->locks = openat(probes->folder.fd, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
+    probes->locks = openat(probes->dir.fd, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
     if (probes->locks < 0 && errno == ENOENT)
-        probes->locks = openat(probes->folder.fd, "kprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
+        probes->locks = openat(probes->dir.fd, "kprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
     if (probes->locks < 0) {
         error_format(error, errno, "cannot open the probes in tracefs: %s", strerror(errno));
-        /* It has better words, unless the failure has passed. */
-        installed_probes_check(&probes->folder, error->code != ENOENT, error);
+        /* The check replaces that message with one that names the cause, if it fails too. */
+        installed_probes_check(&probes->dir, error->code != ENOENT, error);
         return error_result(error);
     }
     sweep(probes);
@@ -113,12 +113,12 @@ static int install(struct transient_probes *probes, struct probe_definitions *li
     for (size_t i = 0; i < list->count; i++)
         list->items[i].group = probes->group;
 
-    int result = installed_probes_read(&probes->folder, &existing, error);
+    int result = installed_probes_read(&probes->dir, &existing, error);
 
     if (result == 0)
         result = probe_definitions_number(list, &existing, true, error);
     probe_definitions_free(&existing);
-    return result < 0 ? result : installed_probes_add(&probes->folder, list, error);
+    return result < 0 ? result : installed_probes_add(&probes->dir, list, error);
 }
 
 static void remember(struct transient_probes *probes, const char *kind,
@@ -137,7 +137,7 @@ static void remember(struct transient_probes *probes, const char *kind,
         probes->events[i] = (struct transient_event){
             .name = probe_printf(arena, "%s:%s", probes->group, item->event),
             .shown = probe_printf(arena, "%s:%s", kind, item->event),
-            .enums = item->enums ? probe_strdup(arena, item->enums) : NULL};
+            .enums = probe_strdup(arena, item->enums ?: "")};
     }
 }
 
@@ -150,7 +150,7 @@ int transient_probes_add(struct transient_probes *probes, const struct probe_sel
     if (result == 0 && !*probes->group)
         result = error_set(error, probes->failure.code, "%s", probes->failure.message);
     if (result == 0)
-        result = installed_probes_check(&probes->folder, selector->target.binary != NULL, error);
+        result = installed_probes_check(&probes->dir, selector->target.binary != NULL, error);
     if (result == 0)
         result = resolve(selector, &list, error);
     if (result == 0)
@@ -170,12 +170,12 @@ void transient_probes_free(struct transient_probes *probes)
 
     if (!probes)
         return;
-    /* One that is still in use is left for the next run's sweep. */
+    /* A probe that is still in use is left for the next run's sweep. */
     for (size_t i = 0; i < probes->made.count; i++)
-        installed_probes_remove(&probes->folder, &probes->made.items[i], &ignored);
+        installed_probes_remove(&probes->dir, &probes->made.items[i], &ignored);
     if (probes->locks >= 0)
         close(probes->locks);
-    tracing_folder_close(&probes->folder);
+    tracefs_dir_close(&probes->dir);
     probe_definitions_free(&probes->made);
     free(probes);
 }

@@ -118,7 +118,7 @@ static bool keep_if_working(struct perf_event_list *events, size_t first,
     return true;
 }
 
-static bool use_installed(struct perf_event_list *events, const struct tracing_folder *folder,
+static bool use_installed(struct perf_event_list *events, const struct tracefs_dir *folder,
                           struct backend_facts *facts)
 {
     struct name_list names = {0};
@@ -171,15 +171,15 @@ static int make_own(struct perf_event_list *events, struct backend_facts *facts,
 
 void watch_paths(struct perf_event_list *events, struct backend_facts *facts)
 {
-    struct tracing_folder folder;
+    struct tracefs_dir folder;
     struct error error;
-    int result = tracing_folder_open(&folder, &error);
+    int result = tracefs_dir_open(&folder, &error);
 
     if (result == 0) {
         if (!use_installed(events, &folder, facts))
             result =
                 installed_probes_check(&folder, false, &error) ?: make_own(events, facts, &error);
-        tracing_folder_close(&folder);
+        tracefs_dir_close(&folder);
     }
     if (result < 0)
         notice("the perf backend shows paths as addresses here: %.*s",

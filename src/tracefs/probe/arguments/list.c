@@ -8,7 +8,7 @@
 #include "base/affix.h"
 #include "base/parse.h"
 #include "tracefs/field_names.h"
-#include "tracefs/probe/object.h"
+#include "tracefs/probe/lvalue.h"
 #include "tracefs/probe/units.h"
 
 enum {
@@ -56,7 +56,8 @@ static void add_enumerators(struct argument_list *list, const char *field, const
     free(values);
 }
 
-/* As perf names it: after the last member, or after the variable and its type. */
+/* An unnamed argument is named as in perf: after the last member, or after the variable and its
+ * type. */
 static const char *default_name(const struct argument_list *list,
                                 const struct argument_spec *argument)
 {
@@ -73,19 +74,19 @@ static const char *default_name(const struct argument_list *list,
     return argument->expression;
 }
 
-static int add_object(struct argument_list *list, const struct argument_spec *argument,
-                      struct object *object, struct error *error)
+static int add_lvalue(struct argument_list *list, const struct argument_spec *argument,
+                      struct lvalue *lvalue, struct error *error)
 {
-    struct site *site = list->site;
-    struct reading reading = {.type = argument->type};
-    int result = object_follow(site, object, argument, error);
+    struct probe_site *site = list->site;
+    struct fetch_arg arg = {.type = argument->type};
+    int result = lvalue_follow(site, lvalue, argument, error);
 
     if (result == 0)
-        result = object_read(site, object, argument->expression, list->by_type, &reading, error);
+        result = lvalue_read(site, lvalue, argument->expression, list->by_type, &arg, error);
     if (result < 0)
         return result;
 
-    const char *text = fetch_format(site, &reading.fetch);
+    const char *text = fetch_format(site, &arg.fetch);
 
     if (!text)
         return error_set(error, ENODATA,
@@ -93,9 +94,8 @@ static int add_object(struct argument_list *list, const struct argument_spec *ar
                          "computed; try a nearby line",
                          argument->expression, place_label(&site->place, site->arena));
 
-    const char *name =
-        argument_list_add_raw(list, default_name(list, argument), text, reading.type);
-    struct type type = type_plain(object->type);
+    const char *name = argument_list_add_raw(list, default_name(list, argument), text, arg.type);
+    struct type type = type_plain(lvalue->type);
 
     if (type.kind == TYPE_ENUM && !argument->type)
         add_enumerators(list, name, &type);
@@ -106,7 +106,7 @@ static int add_object(struct argument_list *list, const struct argument_spec *ar
 static int keep_until_return(struct argument_list *list, struct variable *variable,
                              struct error *error)
 {
-    struct site *site = list->site;
+    struct probe_site *site = list->site;
     struct fetch *fetch = variable->storage.pieces;
 
     if (fetch->base == FETCH_FILE && !variable->is_parameter)
@@ -132,10 +132,10 @@ static int add_variable(struct argument_list *list, const struct argument_spec *
     if (list->is_return && keep_until_return(list, &variable, error) < 0)
         return error_result(error);
 
-    struct object object = {
+    struct lvalue lvalue = {
         .storage = variable.storage, .type = variable.type, .user_memory = argument->user_memory};
 
-    return add_object(list, argument, &object, error);
+    return add_lvalue(list, argument, &lvalue, error);
 }
 
 static int add_group(struct argument_list *list, const struct argument_spec *group,
@@ -162,8 +162,8 @@ static int add_group(struct argument_list *list, const struct argument_spec *gro
     return result;
 }
 
-/* gcc marks such a function by its name, and LLVM 15 and later by its calling convention. */
-static bool may_have_lost_result(struct place *place)
+/* An optimiser may drop an unused result. gcc then renames the function, and LLVM marks it. */
+static bool may_have_lost_result(struct probe_place *place)
 {
     return (place->symbol && strstr(place->symbol->name, ".isra.")) ||
            (place->has_function &&
@@ -173,9 +173,7 @@ static bool may_have_lost_result(struct place *place)
 static int add_result(struct argument_list *list, const struct argument_spec *argument,
                       struct error *error)
 {
-    struct object object = {
-        .storage = storage_whole((struct fetch){.base = FETCH_TEXT, .text = "$retval"}),
-        .user_memory = argument->user_memory};
+    struct lvalue lvalue = {.storage = storage_of_result(), .user_memory = argument->user_memory};
     struct type function;
 
     if (!list->is_return)
@@ -186,9 +184,9 @@ static int add_result(struct argument_list *list, const struct argument_spec *ar
                "meaningless",
                list->site->place.name ?: "the function");
     if (site_function_type(list->site, &function))
-        object.type = type_inner(&function);
+        lvalue.type = type_inner(&function);
 
-    struct type type = type_plain(object.type);
+    struct type type = type_plain(lvalue.type);
     bool in_register = type.size <= 8 && type.kind != TYPE_FLOAT && type.kind != TYPE_VOID;
 
     if (type.kind == TYPE_FLOAT && !argument->type)
@@ -196,7 +194,7 @@ static int add_result(struct argument_list *list, const struct argument_spec *ar
                          "%s returns a floating-point value, which a probe cannot read",
                          list->site->place.name);
     if (in_register && (argument->steps || !type_is_record(&type)))
-        return add_object(list, argument, &object, error);
+        return add_lvalue(list, argument, &lvalue, error);
     if (argument->steps && type.kind == TYPE_VOID && !list->site->place.has_function)
         return target_lacks_dwarf(list->site->target, "a member of $retval", error);
     if (argument->steps)
@@ -214,7 +212,7 @@ static int add_result(struct argument_list *list, const struct argument_spec *ar
 static int add_numbered(struct argument_list *list, const struct argument_spec *argument,
                         uint64_t number, struct error *error)
 {
-    struct site *site = list->site;
+    struct probe_site *site = list->site;
     const char *fetch = register_of_argument(site->target->machine, number - 1, site->arena);
 
     if (!fetch || list->is_return || site->target->is_go || !place_is_call_target(&site->place))
@@ -257,11 +255,6 @@ int argument_list_add(struct argument_list *list, const struct argument_spec *ar
 
 void argument_list_finish(struct argument_list *list, struct probe_definition *definition)
 {
-    struct arena *arena = list->site->arena;
-
-    definition->arguments = probe_strdup(arena, text_string(&list->text));
-    if (list->enums.length)
-        definition->enums = probe_strdup(arena, text_string(&list->enums));
-    text_free(&list->text);
-    text_free(&list->enums);
+    definition->arguments = probe_take(list->site->arena, &list->text);
+    definition->enums = probe_take(list->site->arena, &list->enums);
 }

@@ -79,7 +79,7 @@ void markers_list(struct target *target, const char ***names, size_t *count)
     free(markers);
 }
 
-/* Operands are apart by spaces, but arm64's "[sp, 12]" holds one. */
+/* Spaces separate the operands, but arm64's "[sp, 12]" holds one. */
 static size_t split_operands(char *text, const char *operands[MAX_OPERANDS])
 {
     size_t count = 0;
@@ -94,7 +94,7 @@ static size_t split_operands(char *text, const char *operands[MAX_OPERANDS])
     return count;
 }
 
-/* Without `argument`, one that cannot be fetched is left out. */
+/* If `argument` is NULL, an operand that cannot be fetched is left out. */
 static int add_operand(struct argument_list *list, const char *operand, size_t number,
                        const struct argument_spec *argument, struct error *error)
 {
@@ -148,7 +148,7 @@ static int add_marker(struct target *target, const struct marker *marker,
                       struct probe_definitions *list, struct error *error)
 {
     struct arena *arena = &list->arena;
-    struct site site = {target, place_at(target, marker->address), arena};
+    struct probe_site site = {target, place_at(target, marker->address), arena};
     uint64_t offset, semaphore = 0;
 
     if (!elf_file_offset_of(target->file, marker->address, &offset) ||
@@ -161,9 +161,8 @@ static int add_marker(struct target *target, const struct marker *marker,
     const char *group = spec->group ? spec->group : probe_printf(arena, "sdt_%s", marker->provider);
     struct probe_definition definition = {
         .kind = "p",
-        .group = probe_name_from(arena, group, LONGEST_PROBE_NAME),
-        .event =
-            probe_name_from(arena, spec->event ? spec->event : marker->name, LONGEST_PROBE_NAME),
+        .group = probe_name_from(arena, group, MAX_EVENT_NAME),
+        .event = probe_name_from(arena, spec->event ? spec->event : marker->name, MAX_EVENT_NAME),
         .path = probe_strdup(arena, target->name),
         .place = semaphore ? probe_printf(arena, "%#" PRIx64 "(%#" PRIx64 ")", offset, semaphore)
                            : probe_printf(arena, "%#" PRIx64, offset),
@@ -196,11 +195,11 @@ int markers_resolve(struct target *target, const struct probe_spec *spec,
             fnmatch(spec->function, marker->name, 0) != 0)
             suggestions_offer(&nearest,
                               probe_printf(&list->arena, "%s:%s", marker->provider, marker->name));
-        else if (++found > options->most)
+        else if (++found > options->max_probes)
             result = error_set(error, E2BIG,
                                "%s is in more than %" PRIu64
                                " places; give 'weft probe' a higher --max-probes",
-                               spec->point, options->most);
+                               spec->point, options->max_probes);
         else
             result = add_marker(target, marker, spec,
                                 (struct argument_list){.by_type = options->by_type}, list, error);

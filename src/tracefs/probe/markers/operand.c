@@ -5,7 +5,7 @@
 #include "tracefs/probe/markers.h"
 
 /* A sum of numbers and at most one symbol: "-8", "table+16", "16+table". */
-static struct fetch parse_displacement(struct site *site, const char *text)
+static struct fetch parse_displacement(struct probe_site *site, const char *text)
 {
     struct fetch fetch = {.base = FETCH_CONSTANT};
 
@@ -30,7 +30,7 @@ static struct fetch parse_displacement(struct site *site, const char *text)
     return fetch;
 }
 
-static struct fetch parse_operand(struct site *site, char *text)
+static struct fetch parse_operand(struct probe_site *site, char *text)
 {
     unsigned machine = site->target->machine;
     const char *displacement = "", *base = text + (*text == '%');
@@ -61,7 +61,7 @@ static struct fetch parse_operand(struct site *site, char *text)
     return fetch;
 }
 
-const char *marker_operand_fetch(struct site *site, const char *operand, const char **type)
+const char *marker_operand_fetch(struct probe_site *site, const char *operand, const char **type)
 {
     char *end;
     long size = strtol(operand, &end, 10);

@@ -13,7 +13,7 @@ enum {
     NEAREST_LINES = 2 /* on each side */
 };
 
-static int written_line(const struct probe_spec *spec, const struct place *place)
+static int written_line(const struct probe_spec *spec, const struct probe_place *place)
 {
     return place->line - (spec->function ? place->first_line : 0);
 }
@@ -55,7 +55,7 @@ static int explain_empty_line(const struct probe_spec *spec, const struct place_
     return -EINVAL;
 }
 
-static void add_once(struct place_list *list, const struct place *place)
+static void add_once(struct place_list *list, const struct probe_place *place)
 {
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].address == place->address)
@@ -71,8 +71,8 @@ static int choose_lines(struct target *target, const struct probe_spec *spec,
     const char *loaded = "";
     bool only_inlined = false;
 
-    for (size_t i = 0; i < all->count && list->count <= options->most; i++) {
-        struct place place = all->items[i];
+    for (size_t i = 0; i < all->count && list->count <= options->max_probes; i++) {
+        struct probe_place place = all->items[i];
 
         if (spec->pattern && strcmp(loaded, place.file) != 0) {
             loaded = place.file;
@@ -108,13 +108,13 @@ static int choose_lines(struct target *target, const struct probe_spec *spec,
 }
 
 /* What gcc split off is entered from the function's head, which has a place of its own. */
-static bool is_later_part(const struct place *place)
+static bool is_later_part(const struct probe_place *place)
 {
     return !place->at_entry ||
            (!place->inlined && place->symbol && strstr(place->symbol->name, ".part."));
 }
 
-static bool has_head(const struct place_list *all, const struct place *part)
+static bool has_head(const struct place_list *all, const struct probe_place *part)
 {
     for (size_t i = 0; i < all->count; i++)
         if (!is_later_part(&all->items[i]) && strcmp(all->items[i].name, part->name) == 0)
@@ -132,7 +132,7 @@ static int choose_entries(const struct probe_spec *spec, const struct resolve_op
     for (size_t i = 0; i < all->count; i++)
         any_inlined |= all->items[i].inlined && all->items[i].at_entry;
     for (size_t i = 0; i < all->count; i++) {
-        const struct place *place = &all->items[i];
+        const struct probe_place *place = &all->items[i];
         /* Where the head is inlined, only the split-off part has a return to catch. */
         bool needed = spec->is_return && any_inlined;
 
@@ -156,7 +156,7 @@ static int move_by_offset(struct target *target, const struct probe_spec *spec,
                           struct place_list *list, struct error *error)
 {
     for (size_t i = 0; i < list->count; i++) {
-        struct place *place = &list->items[i];
+        struct probe_place *place = &list->items[i];
 
         if (place->symbol && place->symbol->size && spec->offset >= place->symbol->size)
             return error_set(error, ERANGE, "%s is past the end of %s, which has %" PRIu64 " bytes",
@@ -172,7 +172,7 @@ static int move_by_offset(struct target *target, const struct probe_spec *spec,
 static int find_address(struct target *target, const struct probe_spec *spec,
                         struct place_list *list, struct error *error)
 {
-    struct place *place = ARRAY_PUSH(list->items, list->count);
+    struct probe_place *place = ARRAY_PUSH(list->items, list->count);
 
     *place = place_at(target, spec->offset);
     if (spec->has_line || spec->has_offset || spec->pattern || spec->file)
@@ -199,7 +199,7 @@ int places_find(struct target *target, const struct probe_spec *spec,
         bool only_calls = options->no_inlines || spec->is_return || spec->offset;
         bool glob = name_is_glob(spec->function);
         /* Parts are dropped below, so a search that ends early must end well past the limit. */
-        size_t enough = only_calls && !glob ? SIZE_MAX : 4 * options->most;
+        size_t enough = only_calls && !glob ? SIZE_MAX : 4 * options->max_probes;
 
         result = places_of_functions(target, spec, !(only_calls && glob), enough, &all, error);
         if (result == 0)
@@ -209,11 +209,11 @@ int places_find(struct target *target, const struct probe_spec *spec,
         cut_short = all.count > enough;
     }
     free(all.items);
-    if (result == 0 && (cut_short || list->count > options->most))
+    if (result == 0 && (cut_short || list->count > options->max_probes))
         return error_set(error, E2BIG,
                          "%s is in more than %" PRIu64
                          " places; narrow it with @FILE, or give 'weft probe' --no-inlines or a "
                          "higher --max-probes",
-                         spec->point, options->most);
+                         spec->point, options->max_probes);
     return result;
 }

@@ -33,7 +33,7 @@ static bool is_in_text(const struct target *target, uint64_t address)
     return elf_file_section(target->file, ".text", &text) && address - text.sh_addr < text.sh_size;
 }
 
-/* A resolver returns one of the addresses that it loads. Running it is not an option. */
+/* A resolver returns one of the addresses that it loads. weft never runs the file's code. */
 void places_of_indirect(struct target *target, const struct target_symbol *resolver,
                         struct place_list *list)
 {
@@ -86,7 +86,7 @@ static size_t arm64_stack_check_length(const uint32_t *words, size_t count)
     return 0;
 }
 
-void place_skip_stack_check(const struct target *target, struct place *place)
+void place_skip_stack_check(const struct target *target, struct probe_place *place)
 {
     uint32_t code[LONGEST_STACK_CHECK / sizeof(uint32_t)];
 
@@ -102,7 +102,8 @@ void place_skip_stack_check(const struct target *target, struct place *place)
         place->address += arm64_stack_check_length(code, size / sizeof(*code));
 }
 
-int place_check_boundary(struct target *target, const struct place *place, struct error *error)
+int place_check_boundary(struct target *target, const struct probe_place *place,
+                         struct error *error)
 {
     if (target->kind != TARGET_USER)
         return 0;
@@ -131,7 +132,7 @@ int place_check_boundary(struct target *target, const struct place *place, struc
                      place_label(place, &target->arena), at - length, at);
 }
 
-int place_check_return(struct target *target, const struct place *place, struct error *error)
+int place_check_return(struct target *target, const struct probe_place *place, struct error *error)
 {
     const struct target_symbol *symbol = place->symbol;
     bool started = target->kind == TARGET_USER && place->address == target->file->header.e_entry &&

@@ -7,22 +7,22 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "base/suggest.h"
-#include "debuginfo/demangle.h"
 #include "tracefs/probe/names.h"
 #include "tracefs/probe/places.h"
 #include "tracefs/probe/units.h"
 
-struct search {
+struct function_search {
     struct target *target;
     const char *name, *file, *version;
-    size_t most;
+    size_t limit;
     struct place_list *list;
     size_t symbols_found, globals_found;
 };
 
-struct place place_at(struct target *target, uint64_t address)
+struct probe_place place_at(struct target *target, uint64_t address)
 {
-    struct place place = {.address = address, .symbol = target_symbol_at(target, address, true)};
+    struct probe_place place = {.address = address,
+                                .symbol = target_symbol_at(target, address, true)};
     struct instance *instances = NULL;
     size_t count = 0;
     Dwarf_Die unit;
@@ -45,29 +45,34 @@ struct place place_at(struct target *target, uint64_t address)
     return place;
 }
 
-bool place_is_call_target(const struct place *place)
+struct probe_place place_of_instance(const struct instance *instances, size_t index)
+{
+    return (struct probe_place){.has_function = true,
+                                .has_scope = true,
+                                .function = instances[instances[index].outer].die,
+                                .scope = instances[index].die,
+                                .inlined = instances[index].outer != index,
+                                .at_entry = true};
+}
+
+bool place_is_call_target(const struct probe_place *place)
 {
     return place->at_entry && !place->inlined;
 }
 
-const char *place_label(const struct place *place, struct arena *arena)
+const char *place_label(const struct probe_place *place, struct arena *arena)
 {
     if (!place->symbol)
         return probe_printf(arena, "%#" PRIx64, place->address);
 
-    char *readable = demangle(place->symbol->name, false);
-    const char *label =
-        probe_printf(arena, "%s+%" PRIu64, readable ? readable : place->symbol->name,
-                     place->address - place->symbol->address);
-
-    free(readable);
-    return label;
+    return probe_printf(arena, "%s+%" PRIu64, name_demangled(arena, place->symbol->name),
+                        place->address - place->symbol->address);
 }
 
-static bool is_known(const struct search *search, const struct place *place)
+static bool is_known(const struct function_search *search, const struct probe_place *place)
 {
     for (size_t i = 0; i < search->list->count; i++) {
-        const struct place *other = &search->list->items[i];
+        const struct probe_place *other = &search->list->items[i];
 
         if (other->address == place->address &&
             (!(other->inlined || place->inlined) || strcmp(other->name, place->name) == 0))
@@ -76,7 +81,7 @@ static bool is_known(const struct search *search, const struct place *place)
     return false;
 }
 
-static void add_place(struct search *search, struct place place)
+static void add_place(struct function_search *search, struct probe_place place)
 {
     if (search->file &&
         (!place.has_scope ||
@@ -89,15 +94,11 @@ static void add_place(struct search *search, struct place place)
 /* The name that an event takes from a symbol that a glob matched. */
 static const char *source_name(struct target *target, const char *symbol)
 {
-    const char *base = arena_copy(&target->arena, symbol, name_base_length(symbol));
-    char *readable = demangle(base, false);
-
-    base = readable ? probe_strdup(&target->arena, readable) : base;
-    free(readable);
-    return base;
+    return name_demangled(&target->arena,
+                          arena_copy(&target->arena, symbol, name_base_length(symbol)));
 }
 
-static void add_symbol(struct search *search, const struct target_symbol *symbol)
+static void add_symbol(struct function_search *search, const struct target_symbol *symbol)
 {
     const char *name = source_name(search->target, symbol->name);
     struct place_list found = {0};
@@ -118,11 +119,11 @@ static void add_symbol(struct search *search, const struct target_symbol *symbol
 }
 
 /* Old versions are taken by name, or if there is nothing newer. */
-static void search_symbols(struct search *search, bool old_versions)
+static void search_symbols(struct function_search *search, bool old_versions)
 {
     const struct target *target = search->target;
 
-    for (size_t i = 0; i < target->symbol_count && search->list->count <= search->most; i++) {
+    for (size_t i = 0; i < target->symbol_count && search->list->count <= search->limit; i++) {
         const struct target_symbol *symbol = &target->symbols[i];
 
         if (symbol->is_code && symbol->is_old_version == old_versions &&
@@ -141,18 +142,13 @@ static bool is_rejoined_part(Dwarf_Die *die)
            source_paths_match(die_file(die, DW_AT_call_file), die_file(die, DW_AT_decl_file));
 }
 
-static void search_unit(struct search *search, Dwarf_Die *unit, bool inlines)
+static void search_unit(struct function_search *search, Dwarf_Die *unit, bool inlines)
 {
     size_t count;
     struct instance *instances = unit_instances(unit, &count);
 
-    for (size_t i = 0; i < count && search->list->count <= search->most; i++) {
-        struct place place = {.has_function = true,
-                              .has_scope = true,
-                              .function = instances[instances[i].outer].die,
-                              .scope = instances[i].die,
-                              .inlined = instances[i].outer != i,
-                              .at_entry = true};
+    for (size_t i = 0; i < count && search->list->count <= search->limit; i++) {
+        struct probe_place place = place_of_instance(instances, i);
 
         if ((place.inlined && !inlines) || !name_matches_die(search->name, &place.scope) ||
             !instance_entry(&place.scope, &place.address) ||
@@ -167,7 +163,7 @@ static void search_unit(struct search *search, Dwarf_Die *unit, bool inlines)
     free(instances);
 }
 
-static void search_dwarf(struct search *search, bool inlines)
+static void search_dwarf(struct function_search *search, bool inlines)
 {
     struct unit_list units = {0};
     Dwarf_Die unit;
@@ -182,7 +178,7 @@ static void search_dwarf(struct search *search, bool inlines)
         if (search->list->items[i].has_function &&
             dwarf_diecu(&search->list->items[i].function, &unit, NULL, NULL))
             unit_list_add(&units, unit);
-    for (size_t i = 0; i < units.count && search->list->count <= search->most; i++)
+    for (size_t i = 0; i < units.count && search->list->count <= search->limit; i++)
         if (dwarf_srclang(&units.dies[i]) != DW_LANG_Mips_Assembler)
             search_unit(search, &units.dies[i], inlines);
     free(units.dies);
@@ -215,7 +211,7 @@ static void offer_names(struct target *target, struct suggestions *nearest)
     free(units.dies);
 }
 
-static int explain_absence(const struct search *search, struct error *error)
+static int explain_absence(const struct function_search *search, struct error *error)
 {
     struct target *target = search->target;
     const struct target_symbol *named = target_symbol_named(target, search->name);
@@ -253,9 +249,9 @@ static int explain_absence(const struct search *search, struct error *error)
 }
 
 int places_of_functions(struct target *target, const struct probe_spec *spec, bool inlines,
-                        size_t most, struct place_list *list, struct error *error)
+                        size_t limit, struct place_list *list, struct error *error)
 {
-    struct search search = {target, spec->function, spec->file, NULL, most, list, 0, 0};
+    struct function_search search = {target, spec->function, spec->file, NULL, limit, list, 0, 0};
     const char *at = strchr(spec->function, '@');
 
     if (target_load_symbols(target, error) < 0)

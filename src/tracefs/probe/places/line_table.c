@@ -8,7 +8,7 @@
 #include "tracefs/probe/places.h"
 #include "tracefs/probe/units.h"
 
-struct row {
+struct line_row {
     uint64_t address;
     const char *file;
     int line, column;
@@ -17,7 +17,7 @@ struct row {
 };
 
 /* One unit, read for one source file. */
-struct reading {
+struct line_reader {
     const char *file;
     struct instance *instances;
     int *first_lines; /* of each instance; 0 for those of other files */
@@ -27,14 +27,14 @@ struct reading {
     struct map seen; /* lines of functions that have a place */
 };
 
-static bool find_outer(struct reading *reading, uint64_t address)
+static bool find_outer(struct line_reader *reader, uint64_t address)
 {
-    for (size_t step = 0; step < reading->count; step++) {
-        size_t i = (reading->outer + step) % reading->count;
+    for (size_t step = 0; step < reader->count; step++) {
+        size_t i = (reader->outer + step) % reader->count;
 
-        if (reading->instances[i].outer == i &&
-            dwarf_haspc(&reading->instances[i].die, address) > 0) {
-            reading->outer = i;
+        if (reader->instances[i].outer == i &&
+            dwarf_haspc(&reader->instances[i].die, address) > 0) {
+            reader->outer = i;
             return true;
         }
     }
@@ -61,23 +61,24 @@ static bool is_lambda(Dwarf_Die *die)
 }
 
 /* The owner is the last function to begin before the line; of its copies, the closest. */
-static bool find_owner(struct reading *reading, const struct row *row, struct place *place)
+static bool find_owner(struct line_reader *reader, const struct line_row *row,
+                       struct probe_place *place)
 {
     size_t best = SIZE_MAX, copies = 0;
     int best_closeness = 0;
 
-    for (size_t i = reading->outer;
-         i < reading->count && reading->instances[i].outer == reading->outer; i++) {
-        int first = reading->first_lines[i];
+    for (size_t i = reader->outer; i < reader->count && reader->instances[i].outer == reader->outer;
+         i++) {
+        int first = reader->first_lines[i];
 
-        if (!first || first > row->line || (copies && first < reading->first_lines[best]))
+        if (!first || first > row->line || (copies && first < reader->first_lines[best]))
             continue;
 
-        int close = closeness(&reading->instances[i].die, row->address);
+        int close = closeness(&reader->instances[i].die, row->address);
 
-        if (close < 2 && is_lambda(&reading->instances[i].die))
+        if (close < 2 && is_lambda(&reader->instances[i].die))
             continue;
-        copies = copies && first == reading->first_lines[best] ? copies + 1 : 1;
+        copies = copies && first == reader->first_lines[best] ? copies + 1 : 1;
         if (copies == 1 || close >= best_closeness) {
             best = i;
             best_closeness = close;
@@ -85,37 +86,37 @@ static bool find_owner(struct reading *reading, const struct row *row, struct pl
     }
     if (!copies)
         return false;
-    place->scope = reading->instances[best].die;
+    place->scope = reader->instances[best].die;
     place->has_scope = best_closeness || copies == 1;
-    place->inlined = best != reading->outer;
-    place->first_line = reading->first_lines[best];
+    place->inlined = best != reader->outer;
+    place->first_line = reader->first_lines[best];
     return true;
 }
 
-static uint64_t seen_key(const struct reading *reading, int line)
+static uint64_t seen_key(const struct line_reader *reader, int line)
 {
-    return (uint64_t)reading->outer << 32 | (uint32_t)line;
+    return (uint64_t)reader->outer << 32 | (uint32_t)line;
 }
 
-static void add_row(struct reading *reading, const struct row *row)
+static void add_row(struct line_reader *reader, const struct line_row *row)
 {
-    struct place place = {.address = row->address, .file = row->file, .line = row->line};
+    struct probe_place place = {.address = row->address, .file = row->file, .line = row->line};
     uint64_t entry;
 
     place.has_view = row->has_view;
     place.view = row->view;
     place.has_function = true;
-    place.function = reading->instances[reading->outer].die;
-    if (!find_owner(reading, row, &place))
+    place.function = reader->instances[reader->outer].die;
+    if (!find_owner(reader, row, &place))
         place.scope = place.function;
     place.name = dwarf_diename(&place.scope);
     place.at_entry = instance_entry(&place.scope, &entry) && entry == row->address;
-    *ARRAY_PUSH(reading->list->items, reading->list->count) = place;
-    map_put(&reading->seen, seen_key(reading, row->line), reading);
+    *ARRAY_PUSH(reader->list->items, reader->list->count) = place;
+    map_put(&reader->seen, seen_key(reader, row->line), reader);
 }
 
-/* `row` comes in as the row before. */
-static bool read_statement(Dwarf_Line *line, struct row *row)
+/* Reads a row, and says if it begins a statement. `row` must hold the row before it. */
+static bool read_statement(Dwarf_Line *line, struct line_row *row)
 {
     bool statement = false, ended = true;
     uint64_t previous = row->address;
@@ -135,9 +136,9 @@ static bool read_statement(Dwarf_Line *line, struct row *row)
  * Rows that carry on a line at other columns are its later parts, and probing them would report one
  * pass several times. One at the same column is another copy, or a further statement of a macro.
  */
-static void read_rows(struct reading *reading, Dwarf_Die *unit)
+static void read_rows(struct line_reader *reader, Dwarf_Die *unit)
 {
-    struct row run = {0}, row = {0};
+    struct line_row run = {0}, row = {0};
     size_t count = 0, run_outer = SIZE_MAX;
     Dwarf_Lines *lines;
     uint64_t entry;
@@ -146,73 +147,73 @@ static void read_rows(struct reading *reading, Dwarf_Die *unit)
     for (size_t i = 0; i < count; i++) {
         if (!read_statement(dwarf_onesrcline(lines, i), &row))
             continue;
-        if (!source_paths_match(row.file, reading->file) || !find_outer(reading, row.address)) {
+        if (!source_paths_match(row.file, reader->file) || !find_outer(reader, row.address)) {
             run.line = 0;
             continue;
         }
-        if (row.line != run.line || reading->outer != run_outer) {
+        if (row.line != run.line || reader->outer != run_outer) {
             run = row;
-            run_outer = reading->outer;
+            run_outer = reader->outer;
         } else if (row.column != run.column ||
-                   (instance_entry(&reading->instances[run_outer].die, &entry) &&
+                   (instance_entry(&reader->instances[run_outer].die, &entry) &&
                     entry == run.address)) {
             continue;
         }
-        add_row(reading, &row);
+        add_row(reader, &row);
     }
 }
 
 /* A function's first line, and a line that only calls an inlined function, may have no row. */
-static void read_entries(struct reading *reading)
+static void read_entries(struct line_reader *reader)
 {
-    struct map with_rows = reading->seen;
+    struct map with_rows = reader->seen;
 
-    reading->seen = (struct map){0};
-    for (size_t i = 0; i < reading->count; i++) {
-        Dwarf_Die *die = &reading->instances[i].die;
-        struct row call = {.line = die_number(die, DW_AT_call_line)};
+    reader->seen = (struct map){0};
+    for (size_t i = 0; i < reader->count; i++) {
+        Dwarf_Die *die = &reader->instances[i].die;
+        struct line_row call = {.line = die_number(die, DW_AT_call_line)};
 
-        reading->outer = reading->instances[i].outer;
+        reader->outer = reader->instances[i].outer;
         if (!instance_entry(die, &call.address) ||
-            dwarf_haspc(&reading->instances[reading->outer].die, call.address) <= 0)
+            dwarf_haspc(&reader->instances[reader->outer].die, call.address) <= 0)
             continue;
 
-        struct row head = {.address = call.address,
-                           .file = die_file(die, DW_AT_decl_file),
-                           .line = reading->first_lines[i]};
+        struct line_row head = {.address = call.address,
+                                .file = die_file(die, DW_AT_decl_file),
+                                .line = reader->first_lines[i]};
 
-        if (head.line && !map_get(&with_rows, seen_key(reading, head.line)))
-            add_row(reading, &head);
+        if (head.line && !map_get(&with_rows, seen_key(reader, head.line)))
+            add_row(reader, &head);
         call.file = die_file(die, DW_AT_call_file);
-        if (call.line && source_paths_match(call.file, reading->file) &&
-            !map_get(&with_rows, seen_key(reading, call.line)))
-            add_row(reading, &call);
+        if (call.line && source_paths_match(call.file, reader->file) &&
+            !map_get(&with_rows, seen_key(reader, call.line)))
+            add_row(reader, &call);
     }
     map_free(&with_rows, NULL);
 }
 
 void places_of_unit(Dwarf_Die *unit, const char *file, struct place_list *list)
 {
-    struct reading reading = {.file = file, .list = list};
+    struct line_reader reader = {.file = file, .list = list};
 
-    reading.instances = unit_instances(unit, &reading.count);
-    reading.first_lines = xcalloc(reading.count + 1, sizeof(int));
-    for (size_t i = 0; i < reading.count; i++)
-        if (source_paths_match(die_file(&reading.instances[i].die, DW_AT_decl_file), file))
-            reading.first_lines[i] = die_number(&reading.instances[i].die, DW_AT_decl_line);
-    read_rows(&reading, unit);
-    read_entries(&reading);
-    map_free(&reading.seen, NULL);
-    free(reading.first_lines);
-    free(reading.instances);
+    reader.instances = unit_instances(unit, &reader.count);
+    reader.first_lines = xcalloc(reader.count + 1, sizeof(int));
+    for (size_t i = 0; i < reader.count; i++)
+        if (source_paths_match(die_file(&reader.instances[i].die, DW_AT_decl_file), file))
+            reader.first_lines[i] = die_number(&reader.instances[i].die, DW_AT_decl_line);
+    read_rows(&reader, unit);
+    read_entries(&reader);
+    map_free(&reader.seen, NULL);
+    free(reader.first_lines);
+    free(reader.instances);
 }
 
-bool place_after_prologue(const struct place *place, uint64_t *address)
+bool place_after_prologue(const struct probe_place *place, uint64_t *address)
 {
     Dwarf_Die function = place->function, unit;
     Dwarf_Lines *lines;
     size_t count = 0;
-    struct row row = {0};
+    struct line_row row = {0};
     bool found = false, marked = false;
 
     if (dwarf_diecu(&function, &unit, NULL, NULL))

@@ -9,7 +9,7 @@
 #include "tracefs/probe/places.h"
 #include "tracefs/probe/units.h"
 
-static bool is_same_source(struct place *a, struct place *b)
+static bool is_same_source(struct probe_place *a, struct probe_place *b)
 {
     return a->has_function && b->has_function && a->function.cu == b->function.cu &&
            die_number(&a->scope, DW_AT_decl_line) == die_number(&b->scope, DW_AT_decl_line) &&
@@ -18,7 +18,7 @@ static bool is_same_source(struct place *a, struct place *b)
 }
 
 /* Adds the lines of the first entry's source, in whichever functions hold a copy of it. */
-static void read_function(struct place *entries, size_t count, struct place_list *list)
+static void read_function(struct probe_place *entries, size_t count, struct place_list *list)
 {
     int first_line = die_number(&entries->scope, DW_AT_decl_line);
     struct place_list all = {0};
@@ -39,7 +39,7 @@ static void read_function(struct place *entries, size_t count, struct place_list
             map_get(&holders, (uintptr_t)all.items[i].function.addr))
             is_wrapper = false;
     for (size_t i = 0; i < all.count; i++) {
-        struct place *place = &all.items[i];
+        struct probe_place *place = &all.items[i];
 
         if (place->first_line == first_line &&
             ((is_wrapper && place->line > first_line) ||
@@ -52,9 +52,9 @@ static void read_function(struct place *entries, size_t count, struct place_list
     free(all.items);
 }
 
-void places_of_scope(const struct place *place, struct place_list *list)
+void places_of_scope(const struct probe_place *place, struct place_list *list)
 {
-    struct place entry = *place;
+    struct probe_place entry = *place;
 
     if (place->has_function)
         read_function(&entry, 1, list);

@@ -1,7 +1,6 @@
 #include "tracefs/probe/source.h"
 
 #include <ctype.h>
-#include <dwarf.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
@@ -14,9 +13,9 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static bool try_path(struct source_file *source, const char *folder, const char *path)
+static bool try_path(struct source_file *source, const char *dir, const char *path)
 {
-    char *joined = xasprintf("%s%s%s", folder, *folder && *path != '/' ? "/" : "", path);
+    char *joined = xasprintf("%s%s%s", dir, *dir && *path != '/' ? "/" : "", path);
 
     source->text = file_read(&source->length, "%s", joined);
     if (!source->text && errno != ENOENT && errno != ENOTDIR && errno != EINVAL)
@@ -29,10 +28,10 @@ static bool try_path(struct source_file *source, const char *folder, const char 
 }
 
 /* The tree was built somewhere else, so ever more of the path's start is left out. */
-static bool try_tree(struct source_file *source, const char *folder, const char *path)
+static bool try_tree(struct source_file *source, const char *dir, const char *path)
 {
     for (const char *rest = path; rest; rest = *rest ? strchr(rest + 1, '/') : NULL)
-        if (try_path(source, folder, rest))
+        if (try_path(source, dir, rest))
             return true;
     return false;
 }
@@ -41,34 +40,32 @@ static bool try_kernel_tree(struct source_file *source, const char *path)
 {
     struct utsname names;
     char *end;
-    char folder[128];
+    char dir[128];
 
     uname(&names);
 
     long major = strtol(names.release, &end, 10), minor = strtol(end + (*end != '\0'), NULL, 10);
 
-    snprintf(folder, sizeof(folder), "/usr/src/linux-source-%ld.%ld", major, minor);
-    return try_tree(source, folder, path);
+    snprintf(dir, sizeof(dir), "/usr/src/linux-source-%ld.%ld", major, minor);
+    return try_tree(source, dir, path);
 }
 
 static bool find_file(struct source_file *source, const struct target *target,
-                      const struct place *place)
+                      const struct probe_place *place)
 {
-    Dwarf_Die function = place->function, unit;
-    Dwarf_Attribute attribute;
-    const char *built_in = NULL;
+    Dwarf_Die function = place->function;
+    const char *built_in = die_build_dir(&function);
 
     if (target->options.source)
         return try_tree(source, target->options.source, place->file);
-    if (dwarf_diecu(&function, &unit, NULL, NULL))
-        built_in = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
     return (target->options.symfs && try_path(source, target->options.symfs, place->file)) ||
            (built_in && *place->file != '/' && try_path(source, built_in, place->file)) ||
            try_path(source, "", place->file) ||
            (target->kind != TARGET_USER && try_kernel_tree(source, place->file));
 }
 
-/* As a C compiler counts them: a lone carriage return ends a line, and a NUL is a space. */
+/* Lines are counted as a C compiler does: a lone carriage return ends a line, and a NUL is a space.
+ */
 static void split_lines(struct source_file *source)
 {
     char *at = source->text, *end = at + source->length;
@@ -87,7 +84,7 @@ static void split_lines(struct source_file *source)
 }
 
 int source_file_open(struct source_file *source, const struct target *target,
-                     const struct place *place, struct error *error)
+                     const struct probe_place *place, struct error *error)
 {
     *source = (struct source_file){0};
 

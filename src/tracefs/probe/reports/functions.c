@@ -4,7 +4,6 @@
 
 #include "base/affix.h"
 #include "base/alloc.h"
-#include "debuginfo/demangle.h"
 #include "tracefs/probe/markers.h"
 #include "tracefs/probe/names.h"
 #include "tracefs/probe/reports.h"
@@ -12,10 +11,8 @@
 static const char *listed_name(struct target *target, const struct target_symbol *symbol,
                                bool demangled)
 {
-    char *readable = demangled ? demangle(symbol->name, false) : NULL;
-    const char *name = readable ? probe_strdup(&target->arena, readable) : symbol->name;
+    const char *name = demangled ? name_demangled(&target->arena, symbol->name) : symbol->name;
 
-    free(readable);
     return symbol->is_old_version && symbol->version
                ? probe_printf(&target->arena, "%s@%s", name, symbol->version)
                : name;

@@ -49,7 +49,7 @@ static bool find_address(struct target *target, const struct probe_definition *d
 }
 
 /* Several lines can share an address; an event's name may tell which was meant. */
-static int line_at(const struct place *place, const char *event)
+static int line_at(const struct probe_place *place, const char *event)
 {
     const char *mark = strstr(event, "_L");
     long named = mark ? strtol(mark + 2, NULL, 10) : -1;
@@ -71,7 +71,7 @@ static int line_at(const struct place *place, const char *event)
 static const char *describe(struct lister *lister, struct target *target, uint64_t address,
                             const struct probe_definition *definition)
 {
-    struct place place = place_at(target, address);
+    struct probe_place place = place_at(target, address);
 
     if (!place.symbol)
         return definition->place;

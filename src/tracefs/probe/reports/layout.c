@@ -13,19 +13,19 @@ enum {
     MAX_RECORDS = 4096, /* anonymous ones within one; damaged files can hold cycles */
 };
 
-struct printer {
+struct layout_printer {
     struct text *out;
     uint64_t cache_line; /* the last that was announced */
     int records;
 };
 
-struct totals {
+struct layout_totals {
     uint64_t members, holes, hole_bytes, bit_holes, hole_bits;
     uint64_t end;      /* in bits, of what is used */
     uint64_t unit_end; /* in bits, of the last bitfield's storage unit */
 };
 
-static void add_indent(struct printer *printer, int depth)
+static void add_indent(struct layout_printer *printer, int depth)
 {
     text_add_repeated(printer->out, ' ', (size_t)depth * 4);
 }
@@ -38,7 +38,7 @@ static void pad_to(struct text *out, size_t column)
     text_add_repeated(out, ' ', used < column ? column - used : 1);
 }
 
-static void add_count(struct printer *printer, int depth, const char *before, uint64_t count,
+static void add_count(struct layout_printer *printer, int depth, const char *before, uint64_t count,
                       const char *after)
 {
     if (!count)
@@ -48,13 +48,13 @@ static void add_count(struct printer *printer, int depth, const char *before, ui
 }
 
 /* Bits that a bitfield's unit has to spare are a bit hole; whole bytes after those are a hole. */
-static uint64_t spare_bits(const struct totals *totals, uint64_t next)
+static uint64_t spare_bits(const struct layout_totals *totals, uint64_t next)
 {
     return next > totals->end ? MIN(MAX(totals->unit_end, totals->end), next) - totals->end : 0;
 }
 
-static void add_gap(struct printer *printer, struct totals *totals, const struct member *member,
-                    int depth)
+static void add_gap(struct layout_printer *printer, struct layout_totals *totals,
+                    const struct member *member, int depth)
 {
     if (member->bit_offset <= totals->end)
         return;
@@ -71,7 +71,7 @@ static void add_gap(struct printer *printer, struct totals *totals, const struct
     totals->hole_bytes += bytes;
 }
 
-static void add_cache_line(struct printer *printer, uint64_t offset, int depth)
+static void add_cache_line(struct layout_printer *printer, uint64_t offset, int depth)
 {
     if (offset / CACHE_LINE <= printer->cache_line)
         return;
@@ -84,11 +84,11 @@ static void add_cache_line(struct printer *printer, uint64_t offset, int depth)
     text_add(printer->out, " --- */\n");
 }
 
-static struct totals add_members(struct printer *printer, const struct type *record, uint64_t base,
-                                 int depth);
+static struct layout_totals add_members(struct layout_printer *printer, const struct type *record,
+                                        uint64_t base, int depth);
 
-static void add_declaration(struct printer *printer, const struct member *member, uint64_t offset,
-                            int depth)
+static void add_declaration(struct layout_printer *printer, const struct member *member,
+                            uint64_t offset, int depth)
 {
     struct text before = {0}, after = {0};
     const struct type *type = &member->type;
@@ -131,10 +131,10 @@ static void sort_by_offset(struct member *members, size_t count)
     }
 }
 
-static struct totals add_members(struct printer *printer, const struct type *record, uint64_t base,
-                                 int depth)
+static struct layout_totals add_members(struct layout_printer *printer, const struct type *record,
+                                        uint64_t base, int depth)
 {
-    struct totals totals = {0};
+    struct layout_totals totals = {0};
     size_t count;
     struct member *members = type_members(record, &count);
 
@@ -166,7 +166,7 @@ static struct totals add_members(struct printer *printer, const struct type *rec
 
 int report_layout(struct text *out, struct target *target, const char *type, struct error *error)
 {
-    struct printer printer = {.out = out};
+    struct layout_printer printer = {.out = out};
     struct type record;
 
     if (type_find_record(target, type, &record, error) < 0)
@@ -177,7 +177,7 @@ int report_layout(struct text *out, struct target *target, const char *type, str
                                               : "struct",
                   record.name);
 
-    struct totals totals = add_members(&printer, &record, 0, 1);
+    struct layout_totals totals = add_members(&printer, &record, 0, 1);
     uint64_t bits = spare_bits(&totals, record.size * 8);
     uint64_t used = MIN((totals.end + bits + 7) / 8, record.size);
 

@@ -13,8 +13,8 @@ enum {
     LONGEST_TAIL = 8 /* lines from a function's last code to its closing brace */
 };
 
-static bool is_same_listing(const struct probe_spec *spec, const struct place *a,
-                            const struct place *b)
+static bool is_same_listing(const struct probe_spec *spec, const struct probe_place *a,
+                            const struct probe_place *b)
 {
     return source_paths_match(a->file, b->file) &&
            (!spec->function || a->first_line == b->first_line);
@@ -41,8 +41,8 @@ static size_t closing_line(const struct source_file *source, size_t first, size_
 
 /* Lists the source of the first place, which the others may share. */
 static int list_source(struct text *out, const struct probe_spec *spec,
-                       const struct source_file *source, const struct place *places, size_t count,
-                       struct error *error)
+                       const struct source_file *source, const struct probe_place *places,
+                       size_t count, struct error *error)
 {
     size_t base = spec->function ? (size_t)places->first_line : 0, last_code = 1;
     size_t first = MAX(base + (size_t)spec->line, 1);
@@ -79,7 +79,7 @@ static int list_source(struct text *out, const struct probe_spec *spec,
 }
 
 /* Without the source, the numbers are still enough to choose a line from another copy of it. */
-static void append_lines_with_code(const struct probe_spec *spec, const struct place *places,
+static void append_lines_with_code(const struct probe_spec *spec, const struct probe_place *places,
                                    size_t count, struct error *error)
 {
     int base = spec->function ? places->first_line : 0, shown = base + spec->line - 1;

@@ -10,7 +10,7 @@
 #include "tracefs/probe/reports.h"
 #include "tracefs/probe/variables.h"
 
-struct listing {
+struct vars_listing {
     struct text *out;
     const struct probe_spec *spec;
     const struct resolve_options *options;
@@ -26,7 +26,7 @@ static void add_range(struct text *text, const struct target_symbol *symbol, uin
 }
 
 /* The offsets in the site's symbol at which the variable can be fetched. */
-static void add_ranges(struct text *text, struct site *site, struct variable variable)
+static void add_ranges(struct text *text, struct probe_site *site, struct variable variable)
 {
     const struct target_symbol *symbol = site->place.symbol;
     uint64_t run_start = 0, run_end = 0;
@@ -40,7 +40,7 @@ static void add_ranges(struct text *text, struct site *site, struct variable var
     text_printf(text, "\t@<%s+[", symbol->name);
     for (ptrdiff_t at = 0;
          (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &count)) > 0;) {
-        struct site there = *site;
+        struct probe_site there = *site;
 
         there.place.address = start = MAX(start, symbol->address);
         there.place.at_entry = there.place.has_view = false;
@@ -58,8 +58,8 @@ static void add_ranges(struct text *text, struct site *site, struct variable var
     text_add(text, "]>");
 }
 
-/* NULL if it is not to be shown. */
-static const char *describe(const struct listing *listing, struct site *site,
+/* The variable's line, or NULL if it is not listed. */
+static const char *describe(const struct vars_listing *listing, struct probe_site *site,
                             const struct variable *variable)
 {
     bool available = variable_is_available(site, variable);
@@ -76,15 +76,11 @@ static const char *describe(const struct listing *listing, struct site *site,
     text_printf(&text, "\t%s", variable->name);
     if (listing->shown->ranges)
         add_ranges(&text, site, *variable);
-
-    const char *line = probe_strdup(site->arena, text_string(&text));
-
-    text_free(&text);
-    return line;
+    return probe_take(site->arena, &text);
 }
 
-static int gather(const struct listing *listing, struct site *site, struct variable_list *list,
-                  struct error *error)
+static int gather(const struct vars_listing *listing, struct probe_site *site,
+                  struct variable_list *list, struct error *error)
 {
     struct type function;
 
@@ -96,19 +92,17 @@ static int gather(const struct listing *listing, struct site *site, struct varia
         return target_lacks_dwarf(site->target, "the type of $retval", error);
     } else if (type_inner(&function).kind != TYPE_VOID) {
         *ARRAY_PUSH(list->items, list->count) = (struct variable){
-            .name = "$retval",
-            .type = type_inner(&function),
-            .storage = storage_whole((struct fetch){.base = FETCH_TEXT, .text = "$retval"})};
+            .name = "$retval", .type = type_inner(&function), .storage = storage_of_result()};
     }
     if (listing->shown->externs)
         variables_of_unit(site, NULL, list);
     return 0;
 }
 
-static int list_place(const struct listing *listing, struct target *target, struct place place,
-                      struct error *error)
+static int list_place(const struct vars_listing *listing, struct target *target,
+                      struct probe_place place, struct error *error)
 {
-    struct site site = {target, place, &target->arena};
+    struct probe_site site = {target, place, &target->arena};
     struct variable_list list = {0};
     const char **lines = NULL;
     size_t count = 0;
@@ -139,7 +133,8 @@ static bool btf_is_enough(struct target *target, const struct probe_spec *spec)
     return btf__find_by_name_kind(target->btf, spec->function, BTF_KIND_FUNC) > 0;
 }
 
-static int list_places(const struct listing *listing, struct target *target, struct error *error)
+static int list_places(const struct vars_listing *listing, struct target *target,
+                       struct error *error)
 {
     const struct probe_spec *spec = listing->spec;
     const struct target_symbol symbol = {.name = spec->function};
@@ -147,9 +142,9 @@ static int list_places(const struct listing *listing, struct target *target, str
     size_t listed = 0;
 
     if (btf_is_enough(target, spec) && !target->symbols_tried)
-        return list_place(listing, target,
-                          (struct place){.name = symbol.name, .symbol = &symbol, .at_entry = true},
-                          error);
+        return list_place(
+            listing, target,
+            (struct probe_place){.name = symbol.name, .symbol = &symbol, .at_entry = true}, error);
 
     int result = places_find(target, spec, listing->options, &places, error);
     struct target *module =
@@ -171,7 +166,7 @@ int report_variables(struct text *out, struct target *target, const char *point,
                      struct error *error)
 {
     struct probe_spec spec;
-    const struct listing listing = {out, &spec, options, shown};
+    const struct vars_listing listing = {out, &spec, options, shown};
     size_t before = out->length;
     int result = probe_spec_parse(&spec, point, error);
 

@@ -204,7 +204,7 @@ static int parse_names(struct probe_spec *spec, char **word, struct error *error
         return error_set(error, EINVAL,
                          "'%s' cannot name an event or a group: use up to %d letters, digits and "
                          "underscores, and no digit first",
-                         name, LONGEST_PROBE_NAME);
+                         name, MAX_EVENT_NAME);
     return 0;
 }
 

@@ -5,7 +5,7 @@
 #include "base/parse.h"
 #include "tracefs/probe/spec.h"
 
-/* What else comes along with text that is pasted from a page, or quoted once too often. */
+/* Refuses the arrows, quotes and invisible characters that pasted text brings along. */
 static int check_pasted(const char *text, struct error *error)
 {
     size_t length = strlen(text);

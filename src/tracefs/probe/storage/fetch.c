@@ -1,4 +1,4 @@
-/* Takes values apart, and spells them in the kernel's syntax. */
+/* Takes values apart, and formats them in the kernel's syntax. */
 #include <inttypes.h>
 
 #include "tracefs/probe/storage.h"
@@ -6,6 +6,16 @@
 struct storage storage_whole(struct fetch fetch)
 {
     return (struct storage){.pieces = {fetch}, .count = 1};
+}
+
+struct storage storage_of_result(void)
+{
+    return storage_whole((struct fetch){.base = FETCH_TEXT, .text = "$retval"});
+}
+
+struct storage storage_of_symbol(const struct target_symbol *symbol)
+{
+    return storage_whole((struct fetch){FETCH_FILE, .offset = symbol->address, .in_memory = true});
 }
 
 bool storage_is_available(const struct storage *storage)
@@ -43,7 +53,7 @@ struct fetch storage_part(const struct storage *storage, uint64_t offset, uint64
     return (struct fetch){0};
 }
 
-struct fetch fetch_follow(struct site *site, struct fetch pointer)
+struct fetch fetch_follow(struct probe_site *site, struct fetch pointer)
 {
     /* The kernel reads every pointer as 64 bits. */
     if (pointer.shift || (pointer.in_memory && site->target->machine == EM_386))
@@ -57,7 +67,7 @@ struct fetch fetch_follow(struct site *site, struct fetch pointer)
     return pointer;
 }
 
-static const char *format_global(struct site *site, uint64_t address)
+static const char *format_global(struct probe_site *site, uint64_t address)
 {
     struct target *target = site->target;
     uint64_t offset;
@@ -83,7 +93,7 @@ static const char *format_global(struct site *site, uint64_t address)
     return probe_printf(site->arena, "@%s+%" PRIu64, symbol->name, address - symbol->address);
 }
 
-const char *fetch_format(struct site *site, const struct fetch *fetch)
+const char *fetch_format(struct probe_site *site, const struct fetch *fetch)
 {
     int64_t offset = (int64_t)fetch->offset;
 

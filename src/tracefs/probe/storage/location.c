@@ -11,29 +11,29 @@ enum {
 };
 
 /* A value on the stack that is `in_memory` has yet to be loaded from there. */
-struct machine {
-    struct site *site;
+struct dwarf_stack {
+    struct probe_site *site;
     Dwarf_Attribute *attribute;
-    struct fetch stack[STACK_DEPTH];
+    struct fetch values[STACK_DEPTH];
     size_t depth;
     bool is_value; /* rather than the value's address */
     bool failed;
     int nesting;
 };
 
-static struct storage evaluate(struct site *site, Dwarf_Attribute *attribute, const Dwarf_Op *ops,
-                               size_t count, int nesting);
+static struct storage evaluate(struct probe_site *site, Dwarf_Attribute *attribute,
+                               const Dwarf_Op *ops, size_t count, int nesting);
 
-static void push(struct machine *machine, struct fetch value)
+static void push(struct dwarf_stack *stack, struct fetch value)
 {
-    machine->failed |= machine->depth == STACK_DEPTH || value.base == FETCH_NOTHING;
-    if (!machine->failed)
-        machine->stack[machine->depth++] = value;
+    stack->failed |= stack->depth == STACK_DEPTH || value.base == FETCH_NOTHING;
+    if (!stack->failed)
+        stack->values[stack->depth++] = value;
 }
 
-static struct fetch pop(struct machine *machine)
+static struct fetch pop(struct dwarf_stack *stack)
 {
-    return machine->depth ? machine->stack[--machine->depth] : (struct fetch){0};
+    return stack->depth ? stack->values[--stack->depth] : (struct fetch){0};
 }
 
 static struct fetch constant(uint64_t number)
@@ -41,7 +41,7 @@ static struct fetch constant(uint64_t number)
     return (struct fetch){.base = FETCH_CONSTANT, .offset = number};
 }
 
-static struct fetch in_register(struct site *site, uint64_t number, uint64_t offset)
+static struct fetch in_register(struct probe_site *site, uint64_t number, uint64_t offset)
 {
     const char *name = register_name(site->target->machine, number, site->arena);
 
@@ -49,7 +49,7 @@ static struct fetch in_register(struct site *site, uint64_t number, uint64_t off
         .base = name ? FETCH_TEXT : FETCH_NOTHING, .text = name, .offset = offset};
 }
 
-static struct fetch plus(struct site *site, struct fetch value, uint64_t amount)
+static struct fetch plus(struct probe_site *site, struct fetch value, uint64_t amount)
 {
     if (!amount)
         return value;
@@ -60,39 +60,39 @@ static struct fetch plus(struct site *site, struct fetch value, uint64_t amount)
 }
 
 /* What an expression leaves on the stack. */
-static struct fetch compute(struct machine *machine, Dwarf_Attribute *attribute,
+static struct fetch compute(struct dwarf_stack *stack, Dwarf_Attribute *attribute,
                             const Dwarf_Op *ops, size_t count)
 {
     struct fetch result =
-        evaluate(machine->site, attribute, ops, count, machine->nesting + 1).pieces[0];
+        evaluate(stack->site, attribute, ops, count, stack->nesting + 1).pieces[0];
 
     result.in_memory = false;
     return result;
 }
 
-static struct fetch canonical_frame_address(struct machine *machine)
+static struct fetch canonical_frame_address(struct dwarf_stack *stack)
 {
-    struct target *target = machine->site->target;
+    struct target *target = stack->site->target;
     Dwarf_CFI *tables[] = {target->frames, dwarf_getcfi(target->dwarf)};
     struct fetch result = {0};
     Dwarf_Op *ops;
     size_t count;
 
     for (size_t i = 0; i < ARRAY_SIZE(tables) && result.base == FETCH_NOTHING; i++) {
-        Dwarf_Frame *frame = frame_look_up(tables[i], machine->site->place.address);
+        Dwarf_Frame *frame = frame_look_up(tables[i], stack->site->place.address);
 
         if (!frame)
             continue;
         if (dwarf_frame_cfa(frame, &ops, &count) == 0)
-            result = compute(machine, NULL, ops, count);
+            result = compute(stack, NULL, ops, count);
         free(frame);
     }
     return result;
 }
 
-static struct fetch frame_base(struct machine *machine)
+static struct fetch frame_base(struct dwarf_stack *stack)
 {
-    struct place *place = &machine->site->place;
+    struct probe_place *place = &stack->site->place;
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
     size_t count;
@@ -100,30 +100,29 @@ static struct fetch frame_base(struct machine *machine)
     if (!place->has_function || !dwarf_attr(&place->function, DW_AT_frame_base, &attribute) ||
         dwarf_getlocation_addr(&attribute, place->address, &ops, &count, 1) != 1)
         return (struct fetch){0};
-    return compute(machine, &attribute, ops, count);
+    return compute(stack, &attribute, ops, count);
 }
 
 /* What a register held at the function's entry is known only there. */
-static struct fetch entry_value(struct machine *machine, const Dwarf_Op *op)
+static struct fetch entry_value(struct dwarf_stack *stack, const Dwarf_Op *op)
 {
-    const struct place *place = &machine->site->place;
+    const struct probe_place *place = &stack->site->place;
     Dwarf_Attribute inner;
     Dwarf_Op *ops;
     size_t count;
 
-    if (!place_is_call_target(place) ||
-        dwarf_getlocation_attr(machine->attribute, op, &inner) != 0 ||
+    if (!place_is_call_target(place) || dwarf_getlocation_attr(stack->attribute, op, &inner) != 0 ||
         dwarf_getlocation(&inner, &ops, &count) != 0)
         return (struct fetch){0};
-    return compute(machine, &inner, ops, count);
+    return compute(stack, &inner, ops, count);
 }
 
-static struct fetch file_address(struct machine *machine, const Dwarf_Op *op)
+static struct fetch file_address(struct dwarf_stack *stack, const Dwarf_Op *op)
 {
     Dwarf_Attribute indexed;
     Dwarf_Addr address = op->number;
 
-    if (op->atom != DW_OP_addr && (dwarf_getlocation_attr(machine->attribute, op, &indexed) != 0 ||
+    if (op->atom != DW_OP_addr && (dwarf_getlocation_attr(stack->attribute, op, &indexed) != 0 ||
                                    dwarf_formaddr(&indexed, &address) != 0))
         address = 0;
     /* The linker leaves what it dropped at 0. */
@@ -140,18 +139,18 @@ static struct fetch from_block(const Dwarf_Block *block)
     return constant(number);
 }
 
-static struct fetch add_or_subtract(struct machine *machine, bool subtract)
+static struct fetch add_or_subtract(struct dwarf_stack *stack, bool subtract)
 {
-    struct fetch right = pop(machine), left = pop(machine);
+    struct fetch right = pop(stack), left = pop(stack);
 
     if (right.base != FETCH_CONSTANT || right.in_memory)
         return (struct fetch){0};
-    return plus(machine->site, left, subtract ? -right.offset : right.offset);
+    return plus(stack->site, left, subtract ? -right.offset : right.offset);
 }
 
-static struct fetch operate(struct machine *machine, const Dwarf_Op *op)
+static struct fetch operate(struct dwarf_stack *stack, const Dwarf_Op *op)
 {
-    struct site *site = machine->site;
+    struct probe_site *site = stack->site;
     Dwarf_Block block;
 
     if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
@@ -161,7 +160,7 @@ static struct fetch operate(struct machine *machine, const Dwarf_Op *op)
     if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
         return in_register(site, op->atom - DW_OP_breg0, op->number);
     if ((op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31) || op->atom == DW_OP_regx) {
-        machine->is_value = true;
+        stack->is_value = true;
         return in_register(
             site, op->atom == DW_OP_regx ? op->number : (uint64_t)(op->atom - DW_OP_reg0), 0);
     }
@@ -169,29 +168,29 @@ static struct fetch operate(struct machine *machine, const Dwarf_Op *op)
     case DW_OP_bregx:
         return in_register(site, op->number, op->number2);
     case DW_OP_fbreg:
-        return plus(site, frame_base(machine), op->number);
+        return plus(site, frame_base(stack), op->number);
     case DW_OP_call_frame_cfa:
-        return canonical_frame_address(machine);
+        return canonical_frame_address(stack);
     case DW_OP_addr:
     case DW_OP_addrx:
     case DW_OP_GNU_addr_index:
-        return file_address(machine, op);
+        return file_address(stack, op);
     case DW_OP_plus_uconst:
-        return plus(site, pop(machine), op->number);
+        return plus(site, pop(stack), op->number);
     case DW_OP_plus:
     case DW_OP_minus:
-        return add_or_subtract(machine, op->atom == DW_OP_minus);
+        return add_or_subtract(stack, op->atom == DW_OP_minus);
     case DW_OP_deref:
-        return fetch_follow(site, pop(machine));
+        return fetch_follow(site, pop(stack));
     case DW_OP_entry_value:
     case DW_OP_GNU_entry_value:
-        return entry_value(machine, op);
+        return entry_value(stack, op);
     case DW_OP_stack_value:
-        machine->is_value = true;
-        return pop(machine);
+        stack->is_value = true;
+        return pop(stack);
     case DW_OP_implicit_value:
-        machine->is_value = true;
-        if (dwarf_getlocation_implicit_value(machine->attribute, op, &block) != 0)
+        stack->is_value = true;
+        if (dwarf_getlocation_implicit_value(stack->attribute, op, &block) != 0)
             return (struct fetch){0};
         return from_block(&block);
     default:
@@ -199,20 +198,20 @@ static struct fetch operate(struct machine *machine, const Dwarf_Op *op)
     }
 }
 
-static void end_piece(struct machine *machine, struct storage *storage, uint64_t size)
+static void end_piece(struct dwarf_stack *stack, struct storage *storage, uint64_t size)
 {
-    struct fetch top = machine->failed ? (struct fetch){0} : pop(machine);
+    struct fetch top = stack->failed ? (struct fetch){0} : pop(stack);
 
-    storage->pieces[storage->count] = machine->is_value ? top : fetch_follow(machine->site, top);
+    storage->pieces[storage->count] = stack->is_value ? top : fetch_follow(stack->site, top);
     storage->sizes[storage->count++] = size;
-    machine->depth = 0;
-    machine->is_value = machine->failed = false;
+    stack->depth = 0;
+    stack->is_value = stack->failed = false;
 }
 
-static struct storage evaluate(struct site *site, Dwarf_Attribute *attribute, const Dwarf_Op *ops,
-                               size_t count, int nesting)
+static struct storage evaluate(struct probe_site *site, Dwarf_Attribute *attribute,
+                               const Dwarf_Op *ops, size_t count, int nesting)
 {
-    struct machine machine = {.site = site, .attribute = attribute, .nesting = nesting};
+    struct dwarf_stack stack = {.site = site, .attribute = attribute, .nesting = nesting};
     struct storage storage = {0};
 
     if (nesting > DEEPEST_EXPRESSION)
@@ -221,12 +220,12 @@ static struct storage evaluate(struct site *site, Dwarf_Attribute *attribute, co
         if (ops[i].atom == DW_OP_bit_piece || (ops[i].atom == DW_OP_piece && !ops[i].number))
             return storage;
         if (ops[i].atom == DW_OP_piece)
-            end_piece(&machine, &storage, ops[i].number);
-        else if (!machine.failed)
-            push(&machine, operate(&machine, &ops[i]));
+            end_piece(&stack, &storage, ops[i].number);
+        else if (!stack.failed)
+            push(&stack, operate(&stack, &ops[i]));
     }
     if (!storage.count)
-        end_piece(&machine, &storage, 0);
+        end_piece(&stack, &storage, 0);
     return storage;
 }
 
@@ -242,7 +241,7 @@ static struct storage from_constant(Dwarf_Attribute *attribute)
     return (struct storage){0};
 }
 
-struct storage storage_of_die(struct site *site, Dwarf_Die *variable)
+struct storage storage_of_die(struct probe_site *site, Dwarf_Die *variable)
 {
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;

@@ -55,10 +55,10 @@ static uint64_t next_view(struct views *views)
     return view;
 }
 
-bool location_at(struct site *site, Dwarf_Die *variable, Dwarf_Attribute *list, Dwarf_Op **ops,
-                 size_t *count)
+bool location_at(struct probe_site *site, Dwarf_Die *variable, Dwarf_Attribute *list,
+                 Dwarf_Op **ops, size_t *count)
 {
-    const struct place *place = &site->place;
+    const struct probe_place *place = &site->place;
     struct views views = place->has_view ? find_views(site->target, variable) : (struct views){0};
     /* At an entry, a parameter's first value is meant, even if its range is empty. */
     bool first = place->at_entry && dwarf_tag(variable) == DW_TAG_formal_parameter && !views.at;

@@ -85,79 +85,80 @@ static bool is_all_integers(struct type type, int *budget)
 }
 
 /* What the parameters so far have taken. */
-struct passing {
-    struct site *site;
+struct call_layout {
+    struct probe_site *site;
     unsigned registers, floats;
     uint64_t stack;
     bool stack_unsure; /* a large struct there may need more alignment than its type tells */
     bool lost;         /* one was passed in a way that is not modelled here */
 };
 
-static struct fetch next_register(struct passing *passing)
+static struct fetch next_register(struct call_layout *call)
 {
     return (struct fetch){.base = FETCH_TEXT,
-                          .text = register_of_argument(passing->site->target->machine,
-                                                       passing->registers++, passing->site->arena)};
+                          .text = register_of_argument(call->site->target->machine,
+                                                       call->registers++, call->site->arena)};
 }
 
-static struct storage next_slot(struct passing *passing, uint64_t words)
+static struct storage next_slot(struct call_layout *call, uint64_t words)
 {
     struct fetch slot = {
-        .base = FETCH_TEXT, .text = "%sp", .offset = passing->stack, .in_memory = true};
+        .base = FETCH_TEXT, .text = "%sp", .offset = call->stack, .in_memory = true};
 
-    passing->stack += words * WORD;
+    call->stack += words * WORD;
     return storage_whole(slot);
 }
 
-static struct storage pass(struct passing *passing, struct type type)
+static struct storage pass(struct call_layout *call, struct type type)
 {
-    bool arm = passing->site->target->machine == EM_AARCH64;
+    bool arm = call->site->target->machine == EM_AARCH64;
     uint64_t words = (type.size + WORD - 1) / WORD;
     struct storage storage = {0};
     int budget = 4 * DEEPEST_NESTING;
 
-    if (type.kind == TYPE_FLOAT && words == 1 && passing->floats++ < 8)
+    if (type.kind == TYPE_FLOAT && words == 1 && call->floats++ < 8)
         return storage;
     if (!arm && words > 2 && type_is_record(&type) && (type.btf || unit_is_c(&type.die))) {
-        bool first = passing->stack == WORD;
+        bool first = call->stack == WORD;
 
-        passing->stack_unsure = true;
-        return first ? next_slot(passing, words) : storage;
+        call->stack_unsure = true;
+        return first ? next_slot(call, words) : storage;
     }
-    passing->lost |=
+    call->lost |=
         words > 2 || (words == 2 && !type_is_record(&type)) || !is_all_integers(type, &budget);
-    if (passing->lost)
+    if (call->lost)
         return storage;
-    if (passing->registers + words <= (arm ? 8U : 6U)) {
+    if (call->registers + words <= (arm ? 8U : 6U)) {
         for (; storage.count < words; storage.count++) {
-            storage.pieces[storage.count] = next_register(passing);
+            storage.pieces[storage.count] = next_register(call);
             storage.sizes[storage.count] = WORD;
         }
         return storage;
     }
-    passing->registers = arm ? 8 : passing->registers;
-    return passing->stack_unsure ? storage : next_slot(passing, words);
+    call->registers = arm ? 8 : call->registers;
+    return call->stack_unsure ? storage : next_slot(call, words);
 }
 
-struct storage storage_of_parameter(struct site *site, const struct type *function, size_t index)
+struct storage storage_of_parameter(struct probe_site *site, const struct type *function,
+                                    size_t index)
 {
     bool amd64 = site->target->machine == EM_X86_64;
-    struct passing passing = {.site = site, .stack = amd64 ? WORD : 0};
+    struct call_layout call = {.site = site, .stack = amd64 ? WORD : 0};
     struct type result = type_plain(type_inner(function));
     struct storage storage = {0};
     size_t count;
     struct member *parameters = type_members(function, &count);
 
-    passing.lost = index >= count || (!amd64 && site->target->machine != EM_AARCH64);
+    call.lost = index >= count || (!amd64 && site->target->machine != EM_AARCH64);
     if (amd64 && type_is_record(&result)) {
         int budget = 4 * DEEPEST_NESTING;
 
         /* A large result goes through a hidden first parameter. */
-        passing.registers = result.size > 2 * WORD;
-        passing.lost |= !passing.registers && !is_all_integers(result, &budget);
+        call.registers = result.size > 2 * WORD;
+        call.lost |= !call.registers && !is_all_integers(result, &budget);
     }
-    for (size_t i = 0; i <= index && !passing.lost; i++)
-        storage = pass(&passing, type_plain(parameters[i].type));
+    for (size_t i = 0; i <= index && !call.lost; i++)
+        storage = pass(&call, type_plain(parameters[i].type));
     free(parameters);
-    return passing.lost ? (struct storage){0} : storage;
+    return call.lost ? (struct storage){0} : storage;
 }

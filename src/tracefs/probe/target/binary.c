@@ -35,12 +35,12 @@ static bool is_one_file(const glob_t *found)
 /* "libc" stands for libc.so.6. Plain libc.so is a linker script. */
 static const char *find_versioned_library(struct target *target, const char *name)
 {
-    char *folders = probe_strdup(&target->arena, LIBRARY_PATH);
+    char *dirs = probe_strdup(&target->arena, LIBRARY_PATH);
     const char *path = NULL;
 
-    while (folders && !path && !strpbrk(name, "/*?[")) {
+    while (dirs && !path && !strpbrk(name, "/*?[")) {
         const char *pattern =
-            probe_printf(&target->arena, "%s/%s.so.[0-9]*", strsep(&folders, ":"), name);
+            probe_printf(&target->arena, "%s/%s.so.[0-9]*", strsep(&dirs, ":"), name);
         glob_t found;
 
         if (glob(pattern, 0, NULL, &found) == 0 && is_one_file(&found))
@@ -53,13 +53,13 @@ static const char *find_versioned_library(struct target *target, const char *nam
 const char *target_find_binary(struct target *target, const char *name)
 {
     const char *commands = getenv("PATH");
-    char *folders =
+    char *dirs =
         probe_printf(&target->arena, ".:%s:" LIBRARY_PATH, commands ? commands : "/usr/bin");
 
     if (target->options.symfs && *name == '/' && !is_file(name))
         return probe_printf(&target->arena, "%s%s", target->options.symfs, name);
-    while (folders && !strchr(name, '/')) {
-        const char *path = probe_printf(&target->arena, "%s/%s", strsep(&folders, ":"), name);
+    while (dirs && !strchr(name, '/')) {
+        const char *path = probe_printf(&target->arena, "%s/%s", strsep(&dirs, ":"), name);
 
         if (is_file(path))
             return path;

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "tracefs/probe/units.h"
 
-struct walk {
+struct die_walk {
     struct instance *instances;
     size_t count;
     Dwarf_Die *later; /* what may hold functions, met inside a function */
@@ -33,14 +33,14 @@ bool instance_entry(Dwarf_Die *die, uint64_t *address)
     return dwarf_entrypc(die, address) == 0 || dwarf_ranges(die, 0, &base, address, &end) > 0;
 }
 
-static bool is_container(const struct walk *walk, int tag)
+static bool is_container(const struct die_walk *walk, int tag)
 {
     return tag == DW_TAG_namespace || tag == DW_TAG_module ||
            (walk->types_hold_code &&
             (tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type));
 }
 
-static void walk_body(struct walk *walk, Dwarf_Die *parent, size_t outer, int depth)
+static void walk_body(struct die_walk *walk, Dwarf_Die *parent, size_t outer, int depth)
 {
     Dwarf_Die child;
     uint64_t entry;
@@ -60,7 +60,7 @@ static void walk_body(struct walk *walk, Dwarf_Die *parent, size_t outer, int de
 
 struct instance *unit_instances(Dwarf_Die *unit, size_t *count)
 {
-    struct walk walk = {.types_hold_code = !unit_is_c(unit)};
+    struct die_walk walk = {.types_hold_code = !unit_is_c(unit)};
 
     walk_body(&walk, unit, SIZE_MAX, 0);
     for (size_t i = 0; i < walk.later_count; i++) {
@@ -136,15 +136,20 @@ bool source_paths_match(const char *a, const char *b)
     return strcmp(end, shorter) == 0 && (end == longer || end[-1] == '/' || *end == '/');
 }
 
-const char *source_path_within_build(Dwarf_Die *die, const char *path)
+const char *die_build_dir(Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     Dwarf_Die unit;
-    const char *folder = dwarf_diecu(die, &unit, NULL, NULL)
-                             ? dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute))
-                             : NULL;
 
-    if (folder && starts_with(path, folder) && path[strlen(folder)] == '/')
-        path += strlen(folder) + 1;
+    return dwarf_formstring(
+        dwarf_attr(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_comp_dir, &attribute));
+}
+
+const char *source_path_within_build(Dwarf_Die *die, const char *path)
+{
+    const char *dir = die_build_dir(die);
+
+    if (dir && starts_with(path, dir) && path[strlen(dir)] == '/')
+        path += strlen(dir) + 1;
     return after_dots(path);
 }

@@ -53,11 +53,11 @@ static const char *dpkg_owner(const char *path, struct arena *arena)
 
 static const char *user_advice(struct target *target, enum distribution distribution)
 {
-    static const char *const system_folders[] = {"/usr/", "/lib", "/bin/", "/sbin/"};
+    static const char *const system_dirs[] = {"/usr/", "/lib", "/bin/", "/sbin/"};
     bool packaged = false;
 
-    for (size_t i = 0; i < ARRAY_SIZE(system_folders); i++)
-        packaged |= starts_with(target->name, system_folders[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(system_dirs); i++)
+        packaged |= starts_with(target->name, system_dirs[i]);
 
     const char *owner = packaged ? dpkg_owner(target->name, &target->arena) : NULL;
 

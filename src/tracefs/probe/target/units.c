@@ -36,7 +36,8 @@ static const Elf_Data *plain_section(const struct target *target, const char *na
     return elf_file_section_data(file, name);
 }
 
-/* A linker may keep a string as the end of another. A file's name may have a folder before it. */
+/* A linker may keep a string as the end of another. A file's name may have a directory before it.
+ */
 static bool find_copies(struct needles *needles, const Elf_Data *strings, const char *name,
                         bool is_file)
 {
@@ -57,7 +58,7 @@ static bool find_copies(struct needles *needles, const Elf_Data *strings, const 
     return true;
 }
 
-/* Several times faster than memmem(), which stops at each byte that might begin a match. */
+/* This is several times faster than memmem(), which stops at each possible first byte. */
 static bool holds_offset(const uint8_t *bytes, size_t length, uint32_t offset)
 {
     typedef uint32_t words __attribute__((vector_size(16), aligned(1), may_alias));

@@ -10,14 +10,14 @@
 #include "tracefs/probe/type.h"
 #include "tracefs/probe/units.h"
 
-struct search {
+struct type_search {
     const char *name;
     struct type found;
     struct type other; /* of the right name, but no definition of a struct */
     struct suggestions nearest;
 };
 
-static bool consider(struct search *search, struct type type)
+static bool consider(struct type_search *search, struct type type)
 {
     struct type plain = type_plain(type);
 
@@ -30,7 +30,7 @@ static bool consider(struct search *search, struct type type)
     return true;
 }
 
-static bool search_btf(struct search *search, const struct btf *btf)
+static bool search_btf(struct type_search *search, const struct btf *btf)
 {
     /* From the end, so that a module's own types come first. */
     for (uint32_t id = btf ? btf__type_cnt(btf) : 0; id-- > 1;) {
@@ -48,7 +48,8 @@ static bool search_btf(struct search *search, const struct btf *btf)
 }
 
 /* `wanted` is what remains of a name such as "app::parser" inside the scope. */
-static bool search_scope(struct search *search, Dwarf_Die *scope, const char *wanted, int depth)
+static bool search_scope(struct type_search *search, Dwarf_Die *scope, const char *wanted,
+                         int depth)
 {
     Dwarf_Die child;
 
@@ -78,7 +79,7 @@ static bool search_scope(struct search *search, Dwarf_Die *scope, const char *wa
     return false;
 }
 
-static bool search_dwarf(struct search *search, struct target *target)
+static bool search_dwarf(struct type_search *search, struct target *target)
 {
     struct unit_list units = units_with_name(target, search->name);
     bool found = false;
@@ -113,7 +114,7 @@ int type_find_record(struct target *target, const char *name, struct type *type,
                      struct error *error)
 {
     char *bare = probe_strdup(&target->arena, without_keyword(name));
-    struct search search = {.name = bare, .nearest.wanted = bare};
+    struct type_search search = {.name = bare, .nearest.wanted = bare};
     bool btf_first = target->kind != TARGET_USER && !target->file;
 
     if (check_typography(name, error) < 0)
@@ -137,4 +138,14 @@ int type_find_record(struct target *target, const char *name, struct type *type,
     suggestions_append(&search.nearest, error);
     target_mention_split_dwarf(target, error);
     return -ENOENT;
+}
+
+struct type type_complete(struct target *target, struct type type)
+{
+    struct error ignored;
+
+    type = type_plain(type);
+    if (type.is_declaration && type.name)
+        type_find_record(target, type.name, &type, &ignored);
+    return type;
 }

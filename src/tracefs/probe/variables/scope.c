@@ -22,12 +22,12 @@ const struct variable *variables_named(const struct variable_list *list, const c
 }
 
 /* The compiler's copies of a function take other parameters than its source says. */
-static bool is_clone(const struct place *place)
+static bool is_clone(const struct probe_place *place)
 {
     return place->symbol && place->symbol->name[name_base_length(place->symbol->name)];
 }
 
-static bool btf_function(struct site *site, struct type *function)
+static bool btf_function(struct probe_site *site, struct type *function)
 {
     const struct btf *btf = site->target->kind == TARGET_USER ? NULL : target_btf(site->target);
     const char *name = site->place.symbol ? site->place.symbol->name : site->place.name;
@@ -40,12 +40,12 @@ static bool btf_function(struct site *site, struct type *function)
 }
 
 /* BTF has one function of each name, and does not say which. */
-static bool is_ambiguous(const struct site *site)
+static bool is_ambiguous(const struct probe_site *site)
 {
     return site->place.symbol && !target_symbol_is_unique(site->target, site->place.symbol);
 }
 
-bool site_function_type(struct site *site, struct type *function)
+bool site_function_type(struct probe_site *site, struct type *function)
 {
     Dwarf_Die die = site->place.function;
 
@@ -56,7 +56,7 @@ bool site_function_type(struct site *site, struct type *function)
     return function->kind == TYPE_FUNCTION;
 }
 
-static struct storage by_convention(struct site *site, const char *name)
+static struct storage by_convention(struct probe_site *site, const char *name)
 {
     struct storage storage = {0};
     struct type function;
@@ -78,7 +78,7 @@ static struct storage by_convention(struct site *site, const char *name)
     return storage;
 }
 
-void site_settle(struct site *site)
+void site_settle(struct probe_site *site)
 {
     Dwarf_Die child;
 
@@ -98,20 +98,17 @@ void site_settle(struct site *site)
     }
 }
 
-static struct storage at_symbol(struct site *site, Dwarf_Die *die)
+static struct storage at_symbol(struct probe_site *site, Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
     const struct target_symbol *symbol =
         target_symbol_named(site->target, name ? name : dwarf_diename(die));
 
-    if (!symbol || !symbol->is_global)
-        return (struct storage){0};
-    return storage_whole(
-        (struct fetch){.base = FETCH_FILE, .offset = symbol->address, .in_memory = true});
+    return symbol && symbol->is_global ? storage_of_symbol(symbol) : (struct storage){0};
 }
 
-static void add_die(struct site *site, Dwarf_Die *die, struct variable_list *list)
+static void add_die(struct probe_site *site, Dwarf_Die *die, struct variable_list *list)
 {
     int tag = dwarf_tag(die);
     const char *name =
@@ -138,7 +135,8 @@ static void add_die(struct site *site, Dwarf_Die *die, struct variable_list *lis
     *ARRAY_PUSH(list->items, list->count) = variable;
 }
 
-static void add_block(struct site *site, Dwarf_Die *block, struct variable_list *list, int depth)
+static void add_block(struct probe_site *site, Dwarf_Die *block, struct variable_list *list,
+                      int depth)
 {
     Dwarf_Die child, origin;
     uint64_t entry;
@@ -156,7 +154,7 @@ static void add_block(struct site *site, Dwarf_Die *block, struct variable_list 
             add_die(site, &child, list);
 }
 
-static int add_from_btf(struct site *site, struct variable_list *list, struct error *error)
+static int add_from_btf(struct probe_site *site, struct variable_list *list, struct error *error)
 {
     struct type function;
     size_t count;
@@ -188,7 +186,7 @@ static int add_from_btf(struct site *site, struct variable_list *list, struct er
     return 0;
 }
 
-int variables_of_scope(struct site *site, struct variable_list *list, struct error *error)
+int variables_of_scope(struct probe_site *site, struct variable_list *list, struct error *error)
 {
     if (!site->place.has_function)
         return add_from_btf(site, list, error);
@@ -204,7 +202,7 @@ static bool is_wanted(Dwarf_Die *die, const char *wanted)
     return name && (!wanted || strcmp(name, wanted) == 0);
 }
 
-static void add_globals(struct site *site, Dwarf_Die *parent, const char *name,
+static void add_globals(struct probe_site *site, Dwarf_Die *parent, const char *name,
                         struct variable_list *list, int depth)
 {
     Dwarf_Die child;
@@ -225,7 +223,7 @@ static void add_globals(struct site *site, Dwarf_Die *parent, const char *name,
     }
 }
 
-void variables_of_unit(struct site *site, const char *name, struct variable_list *list)
+void variables_of_unit(struct probe_site *site, const char *name, struct variable_list *list)
 {
     Dwarf_Die unit;
 
@@ -233,7 +231,7 @@ void variables_of_unit(struct site *site, const char *name, struct variable_list
         add_globals(site, &unit, name, list, 0);
 }
 
-bool variable_is_available(struct site *site, const struct variable *variable)
+bool variable_is_available(struct probe_site *site, const struct variable *variable)
 {
     struct type type = type_plain(variable->type);
     struct fetch fetch = storage_part(&variable->storage, 0, type.size);

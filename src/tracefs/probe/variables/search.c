@@ -1,4 +1,4 @@
-/* Finds one variable by its name, and explains why it cannot be had. */
+/* Finds one variable by its name, and explains why it cannot be fetched. */
 #include <dwarf.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -22,8 +22,8 @@ static int compare_lines(const void *a, const void *b)
     return ((const struct line_state *)a)->line - ((const struct line_state *)b)->line;
 }
 
-/* One entry for each line of the site's function. It is available if it is at any of its places. */
-static struct line_state *survey(struct site *site, const char *name, size_t *count)
+/* One entry for each line of the site's function, available if the variable is at any place. */
+static struct line_state *survey(struct probe_site *site, const char *name, size_t *count)
 {
     struct place_list places = {0};
     struct line_state *states = NULL;
@@ -32,7 +32,7 @@ static struct line_state *survey(struct site *site, const char *name, size_t *co
     *count = 0;
     places_of_scope(&site->place, &places);
     for (size_t i = 0; i < places.count; i++) {
-        struct site there = {site->target, places.items[i], site->arena};
+        struct probe_site there = {site->target, places.items[i], site->arena};
         struct variable_list list = {0};
         int line = there.place.line - there.place.first_line;
         size_t at = 0;
@@ -56,7 +56,7 @@ static struct line_state *survey(struct site *site, const char *name, size_t *co
 }
 
 /* Returns whether the function has a variable of this name at all. */
-static bool append_availability(struct site *site, const char *name, struct error *error)
+static bool append_availability(struct probe_site *site, const char *name, struct error *error)
 {
     size_t count = 0, runs = 0;
     struct line_state *states = survey(site, name, &count);
@@ -83,9 +83,9 @@ static bool append_availability(struct site *site, const char *name, struct erro
     return declared;
 }
 
-static const char *where(struct site *site)
+static const char *where(struct probe_site *site)
 {
-    const struct place *place = &site->place;
+    const struct probe_place *place = &site->place;
 
     if (!place->line)
         return place_label(place, site->arena);
@@ -93,7 +93,8 @@ static const char *where(struct site *site)
                         place->line - place->first_line, place_label(place, site->arena));
 }
 
-static int explain_unavailable(struct site *site, struct variable *variable, struct error *error)
+static int explain_unavailable(struct probe_site *site, struct variable *variable,
+                               struct error *error)
 {
     const char *state = "is optimised out";
 
@@ -113,7 +114,7 @@ static int explain_unavailable(struct site *site, struct variable *variable, str
 }
 
 /* A global that the site's own source file does not declare. */
-static bool find_elsewhere(struct site *site, const char *name, struct variable *variable)
+static bool find_elsewhere(struct probe_site *site, const char *name, struct variable *variable)
 {
     const struct target_symbol *symbol = target_symbol_named(site->target, name);
 
@@ -125,8 +126,7 @@ static bool find_elsewhere(struct site *site, const char *name, struct variable 
     Dwarf_Die child;
 
     *variable = (struct variable){.name = symbol->name, .type = {.kind = TYPE_OTHER}};
-    variable->storage = storage_whole(
-        (struct fetch){.base = FETCH_FILE, .offset = symbol->address, .in_memory = true});
+    variable->storage = storage_of_symbol(symbol);
     for (size_t i = 0; i < units.count && variable->type.kind == TYPE_OTHER; i++)
         FOR_EACH_CHILD(&child, &units.dies[i])
             if (dwarf_tag(&child) == DW_TAG_variable && dwarf_diename(&child) &&
@@ -137,7 +137,7 @@ static bool find_elsewhere(struct site *site, const char *name, struct variable 
     return true;
 }
 
-static int explain_unknown(struct site *site, const char *name, struct variable_list *known,
+static int explain_unknown(struct probe_site *site, const char *name, struct variable_list *known,
                            struct error *error)
 {
     struct suggestions nearest = {.wanted = name};
@@ -159,7 +159,7 @@ static int explain_unknown(struct site *site, const char *name, struct variable_
     return -ENOENT;
 }
 
-int variable_find(struct site *site, const char *name, struct variable *variable,
+int variable_find(struct probe_site *site, const char *name, struct variable *variable,
                   struct error *error)
 {
     struct variable_list list = {0};

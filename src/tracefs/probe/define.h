@@ -8,6 +8,6 @@ int define_places(struct target *target, const struct probe_spec *spec,
                   const struct place_list *places, const struct resolve_options *options,
                   struct probe_definitions *list, struct error *error);
 
-/* Before any number is added. `place` serves only where the spec does not say the name. */
-const char *define_event_name(const struct probe_spec *spec, const struct place *place,
+/* The event's name, without _1 or _2. `place` is used only if the spec does not give a name. */
+const char *define_event_name(const struct probe_spec *spec, const struct probe_place *place,
                               struct arena *arena);

@@ -4,19 +4,15 @@
 #include <stdlib.h>
 
 #include "base/suggest.h"
-#include "tracefs/probe/object.h"
+#include "tracefs/probe/lvalue.h"
 #include "tracefs/probe/units.h"
 
-static const char *brief_name(struct site *site, struct type type)
+static const char *brief_name(struct probe_site *site, struct type type)
 {
     struct text text = {0};
 
     type_add_brief_name(&text, type);
-
-    const char *name = probe_strdup(site->arena, text_string(&text));
-
-    text_free(&text);
-    return name;
+    return probe_take(site->arena, &text);
 }
 
 /* Looks into anonymous members and base classes too. `budget` bounds the walk. */
@@ -44,62 +40,51 @@ static bool find_member(const struct type *record, struct suggestions *nearest,
     return has;
 }
 
-/* A source file may know a struct only by name. */
-static struct type complete(struct site *site, struct type type)
+void lvalue_dereference(struct probe_site *site, struct lvalue *lvalue)
 {
-    struct error ignored;
-
-    type = type_plain(type);
-    if (type.is_declaration && type.name)
-        type_find_record(site->target, type.name, &type, &ignored);
-    return type;
-}
-
-void object_dereference(struct site *site, struct object *object)
-{
-    struct type pointer = type_plain(object->type);
+    struct type pointer = type_plain(lvalue->type);
     struct fetch fetch =
-        fetch_follow(site, storage_part(&object->storage, object->offset, pointer.size));
+        fetch_follow(site, storage_part(&lvalue->storage, lvalue->offset, pointer.size));
 
-    object->type = type_inner(&pointer);
-    object->user_memory |= object->type.is_user_memory;
-    fetch.user_memory = object->user_memory && site->target->kind != TARGET_USER;
-    object->storage = storage_whole(fetch);
-    object->offset = 0;
+    lvalue->type = type_inner(&pointer);
+    lvalue->user_memory |= lvalue->type.is_user_memory;
+    fetch.user_memory = lvalue->user_memory && site->target->kind != TARGET_USER;
+    lvalue->storage = storage_whole(fetch);
+    lvalue->offset = 0;
 }
 
-static int follow_index(struct site *site, struct object *object, int64_t index, const char *path,
-                        struct error *error)
+static int follow_index(struct probe_site *site, struct lvalue *lvalue, int64_t index,
+                        const char *path, struct error *error)
 {
-    struct type type = type_plain(object->type);
+    struct type type = type_plain(lvalue->type);
 
     if (type.kind == TYPE_POINTER)
-        object_dereference(site, object);
+        lvalue_dereference(site, lvalue);
     else if (type.kind == TYPE_ARRAY)
-        object->type = type_inner(&type);
+        lvalue->type = type_inner(&type);
     else
         return error_set(error, EINVAL, "'%s' is %s, not an array or a pointer", path,
-                         brief_name(site, object->type));
+                         brief_name(site, lvalue->type));
     /* Old code ends a struct with an array of one, to mean any number. */
     if (type.count > 1 && (uint64_t)index >= type.count)
         return error_set(error, ERANGE,
                          "'%s' has %" PRIu64 " elements, so there is no [%" PRId64 "]", path,
                          type.count, index);
 
-    uint64_t size = type_size(complete(site, object->type));
+    uint64_t size = type_size(type_complete(site->target, lvalue->type));
 
     if (!size)
         return error_set(error, EINVAL,
                          "'%s' points to %s, whose size is unknown; read it as +OFFSET(%%REGISTER)",
-                         path, brief_name(site, object->type));
-    object->offset += (uint64_t)index * size;
+                         path, brief_name(site, lvalue->type));
+    lvalue->offset += (uint64_t)index * size;
     return 0;
 }
 
-static int follow_member(struct site *site, struct object *object, const struct access_step *step,
-                         const char *path, struct error *error)
+static int follow_member(struct probe_site *site, struct lvalue *lvalue,
+                         const struct access_step *step, const char *path, struct error *error)
 {
-    struct type type = type_plain(object->type), before = object->type;
+    struct type type = type_plain(lvalue->type), before = lvalue->type;
     struct suggestions nearest = {.wanted = step->member};
     struct member member = {0};
     int budget = 16 * DEEPEST_NESTING;
@@ -111,36 +96,36 @@ static int follow_member(struct site *site, struct object *object, const struct 
         return error_set(error, EINVAL, "'%s' is not a pointer; write %s.%s", path, path,
                          step->member);
     if (type.kind == TYPE_POINTER)
-        object_dereference(site, object);
+        lvalue_dereference(site, lvalue);
     else if (type.kind == TYPE_ARRAY && step->arrow)
-        object->type = type_inner(&type);
-    type = complete(site, object->type);
+        lvalue->type = type_inner(&type);
+    type = type_complete(site->target, lvalue->type);
     if (!type_is_record(&type) || type.is_declaration)
         return error_set(error, EINVAL, "'%s' is %s, which has no known members", path,
                          brief_name(site, before));
     if (!find_member(&type, &nearest, &member, &budget)) {
-        error_format(error, EINVAL, "%s has no member '%s'", brief_name(site, object->type),
+        error_format(error, EINVAL, "%s has no member '%s'", brief_name(site, lvalue->type),
                      step->member);
         suggestions_append(&nearest, error);
         if (!nearest.count)
             error_append(error, "; 'weft probe --layout' lists its members");
         return -EINVAL;
     }
-    object->type = member.type;
-    object->offset += member.bit_offset / 8;
-    object->bit_size = member.bit_size;
-    object->bit_shift = member.bit_offset % 8;
+    lvalue->type = member.type;
+    lvalue->offset += member.bit_offset / 8;
+    lvalue->bit_size = member.bit_size;
+    lvalue->bit_shift = member.bit_offset % 8;
     return 0;
 }
 
-int object_follow(struct site *site, struct object *object, const struct argument_spec *argument,
-                  struct error *error)
+int lvalue_follow(struct probe_site *site, struct lvalue *lvalue,
+                  const struct argument_spec *argument, struct error *error)
 {
     const char *path = argument->variable;
 
     for (const struct access_step *step = argument->steps; step; step = step->next) {
-        if ((step->member ? follow_member(site, object, step, path, error)
-                          : follow_index(site, object, step->index, path, error)) < 0)
+        if ((step->member ? follow_member(site, lvalue, step, path, error)
+                          : follow_index(site, lvalue, step->index, path, error)) < 0)
             return error_result(error);
         path = step->member ? probe_printf(site->arena, "%s%s%s", path, step->arrow ? "->" : ".",
                                            step->member)

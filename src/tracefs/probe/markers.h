@@ -12,4 +12,4 @@ int markers_resolve(struct target *target, const struct probe_spec *spec,
 void markers_list(struct target *target, const char ***names, size_t *count);
 
 /* One operand of a marker, such as "-4@8(%rbp)". The fetch is NULL if the kernel has no way. */
-const char *marker_operand_fetch(struct site *site, const char *operand, const char **type);
+const char *marker_operand_fetch(struct probe_site *site, const char *operand, const char **type);

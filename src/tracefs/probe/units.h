@@ -14,7 +14,7 @@ struct unit_list units_with_name(struct target *target, const char *name);
 /* The same for a source file. */
 struct unit_list units_with_file(struct target *target, const char *file);
 bool unit_at(struct target *target, uint64_t address, Dwarf_Die *unit);
-/* Adds a unit unless it is there. */
+/* Adds a unit unless the list has it. */
 void unit_list_add(struct unit_list *list, Dwarf_Die unit);
 
 bool unit_is_c(Dwarf_Die *die);
@@ -22,7 +22,7 @@ bool unit_is_c(Dwarf_Die *die);
 /* The code of a function: on its own, or as one copy inlined into another. */
 struct instance {
     Dwarf_Die die;
-    size_t outer; /* the place in the array of the function that holds it, which may be its own */
+    size_t outer; /* the index of the function that holds it; its own unless it is inlined */
 };
 
 /* Each function comes just before what is inlined into it. Free the result. */
@@ -35,7 +35,10 @@ const char *die_file(Dwarf_Die *die, unsigned attribute);
 int die_number(Dwarf_Die *die, unsigned attribute);
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *result);
 
-/* A source path without the folder in which its unit was compiled. */
+/* The directory in which the DIE's unit was compiled, or NULL. */
+const char *die_build_dir(Dwarf_Die *die);
+
+/* A source path without the directory in which its unit was compiled. */
 const char *source_path_within_build(Dwarf_Die *die, const char *path);
 
 /* Whether either path is the end of the other. */

@@ -19,21 +19,21 @@ struct variable_list {
 };
 
 /* Moves a site at a function's entry past the prologue, if its parameters cannot be read before. */
-void site_settle(struct site *site);
+void site_settle(struct probe_site *site);
 
 /* Adds parameters and locals, available or not. Fails if nothing describes the function. */
-int variables_of_scope(struct site *site, struct variable_list *list, struct error *error);
+int variables_of_scope(struct probe_site *site, struct variable_list *list, struct error *error);
 /* Adds those outside any function that the site's source file knows; with `name`, only that. */
-void variables_of_unit(struct site *site, const char *name, struct variable_list *list);
+void variables_of_unit(struct probe_site *site, const char *name, struct variable_list *list);
 
 const struct variable *variables_named(const struct variable_list *list, const char *name);
 
 /* A local or a global. If it is not available, the error says where it is. */
-int variable_find(struct site *site, const char *name, struct variable *variable,
+int variable_find(struct probe_site *site, const char *name, struct variable *variable,
                   struct error *error);
 
 /* Whether the kernel can fetch it, a member of it, or what it points to. */
-bool variable_is_available(struct site *site, const struct variable *variable);
+bool variable_is_available(struct probe_site *site, const struct variable *variable);
 
 /* The type of the site's function, if it is known. */
-bool site_function_type(struct site *site, struct type *function);
+bool site_function_type(struct probe_site *site, struct type *function);

@@ -15,7 +15,7 @@ enum type_kind {
     TYPE_UNION,
     TYPE_FUNCTION,
     TYPE_OTHER,
-    /* These stand for their inner type. */
+    /* The kinds from here on stand for their inner type. */
     TYPE_TYPEDEF,
     TYPE_QUALIFIER, /* its name is "const" or "volatile", or NULL */
 };
@@ -32,7 +32,7 @@ struct type {
     const struct btf *btf; /* NULL for DWARF */
     uint32_t id;
     Dwarf_Die die;
-    unsigned dimension; /* of the DIE's, for an array of arrays */
+    unsigned dimension; /* which of the DIE's subranges, in an array of arrays */
 };
 
 /* A member of a struct, a parameter of a function, or an enumerator. */
@@ -45,12 +45,12 @@ struct member {
     int64_t value;
 };
 
-/* What it points to, holds, returns or stands for. */
+/* What the type points to, holds, returns or stands for. */
 struct type type_inner(const struct type *type);
-/* For the caller to free. */
+/* The members, parameters or enumerators, for the caller to free. */
 struct member *type_members(const struct type *type, size_t *count);
 
-/* Without typedefs and qualifiers. */
+/* The type without its typedefs and qualifiers. */
 struct type type_plain(struct type type);
 uint64_t type_size(struct type type);
 
@@ -59,9 +59,9 @@ static inline bool type_is_record(const struct type *type)
     return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION;
 }
 
-/* As perf probe spells it: "struct sock*", "char[]". */
+/* The name as perf probe prints it: "struct sock*", "char[]". */
 void type_add_brief_name(struct text *text, struct type type);
-/* As C declares it, in the parts before and after the name: "int (*" and ")(void)". */
+/* The type as C declares it, in the parts before and after the name: "int (*" and ")(void)". */
 void type_add_declaration(struct text *before, struct text *after, struct type type);
 
 /*
@@ -70,6 +70,9 @@ void type_add_declaration(struct text *before, struct text *after, struct type t
  */
 int type_find_record(struct target *target, const char *name, struct type *type,
                      struct error *error);
+
+/* The plain type; for a struct that its unit only declares, another unit's definition if any. */
+struct type type_complete(struct target *target, struct type type);
 
 struct type type_from_btf(const struct btf *btf, uint32_t id);
 struct type type_btf_inner(const struct type *type);

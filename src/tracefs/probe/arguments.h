@@ -5,21 +5,21 @@
 
 /* The arguments of one definition. Set the first three, and zero the rest. */
 struct argument_list {
-    struct site *site;
+    struct probe_site *site;
     bool is_return;
     bool by_type; /* as in struct resolve_options */
     struct text text, enums;
     size_t count;
 };
 
-/* Whether it is read from debuginfo, rather than passed to the kernel as it is. */
+/* Whether the argument is looked up in debuginfo, rather than passed to the kernel as it is. */
 bool argument_needs_variables(const struct argument_spec *argument);
 
 /* Adds one argument, or those that $vars or $params stands for. ENODATA: not available here. */
 int argument_list_add(struct argument_list *list, const struct argument_spec *argument,
                       struct error *error);
 
-/* Adds one that is already in the kernel's syntax. `type` may be NULL. Returns its final name. */
+/* Adds an argument in the kernel's syntax. `type` may be NULL. Returns its final name. */
 const char *argument_list_add_raw(struct argument_list *list, const char *name, const char *fetch,
                                   const char *type);
 

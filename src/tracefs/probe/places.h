@@ -2,9 +2,9 @@
 #pragma once
 
 #include "tracefs/probe/spec.h"
-#include "tracefs/probe/target.h"
+#include "tracefs/probe/units.h"
 
-struct place {
+struct probe_place {
     uint64_t address;
     const char *name;                   /* of the function whose source this is */
     const struct target_symbol *symbol; /* that holds the address; or NULL */
@@ -16,12 +16,12 @@ struct place {
     const char *file;
     int line, first_line; /* 0 unless it was found by its line */
     bool has_view;
-    unsigned view; /* its row's place among the line table's rows at the address */
+    unsigned view; /* the index of its row among the line table's rows at the address */
 };
 
 /* Zeroed is empty. Free `items` when done. */
 struct place_list {
-    struct place *items;
+    struct probe_place *items;
     size_t count;
 };
 
@@ -32,29 +32,32 @@ int places_find(struct target *target, const struct probe_spec *spec,
 
 /*
  * The entries of the functions that the spec names, and of their inlined copies and split-off
- * parts. Stops soon after `most`. Fails with ENOENT if there is none.
+ * parts. Stops soon after `limit`. Fails with ENOENT if there is none.
  */
 int places_of_functions(struct target *target, const struct probe_spec *spec, bool inlines,
-                        size_t most, struct place_list *list, struct error *error);
+                        size_t limit, struct place_list *list, struct error *error);
 
 /* The places of every line of the spec's functions, or of its file. Ignores its line numbers. */
 int places_of_lines(struct target *target, const struct probe_spec *spec, struct place_list *list,
                     struct error *error);
 
 /* The same for the function or inlined copy that one place is in. */
-void places_of_scope(const struct place *place, struct place_list *list);
+void places_of_scope(const struct probe_place *place, struct place_list *list);
 
 /* The same for one source file in one unit. */
 void places_of_unit(Dwarf_Die *unit, const char *file, struct place_list *list);
 
 /* Finds the symbol and, with DWARF, the function at an address. */
-struct place place_at(struct target *target, uint64_t address);
+struct probe_place place_at(struct target *target, uint64_t address);
 
-/* Whether it is the first instruction of a function that is not inlined. */
-bool place_is_call_target(const struct place *place);
+/* The entry of one of unit_instances(), without its address, name and symbol. */
+struct probe_place place_of_instance(const struct instance *instances, size_t index);
+
+/* Whether the place is the first instruction of a function that is not inlined. */
+bool place_is_call_target(const struct probe_place *place);
 
 /* The first address of a function at which unoptimised code has stored its parameters. */
-bool place_after_prologue(const struct place *place, uint64_t *address);
+bool place_after_prologue(const struct probe_place *place, uint64_t *address);
 
 /* The functions that an IFUNC's resolver chooses between. */
 void places_of_indirect(struct target *target, const struct target_symbol *resolver,
@@ -64,13 +67,14 @@ void places_of_indirect(struct target *target, const struct target_symbol *resol
  * A Go function starts over once its stack has grown or it was preempted, so its first instructions
  * can run several times in one call. Moves a place at its start to just after those.
  */
-void place_skip_stack_check(const struct target *target, struct place *place);
+void place_skip_stack_check(const struct target *target, struct probe_place *place);
 
 /* Fails if a user file's place is known to be inside an instruction. */
-int place_check_boundary(struct target *target, const struct place *place, struct error *error);
+int place_check_boundary(struct target *target, const struct probe_place *place,
+                         struct error *error);
 
-/* Fails unless a return address is at hand there, since a return probe overwrites that word. */
-int place_check_return(struct target *target, const struct place *place, struct error *error);
+/* Fails unless a call leads to the place, since a return probe overwrites the return address. */
+int place_check_return(struct target *target, const struct probe_place *place, struct error *error);
 
 /* "parse+16", or the address. */
-const char *place_label(const struct place *place, struct arena *arena);
+const char *place_label(const struct probe_place *place, struct arena *arena);

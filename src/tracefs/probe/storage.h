@@ -7,7 +7,7 @@
 enum fetch_base {
     FETCH_NOTHING,  /* optimised out, or beyond what the kernel can compute */
     FETCH_TEXT,     /* a 64-bit value in the kernel's syntax: "%di", "+8(%sp)" */
-    FETCH_CONSTANT, /* 0 */
+    FETCH_CONSTANT, /* the offset alone */
     FETCH_FILE,     /* where the target is loaded: the offset is one of its addresses */
 };
 
@@ -33,34 +33,38 @@ struct storage {
 };
 
 /* One address, and the memory for the texts that describe values there. */
-struct site {
+struct probe_site {
     struct target *target;
-    struct place place;
+    struct probe_place place;
     struct arena *arena;
 };
 
-struct storage storage_of_die(struct site *site, Dwarf_Die *variable);
+struct storage storage_of_die(struct probe_site *site, Dwarf_Die *variable);
 
 /* The expression in a variable's DW_AT_location that holds at the site. */
-bool location_at(struct site *site, Dwarf_Die *variable, Dwarf_Attribute *list, Dwarf_Op **ops,
-                 size_t *count);
+bool location_at(struct probe_site *site, Dwarf_Die *variable, Dwarf_Attribute *list,
+                 Dwarf_Op **ops, size_t *count);
 
 /* Whether the DWARF gives one place in the frame, which holds only after the prologue. */
 bool storage_is_frame_slot(Dwarf_Die *variable);
 
 /* Where the calling convention has a parameter at a function's entry; nowhere if that is unsure. */
-struct storage storage_of_parameter(struct site *site, const struct type *function, size_t index);
+struct storage storage_of_parameter(struct probe_site *site, const struct type *function,
+                                    size_t index);
 
-/* Part of it. */
+struct storage storage_of_result(void);
+struct storage storage_of_symbol(const struct target_symbol *symbol);
+
+/* The `size` bytes at `offset`, if one piece holds them all. */
 struct fetch storage_part(const struct storage *storage, uint64_t offset, uint64_t size);
 struct storage storage_whole(struct fetch fetch);
 bool storage_is_available(const struct storage *storage);
 
-/* Reads the pointer that is there, and gives what it points to. */
-struct fetch fetch_follow(struct site *site, struct fetch pointer);
+/* What the fetched pointer points to. */
+struct fetch fetch_follow(struct probe_site *site, struct fetch pointer);
 
-/* In the kernel's syntax; NULL if it has none for this. */
-const char *fetch_format(struct site *site, const struct fetch *fetch);
+/* The fetch in the kernel's syntax, or NULL if that cannot express it. */
+const char *fetch_format(struct probe_site *site, const struct fetch *fetch);
 
 /* The kernel's name for a DWARF register, "%di"; or NULL. */
 const char *register_name(unsigned machine, uint64_t number, struct arena *arena);

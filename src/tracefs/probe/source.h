@@ -15,7 +15,7 @@ struct source_file {
 
 /* Finds the file that a place's line is in. */
 int source_file_open(struct source_file *source, const struct target *target,
-                     const struct place *place, struct error *error);
+                     const struct probe_place *place, struct error *error);
 /* Fails if a line that has code is past the end. */
 int source_file_check_line(const struct source_file *source, size_t line, struct error *error);
 void source_file_close(struct source_file *source);

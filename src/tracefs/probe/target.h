@@ -24,7 +24,7 @@ struct target {
     struct target_options options;
     enum target_kind kind;
     const char *name;      /* for messages; a user file's absolute path */
-    const char *module;    /* as the kernel spells it */
+    const char *module;    /* the kernel's name for it, with _ for - */
     unsigned machine;      /* EM_X86_64 */
     struct elf_file *file; /* the one that was named; or NULL */
     bool is_go;
@@ -38,17 +38,17 @@ struct target {
     struct Dwfl_Module *relocated;
     uint64_t bias; /* from the DWARF's addresses to the relocator's */
     Dwarf *dwarf;
-    bool units_seen;   /* libdw knows them all */
+    bool units_seen;   /* libdw has read every unit's header */
     Dwarf_CFI *frames; /* .eh_frame */
     struct btf *btf, *base_btf;
 
     struct target_symbol *symbols;
     size_t symbol_count;
     struct kallsyms *kallsyms;
-    bool addresses_hidden; /* by kptr_restrict, so they are made up */
+    bool addresses_hidden; /* kptr_restrict hides them, so the symbols' are made up */
 };
 
-/* A bare name is looked for here, then as a command, then as a library. */
+/* A bare name is looked for in the current directory, then as a command, then as a library. */
 const char *target_find_binary(struct target *target, const char *name);
 
 Dwarf *target_dwarf(struct target *target);
