@@ -52,6 +52,7 @@ static const struct role {
     {"stop_interrupts", ROLE_STOP_INTERRUPTS, 0, {0}},
     {"resumes", ROLE_RESUMES, 0, {0}},
     {"takes_stack", ROLE_TAKES_STACK, 0, {0}},
+    {"serves_uprobes", ROLE_SERVES_UPROBES, 0, {0}},
     {"recurs", ROLE_RECURS, 0, {0}},
     {"links", ROLE_LINKS, 0, {USE_TEXT}},
 };
