@@ -20,6 +20,7 @@ struct resolver *resolver_new(const struct resolver_options *options);
  * Takes every record, in time order, with the address space of its process or NULL. Replaces
  * callchains, registers and stack with CHUNK_FRAMES, unless the record has those already, and fills
  * in each empty CHUNK_SYMBOL. Returns `record`, or a copy that is valid until the next call.
+ * A RECORD_MAPPINGS_LOST marks the older mappings of every address space as stale.
  */
 const struct record *resolver_resolve(struct resolver *resolver, struct address_space *space,
                                       const struct record *record);

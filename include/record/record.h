@@ -42,6 +42,7 @@ enum record_type {
     RECORD_LOST,
     RECORD_CGROUP,      /* a bare header with CHUNK_NAME: the path of its `cgroup` */
     RECORD_PASSTHROUGH, /* a bare header with CHUNK_RAW: a perf record that only recordings keep */
+    RECORD_MAPPINGS_LOST,
     RECORD_TYPE_END,
 };
 
@@ -211,6 +212,12 @@ struct record_totals {
 struct record_lost {
     struct record header;
     uint64_t count; /* calls or events missing at this place */
+};
+
+/* Mappings made from `time` on may be missing, so none from before `until` is certain any more. */
+struct record_mappings_lost {
+    struct record header;
+    uint64_t until;
 };
 
 enum chunk_kind {

@@ -12,6 +12,8 @@ enum seed_parts {
 
 /* For the process that `tid` belongs to. One that is gone or out of reach gives nothing. */
 void proc_seed_process(uint32_t tid, enum seed_parts parts, struct stage *out);
+/* The same, but its mappings have `time`. */
+void proc_seed_process_at(uint64_t time, uint32_t tid, enum seed_parts parts, struct stage *out);
 
 /* For `pids` and `tids`, or for every process if the scope is system-wide. Not for the command. */
 void proc_seed_scope(const struct scope *scope, enum seed_parts parts, struct stage *out);

@@ -18,6 +18,7 @@ struct importer {
     struct stage sorted; /* what the sorter leads to */
     struct text record, definition;
     uint64_t first_time, last_time, last_of_round;
+    uint64_t ring_times[256]; /* of the latest record, by CPU modulo that size */
     size_t held_bytes;
     size_t defined_events;
     bool has_session, has_loss;

@@ -17,6 +17,7 @@ const uint16_t record_fixed_size[RECORD_TYPE_END] = {
     [RECORD_LOST] = sizeof(struct record_lost),
     [RECORD_CGROUP] = sizeof(struct record),
     [RECORD_PASSTHROUGH] = sizeof(struct record),
+    [RECORD_MAPPINGS_LOST] = sizeof(struct record_mappings_lost),
 };
 
 char *record_copy_text(const struct record *record, enum chunk_kind kind)

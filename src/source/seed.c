@@ -75,7 +75,7 @@ static void seed_threads(uint32_t pid, const struct id_list *threads, struct sta
     text_free(&buffer);
 }
 
-void proc_seed_process(uint32_t tid, enum seed_parts parts, struct stage *out)
+void proc_seed_process_at(uint64_t time, uint32_t tid, enum seed_parts parts, struct stage *out)
 {
     struct proc_status status;
     struct id_list threads = {0};
@@ -86,7 +86,7 @@ void proc_seed_process(uint32_t tid, enum seed_parts parts, struct stage *out)
     if (parts & SEED_TASKS)
         seed_threads(status.pid, &threads, out);
     if (parts & (SEED_CODE | SEED_DATA)) {
-        struct record task = {.pid = status.pid, .tid = tid};
+        struct record task = {.time = time, .pid = status.pid, .tid = tid};
 
         /* A leader that has exited shows no mappings, but its other threads do. */
         if (status.state == 'Z' && threads.count)
@@ -95,6 +95,11 @@ void proc_seed_process(uint32_t tid, enum seed_parts parts, struct stage *out)
         proc_seed_mappings(&task, parts, out);
     }
     id_list_free(&threads);
+}
+
+void proc_seed_process(uint32_t tid, enum seed_parts parts, struct stage *out)
+{
+    proc_seed_process_at(0, tid, parts, out);
 }
 
 static void seed_each(const struct id_list *ids, enum seed_parts parts, struct stage *out)

@@ -115,6 +115,24 @@ static bool is_new_loss(struct importer *importer, const struct perf_event_heade
            RECORD_AS(lost, record)->count;
 }
 
+/* A LOST record ends a gap that began after its ring's last record, and that may hold mappings. */
+static void follow_ring(struct importer *importer, const struct perf_event_header *header,
+                        const struct record *record)
+{
+    uint64_t *latest = &importer->ring_times[record->cpu % ARRAY_SIZE(importer->ring_times)];
+
+    if (header->type == PERF_RECORD_LOST && record->time > NS_PER_MS) {
+        struct record_mappings_lost lost = {*record, record->time};
+
+        lost.header.type = RECORD_MAPPINGS_LOST;
+        lost.header.size = sizeof(lost);
+        /* The kernel stamps it a little later than the record that follows it. */
+        lost.header.time = MIN(*latest ?: UINT64_MAX, record->time - NS_PER_MS);
+        importer->sorter->accept(importer->sorter, &lost.header);
+    }
+    *latest = record->time;
+}
+
 static void hold(struct importer *importer, const struct perf_event_header *header)
 {
     struct record *record = record_in(&importer->record);
@@ -136,6 +154,7 @@ static void hold(struct importer *importer, const struct perf_event_header *head
         add_build_id(importer);
     importer->sorter->accept(importer->sorter, record_in(&importer->record));
     importer->held_bytes += importer->record.length;
+    follow_ring(importer, header, record);
     if (importer->held_bytes > LARGEST_ROUND)
         end_round(importer);
 }

@@ -19,7 +19,11 @@ struct perf_channel {
     int anchor;                        /* an idle event of weft's own that holds the ring; or -1 */
     uint64_t last_time;
 
-    uint64_t lost_announced, lost_reported; /* by the kernel in the ring; by weft */
+    struct perf_losses {
+        uint64_t announced;                   /* by the kernel, in the ring */
+        uint64_t counted, sideband_counted;   /* by the events, as last read */
+        uint64_t reported, sideband_reported; /* by weft */
+    } lost;
     bool may_have_lost;
 
     uint32_t previous_pid, previous_tid; /* who made the last tracepoint event */
@@ -55,6 +59,8 @@ struct perf_reader {
     bool own_clock; /* events are stamped by perf's default clock */
     int64_t clock_offset;
     uint64_t start_time, cpus_checked;
+    bool lacks_mappings; /* some were lost since /proc was last read */
+    uint64_t next_recovery;
 };
 
 /* Sets every function of `source`, which the owner may then replace or wrap. */

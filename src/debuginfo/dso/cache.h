@@ -8,6 +8,7 @@ struct mapped_file {
     uint32_t users;
     bool is_missing;   /* it was looked for in vain */
     bool is_anonymous; /* there is no file: a JIT's code, or data */
+    bool is_permanent; /* it is known to stay mapped until the next exec */
     uint64_t time;     /* of the record */
     uint64_t start, end;
     uint64_t device, inode;

@@ -117,6 +117,8 @@ struct addr_location locate_address(const struct stack_owner *owner, uint64_t ad
 
     if (!vma)
         return (struct addr_location){0};
+    if (vma->file->time < space->context->lost_until && !vma_survived_loss(owner, vma))
+        return (struct addr_location){.is_stale = true};
 
     uint64_t offset = address - vma->start + vma->file_offset;
     struct dso *dso = dso_cache_get(&space->context->dsos, vma->file, space->pid, space->root);

@@ -8,7 +8,9 @@
 /* The part of a resolver that its address spaces use. */
 struct space_context {
     struct dso_cache dsos;
-    uint64_t layouts; /* handed out so far */
+    uint64_t layouts;    /* handed out so far */
+    uint64_t lost_until; /* of the latest RECORD_MAPPINGS_LOST: older mappings may be stale */
+    bool has_reported_loss;
 };
 
 struct space_context *resolver_context(struct resolver *resolver);
@@ -27,6 +29,9 @@ struct address_space {
     bool exec_is_unpaired;
     char exec_comm[COMM_SIZE];
     uint64_t exec_files[2];
+
+    uint64_t marked_layout, marked_loss; /* for which permanent files were last marked */
+    uint64_t same_image_at;              /* when an address last showed that no exec was lost */
 
     bool has_jit;
     struct perf_map jit;
@@ -47,9 +52,13 @@ struct addr_location {
     struct dso *dso;           /* or NULL; valid until the next call */
     uint64_t file_offset;
     uint64_t address; /* in the DSO; or the file offset without one */
+    bool is_stale;    /* `mapping` is NULL because the one that was there may be gone */
 };
 
 struct addr_location locate_address(const struct stack_owner *owner, uint64_t address);
+
+/* stale.c: whether a mapping from before `lost_until` is certainly still there. */
+bool vma_survived_loss(const struct stack_owner *owner, const struct vma *vma);
 
 /* jit.c: the name that the process's perf-PID.map has for an address, or NULL. */
 const struct jit_symbol *jit_symbol_at(const struct stack_owner *owner, uint64_t address);

@@ -209,6 +209,11 @@ const struct record *resolver_resolve(struct resolver *resolver, struct address_
         if (record->flags & MAPPING_KERNEL)
             kernel_take_mapping(&resolver->kernel, record);
         return record;
+    case RECORD_MAPPINGS_LOST:
+        resolver->context.lost_until =
+            MAX(resolver->context.lost_until, RECORD_AS(mappings_lost, record)->until);
+        stack_cache_free(&resolver->stacks);
+        return record;
     case RECORD_EVENT_TYPE:
         if (RECORD_AS(event_type, record)->kind == EVENT_SAMPLE)
             map_put(&resolver->sampled_types, RECORD_AS(event_type, record)->id, resolver);

@@ -213,7 +213,8 @@ void unwind_callchain(const struct stack_owner *owner, const struct chunk *callc
     for (size_t i = 0; i < callchain->length / sizeof(*addresses) && addresses[i]; i++) {
         struct addr_location location = locate_address(owner, addresses[i] - steps_back);
 
-        if (i && can_check && (!is_code(&location) || (steps_back && !follows_call(&location)))) {
+        if (i && can_check && !location.is_stale &&
+            (!is_code(&location) || (steps_back && !follows_call(&location)))) {
             chain->is_cut = true;
             return;
         }

@@ -96,7 +96,7 @@ bool user_frames_pack(struct stack_cache *cache, const struct stack_owner *owner
         } else {
             frame_pack(frames, &frame);
             left--;
-            can_change |= owner->space && owner->space->has_jit;
+            can_change |= location.is_stale || (owner->space && owner->space->has_jit);
         }
     }
     if (!can_change)

@@ -192,7 +192,8 @@ int reader_revive_cpu(struct perf_reader *reader, uint32_t cpu, struct error *er
 
         if (channel->cpu != cpu)
             continue;
-        channel->lost_announced = channel->lost_reported = channel->aux_position = 0;
+        channel->lost = (struct perf_losses){0};
+        channel->aux_position = 0;
         if (channel->aux) {
             reader_unmap_channel(channel);
 

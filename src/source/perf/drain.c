@@ -101,18 +101,73 @@ static struct record *take_sample(struct perf_reader *reader, struct perf_channe
     return record;
 }
 
-static void report_losses(struct perf_reader *reader, struct perf_channel *channel, uint64_t total,
-                          struct stage *out)
+static void read_loss_counters(const struct perf_reader *reader, struct perf_channel *channel)
 {
-    if (total <= channel->lost_reported)
+    channel->lost.counted = channel->lost.sideband_counted = 0;
+    for (size_t i = 0; i < reader->handles.count && reader->counts_losses; i++) {
+        const struct perf_handle *handle = &reader->handles.items[i];
+        struct {
+            uint64_t count, lost;
+        } values;
+
+        if (!channel_has(channel, handle) ||
+            read(handle->fd, &values, sizeof(values)) != sizeof(values))
+            continue;
+        channel->lost.counted += values.lost;
+        channel->lost.sideband_counted += handle->spec == reader->sideband ? values.lost : 0;
+    }
+}
+
+static void *begin_loss(struct perf_reader *reader, const struct perf_channel *channel,
+                        enum record_type type)
+{
+    struct record *record = record_begin(&reader->record, type);
+
+    record->time = MAX(channel->last_time, reader->start_time);
+    record->cpu = channel->cpu;
+    return record;
+}
+
+static void report_lost_mappings(struct perf_reader *reader, const struct perf_channel *channel,
+                                 uint64_t until, struct stage *out)
+{
+    struct record_mappings_lost *lost = begin_loss(reader, channel, RECORD_MAPPINGS_LOST);
+
+    lost->until = until;
+    reader->lacks_mappings = true;
+    out->accept(out, &lost->header);
+}
+
+/* Reports a gap that ended at `until`, and brought the ring's losses to `total`. */
+static void report_losses(struct perf_reader *reader, struct perf_channel *channel, uint64_t total,
+                          uint64_t until, struct stage *out)
+{
+    struct perf_losses *losses = &channel->lost;
+
+    if (total <= losses->reported)
+        return;
+    if (total > losses->counted)
+        read_loss_counters(reader, channel);
+
+    /* The counters may include later gaps, so each gap gets its share of the sideband's losses. */
+    bool is_counted = total <= losses->counted;
+    uint64_t count = total - losses->reported;
+    uint64_t pending = is_counted ? losses->sideband_counted - losses->sideband_reported : 0;
+    uint64_t sideband = pending ? count * pending / (losses->counted - losses->reported) : 0;
+
+    losses->reported = total;
+    losses->sideband_reported += sideband;
+    if (reader->parts && !channel->aux && (pending || !is_counted))
+        report_lost_mappings(reader, channel, until, out);
+    /* The perf backend pairs calls by the changes of tasks, so there every gap must show. */
+    if (reader->before_exec)
+        sideband = 0;
+    if (count == sideband || reader->events.count == 1)
         return;
 
-    struct record_lost *lost = record_begin(&reader->record, RECORD_LOST);
+    struct record_lost *lost = begin_loss(reader, channel, RECORD_LOST);
 
-    lost->header.time = MAX(channel->last_time, reader->start_time);
-    lost->header.cpu = channel->cpu;
-    lost->count = total - channel->lost_reported;
-    channel->lost_reported = total;
+    lost->count = count - sideband;
     reader->source.stats.lost += lost->count;
     out->accept(out, &lost->header);
 }
@@ -121,22 +176,16 @@ static void report_losses(struct perf_reader *reader, struct perf_channel *chann
 static void count_losses(struct perf_reader *reader, struct perf_channel *channel,
                          struct stage *out)
 {
-    uint64_t total = 0;
-
-    for (size_t i = 0; i < reader->handles.count && reader->counts_losses; i++) {
-        struct {
-            uint64_t count, lost;
-        } values;
-
-        if (channel_has(channel, &reader->handles.items[i]) &&
-            read(reader->handles.items[i].fd, &values, sizeof(values)) == sizeof(values))
-            total += values.lost;
-    }
+    read_loss_counters(reader, channel);
     /* With more records in the ring, the gap is not here, and they announce it. */
     if (perf_ring_refresh(&channel->ring))
         return;
+    /* Without counters, a ring that was nearly full is the only sign. */
+    if (!reader->counts_losses && reader->parts && channel->may_have_lost &&
+        channel->ring.size > (uint64_t)2 * LARGEST_RECORD)
+        report_lost_mappings(reader, channel, clock_now(), out);
     channel->may_have_lost = false;
-    report_losses(reader, channel, total, out);
+    report_losses(reader, channel, channel->lost.counted, clock_now(), out);
 }
 
 static struct record *take_news(struct perf_reader *reader, struct perf_channel *channel,
@@ -150,8 +199,8 @@ static struct record *take_news(struct perf_reader *reader, struct perf_channel 
     case RECORD_LOST:
         if (header->type == PERF_RECORD_LOST_SAMPLES)
             return record;
-        channel->lost_announced += RECORD_AS(lost, record)->count;
-        report_losses(reader, channel, channel->lost_announced, out);
+        channel->lost.announced += RECORD_AS(lost, record)->count;
+        report_losses(reader, channel, channel->lost.announced, record->time, out);
         return NULL;
     case RECORD_AUX:
         if (RECORD_AS(aux, record)->aux_flags & PERF_AUX_FLAG_TRUNCATED)
@@ -213,5 +262,6 @@ bool reader_drain_channel(struct perf_reader *reader, struct perf_channel *chann
         return false;
     if (channel->may_have_lost || !reader->is_running)
         count_losses(reader, channel, out);
-    return reader->is_running || ring->tail == ring->head; /* counting looks again */
+    /* Counting may have found more records, and a gap before them that is not yet reported. */
+    return ring->tail == ring->head;
 }

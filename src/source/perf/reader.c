@@ -134,6 +134,27 @@ static int follow_cpus(struct perf_reader *reader, struct error *error)
     return 0;
 }
 
+/* Reads every mapping anew after some were lost. It takes a tenth of the time at most. */
+static void recover_mappings(struct perf_reader *reader, struct stage *out)
+{
+    uint64_t began = clock_now();
+    struct id_list pids = {0};
+
+    if (began < reader->next_recovery || !proc_is_ours())
+        return;
+    if (reader->scope.system_wide) {
+        proc_list(&pids, "/proc");
+    } else {
+        perf_reader_list_processes(reader, &pids);
+        proc_add_descendants(&pids);
+    }
+    for (size_t i = 0; i < pids.count; i++)
+        proc_seed_process_at(clock_now(), pids.ids[i], reader->parts, out);
+    id_list_free(&pids);
+    reader->lacks_mappings = false;
+    reader->next_recovery = began + 10 * (clock_now() - began);
+}
+
 int perf_reader_drain(struct source *source, struct stage *out, uint64_t *complete,
                       struct error *error)
 {
@@ -156,6 +177,8 @@ int perf_reader_drain(struct source *source, struct stage *out, uint64_t *comple
             reader_drain_aux(reader, channel, out);
     }
     reader->wants_snapshot = false;
+    if (reader->lacks_mappings && reader->is_running)
+        recover_mappings(reader, out);
     return is_empty && reader->is_running ? follow_cpus(reader, error) : 0;
 }
 

@@ -372,6 +372,44 @@ class Names(StackCase):
 
 
 @support.needs_root
+class LostMappings(StackCase):
+    def words(self):
+        return [support.program("swaps_library"), library("first"), library("other")]
+
+    def assert_first_is_named_once(self, lines):
+        self.assertEqual({line["type"] for line in lines}, {"syscall"})
+        self.assertEqual(["first" in names(line) for line in lines],
+                         [True] + (len(lines) - 1) * [False])
+        self.assertEqual(names(lines[1]), ["syscall", "make_call"])
+        self.assertTrue(lines[1]["stack_truncated"])
+
+    def test_they_are_read_anew_and_are_no_lost_calls(self):
+        for self.backend in ("bpf", "perf"):
+            output, done = self.dir / f"{self.backend}.json", self.dir / self.backend
+            weft = self.start(support.TRACE, "-o", output, "--format", "json",
+                              *self.options("getpgid"), *self.words(), done, stderr=subprocess.PIPE)
+            support.wait_until(lambda: output.exists() and '"other"' in output.read_text(), "a name")
+            done.touch()
+            self.assertEqual(weft.communicate()[1].count("lost"), 1)
+            lines = [json.loads(text) for text in output.read_text().splitlines()[1:]]
+            self.assert_first_is_named_once(lines)
+
+    def test_in_a_recording(self):
+        self.command(support.WEFT, "record", "-o", "out", "-e", "getpgid/max-stack=9/", *self.words())
+        self.assert_first_is_named_once(self.trace_json("-i", "out"))
+
+    @unittest.skipUnless(shutil.which("perf"), "needs perf")
+    def test_in_a_file_of_perf(self):
+        self.command("unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"',
+                     "-", "perf", "record", "-N", "-o", "out", "-m", "64", "--call-graph", "dwarf",
+                     "-e", "raw_syscalls:sys_enter", "--filter",
+                     f"id == {121 if platform.machine() == 'x86_64' else 155}", *self.words())
+        text = self.command(support.WEFT, "script", "-i", "out").stdout
+        self.assertEqual(text.count(" first"), 1)
+        self.assertGreater(text.count(" make_call"), 1)
+
+
+@support.needs_root
 class Kernel(StackCase):
     def test_syscall_graph_has_no_frames_of_the_tracer(self):
         for self.backend in ("perf", "bpf"):
