@@ -56,6 +56,7 @@ struct program_settings {
     uint64_t comm_stars, comm_accept; /* the glob as bit sets of positions; 0 if there is none */
     uint32_t record_limit, chunk_limit;
     uint32_t shards;
+    uint32_t max_callchain; /* kernel.perf_event_max_stack */
     uint32_t uid;
     bool system_wide, by_ids, inherit;
     bool by_uid, by_cgroup, by_cpu;

@@ -44,6 +44,7 @@ struct stack_owner {
     struct address_space *space; /* or NULL */
     uint64_t time;
     bool in_syscall; /* the first address follows the instruction that made the call */
+    bool is_main_thread;
 };
 
 /* An address of a process, traced to its file. */

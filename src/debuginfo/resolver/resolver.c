@@ -169,7 +169,8 @@ static const struct record *resolve(struct resolver *resolver, struct address_sp
     if (!has_stack && !captured.wants_symbols)
         return record;
 
-    const struct stack_owner owner = {space, record->time, record->type == RECORD_ENTER};
+    const struct stack_owner owner = {space, record->time, record->type == RECORD_ENTER,
+                                      record->pid == record->tid};
 
     resolver->record.length = 0;
     text_add_bytes(&resolver->record, record, record_fixed_size[record->type]);

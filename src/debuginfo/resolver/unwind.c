@@ -1,5 +1,6 @@
 #include "debuginfo/resolver/unwind.h"
 
+#include "base/affix.h"
 #include "record/frames.h"
 
 struct unwind_cursor {
@@ -202,6 +203,46 @@ void unwind_copy(const struct stack_owner *owner, const struct chunk *registers,
     chain->is_cut = true;
 }
 
+static const char *symbol_at(const struct addr_location *location)
+{
+    struct frame frame = {0};
+
+    if (location->dso)
+        dso_name(location->dso, location->address, &frame);
+    return frame.symbol;
+}
+
+/*
+ * Whether frame pointers ran out before the start of the task. The code that calls main() or a
+ * thread's function keeps none either, but nothing of interest lies beyond it.
+ */
+static bool ends_early(const struct stack_owner *owner, const struct callchain *chain)
+{
+    static const char *const starters[] = {"__libc_start_",  "libc_start_",    "start_thread",
+                                           "runtime.goexit", "runtime.mstart", "runtime.rt0_go"};
+    size_t last = chain->count - 1;
+    struct addr_location end =
+        locate_address(owner, chain->addresses[last] - chain->steps_back[last]);
+    uint8_t kind = end.dso ? dso_rule(end.dso, end.address)->kind : RULE_NONE;
+
+    if (kind == RULE_OUTERMOST || kind == RULE_NONE || !last)
+        return kind != RULE_OUTERMOST && !last;
+
+    const char *symbol = symbol_at(&end);
+
+    for (size_t i = 0; symbol && i < ARRAY_SIZE(starters); i++)
+        if (starts_with(symbol, starters[i]))
+            return false;
+    if (symbol || !starts_with(basename(end.mapping->file->path), "libc.so"))
+        return true;
+
+    /* A stripped libc has no names for its start code, so what it called has to tell. */
+    struct addr_location callee = locate_address(owner, chain->addresses[last - 1] - 1);
+
+    symbol = symbol_at(&callee);
+    return owner->is_main_thread && symbol && strcmp(symbol, "main") != 0;
+}
+
 void unwind_callchain(const struct stack_owner *owner, const struct chunk *callchain,
                       struct callchain *chain)
 {
@@ -224,5 +265,6 @@ void unwind_callchain(const struct stack_owner *owner, const struct chunk *callc
         /* A chain that was unwound for a recording has the interrupted instruction next. */
         steps_back = !location.dso || !dso_is_signal_return(location.dso, location.address);
     }
-    chain->is_cut = callchain->status != CHUNK_COMPLETE;
+    chain->is_cut = callchain->status != CHUNK_COMPLETE ||
+                    (can_check && (!chain->count || ends_early(owner, chain)));
 }

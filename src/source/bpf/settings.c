@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/host.h"
 #ifdef __x86_64__
 #define ABI_COMPAT ABI_I386
 #else
@@ -147,6 +148,9 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .touches_pages =
             wants->memory && !scope->system_wide && copies_more_than_paths(config->selection),
         .stacks = selection_wants_stacks(config->selection),
+        .max_callchain = selection_wants_stacks(config->selection)
+                             ? (uint32_t)kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH)
+                             : 0,
         .kernel_stacks = config->selection->kernel_syscall_graph,
     };
     choose_lanes(settings, ring_bytes);

@@ -101,6 +101,28 @@ class OnEachBackend:
             self.assertEqual(names(line), [*PATH, "main"])
             self.assertTrue(all("dso" in frame for frame in line["stack"]))
 
+    def test_frame_pointers_say_where_the_kernel_stops(self):
+        words = ["--call-graph", "fp", "--max-stack", "1024",
+                 built("gcc -O0 -gdwarf-4 -fno-omit-frame-pointer -no-pie"), "deep", "500"]
+        limit = int(pathlib.Path("/proc/sys/kernel/perf_event_max_stack").read_text())
+        line = self.only(*words)
+        if self.backend == "ptrace" or limit > 510:
+            self.assertIn("main", names(line))
+        else:
+            self.assertEqual((len(line["stack"]), line.get("stack_truncated")), (limit, True))
+
+    @on_x86
+    def test_frame_pointers_that_end_early_say_so(self):
+        text = """
+            void leaf(void) { long n = 110; __asm__ volatile("syscall" : "+a"(n) : : "rcx", "r11"); }
+            void bare(void);
+            __asm__("bare: .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; xor %ebp, %ebp;"
+                    "mov $110, %eax; syscall; call leaf; pop %rbp; ret; .cfi_endproc");
+            int main(void) { bare(); leaf(); }"""
+        lines = self.calls("--call-graph", "fp", built("gcc -xc -O0", text))
+        self.assertEqual([(names(line), "stack_truncated" in line) for line in lines],
+                         [(["bare"], True), (["leaf", "bare"], True), (["leaf", "main"], False)])
+
     @on_x86
     def test_32_bits(self):
         program = built("gcc -m32 -O1 -g -fno-omit-frame-pointer")

@@ -65,12 +65,18 @@ INLINE void add_callchain(void *context, struct scratch *scratch, uint8_t kind, 
 {
     struct chunk *chunk = begin_chunk(scratch, kind, 0);
     uint64_t size = depth % 2048 * sizeof(uint64_t);
-    long length = chunk ? bpf_get_stack(context, chunk + 1, (uint32_t)size,
-                                        kind == CHUNK_USER_CALLCHAIN ? BPF_F_USER_STACK : 0)
-                        : 0;
 
-    if (length > 0)
-        end_chunk(scratch, chunk, (uint64_t)length);
+    if (!chunk)
+        return;
+
+    long result = bpf_get_stack(context, chunk + 1, (uint32_t)size,
+                                kind == CHUNK_USER_CALLCHAIN ? BPF_F_USER_STACK : 0);
+    uint64_t length = result > 0 ? (uint64_t)result : 0;
+
+    /* The kernel does not say whether it stopped at a limit. */
+    if (!length || length == size || length / sizeof(uint64_t) >= settings.max_callchain)
+        chunk->status = CHUNK_CUT;
+    end_chunk(scratch, chunk, length);
 }
 
 INLINE void add_stack(void *context, uint32_t slot, struct scratch *scratch,
