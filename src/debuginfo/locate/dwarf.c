@@ -17,13 +17,16 @@ bool debuginfo_has_dwarf(const struct elf_file *file)
            elf_file_section(file, ".zdebug_info", NULL);
 }
 
-static bool uses_zstd(const struct elf_file *file)
+/* Ask once libdw has expanded what it can. It leaves sections that it has no use for as they are.
+ */
+static bool is_left_in_zstd(const struct elf_file *file)
 {
-    GElf_Shdr header;
+    static const char *const needed[] = {".debug_info", ".debug_abbrev", ".debug_str",
+                                         ".debug_line", ".debug_line_str"};
     GElf_Chdr compression;
 
-    for (Elf_Scn *section = NULL; (section = elf_file_next_section(file, section, &header));)
-        if ((header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression) &&
+    for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
+        if (gelf_getchdr(elf_file_section(file, needed[i], NULL), &compression) &&
             compression.ch_type == COMPRESSED_WITH_ZSTD)
             return true;
     return false;
@@ -58,12 +61,12 @@ static Dwarf *begin_dwarf(const struct elf_file *file, struct error *error)
 {
     Dwarf *dwarf = file->oversized ? NULL : dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 
-    /* A libdw that knows zstd has expanded the sections by now. */
-    if (uses_zstd(file)) {
-        error_format(error, ENOTSUP,
-                     "the debuginfo in %s is compressed with zstd, which this libdw cannot read; "
-                     "convert it with 'objcopy --compress-debug-sections=zlib'",
-                     file->path);
+    if (is_left_in_zstd(file)) {
+        error_format(
+            error, ENOTSUP,
+            "the debuginfo in %s is compressed with zstd, and this libdw cannot expand it; "
+            "convert it with 'objcopy --compress-debug-sections=zlib'",
+            file->path);
         dwarf_end(dwarf);
         return NULL;
     }

@@ -338,12 +338,21 @@ class Names(StackCase):
         self.assert_whole(self.only("./app"), STRIPPED_PATH)
         self.assertIn("dwz", self.done.stderr)
 
-    def test_zstd_is_read_or_named_as_the_cause(self):
-        if self.command("objcopy", "--compress-debug-sections=zstd", PROGRAM, "app",
+    def test_zstd_is_read_where_libelf_has_it(self):
+        """WEFT_ELFUTILS names the lib directory of a second elfutils to try."""
+        program = built("clang -O2 -gdwarf-5 -gpubnames")
+        if self.command("objcopy", "--compress-debug-sections=zstd", program, "app",
                         status=None).returncode:
             self.skipTest("objcopy lacks zstd")
-        line = self.only("./app")
-        self.assert_whole(line, STRIPPED_PATH if "zstd" in self.done.stderr else [*PATH, "main"])
+        self.assertRegex(self.command("readelf", "-SW", "app").stdout, r"\.debug_names .* C ")
+        for directory in {"", os.environ.get("WEFT_ELFUTILS", "")}:
+            environment = {**os.environ, "LD_LIBRARY_PATH": directory}
+            libelf = re.search(r"libelf\S* => (\S+)",
+                               self.command("ldd", support.TRACE, env=environment).stdout)[1]
+            has_zstd = "libzstd" in self.command("ldd", libelf).stdout
+            line = self.only("./app", env=environment)
+            self.assert_whole(line, [*PATH, "main"] if has_zstd else STRIPPED_PATH)
+            self.assertEqual("zstd" in self.done.stderr, not has_zstd)
 
     def test_debuginfo_with_an_endless_string_is_refused(self):
         (self.dir / "strings").write_text("no end")
