@@ -9,7 +9,11 @@
 struct task_match {
     const struct scope *scope;
     bool replay;
-    struct map started; /* by tid: whether a task that started during the trace is a target */
+    struct map started;       /* by tid: whether a task that started during the trace is a target */
+    struct map named;         /* by pid: whether a process has had one of the scope's names */
+    struct map parents;       /* by pid, for the processes that were there before the start */
+    struct id_list met_names; /* indexes in the scope's names */
+    bool lacked_parent;
     bool met_uid, met_cgroup, met_cpu, met_item;
 };
 
@@ -19,7 +23,8 @@ void task_match_follow(struct task_match *match, const struct record_task *news)
 /* A call is judged as it was at entry. */
 bool task_match_passes(struct task_match *match, const struct item *item);
 
-/* Says so if a condition could never pass, because the stream lacked what it asks about. */
-void task_match_report(const struct task_match *match);
+/* Says so if the stream lacked what the scope asks about. Fails if no process had one of its names.
+ */
+int task_match_report(const struct task_match *match, struct error *error);
 
 void task_match_free(struct task_match *match);

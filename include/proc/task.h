@@ -26,6 +26,7 @@ bool proc_read_comm(uint32_t tid, char comm[COMM_SIZE]);
 
 enum proc_stat_field {
     PROC_STAT_TERMINAL = 7,
+    PROC_STAT_THREADS = 20,
     PROC_STAT_CPU = 39,
     PROC_STAT_EXIT_CODE = 52,
 };
@@ -36,5 +37,5 @@ int64_t proc_read_stat(uint32_t tid, enum proc_stat_field field);
 /* The task's path in cgroup2, for the caller to free; or NULL. */
 char *proc_read_cgroup(uint32_t tid);
 
-/* Adds the children of the listed processes, and theirs. */
+/* Adds the children of the listed processes, and theirs; but never this process. */
 void proc_add_descendants(struct id_list *family);

@@ -13,6 +13,13 @@ int scope_set_user(struct scope *scope, const char *user, struct error *error);
 int scope_set_cgroup(struct scope *scope, const char *cgroup, bool live, struct error *error);
 int scope_set_container(struct scope *scope, const char *id, bool live, struct error *error);
 
+/* Checks `children`; and if `live`, finds the processes of each name, of which there must be one.
+ */
+int scope_find_processes(struct scope *scope, bool live, struct error *error);
+
+/* Says so if the processes have descendants that the scope leaves out. */
+void scope_mention_children(const struct scope *scope);
+
 /* Refuses a CPU that this machine does not have. */
 int scope_check_cpus(const struct scope *scope, struct error *error);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "filter/narrowing.h"
 
@@ -24,6 +25,24 @@ int option_add_tasks(void *ids, const char *value, struct error *error)
 {
     if (option_add_recorded_tasks(ids, value, error) < 0 || id_list_has(ids, 0))
         return refuse_tasks(value, error);
+    return 0;
+}
+
+int option_add_processes(void *scope, const char *value, struct error *error)
+{
+    struct scope *self = scope;
+
+    if (typed_is_empty(value))
+        return refuse_tasks(value, error);
+    /* An item has a limit to its length, and ids between spaces would be one item. */
+    if (!value[strspn(value, "0123456789-" WORD_SEPARATORS)])
+        return option_add_tasks(&self->pids, value, error);
+    FOR_EACH_PHRASE(item, value) {
+        if (item[strspn(item, "0123456789-" WHITE_SPACE)] && !starts_with(item, "0x"))
+            *ARRAY_PUSH(self->names.names, self->names.count) = xstrdup(item);
+        else if (option_add_tasks(&self->pids, item, error) < 0)
+            return error_result(error);
+    }
     return 0;
 }
 

@@ -156,7 +156,7 @@ static int write_recording(struct record_settings *settings, struct session *ses
 
     if (!recorder)
         return error_result(error);
-    if (common->scope.system_wide && fd >= 0)
+    if ((common->scope.system_wide || common->scope.children) && fd >= 0)
         feedback_exclude(&common->scope, &common->selection, fd);
 
     struct sink *end = gate_sink_new(recorder, &wants);

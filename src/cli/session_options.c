@@ -18,8 +18,10 @@ enum {
 static const struct option_spec target_rows[] = {
     {'a', "all-cpus", NULL, "trace the whole system (the default with no command or target)",
      OPTION_FLAG, .offset = AT(scope.system_wide)},
-    {'p', "pid", "PIDS", "trace these processes", OPTION_CALLBACK, AT(scope.pids),
-     .parse = option_add_tasks},
+    {'p', "pid", "PIDS|NAMES", "trace these processes, or every process of these names",
+     OPTION_CALLBACK, AT(scope), .parse = option_add_processes},
+    {0, "children", NULL, "with -p, also the descendants that already exist", OPTION_FLAG,
+     .offset = AT(scope.children)},
     {'t', "tid", "TIDS", "trace these threads", OPTION_CALLBACK, AT(scope.tids),
      .parse = option_add_tasks},
     {'u', "uid", "USER", "trace this user's tasks", OPTION_NAME, .offset = AT(user)},

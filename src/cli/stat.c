@@ -23,8 +23,10 @@ struct stat_settings {
 static const struct option_spec target_rows[] = {
     {'a', "all-cpus", NULL, "count on the whole machine (the default with no command or target)",
      OPTION_FLAG, .offset = AT(counting.scope.system_wide)},
-    {'p', "pid", "PIDS", "count in these processes", OPTION_CALLBACK, AT(counting.scope.pids),
-     .parse = option_add_tasks},
+    {'p', "pid", "PIDS|NAMES", "count in these processes, or every process of these names",
+     OPTION_CALLBACK, AT(counting.scope), .parse = option_add_processes},
+    {0, "children", NULL, "with -p, also the descendants that already exist", OPTION_FLAG,
+     .offset = AT(counting.scope.children)},
     {'t', "tid", "TIDS", "count in these threads", OPTION_CALLBACK, AT(counting.scope.tids),
      .parse = option_add_tasks},
     {'C', "cpu", "CPUS", "count on these CPUs", OPTION_CALLBACK, AT(counting.scope.cpus),
@@ -63,6 +65,8 @@ static int settle_scope(struct stat_settings *settings, struct error *error)
 {
     struct scope *scope = &settings->counting.scope;
 
+    if (scope_find_processes(scope, true, error) < 0)
+        return error_result(error);
     if (settings->cgroup && scope_set_cgroup(scope, settings->cgroup, true, error) < 0)
         return error_result(error);
     if (scope->pids.count + scope->tids.count == 0)

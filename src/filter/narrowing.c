@@ -220,8 +220,8 @@ static int finish(struct sink *sink, const struct stream *stream, struct error *
 
     if (self->relay.next->finish(self->relay.next, stream, error) < 0)
         return error_result(error);
-    if (narrower->tasks.scope)
-        task_match_report(&narrower->tasks);
+    if (narrower->tasks.scope && task_match_report(&narrower->tasks, error) < 0)
+        return error_result(error);
     if (narrower->narrowing->switch_on && !narrower->was_switched_on)
         notice("%s never came, so --switch-on let nothing through", narrower->narrowing->switch_on);
     call_rules_report(narrower->rules);

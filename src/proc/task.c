@@ -116,6 +116,7 @@ void proc_add_descendants(struct id_list *family)
 {
     struct id_list all = {0};
     struct proc_status status;
+    uint32_t self = (uint32_t)getpid();
 
     proc_list(&all, "/proc");
 
@@ -126,7 +127,7 @@ void proc_add_descendants(struct id_list *family)
     for (size_t known = 0; known < family->count;) {
         known = family->count;
         for (size_t i = 0; i < all.count; i++)
-            if (id_list_has(family, parents[i]))
+            if (id_list_has(family, parents[i]) && all.ids[i] != self)
                 id_list_add(family, all.ids[i]);
     }
     id_list_free(&all);

@@ -181,6 +181,8 @@ int scope_check_cpus(const struct scope *scope, struct error *error)
 void scope_free(struct scope *scope)
 {
     id_list_free(&scope->pids);
+    name_list_free(&scope->names);
+    id_list_free(&scope->found);
     id_list_free(&scope->tids);
     id_list_free(&scope->excluded);
     id_list_free(&scope->cpus);

@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "selection/scope_names.h"
 #include "session/interrupts.h"
 #include "session/targets.h"
 
@@ -125,6 +126,7 @@ static int start(struct counting *self, struct error *error)
         if (self->fd < 0)
             return self->fd;
     }
+    scope_mention_children(&settings->scope);
     self->columns = 1;
     for (size_t i = 0; settings->by_cpu && i < handles->cpus.count; i++)
         self->columns = MAX(self->columns, handles->cpus.ids[i] + (size_t)1);

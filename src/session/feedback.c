@@ -29,15 +29,18 @@ static bool would_feed(const struct selection *selection)
 void feedback_exclude(struct scope *scope, const struct selection *selection, int output_fd)
 {
     struct id_list relays = {0};
+    struct id_list family = {0};
     struct text names = {0};
 
     if (would_feed(selection))
         relays_find(output_fd, scope->command, &relays);
+    scope_list_processes(scope, &family);
     for (size_t i = 0; i < relays.count; i++) {
         uint32_t pid = relays.ids[i];
         char comm[COMM_SIZE] = "";
 
-        if (id_list_has(&scope->pids, pid) || id_list_has(&scope->excluded, pid))
+        if (id_list_has(&scope->pids, pid) || id_list_has(&scope->excluded, pid) ||
+            (!scope->system_wide && !id_list_has(&family, pid)))
             continue;
         id_list_add(&scope->excluded, pid);
         proc_read_comm(pid, comm);
@@ -49,5 +52,6 @@ void feedback_exclude(struct scope *scope, const struct selection *selection, in
         notice("leaving out what carries this output: %s; -o FILE or -p PID brings them in",
                text_string(&names));
     text_free(&names);
+    id_list_free(&family);
     id_list_free(&relays);
 }

@@ -140,7 +140,8 @@ static int open_sources(struct session *session, const struct capture_wants *wan
 {
     struct session_settings *settings = session->settings;
 
-    bool may_feed = settings->scope.system_wide && !wants->totals_suffice;
+    bool may_feed =
+        (settings->scope.system_wide || settings->scope.children) && !wants->totals_suffice;
 
     for (size_t i = 0; i < session->output_count && may_feed; i++)
         feedback_exclude(&settings->scope, &settings->selection, writer_fd(session->outputs[i]));

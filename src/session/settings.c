@@ -67,13 +67,14 @@ static int settle_scope(struct session_settings *settings, struct error *error)
 {
     struct scope *scope = &settings->scope;
     bool live = !settings->input;
-    bool has_ids = scope->pids.count || scope->tids.count;
+    bool has_ids = scope->pids.count || scope->names.count || scope->tids.count;
     bool has_wide_target =
         settings->user || settings->cgroup || settings->container || scope->cpus.count;
 
     if (settings->cgroup && settings->container)
         return error_set(error, EINVAL, "-G and --container both name a cgroup; give one of them");
-    if (live && scope_check_cpus(scope, error) < 0)
+    if (scope_find_processes(scope, live, error) < 0 ||
+        (live && scope_check_cpus(scope, error) < 0))
         return error_result(error);
     if (settings->user && scope_set_user(scope, settings->user, error) < 0)
         return error_result(error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "selection/scope_names.h"
 
 static bool is_unavailable(const struct error *error)
 {
@@ -83,6 +84,8 @@ int sources_open(struct sources *sources, const struct session_settings *setting
             return error_result(error);
         unclaimed &= ~(*type)->claims;
     }
+    if (!settings->gives_no_advice)
+        scope_mention_children(config->scope);
     return 0;
 }
 

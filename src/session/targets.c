@@ -60,10 +60,15 @@ int targets_open(struct targets *targets, const struct scope *scope, const struc
         .wake_fd = command ? (int)syscall(SYS_pidfd_open, command->pid, 0) : -1,
         .command = command,
         .awaits_all = scope->command && !scope->system_wide,
-        .process_count = scope->pids.count,
     };
-    for (size_t i = 0; i < scope->pids.count && result == 0; i++)
+    for (size_t i = 0; i < scope->pids.count && result == 0; i++) {
+        bool is_the_only_one = !targets->count && i + 1 == scope->pids.count;
+
         result = watch(targets, scope->pids.ids[i], "process", error);
+        if (result == -ESRCH && id_list_has(&scope->found, scope->pids.ids[i]) && !is_the_only_one)
+            result = 0;
+    }
+    targets->process_count = targets->count;
     for (size_t i = 0; i < scope->tids.count && result == 0; i++)
         result = watch(targets, scope->tids.ids[i], "thread", error);
     if (result < 0)

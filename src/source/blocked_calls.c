@@ -77,12 +77,14 @@ void find_blocked_calls(const struct source_config *config, struct stage *out)
 {
     const struct scope *scope = config->scope;
     struct finder finder = {.config = config, .out = out};
-    struct id_list threads = {0};
+    struct id_list processes = {0}, threads = {0};
 
     if (scope->pids.count + scope->tids.count == 0 || !proc_is_ours())
         return;
-    for (size_t i = 0; i < scope->pids.count; i++)
-        proc_list(&threads, "/proc/%u/task", scope->pids.ids[i]);
+    scope_list_processes(scope, &processes);
+    for (size_t i = 0; i < processes.count; i++)
+        proc_list(&threads, "/proc/%u/task", processes.ids[i]);
+    id_list_free(&processes);
     for (size_t i = 0; i < scope->tids.count; i++)
         id_list_add(&threads, scope->tids.ids[i]);
     copier_init(&finder.copier, &config->wants);

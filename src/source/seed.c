@@ -57,7 +57,8 @@ void proc_seed_mappings(const struct record *task, enum seed_parts parts, struct
     free(maps);
 }
 
-static void seed_threads(uint32_t pid, const struct id_list *threads, struct stage *out)
+static void seed_threads(uint32_t pid, uint32_t parent, const struct id_list *threads,
+                         struct stage *out)
 {
     struct text buffer = {0};
 
@@ -70,6 +71,7 @@ static void seed_threads(uint32_t pid, const struct id_list *threads, struct sta
         struct record_task *task = begin_for_task(&buffer, RECORD_TASK, &thread);
 
         task->change = TASK_RENAMED;
+        task->other_pid = parent;
         out->accept(out, &task->header);
     }
     text_free(&buffer);
@@ -84,7 +86,7 @@ void proc_seed_process_at(uint64_t time, uint32_t tid, enum seed_parts parts, st
         return;
     proc_list(&threads, "/proc/%u/task", status.pid);
     if (parts & SEED_TASKS)
-        seed_threads(status.pid, &threads, out);
+        seed_threads(status.pid, status.parent, &threads, out);
     if (parts & (SEED_CODE | SEED_DATA)) {
         struct record task = {.time = time, .pid = status.pid, .tid = tid};
 
@@ -119,7 +121,11 @@ void proc_seed_scope(const struct scope *scope, enum seed_parts parts, struct st
         seed_each(&all, parts, out);
         id_list_free(&all);
     } else {
-        seed_each(&scope->pids, parts, out);
+        struct id_list processes = {0};
+
+        scope_list_processes(scope, &processes);
+        seed_each(&processes, parts, out);
+        id_list_free(&processes);
         seed_each(&scope->tids, parts, out);
     }
 }

@@ -20,7 +20,7 @@
 
 enum {
     TOTALS_ENTRIES = 8192,
-    MAX_EARLY_CHILDREN = 16384, /* processes that start during a delay and outlast it */
+    MAX_EARLY_CHILDREN = 16384, /* descendants that are there when tracing starts */
     WARM_HEAP = 7 << 20,
 };
 
@@ -51,7 +51,7 @@ static void size_maps(const struct loaded_programs *loaded, const struct source_
     struct programs *skeleton = loaded->skeleton;
     size_t id_count = scope->pids.count + scope->tids.count + scope->excluded.count + 1;
 
-    if (config->is_delayed)
+    if (config->is_delayed || scope->children)
         id_count += MAX_EARLY_CHILDREN;
     for (size_t shard = 0; shard < settings->shards; shard++)
         bpf_map__set_max_entries(ring_map(skeleton, shard), (uint32_t)loaded->ring_bytes);
@@ -226,17 +226,30 @@ static int mark_command(const struct programs *skeleton, uint32_t pid)
     return result;
 }
 
-/* For a command that runs already: the fork hook has not seen the children that it has by now. */
-static int list_family(const struct programs *skeleton, const struct scope *scope)
+/*
+ * Lists the descendants of -p, or of a command that runs already, before any task is judged. The
+ * fork hook lists what a listed process forks, so this ends once a scan finds none that is new.
+ */
+static int list_family(const struct programs *skeleton, const struct scope *scope, uint32_t command)
 {
+    int fd = bpf_map__fd(skeleton->maps.ids);
     struct id_list family = {0};
+    size_t done = 0;
+    int result = 0;
 
-    id_list_add(&family, scope->command);
-    if (!scope->system_wide && !scope->no_inherit && proc_is_ours())
-        proc_add_descendants(&family);
-
-    int result = write_ids(skeleton, &family, ID_PROCESS);
-
+    for (int scan = 0, fresh = 0; result == 0 && scope_needs_rescan(scope, scan, fresh); scan++) {
+        if (command)
+            id_list_add(&family, command);
+        if (command && !scope->system_wide && !scope->no_inherit && proc_is_ours())
+            proc_add_descendants(&family);
+        scope_list_processes(scope, &family);
+        for (fresh = 0; done < family.count && result == 0; done++) {
+            result = bpf_map_update_elem(fd, &(uint64_t){ID_PROCESS | family.ids[done]},
+                                         &(uint8_t){1}, BPF_NOEXIST);
+            fresh += result == 0;
+            result = result == -EEXIST ? 0 : result;
+        }
+    }
     id_list_free(&family);
     return result;
 }
@@ -250,17 +263,13 @@ int programs_attach(struct loaded_programs *loaded, const struct source_config *
     int result = command && !runs_already ? mark_command(skeleton, command) : 0;
 
     result = result ?: hooks_attach(&loaded->hooks);
-    /* Once the programs run, a task is judged for good as soon as one of them sees it. */
-    if (result == 0 && runs_already)
-        result = list_family(skeleton, config->scope);
+    if (result == 0 && (runs_already || config->scope->children))
+        result = list_family(skeleton, config->scope, runs_already ? command : 0);
     if (result == 0)
         __atomic_store_n(&loaded->status->running, 1, __ATOMIC_SEQ_CST);
-    /* Again, for a child that was forked during the first listing. */
-    if (result == 0 && runs_already)
-        result = list_family(skeleton, config->scope);
     if (result == -E2BIG)
-        return error_set(error, E2BIG, "the command has more than %d processes; shorten the delay",
-                         MAX_EARLY_CHILDREN);
+        return error_set(error, E2BIG, "the target has more than %d processes already; %s",
+                         MAX_EARLY_CHILDREN, runs_already ? "shorten the delay" : "use -G or -a");
     if (result < 0)
         return explain_bpf_failure("attach weft's BPF programs", -result, error);
     return 0;

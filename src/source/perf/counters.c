@@ -5,6 +5,10 @@
 
 #include "source/perf/pmu.h"
 
+enum {
+    MAX_OPEN_ATTEMPTS = 3
+};
+
 int counters_open(struct counters *counters, const struct selection *selection,
                   const struct scope *scope, bool on_exec, struct error *error)
 {
@@ -17,7 +21,17 @@ int counters_open(struct counters *counters, const struct selection *selection,
         attributes->sample_period = 0;
         attributes->freq = 0;
     }
-    return perf_handles_open(&counters->handles, &counters->events, scope, on_exec, error);
+    /* A task that starts meanwhile may get its counters twice: by inheritance, and from weft. */
+    for (int attempt = 0; attempt == 0 || counters->handles.may_repeat; attempt++) {
+        if (attempt == MAX_OPEN_ATTEMPTS) {
+            notice("tasks kept starting while weft attached, so a few may be counted twice");
+            break;
+        }
+        perf_handles_close(&counters->handles);
+        if (perf_handles_open(&counters->handles, &counters->events, scope, on_exec, error) < 0)
+            return error_result(error);
+    }
+    return 0;
 }
 
 void counters_read(const struct counters *counters, struct count *counts, size_t columns)

@@ -17,7 +17,6 @@
 enum {
     EVERY_TASK = -1,
     LARGEST_CPU = 65535,
-    MAX_THREAD_SCANS = 4,
 };
 
 struct opening {
@@ -178,18 +177,19 @@ static int open_tasks(struct opening *opening, const struct id_list *tids, struc
     return fresh;
 }
 
-/* Looks again for the threads that started before their creator had its events. */
+/* Looks again for the tasks that started before their creator had its events. */
 static int open_processes(struct opening *opening, struct error *error)
 {
-    const struct id_list *pids = &opening->scope->pids;
-    int fresh = 1;
+    int fresh = 0;
 
-    for (int scan = 0; scan < MAX_THREAD_SCANS && fresh > 0; scan++) {
-        struct id_list threads = {0};
+    for (int scan = 0; fresh >= 0 && scope_needs_rescan(opening->scope, scan, fresh); scan++) {
+        struct id_list processes = {0}, threads = {0};
 
-        for (size_t i = 0; i < pids->count; i++)
-            if (proc_list(&threads, "/proc/%u/task", pids->ids[i]) < 0)
-                id_list_add(&threads, pids->ids[i]);
+        scope_list_processes(opening->scope, &processes);
+        for (size_t i = 0; i < processes.count; i++)
+            if (proc_list(&threads, "/proc/%u/task", processes.ids[i]) < 0)
+                id_list_add(&threads, processes.ids[i]);
+        id_list_free(&processes);
         fresh = open_tasks(opening, &threads, error);
         opening->handles->may_repeat |= scan > 0 && fresh > 0;
         id_list_free(&threads);

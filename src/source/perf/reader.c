@@ -57,8 +57,7 @@ void perf_reader_list_processes(const struct perf_reader *reader, struct id_list
         return;
     if (scope->command)
         id_list_add(pids, scope->command);
-    for (size_t i = 0; i < scope->pids.count; i++)
-        id_list_add(pids, scope->pids.ids[i]);
+    scope_list_processes(scope, pids);
     for (size_t i = 0; i < scope->tids.count; i++)
         id_list_add(pids, scope->tids.ids[i]);
     if (reader->config->is_delayed && !scope->no_inherit)

@@ -127,6 +127,42 @@ static int seize_process(struct tracees *tracees, const struct source_config *co
     return result;
 }
 
+/* One that was not given by its id may have ended, or may be out of reach, without harm to the
+ * rest. */
+static int seize_listed(struct tracees *tracees, const struct source_config *config, uint32_t pid,
+                        struct error *error)
+{
+    const struct scope *scope = config->scope;
+    bool is_root = id_list_has(&scope->pids, pid);
+    int result = seize_process(tracees, config, pid, error);
+
+    if (result == -ESRCH && (!is_root || id_list_has(&scope->found, pid)))
+        return 0;
+    if (result < 0 && !is_root)
+        notice("leaving out a descendant: %s", error->message);
+    return is_root ? result : 0;
+}
+
+/* The kernel attaches what a seized task forks, so this ends once a listing needs no seizing. */
+static int seize_processes(struct tracees *tracees, const struct source_config *config,
+                           struct error *error)
+{
+    struct id_list processes = {0};
+    size_t done = 0, count_before = 0;
+    int result = 0;
+
+    for (int scan = 0; result == 0 && scope_needs_rescan(config->scope, scan,
+                                                         tracees->by_tid.count > count_before);
+         scan++) {
+        count_before = tracees->by_tid.count;
+        scope_list_processes(config->scope, &processes);
+        while (done < processes.count && result == 0)
+            result = seize_listed(tracees, config, processes.ids[done++], error);
+    }
+    id_list_free(&processes);
+    return result;
+}
+
 int attach_targets(struct tracees *tracees, const struct source_config *config, struct error *error)
 {
     const struct scope *scope = config->scope;
@@ -140,8 +176,5 @@ int attach_targets(struct tracees *tracees, const struct source_config *config, 
     for (size_t i = 0; i < scope->tids.count; i++)
         if ((code = seize(tracees, config, process_of(scope->tids.ids[i]), scope->tids.ids[i])))
             return fail(config, scope->tids.ids[i], code, error);
-    for (size_t i = 0; i < scope->pids.count; i++)
-        if (seize_process(tracees, config, scope->pids.ids[i], error) < 0)
-            return error_result(error);
-    return 0;
+    return seize_processes(tracees, config, error);
 }

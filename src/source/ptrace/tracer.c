@@ -283,7 +283,12 @@ void tracer_begin_reporting(struct tracer *tracer)
     tracer->reporter.is_on = true;
     tracer->reporter.now = clock_now();
     FOR_EACH_MAP_VALUE(tracee, &tracer->tracees.by_tid) {
-        report_task(&tracer->reporter, tracee, (struct record_task){.change = TASK_RENAMED});
+        struct proc_status status = {0};
+
+        if (tracer->reporter.has_proc)
+            proc_read_status(tracee->tid, &status);
+        report_task(&tracer->reporter, tracee,
+                    (struct record_task){.change = TASK_RENAMED, .other_pid = status.parent});
         tracee->was_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) == 0;
     }
     queue_leave(tracer->reporter.queue);

@@ -35,7 +35,8 @@ REFUSALS = [
     (["--no-syscalls"], "nothing is left to trace"),
     (["-m", "5G"], "up to 1G"),
     (["-p", "4194303"], "there is no process 4194303"),
-    (["-p", "x"], "'x' is not a list of ids"),
+    (["-p", "0"], "'0' is not a list of ids"),
+    (["--children"], "--children needs -p"),
     (["-o", "missing/out"], "missing/out.*No such file or directory"),
     (["-i", "file"], "-i reads a recording, so it cannot go with a command"),
 ]

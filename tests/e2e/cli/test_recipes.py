@@ -16,6 +16,7 @@ ANSWERS = {
     "--duration 10 --max-stack 8": (r"nanosleep.*\n(.*\n){1,3}.*outer_wait", "exit_group"),
     "-u www-data": ("php-fpm/.* getppid", "nanosleep"),
     "--comm-filter php*": ("php-fpm/.* getppid", "execve"),
+    "-p nginx --children": ("php-fpm/.* getppid", "nanosleep"),
     "-e openat --filter flags & O_CREAT && ret >= 0": ("made.conf", "ENOENT"),
     "-e write --filter fd == 2": (r"write\(fd: 2", "fd: 3"),
     '-e openat --filter filename ~ "*.conf"': ("made.conf", "no/such"),
@@ -47,13 +48,22 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
             cd /etc; setpriv --reuid www-data sh -c 'true <resolv.conf; true <shadow
                 {chores} count 1 php-fpm' 2>/dev/null""")
         (self.dir / "app").chmod(0o755)
+        (self.dir / "nginx").write_text(f"""#!/bin/sh
+            (echo >ready; read _ <go; {chores} count 1 php-fpm; echo >done) & wait""")
+        (self.dir / "nginx").chmod(0o755)
+        for name in "ready", "go", "done":
+            os.mkfifo(self.dir / name)
         near, self.terminal = pty.openpty()
         self.addCleanup(os.close, near)
         self.addCleanup(os.close, self.terminal)
 
     def answer(self, words):
         target = [] if words[-1] in ("make", "./app") else ["-a", "./app"]
-        done = self.command(*OWN_NAMESPACE, "setsid", "--ctty", "--wait", TRACE, *words, *target,
+        server = []
+        if words[0] == "-p":  # The server's worker waits for the command, which then waits for it.
+            server = ["sh", "-c", './nginx & read _ <ready; exec "$@"', "sh"]
+            target = ["sh", "-c", "echo >go; read _ <done"]
+        done = self.command(*OWN_NAMESPACE, *server, "setsid", "--ctty", "--wait", TRACE, *words, *target,
                             stdin=self.terminal,
                             env={"PATH": os.environ["PATH"], "TERM": "vt100"})
         is_picture = words[0] in ("--timeline", "--flamegraph")

@@ -16,11 +16,31 @@ INLINE bool send_change(const struct task_state *state, const struct task_struct
     return send_bytes(record, sizeof(*record), cpu, MUST_SEND);
 }
 
+/* Until the start, weft is listing the targets' descendants, and would miss one that is born now.
+ */
+VERIFIED_ONCE int list_child(uint64_t parent, uint64_t child)
+{
+    uint64_t key = ID_PROCESS | visible_id((uint64_t)BPF_CORE_READ((struct task_struct *)child,
+                                                                   group_leader, thread_pid));
+    uint8_t listed = 1;
+
+    if (is_listed(ID_PROCESS, visible_id((uint64_t)BPF_CORE_READ((struct task_struct *)parent,
+                                                                 group_leader, thread_pid))))
+        bpf_map_update_elem(&ids, &key, &listed, BPF_ANY);
+    return 0;
+}
+
 /* Every new task is judged here, so an id that is used again inherits nothing from its past. */
 SEC(HOOK_SECTION "sched_process_fork")
 int on_fork(uint64_t *context)
 {
     struct task_struct *task = (struct task_struct *)context[1];
+
+    if (settings.by_ids && settings.inherit && !status.running) {
+        list_child(address_of((void *)context[0]), address_of(task));
+        return 0;
+    }
+
     const struct task_state *parent = state_of((struct task_struct *)context[0], false);
     bool is_followed = parent && parent->verdict == VERDICT_TRACED && settings.inherit;
 
