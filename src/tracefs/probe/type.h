@@ -26,8 +26,9 @@ struct type {
     uint64_t size;    /* 0 for an array, a typedef or a qualifier: see type_size() */
     uint64_t count;   /* of an array's elements; 0 if unknown */
     bool is_signed, is_character, is_reference, is_class;
-    bool is_user_memory; /* a qualifier that is the kernel's __user */
-    bool is_declaration; /* a struct whose members are not known here */
+    bool is_user_memory;   /* a qualifier that is the kernel's __user */
+    const char *member_of; /* the class, for a C++ pointer to a member, which is TYPE_OTHER */
+    bool is_declaration;   /* a struct whose members are not known here */
 
     const struct btf *btf; /* NULL for DWARF */
     uint32_t id;
@@ -40,8 +41,11 @@ struct member {
     const char *name; /* or NULL */
     struct type type;
     uint64_t bit_offset;
-    uint32_t bit_size; /* 0 unless it is a bitfield */
-    bool is_base;      /* a class that this one derives from */
+    uint32_t bit_size;  /* 0 unless it is a bitfield */
+    bool is_base;       /* a class that this one derives from */
+    bool is_virtual;    /* a virtual base, whose offset only the most derived class decides */
+    bool is_artificial; /* the compiler added it: `this`, or the pointer to a vtable */
+    uint32_t alignment; /* from alignas; or 0 */
     int64_t value;
 };
 
@@ -73,6 +77,16 @@ int type_find_record(struct target *target, const char *name, struct type *type,
 
 /* The plain type; for a struct that its unit only declares, another unit's definition if any. */
 struct type type_complete(struct target *target, struct type type);
+
+/*
+ * The members of a whole object, for the caller to free: as type_members(), but with every virtual
+ * base, direct or not, at its offset. That is UNKNOWN_OFFSET if the debuginfo does not settle it.
+ */
+struct member *class_members(struct target *target, const struct type *class, size_t *count);
+#define UNKNOWN_OFFSET UINT64_MAX
+
+/* The bytes that a member takes. A base's own virtual bases lie elsewhere, and do not count. */
+uint64_t class_member_size(struct target *target, const struct member *member);
 
 struct type type_from_btf(const struct btf *btf, uint32_t id);
 struct type type_btf_inner(const struct type *type);

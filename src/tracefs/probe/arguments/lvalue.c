@@ -32,7 +32,7 @@ static bool find_member(const struct type *record, struct suggestions *nearest,
     for (size_t i = 0; i < count && !has; i++) {
         struct type inner = type_plain(members[i].type);
 
-        has = !members[i].name && type_is_record(&inner) &&
+        has = !members[i].name && !members[i].is_virtual && type_is_record(&inner) &&
               find_member(&inner, nearest, found, budget);
         found->bit_offset += members[i].bit_offset;
     }

@@ -15,6 +15,7 @@ enum {
 
 struct layout_printer {
     struct text *out;
+    struct target *target;
     uint64_t cache_line; /* the last that was announced */
     int records;
 };
@@ -23,6 +24,9 @@ struct layout_totals {
     uint64_t members, holes, hole_bytes, bit_holes, hole_bits;
     uint64_t end;      /* in bits, of what is used */
     uint64_t unit_end; /* in bits, of the last bitfield's storage unit */
+    bool
+        is_open; /* the last member's size or offset is unknown, so a gap after it may be no hole */
+    bool is_partial; /* that is so for any member */
 };
 
 static void add_indent(struct layout_printer *printer, int depth)
@@ -56,7 +60,7 @@ static uint64_t spare_bits(const struct layout_totals *totals, uint64_t next)
 static void add_gap(struct layout_printer *printer, struct layout_totals *totals,
                     const struct member *member, int depth)
 {
-    if (member->bit_offset <= totals->end)
+    if (member->bit_offset <= totals->end || totals->is_open)
         return;
 
     uint64_t bits = spare_bits(totals, member->bit_offset);
@@ -107,9 +111,10 @@ static void add_declaration(struct layout_printer *printer, const struct member 
             pad_to(printer->out, NAME_COLUMN);
     }
     report_printf(printer->out, "%s%s",
-                  member->is_base ? "(base)"
-                  : member->name  ? member->name
-                                  : "",
+                  member->is_virtual ? "(virtual base)"
+                  : member->is_base  ? "(base)"
+                  : member->name     ? member->name
+                                     : "",
                   text_string(&after));
     if (member->bit_size)
         text_printf(printer->out, ":%u", member->bit_size);
@@ -136,28 +141,38 @@ static struct layout_totals add_members(struct layout_printer *printer, const st
 {
     struct layout_totals totals = {0};
     size_t count;
-    struct member *members = type_members(record, &count);
+    struct member *members = class_members(printer->target, record, &count);
 
     if (record->kind != TYPE_UNION)
         sort_by_offset(members, count);
     for (size_t i = 0; i < count; i++) {
         const struct member *member = &members[i];
-        uint64_t size = type_size(member->type), offset = member->bit_offset / 8;
+        uint64_t size = class_member_size(printer->target, member), offset = member->bit_offset / 8;
+        bool is_placed = member->bit_offset != UNKNOWN_OFFSET;
 
         if (member->bit_size && size)
             offset = offset / size * size;
-        add_gap(printer, &totals, member, depth);
-        add_cache_line(printer, base + offset, depth);
+        if (is_placed) {
+            add_gap(printer, &totals, member, depth);
+            add_cache_line(printer, base + offset, depth);
+        }
+        totals.is_open = !is_placed || (!size && type_plain(member->type).is_declaration);
+        totals.is_partial |= totals.is_open;
         add_declaration(printer, member, base + offset, depth);
         pad_to(printer->out, COMMENT_COLUMN);
-        if (member->bit_size)
+        if (!is_placed)
+            text_add(printer->out, "/* offset unknown */\n");
+        else if (totals.is_open)
+            text_printf(printer->out, "/* %5" PRIu64 "     ? */\n", base + offset);
+        else if (member->bit_size)
             text_printf(printer->out, "/* %5" PRIu64 ":%2" PRIu64 " %2" PRIu64 " */\n",
                         base + offset, member->bit_offset - offset * 8, size);
         else
             text_printf(printer->out, "/* %5" PRIu64 " %5" PRIu64 " */\n", base + offset, size);
         totals.members++;
-        totals.end =
-            MAX(totals.end, member->bit_offset + (member->bit_size ? member->bit_size : size * 8));
+        if (is_placed)
+            totals.end = MAX(totals.end,
+                             member->bit_offset + (member->bit_size ? member->bit_size : size * 8));
         totals.unit_end = member->bit_size ? (offset + size) * 8 : 0;
     }
     free(members);
@@ -166,7 +181,7 @@ static struct layout_totals add_members(struct layout_printer *printer, const st
 
 int report_layout(struct text *out, struct target *target, const char *type, struct error *error)
 {
-    struct layout_printer printer = {.out = out};
+    struct layout_printer printer = {.out = out, .target = target};
     struct type record;
 
     if (type_find_record(target, type, &record, error) < 0)
@@ -179,7 +194,7 @@ int report_layout(struct text *out, struct target *target, const char *type, str
 
     struct layout_totals totals = add_members(&printer, &record, 0, 1);
     uint64_t bits = spare_bits(&totals, record.size * 8);
-    uint64_t used = MIN((totals.end + bits + 7) / 8, record.size);
+    uint64_t used = totals.is_open ? record.size : MIN((totals.end + bits + 7) / 8, record.size);
 
     text_printf(out,
                 "\n    /* size: %" PRIu64 ", cache lines: %" PRIu64 ", members: %" PRIu64 " */\n"
@@ -191,6 +206,9 @@ int report_layout(struct text *out, struct target *target, const char *type, str
                     "    /* bit holes: %" PRIu64 ", sum bit holes: %" PRIu64
                     ", bit padding: %" PRIu64 " */\n",
                     totals.bit_holes, totals.hole_bits, bits);
+    if (totals.is_partial)
+        text_add(out, "    /* the debuginfo leaves some sizes or offsets open, so there may be "
+                      "more holes */\n");
     text_add(out, "};\n");
     return 0;
 }

@@ -78,6 +78,22 @@ static bool read_dimension(struct type *type)
     return false;
 }
 
+/* A pointer to a member function also holds an adjustment for `this`. */
+static void read_member_pointer(struct type *type)
+{
+    Dwarf_Die other;
+
+    type->member_of = "?";
+    if (die_reference(&type->die, DW_AT_containing_type, &other)) {
+        die_reference(&other, DW_AT_signature, &other);
+        type->member_of = dwarf_diename(&other) ?: "?";
+    }
+    if (!dwarf_hasattr(&type->die, DW_AT_byte_size) &&
+        die_reference(&type->die, DW_AT_type, &other) && dwarf_peel_type(&other, &other) == 0 &&
+        dwarf_tag(&other) == DW_TAG_subroutine_type)
+        type->size *= 2;
+}
+
 struct type type_from_die(Dwarf_Die die)
 {
     die_reference(&die, DW_AT_signature, &die);
@@ -96,6 +112,8 @@ struct type type_from_die(Dwarf_Die die)
     if ((type.kind == TYPE_POINTER || type.kind == TYPE_OTHER) && !type.size &&
         dwarf_diecu(&die, &unit, &address_size, NULL))
         type.size = address_size;
+    if (tag == DW_TAG_ptr_to_member_type)
+        read_member_pointer(&type);
     if (type.kind == TYPE_QUALIFIER)
         type.name = tag == DW_TAG_const_type      ? "const"
                     : tag == DW_TAG_volatile_type ? "volatile"
@@ -126,7 +144,7 @@ struct type type_dwarf_inner(const struct type *type)
     return type_of_die(&next.die);
 }
 
-/* False for what has no fixed place: a static member, or a virtual base. */
+/* Returns false for a static member. A virtual base is left at offset 0. */
 static bool read_position(Dwarf_Die *die, struct member *member)
 {
     Dwarf_Attribute attribute;
@@ -137,7 +155,7 @@ static bool read_position(Dwarf_Die *die, struct member *member)
 
     if (dwarf_hasattr(die, DW_AT_declaration))
         return false;
-    if (dwarf_attr(die, DW_AT_data_member_location, &attribute)) {
+    if (!member->is_virtual && dwarf_attr(die, DW_AT_data_member_location, &attribute)) {
         if (dwarf_getlocation(&attribute, &operations, &count) != 0 || count != 1)
             return false;
         bytes = operations->number;
@@ -177,7 +195,10 @@ struct member *type_dwarf_members(const struct type *type, size_t *count)
 
         struct member member = {.name = dwarf_diename(&child),
                                 .type = type_of_die(&child),
-                                .is_base = tag == DW_TAG_inheritance};
+                                .is_base = tag == DW_TAG_inheritance,
+                                .is_virtual = die_number(&child, DW_AT_virtuality) != 0,
+                                .is_artificial = dwarf_hasattr(&child, DW_AT_artificial),
+                                .alignment = (uint32_t)die_number(&child, DW_AT_alignment)};
 
         if (placed ? read_position(&child, &member)
                    : tag != DW_TAG_enumerator || read_enumerator(&child, &member))

@@ -78,12 +78,13 @@ static void add_parameters(struct text *text, const struct type *function, int *
 {
     size_t count;
     struct member *parameters = type_members(function, &count);
+    size_t first = count && parameters->is_artificial;
 
-    text_add(text, count ? "(" : "(void");
-    for (size_t i = 0; i < count; i++) {
+    text_add(text, count > first ? "(" : "(void");
+    for (size_t i = first; i < count; i++) {
         struct text after = {0};
 
-        text_add(text, i ? ", " : "");
+        text_add(text, i > first ? ", " : "");
         declare(text, &after, parameters[i].type, budget);
         text_add_bytes(text, after.data, after.length);
         text_free(&after);
@@ -95,14 +96,14 @@ static void add_parameters(struct text *text, const struct type *function, int *
 static void declare(struct text *before, struct text *after, struct type type, int *budget)
 {
     if (--*budget < 0 || type.kind < TYPE_POINTER || type_is_record(&type) ||
-        type.kind == TYPE_OTHER || type.kind == TYPE_TYPEDEF) {
+        (type.kind == TYPE_OTHER && !type.member_of) || type.kind == TYPE_TYPEDEF) {
         add_own_name(before, &type);
         return;
     }
 
     struct type inner = type_inner(&type);
-    bool bracketed =
-        type.kind == TYPE_POINTER && (inner.kind == TYPE_ARRAY || inner.kind == TYPE_FUNCTION);
+    bool points = type.kind == TYPE_POINTER || type.member_of;
+    bool bracketed = points && (inner.kind == TYPE_ARRAY || inner.kind == TYPE_FUNCTION);
     bool shown = type.kind == TYPE_QUALIFIER && type.name && inner.kind != TYPE_ARRAY;
 
     if (type.kind == TYPE_ARRAY)
@@ -116,8 +117,9 @@ static void declare(struct text *before, struct text *after, struct type type, i
     declare(before, after, inner, budget);
     if (shown && inner.kind == TYPE_POINTER)
         text_printf(before, " %s", type.name);
-    if (type.kind == TYPE_POINTER)
-        text_printf(before, "%s%s%c", inner.kind == TYPE_POINTER ? "" : " ", bracketed ? "(" : "",
+    if (points)
+        text_printf(before, "%s%s%s%s%c", inner.kind == TYPE_POINTER ? "" : " ",
+                    bracketed ? "(" : "", type.member_of ?: "", type.member_of ? "::" : "",
                     type.is_reference ? '&' : '*');
 }
 
