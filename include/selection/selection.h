@@ -97,6 +97,9 @@ enum syscalls_switch {
 void selection_resolve(struct selection *selection, enum syscalls_switch syscalls,
                        const struct stack_request *stack);
 
+/* For a live trace with user probes: deselects the syscalls that those make the program call. */
+void selection_drop_probe_calls(struct selection *selection);
+
 /* Fills in the row of ABI_OTHER, once a recording has said what machine it is from. */
 void selection_resolve_machine(struct selection *selection, const char *machine);
 

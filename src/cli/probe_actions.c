@@ -36,11 +36,11 @@ static int event_matches(const char *filter, const struct probe_definition *prob
 {
     if (!filter)
         return 1;
-    return name_filter_matches(filter,
-                               strchr(filter, ':')
-                                   ? probe_printf(arena, "%s:%s", probe->group, probe->event)
-                                   : probe->event,
-                               error);
+    if (!strchr(filter, ':'))
+        return name_filter_matches_either(filter, probe->event, probe->first_event, error);
+    return name_filter_matches_either(filter,
+                                      probe_printf(arena, "%s:%s", probe->group, probe->event),
+                                      probe_definition_name(probe, arena), error);
 }
 
 static int list_probes(const struct probe_settings *settings, const struct tracefs_dir *dir,
@@ -141,6 +141,8 @@ static int resolve_all(const struct probe_settings *settings, const struct trace
             result = probe_resolve(cache.target, request->text, &settings->resolve, list, error);
     }
     target_close(cache.target);
+    for (size_t i = 0; i < list->count && result == 0; i++)
+        probe_definition_warn(&list->items[i], i ? &list->items[i - 1] : NULL);
     return result;
 }
 
@@ -157,19 +159,19 @@ static void print_definitions(const struct probe_definitions *list, struct text 
 static void announce(const struct probe_settings *settings, struct probe_definitions *list,
                      struct text *out)
 {
-    const char *name = NULL;
-
     if (settings->verbose)
         print_definitions(list, out);
     text_printf(out, "%s new event%s:\n", settings->dry_run ? "Would add" : "Added",
                 list->count > 1 ? "s" : "");
-    for (size_t i = 0; i < list->count; i++) {
-        name = probe_printf(&list->arena, "%s:%s", list->items[i].group, list->items[i].event);
-        report_printf(out, "  %-20s (on %s)\n", name, list->items[i].origin);
-    }
+    for (size_t i = 0; i < list->count; i++)
+        report_printf(
+            out, "  %-20s (on %s)\n",
+            probe_printf(&list->arena, "%s:%s", list->items[i].group, list->items[i].event),
+            list->items[i].origin);
     if (!settings->dry_run)
         text_printf(out, "\nTrace %s with, for example:\n\n\tweft trace -e %s\n\n",
-                    list->count > 1 ? "them" : "it", name);
+                    list->count > 1 ? "them" : "it",
+                    probe_definition_name(&list->items[list->count - 1], &list->arena));
 }
 
 /* Everything is worked out before anything is changed, so a mistake costs no probe. */

@@ -32,20 +32,37 @@ static enum fit fit_of_probe(const struct probe_selector *probe, const struct ev
 }
 
 /* Probes are named after symbols, so a recording may hold two that differ only in case. */
-static enum fit fit_of_tracepoint(const struct selector *selector, const struct event_type *type,
-                                  bool replay)
+static enum fit fit_of_name(const struct selector *selector, const struct event_type *type,
+                            const char *name, bool replay)
 {
     const struct chunk *format = record_find_chunk(type->definition, CHUNK_FORMAT);
-    const char *own = strchr(type->name, ':'), *wanted = strchr(selector->text, ':');
+    const char *own = strchr(name, ':'), *wanted = strchr(selector->text, ':');
 
-    if (selector_matches_event(selector, type->name))
+    if (selector_matches_event(selector, name))
         return FIT_BY_NAME;
-    if (!own || !wanted || fnmatch(selector->text, type->name, FNM_CASEFOLD) != 0)
+    if (!own || !wanted || fnmatch(selector->text, name, FNM_CASEFOLD) != 0)
         return FIT_NONE;
 
     bool is_probe = format && memmem(chunk_data(format), format->length, " __probe_", 9);
 
     return replay && is_probe && fnmatch(wanted, own, 0) != 0 ? FIT_NONE : FIT_IN_ANOTHER_CASE;
+}
+
+/* A further place of an installed probe also goes by the probe's name, which its type holds. */
+static enum fit fit_of_tracepoint(const struct selector *selector, const struct event_type *type,
+                                  bool replay)
+{
+    enum fit fit = fit_of_name(selector, type, type->name, replay);
+
+    if (fit != FIT_NONE || !record_find_chunk(type->definition, CHUNK_STRING) ||
+        probe_selector_is_one(type->name))
+        return fit;
+
+    char *probe = record_copy_text(type->definition, CHUNK_STRING);
+
+    fit = fit_of_name(selector, type, probe, replay);
+    free(probe);
+    return fit;
 }
 
 static enum fit fit_of(const struct selector *selector, const struct event_type *type, bool replay)

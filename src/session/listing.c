@@ -162,17 +162,6 @@ static void print_fields(const struct tracefs_dir *folder, const char *name)
     free(text);
 }
 
-static bool is_probe(const struct probe_definitions *probes, const char *name)
-{
-    size_t length = strcspn(name, ":");
-
-    for (size_t i = 0; i < probes->count; i++)
-        if (strncmp(probes->items[i].group, name, length) == 0 && !probes->items[i].group[length] &&
-            strcmp(probes->items[i].event, name + length + 1) == 0)
-            return true;
-    return false;
-}
-
 static void list_traced(struct event_listing *listing, bool only_probes)
 {
     struct probe_definitions probes = {0};
@@ -184,7 +173,7 @@ static void list_traced(struct event_listing *listing, bool only_probes)
     if (!only_probes || installed_probes_read(&folder, &probes, &listing->failure) == 0)
         tracepoints_match(&folder, "*:*", &names, &listing->failure);
     for (size_t i = 0; i < names.count; i++)
-        if ((!only_probes || is_probe(&probes, names.names[i])) &&
+        if ((!only_probes || probe_definitions_named(&probes, names.names[i])) &&
             row(listing, names.names[i], "Tracepoint event") && listing->verbose)
             print_fields(&folder, names.names[i]);
     probe_definitions_free(&probes);

@@ -130,6 +130,8 @@ static int settle_selection(struct session_settings *settings, struct error *err
     add_switch(selection, settings->narrowing.switch_on);
     add_switch(selection, settings->narrowing.switch_off);
     selection_resolve(selection, settings->syscalls, stack);
+    if (!settings->input)
+        selection_drop_probe_calls(selection);
     if (!selection->any_syscalls && !selection->any_events && !settings->input &&
         !settings->narrowing.keep_signals_and_exits)
         return error_set(error, EINVAL,

@@ -56,6 +56,21 @@ class Probes(support.Case):
         else:
             self.assertIn("kprobe:tcp_parse_options", dict(events))
 
+    def test_missed_returns_are_counted(self):
+        """Three processes sleep at once, under a probe that can follow one."""
+        self.weft("probe", "r1:probe/slept hrtimer_nanosleep")
+        script = ("for i in 1 2 3; do sleep 999 & p=\"$p $!\"; "
+                  "until grep -q nanosleep /proc/$!/wchan; do :; done; done; kill $p; wait")
+        done = self.weft("trace", "-o", "log", "-e", "probe:slept", "sh", "-c", script)
+        self.assertIn("missed 2 hits of probe:slept", done.stderr)
+
+    def test_a_name_stands_for_every_place(self):
+        self.weft("probe", "both=tcp_sendmsg*")
+        self.assertGreater(len(KPROBES.read_text().splitlines()), 1)
+        self.assertGreater(len(dict(self.events("-e", "probe:both"))), 1)
+        self.weft("probe", "--del", "both")
+        self.assertEqual(KPROBES.read_text(), "")
+
     def test_refusals_leave_nothing(self):
         forbidden = "do_debug_exception" if support.ON_ARM64 else "exc_int3"
         self.assertIn("blacklist", self.refusal("-a", "p:probe/good vfs_read", "-a", forbidden))

@@ -9,9 +9,11 @@
 struct perf_event_spec {
     struct perf_origin origin;
     char *name; /* "sched:sched_switch", "kprobe:tcp_sendmsg", "cs_etm", "cycles:u", "majfault" */
-    char *format_text;               /* of a tracepoint; or NULL */
-    char *filter;                    /* for the kernel; or NULL */
-    struct id_list cpus;             /* those that its PMU is limited to; empty for all */
+    char *format_text;   /* of a tracepoint; or NULL */
+    char *filter;        /* for the kernel; or NULL */
+    char *probe_event;   /* a probe's "GROUP:EVENT" in tracefs; or NULL */
+    char *first_place;   /* for a further place of an installed probe, the probe's name; or NULL */
+    struct id_list cpus; /* those that its PMU is limited to; empty for all */
     const struct selector *selector; /* or NULL */
     bool is_optional; /* one of many that a glob matched: skip it with a notice if it is refused */
     bool is_refused;

@@ -17,6 +17,7 @@ struct perf_handles {
     struct id_list cpus; /* all that the machine has, offline ones too */
     /* A thread appeared while opening, and may have both inherited an event and got its own. */
     bool may_repeat;
+    struct probe_misses *misses; /* reported when the handles are closed; or NULL */
 };
 
 /*

@@ -21,8 +21,13 @@ struct probe_definition {
     const char *enums;     /* as tracefs/field_names.h says; or NULL */
     const char *origin;    /* for people: "tcp_sendmsg with size" */
     const char *symbol;    /* the kernel function that holds it; or NULL */
-    bool may_rename;       /* takes a number even without --force: not its point's first place */
-    bool optional;         /* one of several places, so left out if it cannot be probed */
+    uint64_t offset, semaphore; /* in a user probe's file, as `place` has them; or 0 */
+    bool is_return;
+    /* A probe's further places have the events NAME_1, NAME_2 and so on. */
+    size_t after_first;      /* how far back in the list its first place is; 0 for that one */
+    const char *first_event; /* NAME, once a further place is numbered or installed; or NULL */
+    uint64_t hits, misses;   /* from installed_probes_count() */
+    bool optional;           /* one of several places, so left out if it cannot be probed */
 };
 
 /* Zeroed is empty. The arena holds the strings. */
@@ -41,6 +46,12 @@ int probe_definitions_parse(struct probe_definitions *list, const char *line, st
 /* The line, for the caller to free. */
 char *probe_definition_format(const struct probe_definition *definition);
 
+/* "GROUP:EVENT" of the probe's first place, a name that stands for all its places. */
+char *probe_definition_name(const struct probe_definition *definition, struct arena *arena);
+
+/* The definition of the event "GROUP:EVENT", or NULL. */
+const struct probe_definition *probe_definitions_named(const struct probe_definitions *list,
+                                                       const char *name);
 const struct probe_definition *probe_definitions_find(const struct probe_definitions *list,
                                                       const char *group, const char *event);
 
@@ -51,6 +62,13 @@ const struct probe_definition *probe_definitions_find(const struct probe_definit
 int probe_definitions_number(struct probe_definitions *list,
                              const struct probe_definitions *existing, bool force,
                              struct error *error);
+
+/*
+ * Gives a notice if a user probe's file shows that the probe may kill the program, or may never
+ * fire. Pass the definition that was checked before it, or NULL, so that no notice is repeated.
+ */
+void probe_definition_warn(const struct probe_definition *definition,
+                           const struct probe_definition *previous);
 
 void probe_definitions_free(struct probe_definitions *list);
 

@@ -8,6 +8,13 @@
 int installed_probes_read(const struct tracefs_dir *dir, struct probe_definitions *list,
                           struct error *error);
 
+/*
+ * installed_probes_read(), with the kernel's counts for the whole machine. The hits of a user
+ * return probe are the entries to its function. Only kprobes have misses.
+ */
+int installed_probes_count(const struct tracefs_dir *dir, struct probe_definitions *list,
+                           struct error *error);
+
 /* Fails, and says what the kernel lacks, unless probes of the kind can be made. */
 int installed_probes_check(const struct tracefs_dir *dir, bool user, struct error *error);
 

@@ -24,3 +24,6 @@ bool name_matches_die(const char *wanted, Dwarf_Die *die);
 
 /* Globs joined by !, &, | and parentheses. Returns 1, 0, or a negative errno for bad syntax. */
 int name_filter_matches(const char *filter, const char *name, struct error *error);
+/* The same for something with two names: each glob may match either. */
+int name_filter_matches_either(const char *filter, const char *name, const char *alias,
+                               struct error *error);

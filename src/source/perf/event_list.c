@@ -8,6 +8,7 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "source/perf/pmu.h"
+#include "tracefs/probe/installed.h"
 #include "tracefs/probe/transient.h"
 #include "tracefs/tracepoints.h"
 
@@ -163,21 +164,62 @@ static int match(const struct tracefs_dir *dir, const char *text, struct name_li
     return names->count ? 0 : tracepoints_refuse(dir, text, error);
 }
 
+static bool has_name(const struct name_list *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (strcmp(names->names[i], name) == 0)
+            return true;
+    return false;
+}
+
+/* A probe's name selects its further places too, even if its first is gone. */
+static int match_all_places(const struct tracefs_dir *dir, struct probe_definitions *probes,
+                            const char *text, struct name_list *names, struct error *error)
+{
+    int result = match(dir, text, names, error);
+
+    for (size_t i = 0; i < probes->count; i++) {
+        const struct probe_definition *place = &probes->items[i];
+        const char *own = probe_printf(&probes->arena, "%s:%s", place->group, place->event);
+        const char *probe = probe_definition_name(place, &probes->arena);
+
+        if (place->first_event && !has_name(names, own) &&
+            (has_name(names, probe) || fnmatch(text, probe, 0) == 0))
+            *ARRAY_PUSH(names->names, names->count) = xstrdup(own);
+    }
+    return result == -ENOENT && names->count ? 0 : result;
+}
+
 static int add_tracepoints(struct perf_event_list *list, const struct tracefs_dir *dir,
                            const struct selector *selector, struct error *error)
 {
     struct name_list names = {0};
-    int result = match(dir, selector->text, &names, error);
+    struct probe_definitions probes = {0};
+    const struct probe_definition *previous = NULL;
+
+    /* A user who may not read the probes may still be allowed tracepoints. */
+    installed_probes_read(dir, &probes, error);
+
+    int result = match_all_places(dir, &probes, selector->text, &names, error);
 
     for (size_t i = 0; i < names.count && result == 0; i++) {
         struct transient_event event = {.name = names.names[i]};
         struct perf_event_spec *known = find(list, event.name);
         struct perf_event_spec *spec = known ?: add_from_tracefs(list, dir, &event, error);
+        const struct probe_definition *probe = probe_definitions_named(&probes, event.name);
 
         result = spec ? bind_selector(spec, selector, error) : error_result(error);
         if (spec)
             spec->is_optional = names.count > 1 && (!known || known->is_optional);
+        if (!spec || known || !probe)
+            continue;
+        spec->probe_event = xstrdup(event.name);
+        if (probe->first_event)
+            spec->first_place = xstrdup(probe_definition_name(probe, &probes.arena));
+        probe_definition_warn(probe, previous);
+        previous = probe;
     }
+    probe_definitions_free(&probes);
     name_list_free(&names);
     return result;
 }
@@ -201,6 +243,7 @@ static int add_probes(struct perf_event_list *list, const struct tracefs_dir *di
         if (!spec || bind_selector(spec, selector, error) < 0)
             return error_result(error);
         spec->is_optional = count > 1;
+        spec->probe_event = xstrdup(events[i].name);
     }
     return MIN(count, 0);
 }
@@ -293,6 +336,8 @@ void perf_event_list_truncate(struct perf_event_list *list, size_t count)
         free(spec->name);
         free(spec->format_text);
         free(spec->filter);
+        free(spec->probe_event);
+        free(spec->first_place);
         free(spec);
     }
 }

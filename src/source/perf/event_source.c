@@ -87,6 +87,8 @@ static void describe_events(struct perf_reader *reader)
         perf_describe(&reader->record, &spec->origin, spec->name, spec->format_text);
         if (spec->selector->kind == SELECT_PROBE)
             record_add_text(&reader->record, CHUNK_STRING, spec->selector->probe->label);
+        else if (spec->first_place)
+            record_add_text(&reader->record, CHUNK_STRING, spec->first_place);
         backlog->accept(backlog, record_in(&reader->record));
     }
 }

@@ -13,6 +13,7 @@
 #include "base/map.h"
 #include "proc/task.h"
 #include "selection/scope_names.h"
+#include "source/perf/probe_misses.h"
 
 enum {
     EVERY_TASK = -1,
@@ -248,6 +249,7 @@ int perf_handles_open(struct perf_handles *handles, const struct perf_event_list
 {
     struct opening opening = {.handles = handles, .list = list, .scope = scope, .on_exec = on_exec};
 
+    handles->misses = probe_misses_new(list, scope);
     if (find_cpus(&handles->cpus, scope, error) < 0 || begin(&opening, error) < 0)
         return error_result(error);
     if (end(&opening, open_targets(&opening, error)) < 0)
@@ -304,16 +306,19 @@ void perf_handles_enable(const struct perf_handles *handles, const struct scope 
             has_failed = true;
         }
     }
+    probe_misses_start(handles->misses);
 }
 
 void perf_handles_disable(const struct perf_handles *handles)
 {
+    probe_misses_stop(handles->misses);
     for (size_t i = 0; i < handles->count; i++)
         ioctl(handles->items[i].fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void perf_handles_close(struct perf_handles *handles)
 {
+    probe_misses_report(handles->misses, handles);
     for (size_t i = 0; i < handles->count; i++)
         close(handles->items[i].fd);
     free(handles->items);

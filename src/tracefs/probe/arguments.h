@@ -3,11 +3,29 @@
 
 #include "tracefs/probe/variables.h"
 
-/* The arguments of one definition. Set the first three, and zero the rest. */
+enum {
+    MAX_OMISSIONS_NAMED = 16
+};
+
+/* What $params and $vars have left out, over all the places of a probe. Zeroed is empty. */
+struct omissions {
+    struct {
+        const char *name, *why;
+        size_t places;
+    } named[MAX_OMISSIONS_NAMED];
+    size_t count;
+    bool has_more, has_locals;
+};
+
+/* Gives a notice unless nothing was left out. */
+void omissions_report(const struct omissions *omissions, const char *point, size_t places);
+
+/* The arguments of one definition. Set the first four, and zero the rest. */
 struct argument_list {
     struct probe_site *site;
     bool is_return;
     bool by_type; /* as in struct resolve_options */
+    struct omissions *omissions;
     struct text text, enums;
     size_t count;
 };

@@ -71,14 +71,13 @@ static int locate(struct probe_site *site, struct probe_definition *definition, 
 {
     struct target *target = site->target;
     const struct probe_place *place = &site->place;
-    uint64_t offset;
 
     if (target->kind != TARGET_USER) {
         definition->place = kernel_place(target, place, site->arena);
         definition->symbol = place->symbol ? probe_strdup(site->arena, place->symbol->name) : NULL;
-    } else if (elf_file_offset_of(target->file, place->address, &offset)) {
+    } else if (elf_file_offset_of(target->file, place->address, &definition->offset)) {
         definition->path = probe_strdup(site->arena, target->name);
-        definition->place = probe_printf(site->arena, "%#" PRIx64, offset);
+        definition->place = probe_printf(site->arena, "%#" PRIx64, definition->offset);
     }
     if (!definition->place)
         return error_set(error, EINVAL, "%s has no code at %s%s", target->name,
@@ -113,6 +112,7 @@ static const char *describe(const struct probe_spec *spec, struct probe_site *si
 struct absences {
     size_t counts[MAX_PROBE_ARGUMENTS];
     size_t places;
+    struct omissions omissions;
 };
 
 static int add_arguments(struct argument_list *list, const struct probe_spec *spec,
@@ -132,8 +132,10 @@ static int define(struct probe_site *site, const struct probe_spec *spec,
                   const struct resolve_options *options, struct absences *absences,
                   struct probe_definition *definition, struct error *error)
 {
-    struct argument_list arguments = {
-        .site = site, .is_return = spec->is_return, .by_type = options->by_type};
+    struct argument_list arguments = {.site = site,
+                                      .is_return = spec->is_return,
+                                      .by_type = options->by_type,
+                                      .omissions = &absences->omissions};
     bool reads_variables = false;
 
     for (size_t i = 0; i < spec->argument_count; i++)
@@ -144,6 +146,7 @@ static int define(struct probe_site *site, const struct probe_spec *spec,
         place_skip_stack_check(site->target, &site->place);
     if (reads_variables && !spec->is_return)
         site_settle(site);
+    definition->is_return = spec->is_return;
     definition->kind = spec->is_return ? "r" : "p";
     definition->group = group_name(site->target, spec, site->arena);
     definition->event = define_event_name(spec, &site->place, site->arena);
@@ -174,6 +177,7 @@ int define_places(struct target *target, const struct probe_spec *spec,
         if (result < 0)
             return result;
     }
+    omissions_report(&absences.omissions, spec->point, places->count);
     for (size_t i = 0; i < spec->argument_count; i++)
         if (absences.counts[i])
             notice("'%s' is not available at %zu of the %zu places of %s, whose events lack it",

@@ -113,10 +113,14 @@ int probe_definitions_parse(struct probe_definitions *list, const char *line, st
     definition->origin = probe_strdup(&list->arena, place);
     definition->arguments = rest ? probe_printf(&list->arena, " %s", rest) : "";
     definition->place = place;
+    definition->is_return = *definition->kind == 'r' || strstr(place, "%return");
     if (colon && strchr(place, '/')) {
         *colon = '\0';
         definition->path = place;
         definition->place = colon + 1;
+        definition->offset = strtoull(definition->place, NULL, 0);
+        if (strchr(definition->place, '('))
+            definition->semaphore = strtoull(strchr(definition->place, '(') + 1, NULL, 0);
     }
     parse_names(definition, names, &list->arena);
     return 0;
@@ -127,6 +131,24 @@ char *probe_definition_format(const struct probe_definition *definition)
     return xasprintf("%s:%s/%s %s%s%s%s", definition->kind, definition->group, definition->event,
                      definition->path ? definition->path : "", definition->path ? ":" : "",
                      definition->place, definition->arguments);
+}
+
+char *probe_definition_name(const struct probe_definition *definition, struct arena *arena)
+{
+    return probe_printf(arena, "%s:%s", definition->group,
+                        definition->first_event ?: definition->event);
+}
+
+const struct probe_definition *probe_definitions_named(const struct probe_definitions *list,
+                                                       const char *name)
+{
+    char *group = xstrndup(name, strcspn(name, ":"));
+    const char *colon = name + strlen(group);
+    const struct probe_definition *found =
+        *colon ? probe_definitions_find(list, group, colon + 1) : NULL;
+
+    free(group);
+    return found;
 }
 
 const struct probe_definition *probe_definitions_find(const struct probe_definitions *list,
@@ -154,7 +176,9 @@ int probe_definitions_number(struct probe_definitions *list,
         const struct probe_definitions earlier = {.items = list->items, .count = i};
         const char *name = item->event;
 
-        if (!force && !item->may_rename && is_taken(item, existing, &earlier))
+        if (item->after_first)
+            item->first_event = list->items[i - item->after_first].event;
+        else if (!force && is_taken(item, existing, &earlier))
             return error_set(error, EEXIST,
                              "the event %s:%s already exists; delete it with --del, give this one "
                              "a name (NAME=...), or add a numbered one with --force",

@@ -1,7 +1,9 @@
 #include "tracefs/probe/installed.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +12,12 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
+
+/*
+ * tracefs has no field for the probe that a place belongs to, so a further place gets an ftrace
+ * filter that names it. Every event passes, since no comm is this long, and perf ignores it.
+ */
+#define FURTHER_PLACE "COMM != \"a further place of "
 
 enum {
     LONGEST_LINE = 4094
@@ -53,6 +61,34 @@ int installed_probes_check(const struct tracefs_dir *dir, bool user, struct erro
     return fd < 0 ? fd : close(fd);
 }
 
+static void mark_further_place(const struct tracefs_dir *dir, const struct probe_definition *place)
+{
+    char *path = xasprintf("events/%s/%s/filter", place->group, place->event);
+    int fd = openat(dir->fd, path, O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0 || dprintf(fd, FURTHER_PLACE "%s\"", place->first_event) < 0)
+        notice("%s will not be selected with %s: cannot write %s in tracefs: %s", place->event,
+               place->first_event, path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    free(path);
+}
+
+static void read_first_event(const struct tracefs_dir *dir, struct probe_definitions *list,
+                             size_t index)
+{
+    struct probe_definition *place = &list->items[index];
+    const struct probe_definitions later = {.items = place, .count = list->count - index};
+    char *filter = file_read(NULL, "%s/events/%s/%s/filter", dir->path, place->group, place->event);
+    char name[MAX_EVENT_NAME + 1];
+
+    /* The list is in order of creation. A later probe has only taken over a name that was freed. */
+    if (filter && sscanf(filter, FURTHER_PLACE "%63[^\"]", name) == 1 &&
+        !probe_definitions_find(&later, place->group, name))
+        place->first_event = probe_strdup(&list->arena, name);
+    free(filter);
+}
+
 int installed_probes_read(const struct tracefs_dir *dir, struct probe_definitions *list,
                           struct error *error)
 {
@@ -65,7 +101,46 @@ int installed_probes_read(const struct tracefs_dir *dir, struct probe_definition
             probe_definitions_parse(list, strsep(&rest, "\n"), error);
         free(text);
     }
+    for (size_t i = 0; i < list->count; i++)
+        if (isdigit((uint8_t)list->items[i].event[strlen(list->items[i].event) - 1]))
+            read_first_event(dir, list, i);
     return 0;
+}
+
+/* A profile has a line for each definition, in the same order, but does not name the group. */
+static void read_profile(const struct tracefs_dir *dir, bool user, struct probe_definitions *list)
+{
+    char *text = file_read(NULL, "%s/%cprobe_profile", dir->path, user ? 'u' : 'k');
+    char event[MAX_EVENT_NAME + 1];
+    size_t next = 0;
+
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        uint64_t hits, misses = 0;
+        int fields = user ? sscanf(line, "%*s %63s %" SCNu64, event, &hits)
+                          : sscanf(line, "%63s %" SCNu64 " %" SCNu64, event, &hits, &misses);
+
+        for (size_t i = next; fields >= 2 && i < list->count; i++) {
+            struct probe_definition *item = &list->items[i];
+
+            if ((item->path != NULL) == user && strcmp(item->event, event) == 0) {
+                item->hits = hits;
+                item->misses = misses;
+                next = i + 1;
+                break;
+            }
+        }
+    }
+    free(text);
+}
+
+int installed_probes_count(const struct tracefs_dir *dir, struct probe_definitions *list,
+                           struct error *error)
+{
+    int result = installed_probes_read(dir, list, error);
+
+    read_profile(dir, false, list);
+    read_profile(dir, true, list);
+    return result;
 }
 
 /* An entry of error_log is a reason, the command, and a caret under the fault. */
@@ -123,7 +198,7 @@ static int explain_refusal(const struct tracefs_dir *dir, const struct probe_def
                  code == EILSEQ ? "not the start of an instruction" : strerror(code));
     if (!quote_error_log(dir, line, error))
         error_append(error, ": %s", line);
-    if (*definition->kind == 'r' && strstr(definition->arguments, "$arg"))
+    if (definition->is_return && strstr(definition->arguments, "$arg"))
         error_append(error, "\nparameters at a function's return need Linux 6.9");
     if (strstr(error->message, "Invalid register name"))
         error_append(error,
@@ -178,6 +253,8 @@ static int add_one(const struct tracefs_dir *dir, const struct probe_definition 
 
     if (result > 0)
         result = explain_refusal(dir, definition, line, result, error);
+    else if (result == 0 && definition->first_event)
+        mark_further_place(dir, definition);
     if (file >= 0)
         close(file);
     free(line);

@@ -14,7 +14,7 @@ enum {
 
 struct filter_parser {
     const char *at;
-    const char *name;
+    const char *name, *alias;
     int depth;
     bool failed, is_too_deep;
 };
@@ -38,7 +38,8 @@ static bool read_glob(struct filter_parser *parser)
         end = *end == '[' && strchr(end, ']') ? strchr(end, ']') : end + 1;
 
     char *glob = xstrndup(parser->at, (size_t)(end - parser->at));
-    bool matches = fnmatch(glob, parser->name, 0) == 0;
+    bool matches = fnmatch(glob, parser->name, 0) == 0 ||
+                   (parser->alias && fnmatch(glob, parser->alias, 0) == 0);
 
     parser->failed |= end == parser->at;
     parser->at = end;
@@ -86,7 +87,13 @@ static bool read_either(struct filter_parser *parser)
 
 int name_filter_matches(const char *filter, const char *name, struct error *error)
 {
-    struct filter_parser parser = {.at = filter, .name = name};
+    return name_filter_matches_either(filter, name, NULL, error);
+}
+
+int name_filter_matches_either(const char *filter, const char *name, const char *alias,
+                               struct error *error)
+{
+    struct filter_parser parser = {.at = filter, .name = name, .alias = alias};
 
     if (strlen(filter) > LONGEST_FILTER)
         return error_set(error, E2BIG, "a filter of names takes at most %d bytes; use globs",

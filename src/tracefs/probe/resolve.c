@@ -48,20 +48,19 @@ static int check_raw(const struct probe_definition *definition, struct error *er
         definition->path
             ? target_open(&(struct target_options){.binary = definition->path}, &ignored)
             : NULL;
-    bool is_return = *definition->kind == 'r' || strstr(definition->place, "%return");
     uint64_t address;
     int result = 0;
 
     if (!target)
         return 0;
-    if (is_return && target->is_go) {
+    if (definition->is_return && target->is_go) {
         result = refuse_go(target, error);
-    } else if (elf_file_address_of(target->file, strtoull(definition->place, NULL, 0), &address)) {
+    } else if (elf_file_address_of(target->file, definition->offset, &address)) {
         const struct probe_place place = {.address = address,
                                           .symbol = target_symbol_at(target, address, true)};
 
         result = place_check_boundary(target, &place, error);
-        if (result == 0 && is_return)
+        if (result == 0 && definition->is_return)
             result = place_check_return(target, &place, error);
     }
     target_close(target);
@@ -105,8 +104,10 @@ int probe_resolve(struct target *target, const char *text, const struct resolve_
     for (size_t i = first; i < list->count && result == 0; i++) {
         const struct probe_definitions own = {.items = list->items + first, .count = i - first};
 
-        list->items[i].may_rename =
-            probe_definitions_find(&own, list->items[i].group, list->items[i].event) != NULL;
+        const struct probe_definition *head =
+            probe_definitions_find(&own, list->items[i].group, list->items[i].event);
+
+        list->items[i].after_first = head ? (size_t)(&list->items[i] - head) : 0;
     }
     probe_spec_free(&spec);
     return result;

@@ -118,6 +118,10 @@ static int install(struct transient_probes *probes, struct probe_definitions *li
     if (result == 0)
         result = probe_definitions_number(list, &existing, true, error);
     probe_definitions_free(&existing);
+    for (size_t i = 0; i < list->count && result == 0; i++) {
+        list->items[i].first_event = NULL; /* no other command selects these by name */
+        probe_definition_warn(&list->items[i], i ? &list->items[i - 1] : NULL);
+    }
     return result < 0 ? result : installed_probes_add(&probes->dir, list, error);
 }
 

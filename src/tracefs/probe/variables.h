@@ -26,6 +26,9 @@ int variables_of_scope(struct probe_site *site, struct variable_list *list, stru
 /* Adds those outside any function that the site's source file knows; with `name`, only that. */
 void variables_of_unit(struct probe_site *site, const char *name, struct variable_list *list);
 
+/* Whether the scope has parameters that the list lacks: unnamed, hidden, or in a C++ pack. */
+bool variables_lack_parameters(struct probe_site *site, const struct variable_list *list);
+
 const struct variable *variables_named(const struct variable_list *list, const char *name);
 
 /* A local or a global. If it is not available, the error says where it is. */

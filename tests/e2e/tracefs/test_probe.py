@@ -485,6 +485,33 @@ class Installed(Case):
         self.probe("--del", f"{self.group}:*", "--add", probe)
         self.assertEqual(self.events(), ["same"])
 
+    def test_a_name_stands_for_every_place(self):
+        name = f"{self.group}:twice"
+        self.assertIn(f"weft trace -e {name}\n", self.probe(f"{name}=twice"))
+        self.probe(f"{name}_2=members")
+        self.probe("-f", f"{name}=twice")
+        self.assertEqual(self.events(), ["twice", "twice_1", "twice_2", "twice_3", "twice_4"])
+        self.weft("record", "-o", "all", "-e", f"{self.group}:*", APP)
+        for selector, places in (name, ["", "_1"]), (f"{name}_1", ["_1"]), (f"{name}_3", ["_3", "_4"]):
+            expected = {name + place for place in places}
+            for output in (self.weft("trace", "-o", "-", "-e", selector, APP).stdout,
+                           self.weft("trace", "-o", "-", "-i", "all", "-e", selector).stdout,
+                           self.weft("stat", "-e", selector, APP).stderr,
+                           self.weft("probe", "-l", selector).stdout,
+                           self.weft("probe", "-n", "--del", selector).stdout):
+                self.assertEqual(set(re.findall(rf"{name}\w*", output)), expected)
+        self.weft("probe", "--del", name)
+        self.assertEqual(self.events(), ["twice_2", "twice_3", "twice_4"])
+
+    def test_a_new_probe_does_not_inherit_the_places_of_an_old_one(self):
+        name = f"{self.group}:twice"
+        self.probe(f"{name}=twice")
+        self.weft("probe", "--del", f"{name} & !{name}_1")
+        self.assertEqual({hit[0] for hit in self.hits(APP, "-e", name)}, {f"{name}_1"})
+        self.probe(f"{name}=members")
+        self.weft("probe", "--del", name)
+        self.assertEqual(self.events(), ["twice_1"])
+
     def test_a_refusal_is_quoted_and_undoes_the_rest(self):
         message = self.refusal("-a", f"{self.group}:good=twice",
                                "-a", f"{self.group}:bad=main %xyz")

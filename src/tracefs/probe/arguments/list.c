@@ -138,6 +138,56 @@ static int add_variable(struct argument_list *list, const struct argument_spec *
     return add_lvalue(list, argument, &lvalue, error);
 }
 
+static void omit(struct argument_list *list, const char *name, const char *why)
+{
+    struct omissions *all = list->omissions;
+    size_t i = 0;
+
+    while (i < all->count &&
+           (strcmp(all->named[i].name, name) != 0 || strcmp(all->named[i].why, why) != 0))
+        i++;
+    all->has_more |= i == MAX_OMISSIONS_NAMED;
+    if (i == MAX_OMISSIONS_NAMED)
+        return;
+    all->count = MAX(all->count, i + 1);
+    all->named[i].name = name;
+    all->named[i].why = why;
+    all->named[i].places++;
+}
+
+void omissions_report(const struct omissions *omissions, const char *point, size_t places)
+{
+    struct text text = {0};
+
+    for (size_t i = 0; i < omissions->count; i++) {
+        text_printf(&text, "%s%s (%s", i ? ", " : "", omissions->named[i].name,
+                    omissions->named[i].why);
+        if (omissions->named[i].places < places)
+            text_printf(&text, ", at %zu of %zu places", omissions->named[i].places, places);
+        text_add_char(&text, ')');
+    }
+    if (omissions->count)
+        notice("%s of %s leaves out %s%s", omissions->has_locals ? "$vars" : "$params", point,
+               text_string(&text), omissions->has_more ? " and more" : "");
+    text_free(&text);
+}
+
+static const char *why_omitted(const struct argument_list *list, const struct variable *variable,
+                               int result)
+{
+    struct type type = type_plain(variable->type);
+
+    if (result == -E2BIG)
+        return "over the limit of 128 arguments";
+    if (result == -EISDIR)
+        return type_is_record(&type)     ? "a struct: name its members"
+               : type.kind == TYPE_ARRAY ? "an array: name its elements"
+                                         : "too wide: give it a type";
+    if (type.kind == TYPE_FLOAT)
+        return "floating-point";
+    return list->site->place.at_entry && !variable->is_parameter ? "no value yet" : "not available";
+}
+
 static int add_group(struct argument_list *list, const struct argument_spec *group,
                      struct error *error)
 {
@@ -145,19 +195,29 @@ static int add_group(struct argument_list *list, const struct argument_spec *gro
     int result = variables_of_scope(list->site, &all, error);
     bool locals = strcmp(group->expression, "$vars") == 0 && !list->is_return;
 
+    list->omissions->has_locals |= locals;
     if (group->name || group->type)
         result = error_set(error, EINVAL, "%s takes no name and no type", group->expression);
     for (int parameters = 1; parameters >= !locals && result == 0; parameters--) {
-        for (size_t i = 0; i < all.count && list->count < MAX_PROBE_ARGUMENTS && result == 0; i++) {
-            const struct argument_spec one = {.expression = all.items[i].name,
-                                              .variable = all.items[i].name};
+        for (size_t i = 0; i < all.count && result == 0; i++) {
+            const struct variable *variable = &all.items[i];
+            const struct argument_spec one = {.expression = variable->name,
+                                              .variable = variable->name};
 
-            if (all.items[i].is_parameter == parameters)
-                result = add_variable(list, &one, all.items[i], error);
-            if (result == -ENODATA || result == -EISDIR)
+            if (variable->is_parameter != parameters)
+                continue;
+            result = list->count < MAX_PROBE_ARGUMENTS ? add_variable(list, &one, *variable, error)
+                                                       : -E2BIG;
+            if (result == -ENODATA || result == -EISDIR || result == -E2BIG) {
+                omit(list, variable->name, why_omitted(list, variable, result));
                 result = 0;
+            }
         }
     }
+    if (list->site->place.has_function && !list->site->place.has_scope)
+        omit(list, "everything", "the debuginfo does not say which inlined copy this is");
+    else if (variables_lack_parameters(list->site, &all))
+        omit(list, "parameters", "without a name of their own");
     free(all.items);
     return result;
 }

@@ -166,6 +166,8 @@ static int add_marker(struct target *target, const struct marker *marker,
         .path = probe_strdup(arena, target->name),
         .place = semaphore ? probe_printf(arena, "%#" PRIx64 "(%#" PRIx64 ")", offset, semaphore)
                            : probe_printf(arena, "%#" PRIx64, offset),
+        .offset = offset,
+        .semaphore = semaphore,
         .origin =
             probe_printf(arena, "%%%s:%s in %s", marker->provider, marker->name, target->name)};
 
@@ -186,6 +188,7 @@ int markers_resolve(struct target *target, const struct probe_spec *spec,
     struct marker *markers = read_markers(target, &count);
     struct suggestions nearest = {
         .wanted = probe_printf(&list->arena, "%s:%s", spec->provider, spec->function)};
+    struct omissions omissions = {0};
     int result = 0;
 
     for (size_t i = 0; i < count && result == 0; i++) {
@@ -201,10 +204,14 @@ int markers_resolve(struct target *target, const struct probe_spec *spec,
                                " places; give 'weft probe' a higher --max-probes",
                                spec->point, options->max_probes);
         else
-            result = add_marker(target, marker, spec,
-                                (struct argument_list){.by_type = options->by_type}, list, error);
+            result = add_marker(
+                target, marker, spec,
+                (struct argument_list){.by_type = options->by_type, .omissions = &omissions}, list,
+                error);
     }
     free(markers);
+    if (result == 0)
+        omissions_report(&omissions, spec->point, found);
     if (found)
         return result;
     if (target->kind != TARGET_USER)

@@ -38,7 +38,7 @@ static bool find_address(struct target *target, const struct probe_definition *d
     uint64_t offset = 0;
 
     if (definition->path)
-        return elf_file_address_of(target->file, strtoull(place, NULL, 0), address);
+        return elf_file_address_of(target->file, definition->offset, address);
 
     const struct target_symbol *symbol = target_symbol_named(target, strsep(&place, "+"));
 
@@ -84,7 +84,7 @@ static const char *describe(struct lister *lister, struct target *target, uint64
         *plus = '\0';
     if (line > 0)
         label = probe_printf(&lister->arena, "%.*s:%d", (int)name_base_length(label), label, line);
-    if (*definition->kind == 'r')
+    if (definition->is_return)
         label = probe_printf(&lister->arena, "%s%%return", label);
     return file ? probe_printf(&lister->arena, "%s@%s", label,
                                source_path_within_build(&place.function, file))

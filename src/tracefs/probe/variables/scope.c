@@ -195,6 +195,32 @@ int variables_of_scope(struct probe_site *site, struct variable_list *list, stru
     return 0;
 }
 
+static size_t count_parameters(Dwarf_Die *parent, bool with_packs)
+{
+    size_t count = 0;
+    Dwarf_Die child;
+
+    FOR_EACH_CHILD(&child, parent) {
+        count += dwarf_tag(&child) == DW_TAG_formal_parameter;
+        if (with_packs && dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack)
+            count += count_parameters(&child, false);
+    }
+    return count;
+}
+
+bool variables_lack_parameters(struct probe_site *site, const struct variable_list *list)
+{
+    Dwarf_Die function = site->place.scope;
+    size_t listed = 0;
+
+    if (!site->place.has_scope)
+        return false;
+    die_reference(&function, DW_AT_abstract_origin, &function);
+    for (size_t i = 0; i < list->count; i++)
+        listed += list->items[i].is_parameter;
+    return listed < count_parameters(&function, true);
+}
+
 static bool is_wanted(Dwarf_Die *die, const char *wanted)
 {
     const char *name = dwarf_tag(die) == DW_TAG_variable ? dwarf_diename(die) : NULL;
