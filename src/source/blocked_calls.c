@@ -35,6 +35,9 @@ static bool build_enter(struct finder *finder, uint32_t tid, char *line)
 
     if (*line < '0' || *line > '9' || !proc_read_status(tid, &status))
         return false;
+    /* /proc also names the call that a stopped task has left, or is about to enter. */
+    if (status.state == 't' || status.state == 'T')
+        return false;
     enter->header.flags = ENTER_FOUND;
     enter->header.pid = status.pid;
     enter->header.tid = tid;
@@ -88,6 +91,7 @@ void find_blocked_calls(const struct source_config *config, struct stage *out)
     for (size_t i = 0; i < scope->tids.count; i++)
         id_list_add(&threads, scope->tids.ids[i]);
     copier_init(&finder.copier, &config->wants);
+    finder.copier.memory.guard.is_on = true;
     for (size_t i = 0; i < threads.count; i++)
         find_in_thread(&finder, threads.ids[i]);
     copier_destroy(&finder.copier);

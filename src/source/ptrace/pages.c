@@ -76,7 +76,7 @@ static enum page_source source_of_file(struct page_guard *guard, uint32_t tid, d
         source = PAGE_MAYBE_USERFAULT;
     else if (!starts_with(type, " - fuse"))
         guard->plain_device = device;
-    else if (traces_fuse_server(guard))
+    else if (!guard->tracees || traces_fuse_server(guard))
         source = PAGE_FROM_TRACEE;
     free(mounts);
     return source;
@@ -165,7 +165,7 @@ static struct pagemap *open_pagemap(struct page_guard *guard, uint32_t tid)
 
 size_t page_guard_check(struct page_guard *guard, uint32_t tid, uint64_t address, size_t size)
 {
-    struct pagemap *pagemap = guard->tracees ? open_pagemap(guard, tid) : NULL;
+    struct pagemap *pagemap = guard->is_on ? open_pagemap(guard, tid) : NULL;
     uint64_t page_size = (uint64_t)getpagesize(), entries[64];
     uint64_t page = address / page_size, end = (address + size + page_size - 1) / page_size;
     struct page_range range = {0};

@@ -22,7 +22,8 @@ struct pagemap {
 
 /* Zeroed, it allows every read, as is needed without /proc. */
 struct page_guard {
-    const struct tracees *tracees;
+    bool is_on;
+    const struct tracees *tracees; /* NULL if the tasks are not stopped: no server is waited for */
     struct pagemap pagemaps[CACHED_PAGEMAPS];
     dev_t plain_device; /* the latest that was found to be neither FUSE nor shared memory */
     bool has_refused;   /* a page that the task itself could read; for the caller to clear */

@@ -203,8 +203,8 @@ static struct source *ptrace_source_open(const struct source_config *config, str
     self->wanted = PHASE_ATTACHED;
     queue_init(&self->queue);
     reporter_init(&self->tracer.reporter, config, &self->queue);
-    if (self->tracer.reporter.has_proc)
-        self->tracer.reporter.copier.memory.guard.tracees = &self->tracer.tracees;
+    self->tracer.reporter.copier.memory.guard.is_on = self->tracer.reporter.has_proc;
+    self->tracer.reporter.copier.memory.guard.tracees = &self->tracer.tracees;
     self->source = (struct source){
         .wake_fd = self->queue.wake_fd,
         .supplies_mappings = true,

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import pathlib
 import signal
 import subprocess
 import sys
@@ -125,6 +126,18 @@ class Siblings(support.Case):
     @needs_root
     def test_under_stat(self):
         self.weft("stat", "-e", "task-clock", *PYTHON, SIBLING, status=7)
+
+
+@needs_root
+class StoppedTarget(support.Case):
+    def test_the_call_that_a_stop_interrupted_is_not_shown_as_open(self):
+        target = self.start("cat", stdin=subprocess.PIPE)
+        call = pathlib.Path(f"/proc/{target.pid}/syscall")
+        wait_until(lambda: call.read_text().split()[1:2] == ["0x0"] and
+                   "pipe" in call.with_name("wchan").read_text(), "the read")
+        target.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, target.pid, os.WSTOPPED)
+        self.assertEqual(self.trace("--backend", "bpf", "-e", "read", "-p", target.pid, "true"), [])
 
 
 class Terminated(support.Case):
