@@ -115,8 +115,6 @@ def unmet(notes, lines, has_memory=True):
             nearby = reversed(task[:position]) if note.kind == "last" else task[position:]
             found = next((line for line in nearby if name_of(line[0]) == name_of(expected)
                           and mark_index(line[0]) is None), None)
-            if not found and not has_memory and expected.startswith(("---", "+++")):
-                continue
             text = rejoin(found, expected) if found else "no such line"
             if note.kind == "next" and text.endswith(" ...") and expected.endswith(" = ?"):
                 text = text[:-len("...")] + "= ?"

@@ -246,7 +246,7 @@ class OnEachBackend:
             self.assertEqual(len(ours), len(theirs))
             self.assertGreater(len(ours), 20)
             different = [pair for pair in zip(ours, theirs) if pair[0] != pair[1]]
-            self.assertLessEqual(len(different), len(ours) // 100, different[:1])
+            self.assertEqual(different[:1], [])
 
 
 class Ptrace(OnEachBackend, StackCase):

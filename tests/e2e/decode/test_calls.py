@@ -7,19 +7,22 @@ import support
 from support import expectations, strace_oracle, users
 
 NEEDS_ROOT = 77
-ATTEMPTS = 4  # what varies, such as a time, can be the same in two runs of strace by chance
-MOST_SHOWN = 5000  # characters
+MAX_SHOWN = 5000  # characters
 
 
 class Family(support.Case):
     source = None
 
+    def empty_folder(self):
+        folder = self.dir / "work"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        return folder
+
     def run_program(self, *tracer, bits, as_user=False):
         """The program's notes and the trace; or None if it needs root."""
-        folder, output = self.dir / "work", self.dir / "trace"
-        shutil.rmtree(folder, ignore_errors=True)
+        folder, output = self.empty_folder(), self.dir / "trace"
         output.unlink(missing_ok=True)
-        folder.mkdir()
         program = support.program(self.source.stem, bits)
         if as_user:
             users.hand_over(self.dir)
@@ -36,7 +39,7 @@ class Family(support.Case):
 
     def report(self, problems):
         if problems:
-            self.fail("\n".join([f"{len(problems)} in {self.source.name}", *problems])[:MOST_SHOWN])
+            self.fail("\n".join([f"{len(problems)} in {self.source.name}", *problems])[:MAX_SHOWN])
 
     def check_backend(self, backend, bits):
         tracer = (support.WEFT, "trace", "--backend", backend)
@@ -44,49 +47,49 @@ class Family(support.Case):
         notes, trace = outcome or self.run_program(*tracer, bits=bits)
         self.report(expectations.unmet(notes, trace.split("\n"), has_memory=backend != "perf"))
 
-    def strace_lines(self, *tracer, bits):
-        """Each task's lines between the program's first and last mark, without known differences."""
-        notes, trace = self.run_program(*tracer, "-f", bits=bits)
-        tasks = {}
-        for task, lines in strace_oracle.parse(trace).items():
-            kept = tasks[task] = []
-            for line in lines:
-                index = expectations.mark_index(line)
+    def compare(self, tracer, options, bits):
+        """The unequal Pairs from begin_calls() to end_calls(), and the notes that allow some.
+
+        Both are by task and the number of the call in it, which are the same in every run.
+        """
+        run = strace_oracle.trace_with_both(self, tracer, options,
+                                            support.program(self.source.stem, bits),
+                                            cwd=self.empty_folder())
+        self.assertEqual(run.status, 0, run.stderr)
+        notes, pairs, excuses = expectations.parse_notes(run.stdout), {}, {}
+        for task, own in enumerate(run.tasks):
+            calls = signals = 0
+            for pair in own:
+                index = expectations.mark_index(pair.theirs or "")
                 kind = None if index is None else notes[index].kind
                 if kind == "end":
                     break
                 if kind == "begin":
-                    kept.clear()
+                    pairs.clear()
+                    calls = 0
                 elif kind == "differs":
-                    kept[-1:] = ["known_difference()"]
+                    if notes[index].text.partition(":")[0] in ("", *options):
+                        excuses[task, calls] = notes[index]
+                elif (pair.theirs or pair.ours).startswith("---"):
+                    signals += 1
+                    pairs[task, -signals] = pair
                 elif kind is None:
-                    kept.append(line)
-        return tasks
-
-    def differences(self, strace, weft, options, bits):
-        """After each attempt, the lines that weft has not yet had as this strace has them."""
-        first, others, unequal = self.strace_lines(strace, *options, bits=bits), [], None
-        for _ in range(ATTEMPTS):
-            ours = self.strace_lines(*weft, *options, bits=bits)
-            others.append(self.strace_lines(strace, *options, bits=bits))
-            now = {(pair.task, pair.position): pair
-                   for pair in strace_oracle.pairs(first, others, ours)
-                   if not strace_oracle.agrees(pair)}
-            unequal = {place: pair for place, pair in now.items()
-                       if unequal is None or place in unequal}
-            yield unequal
+                    calls += 1
+                    pairs[task, calls] = pair
+        self.assertTrue(pairs)
+        return {place: pair for place, pair in pairs.items() if pair.theirs != pair.ours}, excuses
 
     def check_against_strace(self, options, bits):
-        oracles = [support.NEWEST_STRACE] + (["strace"] if bits == 32 else [])
-        for backend in ["bpf", "ptrace"] if users.AS_ORDINARY_USER else ["ptrace"]:
-            weft = (support.WEFT, "strace", "--backend", backend)
-            rounds = zip(*(self.differences(strace, weft, options, bits) for strace in oracles))
-            for newest, *older in rounds:
-                unequal = [pair for place, pair in newest.items()
-                           if all(place in other for other in older)]
-                if not unequal:
-                    break
-            self.report([f"on {backend}:\n{strace_oracle.describe(pair)}" for pair in unequal])
+        unequal, excuses = self.compare([support.NEWEST_STRACE], options, bits)
+        if bits == 32:
+            to_debians, _ = self.compare(["strace"], options, bits)
+            unequal = {place: pair for place, pair in to_debians.items() if place in unequal}
+        by_ptrace, _ = self.compare(strace_oracle.WEFT_BY_PTRACE, options, bits)
+        self.report([strace_oracle.describe(pair, "strace")
+                     for place, pair in unequal.items() if place not in excuses] +
+                    [f"line {note.line}: strace no longer differs at call {place[1]}"
+                     for place, note in excuses.items() if place not in unequal] +
+                    [strace_oracle.describe(pair, "ptrace") for pair in by_ptrace.values()])
 
 
 def family_tests():
@@ -99,7 +102,8 @@ def family_tests():
         for name, options in (("plain", []), ("v", ["-v"]), ("y", ["-y"])):
             def against_strace(self, options=options, bits=bits):
                 self.check_against_strace(options, bits)
-            yield f"test_strace_{name}_{bits}", support.needs_newest_strace(against_strace)
+            yield f"test_strace_{name}_{bits}", support.needs_root(
+                support.needs_newest_strace(against_strace))
 
 
 for path in sorted((support.ROOT / "tests/e2e/programs").glob("calls_*.c")):

@@ -1,22 +1,13 @@
-"""Real programs under strace and under `weft strace`. To list all that differs:
+"""Real programs under strace and under `weft strace`. Every line must be equal."""
 
-    WEFT_DIFFERENCES=1 tests/run -v e2e.decode.test_differential
-"""
-
-import collections
-import os
 import shlex
 import shutil
 import sys
-import textwrap
 
 import support
 from support import strace_oracle
-from support.expectations import name_of
 
-LEAST_IDENTICAL = 0.98
-MOST_BARE = 0.01
-MOST_SHOWN = 10
+MAX_SHOWN = 20
 
 LOOPBACK = """
 import os, select, socket
@@ -74,48 +65,31 @@ FILES = {
 }
 
 
+@support.needs_root
 @support.needs_newest_strace
 class Differential(support.Case):
-    def run_all(self, *tracer):
-        """Each task's lines, from the same files each time."""
-        folder, output = self.dir / "work", self.dir / "trace"
+    def unequal(self, tracer, options):
+        folder = self.dir / "work"
         shutil.rmtree(folder, ignore_errors=True)
         (folder / "tree").mkdir(parents=True)
         for name, text in FILES.items():
             (folder / "tree" / name).write_text(text)
         environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": str(folder), "TZ": "UTC"}
-        present = [words for words in PROGRAMS if shutil.which(words[0], path=environment["PATH"])]
-        self.assertGreaterEqual(len(present), 20)
-        # One shell starts them all, so that the tracer starts once. Its own lines do not count.
-        self.command(*strace_oracle.SAME_ADDRESSES, *tracer, "-f", "-o", output, "sh", "-ec",
-                     "\n".join(map(shlex.join, present)), cwd=folder, env=environment)
-        tasks = strace_oracle.parse(output.read_text(errors="replace"))
-        del tasks[(0,)]
-        return tasks
-
-    def judge(self, backend, pairs):
-        unequal = collections.defaultdict(list)
-        for pair in pairs:
-            if not strace_oracle.agrees(pair):
-                unequal[name_of(pair.theirs or pair.ours)].append(pair)
-        identical = 1 - sum(map(len, unequal.values())) / len(pairs)
-        decoded, bare = map(sum, zip(*map(strace_oracle.bare_arguments, pairs)))
-        summary = (f"{backend}: {identical:.2%} of {len(pairs)} lines are identical; "
-                   f"{bare / decoded:.2%} of {decoded} decoded arguments are left bare")
-        report = [f"{len(group)} of {name}, such as\n{strace_oracle.describe(group[0], 240)}"
-                  for name, group in sorted(unequal.items(), key=lambda item: -len(item[1]))]
-        if os.environ.get("WEFT_DIFFERENCES"):
-            print(textwrap.indent("\n".join([summary, *report]), "# "))
-        if identical < LEAST_IDENTICAL or bare / decoded >= MOST_BARE:
-            self.fail("\n".join([summary, *report[:MOST_SHOWN]]))
+        # One shell starts them all, so that the tracers start once.
+        run = strace_oracle.trace_with_both(self, tracer, options, "sh", "-ec",
+                                            "\n".join(map(shlex.join, PROGRAMS)), cwd=folder,
+                                            env=environment)
+        self.assertEqual(run.status, 0, run.stderr)
+        self.assertGreaterEqual(len(run.tasks), len(PROGRAMS))
+        return [pair for task in run.tasks for pair in task if pair.theirs != pair.ours]
 
     def compare(self, *options):
-        before = self.run_all(support.NEWEST_STRACE, *options)
-        ours = {backend: self.run_all(support.WEFT, "strace", "--backend", backend, *options)
-                for backend in (["bpf", "ptrace"] if os.geteuid() == 0 else ["ptrace"])}
-        after = self.run_all(support.NEWEST_STRACE, *options)
-        for backend, tasks in ours.items():
-            self.judge(backend, list(strace_oracle.pairs(before, [after], tasks)))
+        problems = [strace_oracle.describe(pair, name)
+                    for name, tracer in (("strace", [support.NEWEST_STRACE]),
+                                         ("ptrace", strace_oracle.WEFT_BY_PTRACE))
+                    for pair in self.unequal(tracer, options)]
+        if problems:
+            self.fail("\n".join([f"{len(problems)} lines differ", *problems[:MAX_SHOWN]]))
 
     def test_plain(self):
         self.compare()

@@ -158,7 +158,6 @@ static void machine(void)
     CALL(setdomainname, "name", -1);
     CALL(sysinfo, buffer);
     EXPECT("sysinfo(info: {uptime: <*>, mem_unit: <*>})");
-    STRACE_DIFFERS("the load changes too slowly to be seen as varying");
     CALL(sysinfo, NULL);
     CALL(getrandom, buffer, 8, 1);
     EXPECT("getrandom(ubuf: \"<*>\", len: 8, flags: NONBLOCK)");

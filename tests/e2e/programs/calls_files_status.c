@@ -40,7 +40,7 @@ static void status(int fd)
     CALL(oldstat, "/dev/null", buffer);
     if (!failed()) /* The inode's number must fit 16 bits. */
         EXPECT("oldstat(filename: /dev/null, statbuf: {mode: CHR|0666, rdev: <*>, ...})");
-    STRACE_DIFFERS("strace -v shows zeros for the block fields, which this struct lacks");
+    STRACE_DIFFERS_WITH("-v", "strace shows zeros for the block fields, which this struct lacks");
     CALL(oldlstat, "none", buffer);
     CALL(oldfstat, NO_FD, buffer);
 #endif

@@ -83,9 +83,7 @@ static void terminal(void)
         CALL(ioctl, -1, numbers[i], -9);
     }
     CALL(ioctl, master, TIOCGPTN, buffer);
-    STRACE_DIFFERS("other programs open terminals too");
     CALL(ioctl, master, TIOCGDEV, buffer);
-    STRACE_DIFFERS("other programs open terminals too");
 }
 
 static void file(void)
@@ -125,7 +123,7 @@ static void file(void)
     CALL(ioctl, fd, FS_IOC_GETFSLABEL, buffer);
     CALL(ioctl, -1, FS_IOC_SETFSLABEL, (char[256]){"label"});
     CALL(ioctl, fd, FS_IOC_FIEMAP, &map);
-    STRACE_DIFFERS("strace -v shows extents that were only counted");
+    STRACE_DIFFERS_WITH("-v", "strace shows extents that were only counted");
     CALL(ioctl, -1, FS_IOC_FIEMAP, &map);
     for (unsigned number = 1; number <= 4; number++)
         CALL(ioctl, namespace, _IO(0xb7, number), buffer);

@@ -66,7 +66,10 @@ static void links(int fd)
     EXPECT("recvmsg(fd: %d<*>, msg: {<*>ifi_type: LOOPBACK<*>nla_type: IFNAME, value: \"lo\"<*>}, "
            "flags: DONTWAIT)",
            fd);
-    STRACE_DIFFERS("the interface's counters move");
+    if (BITS == 32)
+        STRACE_DIFFERS("neither strace decodes netlink in a 32-bit msghdr");
+    else
+        STRACE_DIFFERS_WITH("-v", "strace names the IPv6 counters in the order of one kernel");
     request = begin(RTM_GETLINK, 0, &any, sizeof(any));
     add(&request, IFLA_IFNAME, "none", 5);
     send_request(fd, request);
@@ -91,7 +94,6 @@ static void addresses_and_routes(int fd)
            "<*>rtm_dst_len: 32<*>], len: 36)",
            fd);
     receive(fd);
-    STRACE_DIFFERS("it tells when the route was last used");
     send_request(fd, begin(RTM_GETADDR, NLM_F_DUMP, &(int){AF_INET}, 4));
     receive(fd);
     EXPECT("recvfrom(fd: %d<*>, ubuf: [<*>nla_type: LOCAL, value: 127.0.0.1<*>], size: 16384, "

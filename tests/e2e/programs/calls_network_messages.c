@@ -46,6 +46,15 @@ static void passing_descriptors(void)
     CALL(recvmsg, pair[1], BAD_ADDRESS, 0);
 }
 
+static bool is_beyond_old_strace(int level, int type, size_t size)
+{
+    if (level == SOL_SOCKET)
+        return type == 4 || (type == 99 && size) || (type == SCM_CREDENTIALS && size == 4);
+    if (level == SOL_IP)
+        return size == 4 && (type == IP_PKTINFO || type == IP_RECVERR || type == IP_ORIGDSTADDR);
+    return size > 0;
+}
+
 static void odd_headers(void)
 {
     static const int types[][2] = {
@@ -68,8 +77,8 @@ static void odd_headers(void)
         for (size_t size = 0; size <= sizeof(data); size = size ? size * 12 : 4) {
             message.msg_controllen = fill(&control, types[i][0], types[i][1], data, size);
             CALL(sendmsg, NO_FD, &message, 0);
-            if (BITS == 32)
-                STRACE_DIFFERS("the strace that has 32-bit structs omits unknown data");
+            if (BITS == 32 && is_beyond_old_strace(types[i][0], types[i][1], size))
+                STRACE_DIFFERS("the strace that has 32-bit structs omits unknown or short data");
         }
     }
     message.msg_controllen = fill(&control, SOL_IP, IP_TTL, data, sizeof(int));

@@ -70,7 +70,6 @@ static void waiting(void)
         _exit(1);
     }
     CALL(wait4, -1, &status, 0, &usage);
-    STRACE_DIFFERS("the usage depends on the tracer");
     EXPECT("wait4(upid: -1, stat_addr: {killed: TERM}, ru: {<*>utime: {tv_sec: 0, <*>}, ...})");
     CALL(wait4, -1, &status, -1, &usage);
     CALL(waitid, 9, 1, &info, 0x100, BAD_ADDRESS);
@@ -78,7 +77,6 @@ static void waiting(void)
     CALL(waitpid, child_that_exits(fork(), 255), &status, WUNTRACED);
 #endif
     CALL(getrusage, RUSAGE_THREAD, &usage);
-    STRACE_DIFFERS("the usage depends on the tracer");
     EXPECT("getrusage(who: THREAD, ru: {ru_utime: {tv_sec: %ld, tv_usec: %ld}, <*>, ...})",
            (long)usage.ru_utime.tv_sec, (long)usage.ru_utime.tv_usec);
     CALL(getrusage, 5, &usage);

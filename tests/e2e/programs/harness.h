@@ -16,10 +16,9 @@
  * - On each backend, where every EXPECT must hold. Under ptrace the user is an ordinary one, so put
  *   calls that need root under `if (is_root())`, or start with begin_calls_as_root(). Under perf,
  *   memory and descriptor names may be missing.
- * - Under strace and `weft strace`, plain, with -v and with -y, where all lines from begin_calls()
- *   to end_calls() must be equal, but for what differs between runs of strace itself. So a call
- *   needs no EXPECT to be tested. A 32-bit line may be that of Debian's strace instead, since the
- *   newest is built without 32-bit structs.
+ * - Under strace and `weft strace` at once, plain, with -v and with -y, where all lines from
+ *   begin_calls() to end_calls() must be equal. So a call needs no EXPECT to be tested. A 32-bit
+ *   line may be that of Debian's strace instead, since the newest is built without 32-bit structs.
  *
  * To run one family, or one of its tests (bpf_64, ptrace_32, strace_v_64, ...):
  *
@@ -65,8 +64,9 @@
 /* The same for the task's next line of that name, for a call that does not return. Adds nothing. */
 #define EXPECT_NEXT(...) harness_note("next", __LINE__, __VA_ARGS__)
 
-/* The task's latest line need not be equal to strace's. */
-#define STRACE_DIFFERS(why) harness_note("differs", __LINE__, "%s", why)
+/* The task's latest call must have another line than strace's: always, or with "-v" or "-y". */
+#define STRACE_DIFFERS(why) STRACE_DIFFERS_WITH("", why)
+#define STRACE_DIFFERS_WITH(option, why) harness_note("differs", __LINE__, "%s:%s", option, why)
 
 /* For the setting up: gives the value, and ends the program if that is negative. */
 #define MUST(value) harness_must((long)(value), #value, __LINE__)

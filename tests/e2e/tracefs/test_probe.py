@@ -261,11 +261,10 @@ class Listings(Case):
             self.assertEqual(parse_layout(self.probe("--layout", name, binary=binary)),
                              parse_layout(self.command("pahole", "-C", name, binary).stdout))
         btf = "/sys/kernel/btf/vmlinux"
-        for name in "sock", "sk_buff", "page", "perf_event_attr", "bpf_attr", "file":
-            theirs = self.command("pahole", "-F", "btf", "-C", name, btf, status=None).stdout
-            if "/* size:" in theirs:
-                self.assertEqual(parse_layout(self.weft("probe", "--layout", name).stdout),
-                                 parse_layout(theirs), name)
+        for name in "sock", "sk_buff", "page", "perf_event_attr", "file":
+            theirs = self.command("pahole", "-F", "btf", "-C", name, btf).stdout
+            self.assertEqual(parse_layout(self.weft("probe", "--layout", name).stdout),
+                             parse_layout(theirs), name)
 
     @unittest.skipUnless(os.path.exists("/sys/kernel/btf/vmlinux"), "needs BTF")
     def test_kernel_parameters_without_debuginfo(self):
