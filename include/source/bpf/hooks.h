@@ -10,34 +10,32 @@
 
 #include "source/bpf/kernel_btf.h"
 
-enum {
-    MAX_HOOKS = 8,
-};
-
 struct hook {
     struct bpf_program *program;
     struct bpf_insn *instructions;
     size_t length;
     struct bpf_prog_load_opts options;
-    int program_fd, link_fd; /* negative while there is none */
+    int program_fd, event_fd, link_fd; /* negative while there is none */
 };
 
 /* Zeroed is empty. */
 struct hooks {
     int handler;
-    struct hook list[MAX_HOOKS];
+    struct hook *list;
     size_t count;
 };
 
 /* Call before the object is opened. `hooks` must stay in place, and be the only ones. */
 int hooks_begin(struct hooks *hooks);
 
-/* Takes the programs that are to be loaded, and writes each one's tracepoint to `names`. */
-void hooks_collect(struct hooks *hooks, struct bpf_object *object,
-                   struct kernel_name names[MAX_HOOKS]);
+/* Takes the object's hooks, and writes each one's tracepoint to `names`, which has room for all. */
+void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel_name *names);
+
+/* Makes a program run from its tracepoint's perf event, and takes over that descriptor. */
+void hooks_use_event(struct hooks *hooks, const struct bpf_program *program, int event_fd);
 
 /*
- * Call once libbpf has loaded the object and `names` have their ids. `cast` is the id of
+ * Loads those that libbpf has loaded, once `names` have their ids. `cast` is the id of
  * bpf_rdonly_cast(), or 0. With `verbose`, a refusal is followed by the verifier's last words.
  * Returns 0 or a negative errno.
  */

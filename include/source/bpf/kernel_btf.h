@@ -16,7 +16,8 @@ struct btf;
 struct kernel_name {
     int kind; /* BTF_KIND_* */
     char name[48];
-    uint32_t id; /* stays 0 if the kernel lacks it */
+    uint32_t id;   /* stays 0 if the kernel lacks it */
+    uint32_t size; /* of a struct */
 };
 
 /*

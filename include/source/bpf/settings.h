@@ -15,7 +15,8 @@ void choose_settings(struct program_settings *settings, const struct source_conf
 size_t scratch_size(const struct program_settings *settings);
 
 /* Filters are numbered as if they followed syscall_plans. `tables` starts zeroed. */
-void fill_tables(struct program_tables *tables, const struct source_config *config);
+void fill_tables(struct program_tables *tables, const struct program_settings *settings,
+                 const struct source_config *config);
 
 /* `operations` has room for syscall_plans and the filter's. */
 void fill_operations(struct plan_op *operations, const struct call_filter *filter);

@@ -12,7 +12,7 @@ enum {
     RULE_NUMBERS = 512, /* one more rule serves every other number */
     MAX_SHARDS = 8,
     MAX_CPUS = 8192,
-    SCRATCH_SLOTS = 2, /* a CPU: a program may be preempted by the other, but never by itself */
+    SCRATCH_SLOTS = 2, /* a CPU: one for enters and one for exits */
     SHORT_NAME = 32,   /* is copied by whole words, which may begin this far before a path */
     PATH_ROOM = SHORT_NAME + PLAN_PATH_LIMIT + 256,
     CACHE_LINE = 64,
@@ -35,6 +35,7 @@ enum {
     RULE_EXECUTES = 8,
     RULE_UNWINDS = 16, /* its stack is a copy, not a chain of frame pointers */
     RULE_TAKES_STACK = 32,
+    RULE_CHECKS_EXEC = 64, /* its return stands in for a skipped on_exec, selected or not */
 };
 
 /* What to do for one syscall. Plans and filters are indexes in the map of operations. */
@@ -62,6 +63,9 @@ struct program_settings {
     bool by_uid, by_cgroup, by_cpu;
     bool filters, holds, counts, plans, touches_pages;
     bool stacks, kernel_stacks;
+    bool is_preemptible; /* the kernel may preempt a raw tracepoint's program: see preemption.h */
+    bool uses_events;    /* so the syscall programs run from perf events */
+    bool runs_overlap;   /* the kernel lets a second task into a syscall program on one CPU */
 };
 
 /* Filled in before the start. */
@@ -114,12 +118,13 @@ struct task_state {
     uint8_t verdict;
     uint8_t phase;
     uint8_t fault_count; /* of inputs that could not be read at entry */
-    bool inherited, has_called, awaits_touch;
+    bool inherited, has_called, awaits_touch, exec_is_noted;
     uint32_t pid, tid;
     int32_t number;
     uint32_t rule_abi;
     uint32_t held_signal; /* ignored by the task, and reported once its call has returned */
     uint64_t entry_time;
+    uint64_t call_hash; /* of the number and arguments, where programs can be skipped */
     uint64_t registers[PLAN_REGISTERS];
     struct fault faults[NOTED_FAULTS];
     uint64_t held_info[KERNEL_SIGINFO_SIZE / 8];
@@ -136,6 +141,7 @@ struct task_state {
 struct scratch {
     uint64_t consumed; /* written by weft */
     uint64_t published __attribute__((aligned(CACHE_LINE)));
+    uint32_t is_taken; /* where runs overlap */
     uint32_t position; /* in the plan */
     uint32_t used;     /* of the record */
     uint8_t chunk_phase;

@@ -1,11 +1,13 @@
 #include "source/bpf/hooks.h"
 
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/affix.h"
@@ -18,19 +20,24 @@ enum {
     SHOWN_LOG = 4096,
 };
 
+static struct hook *hook_of(const struct hooks *hooks, const struct bpf_program *program)
+{
+    for (size_t i = 0; i < hooks->count; i++)
+        if (hooks->list[i].program == program)
+            return &hooks->list[i];
+    return NULL;
+}
+
 /* libbpf is about to load a program. Keeps it, and leaves libbpf one that does nothing. */
 static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *options,
                         long cookie)
 {
     static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                               {.code = BPF_JMP | BPF_EXIT}};
-    struct hooks *hooks = (struct hooks *)cookie;
-    struct hook *hook = hooks->list;
+    struct hook *hook = hook_of((struct hooks *)cookie, program);
 
-    while (hook < hooks->list + hooks->count && hook->program != program)
-        hook++;
-    if (hook == hooks->list + hooks->count)
-        return -E2BIG;
+    if (!hook)
+        return -ENOENT;
     hook->length = bpf_program__insn_cnt(program);
     hook->instructions = xmemdup(bpf_program__insns(program), hook->length * sizeof(*nothing));
     memcpy(&hook->options, options, MIN(options->sz, sizeof(hook->options)));
@@ -50,8 +57,7 @@ int hooks_begin(struct hooks *hooks)
     return MIN(hooks->handler, 0);
 }
 
-void hooks_collect(struct hooks *hooks, struct bpf_object *object,
-                   struct kernel_name names[MAX_HOOKS])
+void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel_name *names)
 {
     struct bpf_program *program;
 
@@ -59,13 +65,18 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object,
         const char *section = bpf_program__section_name(program);
         struct kernel_name *name = &names[hooks->count];
 
-        if (!bpf_program__autoload(program) || !starts_with(section, HOOK_SECTION) ||
-            hooks->count == MAX_HOOKS)
+        if (!starts_with(section, HOOK_SECTION))
             continue;
         *name = (struct kernel_name){.kind = BTF_KIND_TYPEDEF};
         snprintf(name->name, sizeof(name->name), "btf_trace_%s", section + strlen(HOOK_SECTION));
-        hooks->list[hooks->count++] = (struct hook){program, .program_fd = -1, .link_fd = -1};
+        *ARRAY_PUSH(hooks->list, hooks->count) =
+            (struct hook){program, .program_fd = -1, .event_fd = -1, .link_fd = -1};
     }
+}
+
+void hooks_use_event(struct hooks *hooks, const struct bpf_program *program, int event_fd)
+{
+    hook_of(hooks, program)->event_fd = event_fd;
 }
 
 /* Without the cast its calls are in dead code, which the verifier does not look at. */
@@ -82,13 +93,14 @@ static void link_cast(struct hook *hook, uint32_t cast)
 static void load_hook(struct hook *hook)
 {
     hook->program_fd =
-        bpf_prog_load(BPF_PROG_TYPE_TRACING, bpf_program__name(hook->program), PROGRAM_LICENCE,
-                      hook->instructions, hook->length, &hook->options);
+        bpf_prog_load(hook->event_fd < 0 ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_TRACEPOINT,
+                      bpf_program__name(hook->program), PROGRAM_LICENCE, hook->instructions,
+                      hook->length, &hook->options);
 }
 
 /* The longest come first, so that no thread starts on one when the others are done. */
 struct load_queue {
-    struct hook *hooks[MAX_HOOKS];
+    struct hook **hooks;
     size_t count;
     atomic_size_t next;
 };
@@ -110,13 +122,16 @@ static void *load_queued(void *argument)
 /* No signal is taken meanwhile: it would make the verifier give up. */
 static void load_all(struct hooks *hooks)
 {
-    struct load_queue queue = {.count = hooks->count};
+    struct load_queue queue = {0};
     long wanted = MIN(sysconf(_SC_NPROCESSORS_ONLN) - 1, MAX_THREADS), started = 0;
     pthread_t threads[MAX_THREADS];
     sigset_t all, previous;
 
     for (size_t i = 0; i < hooks->count; i++)
-        queue.hooks[i] = &hooks->list[i];
+        if (hooks->list[i].length)
+            *ARRAY_PUSH(queue.hooks, queue.count) = &hooks->list[i];
+    if (!queue.count)
+        return;
     qsort(queue.hooks, queue.count, sizeof(struct hook *), longest_first);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
@@ -126,6 +141,7 @@ static void load_all(struct hooks *hooks)
     while (started > 0)
         pthread_join(threads[--started], NULL);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    free(queue.hooks);
 }
 
 static void show_refusal(struct hook *hook)
@@ -146,15 +162,17 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
     struct hook *refused = NULL;
 
     for (size_t i = 0; i < hooks->count; i++) {
-        if (!names[i].id)
+        if (hooks->list[i].length && !names[i].id)
             return -ENOENT;
-        hooks->list[i].options.attach_btf_id = names[i].id;
-        hooks->list[i].options.expected_attach_type = BPF_TRACE_RAW_TP;
+        if (hooks->list[i].event_fd < 0) {
+            hooks->list[i].options.attach_btf_id = names[i].id;
+            hooks->list[i].options.expected_attach_type = BPF_TRACE_RAW_TP;
+        }
         link_cast(&hooks->list[i], cast);
     }
     load_all(hooks);
     for (size_t i = 0; i < hooks->count && !refused; i++)
-        if (hooks->list[i].program_fd < 0)
+        if (hooks->list[i].length && hooks->list[i].program_fd < 0)
             refused = &hooks->list[i];
 
     int result = refused ? refused->program_fd : 0;
@@ -164,10 +182,36 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
     return result;
 }
 
+/*
+ * Closing a tracepoint's event waits for two grace periods. So a map is left with the last
+ * reference: once it is closed, a kernel thread does the waiting. Returns the map, or an errno.
+ */
+static int attach_to_event(struct hook *hook)
+{
+    int map =
+        bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, NULL, sizeof(int), sizeof(int), 1, NULL);
+
+    if (map < 0)
+        return map;
+    if (bpf_map_update_elem(map, &(int){0}, &hook->event_fd, BPF_ANY) < 0 ||
+        ioctl(hook->event_fd, PERF_EVENT_IOC_SET_BPF, hook->program_fd) < 0) {
+        int result = -errno;
+
+        close(map);
+        return result;
+    }
+    close(hook->event_fd);
+    hook->event_fd = -1;
+    return map;
+}
+
 int hooks_attach(struct hooks *hooks)
 {
     for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
-        hook->link_fd = bpf_raw_tracepoint_open(NULL, hook->program_fd);
+        if (!hook->length)
+            continue;
+        hook->link_fd = hook->event_fd < 0 ? bpf_raw_tracepoint_open(NULL, hook->program_fd)
+                                           : attach_to_event(hook);
         if (hook->link_fd < 0)
             return hook->link_fd;
     }
@@ -188,9 +232,7 @@ uint64_t hooks_skipped_runs(const struct hooks *hooks, const struct bpf_program 
 {
     struct bpf_prog_info info = {0};
 
-    for (const struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++)
-        if (hook->program == program)
-            bpf_obj_get_info_by_fd(hook->program_fd, &info, &(uint32_t){sizeof(info)});
+    bpf_obj_get_info_by_fd(hook_of(hooks, program)->program_fd, &info, &(uint32_t){sizeof(info)});
     return info.recursion_misses;
 }
 
@@ -200,8 +242,11 @@ void hooks_free(struct hooks *hooks)
     for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
         if (hook->program_fd >= 0)
             close(hook->program_fd);
+        if (hook->event_fd >= 0)
+            close(hook->event_fd);
         free(hook->instructions);
     }
+    free(hooks->list);
     if (hooks->handler > 0)
         libbpf_unregister_prog_handler(hooks->handler);
 }

@@ -87,8 +87,10 @@ static uint32_t note_id(const struct btf *kernel, uint32_t id, struct kernel_nam
 
     for (struct kernel_name *name = names; name < names + count; name++) {
         if (btf_kind(type) == name->kind && !name->id && *text == *name->name &&
-            strcmp(text, name->name) == 0)
+            strcmp(text, name->name) == 0) {
             name->id = id;
+            name->size = type->size;
+        }
         sought_kinds |= name->id ? 0 : 1U << name->kind;
     }
     return sought_kinds;

@@ -12,10 +12,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preemption.h"
 #include "proc/task.h"
 #include "source/bpf/kernel_btf.h"
 #include "source/bpf/settings.h"
 #include "source/bpf/support.h"
+#include "tracefs/mount.h"
 #include "weft.skel.h"
 
 enum {
@@ -70,11 +72,45 @@ static void choose_programs(const struct loaded_programs *loaded)
     const struct program_settings *settings = &loaded->settings;
     struct programs *skeleton = loaded->skeleton;
 
+    bpf_program__set_autoload(skeleton->progs.on_fork, !settings->is_preemptible);
+    bpf_program__set_autoload(skeleton->progs.on_new_task, settings->is_preemptible);
+    bpf_program__set_autoload(skeleton->progs.on_exit_event, settings->uses_events);
+    bpf_program__set_autoload(skeleton->progs.on_task_free, settings->is_preemptible);
     bpf_program__set_autoload(skeleton->progs.on_signal, settings->wants.signals);
     bpf_program__set_autoload(skeleton->progs.on_signal_sent,
                               settings->wants.signals && settings->wants.ignored_signals);
     bpf_program__set_autoload(skeleton->progs.touch_inputs, settings->touches_pages);
     bpf_program__set_flags(skeleton->progs.touch_inputs, BPF_F_SLEEPABLE);
+}
+
+/* Returns false if weft lacks the privileges for these events; their programs then stay raw. */
+static bool use_events(struct loaded_programs *loaded)
+{
+    const struct programs *skeleton = loaded->skeleton;
+    const struct {
+        const struct bpf_program *program;
+        const char *event;
+    } users[] = {{skeleton->progs.on_enter, "raw_syscalls/sys_enter"},
+                 {skeleton->progs.on_exit, "raw_syscalls/sys_exit"},
+                 {skeleton->progs.on_exit_event, "sched/sched_process_exit"}};
+    int fds[ARRAY_SIZE(users)];
+    size_t count = 0;
+    struct tracefs_dir tracefs;
+    struct error ignored;
+
+    if (tracefs_dir_open(&tracefs, &ignored) < 0)
+        return false;
+    while (count < ARRAY_SIZE(users) &&
+           (fds[count] = open_tracepoint_event(tracefs.path, users[count].event)) >= 0)
+        count++;
+    tracefs_dir_close(&tracefs);
+    for (size_t i = 0; i < count; i++) {
+        if (count == ARRAY_SIZE(users))
+            hooks_use_event(&loaded->hooks, users[i].program, fds[i]);
+        else
+            close(fds[i]);
+    }
+    return count == ARRAY_SIZE(users);
 }
 
 static int write_operations(const struct programs *skeleton, const struct source_config *config)
@@ -134,22 +170,33 @@ static void warm_heap(void)
 static int load_object(struct loaded_programs *loaded, int btf_fd, bool verbose)
 {
     struct programs *skeleton = loaded->skeleton;
-    struct kernel_name names[2 + MAX_HOOKS] = {{BTF_KIND_FUNC, "bpf_rdonly_cast", 0},
-                                               {BTF_KIND_STRUCT, "inode", 0}};
+    struct program_settings *settings = &loaded->settings;
+    enum {
+        FIRST_HOOK = 2 + PREEMPTION_NAMES,
+        PROGRAMS = sizeof(skeleton->progs) / sizeof(void *)
+    };
+    struct kernel_name names[FIRST_HOOK + PROGRAMS] = {
+        {.kind = BTF_KIND_FUNC, .name = "bpf_rdonly_cast"},
+        {.kind = BTF_KIND_STRUCT, .name = "inode"}};
     const struct kernel_name *cast = &names[0], *inode = &names[1];
 
-    hooks_collect(&loaded->hooks, skeleton->obj, &names[2]);
+    preemption_name(&names[2]);
+    hooks_collect(&loaded->hooks, skeleton->obj, &names[FIRST_HOOK]);
 
-    int result =
-        kernel_btf_extract(bpf_object__btf(skeleton->obj), btf_fd, names, 2 + loaded->hooks.count);
+    int result = kernel_btf_extract(bpf_object__btf(skeleton->obj), btf_fd, names,
+                                    FIRST_HOOK + loaded->hooks.count);
 
+    preemption_find(settings, &names[2]);
+    settings->uses_events = settings->is_preemptible && use_events(loaded);
+    settings->runs_overlap &= !settings->uses_events;
+    choose_programs(loaded);
     loaded->settings.inode_type = cast->id ? inode->id : 0;
     memcpy((void *)&skeleton->rodata->settings, &loaded->settings, sizeof(loaded->settings));
     result = result ?: programs__load(skeleton);
     /* If its trial of mapped arrays fails, libbpf goes on without mapping the variables. */
     if (result == 0 && !skeleton->bss)
         return -ENOTSUP;
-    return result ?: hooks_load(&loaded->hooks, &names[2], cast->id, verbose);
+    return result ?: hooks_load(&loaded->hooks, &names[FIRST_HOOK], cast->id, verbose);
 }
 
 static int open_and_load(struct loaded_programs *loaded, const struct source_config *config,
@@ -176,7 +223,6 @@ static int open_and_load(struct loaded_programs *loaded, const struct source_con
     choose_settings(settings, config, (uint32_t)cpu_count);
     settings->touches_pages = settings->touches_pages && can_sleep_at_entry();
     size_maps(loaded, config, (uint32_t)cpu_count);
-    choose_programs(loaded);
     return load_object(loaded, btf_fd, config->verbose);
 }
 
@@ -201,7 +247,7 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
     result = result ?: bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_tracer), NULL);
     if (result < 0)
         return explain_bpf_failure("load weft's BPF programs", -result, error);
-    fill_tables(&skeleton->bss->tables, config);
+    fill_tables(&skeleton->bss->tables, &loaded->settings, config);
     loaded->status = &skeleton->bss->status;
     for (size_t shard = 0; shard < loaded->settings.shards; shard++)
         loaded->ring_fds[shard] = bpf_map__fd(ring_map(skeleton, shard));

@@ -195,7 +195,8 @@ static struct call_rule make_rule(const struct source_config *config, enum abi a
     return rule;
 }
 
-void fill_tables(struct program_tables *tables, const struct source_config *config)
+void fill_tables(struct program_tables *tables, const struct program_settings *settings,
+                 const struct source_config *config)
 {
     const enum abi abis[RULE_ABIS] = {ABI_NATIVE, ABI_COMPAT};
     const struct id_list *cpus = &config->scope->cpus;
@@ -204,7 +205,11 @@ void fill_tables(struct program_tables *tables, const struct source_config *conf
 
     for (size_t i = 0; i < RULE_ABIS; i++) {
         for (int32_t number = 0; number <= RULE_NUMBERS; number++) {
+            const struct syscall *syscall = syscall_find(abis[i], number);
+
             tables->rules[i][number] = make_rule(config, abis[i], number);
+            if (settings->is_preemptible && syscall && syscall->roles & ROLE_EXECUTES)
+                tables->rules[i][number].flags |= RULE_CHECKS_EXEC | RULE_WATCH_EXIT;
             tables->flags_in_any_abi[number] |= (uint8_t)tables->rules[i][number].flags;
             all_flags |= tables->rules[i][number].flags;
         }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/membarrier.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -63,6 +64,19 @@ static void collect_loss(struct bpf_source *self, struct stage *out)
     out->accept(out, &lost.header);
 }
 
+/* If weft were preempted in a map operation, that CPU would skip the programs of perf events. */
+static int collect_side(struct bpf_source *self, uint32_t side, struct stage *out,
+                        struct error *error)
+{
+    bool is_raised = self->programs.settings.uses_events && sched_getscheduler(0) == SCHED_OTHER &&
+                     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) == 0;
+    int result = collect_totals(self->programs.totals_fds[side], clock_now(), out, error);
+
+    if (is_raised)
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+    return result;
+}
+
 static int turn_totals(struct bpf_source *self, struct stage *out, struct error *error)
 {
     struct program_status *status = self->programs.status;
@@ -74,7 +88,7 @@ static int turn_totals(struct bpf_source *self, struct stage *out, struct error 
     for (int turns = self->has_stopped ? 2 : 1; turns > 0; turns--) {
         uint32_t resting = !status->totals_side;
 
-        if (collect_totals(self->programs.totals_fds[resting], now, out, error) < 0)
+        if (collect_side(self, resting, out, error) < 0)
             return error_result(error);
         __atomic_store_n(&status->totals_side, resting, __ATOMIC_SEQ_CST);
     }
@@ -156,9 +170,12 @@ static void stop(struct source *source)
         syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
     self->has_stopped = true;
     if (skipped)
-        notice("the kernel skipped weft's programs %" PRIu64 " times while they were preempted, so "
-               "some calls may be missing or lack a duration; --backend ptrace misses none",
-               skipped);
+        notice("the kernel skipped weft's programs %" PRIu64 " times, for tasks in or out of the "
+               "trace, so some calls may be missing or lack a duration; %s",
+               skipped,
+               self->programs.settings.is_preemptible && !self->programs.settings.uses_events
+                   ? "run weft as root, so that it can use perf events"
+                   : "--backend ptrace misses none");
 }
 
 static struct stage *after_ordering(struct source *source, struct stage *next)
@@ -218,6 +235,9 @@ static struct source *bpf_source_open(const struct source_config *config, struct
         notice("BPF: %u ring(s) of %" PRIu64 " KiB; untouched pages are read at %s",
                self->programs.settings.shards, self->programs.ring_bytes / 1024,
                self->programs.settings.touches_pages ? "entry" : "exit");
+    if (config->verbose && self->programs.settings.is_preemptible)
+        notice("BPF: this kernel preempts tracepoints; the syscall programs %s",
+               self->programs.settings.uses_events ? "run from perf events" : "may be skipped");
     return &self->source;
 }
 

@@ -105,35 +105,38 @@ INLINE void report_enter(void *context, struct scratch *scratch, struct task_sta
         count_loss();
 }
 
-SEC(HOOK_SECTION "sys_enter")
-int on_enter(uint64_t *context)
+/* Tells an exit from that of a later call, whose enter was skipped along with the first exit. */
+INLINE uint64_t hash_call(int32_t number, const struct pt_regs *regs)
 {
-    int32_t number = (int32_t)context[1];
+    uint64_t args[SYSCALL_ARGS], hash = (uint32_t)number;
 
-    if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_SELECTED))
-        return 0;
+    read_arguments(regs, false, args);
+    for (int i = 0; i < SYSCALL_ARGS; i++)
+        hash = hash * 0x100000001b3 + args[i];
+    return hash;
+}
 
-    struct task_struct *task = bpf_get_current_task_btf();
-    uint32_t compat = is_compat_call(task);
-    const struct call_rule *rule = rule_of(compat, number);
-    struct task_state *state = rule->flags & RULE_SELECTED ? state_of(task, true) : NULL;
+/* A perf event's context is its fields, and a raw tracepoint's starts with the registers. */
+INLINE const struct pt_regs *call_registers(const volatile uint64_t *context,
+                                            struct task_struct *task)
+{
+    return (const struct pt_regs *)(settings.uses_events ? (uint64_t)bpf_task_pt_regs(task)
+                                                         : context[0]);
+}
 
-    if (!state || (state->verdict == VERDICT_AT_EXEC && !(rule->flags & RULE_EXECUTES)))
-        return 0;
+INLINE void begin_call(void *context, struct scratch *scratch, struct task_state *state,
+                       struct task_struct *task, const struct call_rule *rule, uint32_t slot)
+{
+    const struct pt_regs *regs = call_registers(context, task);
 
-    uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS;
-    struct scratch *scratch = scratch_at(slot);
-
-    send_held_signal(state);
-    state->number = number;
-    state->rule_abi = compat;
-    state->has_called = true;
-    if (!scratch || !admit_call(state, task, (const struct pt_regs *)context[0], slot))
-        return 0;
+    if (settings.is_preemptible)
+        state->call_hash = hash_call(state->number, regs);
+    if (!admit_call(state, task, regs, slot))
+        return;
     if (settings.counts) {
         state->phase = CALL_COUNTED;
-        state->entry_time = record_time();
-        return 0;
+        state->entry_time = bpf_ktime_get_ns();
+        return;
     }
     report_enter(context, scratch, state, task, rule, slot);
     if (settings.touches_pages && state->phase != CALL_DROPPED && state->fault_count &&
@@ -141,5 +144,37 @@ int on_enter(uint64_t *context)
         state->awaits_touch = true;
         __sync_fetch_and_add(&status.tasks_to_touch, 1);
     }
-    return 0;
+}
+
+SEC(HOOK_SECTION "sys_enter")
+int on_enter(uint64_t *context)
+{
+    int32_t number = (int32_t)context[1];
+
+    if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_SELECTED))
+        return PASS_ON;
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint32_t compat = is_compat_call(task);
+    const struct call_rule *rule = rule_of(compat, number);
+    struct task_state *state = rule->flags & RULE_SELECTED ? state_of(task, true) : NULL;
+
+    if (!state || (state->verdict == VERDICT_AT_EXEC && !(rule->flags & RULE_EXECUTES)))
+        return PASS_ON;
+
+    uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS;
+    struct scratch *scratch = take_scratch(slot);
+
+    send_held_signal(state);
+    state->number = number;
+    state->rule_abi = compat;
+    state->has_called = true;
+    if (scratch) {
+        begin_call(context, scratch, state, task, rule, slot);
+        release_scratch(scratch);
+    } else {
+        state->phase = CALL_DROPPED;
+        count_loss();
+    }
+    return PASS_ON;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "enter.h"
+#include "tasks.h"
 #include "totals.h"
 
 #define EINTR 4
@@ -140,33 +141,66 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
     return false;
 }
 
+/* Makes up for the programs that the kernel may have skipped since the task's last enter. */
+INLINE void repair_state(struct task_state *state, struct task_struct *task, int32_t number,
+                         int64_t result)
+{
+    if (rule_of(is_compat_call(task), number)->flags & RULE_CHECKS_EXEC && result == 0) {
+        if (!state->exec_is_noted)
+            note_exec(state, task);
+        state->exec_is_noted = false;
+    } else if (number != -1 && state->phase > CALL_DROPPED &&
+               state->call_hash !=
+                   hash_call(number, (const struct pt_regs *)bpf_task_pt_regs(task))) {
+        state->phase = CALL_NONE;
+    }
+}
+
+INLINE void end_call(void *context, struct task_state *state, struct task_struct *task,
+                     int64_t result)
+{
+    uint64_t now = bpf_ktime_get_ns();
+    uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS + 1;
+    struct scratch *scratch = take_scratch(slot);
+    bool was_cut_short = result == -EINTR || (result <= -ERESTARTSYS && result >= -LARGEST_ERRNO);
+
+    if (!scratch) {
+        if (state->phase != CALL_NONE)
+            count_loss();
+        return;
+    }
+    state->registers[PLAN_RESULT] = (uint64_t)result;
+    if (!(was_cut_short && is_being_killed(task)) &&
+        (state->phase == CALL_SENT || send_late_enter(context, scratch, state, slot, now)))
+        send_exit(scratch, state, slot, now);
+    release_scratch(scratch);
+    send_held_signal(state);
+}
+
 SEC(HOOK_SECTION "sys_exit")
 int on_exit(uint64_t *context)
 {
-    int32_t number = number_at_exit((const struct pt_regs *)context[0]);
+    uint64_t result = context[1];
+    int32_t number;
 
+    if (settings.uses_events) {
+        number = (int32_t)result;
+        result = ((volatile uint64_t *)context)[2];
+    } else {
+        number = number_at_exit((const struct pt_regs *)context[0]);
+    }
     if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_WATCH_EXIT))
-        return 0;
+        return PASS_ON;
 
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_state *state = state_of(task, false);
-    uint8_t phase = state ? state->phase : CALL_DROPPED;
 
-    if (phase != CALL_DROPPED) {
-        uint64_t now = record_time();
-        uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS + 1;
-        struct scratch *scratch = scratch_at(slot);
-        int64_t result = is_compat_call(task) ? (int32_t)context[1] : (int64_t)context[1];
-        bool was_cut_short =
-            result == -EINTR || (result <= -ERESTARTSYS && result >= -LARGEST_ERRNO);
-
-        state->registers[PLAN_RESULT] = (uint64_t)result;
-        if (scratch && !(was_cut_short && is_being_killed(task)) &&
-            (phase == CALL_SENT || send_late_enter(context, scratch, state, slot, now)))
-            send_exit(scratch, state, slot, now);
-        send_held_signal(state);
-    }
-    if (state)
-        state->phase = CALL_NONE;
-    return 0;
+    if (!state)
+        return PASS_ON;
+    if (settings.is_preemptible)
+        repair_state(state, task, number, (int64_t)result);
+    if (state->phase != CALL_DROPPED)
+        end_call(context, state, task, is_compat_call(task) ? (int32_t)result : (int64_t)result);
+    state->phase = CALL_NONE;
+    return PASS_ON;
 }

@@ -5,6 +5,9 @@
 #include "types.h"
 
 const volatile struct program_settings settings = {0};
+/* A perf event's program that returned 0 would hide the event from everybody else. */
+#define PASS_ON settings.uses_events
+
 struct program_tables tables = {0};
 struct program_status status __attribute__((aligned(64))) = {0};
 
@@ -79,6 +82,31 @@ struct totals_map {
 INLINE struct scratch *scratch_at(uint32_t slot)
 {
     return bpf_map_lookup_elem(&scratches, &slot);
+}
+
+/*
+ * NULL while a preempted task has it. A kernel that was booted not to preempt is spared the atomic
+ * operation, and still checked, in case it ignores that argument.
+ */
+INLINE struct scratch *take_scratch(uint32_t slot)
+{
+    struct scratch *scratch = scratch_at(slot);
+
+    if (!scratch || !settings.runs_overlap)
+        return scratch;
+    if (settings.is_preemptible ? __sync_lock_test_and_set(&scratch->is_taken, 1)
+                                : scratch->is_taken)
+        return NULL;
+    scratch->is_taken = 1;
+    __asm__ volatile("" ::: "memory");
+    return scratch;
+}
+
+INLINE void release_scratch(struct scratch *scratch)
+{
+    __asm__ volatile("" ::: "memory");
+    if (settings.runs_overlap)
+        scratch->is_taken = 0;
 }
 
 /* CLOCK_MONOTONIC, as it is in weft's time namespace. */

@@ -4,6 +4,7 @@
 #include "maps.h"
 
 #define PF_IO_WORKER 0x00000010
+#define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
 
 /* The id in the tracer's PID namespace; 0 for one that is outside it. */

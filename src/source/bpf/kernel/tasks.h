@@ -11,6 +11,10 @@ INLINE bool send_change(const struct task_state *state, const struct task_struct
     uint32_t cpu = bpf_get_smp_processor_id();
 
     fill_header(&record->header, RECORD_TASK, state, task, cpu);
+    if (record->change != TASK_FORKED && task != bpf_get_current_task_btf()) {
+        record->header.uid = UID_UNKNOWN;
+        record->header.cgroup = 0;
+    }
     record->header.size = sizeof(*record);
     record->header.time = record_time();
     return send_bytes(record, sizeof(*record), cpu, MUST_SEND);
@@ -31,21 +35,18 @@ VERIFIED_ONCE int list_child(uint64_t parent, uint64_t child)
 }
 
 /* Every new task is judged here, so an id that is used again inherits nothing from its past. */
-SEC(HOOK_SECTION "sched_process_fork")
-int on_fork(uint64_t *context)
+INLINE void note_fork(struct task_struct *parent_task, struct task_struct *task)
 {
-    struct task_struct *task = (struct task_struct *)context[1];
-
     if (settings.by_ids && settings.inherit && !status.running) {
-        list_child(address_of((void *)context[0]), address_of(task));
-        return 0;
+        list_child(address_of(parent_task), address_of(task));
+        return;
     }
 
-    const struct task_state *parent = state_of((struct task_struct *)context[0], false);
+    const struct task_state *parent = state_of(parent_task, false);
     bool is_followed = parent && parent->verdict == VERDICT_TRACED && settings.inherit;
 
     if (!status.running || (!is_followed && !settings.system_wide && !settings.by_ids))
-        return 0;
+        return;
 
     struct task_state *state =
         bpf_task_storage_get(&states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -53,7 +54,7 @@ int on_fork(uint64_t *context)
     if (!state) {
         if (is_followed)
             count_loss();
-        return 0;
+        return;
     }
     learn_ids(state, task);
     if (settings.system_wide && task->pid == task->tgid)
@@ -61,13 +62,31 @@ int on_fork(uint64_t *context)
     state->verdict = is_followed ? VERDICT_TRACED : VERDICT_IGNORED;
     state->has_called = true;
     if (!is_followed)
-        return 0;
+        return;
     state->inherited = true;
     __sync_fetch_and_add(&status.children, 1);
     send_change(state, task,
                 &(struct record_task){.change = TASK_FORKED,
                                       .other_pid = parent ? parent->pid : 0,
                                       .other_tid = parent ? parent->tid : 0});
+}
+
+SEC(HOOK_SECTION "sched_process_fork")
+int on_fork(uint64_t *context)
+{
+    note_fork((struct task_struct *)context[0], (struct task_struct *)context[1]);
+    return 0;
+}
+
+/* Replaces on_fork on a preemptible kernel. It also sees the kernel's workers, which no fork makes.
+ */
+SEC(HOOK_SECTION "sched_wakeup_new")
+int on_new_task(uint64_t *context)
+{
+    struct task_struct *task = (struct task_struct *)context[0];
+
+    if (!(task->flags & (PF_IO_WORKER | PF_USER_WORKER)))
+        note_fork(bpf_get_current_task_btf(), task);
     return 0;
 }
 
@@ -109,6 +128,18 @@ INLINE void send_exec_remains(const struct task_state *state, const struct task_
     bpf_ringbuf_submit(remains, BPF_RB_NO_WAKEUP);
 }
 
+INLINE void note_exec(struct task_state *state, const struct task_struct *task)
+{
+    struct record_task record = {
+        .change = TASK_EXECUTED, .other_pid = state->pid, .other_tid = state->tid};
+
+    state->fault_count = 0;
+    state->verdict = VERDICT_TRACED;
+    state->tid = state->pid;
+    state->exec_is_noted = true;
+    send_change(state, task, &record);
+}
+
 SEC(HOOK_SECTION "sched_process_exec")
 int on_exec(uint64_t *context)
 {
@@ -117,39 +148,55 @@ int on_exec(uint64_t *context)
 
     if (!state)
         return 0;
-
-    struct record_task record = {
-        .change = TASK_EXECUTED, .other_pid = state->pid, .other_tid = state->tid};
-
     if (settings.plans && state->phase == CALL_SENT && state->fault_count)
         send_exec_remains(state, task, (const struct linux_binprm *)context[2]);
-    state->fault_count = 0;
-    state->verdict = VERDICT_TRACED;
-    state->tid = state->pid;
-    send_change(state, task, &record);
+    note_exec(state, task);
     return 0;
 }
 
-SEC(HOOK_SECTION "sched_process_exit")
-int on_task_exit(uint64_t *context)
+/* Only the first call for a task does anything. */
+INLINE void note_exit(struct task_struct *task, bool is_current)
 {
-    struct task_struct *task = (struct task_struct *)context[0];
     struct task_state *state = state_of(task, false);
     struct record_task record = {.change = TASK_EXITED, .status = task->exit_code};
 
     if (!state || state->verdict != VERDICT_TRACED)
-        return 0;
-    send_held_signal(state);
+        return;
+    if (is_current)
+        send_held_signal(state);
     if (task->signal->flags & SIGNAL_GROUP_EXIT)
         record.status = task->signal->group_exit_code;
     /* A leader that makes way for a thread's execve: the process goes on. */
     if (task->pid == task->tgid && BPF_CORE_READ(task, signal, group_exec_task))
         record.change = TASK_GONE;
-    if (!send_change(state, task, &record) && settings.wants.signals)
+
+    bool has_given_id_away = state->tid == state->pid && task->pid != task->tgid;
+
+    if (!has_given_id_away && !send_change(state, task, &record) && settings.wants.signals)
         count_loss();
     state->verdict = VERDICT_IGNORED;
     if (state->inherited)
         __sync_fetch_and_add(&status.children, UINT64_MAX);
+}
+
+SEC(HOOK_SECTION "sched_process_exit")
+int on_task_exit(uint64_t *context)
+{
+    note_exit((struct task_struct *)context[0], true);
+    return 0;
+}
+
+SEC(HOOK_SECTION "sched_process_exit")
+int on_exit_event(__attribute__((unused)) void *context)
+{
+    note_exit(bpf_get_current_task_btf(), true);
+    return PASS_ON;
+}
+
+SEC(HOOK_SECTION "sched_process_free")
+int on_task_free(uint64_t *context)
+{
+    note_exit((struct task_struct *)context[0], false);
     return 0;
 }
 
