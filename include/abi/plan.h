@@ -72,7 +72,7 @@ enum {
 
 enum {
     PLAN_PATH_LIMIT = 4096,
-    PLAN_STEP_LIMIT = 1 << 15, /* a run ends after this many operations */
+    PLAN_STEP_LIMIT = 1 << 17, /* a run ends after this many operations */
 };
 
 struct plan_op {

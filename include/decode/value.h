@@ -41,6 +41,7 @@ enum value_flag {
     VALUE_IS_DATE = 1 << 7,     /* seconds since 1970, or a struct of them and their fraction */
     VALUE_IN_AND_OUT = 1 << 8,  /* an argument that may become a VALUE_CHANGE at exit */
     VALUE_KEEPS_ORDER = 1 << 9, /* flags that every format shows in the order given */
+    VALUE_IGNORED = 1 << 10,    /* a descriptor that the kernel does not look at in this call */
 };
 
 struct descriptor {

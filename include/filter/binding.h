@@ -25,8 +25,6 @@ struct binding binding_find(const struct node *name, enum abi abi, const struct 
 /* A constant's value, an errno's or a signal's too; or absent. This is slow. */
 struct operand binding_constant(const char *name, enum abi abi);
 
-bool register_is_descriptor(const struct syscall *syscall, unsigned place);
-
 /* `syscall` may be NULL. */
 #define FOR_EACH_ARGUMENT(name, syscall)                                                        \
     for (const struct syscall_argument *(name) = (syscall) ? syscall_arguments(syscall) : NULL; \

@@ -5,8 +5,8 @@
 #include "filter/narrowing.h"
 
 enum {
-    FILTER_STRING_LIMIT = 1024, /* bytes that a filter sees of a string that is not a path */
-    FILTER_ARRAY_LIMIT = 128,
+    FILTER_STRING_LIMIT = 64 << 10, /* bytes that a filter sees of a string that is not a path */
+    FILTER_ARRAY_LIMIT = 16384,
 };
 
 struct syscall_filter {

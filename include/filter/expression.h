@@ -77,6 +77,7 @@ struct operand {
     enum operand_kind kind;
     uint8_t size; /* of a field in bytes; 0 for a literal or a constant */
     bool is_signed;
+    bool is_cut;   /* a text goes on, or is absent only because it was not captured */
     uint64_t bits; /* extended to 64 */
     const char *text;
     size_t length;
@@ -107,6 +108,7 @@ static inline enum verdict verdict_of(bool passes)
 struct evaluator {
     struct operand (*look_up)(struct evaluator *evaluator, const struct node *name);
     struct text scratch; /* the user frees it */
+    bool is_unsure;      /* gets set if a comparison hung on what was cut */
 };
 
 enum verdict expression_judge(const struct node *node, struct evaluator *evaluator);

@@ -14,6 +14,7 @@ struct narrowing {
     struct id_list errnos;
     char **paths; /* -P; one that ends in '/' takes in all below it */
     size_t path_count;
+    bool paths_as_typed;        /* a relative one also matches the same text in any directory */
     struct id_list descriptors; /* strace's --trace-fds */
     uint64_t least_stack;       /* frames */
     uint64_t most_events;

@@ -13,16 +13,31 @@ enum descriptor_kind {
 
 enum {
     DESCRIPTOR_DELETED = 1,
-    DESCRIPTOR_CUT = 2, /* the path lacks its first components */
+    DESCRIPTOR_CUT = 2, /* the path lacks its first components, or all */
+    /* With either of these, `filesystem` and `generation` take the place of st_rdev. */
+    DESCRIPTOR_HAS_GENERATION = 4, /* the superblock's device, and the inode's generation */
+    DESCRIPTOR_HAS_BIRTH = 8, /* st_dev, and the low bits of the time of birth in nanoseconds */
+};
+
+enum {
+    DEVICE_MINOR_BITS = 20,
 };
 
 /* Followed by text without a terminator, up to the chunk's end. */
 struct descriptor_info {
     uint8_t kind;
     uint8_t flags;
-    uint16_t mode;                       /* st_mode */
-    uint32_t process;                    /* that a pidfd refers to; or 0 */
-    uint32_t device_major, device_minor; /* st_rdev */
+    uint16_t mode;    /* st_mode */
+    uint32_t process; /* that a pidfd refers to; or 0 */
+    union {
+        struct {
+            uint32_t device_major, device_minor; /* st_rdev */
+        };
+        struct {
+            uint32_t filesystem; /* major << DEVICE_MINOR_BITS | minor */
+            uint32_t generation; /* tells apart the files that have had this inode; or 0 */
+        };
+    };
     uint64_t inode;
 };
 

@@ -237,6 +237,7 @@ enum chunk_kind {
     CHUNK_BUILD_ID,
     CHUNK_RAW,
     CHUNK_STACK_DEPTH, /* no data: `address` is the most frames wanted */
+    CHUNK_PATH_HEAD, /* the path of a folder above descriptor `address`, which is DESCRIPTOR_CUT */
 };
 
 enum chunk_phase {

@@ -15,6 +15,7 @@ struct capture_wants {
     bool descriptors;       /* PLAN_DESCRIPTOR */
     bool bare_results;      /* but a descriptor that is a call's result needs no name */
     bool working_directory; /* name it for AT_FDCWD, and beside a relative path */
+    bool file_identities;   /* a descriptor's file system and generation, and CHUNK_PATH_HEAD */
     bool verbose;           /* also what only an unabbreviated line shows: the environment */
     bool context;           /* each record's uid and cgroup, and RECORD_CGROUP */
     bool ip;                /* CHUNK_IP on enters and signals */

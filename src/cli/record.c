@@ -136,6 +136,7 @@ static int write_recording(struct record_settings *settings, struct session *ses
         .memory = true,
         .descriptors = true,
         .working_directory = true,
+        .file_identities = true,
         .verbose = settings->verbosity > 0,
         .context = true,
         .signals = true,

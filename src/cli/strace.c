@@ -117,6 +117,7 @@ static int settle_session(struct strace_settings *settings, struct error *error)
     session->as_strace = true;
     session->needs_memory = session->gives_no_advice = true;
     session->narrowing.keep_signals_and_exits = true;
+    session->narrowing.paths_as_typed = true;
     session->failure_status = FAILURE;
     session->scope.no_inherit = !settings->follow;
     for (size_t i = 0; i < attached->count; i++)

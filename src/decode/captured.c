@@ -137,7 +137,8 @@ static const struct descriptor *unpack_descriptor(struct walk *walk, const struc
     const struct socket_info *socket = NULL;
     size_t fixed = sizeof(*info);
 
-    if (chunk->length < fixed || info->kind > DESCRIPTOR_NAMESPACE)
+    if (chunk->length < fixed || info->kind > DESCRIPTOR_NAMESPACE ||
+        (info->flags & DESCRIPTOR_CUT && chunk->length == fixed))
         return NULL;
     if (info->kind == DESCRIPTOR_SOCKET) {
         socket = (const void *)(info + 1);

@@ -90,17 +90,3 @@ struct operand binding_constant(const char *name, enum abi abi)
             return operand_of_constant((uint64_t)number);
     return (struct operand){.kind = OPERAND_ABSENT};
 }
-
-/* The kernel names them fd, dfd, oldfd, fd_in, fildes and so on; nfds and max_fd are not. */
-bool register_is_descriptor(const struct syscall *syscall, unsigned place)
-{
-    FOR_EACH_ARGUMENT(argument, syscall) {
-        const char *name = syscall_argument_name(argument);
-
-        if (argument->index == place && !argument->is_pointer &&
-            (strcmp(name, "fildes") == 0 ||
-             (strstr(name, "fd") && !strstr(name, "fds") && !strstr(name, "max"))))
-            return true;
-    }
-    return false;
-}

@@ -1,5 +1,6 @@
 #include "filter/call_rules.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -16,7 +17,8 @@ struct call_rules {
     size_t filter_count;
     struct call_rule *rules[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
     struct call_rule *subcall_rules[SUBCALLS];
-    bool decodes;
+    bool reads_paths, reads_memory, reads_texts;
+    uint64_t unsure_calls;
     struct call_decoder *decoder;
 
     /* Of the call that is being judged. */
@@ -32,6 +34,18 @@ static const struct syscall_filter *find_filter(const struct call_rules *rules, 
         if (strcmp(rules->filters[i].expression.source, source) == 0)
             return &rules->filters[i];
     return NULL;
+}
+
+static void note_needs(struct call_rules *rules, const struct syscall *syscall,
+                       const struct binding *binding, const struct node *name)
+{
+    /* Under another command, the register of a path may hold another string. */
+    bool is_path = syscall->path_arguments >> binding->place & 1 &&
+                   syscall->directories[binding->place] < binding->place;
+
+    rules->reads_paths = true;
+    rules->reads_memory |= !is_path;
+    rules->reads_texts |= !is_path && node_is_compared_with_text(name);
 }
 
 static const struct call_rule *find_rule(struct call_rules *rules, struct call_rule **slot,
@@ -55,7 +69,8 @@ static const struct call_rule *find_rule(struct call_rules *rules, struct call_r
         if (binding->kind == BOUND_FIXED && binding->value.kind == OPERAND_ABSENT)
             binding->value = filter->constants[abi][i];
         rule->uses_result |= binding->kind == BOUND_RESULT || binding->kind == BOUND_ERRNO;
-        rules->decodes |= binding->kind == BOUND_DECODED;
+        if (binding->kind == BOUND_DECODED)
+            note_needs(rules, syscall_find(abi, number), binding, filter->expression.names[i]);
     }
     return *slot = rule;
 }
@@ -94,7 +109,14 @@ static struct operand look_up_decoded(struct call_rules *rules, const struct nod
         return (struct operand){.kind = OPERAND_PENDING};
     filter->found[name->number] |= value != NULL;
     filter->missed[name->number] |= !value && argument && argument->kind != VALUE_ADDRESS;
-    return operand_of_value(value, &rules->texts);
+
+    struct operand operand = operand_of_value(value, &rules->texts);
+
+    /* An output stays an address if the call fails. */
+    operand.is_cut |=
+        value && value->kind == VALUE_ADDRESS && value->raw && !(value->flags & VALUE_UNREADABLE) &&
+        (!(argument->flags & VALUE_AT_EXIT) || (rules->decoded->result && !rules->decoded->error));
+    return operand;
 }
 
 static struct operand look_up(struct evaluator *evaluator, const struct node *name)
@@ -159,7 +181,12 @@ enum verdict call_rules_judge(struct call_rules *rules, const struct item *item)
     rules->item = item;
     rules->rule = rule;
     rules->decoded = NULL;
-    return expression_judge(rule->filter->expression.root, &rules->evaluator);
+    rules->evaluator.is_unsure = false;
+
+    enum verdict verdict = expression_judge(rule->filter->expression.root, &rules->evaluator);
+
+    rules->unsure_calls += rules->evaluator.is_unsure && verdict != VERDICT_PENDING;
+    return verdict;
 }
 
 static int add_filter(struct call_rules *rules, const char *source, struct error *error)
@@ -214,17 +241,27 @@ struct call_rules *call_rules_new(const struct narrowing *narrowing,
 
 void call_rules_add_wants(const struct call_rules *rules, struct capture_wants *wants)
 {
-    if (!rules->decodes)
-        return;
-    wants->paths = wants->memory = true;
-    wants->string_limit = MAX(wants->string_limit, (uint32_t)FILTER_STRING_LIMIT);
-    wants->array_limit = MAX(wants->array_limit, (uint32_t)FILTER_ARRAY_LIMIT);
+    wants->paths |= rules->reads_paths;
+    wants->memory |= rules->reads_memory;
+    if (rules->reads_memory)
+        wants->string_limit = MAX(wants->string_limit, (uint32_t)DEFAULT_STRING_LIMIT);
+    if (rules->reads_texts) {
+        wants->string_limit = MAX(wants->string_limit, (uint32_t)FILTER_STRING_LIMIT);
+        wants->array_limit = MAX(wants->array_limit, (uint32_t)FILTER_ARRAY_LIMIT);
+    }
     for (size_t i = 0; i < rules->filter_count; i++)
         wants->verbose |= strstr(rules->filters[i].expression.source, "envp") != NULL;
 }
 
 void call_rules_report(const struct call_rules *rules)
 {
+    if (rules->unsure_calls)
+        notice("the filter may have misjudged %" PRIu64 " call%s: a string or array that it "
+               "compares was not captured whole%s",
+               rules->unsure_calls, rules->unsure_calls == 1 ? "" : "s",
+               rules->narrowing->replay
+                   ? "; record with the same filter, or a higher --string-limit"
+                   : "");
     for (const struct syscall_filter *filter = rules->filters;
          filter && filter < rules->filters + rules->filter_count; filter++)
         for (size_t i = 0; i < filter->expression.name_count; i++)

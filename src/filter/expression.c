@@ -163,6 +163,29 @@ static bool matches_glob(const struct operand *subject, const char *glob, struct
     return fnmatch(glob, text_string(scratch), 0) == 0;
 }
 
+/* Whether the rest of a cut text could make it equal `whole`, or match it as a glob. */
+static bool may_go_on_as(const struct operand *cut, const struct operand *whole, bool is_glob)
+{
+    size_t literal = is_glob ? strcspn(whole->text, "*?[\\") : whole->length;
+
+    return cut->is_cut && (literal < whole->length || literal > cut->length) &&
+           memcmp(cut->text, whole->text, MIN(literal, cut->length)) == 0;
+}
+
+static bool compare_texts(const struct operand *left, const struct operand *right, bool is_glob,
+                          struct evaluator *evaluator)
+{
+    bool matches = is_glob ? matches_glob(left, right->text, &evaluator->scratch)
+                           : left->length == right->length &&
+                                 memcmp(left->text, right->text, left->length) == 0;
+    bool takes_any_end = is_glob && right->length && right->text[right->length - 1] == '*';
+
+    if (matches && (takes_any_end || (!left->is_cut && !right->is_cut)))
+        return true;
+    evaluator->is_unsure |= may_go_on_as(left, right, is_glob) || may_go_on_as(right, left, false);
+    return false;
+}
+
 static enum verdict compare(const struct node *node, struct evaluator *evaluator)
 {
     struct operand left = evaluate(node->left, evaluator);
@@ -171,14 +194,15 @@ static enum verdict compare(const struct node *node, struct evaluator *evaluator
 
     if (kind == OPERAND_NUMBER)
         return verdict_of(compare_numbers(node->kind, &left, &right));
+    if (kind == OPERAND_ABSENT)
+        evaluator->is_unsure |= (left.is_cut && right.kind == OPERAND_TEXT) ||
+                                (right.is_cut && left.kind == OPERAND_TEXT);
     if (kind != OPERAND_TEXT)
         return kind == OPERAND_PENDING ? VERDICT_PENDING : VERDICT_NO;
     if (node->kind == NODE_MATCHES)
-        return verdict_of(matches_glob(&left, node->right->text, &evaluator->scratch));
-
-    bool equal = left.length == right.length && memcmp(left.text, right.text, left.length) == 0;
-
-    return verdict_of(node->kind == (equal ? NODE_EQUAL : NODE_UNEQUAL));
+        return verdict_of(compare_texts(&left, &right, true, evaluator));
+    return verdict_of(node->kind ==
+                      (compare_texts(&left, &right, false, evaluator) ? NODE_EQUAL : NODE_UNEQUAL));
 }
 
 enum verdict expression_judge(const struct node *node, struct evaluator *evaluator)

@@ -53,6 +53,14 @@ const struct value *value_find(const struct value *first, const char *path,
     return value;
 }
 
+static struct operand text_of(const void *bytes, size_t length, bool is_cut)
+{
+    struct operand text = operand_of_text(bytes, length);
+
+    text.is_cut = is_cut;
+    return text;
+}
+
 static struct operand join_strings(const struct value *array, struct arena *memory)
 {
     size_t length = 0;
@@ -65,13 +73,17 @@ static struct operand join_strings(const struct value *array, struct arena *memo
 
     char *joined = arena_alloc(memory, length);
     char *end = joined;
+    bool is_cut = false;
 
-    FOR_EACH_VALUE(element, array->children) {
+    for (const struct value *element = array->children; element && !is_cut;
+         element = element->next) {
+        if (element != array->children)
+            *end++ = ' ';
         if (element->count)
             end = mempcpy(end, element->bytes, element->count);
-        *end++ = ' ';
+        is_cut = element->flags & VALUE_CUT;
     }
-    return operand_of_text(joined, length ? length - 1 : 0);
+    return text_of(joined, (size_t)(end - joined), is_cut || array->flags & VALUE_CUT);
 }
 
 static struct operand format_address(const struct value *value, struct arena *memory)
@@ -88,7 +100,7 @@ struct operand operand_of_value(const struct value *value, struct arena *memory)
     if (!value || value->kind == VALUE_STRUCT || value->kind == VALUE_CHANGE)
         return (struct operand){.kind = OPERAND_ABSENT};
     if (value->kind == VALUE_STRING || value->kind == VALUE_PATH)
-        return operand_of_text((const char *)value->bytes, value->count);
+        return text_of(value->bytes, value->count, value->flags & VALUE_CUT);
     if (value->kind == VALUE_ARRAY)
         return join_strings(value, memory);
     if (value->kind == VALUE_IP_ADDRESS)

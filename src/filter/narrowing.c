@@ -97,7 +97,7 @@ static enum verdict judge_call(struct narrower *narrower, const struct item *ite
 
     if (verdict != VERDICT_YES)
         return verdict;
-    if ((narrower->paths && !path_match_passes(narrower->paths, call)) ||
+    if ((narrower->paths && !path_match_passes(narrower->paths, item)) ||
         !is_deep_enough(narrower, item))
         return at_entry ? VERDICT_PENDING : VERDICT_NO;
     return VERDICT_YES;
@@ -224,6 +224,8 @@ static int finish(struct sink *sink, const struct stream *stream, struct error *
         return error_result(error);
     if (narrower->narrowing->switch_on && !narrower->was_switched_on)
         notice("%s never came, so --switch-on let nothing through", narrower->narrowing->switch_on);
+    if (narrower->paths)
+        path_match_report(narrower->paths);
     call_rules_report(narrower->rules);
     return event_match_check(narrower->events, error);
 }
@@ -244,11 +246,8 @@ struct sink *narrower_sink_new(struct narrower *narrower, struct sink *next)
     wants->ignored_signals &= narrower->shows_signals_and_exits;
     wants->totals_suffice &= narrower->source_can_judge;
     wants->context |= scope && (scope->by_uid || scope->cgroup_path);
-    if (narrower->narrowing->path_count)
-        wants->paths = wants->descriptors = wants->working_directory = true;
-    wants->descriptors |= narrower->narrowing->descriptors.count > 0;
-    wants->bare_results &=
-        !narrower->narrowing->path_count && !narrower->narrowing->descriptors.count;
+    if (narrower->paths)
+        path_match_add_wants(narrower->paths, wants);
     call_rules_add_wants(narrower->rules, wants);
     return &self->relay.sink;
 }

@@ -1,83 +1,38 @@
 #include "filter/path_match.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/utsname.h>
 
 #include "base/alloc.h"
-#include "base/path.h"
-#include "filter/binding.h"
+#include "decode/call.h"
+#include "filter/call_rules.h"
+#include "filter/fields.h"
+#include "filter/wanted_files.h"
+#include "forms.h"
 #include "record/chunks.h"
-#include "record/descriptor.h"
 
-struct pattern {
-    char *path; /* relative if the working directory may be unknown */
-    size_t length;
-    bool takes_all_below;
+enum {
+    /* A source may have run out of room in a record of this size, and left descriptors unnamed. */
+    CROWDED_RECORD = 64 << 10,
 };
 
 struct path_match {
-    const struct id_list *descriptors;
-    struct pattern *patterns;
-    size_t count;
-    struct text scratch;
+    const struct narrowing *narrowing;
+    struct wanted_files *files; /* NULL without -P, and until a recording has named its machine */
+    struct call_decoder *decoder;
+    uint64_t unsure_calls;
+
+    /* Of the call that is being judged. */
+    const struct item *item;
+    const struct record *records[2]; /* the second is NULL until it returns */
+    const struct decoded_call *decoded;
+    struct id_list wanted; /* the descriptors in its records that are for a wanted file */
+    unsigned ignored;      /* bit N: the kernel does not look at the directory in register N */
+    bool is_unsure;
 };
-
-struct span {
-    const char *text;
-    size_t length;
-};
-
-static void add_pattern(struct path_match *match, const char *path, bool takes_all_below)
-{
-    size_t length = strlen(path);
-
-    while (length > 1 && path[length - 1] == '/')
-        length--;
-    *ARRAY_PUSH(match->patterns, match->count) =
-        (struct pattern){xstrndup(path, length), length, takes_all_below};
-}
-
-/* Descriptors and working directories are named without symbolic links. */
-static void add_real_path(struct path_match *match, char *path, bool takes_all_below)
-{
-    char *slash = strrchr(path, '/');
-    char *real = realpath(path, NULL);
-
-    if (real)
-        add_pattern(match, real, takes_all_below);
-    free(real);
-
-    /* The file itself may be a link, or not exist yet. */
-    *slash = '\0';
-    real = realpath(path, NULL);
-    if (real) {
-        char *joined = xasprintf("%s/%s", real, slash + 1);
-
-        add_pattern(match, joined, takes_all_below);
-        free(joined);
-    }
-    free(real);
-}
-
-static void add_path(struct path_match *match, const char *given, bool replay)
-{
-    size_t length = strlen(given);
-    bool takes_all_below = length && given[length - 1] == '/';
-    char *directory = given[0] == '/' ? NULL : get_current_dir_name();
-    struct text path = {0};
-
-    if (directory)
-        path_append(&path, directory, strlen(directory));
-    path_append(&path, given, length);
-    add_pattern(match, text_string(&path), takes_all_below);
-    if (given[0] != '/')
-        add_pattern(match, given, takes_all_below);
-    if (!replay)
-        add_real_path(match, path.data, takes_all_below);
-    text_free(&path);
-    free(directory);
-}
 
 struct path_match *path_match_new(const struct narrowing *narrowing)
 {
@@ -86,120 +41,232 @@ struct path_match *path_match_new(const struct narrowing *narrowing)
 
     struct path_match *match = xcalloc(1, sizeof(*match));
 
-    match->descriptors = &narrowing->descriptors;
-    for (size_t i = 0; i < narrowing->path_count; i++)
-        add_path(match, narrowing->paths[i], narrowing->replay);
+    match->narrowing = narrowing;
+    if (narrowing->path_count && !narrowing->replay)
+        match->files = wanted_files_new(narrowing, true);
+    match->decoder = call_decoder_new(&(struct decode_options){
+        .verbose = true, .string_limit = DEFAULT_STRING_LIMIT, .array_limit = FILTER_ARRAY_LIMIT});
     return match;
 }
 
 void path_match_free(struct path_match *match)
 {
-    for (size_t i = 0; i < match->count; i++)
-        free(match->patterns[i].path);
-    free(match->patterns);
-    text_free(&match->scratch);
+    if (match->files)
+        wanted_files_free(match->files);
+    call_decoder_free(match->decoder);
+    id_list_free(&match->wanted);
     free(match);
 }
 
-static bool is_wanted(const struct path_match *match, struct span path)
+void path_match_add_wants(const struct path_match *match, struct capture_wants *wants)
 {
-    for (size_t i = 0; i < match->count; i++) {
-        const struct pattern *pattern = &match->patterns[i];
-
-        if (path.length < pattern->length || memcmp(path.text, pattern->path, pattern->length) != 0)
-            continue;
-        if (path.length == pattern->length ||
-            (pattern->takes_all_below &&
-             (path.text[pattern->length] == '/' || strcmp(pattern->path, "/") == 0)))
-            return true;
-    }
-    return false;
+    wants->paths = wants->memory = true;
+    wants->array_limit = MAX(wants->array_limit, (uint32_t)FILTER_ARRAY_LIMIT);
+    if (!match->narrowing->path_count)
+        return;
+    wants->descriptors = wants->working_directory = wants->file_identities = true;
+    wants->bare_results = false;
 }
 
-/* Empty unless the chunk names a file by its whole path. */
-static struct span path_of_descriptor(const struct chunk *chunk)
+static const struct decoded_call *decoded(struct path_match *match)
 {
-    const struct descriptor_info *info = chunk_data(chunk);
+    if (!match->decoded)
+        match->decoded = decode_call(match->decoder, match->item);
+    return match->decoded;
+}
 
-    if (chunk->kind != CHUNK_DESCRIPTOR || chunk->length < sizeof(*info) ||
-        info->kind != DESCRIPTOR_PATH || info->flags & DESCRIPTOR_CUT)
-        return (struct span){"", 0};
-    return (struct span){(const char *)(info + 1), chunk->length - sizeof(*info)};
+static bool holds(struct path_match *match, enum verdict verdict)
+{
+    match->is_unsure |= verdict == VERDICT_PENDING;
+    return verdict == VERDICT_YES;
 }
 
 /* What could not be read at entry may come with the exit. */
-static const struct chunk *find_chunk(const struct call *call, enum chunk_kind kind,
+static const struct chunk *find_chunk(const struct path_match *match, enum chunk_kind kind,
                                       uint64_t address)
 {
-    const struct record *records[] = {&call->enter->header,
-                                      call->exit ? &call->exit->header : NULL};
-
-    for (size_t i = 0; i < ARRAY_SIZE(records) && records[i]; i++)
-        FOR_EACH_CHUNK(chunk, records[i])
+    for (size_t i = 0; i < ARRAY_SIZE(match->records) && match->records[i]; i++)
+        FOR_EACH_CHUNK(chunk, match->records[i])
             if (chunk->kind == kind && chunk->address == address && chunk->status == CHUNK_COMPLETE)
                 return chunk;
     return NULL;
 }
 
-/* Where the lookup of a relative path starts. */
-static int32_t directory_for(const struct call *call, unsigned place)
+static struct span span_from(const struct chunk *chunk, size_t offset)
 {
-    int8_t directory = call->syscall->directories[place];
-
-    return directory >= 0 ? (int32_t)call->enter->args[directory] : AT_FDCWD;
+    if (!chunk || chunk->length <= offset)
+        return (struct span){"", 0};
+    return (struct span){(const char *)chunk_data(chunk) + offset, chunk->length - offset};
 }
 
-static bool argument_is_wanted(struct path_match *match, const struct call *call, unsigned place)
+/* A unix socket's path is the address that it is bound to. */
+static struct open_file open_file_of(const struct path_match *match, const struct chunk *chunk)
 {
-    const struct chunk *chunk = find_chunk(call, CHUNK_STRING, call->enter->args[place]);
+    struct open_file file = {.path = {"", 0}, .head = {"", 0}, .tid = match->records[0]->tid};
 
-    /* What a new link points to is only text, and is not looked up. */
-    if (!chunk || call->syscall->directories[place] == NOT_LOOKED_UP)
+    if (!chunk || chunk->length < sizeof(*file.info))
+        return file;
+    file.info = chunk_data(chunk);
+    if (file.info->flags & DESCRIPTOR_CUT)
+        file.head = span_from(find_chunk(match, CHUNK_PATH_HEAD, chunk->address), 0);
+    else if (file.info->kind == DESCRIPTOR_PATH)
+        file.path = span_from(chunk, sizeof(*file.info));
+    else if (file.info->kind == DESCRIPTOR_SOCKET)
+        file.path = span_from(chunk, sizeof(*file.info) + sizeof(struct socket_info));
+    return file;
+}
+
+static bool path_is_wanted(struct path_match *match, int32_t fd, struct span name)
+{
+    struct open_file start = open_file_of(match, find_chunk(match, CHUNK_DESCRIPTOR, (uint64_t)fd));
+
+    return match->files &&
+           holds(match, wanted_files_judge_path(
+                            match->files, fd == AT_FDCWD && !start.info ? NULL : &start, name));
+}
+
+static bool resolves_in_root(struct path_match *match, const struct syscall *syscall)
+{
+    const struct value *how, *resolve = NULL;
+
+    if (syscall->roles & ROLE_OPENS_PATH && syscall->flags == NO_ARGUMENT)
+        resolve = value_find(decoded(match)->arguments, "how.resolve", &how);
+    return resolve && resolve->raw & RESOLVE_IN_ROOT;
+}
+
+static bool path_argument_is_wanted(struct path_match *match, const struct syscall *syscall,
+                                    unsigned place)
+{
+    const uint64_t *args = match->item->call->enter->args;
+    const struct chunk *chunk = find_chunk(match, CHUNK_STRING, args[place]);
+    struct span name = span_from(chunk, 0);
+    int8_t directory = syscall->directories[place];
+
+    if (!chunk || directory == NOT_LOOKED_UP)
         return false;
-
-    struct span name = {chunk_data(chunk), chunk->length};
-    struct text *path = &match->scratch;
-
-    path->length = 0;
-    if (name.length == 0 || name.text[0] != '/') {
-        int64_t fd = directory_for(call, place);
-        const struct chunk *directory = find_chunk(call, CHUNK_DESCRIPTOR, (uint64_t)fd);
-        struct span start = directory ? path_of_descriptor(directory) : (struct span){"", 0};
-
-        if (start.length == 0)
-            return fd == AT_FDCWD && is_wanted(match, name);
-        path_append(path, start.text, start.length);
-    }
-    path_append(path, name.text, name.length);
-    return is_wanted(match, (struct span){path->data, path->length});
+    if (directory == NO_ARGUMENT)
+        return path_is_wanted(match, AT_FDCWD, name);
+    if (name.text[0] == '/' && resolves_in_root(match, syscall))
+        while (name.length && name.text[0] == '/')
+            name = (struct span){name.text + 1, name.length - 1};
+    else if (name.text[0] == '/')
+        match->ignored |= 1U << directory;
+    return path_is_wanted(match, (int32_t)args[directory], name);
 }
 
-static bool has_wanted_descriptor(const struct path_match *match, const struct record *record)
+static void find_wanted_descriptors(struct path_match *match, const struct record *record)
 {
     FOR_EACH_CHUNK(chunk, record) {
         if (chunk->kind != CHUNK_DESCRIPTOR || (int64_t)chunk->address == AT_FDCWD)
             continue;
-        if (is_wanted(match, path_of_descriptor(chunk)) ||
-            (chunk->phase == PHASE_ENTRY &&
-             id_list_has(match->descriptors, (uint32_t)chunk->address)))
-            return true;
+
+        struct open_file file = open_file_of(match, chunk);
+
+        if (holds(match, wanted_files_judge_open(match->files, &file)))
+            id_list_add(&match->wanted, (uint32_t)chunk->address);
     }
+}
+
+static bool is_crowded(const struct record *record)
+{
+    return record && record->size >= CROWDED_RECORD;
+}
+
+static bool value_is_wanted(struct path_match *match, const struct value *value, bool is_input,
+                            bool is_nested)
+{
+    if (value->kind == VALUE_DESCRIPTOR) {
+        if (value->flags & VALUE_IGNORED || (int64_t)value->raw < 0)
+            return false;
+        match->is_unsure |= match->files && !value->descriptor &&
+                            (is_crowded(match->records[0]) || is_crowded(match->records[1]));
+        return id_list_has(&match->wanted, (uint32_t)value->raw) ||
+               (is_input && id_list_has(&match->narrowing->descriptors, (uint32_t)value->raw));
+    }
+    if (value->kind == VALUE_PATH)
+        return is_nested && value->count &&
+               (is_input || (value->form == FORM_unix_path && value->bytes[0] == '/')) &&
+               path_is_wanted(match, AT_FDCWD,
+                              (struct span){(const char *)value->bytes, value->count});
+    if (value->kind != VALUE_STRUCT && value->kind != VALUE_ARRAY && value->kind != VALUE_CHANGE)
+        return false;
+    if (value->kind == VALUE_ARRAY && value->flags & VALUE_CUT)
+        match->is_unsure |=
+            is_nested ? value->children && value->children->kind == VALUE_DESCRIPTOR
+                      : syscall_has_role(match->item->call->syscall, ROLE_FILES_IN_MEMORY);
+    FOR_EACH_VALUE(child, value->children)
+        if (value_is_wanted(match, child, is_input, true))
+            return true;
     return false;
 }
 
-bool path_match_passes(struct path_match *match, const struct call *call)
+static bool is_ignored_directory(const struct path_match *match, const struct syscall *syscall,
+                                 const struct value *value)
 {
-    if (has_wanted_descriptor(match, &call->enter->header) ||
-        (call->exit && has_wanted_descriptor(match, &call->exit->header)))
-        return true;
-    for (unsigned place = 0; call->syscall && place < SYSCALL_ARGS; place++) {
-        if (match->count && call->syscall->path_arguments & 1U << place &&
-            argument_is_wanted(match, call, place))
+    FOR_EACH_ARGUMENT(argument, match->ignored ? syscall : NULL)
+        if (match->ignored >> argument->index & 1 && argument_is_named(argument, value->name))
             return true;
-        /* One that is not open has no chunk. */
-        if (id_list_has(match->descriptors, (uint32_t)call->enter->args[place]) &&
-            register_is_descriptor(call->syscall, place))
-            return true;
-    }
     return false;
+}
+
+/* The decoded call holds only what the kernel looks at; its records may name more. */
+static bool has_wanted_value(struct path_match *match, const struct syscall *syscall)
+{
+    FOR_EACH_VALUE(value, decoded(match)->arguments) {
+        bool is_input = !(value->flags & VALUE_AT_EXIT) || syscall->roles & ROLE_SENDS_MESSAGES;
+
+        if (!is_ignored_directory(match, syscall, value) &&
+            value_is_wanted(match, value, is_input, false))
+            return true;
+        match->is_unsure |= syscall->roles & ROLE_POLLS && match->item->call->enter->args[0] &&
+                            value->kind == VALUE_ADDRESS && value->raw &&
+                            !(value->flags & VALUE_UNREADABLE) &&
+                            !record_find_chunk(match->records[0], CHUNK_MEMORY);
+    }
+    return decoded(match)->result && value_is_wanted(match, decoded(match)->result, false, false);
+}
+
+static bool is_local(const struct item *item)
+{
+    struct utsname here;
+
+    return uname(&here) == 0 && strcmp(here.nodename, item->stream->session.host) == 0;
+}
+
+bool path_match_passes(struct path_match *match, const struct item *item)
+{
+    const struct call *call = item->call;
+    const struct syscall *syscall = call->syscall;
+
+    if (!syscall)
+        return false;
+    if (!match->files && match->narrowing->path_count)
+        match->files = wanted_files_new(match->narrowing, is_local(item));
+    match->item = item;
+    match->records[0] = &call->enter->header;
+    match->records[1] = call->exit ? &call->exit->header : NULL;
+    match->decoded = NULL;
+    match->wanted.count = match->ignored = 0;
+    match->is_unsure = false;
+    for (unsigned place = 0; place < SYSCALL_ARGS; place++)
+        if (syscall->path_arguments >> place & 1 && path_argument_is_wanted(match, syscall, place))
+            return true;
+    for (size_t i = 0; i < ARRAY_SIZE(match->records) && match->records[i] && match->files; i++)
+        find_wanted_descriptors(match, match->records[i]);
+    if ((match->wanted.count || match->narrowing->descriptors.count ||
+         syscall->roles & ROLE_FILES_IN_MEMORY) &&
+        has_wanted_value(match, syscall))
+        return true;
+    match->unsure_calls += match->is_unsure && item->kind != ITEM_CALL_ENTERED;
+    return false;
+}
+
+void path_match_report(const struct path_match *match)
+{
+    if (match->unsure_calls)
+        notice("%s left out %" PRIu64 " call%s that it could not judge: a list of descriptors or a "
+               "path was not captured whole%s",
+               match->narrowing->path_count ? "-P" : "--trace-fds", match->unsure_calls,
+               match->unsure_calls == 1 ? "" : "s",
+               match->narrowing->replay ? "; record with the same -P" : "");
 }

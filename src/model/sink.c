@@ -93,6 +93,7 @@ static struct capture_wants join_wants(const struct capture_wants *a, const stru
         .bare_results =
             (a->bare_results || !a->descriptors) && (b->bare_results || !b->descriptors),
         .working_directory = a->working_directory || b->working_directory,
+        .file_identities = a->file_identities || b->file_identities,
         .verbose = a->verbose || b->verbose,
         .context = a->context || b->context,
         .ip = a->ip || b->ip,

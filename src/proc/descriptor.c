@@ -1,5 +1,6 @@
 #include "proc/descriptor.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 
 #include "base/affix.h"
 #include "base/file.h"
+#include "proc/file_identity.h"
 
 static char *after_prefix(char *string, const char *prefix)
 {
@@ -86,22 +88,26 @@ bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint
         snprintf(link, sizeof(link), "%d", fd);
 
     ssize_t length = readlinkat(folder, link, target, sizeof(target) - 1);
+    bool is_too_deep = length < 0 && errno == ENAMETOOLONG;
 
-    if (length <= 0)
+    if (length <= 0 && !is_too_deep)
         return false;
-    target[length] = '\0';
+    target[MAX(length, 0)] = '\0';
     /* Without asking the file's server, which may be the very task that is stopped. */
-    statx(folder, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MODE | STATX_INO | STATX_NLINK,
-          &file);
+    statx(folder, link, AT_STATX_DONT_SYNC,
+          STATX_TYPE | STATX_MODE | STATX_INO | STATX_NLINK | STATX_BTIME, &file);
 
     struct descriptor_info info = {
+        .flags = is_too_deep ? DESCRIPTOR_CUT : 0,
         .mode = file.stx_mode,
         .device_major = file.stx_rdev_major,
         .device_minor = file.stx_rdev_minor,
         .inode = file.stx_ino,
     };
-    const char *text = classify(target, &file, &info);
+    const char *text = is_too_deep ? "" : classify(target, &file, &info);
 
+    if (info.kind == DESCRIPTOR_PATH)
+        descriptor_set_identity(&info, &file);
     if (strcmp(text, "[pidfd]") == 0)
         info.process = process_of_pidfd(tid, fd);
     data->length = 0;
@@ -115,4 +121,25 @@ bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint
         text_add_bytes(data, socket.path, socket.path_length);
     }
     return true;
+}
+
+bool proc_read_path_head(uint32_t tid, int fd, struct text *head)
+{
+    char link[48];
+    ssize_t length = -1;
+
+    if (fd == AT_FDCWD)
+        snprintf(link, sizeof(link), "/proc/%u/cwd", tid);
+    else
+        snprintf(link, sizeof(link), "/proc/%u/fd/%d", tid, fd);
+    head->length = 0;
+    for (int directory = open(link, O_PATH | O_CLOEXEC), above; directory >= 0; directory = above) {
+        snprintf(link, sizeof(link), "/proc/self/fd/%d", directory);
+        length = readlink(link, text_reserve(head, PATH_MAX), PATH_MAX);
+        above =
+            length < 0 && errno == ENAMETOOLONG ? openat(directory, "..", O_PATH | O_CLOEXEC) : -1;
+        close(directory);
+    }
+    head->length = (size_t)MAX(length, 0);
+    return length > 0;
 }

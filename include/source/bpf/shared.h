@@ -147,7 +147,7 @@ struct scratch {
     uint8_t chunk_phase;
     bool is_retry, named_directory, rejected;
     bool path_is_whole;
-    uint32_t path_start;
+    uint32_t path_start, path_measured, path_skipped;
     uint64_t dentry, mount, mount_root;
     uint64_t readable;
     char path[PATH_ROOM];

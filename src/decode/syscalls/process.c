@@ -152,6 +152,23 @@ DECODER(cut_if)
     return value;
 }
 
+DECODER(ignored_if)
+{
+    value->flags |= operands[0] ? VALUE_IGNORED : 0;
+    return value;
+}
+
+DECODER(ignored_if_zero)
+{
+    value->flags |= value->raw ? 0 : VALUE_IGNORED;
+    return value;
+}
+
+DECODER(left_out)
+{
+    return NULL;
+}
+
 /* An offset in ptrace's user area, which starts with the registers. */
 DECODER(user_offset)
 {

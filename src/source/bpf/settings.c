@@ -20,7 +20,8 @@ enum {
     LARGEST_LANE = 1 << 20,
     CPUS_PER_SHARD = 8,
     LEAST_CHUNK_LIMIT = 72 << 10, /* a whole stack copy, and the rest of its last page */
-    VERBOSE_ROOM = 256 << 10,
+    LIST_ROOM = 352 << 10,        /* for an environment, or the descriptors of a long poll */
+    LONG_LIST = 1024,
     GLOB_POSITIONS = 62,
 };
 
@@ -131,7 +132,9 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .least_duration = config->filter ? config->filter->least_duration : 0,
         .wake_level = MIN(ring_bytes / 8, UINT64_C(1) << 20),
         .enter_level = ring_bytes - ring_bytes / 16,
-        .record_limit = chunk_limit + (wants->verbose ? VERBOSE_ROOM : 0) + 4 * wants->string_limit,
+        .record_limit = chunk_limit +
+                        (wants->verbose || wants->array_limit > LONG_LIST ? LIST_ROOM : 0) +
+                        4 * wants->string_limit,
         .chunk_limit = chunk_limit,
         .shards = choose_shards(cpu_count),
         .uid = scope->uid,

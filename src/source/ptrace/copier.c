@@ -88,9 +88,15 @@ static void name_descriptor(struct copier *copier, struct chunk chunk, int fd)
 {
     chunk.kind = CHUNK_DESCRIPTOR;
     chunk.address = (uint64_t)(int64_t)fd;
-    if (budget_left(copier) &&
-        proc_describe_descriptor_at(fd_folder(copier), copier->sockets, copier->pid,
-                                    copier->memory.tid, fd, &copier->scratch))
+    if (!budget_left(copier) ||
+        !proc_describe_descriptor_at(fd_folder(copier), copier->sockets, copier->pid,
+                                     copier->memory.tid, fd, &copier->scratch))
+        return;
+    add_scratch(copier, chunk);
+    chunk.kind = CHUNK_PATH_HEAD;
+    if (copier->wants.file_identities &&
+        ((const struct descriptor_info *)copier->scratch.data)->flags & DESCRIPTOR_CUT &&
+        proc_read_path_head(copier->memory.tid, fd, &copier->scratch))
         add_scratch(copier, chunk);
 }
 

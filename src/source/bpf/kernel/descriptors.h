@@ -19,7 +19,9 @@
 #define UNIX_PATH_MAX 108
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
-#define MINOR_BITS 20
+#define S_IFCHR 0020000
+#define S_IFBLK 0060000
+#define DEEPEST_WALK (1 << 20)
 #define NAME_MAX 255
 #define SHORT_PATH 96 /* is copied by whole words */
 #define HAS_PATH UINT64_MAX
@@ -35,9 +37,15 @@ INLINE char *path_at(struct scratch *scratch, uint64_t start)
     return scratch->path + SHORT_NAME + start;
 }
 
+/* Some file systems allow names beyond NAME_MAX, but none can be as long as a path. */
+INLINE uint64_t name_length(uint64_t dentry)
+{
+    return READ_FIELD(dentry, dentry, d_name.len) % PLAN_PATH_LIMIT;
+}
+
 INLINE bool prepend_name(struct scratch *scratch, uint64_t dentry)
 {
-    uint64_t length = READ_FIELD(dentry, dentry, d_name.len) & NAME_MAX;
+    uint64_t length = name_length(dentry);
     uint64_t name = READ_FIELD(dentry, dentry, d_name.name);
     uint64_t start = scratch->path_start - length - 1;
 
@@ -64,10 +72,9 @@ INLINE bool is_at_root(const struct scratch *scratch)
     return !((scratch->dentry ^ tracer.root_dentry) | (scratch->mount ^ tracer.root_mount));
 }
 
-/* One step towards the root. Returns 1 at the end. */
-static long climb(__attribute__((unused)) uint32_t index, struct scratch **context)
+/* One step towards the root, which adds the name to the path or only measures it. 1 is the end. */
+INLINE long step_up(struct scratch *scratch, bool measures)
 {
-    struct scratch *scratch = *context;
     uint64_t dentry = scratch->dentry;
     uint64_t mount = scratch->mount;
 
@@ -78,17 +85,31 @@ static long climb(__attribute__((unused)) uint32_t index, struct scratch **conte
             return scratch->path_is_whole = true;
     } else {
         scratch->dentry = READ_FIELD(dentry, dentry, d_parent);
-        if (scratch->dentry == dentry || !prepend_name(scratch, dentry))
+        if (scratch->dentry == dentry || (!measures && !prepend_name(scratch, dentry)))
             return 1;
+        if (measures)
+            scratch->path_measured += (uint32_t)name_length(dentry) + 1;
     }
     if (is_at_root(scratch))
         return scratch->path_is_whole = true;
     return 0;
 }
 
-/* Each of these fills in what follows `info`, and returns its length. */
+static long climb(__attribute__((unused)) uint32_t index, struct scratch **context)
+{
+    return step_up(*context, false);
+}
 
-INLINE uint64_t copy_path(struct scratch *scratch, struct descriptor_info *info)
+static long climb_past_names(__attribute__((unused)) uint32_t index, struct scratch **context)
+{
+    struct scratch *scratch = *context;
+
+    return scratch->path_measured >= scratch->path_skipped || step_up(scratch, true);
+}
+
+/* Each of these fills in the text of a chunk, and returns its length. */
+
+INLINE uint64_t copy_path(struct scratch *scratch, void *text)
 {
     if (scratch->path_start == PLAN_PATH_LIMIT)
         *path_at(scratch, --scratch->path_start % PLAN_PATH_LIMIT) = '/';
@@ -98,12 +119,12 @@ INLINE uint64_t copy_path(struct scratch *scratch, struct descriptor_info *info)
     const uint64_t *words = (const uint64_t *)path_at(scratch, start);
 
     if (length > SHORT_PATH) {
-        bpf_probe_read_kernel(info + 1, (uint32_t)length, words);
+        bpf_probe_read_kernel(text, (uint32_t)length, words);
         return length;
     }
 #pragma unroll
     for (int i = 0; i < SHORT_PATH / 8; i++)
-        ((uint64_t *)(info + 1))[i] = words[i];
+        ((uint64_t *)text)[i] = words[i];
     return length;
 }
 
@@ -250,6 +271,51 @@ INLINE uint64_t begin_walk(struct scratch *scratch, int32_t fd)
     return file;
 }
 
+/* Climbs from a descriptor until the names that it has passed have this many bytes. */
+VERIFIED_ONCE int skip_names(uint32_t slot, int32_t fd, uint32_t bytes)
+{
+    struct scratch *scratch = settings.wants.file_identities ? scratch_at(slot) : NULL;
+
+    if (!scratch || !begin_walk(scratch, fd))
+        return 0;
+    enter_mount(scratch, *(volatile uint64_t *)&scratch->mount - OFFSET_OF(struct mount, mnt));
+    scratch->path_measured = 0;
+    scratch->path_skipped = bytes;
+    bpf_loop(DEEPEST_WALK, climb_past_names, &scratch, 0);
+    return 0;
+}
+
+/* For a path that is too long: as much of its start as fits. */
+VERIFIED_ONCE int add_path_head(uint32_t slot, int32_t fd)
+{
+    struct scratch *scratch = settings.wants.file_identities ? scratch_at(slot) : NULL;
+
+    if (!scratch)
+        return 0;
+    skip_names(slot, fd, UINT32_MAX);
+    if (scratch->path_measured < PLAN_PATH_LIMIT)
+        return 0;
+    skip_names(slot, fd, scratch->path_measured - PLAN_PATH_LIMIT + 1);
+    scratch->path_start = PLAN_PATH_LIMIT;
+    scratch->path_is_whole = false;
+    bpf_loop(PLAN_PATH_LIMIT, climb, &scratch, 0);
+
+    struct chunk *chunk = begin_chunk(scratch, CHUNK_PATH_HEAD, (uint64_t)fd);
+
+    if (chunk && scratch->path_is_whole)
+        end_chunk(scratch, chunk, copy_path(scratch, chunk + 1));
+    return 0;
+}
+
+INLINE void add_identity(struct descriptor_info *info, uint64_t inode)
+{
+    if ((info->mode & S_IFMT) == S_IFCHR || (info->mode & S_IFMT) == S_IFBLK)
+        return;
+    info->flags |= DESCRIPTOR_HAS_GENERATION;
+    info->filesystem = (uint32_t)READ_FIELD(super_block, READ_FIELD(inode, inode, i_sb), s_dev);
+    info->generation = (uint32_t)READ_FIELD(inode, inode, i_generation);
+}
+
 VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
 {
     struct scratch *scratch = scratch_at(slot);
@@ -268,8 +334,8 @@ VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
     chunk->argument = (uint8_t)argument;
     *info = (struct descriptor_info){
         .mode = (uint16_t)READ_FIELD(inode, inode, i_mode),
-        .device_major = device >> MINOR_BITS,
-        .device_minor = device & ((1U << MINOR_BITS) - 1),
+        .device_major = device >> DEVICE_MINOR_BITS,
+        .device_minor = device & ((1U << DEVICE_MINOR_BITS) - 1),
         .inode = READ_FIELD(inode, inode, i_ino),
     };
     enter_mount(scratch, *(volatile uint64_t *)&scratch->mount - OFFSET_OF(struct mount, mnt));
@@ -279,7 +345,12 @@ VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
     else
         walk_path(scratch, info);
     if (length == HAS_PATH)
-        length = copy_path(scratch, info);
+        length = copy_path(scratch, info + 1);
     end_chunk(scratch, chunk, sizeof(*info) + length);
+    if (!settings.wants.file_identities || info->kind != DESCRIPTOR_PATH)
+        return 0;
+    add_identity(info, inode);
+    if (info->flags & DESCRIPTOR_CUT)
+        add_path_head(slot, fd);
     return 0;
 }

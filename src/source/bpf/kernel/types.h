@@ -52,6 +52,7 @@ struct dentry {
 };
 
 struct super_block {
+    uint32_t s_dev;
     uint64_t s_magic;
 };
 
@@ -60,6 +61,7 @@ struct inode {
     struct super_block *i_sb;
     uint64_t i_ino;
     uint32_t i_rdev;
+    uint32_t i_generation;
     void *i_private;
 };
 

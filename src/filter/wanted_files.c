@@ -1,0 +1,230 @@
+#include "filter/wanted_files.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "base/path.h"
+#include "proc/file_identity.h"
+
+struct pattern {
+    char *path; /* relative if the working directory may be unknown */
+    size_t length;
+    bool takes_all_below;
+};
+
+/* A file that -P names, or the folder that it is in. */
+struct known_file {
+    char *path;
+    struct file_identity identity;
+};
+
+struct wanted_files {
+    const struct narrowing *narrowing;
+    struct pattern *patterns;
+    size_t pattern_count;
+    struct known_file *known;
+    size_t known_count;
+    struct map added; /* struct descriptor_info, by key_of() */
+    struct text path, name;
+};
+
+static void add_pattern(struct wanted_files *files, const char *path, bool takes_all_below)
+{
+    size_t length = strlen(path);
+
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    *ARRAY_PUSH(files->patterns, files->pattern_count) =
+        (struct pattern){xstrndup(path, length), length, takes_all_below};
+}
+
+static void add_known(struct wanted_files *files, const char *path)
+{
+    struct file_identity identity;
+
+    if (file_identity_read(&identity, path))
+        *ARRAY_PUSH(files->known, files->known_count) =
+            (struct known_file){xstrdup(path), identity};
+}
+
+/* Descriptors and working directories are named without symbolic links. */
+static void add_local_file(struct wanted_files *files, char *path, bool takes_all_below)
+{
+    char *slash = strrchr(path, '/');
+    char *real = realpath(path, NULL);
+
+    if (real)
+        add_pattern(files, real, takes_all_below);
+    add_known(files, real ? real : path);
+    free(real);
+
+    /* The file itself may be a link, or not exist yet. */
+    *slash = '\0';
+    real = realpath(path, NULL);
+    if (real) {
+        char *joined = xasprintf("%s/%s", real, slash + 1);
+
+        add_pattern(files, joined, takes_all_below);
+        free(joined);
+    }
+    add_known(files, real ? real : path);
+    free(real);
+}
+
+struct wanted_files *wanted_files_new(const struct narrowing *narrowing, bool is_local)
+{
+    struct wanted_files *files = xcalloc(1, sizeof(*files));
+    char *directory = get_current_dir_name();
+
+    files->narrowing = narrowing;
+    for (size_t i = 0; i < narrowing->path_count; i++) {
+        const char *given = narrowing->paths[i];
+        size_t length = strlen(given);
+        bool takes_all_below = length && given[length - 1] == '/';
+
+        files->path.length = 0;
+        if (directory && given[0] != '/')
+            path_append(&files->path, directory, strlen(directory));
+        path_append(&files->path, given, length);
+        add_pattern(files, text_string(&files->path), takes_all_below);
+        if (given[0] != '/')
+            add_pattern(files, given, takes_all_below);
+        if (is_local)
+            add_local_file(files, files->path.data, takes_all_below);
+    }
+    free(directory);
+    return files;
+}
+
+void wanted_files_free(struct wanted_files *files)
+{
+    for (size_t i = 0; i < files->pattern_count; i++)
+        free(files->patterns[i].path);
+    for (size_t i = 0; i < files->known_count; i++)
+        free(files->known[i].path);
+    free(files->patterns);
+    free(files->known);
+    map_free(&files->added, free);
+    text_free(&files->path);
+    text_free(&files->name);
+    free(files);
+}
+
+/* A pattern that is the path, or else one that takes it in; or NULL. */
+static const struct pattern *find_pattern(const struct wanted_files *files, struct span path)
+{
+    const struct pattern *above = NULL;
+
+    for (size_t i = 0; i < files->pattern_count; i++) {
+        const struct pattern *pattern = &files->patterns[i];
+
+        if (path.length < pattern->length || memcmp(path.text, pattern->path, pattern->length) != 0)
+            continue;
+        if (path.length == pattern->length)
+            return pattern;
+        if (pattern->takes_all_below &&
+            (path.text[pattern->length] == '/' || strcmp(pattern->path, "/") == 0))
+            above = pattern;
+    }
+    return above;
+}
+
+static bool is_wanted_from(struct wanted_files *files, struct span start, struct span name)
+{
+    files->path.length = 0;
+    path_append(&files->path, start.text, start.length);
+    path_append(&files->path, name.text, name.length);
+    return find_pattern(files, (struct span){files->path.data, files->path.length}) != NULL;
+}
+
+static enum verdict judge_head(const struct wanted_files *files, struct span head)
+{
+    const struct pattern *found = find_pattern(files, head);
+
+    if (found && found->takes_all_below)
+        return VERDICT_YES;
+    for (size_t i = 0; i < files->pattern_count; i++) {
+        const struct pattern *pattern = &files->patterns[i];
+
+        if (pattern->takes_all_below && pattern->length > head.length &&
+            memcmp(pattern->path, head.text, head.length) == 0)
+            return VERDICT_PENDING;
+    }
+    return VERDICT_NO;
+}
+
+/* Judges `name` in a directory, or the file itself if that is empty, by every path it has. */
+static enum verdict judge_from(struct wanted_files *files, const struct open_file *start,
+                               struct span name)
+{
+    if (!start->info)
+        return VERDICT_NO;
+    if (name.length && start->path.length && is_wanted_from(files, start->path, name))
+        return VERDICT_YES;
+    for (size_t i = 0; i < files->known_count; i++) {
+        const struct known_file *known = &files->known[i];
+
+        if (known->identity.inode != start->info->inode ||
+            !is_wanted_from(files, (struct span){known->path, strlen(known->path)}, name))
+            continue;
+        files->name.length = 0;
+        text_add_bytes(&files->name, start->path.text, start->path.length);
+        if (file_identity_matches(&known->identity, known->path, start->info,
+                                  text_string(&files->name), start->tid))
+            return VERDICT_YES;
+    }
+    return start->info->flags & DESCRIPTOR_CUT ? judge_head(files, start->head) : VERDICT_NO;
+}
+
+enum verdict wanted_files_judge_path(struct wanted_files *files, const struct open_file *directory,
+                                     struct span name)
+{
+    if (name.length && name.text[0] == '/')
+        return verdict_of(is_wanted_from(files, (struct span){"", 0}, name));
+    if ((!directory || files->narrowing->paths_as_typed) && find_pattern(files, name))
+        return VERDICT_YES;
+    return directory ? judge_from(files, directory, name) : VERDICT_NO;
+}
+
+/* 0 if nothing tells the file from a later one with its number. */
+static uint64_t key_of(const struct descriptor_info *info)
+{
+    if (!(info->flags & (DESCRIPTOR_HAS_GENERATION | DESCRIPTOR_HAS_BIRTH)) || !info->generation)
+        return 0;
+    return info->inode ^ (uint64_t)info->filesystem << 32;
+}
+
+static bool was_added(const struct wanted_files *files, const struct descriptor_info *info)
+{
+    const struct descriptor_info *added =
+        key_of(info) ? map_get(&files->added, key_of(info)) : NULL;
+
+    return added && added->inode == info->inode && added->generation == info->generation;
+}
+
+/* A file that is made during the trace stays wanted when it gets another name. */
+static void add_file(struct wanted_files *files, const struct descriptor_info *info)
+{
+    for (size_t i = 0; i < files->known_count; i++)
+        if (files->known[i].identity.inode == info->inode &&
+            files->known[i].identity.device != files->known[i].identity.filesystem)
+            return; /* its copy in another subvolume would look the same */
+    if (key_of(info) && !was_added(files, info))
+        free(map_put(&files->added, key_of(info), xmemdup(info, sizeof(*info))));
+}
+
+enum verdict wanted_files_judge_open(struct wanted_files *files, const struct open_file *file)
+{
+    const struct pattern *pattern = find_pattern(files, file->path);
+
+    if (!file->info)
+        return VERDICT_NO;
+    if (pattern && pattern->length == file->path.length)
+        add_file(files, file->info);
+    if (pattern || was_added(files, file->info))
+        return VERDICT_YES;
+    return file->info->kind == DESCRIPTOR_PATH ? judge_from(files, file, (struct span){"", 0})
+                                               : VERDICT_NO;
+}

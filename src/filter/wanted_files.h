@@ -1,0 +1,32 @@
+/* The files that -P names, and whether a path or a descriptor is one of them. */
+#pragma once
+
+#include "base/text.h"
+#include "filter/expression.h"
+#include "filter/narrowing.h"
+#include "record/descriptor.h"
+
+struct span {
+    const char *text;
+    size_t length;
+};
+
+/* A descriptor, as a record has it. */
+struct open_file {
+    const struct descriptor_info *info; /* NULL if it was not named */
+    struct span path;                   /* empty unless it is whole */
+    struct span head;                   /* a CHUNK_PATH_HEAD; or empty */
+    uint32_t tid;
+};
+
+struct wanted_files;
+
+/* `is_local` says that the calls were made on this machine, so its files can be looked at. */
+struct wanted_files *wanted_files_new(const struct narrowing *narrowing, bool is_local);
+void wanted_files_free(struct wanted_files *files);
+
+/* `directory` is where a relative `name` starts; NULL for a working directory that is unknown. */
+enum verdict wanted_files_judge_path(struct wanted_files *files, const struct open_file *directory,
+                                     struct span name);
+/* Both give VERDICT_PENDING for a file too deep for anyone to tell which folders it is in. */
+enum verdict wanted_files_judge_open(struct wanted_files *files, const struct open_file *file);
