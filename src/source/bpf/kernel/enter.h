@@ -135,7 +135,7 @@ INLINE void begin_call(void *context, struct scratch *scratch, struct task_state
         return;
     if (settings.counts) {
         state->phase = CALL_COUNTED;
-        state->entry_time = bpf_ktime_get_ns();
+        state->entry_time = record_time();
         return;
     }
     report_enter(context, scratch, state, task, rule, slot);
