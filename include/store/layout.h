@@ -29,7 +29,8 @@ struct file_header {
 
 enum file_record_type {
     FILE_RECORD_HARDWARE_ID = 21,
-    FILE_RECORD_LAST_OF_KERNEL = FILE_RECORD_HARDWARE_ID,
+    FILE_RECORD_CALLCHAIN_DEFERRED = 22,
+    FILE_RECORD_LAST_OF_KERNEL = FILE_RECORD_CALLCHAIN_DEFERRED,
     FILE_RECORD_ATTRIBUTES = 64,
     FILE_RECORD_EVENT_TYPE = 65,
     FILE_RECORD_TRACING_DATA = 66,
@@ -43,6 +44,7 @@ enum file_record_type {
     FILE_RECORD_COMPRESSED = 81,
     FILE_RECORD_COMPRESSED_PADDED = 83,
     FILE_RECORD_LAST = 86,
+    FILE_RECORD_SIMPLEPERF_TRACING_DATA = 32777,
 };
 
 enum feature {
@@ -74,7 +76,8 @@ struct auxtrace_record {
 static inline bool file_record_is_known(uint32_t type)
 {
     return (type >= PERF_RECORD_MMAP && type <= FILE_RECORD_LAST_OF_KERNEL) ||
-           (type >= FILE_RECORD_ATTRIBUTES && type <= FILE_RECORD_LAST);
+           (type >= FILE_RECORD_ATTRIBUTES && type <= FILE_RECORD_LAST) ||
+           type == FILE_RECORD_SIMPLEPERF_TRACING_DATA;
 }
 
 static inline void put_u32(struct text *out, uint32_t number)

@@ -149,6 +149,8 @@ void swap_record_body(struct perf_event_header *header, const struct perf_event_
 
     body.end = trailer.next;
     swap_fields(&body, body_fields(header));
+    if (header->type == FILE_RECORD_CALLCHAIN_DEFERRED)
+        swap_words(&body, UINT64_MAX);
     swap_fields(&trailer, type & PERF_SAMPLE_TID ? "44" : "");
     swap_words(&trailer, (uint64_t)__builtin_popcountll(
                              type & (PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));

@@ -1,5 +1,6 @@
 #include "store/importer.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "model/sorter.h"
@@ -45,10 +46,8 @@ static void introduce(struct importer *importer)
         define(importer, importer->catalog->events[importer->defined_events++], false);
 }
 
-static void pass_on(struct stage *stage, const struct record *record)
+static void deliver(struct importer *importer, const struct record *record)
 {
-    struct importer *importer = CONTAINER_OF(stage, struct importer, sorted);
-
     if (UNLIKELY(importer->defined_events < importer->catalog->count))
         introduce(importer);
     if (UNLIKELY(record->type == RECORD_AUX)) {
@@ -62,11 +61,24 @@ static void pass_on(struct stage *stage, const struct record *record)
     importer->out->accept(importer->out, record);
 }
 
+static void pass_on(struct stage *stage, const struct record *record)
+{
+    struct importer *importer = CONTAINER_OF(stage, struct importer, sorted);
+
+    if (!importer->has_deferred)
+        return deliver(importer, record);
+    deferred_callchains_add(&importer->deferred, record);
+    while ((record = deferred_callchains_next(&importer->deferred, false)))
+        deliver(importer, record);
+}
+
 static bool pass_on_tick(struct stage *stage, uint64_t now)
 {
     struct importer *importer = CONTAINER_OF(stage, struct importer, sorted);
 
-    return !importer->has_session || importer->out->tick(importer->out, now);
+    return !importer->has_session ||
+           importer->out->tick(importer->out,
+                               deferred_callchains_done_until(&importer->deferred, now));
 }
 
 static void keep_reader(UNUSED struct stage *stage)
@@ -139,7 +151,7 @@ static void hold(struct importer *importer, const struct perf_event_header *head
 
     if (record->time == UINT64_MAX)
         record->time = 0;
-    if (record->type == RECORD_PASSTHROUGH ||
+    if ((record->type == RECORD_PASSTHROUGH && header->type != FILE_RECORD_CALLCHAIN_DEFERRED) ||
         (record->type == RECORD_LOST && !is_new_loss(importer, header, record)))
         return;
     if (record->type == RECORD_AUX)
@@ -190,20 +202,31 @@ static int take_kernel_record(struct importer *importer, struct input *input,
         swap_record_body(header, &origin->attr);
 
     bool is_whole = perf_sample_parse(&origin->attr, header, &sample);
+    uint64_t cookie = is_whole ? sample_take_cookie(&sample) : 0;
 
     if (is_whole && input->swapped && sample.raw && origin->format)
         event_format_swap(origin->format, (uint8_t *)sample.raw, sample.raw_size);
     if (!is_whole || !perf_translate(&importer->record, origin, header, &sample))
         return input_damaged(input, input->record_offset, "a record is too short for its fields",
                              error);
+    if (cookie)
+        record_add_cookie(&importer->record, cookie);
+    importer->has_deferred |= cookie || header->type == FILE_RECORD_CALLCHAIN_DEFERRED;
     hold(importer, header);
     return 0;
 }
 
-static int take_tracing_data(struct importer *importer, struct input *input, uint64_t size,
-                             struct error *error)
+/* perf puts the formats after the record, and simpleperf inside it. */
+static int take_tracing_data(struct importer *importer, struct input *input,
+                             const struct perf_event_header *header, struct error *error)
 {
+    const size_t start = sizeof(*header) + sizeof(uint32_t);
+    uint64_t size = input_payload_size(input, header);
     struct text bytes = {0};
+
+    if (!size && header->size > start)
+        text_add_bytes(&bytes, (const char *)header + start, header->size - start);
+
     bool is_sound =
         size <= LARGEST_TRACING_DATA &&
         (!input_take(input, size, &bytes) || catalog_take_tracing_data(importer->catalog, &bytes));
@@ -223,8 +246,9 @@ int importer_take(struct importer *importer, struct input *input, struct perf_ev
     }
     if (header->type < FILE_RECORD_ATTRIBUTES)
         return take_kernel_record(importer, input, header, error);
-    if (header->type == FILE_RECORD_TRACING_DATA)
-        return take_tracing_data(importer, input, input_payload_size(input, header), error);
+    if (header->type == FILE_RECORD_TRACING_DATA ||
+        header->type == FILE_RECORD_SIMPLEPERF_TRACING_DATA)
+        return take_tracing_data(importer, input, header, error);
     if (header->type == FILE_RECORD_AUXTRACE)
         return input_skip_payload(input, header, error);
     if (header->type == FILE_RECORD_ROUND && !importer->ignores_rounds)
@@ -241,6 +265,17 @@ void importer_end(struct importer *importer)
         introduce(importer);
         importer->sorter->tick(importer->sorter, importer->last_time + 1);
     }
+    for (const struct record *record;
+         (record = deferred_callchains_next(&importer->deferred, true));)
+        if (!importer->is_stopped)
+            deliver(importer, record);
+    if (importer->has_deferred && !importer->is_stopped)
+        importer->out->tick(importer->out, importer->last_time + 1);
+    if (importer->deferred.missing && !importer->is_stopped)
+        notice("the user frames of %" PRIu64 " sample%s are missing: perf deferred them, and they "
+               "are not in the file, or come more than 128 MiB later",
+               importer->deferred.missing, importer->deferred.missing == 1 ? "" : "s");
+    deferred_callchains_free(&importer->deferred);
     importer->sorter->free(importer->sorter);
     text_free(&importer->record);
     text_free(&importer->definition);

@@ -169,8 +169,11 @@ uint64_t input_payload_size(const struct input *input, const struct perf_event_h
     struct cursor body = {(const char *)(header + 1), header->size - sizeof(*header),
                           input->swapped, false};
 
-    if (header->type == FILE_RECORD_TRACING_DATA)
-        return take_u32(&body);
+    if (header->type == FILE_RECORD_TRACING_DATA) {
+        uint32_t size = take_u32(&body);
+
+        return size <= body.left ? 0 : size; /* simpleperf's record covers its data */
+    }
     return header->type == FILE_RECORD_AUXTRACE ? take_u64(&body) : 0;
 }
 

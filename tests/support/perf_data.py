@@ -4,6 +4,7 @@ import struct
 
 SAMPLE, COMM, LOST, AUX, ITRACE_START = 9, 3, 2, 11, 12
 ATTRIBUTES, CARRIER, TRACING_DATA, ROUND, AUXTRACE_INFO, AUXTRACE = 64, 65, 66, 68, 70, 71
+CALLCHAIN_DEFERRED, SIMPLEPERF_TRACING_DATA = 22, 32777
 FEATURE, COMPRESSED, COMPRESSED_PADDED = 80, 81, 83
 # IDENTIFIER, IP, TID, TIME, CPU, PERIOD and RAW.
 SAMPLE_FIELDS = 0x10587
@@ -42,9 +43,10 @@ def zstd_frame(data):
 class Maker:
     """Makes the records of some tracepoints, and files of them, as perf lays them out."""
 
-    def __init__(self, *events, order="<", machine="x86_64", attribute_size=128):
+    def __init__(self, *events, order="<", machine="x86_64", attribute_size=128, callchains=False):
         self.events, self.order, self.machine = events, order, machine
         self.attribute_size = attribute_size
+        self.fields = SAMPLE_FIELDS | 0x20 * callchains
 
     def pack(self, codes, *values):
         return struct.pack(self.order + codes, *values)
@@ -64,11 +66,15 @@ class Maker:
     def lost(self, count, time):
         return self.with_sample_id(LOST, self.pack("QQ", 100, count), time)
 
-    def sample(self, event, time, *values, tid=7, cpu=0):
+    def sample(self, event, time, *values, tid=7, cpu=0, callchain=None):
         raw = self.pack("HBBi" + event[2], self.id_of(event), 0, 0, tid, *values)
         raw += bytes(-(len(raw) + 4) % 8)
-        return self.record(SAMPLE, self.pack("QQIIQIIQI", self.id_of(event), 0x1000, tid, tid, time,
-                                             cpu, 0, 1, len(raw)) + raw, misc=2)
+        chain = b"" if callchain is None else self.counted(callchain)
+        return self.record(SAMPLE, self.pack("QQIIQIIQ", self.id_of(event), 0x1000, tid, tid, time, cpu,
+                                             0, 1) + chain + self.pack("I", len(raw)) + raw, misc=2)
+
+    def counted(self, words):
+        return self.pack(f"{1 + len(words)}Q", len(words), *(word % 2**64 for word in words))
 
     def compressed(self, records, kind=COMPRESSED, piece=150):
         """Cuts one zstd frame into records, without regard to the records in it."""
@@ -81,7 +87,7 @@ class Maker:
         flags = bytearray(8)
         flags[SAMPLE_ID_ALL // 8] = (1 << SAMPLE_ID_ALL % 8 if self.order == "<" else
                                      128 >> SAMPLE_ID_ALL % 8)
-        start = self.pack("IIQQQQ", 2, self.attribute_size, self.id_of(event), 1, SAMPLE_FIELDS, 0)
+        start = self.pack("IIQQQQ", 2, self.attribute_size, self.id_of(event), 1, self.fields, 0)
         return (start + flags).ljust(self.attribute_size, b"\0")
 
     def format_text(self, event):

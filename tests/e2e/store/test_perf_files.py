@@ -69,6 +69,40 @@ class Layouts(FileCase):
             self.assertEqual(self.script(maker.file(maker.compressed(switches(maker), kind))),
                              SWITCH_LINES)
 
+    def test_formats_inside_their_record_as_simpleperf_writes_them(self):
+        maker = Maker(SWITCH)
+        formats = maker.tracing_data()
+        for kind in perf_data.TRACING_DATA, perf_data.SIMPLEPERF_TRACING_DATA:
+            data = bytearray(maker.file([maker.record(kind, maker.pack("I", len(formats)) + formats),
+                                         *switches(maker)]))
+            data[72:80] = bytes(8)  # no features
+            self.assertEqual(self.script(data), SWITCH_LINES)
+            self.assertEqual(self.done.stderr, "")
+
+    def test_deferred_callchains_join_their_samples_in_time_order(self):
+        kernel, user, deferred = -128, -512, -640
+        for order in "<>":
+            maker = Maker(EXIT, order=order, callchains=True)
+            end_of_round = maker.record(perf_data.ROUND)
+
+            def sample(time, tid, *chain):
+                return maker.sample(EXIT, time, 0, 0, tid=tid, callchain=[kernel, 0xf0 + time, *chain])
+
+            def callchain(time, tid, cookie, *chain):
+                body = maker.pack("Q", cookie) + maker.counted(chain)
+                return maker.with_sample_id(perf_data.CALLCHAIN_DEFERRED, body, time, tid)
+
+            lines = self.script(maker.file([
+                sample(1, 7, deferred, 50), sample(2, 8, deferred, 50), sample(3, 9, user, 0xc),
+                end_of_round, callchain(4, 8, 50, 0xb), sample(5, 8, deferred, 50), end_of_round,
+                sample(6, 8, deferred, 51), sample(8, 8, deferred, 52), end_of_round, end_of_round,
+                callchain(10, 7, 50, 0xa1, 0xa2), sample(9, 7, deferred, 50),
+                callchain(11, 8, 52, 0xd), sample(12, 9, deferred, 53)]), "-F", "tid,ip")
+            self.assertEqual([" ".join(each.split()) for each in "\n".join(lines).strip().split("\n\n")],
+                             ["7 f1 a1 a2", "8 f2 b", "9 f3 c", "8 f5 b", "8 f6", "8 f8 d",
+                              "7 f9 a1 a2", "9 fc"])
+            self.assertRegex(self.done.stderr, r"^weft: the user frames of 2 samples are missing.*\n$")
+
     def test_a_folder_of_parts(self):
         maker = Maker(SWITCH)
         comm, *samples = [record for record in switches(maker) if len(record) > 8]

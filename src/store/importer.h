@@ -3,6 +3,7 @@
 
 #include "record/stage.h"
 #include "store/catalog.h"
+#include "store/deferred_callchains.h"
 
 /* Set the first three fields, zero the rest, and call importer_start(). */
 struct importer {
@@ -16,12 +17,14 @@ struct importer {
 
     struct stage *sorter;
     struct stage sorted; /* what the sorter leads to */
+    struct deferred_callchains deferred;
     struct text record, definition;
     uint64_t first_time, last_time, last_of_round;
     uint64_t ring_times[256]; /* of the latest record, by CPU modulo that size */
     size_t held_bytes;
     size_t defined_events;
     bool has_session, has_loss;
+    bool has_deferred; /* callchains, so sorted records go through `deferred` */
 };
 
 void importer_start(struct importer *importer);
