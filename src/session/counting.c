@@ -94,18 +94,20 @@ static void add_counts(struct counting *self)
     self->earlier = self->counts;
     self->counts = latest;
     counters_read(&self->counters, latest, self->columns);
-    for (size_t i = 0; i < events->count * self->columns; i++) {
+    for (size_t i = 0; i < self->counters.count * self->columns; i++) {
         struct count_line line = {
             .event = events->specs[i / self->columns],
             .count = {latest[i].value - self->earlier[i].value,
-                      latest[i].enabled - self->earlier[i].enabled,
+                      latest[i].enabled - MIN(self->earlier[i].enabled, latest[i].enabled),
                       latest[i].running - self->earlier[i].running},
             .cpu = self->settings->by_cpu ? (uint32_t)(i % self->columns) : CPU_UNKNOWN,
             .time = now - self->start,
             .elapsed = now - self->last_reading,
         };
 
-        if (line.cpu == CPU_UNKNOWN || id_list_has(cpus->count ? cpus : all_cpus, line.cpu))
+        if (line.cpu == CPU_UNKNOWN ||
+            (id_list_has(cpus->count ? cpus : all_cpus, line.cpu) &&
+             (!line.event->cpus.count || id_list_has(&line.event->cpus, line.cpu))))
             counts_add_line(&self->out, &self->settings->style, &line);
     }
     self->last_reading = now;
@@ -130,8 +132,8 @@ static int start(struct counting *self, struct error *error)
     self->columns = 1;
     for (size_t i = 0; settings->by_cpu && i < handles->cpus.count; i++)
         self->columns = MAX(self->columns, handles->cpus.ids[i] + (size_t)1);
-    self->counts = xcalloc(self->counters.events.count * self->columns, sizeof(struct count));
-    self->earlier = xcalloc(self->counters.events.count * self->columns, sizeof(struct count));
+    self->counts = xcalloc(self->counters.count * self->columns, sizeof(struct count));
+    self->earlier = xcalloc(self->counters.count * self->columns, sizeof(struct count));
     if (settings->delay) {
         if (workload_release(self->command, error) < 0)
             return error_result(error);

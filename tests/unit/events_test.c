@@ -3,12 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "format/perf.h"
 #include "proc/pmu.h"
 #include "selection/selection.h"
 #include "source/ftrace/line.h"
+#include "source/perf/counters.h"
 #include "source/perf/ring.h"
 #include "source/perf/translate.h"
 #include "support/unit.h"
@@ -277,6 +279,28 @@ static void pmu_terms_follow_sysfs(void **state UNUSED)
     nftw(root, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
+/* A task ran 700 ns on CPU 0, where it held the counter for half of that, and 300 ns on CPU 1. */
+static void only_time_without_a_counter_is_scaled_for(void **state UNUSED)
+{
+    const struct count readings[] = {
+        {5, 1000, 350}, {0, 1000, 700}, {9, 1000, 300}, {0, 1000, 300}};
+    struct perf_event_spec cycles = {.origin.type_id = 1}, clock = {0};
+    struct perf_handle handles[ARRAY_SIZE(readings)];
+    struct counters counters = {
+        .count = 1, .clock = &clock, .handles = {.items = handles, .count = 4}};
+    struct count counts[2];
+    int ends[2];
+
+    for (uint32_t i = 0; i < ARRAY_SIZE(readings); i++) {
+        assert_int_equal(pipe(ends), 0);
+        assert_int_equal(write(ends[1], &readings[i], sizeof(*readings)), sizeof(*readings));
+        close(ends[1]);
+        handles[i] = (struct perf_handle){ends[0], i / 2, 1, i % 2 ? &clock : &cycles};
+    }
+    counters_read(&counters, counts, 2);
+    assert_memory_equal(counts, ((struct count[]){{5, 700, 350}, {9, 300, 300}}), sizeof(counts));
+}
+
 static void ftrace_lines(void **state UNUSED)
 {
     struct ftrace_line line;
@@ -299,6 +323,7 @@ int main(void)
         cmocka_unit_test(fields_outside_the_event_are_left_out),
         cmocka_unit_test(unknown_print_formats_give_way_to_fields),
         cmocka_unit_test(filters_take_names),
+        cmocka_unit_test(only_time_without_a_counter_is_scaled_for),
         cmocka_unit_test(aux_notices),
         cmocka_unit_test(a_sample_becomes_an_event_with_its_stack),
         cmocka_unit_test(a_wrapped_record_is_joined),

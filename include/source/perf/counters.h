@@ -11,6 +11,8 @@ struct count {
 /* Zeroed is closed. */
 struct counters {
     struct perf_event_list events;
+    size_t count;                  /* of the events that were asked for, which come first */
+    struct perf_event_spec *clock; /* measures a task's time on each CPU; or NULL */
     struct perf_handles handles;
 };
 

@@ -36,6 +36,7 @@ int perf_handles_reopen_cpu(struct perf_handles *handles, const struct perf_even
 /* Enables all but those that wait for the command's execve. */
 void perf_handles_enable(const struct perf_handles *handles, const struct scope *scope,
                          bool on_exec);
+/* In the opposite order. */
 void perf_handles_disable(const struct perf_handles *handles);
 void perf_handles_close(struct perf_handles *handles);
 

@@ -9,11 +9,25 @@ enum {
     MAX_OPEN_ATTEMPTS = 3
 };
 
+static bool may_be_multiplexed(const struct perf_event_spec *spec)
+{
+    return spec->origin.attr.type != PERF_TYPE_SOFTWARE &&
+           spec->origin.attr.type != PERF_TYPE_TRACEPOINT;
+}
+
 int counters_open(struct counters *counters, const struct selection *selection,
                   const struct scope *scope, bool on_exec, struct error *error)
 {
     if (perf_event_list_select(&counters->events, selection, error) < 0)
         return error_result(error);
+    counters->count = counters->events.count;
+    for (size_t i = 0; i < counters->count && !scope->system_wide && !counters->clock; i++) {
+        if (!may_be_multiplexed(counters->events.specs[i]))
+            continue;
+        counters->clock = perf_event_list_add(&counters->events, "task-clock");
+        counters->clock->origin.attr = (struct perf_event_attr){
+            .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK, .exclude_kernel = 1};
+    }
     for (size_t i = 0; i < counters->events.count; i++) {
         struct perf_event_attr *attributes = &counters->events.specs[i]->origin.attr;
 
@@ -34,32 +48,46 @@ int counters_open(struct counters *counters, const struct selection *selection,
     return 0;
 }
 
+/*
+ * A task's event on one CPU counts as enabled while the task runs on any. The clock is never
+ * multiplexed, so it tells how much of that time was spent here, and how much elsewhere. The two
+ * events' times differ a little, which raises one of these estimates and lowers the other.
+ */
+static uint64_t time_multiplexed_out(struct count event, struct count clock)
+{
+    int64_t by_time_here = (int64_t)(clock.running - event.running);
+    int64_t by_time_elsewhere = (int64_t)(event.enabled - clock.enabled) + by_time_here;
+
+    return (uint64_t)MAX(MIN(by_time_here, by_time_elsewhere), 0);
+}
+
+/* Backwards, so that each clock is read before the events of its task and CPU. */
 void counters_read(const struct counters *counters, struct count *counts, size_t columns)
 {
-    const struct perf_handles *handles = &counters->handles;
+    struct count clock = {0};
 
-    memset(counts, 0, counters->events.count * columns * sizeof(*counts));
-    for (const struct perf_handle *handle = handles->items;
-         handle < handles->items + handles->count; handle++) {
-        const struct perf_origin *origin = &handle->spec->origin;
+    memset(counts, 0, counters->count * columns * sizeof(*counts));
+    for (size_t i = counters->handles.count; i--;) {
+        const struct perf_handle *handle = &counters->handles.items[i];
         size_t column = columns == 1 ? 0 : handle->cpu;
         struct count part;
 
-        if (column >= columns)
-            continue;
         if (read(handle->fd, &part, sizeof(part)) != sizeof(part)) {
             notice("the count of %s is too low, as reading it failed: %s", handle->spec->name,
                    strerror(errno));
             continue;
         }
+        if (handle->spec == counters->clock) {
+            clock = part;
+            continue;
+        }
 
-        struct count *count = &counts[(origin->type_id - 1) * columns + column];
+        struct count *count = &counts[(handle->spec->origin.type_id - 1) * columns + column];
 
-        /* A task's event on one CPU counts as enabled while the task runs on any. */
-        if (origin->attr.type == PERF_TYPE_SOFTWARE || origin->attr.type == PERF_TYPE_TRACEPOINT)
+        if (!may_be_multiplexed(handle->spec))
             part.enabled = part.running;
-        else if (handle->tid >= 0)
-            part.enabled /= handles->cpus.count;
+        else if (counters->clock)
+            part.enabled = part.running + time_multiplexed_out(part, clock);
         count->value += part.value;
         count->enabled += part.enabled;
         count->running += part.running;

@@ -312,7 +312,7 @@ void perf_handles_enable(const struct perf_handles *handles, const struct scope 
 void perf_handles_disable(const struct perf_handles *handles)
 {
     probe_misses_stop(handles->misses);
-    for (size_t i = 0; i < handles->count; i++)
+    for (size_t i = handles->count; i--;)
         ioctl(handles->items[i].fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 

@@ -2,8 +2,10 @@
 
 import json
 import os
+import pathlib
 import signal
 import subprocess
+import unittest
 
 from support import WEFT, Case, needs_root, program, wait_until
 
@@ -66,3 +68,34 @@ class Stat(Case):
             self.assertIn(message, self.weft("stat", *words, "touch", "x", status=125).stderr)
         self.assertFalse((self.dir / "x").exists())
         self.weft("stat", "no-such-program", status=127)
+
+
+MSR = pathlib.Path("/sys/bus/event_source/devices/msr")
+
+
+@needs_root
+@unittest.skipUnless(MSR.exists() and {0, 1} <= os.sched_getaffinity(0), "needs the msr PMU and two CPUs")
+class Scaling(Case):
+    """The msr PMU is never multiplexed, so nothing may be scaled, wherever the task runs."""
+
+    def rows(self, *words):
+        """The command runs on CPU 1. The PMUs "zero" and "one" are msr, limited to that CPU."""
+        for name, cpus in ("both", "0-1"), ("zero", "0"), ("one", "1"):
+            (self.dir / "pmus" / name).mkdir(parents=True, exist_ok=True)
+            (self.dir / "pmus" / name / "type").write_text((MSR / "type").read_text())
+            (self.dir / "pmus" / name / "cpus").write_text(cpus)
+        done = self.command("unshare", "-m", "sh", "-c", f'mount --bind pmus {MSR.parent} && exec "$@"',
+                            "sh", "taskset", "-c", "1", WEFT, "stat", "-x,", *words)
+        return [line.split(",") for line in done.stderr.splitlines()]
+
+    def test_each_cpu_has_its_own_count(self):
+        rows = self.rows("-A", "-C", "0,1", "-e", "both//,one//", "true")
+        self.assertEqual([(row[0], int(row[1]) > 0, row[3], row[5]) for row in rows],
+                         [("CPU0", False, "both//", "100.00"), ("CPU1", True, "both//", "100.00"),
+                          ("CPU1", True, "one//", "100.00")])
+
+    def test_time_on_a_cpu_without_the_pmu_is_not_scaled_for(self):
+        rows = self.rows("-e", "zero//,one//", "true")
+        self.assertEqual([(int(row[0]) > 0, row[4]) for row in rows], [(False, "100.00"), (True, "100.00")])
+        rows = self.rows("-e", "zero//,one//", "taskset", "-c", "0", "true")
+        self.assertEqual([(int(row[0]) > 0, row[4]) for row in rows], [(True, "100.00")] * 2)
