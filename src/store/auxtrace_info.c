@@ -24,10 +24,18 @@ enum decoder {
     DECODER_ARM_SPE,
 };
 
+/* Which records tell Intel PT's decoder of context switches. An AUX recording always has some. */
+enum {
+    SWITCHES_OF_TASKS = 2,
+    SWITCHES_OF_CPUS = 3,
+};
+
 enum {
     NO_PMU = INT32_MAX,
     MAX_CORESIGHT_CPUS = 700, /* what fits in one record */
     ETE_ARCHITECTURE = 0x5a13,
+    ETM_TIMESTAMP = 28, /* the bit of ETMCR, and of the config that every driver takes */
+    ETM3_OPTIONS = 1 << 12 | 1 << 14 | 1 << ETM_TIMESTAMP | 1 << 29,
 };
 
 /* Turns the hardware's counter into perf's clock. */
@@ -74,7 +82,9 @@ static int read_numbers(const char *pmu, const char *file, uint64_t numbers[2])
     int count = 0;
 
     numbers[0] = numbers[1] = 0;
-    for (; next && count < 2 && *(next += strcspn(next, "0123456789")); count++)
+    /* Only the first can have a sign: a later '-' makes a range. */
+    for (; next && count < 2 && *(next += *next == '-' && !count ? 0 : strcspn(next, "0123456789"));
+         count++)
         numbers[count] = strtoull(next, &next, 0);
     free(text);
     return count;
@@ -127,14 +137,12 @@ static void put_crystal_ratio(struct text *out, const char *pmu)
 static void put_intel_pt(struct text *out, const struct aux_setup *setup,
                          const struct time_conversion *conversion)
 {
-    uint64_t switch_records = setup->system_wide ? 2 : 3;
-
     put_u64(out, DECODER_INTEL_PT);
     put_u64(out, setup->attributes->type);
     put_time_conversion(out, conversion);
     put_u64(out, read_term_mask(setup->pmu, "format/tsc"));
     put_u64(out, read_term_mask(setup->pmu, "format/noretcomp"));
-    put_u64(out, setup->attributes->context_switch ? switch_records : 0);
+    put_u64(out, setup->system_wide ? SWITCHES_OF_CPUS : SWITCHES_OF_TASKS);
     put_u64(out, setup->snapshot);
     put_u64(out, true); /* one buffer for each CPU */
     put_u64(out, read_term_mask(setup->pmu, "format/mtc"));
@@ -150,7 +158,7 @@ static uint64_t etm4_configuration(uint64_t config)
 {
     static const struct {
         uint8_t term, bit;
-    } bits[] = {{8, 3}, {12, 4}, {14, 6}, {15, 7}, {15, 15}, {28, 11}, {29, 12}};
+    } bits[] = {{8, 3}, {12, 4}, {14, 6}, {15, 7}, {15, 15}, {ETM_TIMESTAMP, 11}, {29, 12}};
     uint64_t value = 0;
 
     for (size_t i = 0; i < ARRAY_SIZE(bits); i++)
@@ -186,17 +194,22 @@ static bool put_coresight_cpu(struct text *out, const struct aux_setup *setup, l
     bool is_ete = read_register(setup->pmu, cpu, "mgmt/trcdevarch", &value) &&
                   (value & 0xffff) == ETE_ARCHITECTURE;
     size_t count = is_etm4 ? ARRAY_SIZE(etm4) - !is_ete : ARRAY_SIZE(etm3);
+    uint64_t config = setup->attributes->config;
 
+    /* Newer drivers have the term in other bits, where it also gives an interval. */
+    if (config & read_term_mask(setup->pmu, "format/timestamp"))
+        config |= 1U << ETM_TIMESTAMP;
     put_u64(out, !is_etm4 ? ETM3_MAGIC : is_ete ? ETE_MAGIC : ETM4_MAGIC);
     put_u64(out, (uint64_t)cpu);
-    put_u64(out, 2 + count);
-    put_u64(out,
-            is_etm4 ? etm4_configuration(setup->attributes->config) : setup->attributes->config);
+    put_u64(out, 2 + count + is_etm4);
+    put_u64(out, is_etm4 ? etm4_configuration(config) : config & ETM3_OPTIONS);
     put_u64(out, 0x10 + 2 * (uint64_t)cpu); /* the trace id, unless the kernel announces one */
     for (size_t i = 0; i < count; i++) {
         read_register(setup->pmu, cpu, is_etm4 ? etm4[i] : etm3[i], &value);
         put_u64(out, value);
     }
+    if (is_etm4) /* -1 stands for unknown, also in sysfs. */
+        put_u64(out, read_register(setup->pmu, cpu, "ts_source", &value) ? value : UINT64_MAX);
     return true;
 }
 

@@ -76,6 +76,7 @@ void perf_view_define(struct perf_view *view, const struct record *type)
             enums[1] = '\0';
     }
     if (definition->kind == EVENT_AUX && !view->aux_event) {
+        attributes->context_switch = 1; /* In the file, the switch records have this event's id. */
         view->aux_event = event;
         view->clock_offset = live->address;
     }

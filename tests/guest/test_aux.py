@@ -66,6 +66,16 @@ class Aux(support.Case):
         self.assertTrue(joined[:total] == pattern(0, total))
         self.assertLess(len(joined), total + 8)
 
+    def test_no_notice_has_its_data_in_two_pieces(self):
+        self.command(*ON_CPU_1, support.WEFT, "record", "-o", "data", "-m", "64,32M", "-e",
+                     "auxtest/chunk=1000000,period_us=20000/", "sh", "-c",
+                     f"kill -STOP $PPID; {MAKER} spin 1000; kill -CONT $PPID")
+        spans = [(offset, offset + len(data)) for offset, data in pieces(self.dir / "data")]
+        self.assertGreater(max(end - start for start, end in spans), 16 << 20)
+        self.assertEqual([notice for notice in self.notices(self.trace_json("-i", "data"))
+                          if not any(start <= notice["offset"] and notice["head"] <= end
+                                     for start, end in spans)], [])
+
     def test_lines_beside_a_probe(self):
         lines = self.trace("-m", "64,4", "-e", "auxtest/chunk=3000,flags=12,period_us=4000/", "-e",
                            "kprobe:perf_aux_output_end size=$arg2:u64", MAKER, "spin", 100, under=ON_CPU_1)
@@ -89,6 +99,6 @@ class Aux(support.Case):
 
     def test_listing_and_mistakes(self):
         self.assertRegex(self.weft("list", "-v", "pmu").stdout,
-                         r"auxtest// +\[PMU with an AUX area\]\n +terms: chunk, flags, period_us\n")
+                         r"auxtest// +\[PMU with an AUX area\]\n +terms: chunk, flags, period_us, sinkless\n")
         self.trace("-e", "auxtest/period_us=1/", "true", status=125)
         self.assertIn("cannot open auxtest/period_us=1/: Invalid argument", self.done.stderr)

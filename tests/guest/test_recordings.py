@@ -67,14 +67,18 @@ class AuxData(Case):
 class DecoderInformation(Case):
     """The test PMU stands in for real ones, under their names in a made-up sysfs tree."""
 
-    def dump(self, pmu, files, terms=""):
+    def record(self, pmu, files, terms, *words, status=0):
+        shutil.rmtree(self.dir / "devices", ignore_errors=True)
         files = {"type": (PMUS / "auxtest/type").read_text(), **files}
         for name, text in files.items():
             path = self.dir / "devices" / pmu / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text + "\n")
-        self.command("unshare", "-m", "sh", "-c", f'mount --bind devices {PMUS} && exec "$@"', "sh",
-                     WEFT, "record", "-e", f"{pmu}/{terms}/", "true")
+        return self.command("unshare", "-m", "sh", "-c", f'mount --bind devices {PMUS} && exec "$@"', "sh",
+                            WEFT, "record", "-e", f"{pmu}/{terms}/", *words, "true", status=status).stderr
+
+    def dump(self, pmu, files, terms="", *words):
+        self.record(pmu, files, terms, *words)
         text = self.command("perf", "report", "-D").stdout
         self.assertRegex(text, r"PERF_RECORD_AUXTRACE size")
         self.assertRegex(text, r"AUX events: +[1-9]")
@@ -90,7 +94,12 @@ class DecoderInformation(Case):
             "tsc_art_ratio": "200:2"})
         for line in ("TSC bit 0x400", "NoRETComp bit 0x800", "MTC bit 0x200", "TSC:CTC numerator 200",
                      "TSC:CTC denominator 2", "CYC bit 0x2", "Max non-turbo ratio 28", "Per-cpu maps 1",
-                     "Intel Processor Trace data"):
+                     "Intel Processor Trace data", "Have sched_switch 2", "PERF_RECORD_SWITCH "):
+            self.assertIn(line, text)
+
+    def test_intel_pt_on_whole_cpus(self):
+        text = self.dump("intel_pt", {"format/tsc": "config:10"}, "", "-a")
+        for line in "Have sched_switch 3", "PERF_RECORD_SWITCH_CPU_WIDE ":
             self.assertIn(line, text)
 
     def test_coresight(self):
@@ -102,6 +111,30 @@ class DecoderInformation(Case):
         for line in "TRCCONFIGR 800", "TRCIDR0 28000ea1", "TRCIDR1 4100f403", "TRCAUTHSTATUS cc":
             self.assertEqual(text.count(line), 2, line)
         self.assertIn("CoreSight ETMV4I Trace data", text)
+
+    def test_coresight_timestamps(self):
+        etm4, ete = 0x4040404040404040, 0x5050505050505050
+        text = self.dump("cs_etm", {
+            "format/timestamp": "config:4-7", "format/slow": "config:34",
+            "cpu0/trcidr/trcidr0": "0x28000ea1", "cpu0/trcidr/trcidr1": "0x4100f403", "cpu0/ts_source": "-1",
+            "cpu1/trcidr/trcidr0": "0x28000ea1", "cpu1/trcidr/trcidr1": "0x4100fff0", "cpu1/ts_source": "1",
+            "cpu1/mgmt/trcdevarch": "0x47705a13"}, "slow")
+        self.assertEqual(text.count("TRCCONFIGR 800"), 2)
+        info, = (record for _, kind, record in perf_data.records_of((self.dir / "perf.data").read_bytes())
+                 if kind == perf_data.AUXTRACE_INFO)
+        self.assertEqual([word for word, in struct.iter_unpack("<q", info[40:])],
+                         [etm4, 0, 8, 0x800, 0x10, 0x28000ea1, 0x4100f403, 0, 0, 0, -1,
+                          ete, 1, 9, 0x800, 0x12, 0x28000ea1, 0x4100fff0, 0, 0, 0, 0x47705a13, 1])
+
+    def test_coresight_leaves_out_the_cpus_that_it_cannot_trace(self):
+        one = {"format/sinkless": "config1:0-63", "cpu1/trcidr/trcidr0": "0x28000ea1"}
+        both = {**one, "cpu0/trcidr/trcidr0": "0x28000ea1"}
+        for files, terms, cause in (one, "sinkless=1", "ETM"), (both, "sinkless=1", "path to a sink"):
+            said = self.record("cs_etm", files, terms, "taskset", "-c", "1")
+            self.assertIn(f"cannot trace: CPU 0 has no {cause}\n", said)
+            self.assertRegex(said, r"cs_etm: [1-9]\d* bytes")
+        self.assertIn("can trace no CPU: CPU 0 has no ETM, CPU 1 has no path to a sink",
+                      self.record("cs_etm", one, "sinkless=2", status=125))
 
     def test_arm_spe(self):
         text = self.dump("arm_spe_0", {"format/ts_enable": "config:10"})

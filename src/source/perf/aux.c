@@ -5,7 +5,6 @@
 #include "source/perf/reader_parts.h"
 
 enum {
-    LARGEST_PIECE = 8 << 20,
     WRAP_EVIDENCE = 4096,
 };
 
@@ -31,21 +30,24 @@ static void begin(struct perf_reader *reader, const struct perf_channel *channel
     aux->buffer_size = channel->ring.aux_size;
 }
 
+/*
+ * perf's CoreSight decoder drops an AUX record whose data is not all in one piece. The head moves
+ * by whole AUX records, so all that is new goes as one record, even past RECORD_MAX_SIZE.
+ */
 static void send_data(struct perf_reader *reader, const struct perf_channel *channel,
                       uint64_t offset, uint64_t size, struct stage *out)
 {
-    struct text bytes = {0};
+    struct chunk chunk = {.kind = CHUNK_RAW, .length = (uint32_t)size};
+    struct text *record = &reader->record;
 
-    for (uint64_t piece; size && reader->config->wants.recording; offset += piece, size -= piece) {
-        piece = MIN(size, LARGEST_PIECE);
-        bytes.length = 0;
-        perf_ring_copy_aux(&channel->ring, offset, piece, &bytes);
-        begin(reader, channel, AUX_DATA, offset, piece);
-        record_add_chunk(&reader->record,
-                         (struct chunk){.kind = CHUNK_RAW, .length = (uint32_t)piece}, bytes.data);
-        out->accept(out, record_in(&reader->record));
-    }
-    text_free(&bytes);
+    if (!size || !reader->config->wants.recording)
+        return;
+    begin(reader, channel, AUX_DATA, offset, size);
+    text_add_bytes(record, &chunk, sizeof(chunk));
+    perf_ring_copy_aux(&channel->ring, offset, size, record);
+    text_add_repeated(record, 0, ALIGN8(size) - size);
+    record_in(record)->size = (uint32_t)record->length;
+    out->accept(out, record_in(record));
 }
 
 static uint64_t read_head(const struct perf_channel *channel)

@@ -116,6 +116,9 @@ static int map_what_fits(struct perf_reader *reader, bool has_aux, struct error 
     *size = MAX(config->ring_bytes ?: default_ring_size(reader), page);
     if (reader->events.count == 1)
         *size = SIDEBAND_RING;
+    if (config->wants.recording && aux_size > UINT32_MAX)
+        return error_set(error, EINVAL,
+                         "a recording takes an AUX area of at most 2 GiB; ask for less with -m");
     if (*size <= largest_stack_copy(reader))
         return error_set(error, EINVAL, "a ring of %" PRIu64 " KiB cannot hold one stack; raise -m",
                          *size >> 10);

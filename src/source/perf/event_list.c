@@ -283,7 +283,9 @@ static int resolve_counted(const struct selector *selector, struct pmu_event *ev
         return error_result(error);
     if (event->attr.type >= PERF_TYPE_MAX && pmu_event_has_aux(event))
         *kind = EVENT_AUX;
-    return 0;
+    return *kind == EVENT_AUX && starts_with(selector->text, "cs_etm/")
+               ? coresight_choose_cpus(event, error)
+               : 0;
 }
 
 static int add_counted(struct perf_event_list *list, const struct selector *selector,
