@@ -32,15 +32,6 @@ void error_append(struct error *error, const char *format, ...)
     va_end(arguments);
 }
 
-int error_advise_on_access(struct error *error)
-{
-    if (error->code == EMFILE)
-        error_append(error, "; see 'ulimit -n'");
-    else if (error->code == EACCES || error->code == EPERM)
-        error_append(error, "; run as root");
-    return error_result(error);
-}
-
 void notice(const char *format, ...)
 {
     char message[4096];

@@ -16,6 +16,7 @@
 #include "base/host.h"
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/locate.h"
+#include "source/bpf/support.h"
 #include "source/perf/opener.h"
 #include "source/perf/pmu.h"
 #include "source/source.h"
@@ -29,6 +30,11 @@ bool try_privileges(struct error *finding)
 {
     if (has_capability(CAP_SYS_ADMIN))
         return WORKS(finding, "%s", geteuid() ? "CAP_SYS_ADMIN" : "root, with CAP_SYS_ADMIN");
+    if (paranoid_forbids_perf())
+        return FAILS(finding, "%s; " PARANOID_CAUSE,
+                     has_capability(CAP_BPF) && has_capability(CAP_PERFMON)
+                         ? "CAP_BPF and CAP_PERFMON, which allow only the BPF backend"
+                         : "no CAP_BPF and CAP_PERFMON");
     if (has_capability(CAP_BPF) && has_capability(CAP_PERFMON))
         return WORKS(finding, "CAP_BPF and CAP_PERFMON");
     return FAILS(finding, "no CAP_BPF and CAP_PERFMON, and kernel.perf_event_paranoid is %ld; %s",
@@ -38,20 +44,19 @@ bool try_privileges(struct error *finding)
 
 bool try_lockdown(struct error *finding)
 {
-    char *modes = file_read(NULL, "/sys/kernel/security/lockdown");
-    bool allows = !modes || !strstr(modes, "[confidentiality]");
-
-    if (!modes)
-        error_format(finding, 0, "none is reported");
-    else if (allows)
-        error_format(finding, 0, "%s",
-                     strstr(modes, "[none]") ? "none" : "integrity, which allows tracing");
-    else
-        error_format(finding, EPERM,
+    if (lockdown_forbids_bpf())
+        return FAILS(finding,
                      "confidentiality, which forbids tracefs, kprobes and BPF's reads; boot with "
                      "lockdown=integrity");
+
+    char *modes = file_read(NULL, "/sys/kernel/security/lockdown");
+
+    error_format(finding, 0, "%s",
+                 !modes                    ? "none is reported"
+                 : strstr(modes, "[none]") ? "none"
+                                           : "integrity, which allows tracing");
     free(modes);
-    return allows;
+    return true;
 }
 
 bool try_btf(struct error *finding)

@@ -13,3 +13,6 @@ int explain_bpf_failure(const char *action, int code, struct error *error);
 
 /* Whether a program on sys_enter may sleep. */
 bool can_sleep_at_entry(void);
+
+/* Whether lockdown keeps BPF programs from reading the kernel's memory. */
+bool lockdown_forbids_bpf(void);

@@ -1,6 +1,7 @@
 #include "source/bpf/support.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -12,11 +13,26 @@
 
 #define ENOTSUPP 524 /* the kernel's own, which BPF lets out */
 
+/*
+ * Under lockdown the verifier does not know the helper that reads kernel memory. This shows it
+ * also to a user who may neither read the mode nor open a perf event.
+ */
+bool lockdown_forbids_bpf(void)
+{
+    return lockdown_forbids_tracing() ||
+           (libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_ringbuf_output, NULL) ==
+                1 &&
+            libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_probe_read_kernel,
+                                    NULL) == 0);
+}
+
 int explain_bpf_failure(const char *action, int code, struct error *error)
 {
     if (code == ENOMEM || code == EMFILE || code == ENFILE)
         return error_set(error, code, "cannot %s: %s; %s", action, strerror(code),
                          code == ENOMEM ? "try a smaller ring with -m" : "see 'ulimit -n'");
+    if (lockdown_forbids_bpf())
+        return error_set(error, EPERM, "cannot %s: " LOCKDOWN_CAUSE, action);
     if (code == EPERM)
         return error_set(error, EPERM,
                          "BPF is not permitted here, although weft has the capabilities; a "

@@ -1,5 +1,6 @@
 /* The kernel's limits on perf events, and its reasons for refusing one. */
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -12,7 +13,11 @@
 
 static void advise_on_privileges(struct error *error)
 {
-    if (geteuid() == 0)
+    if (paranoid_forbids_perf())
+        error_append(error, "; " PARANOID_CAUSE);
+    else if (error->code == EPERM && lockdown_forbids_tracing())
+        error_append(error, "; " LOCKDOWN_CAUSE);
+    else if (geteuid() == 0 || has_capability(CAP_PERFMON))
         error_append(error, "; the kernel, a container's limits or lockdown forbids it");
     else
         error_append(error,
@@ -52,7 +57,7 @@ int perf_explain_refusal(const char *name, const struct perf_event_attr *attr, i
     return error_result(error);
 }
 
-/* The kernel makes this folder anew for a CPU that comes online, before its events can work. */
+/* The kernel makes this directory anew for a CPU that comes online, before its events can work. */
 uint64_t perf_cpu_generation(uint32_t cpu)
 {
     char path[64];

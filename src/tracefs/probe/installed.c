@@ -12,6 +12,7 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/host.h"
 
 /*
  * tracefs has no field for the probe that a place belongs to, so a further place gets an ftrace
@@ -30,6 +31,9 @@ static const char *list_name(bool user)
 
 static int explain_access(bool user, int code, struct error *error)
 {
+    if ((code == ENOENT || code == EPERM) && lockdown_forbids_tracing())
+        return error_set(error, EPERM, "cannot open %s in tracefs: " LOCKDOWN_CAUSE,
+                         list_name(user));
     if (code == ENOENT && user)
         return error_set(error, ENOTSUP,
                          "this kernel has no uprobes; it needs CONFIG_UPROBE_EVENTS");
@@ -37,11 +41,6 @@ static int explain_access(bool user, int code, struct error *error)
         return error_set(error, ENOTSUP,
                          "this kernel has no kprobes (it needs CONFIG_KPROBE_EVENTS); 'weft list' "
                          "shows the tracepoints that it has instead");
-    if (code == EPERM && geteuid() == 0)
-        return error_set(error, code,
-                         "the kernel refuses access to %s even to root, as it does in lockdown; "
-                         "see /sys/kernel/security/lockdown",
-                         list_name(user));
     return error_set(error, code, "cannot open %s in tracefs: %s%s", list_name(user),
                      strerror(code), code == EACCES ? "; probes need root" : "");
 }
