@@ -1,5 +1,5 @@
-"""What weft says when the kernel is set to refuse it. Lockdown cannot be undone, so tests/run gives
-this module a guest of its own."""
+"""What weft says when the kernel is set to refuse it. Lockdown cannot be undone, so tests/run runs
+this module last."""
 
 import pathlib
 

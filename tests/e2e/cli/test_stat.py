@@ -89,7 +89,7 @@ class Scaling(Case):
         return [line.split(",") for line in done.stderr.splitlines()]
 
     def test_each_cpu_has_its_own_count(self):
-        rows = self.rows("-A", "-C", "0,1", "-e", "both//,one//", "true")
+        rows = self.rows("-A", "-e", "both//,one//", "true")
         self.assertEqual([(row[0], int(row[1]) > 0, row[3], row[5]) for row in rows],
                          [("CPU0", False, "both//", "100.00"), ("CPU1", True, "both//", "100.00"),
                           ("CPU1", True, "one//", "100.00")])
