@@ -41,8 +41,9 @@ void event_term_parse(struct event_term *term, const char *text)
     *term = (struct event_term){.value = 1};
     snprintf(term->name, sizeof(term->name), "%.*s", (int)strcspn(text, "="), text);
     typed_trim(term->name);
-    if (!value++)
+    if (!value)
         return;
+    value++;
     snprintf(term->digits, sizeof(term->digits), "%s", value);
     if (parse_unsigned(typed_trim(term->digits), &term->value))
         return;
