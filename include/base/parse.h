@@ -47,9 +47,12 @@ enum {
 /* Copies the next item that is not empty, trimmed, and advances `*list`, which may be NULL. */
 bool typed_list_next(char **list, const char *separators, char item[LIST_ITEM_SIZE]);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared */
 #define FOR_EACH_LISTED(item, list, separators)                    \
     for (char item[LIST_ITEM_SIZE], *item##_rest = (char *)(list); \
          typed_list_next(&item##_rest, separators, item);)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* The items of a list, which commas or white space separate. */
 #define FOR_EACH_WORD(word, list) FOR_EACH_LISTED(word, list, WORD_SEPARATORS)
 /* The same for items that may hold spaces, such as task names. */

@@ -18,7 +18,7 @@ struct task_match {
 };
 
 /* Learns of the tasks that targets start. */
-void task_match_follow(struct task_match *match, const struct record_task *news);
+void task_match_follow(struct task_match *match, const struct record_task *change);
 
 /* A call is judged as it was at entry. */
 bool task_match_passes(struct task_match *match, const struct item *item);

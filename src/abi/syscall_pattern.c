@@ -155,10 +155,10 @@ static int match_text(const char *text, const char *machine, struct syscall_set 
     }
     match_names(&matcher, machine, set);
     for (enum abi abi = 0; abi < ABI_COUNT && !is_class; abi++) {
-        int32_t spelled = syscall_number(abi, text);
+        int32_t aliased = syscall_number(abi, text);
 
-        if (spelled >= 0 && spelled < SYSCALL_NUMBERS)
-            set->has[abi][spelled] = true;
+        if (aliased >= 0 && aliased < SYSCALL_NUMBERS)
+            set->has[abi][aliased] = true;
     }
     return 0;
 }

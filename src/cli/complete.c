@@ -55,7 +55,7 @@ static void offer_events(struct partial_word typed)
     }
 }
 
-static bool is_spelled(const struct option_spec *spec, const char *word)
+static bool names_option(const struct option_spec *spec, const char *word)
 {
     if (word[0] != '-' || !word[1])
         return false;
@@ -69,7 +69,7 @@ static void offer_for_option(const struct option_spec *spec, const char *previou
     if (typed->word[0] == '-') {
         if (spec->name)
             offer(typed, "--", spec->name, strlen(spec->name));
-    } else if (spec->value && is_spelled(spec, previous)) {
+    } else if (spec->value && names_option(spec, previous)) {
         char buffer[OPTION_VALUE_SIZE];
         const char *value = option_value(spec, buffer);
 

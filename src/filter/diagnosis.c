@@ -146,7 +146,7 @@ static bool is_known(const struct expression *expression, const struct node *nam
     return known;
 }
 
-/* Respells a name that means nothing as typed: as a field in lower case, or else as a constant. */
+/* A name that means nothing as typed may be a field in lower case, or a constant in upper case. */
 static void settle_case(const struct expression *expression, const struct node *name,
                         const struct selection *selection)
 {

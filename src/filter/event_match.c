@@ -75,7 +75,7 @@ static struct operand fixed_operand(const struct event_rule *rule, const struct 
     return binding_constant(name->text, ABI_NATIVE);
 }
 
-static bool respell(const struct node *name, const char *as)
+static bool adopt_case(const struct node *name, const char *as)
 {
     bool is_same = strcasecmp(name->text, as) == 0;
 
@@ -84,20 +84,20 @@ static bool respell(const struct node *name, const char *as)
     return is_same;
 }
 
-/* Respells a name that means nothing as typed, if it is a field or a value's name in another case.
- */
+/* A name that means nothing as typed may be a field, or a value's name, in another case. */
 static void settle_case(const struct event_rule *rule, const struct node *name)
 {
     if (field_of(rule, name->text) || fixed_operand(rule, name).kind != OPERAND_ABSENT ||
-        respell(name, "comm") || respell(name, "common_pid") || respell(name, "common_cpu"))
+        adopt_case(name, "comm") || adopt_case(name, "common_pid") ||
+        adopt_case(name, "common_cpu"))
         return;
     for (size_t i = 0; rule->format && i < rule->format->field_count; i++) {
         const struct event_field *field = &rule->format->fields[i];
 
-        if (respell(name, field->name))
+        if (adopt_case(name, field->name))
             return;
         for (size_t j = 0; j < field->name_count; j++)
-            if (respell(name, field->names[j].name))
+            if (adopt_case(name, field->names[j].name))
                 return;
     }
 }

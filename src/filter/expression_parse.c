@@ -10,7 +10,7 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
 
-struct filter_parser {
+struct expression_parser {
     struct expression *expression;
     const char *source;
     size_t at, depth, node_count;
@@ -45,19 +45,20 @@ static const struct infix {
     {"|", LEVEL_BIT_OR, NODE_BIT_OR},
 };
 
-static struct node *fail(struct filter_parser *parser, size_t start, size_t end, const char *what)
+static struct node *fail(struct expression_parser *parser, size_t start, size_t end,
+                         const char *what)
 {
     error_format(parser->error, EINVAL, "bad filter: %s", what);
     expression_point_at(parser->expression, start, end, parser->error);
     return NULL;
 }
 
-static struct node *fail_here(struct filter_parser *parser, const char *what)
+static struct node *fail_here(struct expression_parser *parser, const char *what)
 {
     return fail(parser, parser->at, parser->at + 1, what);
 }
 
-static char peek(struct filter_parser *parser)
+static char peek(struct expression_parser *parser)
 {
     while (isspace((unsigned char)parser->source[parser->at]))
         parser->at++;
@@ -65,7 +66,7 @@ static char peek(struct filter_parser *parser)
 }
 
 /* The node runs from `start` to the parser's place. */
-static struct node *make_node(struct filter_parser *parser, enum node_kind kind, size_t start)
+static struct node *make_node(struct expression_parser *parser, enum node_kind kind, size_t start)
 {
     if (++parser->node_count > FILTER_MAX_NODES)
         return fail(parser, start, parser->at, "it has more than 256 names, values and operators");
@@ -78,7 +79,7 @@ static struct node *make_node(struct filter_parser *parser, enum node_kind kind,
     return node;
 }
 
-static struct node *make_word(struct filter_parser *parser, enum node_kind kind, size_t start,
+static struct node *make_word(struct expression_parser *parser, enum node_kind kind, size_t start,
                               const char *text, size_t length)
 {
     struct expression *expression = parser->expression;
@@ -95,7 +96,7 @@ static struct node *make_word(struct filter_parser *parser, enum node_kind kind,
     return node;
 }
 
-static struct node *parse_bare(struct filter_parser *parser, enum node_kind kind, size_t length)
+static struct node *parse_bare(struct expression_parser *parser, enum node_kind kind, size_t length)
 {
     size_t start = parser->at;
 
@@ -122,7 +123,7 @@ static size_t take_character(const char *at, struct text *text)
     return 1;
 }
 
-static struct node *parse_quoted(struct filter_parser *parser)
+static struct node *parse_quoted(struct expression_parser *parser)
 {
     const char *source = parser->source;
     size_t start = parser->at++;
@@ -141,7 +142,7 @@ static struct node *parse_quoted(struct filter_parser *parser)
     return node;
 }
 
-static struct node *parse_number(struct filter_parser *parser)
+static struct node *parse_number(struct expression_parser *parser)
 {
     size_t start = parser->at;
     char *end;
@@ -175,7 +176,7 @@ static const char *misfit(enum node_kind kind, const struct node *operand)
     return NULL;
 }
 
-static struct node *join(struct filter_parser *parser, enum node_kind kind, size_t start,
+static struct node *join(struct expression_parser *parser, enum node_kind kind, size_t start,
                          struct node *left, struct node *right)
 {
     if (misfit(kind, left))
@@ -198,9 +199,9 @@ static struct node *join(struct filter_parser *parser, enum node_kind kind, size
     return node;
 }
 
-static struct node *parse_level(struct filter_parser *parser, enum level level);
+static struct node *parse_level(struct expression_parser *parser, enum level level);
 
-static struct node *parse_nested(struct filter_parser *parser, enum level level)
+static struct node *parse_nested(struct expression_parser *parser, enum level level)
 {
     if (++parser->depth > FILTER_DEEPEST)
         return fail_here(parser, "it is nested more than 32 deep");
@@ -212,7 +213,7 @@ static struct node *parse_nested(struct filter_parser *parser, enum level level)
     return node;
 }
 
-static struct node *fail_on_leftover(struct filter_parser *parser, size_t open_parenthesis)
+static struct node *fail_on_leftover(struct expression_parser *parser, size_t open_parenthesis)
 {
     switch (peek(parser)) {
     case '\0':
@@ -226,7 +227,7 @@ static struct node *fail_on_leftover(struct filter_parser *parser, size_t open_p
     }
 }
 
-static struct node *parse_prefixed(struct filter_parser *parser, enum node_kind kind,
+static struct node *parse_prefixed(struct expression_parser *parser, enum node_kind kind,
                                    enum level level)
 {
     size_t start = parser->at;
@@ -235,7 +236,7 @@ static struct node *parse_prefixed(struct filter_parser *parser, enum node_kind 
     return operand ? join(parser, kind, start, operand, NULL) : NULL;
 }
 
-static struct node *parse_operand(struct filter_parser *parser)
+static struct node *parse_operand(struct expression_parser *parser)
 {
     char first = peek(parser);
     size_t start = parser->at;
@@ -261,7 +262,7 @@ static struct node *parse_operand(struct filter_parser *parser)
     return fail_here(parser, "expected a name, a number or a quoted string");
 }
 
-static struct node *parse_glob(struct filter_parser *parser)
+static struct node *parse_glob(struct expression_parser *parser)
 {
     char first = peek(parser);
     size_t length = strcspn(parser->source + parser->at, WHITE_SPACE "()&|");
@@ -272,7 +273,7 @@ static struct node *parse_glob(struct filter_parser *parser)
                   : fail_here(parser, "expected a glob, such as \"*.conf\"");
 }
 
-static const struct infix *peek_infix(struct filter_parser *parser)
+static const struct infix *peek_infix(struct expression_parser *parser)
 {
     peek(parser);
     for (size_t i = 0; i < ARRAY_SIZE(infixes); i++)
@@ -281,7 +282,7 @@ static const struct infix *peek_infix(struct filter_parser *parser)
     return NULL;
 }
 
-static struct node *parse_level(struct filter_parser *parser, enum level level)
+static struct node *parse_level(struct expression_parser *parser, enum level level)
 {
     if (level == LEVEL_OPERAND)
         return parse_operand(parser);
@@ -311,7 +312,7 @@ int expression_check_length(const char *source, struct error *error)
 
 int expression_parse(struct expression *expression, const char *source, struct error *error)
 {
-    struct filter_parser parser = {.expression = expression, .source = source, .error = error};
+    struct expression_parser parser = {.expression = expression, .source = source, .error = error};
 
     *expression = (struct expression){.source = source};
     if (expression_check_length(source, error) < 0)

@@ -12,7 +12,7 @@
 #include "base/suggest.h"
 #include "proc/cgroups.h"
 
-#define CPU_FOLDER "/sys/devices/system/cpu"
+#define CPU_DIR "/sys/devices/system/cpu"
 
 int scope_set_user(struct scope *scope, const char *user, struct error *error)
 {
@@ -167,10 +167,10 @@ int scope_set_container(struct scope *scope, const char *id, bool live, struct e
 
 int scope_check_cpus(const struct scope *scope, struct error *error)
 {
-    for (size_t i = 0; i < scope->cpus.count && access(CPU_FOLDER, F_OK) == 0; i++) {
+    for (size_t i = 0; i < scope->cpus.count && access(CPU_DIR, F_OK) == 0; i++) {
         char path[64];
 
-        snprintf(path, sizeof(path), CPU_FOLDER "/cpu%u", scope->cpus.ids[i]);
+        snprintf(path, sizeof(path), CPU_DIR "/cpu%u", scope->cpus.ids[i]);
         if (access(path, F_OK) != 0)
             return error_set(error, EINVAL, "this machine has no CPU %u; 'lscpu -e' lists them",
                              scope->cpus.ids[i]);

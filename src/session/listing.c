@@ -144,10 +144,10 @@ static void list_pmus(struct event_listing *listing)
     name_list_free(&pmus);
 }
 
-static void print_fields(const struct tracefs_dir *folder, const char *name)
+static void print_fields(const struct tracefs_dir *tracefs, const char *name)
 {
     struct error ignored;
-    char *text = tracepoint_read_format(folder, name, &ignored);
+    char *text = tracepoint_read_format(tracefs, name, &ignored);
     struct event_format *format = text ? event_format_parse(text, strlen(text)) : NULL;
 
     for (size_t i = 0; format && i < format->field_count; i++) {
@@ -165,20 +165,20 @@ static void print_fields(const struct tracefs_dir *folder, const char *name)
 static void list_traced(struct event_listing *listing, bool only_probes)
 {
     struct probe_definitions probes = {0};
-    struct tracefs_dir folder;
+    struct tracefs_dir tracefs;
     struct name_list names = {0};
 
-    if (tracefs_dir_open(&folder, &listing->failure) < 0)
+    if (tracefs_dir_open(&tracefs, &listing->failure) < 0)
         return;
-    if (!only_probes || installed_probes_read(&folder, &probes, &listing->failure) == 0)
-        tracepoints_match(&folder, "*:*", &names, &listing->failure);
+    if (!only_probes || installed_probes_read(&tracefs, &probes, &listing->failure) == 0)
+        tracepoints_match(&tracefs, "*:*", &names, &listing->failure);
     for (size_t i = 0; i < names.count; i++)
         if ((!only_probes || probe_definitions_named(&probes, names.names[i])) &&
             row(listing, names.names[i], "Tracepoint event") && listing->verbose)
-            print_fields(&folder, names.names[i]);
+            print_fields(&tracefs, names.names[i]);
     probe_definitions_free(&probes);
     name_list_free(&names);
-    tracefs_dir_close(&folder);
+    tracefs_dir_close(&tracefs);
 }
 
 static void list_tracepoints(struct event_listing *listing)
