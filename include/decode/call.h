@@ -5,8 +5,9 @@
 #include "model/sink.h"
 
 struct decode_options {
-    bool verbose;  /* every field of big structs, and the environment */
-    bool no_deref; /* leave structs and buffers as addresses; paths still show */
+    bool verbose;          /* every field of big structs, and the environment */
+    bool no_deref;         /* leave structs and buffers as addresses; paths still show */
+    bool register_results; /* a call that seccomp trapped returns what its register held */
     uint32_t string_limit;
     uint32_t array_limit;
 };

@@ -4,6 +4,7 @@
 
 #include "abi/constants.h"
 #include "abi/table.h"
+#include "abi/trapped.h"
 #include "base/util.h"
 
 static const char *name_in(const char *set, int number)
@@ -49,6 +50,8 @@ const char *errno_text(int number)
 
     if (number >= FIRST_INTERNAL && number < FIRST_INTERNAL + (int)ARRAY_SIZE(internal))
         return internal[number - FIRST_INTERNAL];
+    if (number == ESECCOMP)
+        return "Trapped or killed by seccomp";
     return number > 0 ? strerrordesc_np(number) : NULL;
 }
 

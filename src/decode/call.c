@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "abi/table.h"
+#include "abi/trapped.h"
 #include "base/alloc.h"
 #include "decode/walk.h"
 #include "record/chunks.h"
@@ -89,6 +90,8 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
         walk_add_chunks(walk, &call->exit->header);
         decoding->has_returned = !(call->exit->header.flags & EXIT_NO_RESULT);
         decoding->result = decoding->has_returned ? call->exit->result : 0;
+        if (decoding->result == -ESECCOMP && decoding->options.register_results)
+            decoding->result = rolled_back_result(enter->abi, enter->number, enter->args);
     }
     if (call->syscall) {
         walk->structs[0] = place_arguments(decoder, enter);

@@ -1,8 +1,10 @@
 /* Syscall stops become enters and exits. */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 
+#include "abi/trapped.h"
 #include "proc/task.h"
 #include "record/chunks.h"
 #include "source/ptrace/registers.h"
@@ -150,6 +152,23 @@ static void send_late_inputs(struct reporter *reporter, const struct tracee *tra
     reporter_send(reporter);
 }
 
+/* seccomp has queued its signal by the time of the exit stop. */
+static bool was_trapped(const struct tracee *tracee, int64_t result)
+{
+    enum {
+        FROM_SECCOMP = 1 /* the si_code SYS_SECCOMP */
+    };
+    struct __ptrace_peeksiginfo_args place = {.nr = 1};
+    siginfo_t info;
+
+    if (result != rolled_back_result(tracee->call.abi, tracee->call.number, tracee->call.registers))
+        return false;
+    for (; ptrace(PTRACE_PEEKSIGINFO, tracee->tid, &place, &info) == 1; place.off++)
+        if (info.si_signo == SIGSYS && info.si_code == FROM_SECCOMP)
+            return true;
+    return false;
+}
+
 static void send_exit(struct reporter *reporter, struct tracee *tracee, int64_t result)
 {
     const struct syscall *syscall = syscall_find(tracee->call.abi, tracee->call.number);
@@ -163,7 +182,7 @@ static void send_exit(struct reporter *reporter, struct tracee *tracee, int64_t 
     exit->header.cpu = tracee->call.cpu;
     exit->number = tracee->call.number;
     exit->abi = tracee->call.abi;
-    exit->result = result;
+    exit->result = was_trapped(tracee, result) ? -ESECCOMP : result;
     exit->entry_time = tracee->call.entry_time;
     if (syscall && syscall->exit_plan) {
         tracee->call.registers[PLAN_RESULT] = (uint64_t)result;

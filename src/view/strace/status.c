@@ -1,6 +1,7 @@
 /* -z, -Z and -e status=. */
 #include "view/strace.h"
 
+#include "abi/trapped.h"
 #include "base/alloc.h"
 
 struct status_filter {
@@ -11,7 +12,9 @@ struct status_filter {
 static unsigned status_of(const struct call *call)
 {
     if (call->exit)
-        return syscall_error(call->exit->result) ? STATUS_FAILED : STATUS_SUCCESSFUL;
+        return syscall_error(call->exit->result) && call->exit->result != -ESECCOMP
+                   ? STATUS_FAILED
+                   : STATUS_SUCCESSFUL;
     return call->detached ? STATUS_DETACHED : STATUS_UNFINISHED;
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "abi/trapped.h"
 #include "base/alloc.h"
 #include "view/totals.h"
 
@@ -62,6 +63,15 @@ static void derive_figures(struct row *row)
     row->figures[COLUMN_AVERAGE] = row->figures[COLUMN_TOTAL] / MAX(row->figures[COLUMN_CALLS], 1);
 }
 
+/* To strace, a call that seccomp trapped is a success. */
+static uint64_t errors_of(const struct call_totals *call)
+{
+    for (size_t i = 0; i < call->errno_count; i++)
+        if (call->errnos[i].number == ESECCOMP)
+            return call->errors - call->errnos[i].count;
+    return call->errors;
+}
+
 static void fill_sheet(struct sheet *sheet, struct summary *summary, enum abi abi)
 {
     struct row total = {.name = "total", .figures[COLUMN_SHORTEST] = UINT64_MAX};
@@ -78,7 +88,7 @@ static void fill_sheet(struct sheet *sheet, struct summary *summary, enum abi ab
         row->number = call->number;
         sums[COLUMN_TOTAL] += row->figures[COLUMN_TOTAL] = call->durations.total;
         sums[COLUMN_CALLS] += row->figures[COLUMN_CALLS] = call->durations.count;
-        sums[COLUMN_ERRORS] += row->figures[COLUMN_ERRORS] = call->errors;
+        sums[COLUMN_ERRORS] += row->figures[COLUMN_ERRORS] = errors_of(call);
         row->figures[COLUMN_SHORTEST] = call->durations.shortest;
         row->figures[COLUMN_LONGEST] = call->durations.longest;
         sums[COLUMN_SHORTEST] = MIN(sums[COLUMN_SHORTEST], call->durations.shortest);

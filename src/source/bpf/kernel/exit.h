@@ -1,10 +1,12 @@
 /* The return of a syscall. */
 #pragma once
 
+#include "abi/trapped.h"
 #include "enter.h"
 #include "tasks.h"
 #include "totals.h"
 
+#define SIGSYS 31
 #define EINTR 4
 #define ERESTARTSYS 512
 #define LARGEST_ERRNO 4095
@@ -25,6 +27,11 @@ INLINE bool admit_unseen(struct task_state *state, struct task_struct *task, int
         (flags & (RULE_FORKS | RULE_EXECUTES) && result == 0))
         return false;
     return admit_call(state, task, regs, slot);
+}
+
+INLINE int64_t result_if_trapped(const struct task_state *state)
+{
+    return rolled_back_result(abi_of(state->rule_abi), state->number, state->registers);
 }
 
 INLINE bool passes_result_filter(struct task_state *state, uint32_t slot, uint64_t now)
@@ -88,6 +95,9 @@ INLINE void send_exit(struct scratch *scratch, struct task_state *state, uint32_
     uint32_t plan = rule_of(state->rule_abi, state->number)->exit_plan;
 
     begin_exit(scratch, state, slot, now);
+    /* strace's format shows a trapped call as a success, with its outputs. */
+    if ((int64_t)state->registers[PLAN_RESULT] == -ESECCOMP)
+        state->registers[PLAN_RESULT] = (uint64_t)result_if_trapped(state);
     if (settings.plans && plan)
         run_plan(slot, state, plan);
     if (state->phase != CALL_SENT) {
@@ -121,6 +131,8 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
         flags = was_denied ? 0 : ENTER_UNSEEN;
         if (!admit_unseen(state, task, result, slot))
             return false;
+        if (task->pending.signal.sig[0] >> (SIGSYS - 1) & 1 && result == result_if_trapped(state))
+            state->registers[PLAN_RESULT] = (uint64_t)(result = -ESECCOMP);
     }
     if (!passes_result_filter(state, slot, now))
         return false;

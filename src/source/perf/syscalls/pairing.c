@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "abi/trapped.h"
 #include "base/alloc.h"
 
 static void send(struct pairing *pairing, const struct record *record)
@@ -134,8 +135,9 @@ static bool is_its_exit(const struct pairing *pairing, const struct task *task,
 static void take_exit(struct pairing *pairing, const struct record_exit *raw)
 {
     struct task *task = pairing_task(pairing, &raw->header);
+    bool has_entered = is_its_exit(pairing, task, raw);
 
-    if (!is_its_exit(pairing, task, raw) && !make_up_enter(pairing, task, raw))
+    if (!has_entered && !make_up_enter(pairing, task, raw))
         return;
 
     struct record_exit exit = {raw->header, task->enter.number, task->enter.abi, raw->result,
@@ -143,6 +145,10 @@ static void take_exit(struct pairing *pairing, const struct record_exit *raw)
 
     if (exit.abi != ABI_NATIVE)
         exit.result = (int32_t)exit.result;
+    /* 0 is also the result that a filter gives to pretend success. */
+    if (!has_entered && !(task->enter.header.flags & ENTER_UNSEEN) && exit.result &&
+        exit.result == rolled_back_result(exit.abi, exit.number, task->enter.args))
+        exit.result = -ESECCOMP;
     task->is_in_call = false;
     if (syscall_has_role(task->syscall, ROLE_EXECUTES))
         task->process->executing_tid = 0;
