@@ -92,10 +92,10 @@ static void parse_description(struct emitter *emitter, struct parser *parser,
 }
 
 static uint32_t emit_plan(struct emitter *emitter, const struct parser *parser,
-                          const struct type *signature, enum chunk_phase phase)
+                          const struct type *signature, enum plan_kind kind)
 {
     size_t count;
-    struct plan_op *ops = plan_signature(signature, parser->word_size, phase, &count);
+    struct plan_op *ops = plan_signature(signature, parser->word_size, kind, &count);
     /* Targets are absolute, so the text that identifies a plan counts them from a macro. */
     struct text rows = {0};
 
@@ -163,16 +163,17 @@ void emit_syscall(struct emitter *emitter, struct parser *parser,
     list_arguments(emitter, parser, description.signature, &arguments);
     text_add(&arguments.rows, "{0},\n");
 
-    uint32_t entry = emit_plan(emitter, parser, description.signature, PHASE_ENTRY);
-    uint32_t exit = emit_plan(emitter, parser, description.signature, PHASE_EXIT);
+    uint32_t entry = emit_plan(emitter, parser, description.signature, ENTRY_PLAN);
+    uint32_t exit = emit_plan(emitter, parser, description.signature, EXIT_PLAN);
+    uint32_t output = entry ? emit_plan(emitter, parser, description.signature, OUTPUT_PLAN) : 0;
     uint32_t signature = emit_type(emitter, parser, description.signature);
     uint32_t first =
         table_add(&emitter->arguments, text_take(&arguments.rows), arguments.names.count + 1);
     const struct syscall *row = &description.row;
     struct text text = {0};
 
-    text_printf(&text, "{\"%s\",%#x,%#x,%u,%u,%u,%u,%d,%d,%d,%d,%d,{", declaration->name->text,
-                row->classes, row->roles, entry, exit, arguments.paths, arguments.registers,
+    text_printf(&text, "{\"%s\",%#x,%#x,%u,%u,%u,%u,%u,%d,%d,%d,%d,%d,{", declaration->name->text,
+                row->classes, row->roles, entry, exit, output, arguments.paths, arguments.registers,
                 row->file, row->target, row->buffer, row->count, row->flags);
     for (size_t i = 0; i < SYSCALL_ARGS; i++)
         text_printf(&text, "%d,", row->directories[i]);

@@ -82,6 +82,10 @@ static void parse_member_modifiers(struct parser *parser, struct member *member,
             member->options |= MEMBER_IS_LATE;
         } else if (cursor_accept_modifier(at, "hidden")) {
             member->is_hidden = true;
+        } else if (cursor_accept_modifier(at, "clobbered")) {
+            member->is_clobbered = true;
+        } else if (cursor_accept_modifier(at, "harmless")) {
+            member->is_harmless = true;
         } else {
             return;
         }

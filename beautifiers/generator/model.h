@@ -33,7 +33,7 @@ struct member {
     const char *name;
     enum member_role role;
     unsigned options, depth, offset;
-    bool is_hidden;
+    bool is_hidden, is_clobbered, is_harmless;
     bool is_resolving;
     struct type *type;
     struct expression *condition, *value;

@@ -2,6 +2,10 @@
 #include "decode/value.h"
 #include "planner.h"
 
+enum {
+    MAX_OUTPUT_ELEMENTS = 1 << 16, /* keeps a loop over a wild count short */
+};
+
 static struct operand bound_of(const struct type *type, enum plan_register limit)
 {
     return type->most ? operand_constant(type->most) : operand_register((uint8_t)limit);
@@ -166,6 +170,8 @@ void plan_extent(struct planner *planner, const struct type *type, struct site s
     struct operand bound =
         bound_of(type, type->code == TYPE_ARRAY ? PLAN_ARRAY_LIMIT : PLAN_STRING_LIMIT);
 
+    if (planner->finds_outputs && type->code != TYPE_SEQUENCE)
+        bound = operand_constant(type->code == TYPE_ARRAY ? MAX_OUTPUT_ELEMENTS : UINT64_MAX);
     switch (type->code) {
     case TYPE_STRING:
         plan_copy(planner, &site, type->kind == VALUE_PATH ? PLAN_PATH : PLAN_STRING, bound);
@@ -174,7 +180,7 @@ void plan_extent(struct planner *planner, const struct type *type, struct site s
         if (!site.needs_copy)
             break;
         plan_copy(planner, &site, PLAN_COPY, plan_length(planner, type, site, bound, 1));
-        if (type->kind == VALUE_DESCRIPTOR)
+        if (type->kind == VALUE_DESCRIPTOR && !planner->finds_outputs)
             plan_descriptor_set(planner, site);
         break;
     case TYPE_ARRAY:

@@ -1,4 +1,5 @@
 /* Walking a type for what must be captured. Code that leads to no chunk is taken back. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -44,11 +45,9 @@ static bool can_decide(const struct planner *planner, const struct expression *e
 void plan_copy(struct planner *planner, struct site *site, enum plan_code code,
                struct operand length)
 {
-    if (site->needs_copy) {
-        struct plan_op *op = plan_emit(planner, code, plan_in_register(planner, site->at), length);
-
-        op->flags |= site->is_overwritten ? PLAN_OVERWRITTEN : 0;
-    }
+    if (site->needs_copy)
+        plan_emit(planner, planner->finds_outputs ? PLAN_OUTPUT : code,
+                  plan_in_register(planner, site->at), length);
     site->needs_copy = false;
     site->length = length;
 }
@@ -56,7 +55,7 @@ void plan_copy(struct planner *planner, struct site *site, enum plan_code code,
 static void plan_number(struct planner *planner, const struct type *type, struct site site)
 {
     plan_copy(planner, &site, PLAN_COPY, operand_constant(type->size));
-    if (type->kind != VALUE_DESCRIPTOR || site.phase != planner->phase)
+    if (type->kind != VALUE_DESCRIPTOR || site.phase != planner->phase || planner->finds_outputs)
         return;
 
     /* The operation itself ignores all but the low 32 bits. */
@@ -66,12 +65,35 @@ static void plan_number(struct planner *planner, const struct type *type, struct
     plan_emit(planner, PLAN_DESCRIPTOR, plan_in_register(planner, number), operand_constant(0));
 }
 
+/* Jumps to `end` unless the call reads or writes what the pointer points to. */
+static void plan_use(struct planner *planner, const struct type *pointer, bool is_twice,
+                     uint32_t end)
+{
+    uint32_t used = plan_label(planner);
+    bool is_output = pointer->kind >= DIRECTION_OUT && planner->phase == PHASE_EXIT;
+
+    /* A call can fail after it has written a length back, or a part of an output. */
+    if (planner->finds_outputs && is_twice)
+        return;
+    if (planner->finds_outputs && is_output)
+        plan_jump_if(planner, PLAN_JUMP_EQUAL, PLAN_RESULT, operand_constant((uint64_t)-EFAULT),
+                     used);
+    if (is_output && !pointer->expression)
+        plan_jump_if(planner, PLAN_JUMP_LESS, PLAN_RESULT, operand_constant(0), end);
+    else if ((planner->phase == PHASE_EXIT || !is_twice) &&
+             can_decide(planner, pointer->expression))
+        plan_branch(planner, pointer->expression, false, end);
+    plan_bind(planner, used);
+}
+
 static void plan_pointer(struct planner *planner, const struct type *type, struct site site)
 {
     bool is_twice = type->kind == DIRECTION_IN_OUT || type->kind == DIRECTION_UPDATE;
     struct site target = {.kind = SITE_MEMORY, .phase = PHASE_EXIT};
     uint32_t end = plan_label(planner);
+    bool is_clobbered = planner->is_clobbered;
 
+    planner->is_clobbered = false;
     plan_copy(planner, &site, PLAN_COPY, operand_constant(type->size));
     if (type->kind == DIRECTION_AS_PARENT)
         target.phase = site.phase;
@@ -81,19 +103,14 @@ static void plan_pointer(struct planner *planner, const struct type *type, struc
         target.phase = planner->phase;
     if (target.phase > planner->phase && !is_twice)
         return;
-    if (type->kind >= DIRECTION_OUT && planner->phase == PHASE_EXIT && !type->expression)
-        plan_jump_if(planner, PLAN_JUMP_LESS, PLAN_RESULT, operand_constant(0), end);
-    else if (type->expression && (planner->phase == PHASE_EXIT || !is_twice) &&
-             can_decide(planner, type->expression))
-        plan_branch(planner, type->expression, false, end);
+    plan_use(planner, type, is_twice, end);
     target.at =
         operand_register(plan_in_register(planner, plan_read(planner, site, type->size, false)));
 
     /* A copy skips NULL by itself, but what follows it would not. */
     if (type->inner->code == TYPE_LIST || has_effect(planner, type->inner, target))
         plan_jump_if(planner, PLAN_JUMP_EQUAL, target.at.base, operand_constant(0), end);
-    target.needs_copy = is_twice || target.phase == planner->phase;
-    target.is_overwritten = is_twice && planner->phase == PHASE_ENTRY;
+    target.needs_copy = is_twice || is_clobbered || target.phase == planner->phase;
     plan_type(planner, type->inner, target);
     plan_bind(planner, end);
 }
@@ -105,9 +122,10 @@ static void plan_member(struct planner *planner, const struct member *member, st
     struct site site = is_spliced ? parent : site_advance(parent, member->offset);
     uint32_t end = plan_label(planner);
 
-    if (is_outcome && planner->phase == PHASE_ENTRY)
+    if ((is_outcome && planner->phase == PHASE_ENTRY) ||
+        (member->is_harmless && planner->finds_outputs))
         return;
-    if (member->options & MEMBER_IS_VERBOSE)
+    if (member->options & MEMBER_IS_VERBOSE && !planner->finds_outputs)
         plan_jump_if(planner, PLAN_JUMP_EQUAL, PLAN_VERBOSE, operand_constant(0), end);
     if (can_decide(planner, member->condition))
         plan_branch(planner, member->condition, false, end);
@@ -124,7 +142,10 @@ static void plan_member(struct planner *planner, const struct member *member, st
     } else if (!is_spliced && site.kind == SITE_ARGUMENTS) {
         planner->argument = (uint8_t)(member->offset / planner->word_size);
     }
+    planner->is_clobbered |= member->is_clobbered && planner->finds_outputs;
     plan_type(planner, member->type, site);
+    if (member->is_clobbered && planner->is_clobbered)
+        fail(member->token, "only a pointer can be clobbered");
     plan_bind(planner, end);
 }
 
@@ -271,10 +292,12 @@ void plan_type(struct planner *planner, const struct type *type, struct site sit
 }
 
 struct plan_op *plan_signature(const struct type *signature, unsigned word_size,
-                               enum chunk_phase phase, size_t *count)
+                               enum plan_kind kind, size_t *count)
 {
-    struct planner planner = {
-        .phase = phase, .word_size = word_size, .next_register = PLAN_FIRST_TEMPORARY};
+    struct planner planner = {.phase = kind == ENTRY_PLAN ? PHASE_ENTRY : PHASE_EXIT,
+                              .finds_outputs = kind == OUTPUT_PLAN,
+                              .word_size = word_size,
+                              .next_register = PLAN_FIRST_TEMPORARY};
 
     plan_type(&planner, signature, planner.structs[0]);
     if (planner.count)

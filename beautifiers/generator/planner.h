@@ -21,13 +21,14 @@ struct site {
     unsigned shift;
     bool is_bounded;
     bool needs_copy;
-    bool is_overwritten;
     enum chunk_phase phase; /* in which the decoder reads it */
 };
 
 struct planner {
     const struct token *token; /* for errors */
     enum chunk_phase phase;
+    bool finds_outputs; /* an exit plan in which each copy is a PLAN_OUTPUT, free of limits */
+    bool is_clobbered;  /* the next pointer is */
     unsigned word_size;
     struct plan_op *ops; /* a jump's target is a label until the plan is finished */
     size_t count, effects;
@@ -78,6 +79,12 @@ void plan_copy(struct planner *planner, struct site *site, enum plan_code code,
 /* For the types whose size the call decides. */
 void plan_extent(struct planner *planner, const struct type *type, struct site site);
 
+enum plan_kind {
+    ENTRY_PLAN,
+    EXIT_PLAN,
+    OUTPUT_PLAN,
+};
+
 /* The operations, with targets counted from 0; none if the plan would do nothing. */
 struct plan_op *plan_signature(const struct type *signature, unsigned word_size,
-                               enum chunk_phase phase, size_t *count);
+                               enum plan_kind kind, size_t *count);

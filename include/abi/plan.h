@@ -58,21 +58,26 @@ enum plan_code {
     PLAN_PATH,   /* the same, up to PLAN_PATH_LIMIT */
 
     PLAN_DESCRIPTOR, /* CHUNK_DESCRIPTOR for the int in a, if it is open */
+
+    /*
+     * Output plans only: the call may have written operand bytes at the address in a. An input that
+     * is read after the call counts only if it overlaps no such range.
+     */
+    PLAN_OUTPUT,
 };
 
 enum {
     PLAN_ARGUMENT_MASK = 7, /* in `flags`: the chunk's `argument` */
-    /*
-     * An input in a page that the task has not touched yet cannot be read at entry, so the entry
-     * plan runs again at exit. That run skips copies with this flag: the call overwrites them.
-     */
-    PLAN_OVERWRITTEN = 8,
-    PLAN_IS_LAST = 16, /* PLAN_END follows; the BPF loader sets this, to save a step */
+    PLAN_IS_LAST = 16,      /* PLAN_END follows; the BPF loader sets this, to save a step */
 };
 
 enum {
     PLAN_PATH_LIMIT = 4096,
-    PLAN_STEP_LIMIT = 1 << 17, /* a run ends after this many operations */
+    PLAN_STEP_LIMIT = 1 << 22, /* a run ends after this many operations */
+    /* Once a run has copied its budget, each further copy is a short one. */
+    PLAN_COPY_BUDGET = 14 << 20,
+    PLAN_SHORT_COPY = 1024,
+    PLAN_OUTPUT_RANGES = 8,
 };
 
 struct plan_op {
@@ -81,4 +86,12 @@ struct plan_op {
     uint8_t flags;
     uint32_t target; /* an index in the same array */
     uint64_t immediate;
+};
+
+/* What an output plan has found. Zeroed is empty. */
+struct plan_outputs {
+    uint64_t count;
+    struct plan_range {
+        uint64_t start, end;
+    } ranges[PLAN_OUTPUT_RANGES];
 };

@@ -11,7 +11,7 @@
 struct plan_host {
     /* PLAN_LOAD: 0 if the memory cannot be read. */
     uint64_t (*load)(struct plan_host *host, uint64_t address, uint32_t size);
-    /* PLAN_COPY, PLAN_STRING, PLAN_PATH and PLAN_DESCRIPTOR, with the values of a and operand. */
+    /* The codes from PLAN_COPY on, with the values of a and operand. */
     void (*capture)(struct plan_host *host, const struct plan_op *op, uint64_t a, uint64_t operand);
     /* PLAN_IS_NETLINK; may be NULL. */
     bool (*is_netlink)(struct plan_host *host, int fd);

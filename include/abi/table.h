@@ -72,6 +72,7 @@ struct syscall {
     uint32_t classes;               /* bits of struct syscall_class */
     uint32_t roles;                 /* enum syscall_role */
     uint32_t entry_plan, exit_plan; /* indexes in syscall_plans; 0 is the empty plan */
+    uint32_t output_plan;           /* of PLAN_OUTPUT; empty too if there are no inputs */
     uint8_t path_arguments;         /* bit N: register N holds a path that the kernel copies */
     uint8_t argument_count;         /* of registers, at most */
     /* Registers, or NO_ARGUMENT. Without a role, `file` is the first argument if that is one. */

@@ -3,6 +3,10 @@
 #include "decode/walk.h"
 #include "record/chunks.h"
 
+enum {
+    EFFORT_OF_A_BYTE = 4 /* that was captured, so that a big call is not cut short */
+};
+
 /* The captured bytes from some address on. */
 struct span {
     const uint8_t *bytes; /* NULL if there is no chunk */
@@ -18,6 +22,7 @@ static COLD void grow_chunks(struct walk *walk)
 
 void walk_add_chunks(struct walk *walk, const struct record *record)
 {
+    walk->effort += (int64_t)record->size * EFFORT_OF_A_BYTE;
     FOR_EACH_CHUNK(chunk, record) {
         if (chunk->kind > CHUNK_DESCRIPTOR)
             continue;

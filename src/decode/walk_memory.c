@@ -27,6 +27,14 @@ static struct value *descriptor_set(struct walk *walk, const struct place *place
     return array;
 }
 
+/* What the default limit would show of a buffer must not vanish when a higher one meets a fault. */
+static bool shows_start(const struct walk *walk, const struct type_node *type,
+                        const struct place *place)
+{
+    return !type->most && place->length >= DEFAULT_STRING_LIMIT &&
+           !walk->public.options.whole_buffers;
+}
+
 struct value *walk_bytes(struct walk *walk, const struct type_node *type, struct place *place)
 {
     uint64_t length = walk_evaluate(walk, type->expression);
@@ -34,7 +42,7 @@ struct value *walk_bytes(struct walk *walk, const struct type_node *type, struct
     bool is_inline = place->bytes;
 
     if (!walk_fetch(walk, place, MIN(length, limit), is_inline ? type->size : 0) ||
-        (!is_inline && place->has_faulted))
+        (!is_inline && place->has_faulted && !shows_start(walk, type, place)))
         return NULL;
     if (type->kind == VALUE_IP_ADDRESS && place->length != 4 && place->length != 16)
         return NULL;
@@ -57,8 +65,9 @@ struct value *walk_string(struct walk *walk, const struct type_node *type, struc
     size_t limit = type->most ? type->most : walk->public.options.string_limit;
     bool is_cut;
 
-    return walk_fetch_string(walk, place, limit, &is_cut) ? text_value(walk, type, place, is_cut)
-                                                          : NULL;
+    return walk_fetch_string(walk, place, limit, &is_cut) || shows_start(walk, type, place)
+               ? text_value(walk, type, place, is_cut)
+               : NULL;
 }
 
 struct elements {

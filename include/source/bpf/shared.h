@@ -17,7 +17,7 @@ enum {
     PATH_ROOM = SHORT_NAME + PLAN_PATH_LIMIT + 256,
     CACHE_LINE = 64,
     KERNEL_SIGINFO_SIZE = 48,
-    NOTED_FAULTS = 2,
+    NOTED_FAULTS = 6,
     HELD_SIZE = 1024,
     EXEC_AREA_LIMIT = 16384,
 };
@@ -40,7 +40,7 @@ enum {
 
 /* What to do for one syscall. Plans and filters are indexes in the map of operations. */
 struct call_rule {
-    uint32_t entry_plan, exit_plan;
+    uint32_t entry_plan, exit_plan, output_plan;
     uint32_t entry_filter, exit_filter;
     uint16_t stack_depth, stack_copy;
     uint32_t flags;
@@ -55,6 +55,7 @@ struct program_settings {
     uint64_t wake_level, enter_level; /* bytes in a ring: to wake the reader, to drop an enter */
     uint64_t lane_mask, lane_room;    /* see struct scratch; both 0 without lanes */
     uint64_t comm_stars, comm_accept; /* the glob as bit sets of positions; 0 if there is none */
+    uint32_t plan_limit;              /* bytes of a record after which a plan goes on in another */
     uint32_t record_limit, chunk_limit;
     uint32_t shards;
     uint32_t max_callchain; /* kernel.perf_event_max_stack */
@@ -117,7 +118,8 @@ struct fault {
 struct task_state {
     uint8_t verdict;
     uint8_t phase;
-    uint8_t fault_count; /* of inputs that could not be read at entry */
+    uint8_t fault_count;  /* of inputs that could not be read at entry */
+    bool has_more_faults; /* than are noted, or a pointer to more inputs was among them */
     bool inherited, has_called, awaits_touch, exec_is_noted;
     uint32_t pid, tid;
     int32_t number;
@@ -141,15 +143,21 @@ struct task_state {
 struct scratch {
     uint64_t consumed; /* written by weft */
     uint64_t published __attribute__((aligned(CACHE_LINE)));
-    uint32_t is_taken; /* where runs overlap */
-    uint32_t position; /* in the plan */
-    uint32_t used;     /* of the record */
+    uint32_t is_taken;  /* where runs overlap */
+    uint32_t position;  /* in the plan */
+    uint32_t used;      /* of the record */
+    uint32_t resume_at; /* where the plan stopped because the record was full; or 0 */
+    uint32_t copied;    /* by the current operation, if it takes several chunks */
+    uint32_t streamed;  /* bytes in the earlier records of this plan; 0 in an enter or an exit */
     uint8_t chunk_phase;
     bool is_retry, named_directory, rejected;
     bool path_is_whole;
     uint32_t path_start, path_measured, path_skipped;
     uint64_t dentry, mount, mount_root;
     uint64_t readable;
+    uint64_t mapped_file; /* while a negative descriptor stands for it; else 0 */
+    uint32_t origin_period, origins_in_period;
+    struct plan_outputs outputs;
     char path[PATH_ROOM];
     char lane[] __attribute__((aligned(CACHE_LINE)));
 };
@@ -185,6 +193,18 @@ enum {
     DATA_OF_EXEC = 1,    /* this RECORD_CALL_DATA is a struct exec_remains */
     DATA_OF_SCRIPT = 2,  /* an interpreter and the script's path have replaced argv[0] */
     DATA_OF_FD_PATH = 4, /* the path starts with "/dev/fd/N" */
+    DATA_OF_RETRY = 8,   /* it may have a struct page_origin after each chunk that faulted */
+};
+
+/*
+ * A CHUNK_RAW: the mapping behind an input that is still untouched when its call returns. A
+ * CHUNK_DESCRIPTOR with the path of its file follows, unless it is anonymous.
+ */
+struct page_origin {
+    uint64_t start, end, page_offset;
+    uint64_t inode, file_size; /* 0 for anonymous memory */
+    uint32_t wanted;           /* bytes of the input that are missing, at most */
+    uint32_t has_own_pages;    /* the process has written to some page of the mapping */
 };
 
 /*

@@ -19,14 +19,16 @@ DECODER(extension)
     return shown;
 }
 
-/* An array of which only the length is told. */
+/* A list of which only the length is told. `unnamed` says that it ran into unreadable memory. */
 DECODER(count_only)
 {
     struct value *summary = decoding_value(decoding, VALUE_STRUCT, 0);
+    bool has_succeeded = decoding->has_returned && decoding->result == 0;
 
-    value_append(summary, "count", decoding_value(decoding, VALUE_UNSIGNED, value->count));
     summary->flags = VALUE_CUT;
-    summary->unnamed = value->flags & VALUE_CUT;
+    summary->unnamed = value->flags & VALUE_UNREADABLE && !has_succeeded;
+    value_append(summary, value->flags & VALUE_CUT && !summary->unnamed ? "at_least" : "count",
+                 decoding_value(decoding, VALUE_UNSIGNED, value->count));
     return summary;
 }
 

@@ -27,8 +27,9 @@ void strace_form_variables(struct strace_printer *printer, const struct value *v
     uint64_t count = value->children->raw;
 
     strace_add_address(printer, value->address);
-    text_printf(printer->text, " /* %" PRIu64 " var%s%s */", count, count == 1 ? "" : "s",
-                value->unnamed ? ", unterminated" : "");
+    text_printf(printer->text, " /* %s%" PRIu64 " var%s%s */",
+                strcmp(value->children->name, "count") == 0 ? "" : "at least ", count,
+                count == 1 ? "" : "s", value->unnamed ? ", unterminated" : "");
 }
 
 /* The choice of synchronization comes first, also when it is the default. */

@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "record/chunks.h"
 #include "source/bpf/shared.h"
+#include "source/bpf/untouched.h"
 
 enum {
     MAX_STRINGS = 256,
@@ -158,6 +159,8 @@ static NOINLINE void follow_execs(struct exec_inputs *self, const struct record 
         if (enter)
             recover(self, enter, (const struct exec_remains *)record);
         return;
+    } else if (record->type == RECORD_CALL_DATA && record->flags & DATA_OF_RETRY) {
+        record = read_untouched_inputs(record, &self->record);
     } else if (record->type == RECORD_TASK) {
         const struct record_task *task = RECORD_AS(task, record);
 

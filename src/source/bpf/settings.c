@@ -22,6 +22,7 @@ enum {
     LEAST_CHUNK_LIMIT = 72 << 10, /* a whole stack copy, and the rest of its last page */
     LIST_ROOM = 352 << 10,        /* for an environment, or the descriptors of a long poll */
     LONG_LIST = 1024,
+    CALLCHAIN_ROOM = 4 << 10, /* for what comes between a plan and the user stack */
     GLOB_POSITIONS = 62,
 };
 
@@ -78,7 +79,7 @@ static uint64_t compile_glob(const char *glob, uint64_t *stars, uint64_t *positi
     return position;
 }
 
-/* The kernel reads a call's paths itself, so they can always be had at its return. */
+/* A call's paths can mostly be had at its return, or else from the file that they lie in. */
 static bool copies_more_than_paths(const struct selection *selection)
 {
     for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
@@ -125,6 +126,10 @@ void choose_settings(struct program_settings *settings, const struct source_conf
     const struct capture_wants *wants = &config->wants;
     uint64_t ring_bytes = choose_ring_bytes(config);
     uint32_t chunk_limit = MAX((uint32_t)LEAST_CHUNK_LIMIT, ALIGN8(wants->string_limit) + 16);
+    uint32_t plan_room = chunk_limit +
+                         (wants->verbose || wants->array_limit > LONG_LIST ? LIST_ROOM : 0) +
+                         4 * wants->string_limit;
+    bool stacks = selection_wants_stacks(config->selection);
 
     *settings = (struct program_settings){
         .wants = *wants,
@@ -132,9 +137,8 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .least_duration = config->filter ? config->filter->least_duration : 0,
         .wake_level = MIN(ring_bytes / 8, UINT64_C(1) << 20),
         .enter_level = ring_bytes - ring_bytes / 16,
-        .record_limit = chunk_limit +
-                        (wants->verbose || wants->array_limit > LONG_LIST ? LIST_ROOM : 0) +
-                        4 * wants->string_limit,
+        .plan_limit = plan_room - (uint32_t)sizeof(struct chunk),
+        .record_limit = plan_room + (stacks ? chunk_limit + CALLCHAIN_ROOM : 0),
         .chunk_limit = chunk_limit,
         .shards = choose_shards(cpu_count),
         .uid = scope->uid,
@@ -150,10 +154,9 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .plans = wants->paths || wants->memory || wants->descriptors || wants->working_directory,
         .touches_pages =
             wants->memory && !scope->system_wide && copies_more_than_paths(config->selection),
-        .stacks = selection_wants_stacks(config->selection),
-        .max_callchain = selection_wants_stacks(config->selection)
-                             ? (uint32_t)kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH)
-                             : 0,
+        .stacks = stacks,
+        .max_callchain =
+            stacks ? (uint32_t)kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH) : 0,
         .kernel_stacks = config->selection->kernel_syscall_graph,
     };
     choose_lanes(settings, ring_bytes);
@@ -189,6 +192,7 @@ static struct call_rule make_rule(const struct source_config *config, enum abi a
     }
     if (syscall) {
         rule.entry_plan = syscall->entry_plan;
+        rule.output_plan = syscall->output_plan;
         if (!config->wants.bare_results || !only_names_result(&syscall_plans[syscall->exit_plan]))
             rule.exit_plan = syscall->exit_plan;
         rule.flags |= syscall->roles & ROLE_EXECUTES ? RULE_EXECUTES : 0;

@@ -110,45 +110,15 @@ static void note_effect(struct reporter *reporter, struct tracee *tracee)
     }
 }
 
-struct late_host {
-    struct plan_host host, *copier;
-};
-
-static uint64_t load_late(struct plan_host *host, uint64_t address, uint32_t size)
-{
-    struct plan_host *copier = CONTAINER_OF(host, struct late_host, host)->copier;
-
-    return copier->load(copier, address, size);
-}
-
-static void capture_late(struct plan_host *host, const struct plan_op *op, uint64_t a,
-                         uint64_t operand)
-{
-    struct plan_host *copier = CONTAINER_OF(host, struct late_host, host)->copier;
-
-    if (op->code != PLAN_DESCRIPTOR && !(op->flags & PLAN_OVERWRITTEN))
-        copier->capture(copier, op, a, operand);
-}
-
-static bool is_netlink_late(struct plan_host *host, int fd)
-{
-    struct plan_host *copier = CONTAINER_OF(host, struct late_host, host)->copier;
-
-    return copier->is_netlink(copier, fd);
-}
-
 /* By now the kernel has faulted in the pages that the tracer could not wait for. */
-static void send_late_inputs(struct reporter *reporter, const struct tracee *tracee,
+static void send_late_inputs(struct reporter *reporter, struct tracee *tracee,
                              const struct syscall *syscall)
 {
-    struct late_host late = {{load_late, capture_late, is_netlink_late}, &reporter->copier.host};
     struct record *header = reporter_begin(reporter, tracee, RECORD_CALL_DATA);
-    uint64_t registers[PLAN_REGISTERS];
 
     header->time = tracee->call.entry_time + 1;
-    plan_registers_init(registers, tracee->call.registers, &reporter->config->wants);
     copier_begin(&reporter->copier, &reporter->record, PHASE_ENTRY);
-    plan_run(syscall_plans, syscall->entry_plan, registers, &late.host);
+    copier_add_late_inputs(&reporter->copier, syscall, tracee->call.registers);
     reporter_send(reporter);
 }
 
@@ -173,6 +143,7 @@ static void send_exit(struct reporter *reporter, struct tracee *tracee, int64_t 
 {
     const struct syscall *syscall = syscall_find(tracee->call.abi, tracee->call.number);
 
+    tracee->call.registers[PLAN_RESULT] = (uint64_t)result;
     if (tracee->call.lacks_inputs)
         send_late_inputs(reporter, tracee, syscall);
     reporter_identify(reporter, tracee);
@@ -185,7 +156,6 @@ static void send_exit(struct reporter *reporter, struct tracee *tracee, int64_t 
     exit->result = was_trapped(tracee, result) ? -ESECCOMP : result;
     exit->entry_time = tracee->call.entry_time;
     if (syscall && syscall->exit_plan) {
-        tracee->call.registers[PLAN_RESULT] = (uint64_t)result;
         copier_begin(&reporter->copier, &reporter->record, PHASE_EXIT);
         plan_run(syscall_plans, syscall->exit_plan, tracee->call.registers, &reporter->copier.host);
     }

@@ -6,27 +6,31 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "abi/plan_step.h"
 #include "debuginfo/signed_address.h"
 #include "proc/descriptor.h"
 #include "record/chunks.h"
 #include "source/ptrace/registers.h"
 
 enum {
-    /* Copies end here, which leaves room for the header of every chunk that a plan can add. */
-    COPY_BUDGET = RECORD_MAX_SIZE - (2 << 20),
     DEFAULT_STACK_COPY = 128 << 10,
 };
 
+/* How much the next chunk may hold. */
 static size_t budget_left(const struct copier *copier)
 {
-    return COPY_BUDGET - MIN(copier->record->length, (size_t)COPY_BUDGET);
+    size_t used = copier->record->length;
+
+    return used + PLAN_SHORT_COPY < PLAN_COPY_BUDGET ? PLAN_COPY_BUDGET - used : PLAN_SHORT_COPY;
 }
 
 static void add_scratch(struct copier *copier, struct chunk chunk)
 {
     chunk.phase = (uint8_t)copier->phase;
     chunk.length = (uint32_t)copier->scratch.length;
-    record_add_chunk(copier->record, chunk, copier->scratch.data);
+    if (copier->record->length + sizeof(chunk) + chunk.length <= RECORD_MAX_SIZE &&
+        !plan_outputs_touch(&copier->outputs, &chunk))
+        record_add_chunk(copier->record, chunk, copier->scratch.data);
 }
 
 static size_t read_to_scratch(struct copier *copier, uint64_t address, size_t size)
@@ -88,7 +92,7 @@ static void name_descriptor(struct copier *copier, struct chunk chunk, int fd)
 {
     chunk.kind = CHUNK_DESCRIPTOR;
     chunk.address = (uint64_t)(int64_t)fd;
-    if (!budget_left(copier) ||
+    if (copier->is_late ||
         !proc_describe_descriptor_at(fd_folder(copier), copier->sockets, copier->pid,
                                      copier->memory.tid, fd, &copier->scratch))
         return;
@@ -137,7 +141,9 @@ static void capture(struct plan_host *host, const struct plan_op *op, uint64_t a
     struct copier *copier = CONTAINER_OF(host, struct copier, host);
     struct chunk chunk = {.argument = op->flags & PLAN_ARGUMENT_MASK, .address = a};
 
-    if (op->code == PLAN_DESCRIPTOR) {
+    if (op->code == PLAN_OUTPUT) {
+        plan_outputs_add(&copier->outputs, a, operand);
+    } else if (op->code == PLAN_DESCRIPTOR) {
         add_descriptor(copier, chunk, (int)a);
     } else if (op->code == PLAN_PATH && a && copier->wants.paths) {
         add_string(copier, chunk, PLAN_PATH_LIMIT);
@@ -178,8 +184,17 @@ void copier_begin(struct copier *copier, struct text *record, enum chunk_phase p
     copier->record = record;
     copier->pid = record_in(record)->pid;
     copier->phase = phase;
-    copier->has_working_directory = false;
+    copier->has_working_directory = copier->is_late = false;
+    copier->outputs.count = 0;
     task_memory_select(&copier->memory, record_in(record)->tid);
+}
+
+void copier_add_late_inputs(struct copier *copier, const struct syscall *syscall,
+                            uint64_t registers[PLAN_REGISTERS])
+{
+    copier->is_late = true;
+    plan_run(syscall_plans, syscall->output_plan, registers, &copier->host);
+    plan_run(syscall_plans, syscall->entry_plan, registers, &copier->host);
 }
 
 /* On every processor here, a frame starts with the caller's frame pointer and a return address. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/plan_run.h"
+#include "abi/table.h"
 #include "proc/socket.h"
 #include "selection/selection.h"
 #include "source/ptrace/memory.h"
@@ -28,6 +29,8 @@ struct copier {
     struct text *record;
     enum chunk_phase phase;
     bool has_working_directory;
+    bool is_late; /* the call has run, and has written to `outputs` */
+    struct plan_outputs outputs;
 };
 
 void copier_init(struct copier *copier, const struct capture_wants *wants);
@@ -35,6 +38,10 @@ void copier_destroy(struct copier *copier);
 
 /* Call for each record, before running a plan with `host`. The record's header names the task. */
 void copier_begin(struct copier *copier, struct text *record, enum chunk_phase phase);
+
+/* Adds the inputs of a call that has returned, but for those that it may have written over. */
+void copier_add_late_inputs(struct copier *copier, const struct syscall *syscall,
+                            uint64_t registers[PLAN_REGISTERS]);
 
 /* Call when a thread id may come to mean another task. */
 void copier_forget(struct copier *copier, uint32_t tid);

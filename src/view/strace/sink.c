@@ -123,7 +123,7 @@ struct sink *strace_sink_open(struct writer *writer, const struct strace_options
     log->writer = writer;
     log->shared.text = writer_text(writer);
     log->events = event_decoder_new();
-    decode.register_results = true;
+    decode.register_results = decode.whole_buffers = true;
     decode.verbose = false;
     log->abbreviating = call_decoder_new(&decode);
     decode.verbose = memchr(&options->unabbreviated, true, sizeof(options->unabbreviated)) != NULL;

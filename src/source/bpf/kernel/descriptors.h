@@ -259,7 +259,7 @@ VERIFIED_ONCE int is_netlink_socket(int32_t fd)
 INLINE uint64_t begin_walk(struct scratch *scratch, int32_t fd)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    uint64_t file = fd == AT_FDCWD ? 1 : find_file(fd);
+    uint64_t file = fd == AT_FDCWD ? 1 : fd < 0 ? scratch->mapped_file : find_file(fd);
 
     if (fd == AT_FDCWD) {
         scratch->dentry = (uint64_t)task->fs->pwd.dentry;

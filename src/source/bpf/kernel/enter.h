@@ -20,6 +20,8 @@ INLINE const struct call_rule *rule_of(uint32_t compat, int32_t number)
 INLINE void begin_record(struct scratch *scratch, uint32_t size, uint8_t phase)
 {
     scratch->used = size;
+    scratch->resume_at = scratch->copied = scratch->streamed = 0;
+    scratch->outputs.count = 0;
     scratch->chunk_phase = phase;
     scratch->is_retry = false;
     scratch->named_directory = false;
@@ -33,6 +35,7 @@ INLINE bool admit_call(struct task_state *state, const struct task_struct *task,
 
     state->phase = CALL_DROPPED;
     state->fault_count = 0;
+    state->has_more_faults = false;
     if (!passes_conditions(task))
         return false;
     read_arguments(regs, state->rule_abi, state->registers);
@@ -41,8 +44,9 @@ INLINE bool admit_call(struct task_state *state, const struct task_struct *task,
     return !settings.filters || !rule->entry_filter || run_plan(slot, state, rule->entry_filter);
 }
 
+/* If the call `has_run`, the inputs that it may have written over are left out. */
 INLINE void build_enter(struct scratch *scratch, struct task_state *state, struct task_struct *task,
-                        uint32_t slot)
+                        uint32_t slot, bool has_run)
 {
     struct record_enter *enter = record_of(scratch);
     uint32_t plan = rule_of(state->rule_abi, state->number)->entry_plan;
@@ -54,6 +58,8 @@ INLINE void build_enter(struct scratch *scratch, struct task_state *state, struc
     __builtin_memcpy(enter->args, state->registers, sizeof(enter->args));
     if (settings.wants.ip)
         add_bare_chunk(scratch, CHUNK_IP, user_ip((const struct pt_regs *)bpf_task_pt_regs(task)));
+    if (settings.plans && has_run)
+        run_plan(slot, state, rule_of(state->rule_abi, state->number)->output_plan);
     if (settings.plans && plan)
         run_plan(slot, state, plan);
 }
@@ -87,7 +93,7 @@ INLINE void restore_enter(struct scratch *scratch, struct task_struct *task)
 INLINE void report_enter(void *context, struct scratch *scratch, struct task_state *state,
                          struct task_struct *task, const struct call_rule *rule, uint32_t slot)
 {
-    build_enter(scratch, state, task, slot);
+    build_enter(scratch, state, task, slot, false);
     /* An execve cannot wait: its stack and its unread inputs go with the old program. */
     if (settings.holds && (rule->exit_filter || settings.least_duration) &&
         !(rule->flags & RULE_EXECUTES) && hold_enter(scratch, task)) {
@@ -103,6 +109,8 @@ INLINE void report_enter(void *context, struct scratch *scratch, struct task_sta
         state->phase = CALL_SENT;
     else
         count_loss();
+    if (settings.plans && scratch->resume_at && state->phase == CALL_SENT)
+        send_call_data(slot, state, just_after_entry(state));
 }
 
 /* Tells an exit from that of a later call, whose enter was skipped along with the first exit. */

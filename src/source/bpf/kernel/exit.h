@@ -42,43 +42,31 @@ INLINE bool passes_result_filter(struct task_state *state, uint32_t slot, uint64
                                (!filter || run_plan(slot, state, filter)));
 }
 
-INLINE void begin_exit(struct scratch *scratch, const struct task_state *state, uint32_t slot,
-                       uint64_t now)
+INLINE void fill_exit(struct scratch *scratch, const struct task_state *state, uint32_t slot,
+                      uint64_t now, int64_t result)
 {
     struct record_exit *exit = record_of(scratch);
 
-    begin_record(scratch, sizeof(*exit), PHASE_EXIT);
     fill_header(&exit->header, RECORD_EXIT, state, bpf_get_current_task_btf(),
                 slot / SCRATCH_SLOTS);
     exit->header.time = now;
     exit->number = state->number;
     exit->abi = abi_of(state->rule_abi);
-    exit->result = (int64_t)state->registers[PLAN_RESULT];
+    exit->result = result;
     exit->entry_time = state->entry_time;
 }
 
-/* By now the kernel has touched the pages that could not be read at entry. */
-INLINE void retry_inputs(struct scratch *scratch, struct task_state *state, uint32_t slot)
+/* By now the kernel has mostly touched the pages that could not be read at entry. */
+INLINE void retry_inputs(struct scratch *scratch, struct task_state *state, uint32_t slot,
+                         uint64_t time)
 {
-    scratch->chunk_phase = PHASE_ENTRY;
+    const struct call_rule *rule = rule_of(state->rule_abi, state->number);
+
+    begin_record(scratch, sizeof(struct record), PHASE_ENTRY);
+    run_plan(slot, state, rule->output_plan);
     scratch->is_retry = true;
-    run_plan(slot, state, rule_of(state->rule_abi, state->number)->entry_plan);
-}
-
-VERIFIED_ONCE int send_retried_inputs(uint32_t slot, struct task_state *state)
-{
-    struct scratch *scratch = scratch_at(slot);
-
-    if (!scratch || !state)
-        return 0;
-
-    struct record *header = record_of(scratch);
-
-    begin_record(scratch, sizeof(*header), PHASE_ENTRY);
-    fill_header(header, RECORD_CALL_DATA, state, bpf_get_current_task_btf(), slot / SCRATCH_SLOTS);
-    header->time = just_after_entry(state);
-    retry_inputs(scratch, state, slot);
-    return send_to_ring(slot, MUST_SEND);
+    scratch->resume_at = rule->entry_plan;
+    send_call_data(slot, state, time);
 }
 
 /* An exit whose chunks find no room goes without them. */
@@ -93,25 +81,29 @@ INLINE void send_exit(struct scratch *scratch, struct task_state *state, uint32_
                       uint64_t now)
 {
     uint32_t plan = rule_of(state->rule_abi, state->number)->exit_plan;
+    int64_t result = (int64_t)state->registers[PLAN_RESULT];
+    /* A late enter has the time of its exit, so only their places in the ring tell their order. */
+    bool is_late = state->phase != CALL_SENT;
+    uint64_t data_time = is_late ? now : just_after_entry(state);
 
-    begin_exit(scratch, state, slot, now);
+    if (settings.plans && state->fault_count)
+        retry_inputs(scratch, state, slot, data_time);
     /* strace's format shows a trapped call as a success, with its outputs. */
-    if ((int64_t)state->registers[PLAN_RESULT] == -ESECCOMP)
+    if (result == -ESECCOMP)
         state->registers[PLAN_RESULT] = (uint64_t)result_if_trapped(state);
+    begin_record(scratch, sizeof(struct record_exit), PHASE_EXIT);
     if (settings.plans && plan)
         run_plan(slot, state, plan);
-    if (state->phase != CALL_SENT) {
-        if (settings.plans && state->fault_count)
-            retry_inputs(scratch, state, slot);
-        /* Its enter has the same time, so only their places in the ring tell their order. */
-        if (!send_to_ring(slot, MUST_SEND))
-            send_bare_exit(scratch, slot);
-        return;
+    /* Outputs that one record cannot hold must all come before the exit. */
+    if (settings.plans && scratch->resume_at) {
+        begin_record(scratch, sizeof(struct record_exit), PHASE_EXIT);
+        scratch->resume_at = plan;
+        send_call_data(slot, state, data_time);
+        scratch->used = sizeof(struct record_exit);
     }
-    if (!send_scratch(scratch, slot, MUST_SEND))
+    fill_exit(scratch, state, slot, now, result);
+    if (!(is_late ? send_to_ring(slot, MUST_SEND) : send_scratch(scratch, slot, MUST_SEND)))
         send_bare_exit(scratch, slot);
-    if (settings.plans && state->fault_count)
-        send_retried_inputs(slot, state);
 }
 
 /* For a call whose enter is not in the ring. Returns whether it now is. */
@@ -143,14 +135,17 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
     if (settings.holds && phase == CALL_HELD)
         restore_enter(scratch, task);
     else
-        build_enter(scratch, state, task, slot);
+        build_enter(scratch, state, task, slot, flags != 0);
     add_stack(context, slot, scratch, rule_of(state->rule_abi, state->number));
     ((struct record *)record_of(scratch))->time = now;
     ((struct record *)record_of(scratch))->flags = flags;
-    if (send_to_ring(slot, MAY_DROP))
-        return true;
-    count_loss();
-    return false;
+    if (!send_to_ring(slot, MAY_DROP)) {
+        count_loss();
+        return false;
+    }
+    if (settings.plans && scratch->resume_at)
+        send_call_data(slot, state, now);
+    return true;
 }
 
 /* Makes up for the programs that the kernel may have skipped since the task's last enter. */

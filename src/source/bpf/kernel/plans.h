@@ -3,6 +3,7 @@
 
 #include "abi/plan_step.h"
 #include "descriptors.h"
+#include "user_pages.h"
 
 #define PAGE_SIZE UINT64_C(4096) /* or a divisor of it */
 
@@ -40,11 +41,28 @@ INLINE void note_fault(struct task_state *state, const struct chunk *chunk, uint
     uint64_t count = state->fault_count;
 
     PIN(count);
+    state->has_more_faults |= count >= NOTED_FAULTS;
     if (count >= NOTED_FAULTS || chunk->address < PAGE_SIZE)
         return;
     state->faults[count] =
         (struct fault){chunk->address, (uint32_t)length, chunk->kind, chunk->argument};
     state->fault_count++;
+}
+
+/* An input that was read at entry is not read again, since anything may have changed it. */
+VERIFIED_ONCE int was_missed(const struct task_state *state, uint64_t address)
+{
+    for (uint32_t i = 0; state && i < NOTED_FAULTS && i < state->fault_count; i++)
+        if (state->faults[i].address == address)
+            return true;
+    return state && state->has_more_faults;
+}
+
+VERIFIED_ONCE int is_overwritten(uint32_t slot, const struct chunk *chunk)
+{
+    const struct scratch *scratch = scratch_at(slot);
+
+    return scratch && chunk && plan_outputs_touch(&scratch->outputs, chunk);
 }
 
 /* Its length, or less than 0. Older kernels count the NUL of every string but the empty one. */
@@ -85,14 +103,19 @@ VERIFIED_ONCE int add_memory(uint32_t slot, struct task_state *state, uint32_t t
             bpf_probe_read_user(chunk + 1, (uint32_t)length, (const void *)address) < 0)
             length = 0;
         chunk->status = CHUNK_FAULTED;
-        if (length <= limit && scratch->chunk_phase == PHASE_ENTRY)
-            note_fault(state, chunk, limit);
     }
     if (length > limit) {
         length = limit;
         chunk->status = CHUNK_CUT;
     }
+    chunk->length = (uint32_t)length;
+    if (scratch->outputs.count && is_overwritten(slot, chunk))
+        return 0;
     end_chunk(scratch, chunk, length);
+    if (chunk->status == CHUNK_FAULTED && scratch->is_retry)
+        add_origin(slot, address + length, (uint32_t)(limit - length));
+    else if (chunk->status == CHUNK_FAULTED && scratch->chunk_phase == PHASE_ENTRY)
+        note_fault(state, chunk, limit);
     return *(const uint8_t *)(chunk + 1);
 }
 
@@ -102,41 +125,76 @@ struct run {
     uint32_t slot;
 };
 
-INLINE void name_descriptor(const struct run *run, int32_t fd, uint32_t argument)
+INLINE bool wants_descriptor(struct scratch *scratch, int32_t fd)
 {
-    if (run->scratch->is_retry && fd != AT_FDCWD)
-        return;
-    if (fd == AT_FDCWD) {
-        if (!settings.wants.working_directory || run->scratch->named_directory)
-            return;
-        run->scratch->named_directory = true;
-    } else if (!settings.wants.descriptors) {
-        return;
+    if (fd != AT_FDCWD)
+        return settings.wants.descriptors;
+    if (!settings.wants.working_directory || scratch->named_directory)
+        return false;
+    return scratch->named_directory = true;
+}
+
+/* A copy that one chunk cannot hold takes one step for each. Returns the first byte. */
+INLINE int copy_piece(const struct run *run, const struct plan_op *op, uint64_t a, uint64_t length)
+{
+    struct scratch *scratch = run->scratch;
+    uint32_t done = scratch->copied, piece = settings.chunk_limit - 8;
+    uint32_t kind = op->code == PLAN_COPY ? CHUNK_MEMORY : CHUNK_STRING;
+
+    length -= done;
+    if (scratch->streamed + scratch->used > PLAN_COPY_BUDGET && length > PLAN_SHORT_COPY)
+        length = PLAN_SHORT_COPY;
+    scratch->copied = 0;
+    if (length > piece) {
+        scratch->copied = done + piece;
+        scratch->position--;
     }
-    add_descriptor(run->slot, fd, argument);
+    if (scratch->is_retry && !was_missed(run->state, a + done))
+        return 0;
+    return add_memory(run->slot, run->state, (uint32_t)(op->flags & PLAN_ARGUMENT_MASK) << 8 | kind,
+                      a + done, length);
 }
 
 INLINE void capture(const struct run *run, const struct plan_op *op, uint64_t a, uint64_t operand)
 {
-    uint32_t argument = op->flags & PLAN_ARGUMENT_MASK;
-    uint8_t code = op->code;
+    struct scratch *scratch = run->scratch;
+    bool is_path = op->code == PLAN_PATH;
 
-    if (code != PLAN_DESCRIPTOR) {
-        bool is_path = code == PLAN_PATH;
-
+    if (op->code != PLAN_DESCRIPTOR) {
         if (!a || !(is_path ? settings.wants.paths : settings.wants.memory) ||
-            (code == PLAN_COPY && !operand) ||
-            (run->scratch->is_retry && op->flags & PLAN_OVERWRITTEN))
+            (op->code == PLAN_COPY && !operand))
             return;
-
-        uint32_t tag = argument << 8 | (code == PLAN_COPY ? CHUNK_MEMORY : CHUNK_STRING);
-
-        if (add_memory(run->slot, run->state, tag, a, is_path ? PLAN_PATH_LIMIT : operand) == '/' ||
-            !is_path)
+        if ((copy_piece(run, op, a, is_path ? PLAN_PATH_LIMIT : operand) == '/' || !is_path) &&
+            !scratch->mapped_file)
             return;
-        a = (uint64_t)AT_FDCWD;
+        a = (uint64_t)(scratch->mapped_file ? -1 : AT_FDCWD);
     }
-    name_descriptor(run, (int32_t)a, argument);
+    /* After the call, a descriptor or the working directory may be another. */
+    if (scratch->is_retry ? scratch->mapped_file : wants_descriptor(scratch, (int32_t)a))
+        add_descriptor(run->slot, (int32_t)a, op->flags & PLAN_ARGUMENT_MASK);
+    scratch->mapped_file = 0;
+}
+
+/*
+ * For a full record. Returns whether the plan can go on: a RECORD_CALL_DATA is sent and begun
+ * again, but an enter or an exit is its caller's to send.
+ */
+VERIFIED_ONCE int make_room(uint32_t slot)
+{
+    struct scratch *scratch = scratch_at(slot);
+
+    if (!scratch)
+        return false;
+    if (!scratch->streamed) {
+        scratch->resume_at = scratch->position - 1;
+        return false;
+    }
+
+    bool was_sent = send_to_ring(slot, MAY_DROP);
+
+    scratch->streamed += scratch->used;
+    scratch->used = sizeof(struct record);
+    return was_sent && scratch->streamed < RECORD_MAX_SIZE;
 }
 
 static long step(__attribute__((unused)) uint32_t index, struct run *run)
@@ -156,12 +214,17 @@ static long step(__attribute__((unused)) uint32_t index, struct run *run)
         *a = settings.wants.memory && is_netlink_socket((int32_t)operand);
         if (*a && !settings.wants.descriptors && !run->scratch->is_retry)
             add_descriptor(run->slot, (int32_t)operand, 0);
+    } else if (op->code == PLAN_OUTPUT) {
+        plan_outputs_add(&run->scratch->outputs, *a, operand);
     } else if (op->code > PLAN_LOAD) {
+        if (run->scratch->used > settings.plan_limit && !make_room(run->slot))
+            return 1;
         capture(run, op, *a, operand);
-        return op->flags & PLAN_IS_LAST ? 1 : 0;
+        return op->flags & PLAN_IS_LAST && !run->scratch->copied ? 1 : 0;
     } else if (op->code == PLAN_LOAD) {
         *a = 0;
-        bpf_probe_read_user(a, ((op->target - 1) & 7) + 1, (const void *)operand);
+        if (bpf_probe_read_user(a, ((op->target - 1) & 7) + 1, (const void *)operand) < 0)
+            run->state->has_more_faults = true;
     } else if (op->code < PLAN_JUMP_EQUAL) {
         *a = plan_compute(op->code, *a, operand);
     } else if (plan_jumps(op->code, *a, operand)) {
@@ -184,4 +247,23 @@ VERIFIED_ONCE int run_plan(uint32_t slot, struct task_state *state, uint32_t sta
     run.scratch->rejected = false;
     bpf_loop(PLAN_STEP_LIMIT, step, &run, 0);
     return !run.scratch->rejected;
+}
+
+/* Runs the plan from `resume_at` on, for as many RECORD_CALL_DATA as it fills. */
+VERIFIED_ONCE int send_call_data(uint32_t slot, struct task_state *state, uint64_t time)
+{
+    struct scratch *scratch = scratch_at(slot);
+
+    if (!scratch || !state)
+        return 0;
+
+    struct record *header = record_of(scratch);
+
+    scratch->streamed = scratch->used;
+    scratch->used = sizeof(*header);
+    fill_header(header, RECORD_CALL_DATA, state, bpf_get_current_task_btf(), slot / SCRATCH_SLOTS);
+    header->time = time;
+    header->flags = scratch->is_retry ? DATA_OF_RETRY : 0;
+    run_plan(slot, state, scratch->resume_at);
+    return scratch->used == sizeof(*header) || send_to_ring(slot, MUST_SEND);
 }

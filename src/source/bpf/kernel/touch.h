@@ -6,7 +6,6 @@
 #pragma once
 
 #include "plans.h"
-#include "user_pages.h"
 
 struct late_input {
     struct record header;
@@ -14,16 +13,26 @@ struct late_input {
     char data[PLAN_PATH_LIMIT + 8];
 };
 
+/* Returns 1 at the first page that cannot be had. */
+static long touch_page(uint32_t index, uint64_t *address)
+{
+    return fault_in((const char *)*address + index * PAGE_SIZE) ? 0 : 1;
+}
+
+/* Sends the input's start. The retry at exit finds the rest of a long one present. */
 INLINE void send_input(const struct task_state *state, const struct fault *fault)
 {
     const char *address = (const char *)fault->address;
-    uint64_t limit = fault->length;
+    uint64_t limit = fault->length, page = fault->address / PAGE_SIZE * PAGE_SIZE;
     uint32_t cpu = bpf_get_smp_processor_id();
 
+    /* A string's limit says nothing of its length. */
+    if (fault->kind == CHUNK_STRING && limit > PLAN_PATH_LIMIT)
+        limit = PLAN_PATH_LIMIT;
+    bpf_loop((uint32_t)((fault->address - page + limit) / PAGE_SIZE + 1), touch_page, &page, 0);
     PIN(limit);
-    if (!fault_in(address) || limit > PLAN_PATH_LIMIT)
-        return;
-    fault_in(address + limit - 1);
+    if (limit > PLAN_PATH_LIMIT)
+        limit = PLAN_PATH_LIMIT;
 
     struct late_input *input =
         state->phase == CALL_SENT ? bpf_ringbuf_reserve(ring_of(cpu), sizeof(*input), 0) : NULL;
@@ -50,6 +59,16 @@ INLINE void send_input(const struct task_state *state, const struct fault *fault
     bpf_ringbuf_submit(input, BPF_RB_NO_WAKEUP);
 }
 
+static long send_next_input(uint32_t index, const struct task_state **state)
+{
+    uint64_t place = index;
+
+    PIN(place);
+    if (place < NOTED_FAULTS && (*state)->phase > CALL_DROPPED)
+        send_input(*state, &(*state)->faults[place]);
+    return 0;
+}
+
 SEC(HOOK_SECTION "sys_enter")
 int touch_inputs(__attribute__((unused)) uint64_t *context)
 {
@@ -61,8 +80,6 @@ int touch_inputs(__attribute__((unused)) uint64_t *context)
         return 0;
     state->awaits_touch = false;
     __sync_fetch_and_add(&status.tasks_to_touch, UINT64_MAX);
-    for (uint32_t i = 0; i < NOTED_FAULTS; i++)
-        if (i < state->fault_count && state->phase > CALL_DROPPED)
-            send_input(state, &state->faults[i]);
+    bpf_loop(state->fault_count, send_next_input, &state, 0);
     return 0;
 }

@@ -56,7 +56,15 @@ struct super_block {
     uint64_t s_magic;
 };
 
+struct address_space {
+    struct {
+        int counter;
+    } i_mmap_writable;
+};
+
 struct inode {
+    struct address_space *i_mapping;
+    int64_t i_size;
     uint16_t i_mode;
     struct super_block *i_sb;
     uint64_t i_ino;
@@ -159,6 +167,8 @@ struct mm_struct {
 };
 
 struct vm_area_struct {
+    uint64_t vm_start, vm_end, vm_pgoff, vm_flags;
+    void *anon_vma, *vm_ops;
     struct file *vm_file;
     struct {
         void *ctx;
