@@ -11,6 +11,12 @@ LINE = re.compile(r" *[\d.]+ (?:\([^)]*\): )?.*?/(\d+) +(\.\.\. \[continued\]: )
 PIECE = re.compile(r'"(?:\\.|[^"\\])*"|<\*>|=>|->|, |.')
 DESCRIPTOR_NAME = re.compile(r"(?:(?<=\d)|(?<=CWD))<(?:->|[^>])*>+(?:\(deleted\))?")
 
+# Without memory, these are addresses although they read like plain numbers or names.
+POINTERS_TO_NUMBERS = {"arg", "arg2", "created_timer_id", "ctxp", "head_ptr", "len_ptr", "off_out",
+                       "optlen", "optval", "parent_tidptr", "raddr", "tloc", "u_msg_prio", "uargs"}
+# These have no register: sigreturn's frame, clone3's results, and the kludge of ipc(MSGRCV).
+FOUND_IN_MEMORY = {"frame", "written", "msgp", "msgtyp"}
+
 
 def parse_notes(output):
     """In the order of their marks."""
@@ -75,24 +81,39 @@ def fits(expected, text):
     return re.fullmatch(".*".join(map(re.escape, expected.split("<*>"))), text) is not None
 
 
-def fits_without_memory(expected, text):
+def is_from_memory(argument):
+    name, _, value = argument.partition(": ")
+    return name in POINTERS_TO_NUMBERS or " => " in value or re.match(r'["{[~./\0]', value)
+
+
+def argument_fits_without_memory(wanted, got):
+    if wanted.startswith("args: {") and got.startswith("args: {"):  # a multiplexer's registers
+        return arguments_fit_without_memory(*(split_call(f"f({each.partition('{')[2][:-1]})")[0]
+                                              for each in (wanted, got)))
+    return (fits(wanted.replace("\0", "<*>"), got) or
+            re.fullmatch(r"\w+: 0x[0-9a-f]+", got) and is_from_memory(wanted))
+
+
+def arguments_fit_without_memory(wanted, got, is_split=False):
+    """Each wanted argument is there, in order, and no other unless a wildcard allows it."""
+    is_open_ended = any(re.search(r"^\0|\0$", each) for each in wanted)
+    wanted = by_name(each.lstrip("\0") for each in wanted if re.match(r"\0?\w+: ", each))
+    got = by_name(got)
+    # Neither half of a split call shows an output that is only an address.
+    names = [name for name, each in wanted.items()
+             if name in got or not (name in FOUND_IN_MEMORY or is_split and is_from_memory(each))]
+    return ([name for name in got if name in wanted or not is_open_ended] == names and
+            all(argument_fits_without_memory(wanted[name], got[name]) for name in names))
+
+
+def fits_without_memory(expected, text, is_split=False):
     """For the perf backend: pointers stay addresses, and descriptors may lack their names."""
     if expected.startswith(("---", "+++")):
         return expected.split()[:2] == text.split()[:2]
     (wanted, wanted_end), (got, end) = (split_call(DESCRIPTOR_NAME.sub("", line.replace("<*>", "\0")))
                                         for line in (expected, text))
-    wanted_by_name = by_name(wanted)
-    is_open_ended = any("\0" in name or argument.endswith("\0")
-                        for name, argument in wanted_by_name.items())
-    for name, argument in by_name(got).items():
-        if re.fullmatch(r"\w+: (0x[0-9a-f]+|\{.*\})", argument):
-            continue
-        if name not in wanted_by_name:
-            if not is_open_ended:
-                return False
-        elif not fits(wanted_by_name[name].replace("\0", "<*>"), argument):
-            return False
-    return fits(wanted_end.partition(" (")[0].replace("\0", "<*>"), end.partition(" (")[0])
+    return (arguments_fit_without_memory(wanted, got, is_split) and
+            fits(wanted_end.partition(" (")[0].replace("\0", "<*>"), end.partition(" (")[0]))
 
 
 def full_text(note):
@@ -119,7 +140,7 @@ def unmet(notes, lines, has_memory=True):
             if note.kind == "next" and text.endswith(" ...") and expected.endswith(" = ?"):
                 text = text[:-len("...")] + "= ?"
             if not (fits(expected, text) or
-                    found and not has_memory and fits_without_memory(expected, text)):
+                    found and not has_memory and fits_without_memory(expected, text, len(found) > 1)):
                 problems.append(f"line {note.line}:\n  expected {expected}\n       got {text}")
     problems += [f"line {note.line}: the trace lacks the mark of {note.text}"
                  for index, note in enumerate(notes) if index not in seen]
