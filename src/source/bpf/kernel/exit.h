@@ -34,6 +34,12 @@ INLINE int64_t result_if_trapped(const struct task_state *state)
     return rolled_back_result(abi_of(state->rule_abi), state->number, state->registers);
 }
 
+/* A task with a seccomp filter also lacks an enter if the kernel skipped the program. */
+INLINE bool looks_denied(int64_t result)
+{
+    return result == -ESECCOMP || (result < 0 && result > -ERESTARTSYS && result != -EINTR);
+}
+
 INLINE bool passes_result_filter(struct task_state *state, uint32_t slot, uint64_t now)
 {
     uint32_t filter = rule_of(state->rule_abi, state->number)->exit_filter;
@@ -135,7 +141,7 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
     if (settings.holds && phase == CALL_HELD)
         restore_enter(scratch, task);
     else
-        build_enter(scratch, state, task, slot, flags != 0);
+        build_enter(scratch, state, task, slot, flags || !looks_denied(result));
     add_stack(context, slot, scratch, rule_of(state->rule_abi, state->number));
     ((struct record *)record_of(scratch))->time = now;
     ((struct record *)record_of(scratch))->flags = flags;
