@@ -274,12 +274,16 @@ int installed_probes_remove(const struct tracefs_dir *dir,
                                      : strerror(result));
 }
 
-static int add_all(const struct tracefs_dir *dir, struct probe_definitions *list,
-                   struct error *error)
+int installed_probes_add(const struct tracefs_dir *dir, struct probe_definitions *list,
+                         struct error *error)
 {
+    sigset_t all, before;
     size_t made = 0;
     int result = 0;
 
+    /* A signal must not end weft with only some of the probes made. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     for (size_t i = 0; i < list->count; i++) {
         result = add_one(dir, &list->items[i], error);
         if (result == 0) {
@@ -296,20 +300,6 @@ static int add_all(const struct tracefs_dir *dir, struct probe_definitions *list
     for (struct error ignored; result < 0 && made;)
         installed_probes_remove(dir, &list->items[--made], &ignored);
     list->count = made;
-    return result;
-}
-
-int installed_probes_add(const struct tracefs_dir *dir, struct probe_definitions *list,
-                         struct error *error)
-{
-    sigset_t all, before;
-
-    /* A signal must not end weft with only some of the probes made. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-
-    int result = add_all(dir, list, error);
-
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return result;
 }

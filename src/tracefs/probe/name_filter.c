@@ -12,16 +12,16 @@ enum {
     DEEPEST_FILTER = 64,
 };
 
-struct filter_parser {
+struct glob_parser {
     const char *at;
     const char *name, *alias;
     int depth;
     bool failed, is_too_deep;
 };
 
-static bool read_either(struct filter_parser *parser);
+static bool read_either(struct glob_parser *parser);
 
-static bool take(struct filter_parser *parser, char mark)
+static bool take(struct glob_parser *parser, char mark)
 {
     parser->at += strspn(parser->at, " \t");
     if (*parser->at != mark)
@@ -30,7 +30,7 @@ static bool take(struct filter_parser *parser, char mark)
     return true;
 }
 
-static bool read_glob(struct filter_parser *parser)
+static bool read_glob(struct glob_parser *parser)
 {
     const char *end = parser->at;
 
@@ -47,7 +47,7 @@ static bool read_glob(struct filter_parser *parser)
     return matches;
 }
 
-static bool read_term(struct filter_parser *parser)
+static bool read_term(struct glob_parser *parser)
 {
     bool negated = false;
 
@@ -67,7 +67,7 @@ static bool read_term(struct filter_parser *parser)
     return matches != negated;
 }
 
-static bool read_both(struct filter_parser *parser)
+static bool read_both(struct glob_parser *parser)
 {
     bool matches = read_term(parser);
 
@@ -76,7 +76,7 @@ static bool read_both(struct filter_parser *parser)
     return matches;
 }
 
-static bool read_either(struct filter_parser *parser)
+static bool read_either(struct glob_parser *parser)
 {
     bool matches = read_both(parser);
 
@@ -93,7 +93,7 @@ int name_filter_matches(const char *filter, const char *name, struct error *erro
 int name_filter_matches_either(const char *filter, const char *name, const char *alias,
                                struct error *error)
 {
-    struct filter_parser parser = {.at = filter, .name = name, .alias = alias};
+    struct glob_parser parser = {.at = filter, .name = name, .alias = alias};
 
     if (strlen(filter) > LONGEST_FILTER)
         return error_set(error, E2BIG, "a filter of names takes at most %d bytes; use globs",

@@ -30,8 +30,7 @@ static void read_function(struct probe_place *entries, size_t count, struct plac
             map_put(&holders, (uintptr_t)entries[i].function.addr, entries);
     if (first_line && dwarf_diecu(&entries->function, &unit, NULL, NULL))
         places_of_unit(&unit, die_file(&entries->scope, DW_AT_decl_file), &all);
-    /* A macro such as SYSCALL_DEFINE makes wrappers on the first line of the function with the
-     * body. */
+    /* A macro such as SYSCALL_DEFINE makes wrappers that share the real function's first line. */
     bool is_wrapper = true;
 
     for (size_t i = 0; i < all.count; i++)

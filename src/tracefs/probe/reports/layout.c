@@ -182,15 +182,13 @@ static struct layout_totals add_members(struct layout_printer *printer, const st
 int report_layout(struct text *out, struct target *target, const char *type, struct error *error)
 {
     struct layout_printer printer = {.out = out, .target = target};
+    struct text name = {0};
     struct type record;
 
     if (type_find_record(target, type, &record, error) < 0)
         return error_result(error);
-    report_printf(out, "%s %s {\n",
-                  record.is_class             ? "class"
-                  : record.kind == TYPE_UNION ? "union"
-                                              : "struct",
-                  record.name);
+    type_add_brief_name(&name, record);
+    report_printf(out, "%s {\n", probe_take(&target->arena, &name));
 
     struct layout_totals totals = add_members(&printer, &record, 0, 1);
     uint64_t bits = spare_bits(&totals, record.size * 8);

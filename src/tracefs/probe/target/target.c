@@ -109,8 +109,7 @@ void target_close(struct target *target)
 {
     if (!target)
         return;
-    if (target->frames)
-        dwarf_cfi_end(target->frames);
+    dwarf_cfi_end(target->frames);
     dwfl_end(target->relocator);
     debuginfo_close(&target->info);
     btf__free(target->btf);

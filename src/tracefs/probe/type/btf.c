@@ -12,33 +12,19 @@ static const char *name_at(const struct btf *btf, uint32_t offset)
 
 static enum type_kind kind_of(const struct btf_type *found)
 {
-    switch (btf_kind(found)) {
-    case BTF_KIND_UNKN:
-        return TYPE_VOID;
-    case BTF_KIND_INT:
-        return TYPE_INTEGER;
-    case BTF_KIND_FLOAT:
-        return TYPE_FLOAT;
-    case BTF_KIND_ENUM:
-    case BTF_KIND_ENUM64:
-        return TYPE_ENUM;
-    case BTF_KIND_PTR:
-        return TYPE_POINTER;
-    case BTF_KIND_ARRAY:
-        return TYPE_ARRAY;
-    case BTF_KIND_STRUCT:
-        return TYPE_STRUCT;
-    case BTF_KIND_UNION:
-        return TYPE_UNION;
-    case BTF_KIND_FWD:
+    static const enum type_kind kinds[] = {
+        [BTF_KIND_INT] = TYPE_INTEGER,         [BTF_KIND_FLOAT] = TYPE_FLOAT,
+        [BTF_KIND_ENUM] = TYPE_ENUM,           [BTF_KIND_ENUM64] = TYPE_ENUM,
+        [BTF_KIND_PTR] = TYPE_POINTER,         [BTF_KIND_ARRAY] = TYPE_ARRAY,
+        [BTF_KIND_STRUCT] = TYPE_STRUCT,       [BTF_KIND_UNION] = TYPE_UNION,
+        [BTF_KIND_FUNC_PROTO] = TYPE_FUNCTION, [BTF_KIND_TYPEDEF] = TYPE_TYPEDEF};
+    unsigned kind = btf_kind(found);
+
+    if (btf_is_fwd(found))
         return btf_kflag(found) ? TYPE_UNION : TYPE_STRUCT;
-    case BTF_KIND_FUNC_PROTO:
-        return TYPE_FUNCTION;
-    case BTF_KIND_TYPEDEF:
-        return TYPE_TYPEDEF;
-    default:
-        return btf_is_mod(found) ? TYPE_QUALIFIER : TYPE_OTHER;
-    }
+    if (kind == BTF_KIND_UNKN || (kind < ARRAY_SIZE(kinds) && kinds[kind]))
+        return kinds[kind];
+    return btf_is_mod(found) ? TYPE_QUALIFIER : TYPE_OTHER;
 }
 
 struct type type_from_btf(const struct btf *btf, uint32_t id)

@@ -13,35 +13,24 @@ static bool read_number(Dwarf_Die *die, unsigned name, uint64_t *number)
 
 static enum type_kind kind_of(int tag)
 {
-    switch (tag) {
-    case DW_TAG_base_type:
-        return TYPE_INTEGER;
-    case DW_TAG_enumeration_type:
-        return TYPE_ENUM;
-    case DW_TAG_pointer_type:
-    case DW_TAG_reference_type:
-    case DW_TAG_rvalue_reference_type:
-        return TYPE_POINTER;
-    case DW_TAG_array_type:
-        return TYPE_ARRAY;
-    case DW_TAG_structure_type:
-    case DW_TAG_class_type:
-        return TYPE_STRUCT;
-    case DW_TAG_union_type:
-        return TYPE_UNION;
-    case DW_TAG_subroutine_type:
-    case DW_TAG_subprogram:
-        return TYPE_FUNCTION;
-    case DW_TAG_typedef:
-        return TYPE_TYPEDEF;
-    case DW_TAG_const_type:
-    case DW_TAG_volatile_type:
-    case DW_TAG_restrict_type:
-    case DW_TAG_atomic_type:
-        return TYPE_QUALIFIER;
-    default:
-        return TYPE_OTHER;
-    }
+    static const enum type_kind kinds[] = {[DW_TAG_base_type] = TYPE_INTEGER,
+                                           [DW_TAG_enumeration_type] = TYPE_ENUM,
+                                           [DW_TAG_pointer_type] = TYPE_POINTER,
+                                           [DW_TAG_reference_type] = TYPE_POINTER,
+                                           [DW_TAG_rvalue_reference_type] = TYPE_POINTER,
+                                           [DW_TAG_array_type] = TYPE_ARRAY,
+                                           [DW_TAG_structure_type] = TYPE_STRUCT,
+                                           [DW_TAG_class_type] = TYPE_STRUCT,
+                                           [DW_TAG_union_type] = TYPE_UNION,
+                                           [DW_TAG_subroutine_type] = TYPE_FUNCTION,
+                                           [DW_TAG_subprogram] = TYPE_FUNCTION,
+                                           [DW_TAG_typedef] = TYPE_TYPEDEF,
+                                           [DW_TAG_const_type] = TYPE_QUALIFIER,
+                                           [DW_TAG_volatile_type] = TYPE_QUALIFIER,
+                                           [DW_TAG_restrict_type] = TYPE_QUALIFIER,
+                                           [DW_TAG_atomic_type] = TYPE_QUALIFIER};
+
+    return (size_t)tag < ARRAY_SIZE(kinds) && kinds[tag] ? kinds[tag] : TYPE_OTHER;
 }
 
 static void read_encoding(struct type *type)
