@@ -60,7 +60,7 @@ class Probes(support.Case):
         """Three processes sleep at once, under a probe that can follow one."""
         self.weft("probe", "r1:probe/slept hrtimer_nanosleep")
         script = ("for i in 1 2 3; do sleep 999 & p=\"$p $!\"; "
-                  "until grep -q nanosleep /proc/$!/wchan; do :; done; done; kill $p; wait")
+                  "until grep -qE '^(230|115) ' /proc/$!/syscall; do :; done; done; kill $p; wait")
         done = self.weft("trace", "-o", "log", "-e", "probe:slept", "sh", "-c", script)
         self.assertIn("missed 2 hits of probe:slept", done.stderr)
 

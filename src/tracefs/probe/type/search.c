@@ -101,11 +101,11 @@ static bool search_dwarf(struct type_search *search, struct target *target)
 
 static const char *without_keyword(const char *name)
 {
-    static const char *const keywords[] = {"struct ", "union ", "class "};
+    static const char *const keywords[] = {"struct", "union", "class"};
 
     name += strspn(name, " ");
     for (size_t i = 0; i < ARRAY_SIZE(keywords); i++)
-        if (starts_with(name, keywords[i]))
+        if (starts_with(name, keywords[i]) && strchr(" ", name[strlen(keywords[i])]))
             name += strlen(keywords[i]);
     return name + strspn(name, " ");
 }
