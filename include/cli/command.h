@@ -1,36 +1,10 @@
-/* Commands and their option tables. The parser, --help and the completions read the same table. */
+/* Commands and their option tables. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/error.h"
-
-enum option_type {
-    OPTION_FLAG,         /* bool; also takes --no-NAME */
-    OPTION_COUNT,        /* unsigned: how often it was given */
-    OPTION_STRING,       /* const char *, into argv */
-    OPTION_NAME,         /* the same, without white space around it */
-    OPTION_NUMBER,       /* uint64_t from `least` to `most` */
-    OPTION_SIZE,         /* the same, in bytes */
-    OPTION_FREQUENCY,    /* the same, in hertz */
-    OPTION_MILLISECONDS, /* uint64_t, in nanoseconds; a bare number is milliseconds */
-    OPTION_CHOICE,       /* an enum: the word's place in `value`, "a|b|c", plus `least` */
-    OPTION_REGISTERED,   /* const char *: one of the names that `registry` gives */
-    OPTION_CALLBACK,     /* `parse` gets the address at `offset` */
-};
-
-struct option_spec {
-    char letter;       /* or 0 */
-    const char *name;  /* or NULL */
-    const char *value; /* its name in --help; NULL if there is none, "[X]" if it is optional */
-    const char *help;  /* NULL hides the row: another spelling of the row before */
-    enum option_type type;
-    size_t offset; /* in the group's settings */
-    uint64_t least, most;
-    int (*parse)(void *setting, const char *value, struct error *error);
-    const char *(*registry)(size_t index); /* each name in turn, and then NULL */
-};
+#include "base/option.h"
 
 enum {
     OPTION_VALUE_SIZE = 256
@@ -38,17 +12,6 @@ enum {
 
 /* The option's `value`; or, in `buffer`, its registry's names as "a|b|c". */
 const char *option_value(const struct option_spec *spec, char buffer[OPTION_VALUE_SIZE]);
-
-struct option_group {
-    const char *title;
-    const struct option_spec *options;
-    size_t count;
-};
-
-#define OPTION_GROUP(title, rows)     \
-    {                                 \
-        title, rows, ARRAY_SIZE(rows) \
-    }
 
 struct option_use {
     const struct option_group *group;

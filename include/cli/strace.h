@@ -1,7 +1,7 @@
 /* The parts of `weft strace`. */
 #pragma once
 
-#include "session/session.h"
+#include "cli/session_options.h"
 #include "view/strace.h"
 
 struct strace_user {

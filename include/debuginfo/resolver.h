@@ -1,7 +1,7 @@
 /* Names addresses, against what was mapped when each record was made. */
 #pragma once
 
-#include "record/stage.h"
+#include "record/sink.h"
 
 struct resolver_options {
     bool source_lines;
@@ -40,6 +40,3 @@ bool address_space_exec(struct address_space *space, const struct record *record
 void address_space_add_mapping(struct address_space *space, const struct record *record);
 /* `space` may be NULL. */
 void address_space_free(struct address_space *space);
-
-/* A stage that keeps an address space for each pid, and resolves every record. Owns `next`. */
-struct stage *resolver_stage_new(const struct resolver_options *options, struct stage *next);

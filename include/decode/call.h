@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/value.h"
-#include "model/sink.h"
+#include "model/view.h"
 
 struct decode_options {
     bool verbose;          /* every field of big structs, and the environment */
@@ -26,8 +26,10 @@ struct call_decoder;
 
 struct call_decoder *call_decoder_new(const struct decode_options *options);
 void call_decoder_free(struct call_decoder *decoder);
+bool call_decoder_has_options(const struct call_decoder *decoder,
+                              const struct decode_options *options);
 
-/* For ITEM_CALL_ENTERED or ITEM_CALL_FINISHED. Any captured bytes are safe. */
+/* For ITEM_ENTERED or ITEM_FINISHED. Any captured bytes are safe. Asking again costs nothing. */
 const struct decoded_call *decode_call(struct call_decoder *decoder, const struct item *item);
 
 /* The siginfo of an ITEM_SIGNAL, as a struct with si_signo first. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/value.h"
-#include "model/sink.h"
+#include "model/view.h"
 
 struct decoded_event {
     const char *name; /* "sched:sched_switch", "cs_etm:aux", "majfault" */

@@ -1,5 +1,5 @@
 /*
- * Typed values: what decoding gives a sink. They hold facts and no format's spelling.
+ * Typed values: what decoding gives a view. They hold facts and no format's spelling.
  * A value lives until its decoder's next use.
  */
 #pragma once
@@ -57,7 +57,7 @@ struct value {
     uint8_t kind;
     uint8_t size;   /* of a number, in bytes */
     uint16_t flags; /* enum value_flag */
-    uint16_t form; /* what a generic kind stands for, such as a wait status; a sink may ignore it */
+    uint16_t form; /* what a generic kind stands for, such as a wait status; a view may ignore it */
     uint32_t count; /* of bytes, constants or children */
     uint64_t raw;
     uint64_t address;

@@ -25,7 +25,8 @@ struct call_rule {
 struct call_rules;
 
 struct call_rules *call_rules_new(const struct narrowing *narrowing,
-                                  const struct selection *selection, struct error *error);
+                                  const struct selection *selection, struct decoders *decoders,
+                                  struct error *error);
 void call_rules_free(struct call_rules *rules);
 
 /* NULL if the call has no --filter. */

@@ -4,10 +4,10 @@
 #include "filter/narrowing.h"
 
 struct event_choice {
+    bool is_refused; /* by its --filter */
     bool is_shown;
     bool switches_on, switches_off;
     const struct selector *selector; /* or NULL */
-    uint64_t runtime;                /* that a RUNTIME_EVENT adds to the task it fired in */
 };
 
 struct event_match;

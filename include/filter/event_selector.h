@@ -1,7 +1,7 @@
 /* Finds the item of -e, or the switch, that a type of event answers to. */
 #pragma once
 
-#include "model/sink.h"
+#include "model/view.h"
 #include "selection/selection.h"
 
 /* Or NULL. Of several it is the last, and one that only switches comes after all others. */

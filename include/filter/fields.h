@@ -3,7 +3,7 @@
 
 #include "decode/value.h"
 #include "filter/expression.h"
-#include "model/sink.h"
+#include "model/view.h"
 
 bool is_task_field(const char *name);
 /* comm, common_pid or common_cpu, as the kernel's filters name them; or OPERAND_ABSENT. */

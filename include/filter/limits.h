@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "model/sink.h"
+#include "model/view.h"
 #include "selection/selection.h"
 
 struct limits {

@@ -1,11 +1,25 @@
 /* Drops the items that were not asked for, live and in a replay. */
 #pragma once
 
-#include "model/sink.h"
+#include "decode/pool.h"
+#include "model/view.h"
 #include "selection/call_filter.h"
 #include "selection/scope.h"
 
-#define RUNTIME_EVENT "sched:sched_stat_runtime"
+enum {
+    STATUS_SUCCESSFUL = 1,
+    STATUS_FAILED = 2,
+    STATUS_UNFINISHED = 4,
+    STATUS_UNAVAILABLE = 8,
+    STATUS_DETACHED = 16,
+};
+
+/* What script and report choose by. Each applies to the event itself, and nothing is inherited. */
+struct sample_choice {
+    struct id_list pids, tids, cpus;
+    const char *comms;
+    uint64_t start, end; /* 0 for no end */
+};
 
 /* Zeroed keeps everything. */
 struct narrowing {
@@ -19,28 +33,53 @@ struct narrowing {
     uint64_t least_stack;       /* frames */
     uint64_t most_events;
     const char *switch_on, *switch_off;
-    /* Passes on each RUNTIME_EVENT as an ITEM_TOTALS of no calls, with the run time in `total`. */
-    bool reports_runtime;
+    unsigned hidden_statuses; /* STATUS_*; with any, a call shows only once it has ended */
+    bool only_samples;        /* keep nothing but losses, and the events that pass `samples` */
+    struct sample_choice samples;
     bool replay; /* no kernel has selected and filtered the events, and paths are another's */
     bool keep_signals_and_exits; /* also when -e narrows the syscalls */
 };
 
-struct narrower;
+/* Embeds what the common path needs; the rest is in filter.c. */
+struct filter {
+    const struct selection *selection;
+    bool judges_operations; /* by more than their number */
+};
 
 /*
- * Compiles the narrowing and the selection's filters. With `scope`, for a replay, it also keeps
- * only that scope's tasks. All three outlive it.
+ * Compiles the options and the selection's filters. With `scope`, it also keeps only that scope's
+ * tasks. All that it is given outlives it.
  */
-struct narrower *narrower_new(const struct narrowing *narrowing, const struct selection *selection,
-                              const struct scope *scope, struct error *error);
-void narrower_free(struct narrower *narrower);
+struct filter *filter_new(const struct narrowing *narrowing, const struct selection *selection,
+                          const struct scope *scope, struct decoders *decoders,
+                          struct error *error);
+void filter_free(struct filter *filter);
 
 /* The part that a source can apply; or NULL. */
-const struct call_filter *narrower_call_filter(const struct narrower *narrower);
+const struct call_filter *filter_for_sources(const struct filter *filter);
+void filter_add_wants(const struct filter *filter, struct capture_wants *wants);
 
-/*
- * Passes on what is selected and passes, and adds what it needs to `next`'s wants. A call that is
- * judged by its result comes only as ITEM_CALL_FINISHED. Its tick returns false after the last
- * event that was asked for. An exit that is not shown comes as TASK_GONE. Owns `next`.
- */
-struct sink *narrower_sink_new(struct narrower *narrower, struct sink *next);
+bool filter_judge_operation(struct filter *filter, const struct item *item);
+
+/* Takes every ITEM_ENTERED and ITEM_FINISHED. One that is judged by its result passes only then. */
+static inline bool filter_keeps_operation(struct filter *filter, const struct item *item)
+{
+    return filter->judges_operations
+               ? filter_judge_operation(filter, item)
+               : selection_call(filter->selection, item->operation->enter) != NULL;
+}
+
+enum filter_outcome {
+    FILTER_DROPS,
+    FILTER_HIDES, /* it makes no line, but a view may need it */
+    FILTER_SHOWS,
+};
+
+/* Takes every other item. */
+enum filter_outcome filter_judge(struct filter *filter, const struct item *item);
+
+/* Whether the last line that was asked for has passed. */
+bool filter_is_spent(const struct filter *filter);
+
+/* Says what never matched, and fails if a filter names a field that none of its events had. */
+int filter_finish(struct filter *filter, struct error *error);

@@ -6,7 +6,7 @@
 struct path_match;
 
 /* NULL if the narrowing names neither. */
-struct path_match *path_match_new(const struct narrowing *narrowing);
+struct path_match *path_match_new(const struct narrowing *narrowing, struct decoders *decoders);
 void path_match_free(struct path_match *match);
 
 /* Raises the wants to what matching needs, whatever is to be shown. */

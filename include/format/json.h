@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "decode/value.h"
-#include "model/sink.h"
+#include "model/view.h"
 
 /* A quoted string. Each byte that is not valid UTF-8 becomes U+FFFD. */
 void json_add_text(struct text *text, const void *bytes, size_t length);

@@ -3,8 +3,8 @@
 
 #include "base/escape.h"
 #include "decode/event.h"
+#include "format/options.h"
 #include "record/chunks.h"
-#include "view/lines.h"
 
 /* Zeroed is the default. */
 struct perf_style {

@@ -1,10 +1,20 @@
 /* Holds records until all earlier ones have come, and then passes them on in time order. */
 #pragma once
 
-#include "record/stage.h"
+#include "record/sink.h"
 
-/*
- * A stage that copies what it accepts. Its tick passes on, in order, the records before `now`, and
- * its finish passes on the rest. Records of equal time keep their order. Owns `next`.
- */
-struct stage *sorter_new(struct stage *next);
+struct sorter;
+
+struct sorter *sorter_new(void);
+void sorter_free(struct sorter *sorter);
+
+/* Takes records in any order. Those with the same time keep theirs. */
+struct record_sink *sorter_input(struct sorter *sorter);
+
+static inline void sorter_add(struct sorter *sorter, const struct record *record)
+{
+    sorter_input(sorter)->accept(sorter_input(sorter), record);
+}
+
+/* Passes on every record before `time`. */
+void sorter_release(struct sorter *sorter, uint64_t time, struct record_sink *out);

@@ -1,29 +1,38 @@
-/* The tracker's table of threads. */
+/* The model's threads and processes. Others keep what they know of one in an attachment. */
 #pragma once
 
-#include "base/map.h"
-#include "base/text.h"
-#include "model/sink.h"
+#include <stdbool.h>
 
-/* Apart from its task, because an execve can move it to another. */
-struct open_call {
-    struct call call;
-    struct text enter;
-    bool is_open;
+#include "base/map.h"
+#include "record/record.h"
+
+struct process {
+    uint32_t pid;
+    uint32_t parent;                     /* the pid that forked it; or 0 if that was not seen */
+    size_t threads;                      /* that have not ended */
+    uint64_t ended_at;                   /* when its latest thread did */
+    struct task *leader;                 /* or NULL; it stays for as long as any thread does */
+    struct address_space *address_space; /* or NULL */
+    struct attachment *attachments;
+    size_t references; /* tasks in the table, ended ones too */
 };
 
 struct task {
     uint32_t tid;
     char comm[COMM_SIZE];
-    struct open_call *call; /* or NULL before its first */
-    /* What has been reported, so that a second source's word of it is dropped. */
+    uint64_t cgroup; /* as of its latest record that had one */
+    struct process *process;
+    struct operation *operations; /* those that are open, latest first */
+    struct operation *syscall;    /* the one of them that it is in; or NULL */
+    struct attachment *attachments;
+    /* What has been reported, so that the same change from a second source is dropped. */
     bool forked, just_executed, exited;
     bool ended;
 };
 
 /* Zeroed is empty. */
 struct tasks {
-    struct map by_tid;
+    struct map by_tid, processes;
     struct task *latest;
     size_t alive;
     /* An ended task stays for a while, since events still fire in it. */
@@ -31,17 +40,35 @@ struct tasks {
     size_t ended_count;
 };
 
-/* Makes the task if it is new. */
-struct task *tasks_look_up(struct tasks *tasks, uint32_t tid);
-
-static inline struct task *tasks_get(struct tasks *tasks, uint32_t tid)
+/* The task, which may have ended; or NULL. */
+static inline struct task *tasks_find(const struct tasks *tasks, uint32_t tid)
 {
-    return tasks->latest && tasks->latest->tid == tid ? tasks->latest : tasks_look_up(tasks, tid);
+    return map_get(&tasks->by_tid, tid);
 }
 
-/* The task must have no open call. It may free another ended task. */
+struct task *tasks_look_up(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
+/* Makes the task and its process if they are new. A `pid` of 0 says nothing of a known task. */
+static inline struct task *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    struct task *task = tasks->latest;
+
+    return task && task->tid == tid && task->process->pid == pid ? task
+                                                                 : tasks_look_up(tasks, pid, tid);
+}
+
+/* The task must have no open operation. This may free other tasks that have ended. */
 void tasks_end(struct tasks *tasks, struct task *task);
-/* For an id that is in use again. */
+/* For a task that turns out to go on. */
 void tasks_revive(struct tasks *tasks, struct task *task);
+/* For an id that a fork has used again: gives a task that has nothing of the old one. */
+struct task *tasks_replace(struct tasks *tasks, uint32_t pid, uint32_t tid);
 
 void tasks_free(struct tasks *tasks);
+
+/*
+ * The `size` bytes that `owner` keeps with a task or process, zeroed at first. They go with it,
+ * and are then passed to `destroy` unless that is NULL. No owner sees another's.
+ */
+void *attachment_get(struct attachment **list, const void *owner, size_t size,
+                     void (*destroy)(void *data));

@@ -1,7 +1,9 @@
 /* The cgroup2 hierarchy: its names, and the containers in it. */
 #pragma once
 
-#include "record/stage.h"
+#include <stdbool.h>
+
+#include "base/error.h"
 
 enum {
     CONTAINER_ID_SIZE = 65, /* 64 hex digits and a terminator */
@@ -30,6 +32,3 @@ uint64_t cgroup_id(const char *path);
 /* Visits every cgroup, parents first. Paths are from the root of the hierarchy. */
 void cgroup_walk(const struct cgroup_mount *mount,
                  void (*visit)(void *context, const char *path, uint64_t id), void *context);
-
-/* For a live stream: puts a RECORD_CGROUP before the first record of each cgroup. Owns `next`. */
-struct stage *cgroup_namer_new(struct stage *next);

@@ -64,6 +64,14 @@ static inline struct record *record_in(const struct text *buffer)
     return (void *)buffer->data;
 }
 
+/* Replaces the contents of `buffer` with a copy, to be changed. */
+static inline void *record_copy(struct text *buffer, const struct record *record)
+{
+    buffer->length = 0;
+    text_add_bytes(buffer, record, record->size);
+    return buffer->data;
+}
+
 /* Cuts `comm` to fit. */
 void record_set_comm(struct record *record, const char *comm);
 

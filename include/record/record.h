@@ -59,6 +59,17 @@ struct record {
     char comm[COMM_SIZE]; /* terminated; empty if the source does not know it */
 };
 
+/* A task is in one syscall at most, but may have many operations of the other kinds open. */
+enum operation_kind {
+    OPERATION_SYSCALL,
+    OPERATION_REQUEST,  /* submitted now, and completed later, perhaps by another task */
+    OPERATION_FUNCTION, /* from a function's entry to its return */
+};
+
+enum {
+    RECORD_KEYED = 0x8000, /* on an enter, an exit or more data: it has a CHUNK_OPERATION */
+};
+
 enum {
     SESSION_HOLDS_ENTERS = 1, /* calls may come long after their entry: see ENTER_HELD */
 };
@@ -76,7 +87,8 @@ enum {
     ENTER_HELD = 1, /* waited for a result filter: `time` is that of the exit that follows */
     /* The entry was not seen, as of a call that was under way at the start: `time` is as above. */
     ENTER_UNSEEN = 2,
-    ENTER_FOUND = 4, /* the task was found blocked in this call at `time` */
+    ENTER_FOUND = 4,       /* the task was found blocked in this call at `time` */
+    ENTER_HIDDEN = 0x4000, /* it was not selected, and is only for the model; never stored */
 };
 
 /* Arguments of a 32-bit ABI are zero-extended. */
@@ -238,6 +250,8 @@ enum chunk_kind {
     CHUNK_RAW,
     CHUNK_STACK_DEPTH, /* no data: `address` is the most frames wanted */
     CHUNK_PATH_HEAD, /* the path of a folder above descriptor `address`, which is DESCRIPTOR_CUT */
+    /* No data: `argument` is an enum operation_kind, and no other open one has this `address`. */
+    CHUNK_OPERATION = 0x20,
 };
 
 enum chunk_phase {

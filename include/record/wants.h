@@ -1,4 +1,4 @@
-/* How much a sink wants captured. Sources copy no more than this. */
+/* How much a view wants captured. Sources copy no more than this. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,3 +26,7 @@ struct capture_wants {
     uint32_t string_limit;  /* bytes of a buffer or string that is not a path */
     uint32_t array_limit;   /* elements of an array */
 };
+
+/* All that either asks for. */
+struct capture_wants capture_wants_join(const struct capture_wants *a,
+                                        const struct capture_wants *b);

@@ -1,18 +1,21 @@
-/* One run of the pipeline, live or from a file: what trace, strace, record and script share. */
+/* One run of the pipeline, live or from recordings: any inputs into any views. */
 #pragma once
 
 #include "base/file.h"
 #include "base/writer.h"
-#include "cli/command.h"
 #include "debuginfo/resolver.h"
 #include "filter/narrowing.h"
 #include "source/source.h"
+#include "view/registry.h"
 
 /* Zeroed gives the defaults. */
 struct session_settings {
     struct workload_setup command;        /* `argv` is NULL if there is none */
     struct workload_setup before_seccomp; /* the caller's own before_exec, which still runs */
-    const char *input;                    /* a recording to read instead of tracing */
+    const char *
+        *inputs; /* recordings to read instead of tracing; session_settings_free() frees it */
+    size_t input_count;
+    bool names_ips; /* with `only_samples`: a view shows where tracepoints were hit */
 
     struct scope scope;
     const char *user, *cgroup, *container;
@@ -32,14 +35,11 @@ struct session_settings {
     bool gives_no_advice; /* on options that may not mean what was intended */
     uint64_t ring_bytes, aux_bytes, queue_bytes;
     bool snapshot, seccomp, tool_stats, verbose;
-    bool as_strace;     /* wait for every traced task, and take any loss as grave */
+    bool follows_to_the_end; /* trace the command beside -p too, and wait for every traced task */
+    bool loss_is_grave;
     int ending_signal;  /* set by session_close(): what killed the command, or else ended weft */
     int failure_status; /* to exit with after a failure, if not 125 */
 };
-
-/* Each sets fields of a struct session_settings. */
-extern const struct option_group target_options, event_options, narrowing_options, stack_options,
-    machinery_options;
 
 struct session;
 
@@ -56,13 +56,14 @@ struct writer *session_open_output(struct session *session, const char *path,
 /* The same for a descriptor that is already open, which it takes over. */
 struct writer *session_adopt_output(struct session *session, int fd, const char *name);
 
-/* Puts the session's narrowing before a sink, as session_run() does. Call it at most once. */
-struct sink *session_narrow(struct session *session, struct sink *next);
+/* What views of this session are opened with. */
+struct view_context session_view_context(struct session *session, struct writer *output,
+                                         const struct line_options *lines);
+/* Takes over `view`. Views get each item, and finish, in the order in which they were added. */
+void session_add_view(struct session *session, struct view *view);
 
-/* Each runs to the end, and finishes and frees its sink or stage. Call at most one, once. */
-int session_run(struct session *session, struct sink *sink, struct error *error);
-int session_record(struct session *session, struct stage *recorder,
-                   const struct capture_wants *wants, struct error *error);
+/* Runs to the end, and finishes the views. Call it at most once. */
+int session_run(struct session *session, struct error *error);
 
 /*
  * Prints `failure` unless it is NULL, closes the outputs, waits for the command, and gives the

@@ -15,9 +15,10 @@ int sources_open(struct sources *sources, const struct session_settings *setting
 
 /* As in struct source. */
 int sources_start(struct sources *sources, struct error *error);
-int sources_drain(struct sources *sources, struct stage *out, uint64_t *complete,
+int sources_drain(struct sources *sources, struct record_sink *out, uint64_t *complete,
                   struct error *error);
-struct stage *sources_after_ordering(struct sources *sources, struct stage *next);
+const struct record *sources_refine(struct sources *sources, struct model *model,
+                                    const struct record *record);
 bool sources_have_tasks(struct sources *sources);
 void sources_snapshot(struct sources *sources);
 void sources_stop(struct sources *sources);

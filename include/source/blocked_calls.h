@@ -4,4 +4,4 @@
 #include "source/source.h"
 
 /* Sends an enter with ENTER_FOUND for each. Call it once the source sees new calls. */
-void find_blocked_calls(const struct source_config *config, struct stage *out);
+void find_blocked_calls(const struct source_config *config, struct record_sink *out);

@@ -1,7 +1,7 @@
 /* A source turns one kernel interface into records. */
 #pragma once
 
-#include "record/stage.h"
+#include "record/sink.h"
 #include "record/wants.h"
 #include "selection/call_filter.h"
 #include "selection/scope.h"
@@ -23,6 +23,8 @@ struct source_config {
     bool mappings; /* later stages resolve addresses, and need RECORD_MAPPING */
 };
 
+struct model;
+
 struct source_stats {
     const char *name;
     uint64_t ring_bytes, ring_peak;
@@ -42,13 +44,19 @@ struct source {
      * It may stop after about a megabyte; it then lowers `*complete` to a time before which
      * nothing is left. Comes at least every 20 ms.
      */
-    int (*drain)(struct source *source, struct stage *out, uint64_t *complete, struct error *error);
+    int (*drain)(struct source *source, struct record_sink *out, uint64_t *complete,
+                 struct error *error);
     /* Ends tracing and lets every task go. What is left can still be drained. */
     void (*stop)(struct source *source);
     void (*free)(struct source *source);
 
-    /* Optional: a stage for the ordered stream, for what can only be done in time order. */
-    struct stage *(*after_ordering)(struct source *source, struct stage *next);
+    /*
+     * Optional: sees the records of all sources in time order, just before the model, for what can
+     * only be worked out then. Gives the record, a changed copy, or NULL to drop it. It may apply
+     * other records first, and keeps what it knows of a task in an attachment.
+     */
+    const struct record *(*refine)(struct source *source, struct model *model,
+                                   const struct record *record);
     /* Optional: whether any task that it follows is still alive. */
     bool (*has_tasks)(struct source *source);
     /* Optional: SIGUSR2 asks for a snapshot. */

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "store/as_tracepoint.h"
 #include "store/layout.h"
-#include "store/recorder.h"
+#include "store/writer.h"
 
 struct view_event {
     struct perf_event_attr attributes;
@@ -18,14 +18,14 @@ struct view_event {
 
 /* Set `options` and `is_pipe`, and zero the rest. */
 struct perf_view {
-    const struct recorder_options *options;
+    const struct recording_options *options;
     bool is_pipe;
     struct record_session session;
     struct view_event **events;
     size_t event_count;
     size_t announced;  /* in a pipe: the events that the reader has been told of */
     struct text early; /* in a pipe: the records that wait for that */
-    struct map events_by_type, tasks;
+    struct map events_by_type;
     struct tracepoint_maker maker;
     const struct view_event *aux_event;
     bool aux_is_described;
@@ -37,8 +37,8 @@ struct perf_view {
  * Appends the counterpart of a record, if it has one. `out` began at `file_offset`.
  * Returns the place of the record's CHUNK_RAW in the sample that was written for it; or 0.
  */
-size_t perf_view_put(struct perf_view *view, const struct record *record, struct text *out,
-                     uint64_t file_offset);
+size_t perf_view_put(struct perf_view *view, const struct record *record, struct task *task,
+                     struct text *out, uint64_t file_offset);
 void perf_view_free(struct perf_view *view);
 
 /* Takes a RECORD_EVENT_TYPE. */

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/writer.h"
-#include "record/stage.h"
+#include "model/model.h"
+#include "record/sink.h"
 
 struct replay;
 
@@ -19,10 +20,17 @@ void replay_as_tracepoints(struct replay *replay, bool names_ips);
 void replay_watch_output(struct replay *replay, struct writer *output);
 
 /*
- * Passes RECORD_SESSION and then every record to `out` in time order, with ticks, until the file
- * ends or a tick returns false. It does not finish `out`. A file that was cut short, and records
- * of unknown types, get a notice. After damage, all that came before it has been passed on.
+ * Passes the next round of records to `out`, in time order and RECORD_SESSION first. It may set
+ * `*now` to a time before which all have been passed. Returns 1, or 0 at the end. After damage, all
+ * that came before it has been passed on.
  */
-int replay_run(struct replay *replay, struct stage *out, struct error *error);
+int replay_read(struct replay *replay, struct record_sink *out, uint64_t *now, struct error *error);
 
+/* Applies a record that was read to the model. In a file of perf's, raw_syscalls become calls. */
+void replay_apply(struct replay *replay, struct model *model, const struct record *record);
+
+/* After the last read: says if the file was cut short, or had records of unknown types. */
+void replay_report(struct replay *replay);
+
+const char *replay_name(const struct replay *replay);
 void replay_free(struct replay *replay);

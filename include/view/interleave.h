@@ -1,11 +1,35 @@
-/* Decides which calls a line-by-line format shows in two parts. */
+/* Decides which operations a line-by-line format shows in two parts. */
 #pragma once
 
-#include "model/sink.h"
+#include "model/view.h"
+
+/* How a finished operation's line relates to earlier lines. Zeroed is a whole line. */
+struct line_split {
+    bool announced; /* it was shown as unfinished */
+    /*
+     * Its entry lies before a line that was shown, and was not shown itself, or not with all
+     * inputs. A format with a time column shows it as continued, at its return, with all its
+     * arguments.
+     */
+    bool late;
+};
+
+/* A format embeds this struct. */
+struct interleave {
+    struct view view;
+    void (*show)(struct interleave *interleave, const struct item *item, struct line_split split);
+
+    struct waiting_entry *queue; /* the operations that are not shown yet, by entry */
+    size_t first, end, capacity;
+    uint64_t shown;                   /* the time of the latest line */
+    struct operation_marks announced; /* the size that the enter had then */
+};
 
 /*
- * Passes on ITEM_CALL_ENTERED, and marks the call `announced`, only when another line comes before
- * the call's return, or it is still blocked after 100 ms. Of ITEM_TASK, only TASK_EXITED and an
- * exec that changes the thread's id count as lines. Owns `next`.
+ * For `view`. They pass ITEM_ENTERED to `show` only when another line comes before the return, or
+ * the operation is still blocked after 100 ms.
  */
-struct sink *interleave_new(struct sink *next);
+void interleave_accept(struct view *view, const struct item *item);
+bool interleave_tick(struct view *view, uint64_t now);
+
+void interleave_destroy(struct interleave *interleave);

@@ -4,31 +4,11 @@
 #include "abi/syscall_pattern.h"
 #include "base/file.h"
 #include "base/parse.h"
-#include "view/lines.h"
+#include "format/strace/style.h"
+#include "view/registry.h"
 
 enum {
     STRACE_DEFAULT_COLUMN = 40,
-};
-
-enum strace_hex {
-    HEX_NEVER,
-    HEX_BINARY_STRINGS, /* -x */
-    HEX_ALL,            /* -xx */
-    HEX_ESCAPES,        /* in place of octal escapes */
-};
-
-enum strace_constants {
-    CONSTANTS_NAMED,
-    CONSTANTS_RAW,
-    CONSTANTS_BOTH,
-};
-
-/* What to show of a descriptor. */
-enum {
-    SHOW_PATH = 1,
-    SHOW_SOCKET = 2,
-    SHOW_DEVICE = 4,
-    SHOW_PIDFD = 8,
 };
 
 enum {
@@ -51,14 +31,6 @@ enum strace_prefix {
     PREFIX_BRACKETS,   /* the same on every line */
     PREFIX_COLUMN,     /* "1234  " */
     PREFIX_NONE,
-};
-
-/* How values are spelled. Zeroed is strace's default. */
-struct strace_style {
-    enum strace_hex hex;
-    enum strace_constants constants;
-    unsigned descriptors;
-    bool comms; /* -Y: a live trace only */
 };
 
 /* Zeroed is empty. */
@@ -92,21 +64,11 @@ struct strace_options {
 };
 
 /*
- * `options` is copied, but what it points to outlives the sink. With `separate_files`, `writer`
- * takes only what belongs to no task.
+ * `options` is copied, but what it points to outlives the view. With `separate_files`, the
+ * output takes only what belongs to no task.
  */
-struct sink *strace_sink_open(struct writer *writer, const struct strace_options *options);
-
-enum {
-    STATUS_SUCCESSFUL = 1,
-    STATUS_FAILED = 2,
-    STATUS_UNFINISHED = 4,
-    STATUS_UNAVAILABLE = 8,
-    STATUS_DETACHED = 16,
-};
-
-/* Passes on only the calls that end in one of these ways, and only once they have. Owns `next`. */
-struct sink *strace_status_filter_new(unsigned statuses, struct sink *next);
+struct view *strace_view_open(const struct view_context *context,
+                              const struct strace_options *options);
 
 enum strace_column {
     COLUMN_NONE,
@@ -127,4 +89,4 @@ struct strace_table {
 };
 
 /* Prints the -c table at the end. */
-struct sink *strace_summary_new(struct writer *writer, const struct strace_table *table);
+struct view *strace_summary_new(struct writer *writer, const struct strace_table *table);

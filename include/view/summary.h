@@ -1,7 +1,8 @@
-/* The sink behind -s: totals by thread, by cgroup or for everything, printed at the end. */
+/* The view behind -s: totals by thread, by cgroup or for everything, printed at the end. */
 #pragma once
 
 #include "base/writer.h"
+#include "tracefs/event_format.h"
 #include "view/totals.h"
 
 enum summary_mode {
@@ -13,19 +14,23 @@ enum summary_mode {
 
 struct summary_options {
     enum summary_mode mode;
+    bool only, with_lines; /* -s and -S */
     bool errnos, histogram, runtime;
     bool json;
     bool is_alone; /* no lines come before it */
 };
 
-struct sink *summary_sink_new(struct writer *writer, const struct summary_options *options);
+#define RUNTIME_EVENT "sched:sched_stat_runtime"
+
+/* The time on a CPU that a RUNTIME_EVENT adds to the task it fired in. */
+uint64_t runtime_of_event(const struct event_format *format, const struct item *item);
 
 struct event_count {
     char *name;
     uint64_t count;
 };
 
-/* What the sink hands to its printers. */
+/* What the view hands to its printers. */
 struct summary_group {
     uint32_t pid, tid;
     struct task_name name;

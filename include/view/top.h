@@ -3,13 +3,7 @@
 
 #include "base/map.h"
 #include "base/writer.h"
-#include "model/sink.h"
-
-/*
- * With `live`, takes over the terminal from the first tick on, and fails if there is none.
- * At the end it writes the whole trace's tables to `writer`.
- */
-struct sink *top_sink_new(struct writer *writer, bool live, struct error *error);
+#include "model/view.h"
 
 enum top_period {
     TOP_RUNNING, /* the second that is being counted */
@@ -37,7 +31,7 @@ struct top_tables {
     uint64_t lost;
 };
 
-struct top_view {
+struct top_layout {
     enum top_period period;
     enum top_order order;
     size_t lines; /* that both tables may take */
@@ -47,5 +41,5 @@ void top_tables_add(struct top_tables *tables, const struct item *item);
 /* Ends the running period, after `length` nanoseconds. */
 void top_tables_turn(struct top_tables *tables, uint64_t length);
 /* Lines that are safe for a terminal. A line that starts with a letter is a heading. */
-void top_tables_print(const struct top_tables *tables, struct top_view view, struct text *text);
+void top_tables_print(const struct top_tables *tables, struct top_layout layout, struct text *text);
 void top_tables_free(struct top_tables *tables);

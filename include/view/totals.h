@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "model/call_time.h"
+#include "model/view.h"
 
 /* Durations in nanoseconds. Zeroed is empty. */
 struct durations {
@@ -49,7 +49,7 @@ struct totals {
 static inline bool totals_take(const struct item *item)
 {
     return item->kind == ITEM_TOTALS ||
-           (item->kind == ITEM_CALL_FINISHED && call_is_timed(item->call));
+           (item->kind == ITEM_FINISHED && operation_is_timed(item->operation));
 }
 
 /* The calls of one syscall and outcome that an item stands for. `durations` has no buckets. */
@@ -80,6 +80,3 @@ struct task_name {
 /* Whether an item is such a change, which task_name_follow() should see too. */
 bool item_settles_name(const struct item *item);
 void task_name_follow(struct task_name *name, const struct item *item);
-
-/* The tick of a sink that shows nothing until the end. */
-bool sink_goes_on(struct sink *sink, uint64_t now);

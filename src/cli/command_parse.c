@@ -64,10 +64,14 @@ static void bind_option(struct option_parser *parser, const struct option_spec *
 static void bind_all(struct option_parser *parser, char *settings)
 {
     text_add(&parser->letters, "+:h");
-    for (const struct option_use *use = parser->command->groups; use && use->group; use++)
+    for (const struct option_use *use = parser->command->groups; use && use->group; use++) {
+        char *own = settings + use->offset;
+
+        if (use->group->own_size)
+            memcpy(&own, own, sizeof(own));
         for (size_t i = 0; i < use->group->count; i++)
-            bind_option(parser, &use->group->options[i],
-                        settings + use->offset + use->group->options[i].offset);
+            bind_option(parser, &use->group->options[i], own + use->group->options[i].offset);
+    }
     *ARRAY_PUSH(parser->long_options, parser->long_count) =
         (struct option){"help", no_argument, NULL, 'h'};
     *ARRAY_PUSH(parser->long_options, parser->long_count) = (struct option){0};

@@ -35,7 +35,8 @@ void command_print_help(const struct command *command, FILE *stream)
     }
     fprintf(stream, "\n%s\n", command->summary);
     for (const struct option_use *use = command->groups; use && use->group; use++) {
-        fprintf(stream, "\n%s\n", use->group->title);
+        if (use == command->groups || strcmp(use->group->title, use[-1].group->title) != 0)
+            fprintf(stream, "\n%s\n", use->group->title);
         for (size_t i = 0; i < use->group->count; i++)
             if (use->group->options[i].help)
                 print_option(&use->group->options[i], stream);

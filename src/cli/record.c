@@ -4,17 +4,17 @@
 #include <unistd.h>
 
 #include "cli/event_list_options.h"
+#include "cli/session_options.h"
 #include "session/feedback.h"
-#include "session/session.h"
 #include "source/perf/counters.h"
-#include "store/gate.h"
-#include "store/recorder.h"
+#include "view/recorder.h"
 
 #define AT(field) offsetof(struct record_settings, field)
 
 struct record_settings {
     struct session_settings session;
-    struct recorder_options file;
+    struct recording_options file;
+    struct recording_totals totals;
     uint64_t frequency, period, string_limit;
     unsigned verbosity;
     bool call_graph, quiet, syscalls, always_on;
@@ -110,7 +110,7 @@ static bool calls_have_stacks(const struct selection *selection)
     return false;
 }
 
-static void say_what_was_written(const char *path, const struct recorder_totals *totals)
+static void say_what_was_written(const char *path, const struct recording_totals *totals)
 {
     struct text what = {0};
 
@@ -144,7 +144,6 @@ static int write_recording(struct record_settings *settings, struct session *ses
         .string_limit = (uint32_t)settings->string_limit,
         .array_limit = (uint32_t)MAX(settings->string_limit, DEFAULT_STRING_LIMIT),
     };
-    struct recorder_totals totals;
     int fd;
 
     settings->file.queue_bytes = common->queue_bytes;
@@ -153,20 +152,19 @@ static int write_recording(struct record_settings *settings, struct session *ses
     settings->file.snapshot = common->snapshot;
     settings->file.system_wide = common->scope.system_wide;
 
-    struct stage *recorder = recorder_new(&settings->file, &totals, &fd, error);
+    struct recording_writer *writer =
+        recording_writer_new(&settings->file, &settings->totals, &fd, error);
 
-    if (!recorder)
+    if (!writer)
         return error_result(error);
     if ((common->scope.system_wide || common->scope.children) && fd >= 0)
         feedback_exclude(&common->scope, &common->selection, fd);
+    session_add_view(session, recorder_new(writer, &wants));
 
-    struct sink *end = gate_sink_new(recorder, &wants);
-    struct sink *narrowed = session_narrow(session, end);
-    struct capture_wants all_wants = narrowed->wants;
-    int result = session_record(session, gate_new(narrowed, end), &all_wants, error);
+    int result = session_run(session, error);
 
     if (result == 0 && !settings->quiet)
-        say_what_was_written(settings->file.path, &totals);
+        say_what_was_written(settings->file.path, &settings->totals);
     return result;
 }
 

@@ -1,14 +1,14 @@
 /* weft report: the events of a recording, ranked. */
 #include <errno.h>
 
-#include "cli/reading.h"
+#include "cli/replay_options.h"
 #include "selection/selection.h"
 #include "view/samples/report.h"
 
 #define AT(field) offsetof(struct report_settings, field)
 
 struct report_settings {
-    struct reading reading;
+    struct replay_options replay;
     struct report_options table;
     bool plain_text;
 };
@@ -70,29 +70,29 @@ static const struct option_spec rows[] = {
 
 static const struct option_group output_options = OPTION_GROUP("Output", rows);
 
-static struct sink *make_sink(struct writer *output, void *table)
+static struct view *open_view(struct view_context *context, void *table)
 {
-    return report_sink_new(output, table);
+    return report_view_new(context->output, table);
 }
 
 static int run(int argc, char **argv)
 {
     struct report_settings settings = {
-        .reading.names_ips = true,
+        .replay.session.names_ips = true,
         .table = {.show_children = true, .least_branch = 0.5, .most_frames = LARGEST_STACK_DEPTH},
     };
     int status;
     char **words = command_parse(&report_command, &settings, argc, argv, &status);
 
     if (words)
-        status = words[0] ? reading_refuse_word(&report_command, words[0])
-                          : reading_run(&settings.reading, make_sink, &settings.table);
-    reading_free(&settings.reading);
+        status = replay_command_run(&report_command, words, &settings.replay, open_view,
+                                    &settings.table);
+    session_settings_free(&settings.replay.session);
     return status;
 }
 
 static const struct option_use groups[] = {
-    {&reading_options, AT(reading)},
+    {&replay_options, AT(replay)},
     {&output_options, 0},
     {0},
 };

@@ -1,8 +1,8 @@
 /* weft script: the events of a recording, a line for each. */
 #include <errno.h>
 
-#include "cli/reading.h"
-#include "view/lines.h"
+#include "cli/replay_options.h"
+#include "view/registry.h"
 #include "view/samples/script.h"
 
 #define AT(field) offsetof(struct script_settings, field)
@@ -13,7 +13,7 @@ enum script_format {
 };
 
 struct script_settings {
-    struct reading reading;
+    struct replay_options replay;
     struct script_options lines;
     enum script_format format;
 };
@@ -40,14 +40,15 @@ static const struct option_spec rows[] = {
 
 static const struct option_group output_options = OPTION_GROUP("Output", rows);
 
-static struct sink *make_sink(struct writer *output, void *context)
+static struct view *open_view(struct view_context *context, void *options)
 {
-    struct script_settings *settings = context;
+    struct script_settings *settings = options;
+    struct line_options lines = {.absolute_time = !settings->lines.relative_time};
 
-    if (settings->format == SCRIPT_JSON)
-        return json_sink_new(
-            output, &(struct line_options){.absolute_time = !settings->lines.relative_time});
-    return script_sink_new(output, &settings->lines, &settings->reading.name_width);
+    if (settings->format != SCRIPT_JSON)
+        return script_view_new(context->output, &settings->lines);
+    return json_line_format.open(
+        &(struct view_context){context->output, &lines, .decoders = context->decoders});
 }
 
 static bool shapes_lines(const struct script_options *lines)
@@ -58,7 +59,7 @@ static bool shapes_lines(const struct script_options *lines)
     return lines->hide_callchains || lines->most_frames != UINT64_MAX;
 }
 
-static int script(struct script_settings *settings)
+static int script(struct script_settings *settings, char **words)
 {
     struct error error;
 
@@ -67,9 +68,9 @@ static int script(struct script_settings *settings)
                      "JSON has every field and frame; leave out -F, -G and --max-stack");
         return command_fail_usage(&script_command, &error);
     }
-    settings->reading.names_ips = script_shows_ips(&settings->lines);
-    settings->reading.symbols.source_lines = script_shows_source_lines(&settings->lines);
-    return reading_run(&settings->reading, make_sink, settings);
+    settings->replay.session.names_ips = script_shows_ips(&settings->lines);
+    settings->replay.session.symbols.source_lines = script_shows_source_lines(&settings->lines);
+    return replay_command_run(&script_command, words, &settings->replay, open_view, settings);
 }
 
 static int run(int argc, char **argv)
@@ -79,13 +80,13 @@ static int run(int argc, char **argv)
     char **words = command_parse(&script_command, &settings, argc, argv, &status);
 
     if (words)
-        status = words[0] ? reading_refuse_word(&script_command, words[0]) : script(&settings);
-    reading_free(&settings.reading);
+        status = script(&settings, words);
+    session_settings_free(&settings.replay.session);
     return status;
 }
 
 static const struct option_use groups[] = {
-    {&reading_options, AT(reading)},
+    {&replay_options, AT(replay)},
     {&output_options, 0},
     {0},
 };

@@ -1,5 +1,5 @@
 /* The options that fill in a struct session_settings. */
-#include "session/session.h"
+#include "cli/session_options.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,6 +14,14 @@
 enum {
     LARGEST_RING = 1 << 30,
 };
+
+int option_add_input(void *setting, const char *path, UNUSED struct error *error)
+{
+    struct session_settings *settings = setting;
+
+    *ARRAY_PUSH(settings->inputs, settings->input_count) = path;
+    return 0;
+}
 
 static const struct option_spec target_rows[] = {
     {'a', "all-cpus", NULL, "trace the whole system (the default with no command or target)",

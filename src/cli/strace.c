@@ -114,7 +114,7 @@ static int settle_session(struct strace_settings *settings, struct error *error)
     struct session_settings *session = &settings->session;
     const struct id_list *attached = &settings->lines.attached;
 
-    session->as_strace = true;
+    session->follows_to_the_end = session->loss_is_grave = true;
     session->needs_memory = session->gives_no_advice = true;
     session->narrowing.keep_signals_and_exits = true;
     session->narrowing.paths_as_typed = true;
@@ -124,6 +124,7 @@ static int settle_session(struct strace_settings *settings, struct error *error)
         id_list_add(settings->follow ? &session->scope.pids : &session->scope.tids,
                     attached->ids[i]);
     session->command.environment = settings->environment;
+    session->narrowing.hidden_statuses = settings->hidden_statuses;
     session->narrowing.failures_only = settings->hidden_statuses == (ALL_STATUSES & ~STATUS_FAILED);
     if (settings->stacks && !settings->summary_only) {
         session->stack.depth = (uint32_t)settings->frame_limit;
@@ -180,13 +181,12 @@ static int print_trace(const struct strace_settings *settings, struct session *s
     if (!writer)
         return error_result(error);
 
-    struct sink *sink = strace_sink_open(writer, &settings->lines);
+    struct view_context context = session_view_context(session, writer, NULL);
 
+    session_add_view(session, strace_view_open(&context, &settings->lines));
     if (settings->summary || settings->summary_only)
-        sink = sink_both(sink, strace_summary_new(writer, &settings->table));
-    if (settings->hidden_statuses)
-        sink = strace_status_filter_new(~settings->hidden_statuses, sink);
-    return session_run(session, sink, error);
+        session_add_view(session, strace_summary_new(writer, &settings->table));
+    return session_run(session, error);
 }
 
 static int trace(struct strace_settings *settings)

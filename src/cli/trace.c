@@ -1,16 +1,11 @@
-/* weft trace: a session whose sink prints lines. */
+/* weft trace: a session with a line format and any other registered views. */
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/views.h"
+#include "cli/session_options.h"
+#include "session/views.h"
 
 #define AT(field) offsetof(struct trace_settings, field)
-
-enum line_format {
-    FORMAT_PERF,
-    FORMAT_STRACE,
-    FORMAT_JSON,
-};
 
 enum color_choice {
     COLOR_AUTO,
@@ -20,10 +15,8 @@ enum color_choice {
 
 struct trace_settings {
     struct session_settings session;
-    struct view_settings views;
+    struct view_choice views;
     struct line_options lines;
-    const char *output;
-    enum line_format format;
     enum color_choice color;
     uint64_t string_limit;
     unsigned verbosity;
@@ -31,10 +24,11 @@ struct trace_settings {
 
 static const struct option_spec output_rows[] = {
     {'o', "output", "FILE", "write here, not to standard error; - is standard output",
-     OPTION_STRING, .offset = AT(output)},
-    {'i', "input", "FILE", "read a recording that 'trace record' or perf made", OPTION_STRING,
-     .offset = AT(session.input)},
-    {0, "format", "perf|strace|json", "how to spell lines", OPTION_CHOICE, .offset = AT(format)},
+     OPTION_STRING, .offset = AT(views.output)},
+    {'i', "input", "FILE", "read a recording of weft's or perf's; several are merged",
+     OPTION_CALLBACK, AT(session), .parse = option_add_input},
+    {0, "format", LINE_FORMAT_NAMES, "how to show lines", OPTION_CHOICE,
+     .offset = AT(views.format)},
     {'T', "time", NULL, "show the clock's own time, not that since the first line", OPTION_FLAG,
      .offset = AT(lines.absolute_time)},
     {0, "wall-clock", NULL, "show the time of day", OPTION_FLAG, .offset = AT(lines.wall_clock)},
@@ -67,25 +61,13 @@ static bool wants_color(enum color_choice choice, int fd)
     return isatty(fd) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-static struct sink *new_line_sink(const struct trace_settings *settings, struct writer *output)
-{
-    if (!views_keep_lines(&settings->views))
-        return NULL;
-    if (settings->format == FORMAT_STRACE)
-        return strace_sink_new(output, &settings->lines);
-    if (settings->format == FORMAT_JSON)
-        return json_sink_new(output, &settings->lines);
-    return perf_sink_new(output, &settings->lines);
-}
-
 static int print_trace(struct trace_settings *settings, struct session *session,
                        struct error *error)
 {
-    struct writer *output =
-        settings->output
-            ? session_open_output(session, settings->output, EXISTING_KEEP_AS_OLD, 0666, error)
-            : session_adopt_output(session, STDERR_FILENO, "standard error");
-    struct sink *views;
+    struct writer *output = settings->views.output
+                                ? session_open_output(session, settings->views.output,
+                                                      EXISTING_KEEP_AS_OLD, 0666, error)
+                                : session_adopt_output(session, STDERR_FILENO, "standard error");
 
     if (!output)
         return error_result(error);
@@ -94,10 +76,9 @@ static int print_trace(struct trace_settings *settings, struct session *session,
     settings->lines.decode.string_limit = (uint32_t)settings->string_limit;
     settings->lines.decode.array_limit =
         (uint32_t)MAX(settings->string_limit, DEFAULT_STRING_LIMIT);
-    if (views_open(&settings->views, session, output, &settings->lines,
-                   settings->format == FORMAT_JSON, &views, error) < 0)
+    if (view_choice_open(&settings->views, session, output, &settings->lines, error) < 0)
         return error_result(error);
-    return session_run(session, sink_both(new_line_sink(settings, output), views), error);
+    return session_run(session, error);
 }
 
 /* A word that is no program may be one of weft's commands, or a value that lacks its option. */
@@ -111,7 +92,7 @@ static void advise_on_word(const struct trace_settings *settings, struct error *
         error_append(error, "; did you mean 'weft %s'?", word);
     if (!parse_unsigned(word, &number))
         return;
-    if (settings->views.summary_only)
+    if (settings->views.requests[VIEW_INDEX_summary].lines == LINES_REPLACED)
         error_append(error, "; -s asks for totals here, and strace's -s %s is --string-limit %s",
                      word, word);
     else if (settings->session.scope.pids.count)
@@ -127,8 +108,7 @@ static int trace(struct trace_settings *settings)
     struct session *session = NULL;
 
     settings->session.verbose = settings->verbosity > 1;
-    settings->views.output = settings->output;
-    if (views_prepare(&settings->views, &settings->session, &error) == 0)
+    if (view_choice_settle(&settings->views, &settings->session, &error) == 0)
         session = session_open(&settings->session, &status, &error);
     if (!session) {
         if (status == EXIT_NOT_FOUND)
@@ -147,6 +127,7 @@ static int run(int argc, char **argv)
 
     if (command_refine(&trace_command, argv[1]) == &trace_record_command)
         return trace_record_command.run(argc - 1, argv + 1);
+    view_choice_init(&settings.views);
 
     char **words = command_parse(&trace_command, &settings, argc, argv, &status);
 
@@ -154,9 +135,12 @@ static int run(int argc, char **argv)
         settings.session.command.argv = words[0] ? words : NULL;
         status = trace(&settings);
     }
+    view_choice_free(&settings.views);
     session_settings_free(&settings.session);
     return status;
 }
+
+#define VIEW_OPTIONS(name) {&name##_view_type.options, AT(views.settings[VIEW_INDEX_##name])},
 
 static const struct option_use groups[] = {
     {&target_options, AT(session)},
@@ -164,8 +148,7 @@ static const struct option_use groups[] = {
     {&narrowing_options, AT(session)},
     {&stack_options, AT(session)},
     {&output_options, 0},
-    {&totals_options, AT(views)},
-    {&picture_options, AT(views)},
+    FOR_EACH_VIEW_TYPE(VIEW_OPTIONS) /* in their order */
     {&machinery_options, AT(session)},
     {0},
 };

@@ -15,6 +15,11 @@ enum {
 struct call_decoder {
     struct walk walk;
     struct decoded_call call;
+    struct {
+        uint64_t id; /* or 0 */
+        uint32_t enter_size;
+        bool has_exit;
+    } latest; /* what `call` holds */
     uint32_t narrow_arguments[SYSCALL_ARGS];
     char name[32];
 };
@@ -34,6 +39,17 @@ void call_decoder_free(struct call_decoder *decoder)
     arena_free(&decoder->walk.public.arena);
     free(decoder->walk.chunks);
     free(decoder);
+}
+
+bool call_decoder_has_options(const struct call_decoder *decoder,
+                              const struct decode_options *options)
+{
+    const struct decode_options *own = &decoder->walk.public.options;
+
+    return own->verbose == options->verbose && own->no_deref == options->no_deref &&
+           own->register_results == options->register_results &&
+           own->whole_buffers == options->whole_buffers &&
+           own->string_limit == options->string_limit && own->array_limit == options->array_limit;
 }
 
 static void begin_walk(struct walk *walk, enum abi abi, const struct record *record)
@@ -78,12 +94,19 @@ static struct place place_arguments(struct call_decoder *decoder, const struct r
 
 const struct decoded_call *decode_call(struct call_decoder *decoder, const struct item *item)
 {
-    const struct call *call = item->call;
+    const struct operation *call = item->operation;
     const struct record_enter *enter = call->enter;
     struct decoded_call *decoded = &decoder->call;
     struct walk *walk = &decoder->walk;
     struct decoding *decoding = &walk->public;
 
+    if (call->id == decoder->latest.id && call->id &&
+        enter->header.size == decoder->latest.enter_size &&
+        !!call->exit == decoder->latest.has_exit)
+        return decoded;
+    decoder->latest.id = call->id;
+    decoder->latest.enter_size = enter->header.size;
+    decoder->latest.has_exit = call->exit;
     begin_walk(walk, enter->abi, &enter->header);
     decoding->arguments = enter->args;
     if (call->exit) {
@@ -129,6 +152,7 @@ const struct value *decode_signal(struct call_decoder *decoder, const struct ite
 {
     const struct record_signal *signal = RECORD_AS(signal, item->record);
 
+    decoder->latest.id = 0;
     begin_walk(&decoder->walk, signal->abi < ABI_COUNT ? signal->abi : ABI_NATIVE, item->record);
 
     struct value *info =

@@ -114,8 +114,8 @@ static bool decode_as_call(struct event_decoder *decoder, const struct compiled_
     enter->abi = abi_of_machine(item->stream->session.machine);
     enter->number = (int32_t)event_field_number(type->syscall_number, event->raw, event->size);
 
-    struct call call = {.syscall = syscall_find(enter->abi, enter->number)};
-    struct item entered = {.kind = ITEM_CALL_ENTERED, .stream = item->stream, .call = &call};
+    struct operation call = {.syscall = syscall_find(enter->abi, enter->number)};
+    struct item entered = {.kind = ITEM_ENTERED, .stream = item->stream, .operation = &call};
 
     if (!call.syscall)
         return false;

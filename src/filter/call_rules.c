@@ -7,7 +7,7 @@
 #include "decode/call.h"
 #include "filter/diagnosis.h"
 #include "filter/fields.h"
-#include "model/call_time.h"
+#include "model/view.h"
 
 struct call_rules {
     struct evaluator evaluator;
@@ -19,6 +19,7 @@ struct call_rules {
     struct call_rule *subcall_rules[SUBCALLS];
     bool reads_paths, reads_memory, reads_texts;
     uint64_t unsure_calls;
+    struct decoders *decoders;
     struct call_decoder *decoder;
 
     /* Of the call that is being judged. */
@@ -93,8 +94,8 @@ static struct operand look_up_decoded(struct call_rules *rules, const struct nod
     const struct value *argument;
 
     if (!rules->decoder)
-        rules->decoder =
-            call_decoder_new(&(struct decode_options){.verbose = true,
+        rules->decoder = decoders_for_calls(
+            rules->decoders, &(struct decode_options){.verbose = true,
                                                       .string_limit = FILTER_STRING_LIMIT,
                                                       .array_limit = FILTER_ARRAY_LIMIT});
     if (!rules->decoded)
@@ -103,7 +104,7 @@ static struct operand look_up_decoded(struct call_rules *rules, const struct nod
     const struct value *value = value_find(rules->decoded->arguments, name->text, &argument);
 
     /* An input that could not be read at entry may come with the exit. */
-    if (rules->item->kind == ITEM_CALL_ENTERED &&
+    if (rules->item->kind == ITEM_ENTERED &&
         (!value || value->kind == VALUE_ADDRESS || value->kind == VALUE_ARRAY ||
          value->flags & VALUE_CUT || argument->flags & (VALUE_AT_EXIT | VALUE_IN_AND_OUT)))
         return (struct operand){.kind = OPERAND_PENDING};
@@ -123,7 +124,7 @@ static struct operand look_up(struct evaluator *evaluator, const struct node *na
 {
     struct call_rules *rules = CONTAINER_OF(evaluator, struct call_rules, evaluator);
     const struct binding *binding = &rules->rule->bindings[name->number];
-    const struct call *call = rules->item->call;
+    const struct operation *call = rules->item->operation;
     uint64_t bits;
 
     switch (binding->kind) {
@@ -146,12 +147,12 @@ static struct operand look_up(struct evaluator *evaluator, const struct node *na
     return operand_of_field(bits, binding->value.size, binding->value.is_signed);
 }
 
-static bool outcome_passes(const struct narrowing *narrowing, const struct call *call)
+static bool outcome_passes(const struct narrowing *narrowing, const struct operation *call)
 {
     int failure = syscall_error(call->exit->result);
 
     if (narrowing->least_duration &&
-        (!call_is_timed(call) || call_duration(call) < narrowing->least_duration))
+        (!operation_is_timed(call) || operation_duration(call) < narrowing->least_duration))
         return false;
     if (narrowing->errnos.count)
         return id_list_has(&narrowing->errnos, (uint32_t)failure);
@@ -161,7 +162,7 @@ static bool outcome_passes(const struct narrowing *narrowing, const struct call 
 enum verdict call_rules_judge(struct call_rules *rules, const struct item *item)
 {
     const struct narrowing *narrowing = rules->narrowing;
-    const struct call *call = item->call;
+    const struct operation *call = item->operation;
     const struct record_enter *enter = call->enter;
     const struct call_rule *rule = is_multiplexer(enter->abi, enter->number)
                                        ? call_rules_find_subcall(rules, subcall_of(enter))
@@ -169,7 +170,7 @@ enum verdict call_rules_judge(struct call_rules *rules, const struct item *item)
 
     if (narrowing->least_duration || narrowing->failures_only || narrowing->errnos.count ||
         (rule && rule->uses_result)) {
-        if (item->kind == ITEM_CALL_ENTERED)
+        if (item->kind == ITEM_ENTERED)
             return VERDICT_PENDING;
         if (!call->exit || !outcome_passes(narrowing, call))
             return VERDICT_NO;
@@ -213,13 +214,15 @@ static int add_filter(struct call_rules *rules, const char *source, struct error
 }
 
 struct call_rules *call_rules_new(const struct narrowing *narrowing,
-                                  const struct selection *selection, struct error *error)
+                                  const struct selection *selection, struct decoders *decoders,
+                                  struct error *error)
 {
     struct call_rules *rules = xcalloc(1, sizeof(*rules));
 
     rules->evaluator.look_up = look_up;
     rules->narrowing = narrowing;
     rules->selection = selection;
+    rules->decoders = decoders;
     for (size_t i = 0; i < selection->count; i++) {
         const struct selector *selector = &selection->selectors[i];
 
@@ -279,8 +282,6 @@ void call_rules_free(struct call_rules *rules)
         free(rules->subcall_rules[subcall]);
     for (size_t i = 0; i < rules->filter_count; i++)
         expression_free(&rules->filters[i].expression);
-    if (rules->decoder)
-        call_decoder_free(rules->decoder);
     free(rules->filters);
     text_free(&rules->evaluator.scratch);
     arena_free(&rules->texts);

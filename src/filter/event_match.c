@@ -17,8 +17,7 @@ struct event_rule {
     struct event_choice choice;
     const struct expression *filter; /* or NULL */
     struct event_format *format;     /* or NULL */
-    bool reports_runtime;
-    struct operand *fixed; /* by name, for those that are no field */
+    struct operand *fixed;           /* by name, for those that are no field */
 };
 
 struct event_match {
@@ -130,10 +129,9 @@ static struct event_rule *make_rule(struct event_match *match, const struct even
         .switches_off = event_is_switch(narrowing->switch_off, type, narrowing->replay),
         .selector = selector,
     };
-    rule->reports_runtime = narrowing->reports_runtime && strcmp(type->name, RUNTIME_EVENT) == 0;
     if (selector && match->filters[selector - match->selection->selectors].root)
         rule->filter = &match->filters[selector - match->selection->selectors];
-    if (format && (rule->filter || rule->reports_runtime))
+    if (format && rule->filter)
         rule->format = event_format_parse(chunk_data(format), format->length);
     if (rule->filter) {
         rule->fixed = xcalloc(rule->filter->name_count + 1, sizeof(*rule->fixed));
@@ -146,28 +144,6 @@ static struct event_rule *make_rule(struct event_match *match, const struct even
     return rule;
 }
 
-/*
- * The event also fires for the task on another CPU, when a wake-up updates its account.
- * Its `pid` is that of the first PID namespace, so in another only the name tells them apart.
- */
-static uint64_t own_runtime(const struct event_rule *rule, const struct item *item)
-{
-    const char *names[] = {"runtime", "pid", "comm"};
-    struct operand values[ARRAY_SIZE(names)];
-
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        if (!field_of(rule, names[i]))
-            return 0;
-        values[i] = field_operand(field_of(rule, names[i]), item);
-    }
-
-    bool is_own = values[1].bits == item->record->tid ||
-                  (values[2].kind == OPERAND_TEXT && values[2].length == strlen(item->comm) &&
-                   memcmp(values[2].text, item->comm, values[2].length) == 0);
-
-    return is_own ? values[0].bits : 0;
-}
-
 struct event_choice event_match_judge(struct event_match *match, const struct item *item)
 {
     const struct event_rule *rule = map_get(&match->rules, item->event_type->id);
@@ -176,13 +152,8 @@ struct event_choice event_match_judge(struct event_match *match, const struct it
     match->item = item;
     if (match->rule->filter &&
         expression_judge(match->rule->filter->root, &match->evaluator) != VERDICT_YES)
-        return (struct event_choice){0};
-
-    struct event_choice choice = match->rule->choice;
-
-    if (match->rule->reports_runtime)
-        choice.runtime = own_runtime(match->rule, item);
-    return choice;
+        return (struct event_choice){.is_refused = true};
+    return match->rule->choice;
 }
 
 static bool is_known(const struct event_match *match, const struct expression *filter,

@@ -10,7 +10,7 @@ bool is_task_field(const char *name)
 
 struct operand task_field(const char *name, const struct item *item)
 {
-    const struct record *record = item->call ? &item->call->enter->header : item->record;
+    const struct record *record = item->operation ? &item->operation->enter->header : item->record;
     const char *comm = record->comm[0] ? record->comm : item->comm;
 
     if (strcmp(name, "comm") == 0)

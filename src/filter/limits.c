@@ -47,9 +47,9 @@ void limits_free(struct limits *limits)
 static uint64_t *count_for(struct limits *limits, const struct item *item)
 {
     char buffer[32];
-    const char *name =
-        item->call ? selectable_name(item->call->enter, item->stream->session.machine, buffer)
-                   : item->event_type->name;
+    const char *name = item->operation ? selectable_name(item->operation->enter,
+                                                         item->stream->session.machine, buffer)
+                                       : item->event_type->name;
     uint64_t key = hash_bytes(name, strlen(name), 0);
     uint64_t *count = map_get(&limits->shown, key);
 
@@ -63,7 +63,7 @@ static uint64_t *count_for(struct limits *limits, const struct item *item)
 /* Not a call that only another ABI has, nor one of what may be several events of a selector. */
 static bool is_counted_name(const struct selector *selector, const struct item *item)
 {
-    const struct call *call = item->call;
+    const struct operation *call = item->operation;
     char buffer[32];
 
     if (call)
@@ -75,7 +75,7 @@ static bool is_counted_name(const struct selector *selector, const struct item *
 
 bool limits_take(struct limits *limits, const struct selector *selector, const struct item *item)
 {
-    uint64_t kept_back = item->kind == ITEM_CALL_ENTERED;
+    uint64_t kept_back = item->kind == ITEM_ENTERED;
 
     if (limits->left <= kept_back || limits_are_spent(limits))
         return false;

@@ -34,7 +34,7 @@ struct path_match {
     bool is_unsure;
 };
 
-struct path_match *path_match_new(const struct narrowing *narrowing)
+struct path_match *path_match_new(const struct narrowing *narrowing, struct decoders *decoders)
 {
     if (!narrowing->path_count && !narrowing->descriptors.count)
         return NULL;
@@ -44,8 +44,10 @@ struct path_match *path_match_new(const struct narrowing *narrowing)
     match->narrowing = narrowing;
     if (narrowing->path_count && !narrowing->replay)
         match->files = wanted_files_new(narrowing, true);
-    match->decoder = call_decoder_new(&(struct decode_options){
-        .verbose = true, .string_limit = DEFAULT_STRING_LIMIT, .array_limit = FILTER_ARRAY_LIMIT});
+    match->decoder =
+        decoders_for_calls(decoders, &(struct decode_options){.verbose = true,
+                                                              .string_limit = DEFAULT_STRING_LIMIT,
+                                                              .array_limit = FILTER_ARRAY_LIMIT});
     return match;
 }
 
@@ -53,7 +55,6 @@ void path_match_free(struct path_match *match)
 {
     if (match->files)
         wanted_files_free(match->files);
-    call_decoder_free(match->decoder);
     id_list_free(&match->wanted);
     free(match);
 }
@@ -137,7 +138,7 @@ static bool resolves_in_root(struct path_match *match, const struct syscall *sys
 static bool path_argument_is_wanted(struct path_match *match, const struct syscall *syscall,
                                     unsigned place)
 {
-    const uint64_t *args = match->item->call->enter->args;
+    const uint64_t *args = match->item->operation->enter->args;
     const struct chunk *chunk = find_chunk(match, CHUNK_STRING, args[place]);
     struct span name = span_from(chunk, 0);
     int8_t directory = syscall->directories[place];
@@ -193,7 +194,7 @@ static bool value_is_wanted(struct path_match *match, const struct value *value,
     if (value->kind == VALUE_ARRAY && value->flags & VALUE_CUT)
         match->is_unsure |=
             is_nested ? value->children && value->children->kind == VALUE_DESCRIPTOR
-                      : syscall_has_role(match->item->call->syscall, ROLE_FILES_IN_MEMORY);
+                      : syscall_has_role(match->item->operation->syscall, ROLE_FILES_IN_MEMORY);
     FOR_EACH_VALUE(child, value->children)
         if (value_is_wanted(match, child, is_input, true))
             return true;
@@ -218,7 +219,7 @@ static bool has_wanted_value(struct path_match *match, const struct syscall *sys
         if (!is_ignored_directory(match, syscall, value) &&
             value_is_wanted(match, value, is_input, false))
             return true;
-        match->is_unsure |= syscall->roles & ROLE_POLLS && match->item->call->enter->args[0] &&
+        match->is_unsure |= syscall->roles & ROLE_POLLS && match->item->operation->enter->args[0] &&
                             value->kind == VALUE_ADDRESS && value->raw &&
                             !(value->flags & VALUE_UNREADABLE) &&
                             !record_find_chunk(match->records[0], CHUNK_MEMORY);
@@ -235,7 +236,7 @@ static bool is_local(const struct item *item)
 
 bool path_match_passes(struct path_match *match, const struct item *item)
 {
-    const struct call *call = item->call;
+    const struct operation *call = item->operation;
     const struct syscall *syscall = call->syscall;
 
     if (!syscall)
@@ -257,7 +258,7 @@ bool path_match_passes(struct path_match *match, const struct item *item)
          syscall->roles & ROLE_FILES_IN_MEMORY) &&
         has_wanted_value(match, syscall))
         return true;
-    match->unsure_calls += match->is_unsure && item->kind != ITEM_CALL_ENTERED;
+    match->unsure_calls += match->is_unsure && item->kind != ITEM_ENTERED;
     return false;
 }
 

@@ -5,67 +5,78 @@
 #include <string.h>
 
 #include "base/affix.h"
-#include "base/alloc.h"
 #include "proc/cgroups.h"
 
 enum {
     MAX_ANCESTORS = 4096 /* a damaged recording may have a cycle */
 };
 
-/* A map holds addresses: the match's own for yes, and another for no. */
-static void put_verdict(struct task_match *match, struct map *map, uint32_t id, bool yes)
+/* An attachment: of a task, whether it started as a target; of a process, whether it had a name. */
+struct task_verdict {
+    bool is_known, is_target;
+};
+
+static struct task_verdict *verdict_in(const struct task_match *match, struct attachment **list)
 {
-    map_put(map, id, yes ? (void *)match : (void *)&match->parents);
+    return attachment_get(list, match, sizeof(struct task_verdict), NULL);
 }
 
-static bool is_listed(const struct task_match *match, uint32_t pid)
+static bool is_named(const struct task_match *match, struct process *process)
 {
-    return id_list_has(&match->scope->pids, pid) || map_get(&match->named, pid) == match;
+    return process && match->scope->names.count &&
+           verdict_in(match, &process->attachments)->is_target;
 }
 
-static bool has_listed_ancestor(struct task_match *match, uint32_t pid)
+static bool has_listed_ancestor(struct task_match *match, const struct tasks *tasks, uint32_t pid)
 {
-    const uint32_t *parent = map_get(&match->parents, pid);
+    struct process *process = map_get(&tasks->processes, pid);
 
-    match->lacked_parent |= !parent && pid > 1;
-    for (int depth = 0; parent && depth < MAX_ANCESTORS; depth++) {
-        if (is_listed(match, *parent))
+    match->lacked_parent |= !(process && process->parent) && pid > 1;
+    for (int depth = 0; process && process->parent && depth < MAX_ANCESTORS; depth++) {
+        pid = process->parent;
+        process = map_get(&tasks->processes, pid);
+        if (id_list_has(&match->scope->pids, pid) || is_named(match, process))
             return true;
-        parent = map_get(&match->parents, *parent);
     }
     return false;
 }
 
-static bool is_target(struct task_match *match, uint32_t pid, uint32_t tid)
+static bool is_target(struct task_match *match, const struct item *item, uint32_t pid, uint32_t tid)
 {
     const struct scope *scope = match->scope;
-    const void *verdict = map_get(&match->started, tid);
+    struct task *task = tasks_find(&item->stream->tasks, tid);
+    struct task_verdict *started = task ? verdict_in(match, &task->attachments) : NULL;
 
-    if (scope->names.count && map_get(&match->named, pid) == match)
+    if (task && is_named(match, task->process))
         return true;
-    if (verdict)
-        return verdict == match;
-    return id_list_has(&scope->pids, pid) || id_list_has(&scope->tids, tid) ||
-           (scope->children && has_listed_ancestor(match, pid));
+    if (started && started->is_known)
+        return started->is_target;
+    if (id_list_has(&scope->pids, pid) || id_list_has(&scope->tids, tid))
+        return true;
+    if (!scope->children || !has_listed_ancestor(match, &item->stream->tasks, pid))
+        return false;
+    /* The model forgets the processes in between once they have ended. */
+    if (started)
+        *started = (struct task_verdict){true, true};
+    return true;
 }
 
 /* A process has the name of its first thread. Another thread's stands in until that one is seen. */
-static void learn_name(struct task_match *match, const struct record *task, const char *comm)
+static void learn_name(struct task_match *match, const struct task *task, const char *comm)
 {
     const struct name_list *names = &match->scope->names;
-    const void *verdict = map_get(&match->named, task->pid);
-    bool is_named = verdict == match;
+    struct task_verdict *named = verdict_in(match, &task->process->attachments);
+    bool is_leader = task->tid == task->process->pid;
 
-    if (!*comm || (verdict && task->tid != task->pid))
+    if (!*comm || (named->is_known && !is_leader))
         return;
     for (uint32_t i = 0; i < names->count; i++) {
         if (strncmp(comm, names->names[i], COMM_SIZE - 1) == 0) {
             id_list_add(&match->met_names, i);
-            is_named = true;
+            named->is_target = true;
         }
     }
-    if (is_named || task->tid == task->pid)
-        put_verdict(match, &match->named, task->pid, is_named);
+    named->is_known = named->is_target || is_leader;
 }
 
 static bool has_listed_id(const struct scope *scope, const struct record *task)
@@ -74,31 +85,25 @@ static bool has_listed_id(const struct scope *scope, const struct record *task)
            (id_list_has(&scope->pids, task->pid) && (task->tid == task->pid || !scope->no_inherit));
 }
 
-void task_match_follow(struct task_match *match, const struct record_task *change)
+void task_match_follow(struct task_match *match, const struct item *item)
 {
     const struct scope *scope = match->scope;
-    const struct record *task = &change->header;
+    const struct record_task *change = RECORD_AS(task, item->record);
+    const struct record *task = item->record;
 
     if (scope->system_wide)
         return;
     /* A fork at time 0 only describes a task that was there before the start. */
-    if (change->change == TASK_FORKED && task->time) {
-        if (task->tid == task->pid)
-            map_remove(&match->named, task->pid);
-        put_verdict(
-            match, &match->started, task->tid,
-            has_listed_id(scope, task) ||
-                (!scope->no_inherit && is_target(match, change->other_pid, change->other_tid)));
-    } else if (change->change == TASK_EXECUTED && change->other_tid != task->tid) {
-        put_verdict(match, &match->started, task->tid,
-                    is_target(match, task->pid, change->other_tid));
-    } else if (scope->children &&
-               (change->change == TASK_FORKED || change->change == TASK_RENAMED) &&
-               change->other_pid && change->other_pid != task->pid) {
-        free(map_put(&match->parents, task->pid, xmemdup(&change->other_pid, sizeof(uint32_t))));
-    }
+    if (change->change == TASK_FORKED && task->time)
+        *verdict_in(match, &item->task->attachments) = (struct task_verdict){
+            true, has_listed_id(scope, task) ||
+                      (!scope->no_inherit &&
+                       is_target(match, item, change->other_pid, change->other_tid))};
+    else if (item_replaces_leader(item))
+        *verdict_in(match, &item->task->attachments) =
+            (struct task_verdict){true, is_target(match, item, task->pid, change->other_tid)};
     if (scope->names.count)
-        learn_name(match, task, task->comm);
+        learn_name(match, item->task, task->comm);
 }
 
 static bool is_in_container(const char *path, const char *id_start)
@@ -148,15 +153,15 @@ static bool comm_matches(const char *glob, const char *comm)
 bool task_match_passes(struct task_match *match, const struct item *item)
 {
     const struct scope *scope = match->scope;
-    const struct record *record = item->call ? &item->call->enter->header : item->record;
+    const struct record *record = item->operation ? &item->operation->enter->header : item->record;
 
     match->met_item |= item->kind != ITEM_TASK;
     match->met_uid |= record->uid != UID_UNKNOWN;
     match->met_cgroup |= record->cgroup != 0;
     match->met_cpu |= record->cpu != CPU_UNKNOWN;
     if (scope->names.count && !scope->system_wide)
-        learn_name(match, record, record->comm[0] ? record->comm : item->comm);
-    if (!scope->system_wide && !is_target(match, record->pid, record->tid))
+        learn_name(match, item->task, record->comm[0] ? record->comm : item->comm);
+    if (!scope->system_wide && !is_target(match, item, record->pid, record->tid))
         return false;
     return !id_list_has(&scope->excluded, record->pid) &&
            (!scope->by_uid || record->uid == scope->uid) &&
@@ -193,8 +198,27 @@ int task_match_report(const struct task_match *match, struct error *error)
 
 void task_match_free(struct task_match *match)
 {
-    map_free(&match->started, NULL);
-    map_free(&match->named, NULL);
-    map_free(&match->parents, free);
     id_list_free(&match->met_names);
+}
+
+bool sample_passes(const struct sample_choice *choice, const struct item *item)
+{
+    const struct record *record = item->record;
+    char shown[COMM_SIZE];
+
+    if (item->kind != ITEM_EVENT && item->kind != ITEM_AUX)
+        return item->kind == ITEM_LOST;
+    if ((choice->pids.count && !id_list_has(&choice->pids, record->pid)) ||
+        (choice->tids.count && !id_list_has(&choice->tids, record->tid)) ||
+        (choice->cpus.count && !id_list_has(&choice->cpus, record->cpu)) ||
+        record->time < choice->start || (choice->end && record->time > choice->end))
+        return false;
+    if (!choice->comms)
+        return true;
+    item_name_as_perf(item, shown);
+    typed_trim(shown);
+    FOR_EACH_PHRASE(name, choice->comms)
+        if (strcmp(name, shown) == 0)
+            return true;
+    return false;
 }

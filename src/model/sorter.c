@@ -11,30 +11,30 @@ enum {
 };
 
 /* Records are copied once, into blocks that are used again when all of theirs have left. */
-struct block {
-    struct block *next;
+struct record_block {
+    struct record_block *next;
     size_t size, used;
     uint64_t latest; /* the time of its records */
     uint64_t data[];
 };
 
-struct entry {
+struct sort_entry {
     uint64_t time;
     const struct record *record;
 };
 
 struct sorter {
-    struct relay relay;
-    struct block *blocks; /* the one that is being filled comes first */
-    struct block *spares;
+    struct record_sink input;
+    struct record_block *blocks; /* the one that is being filled comes first */
+    struct record_block *spares;
     size_t spare_count;
-    struct entry *entries, *scratch;
+    struct sort_entry *entries, *scratch;
     size_t first, end, capacity;
     size_t *breaks; /* the entries that are earlier than the one before them */
     size_t break_count;
 };
 
-static void retire_block(struct sorter *sorter, struct block *block)
+static void retire_block(struct sorter *sorter, struct record_block *block)
 {
     if (block->size != BLOCK_SIZE || sorter->spare_count == MAX_SPARES) {
         free(block);
@@ -47,7 +47,7 @@ static void retire_block(struct sorter *sorter, struct block *block)
 
 static NOINLINE void start_block(struct sorter *sorter, size_t size)
 {
-    struct block *block = sorter->spares;
+    struct record_block *block = sorter->spares;
 
     size = MAX(size, (size_t)BLOCK_SIZE);
     if (block && size == BLOCK_SIZE) {
@@ -56,42 +56,42 @@ static NOINLINE void start_block(struct sorter *sorter, size_t size)
     } else {
         block = xmalloc(sizeof(*block) + size);
     }
-    *block = (struct block){.next = sorter->blocks, .size = size};
+    *block = (struct record_block){.next = sorter->blocks, .size = size};
     sorter->blocks = block;
 }
 
 static COLD void grow_entries(struct sorter *sorter)
 {
     sorter->capacity = sorter->capacity * 2 + 1024;
-    sorter->entries = xrealloc(sorter->entries, sorter->capacity, sizeof(struct entry));
-    sorter->scratch = xrealloc(sorter->scratch, sorter->capacity, sizeof(struct entry));
+    sorter->entries = xrealloc(sorter->entries, sorter->capacity, sizeof(struct sort_entry));
+    sorter->scratch = xrealloc(sorter->scratch, sorter->capacity, sizeof(struct sort_entry));
     sorter->breaks = xrealloc(sorter->breaks, sorter->capacity, sizeof(size_t));
 }
 
-static void accept_record(struct stage *stage, const struct record *record)
+static void accept_record(struct record_sink *input, const struct record *record)
 {
-    struct sorter *sorter = CONTAINER_OF(stage, struct sorter, relay.stage);
+    struct sorter *sorter = CONTAINER_OF(input, struct sorter, input);
 
     if (UNLIKELY(sorter->blocks->size - sorter->blocks->used < record->size))
         start_block(sorter, record->size);
     if (UNLIKELY(sorter->end == sorter->capacity))
         grow_entries(sorter);
 
-    struct block *block = sorter->blocks;
+    struct record_block *block = sorter->blocks;
     size_t place = sorter->end++;
     struct record *copy = (void *)((char *)block->data + block->used);
 
     block->used += record->size;
     block->latest = MAX(block->latest, record->time);
-    sorter->entries[place] = (struct entry){record->time, copy};
+    sorter->entries[place] = (struct sort_entry){record->time, copy};
     if (place > sorter->first && sorter->entries[place - 1].time > record->time)
         sorter->breaks[sorter->break_count++] = place;
     memcpy(copy, record, record->size);
 }
 
 /* Touches only where the two runs overlap, which is little for records that are nearly in order. */
-static void merge(struct entry *entries, size_t start, size_t middle, size_t end,
-                  struct entry *scratch)
+static void merge(struct sort_entry *entries, size_t start, size_t middle, size_t end,
+                  struct sort_entry *scratch)
 {
     size_t place = middle;
 
@@ -122,12 +122,12 @@ static void sort(struct sorter *sorter, size_t start, size_t end, const size_t *
     merge(sorter->entries, start, breaks[half], end, sorter->scratch);
 }
 
-static void forget_passed(struct sorter *sorter, uint64_t last)
+static void forget_passed(struct sorter *sorter, uint64_t time)
 {
     size_t left = sorter->end - sorter->first;
 
-    for (struct block **link = &sorter->blocks->next, *block; (block = *link);) {
-        if (block->latest > last) {
+    for (struct record_block **link = &sorter->blocks->next, *block; (block = *link);) {
+        if (block->latest >= time) {
             link = &block->next;
         } else {
             *link = block->next;
@@ -135,69 +135,58 @@ static void forget_passed(struct sorter *sorter, uint64_t last)
         }
     }
     if (sorter->first > left) {
-        memcpy(sorter->entries, sorter->entries + sorter->first, left * sizeof(struct entry));
+        memcpy(sorter->entries, sorter->entries + sorter->first, left * sizeof(struct sort_entry));
         sorter->first = 0;
         sorter->end = left;
     }
 }
 
-static void pass_through(struct sorter *sorter, uint64_t last)
+void sorter_release(struct sorter *sorter, uint64_t time, struct record_sink *out)
 {
-    struct stage *next = sorter->relay.next;
-    const struct entry *entries = sorter->entries;
+    const struct sort_entry *entries = sorter->entries;
     size_t place = sorter->first, end = sorter->end;
 
     sort(sorter, place, end, sorter->breaks, sorter->break_count);
     sorter->break_count = 0;
-    for (; place < end && entries[place].time <= last; place++) {
+    for (; place < end && entries[place].time < time; place++) {
         const char *ahead = (const char *)entries[MIN(place + 12, end - 1)].record;
 
         __builtin_prefetch(ahead);
         __builtin_prefetch(ahead + 64);
-        next->accept(next, entries[place].record);
+        out->accept(out, entries[place].record);
     }
     sorter->first = place;
-    forget_passed(sorter, last);
+    forget_passed(sorter, time);
 }
 
-static bool tick(struct stage *stage, uint64_t now)
+static void free_blocks(struct record_block *block)
 {
-    if (now)
-        pass_through(CONTAINER_OF(stage, struct sorter, relay.stage), now - 1);
-    return relay_tick(stage, now);
-}
-
-static int finish(struct stage *stage, struct error *error)
-{
-    pass_through(CONTAINER_OF(stage, struct sorter, relay.stage), UINT64_MAX);
-    return relay_finish(stage, error);
-}
-
-static void free_blocks(struct block *block)
-{
-    for (struct block *next; block; block = next) {
+    for (struct record_block *next; block; block = next) {
         next = block->next;
         free(block);
     }
 }
 
-static void free_sorter(struct stage *stage)
+void sorter_free(struct sorter *sorter)
 {
-    struct sorter *sorter = CONTAINER_OF(stage, struct sorter, relay.stage);
-
     free_blocks(sorter->blocks);
     free_blocks(sorter->spares);
     free(sorter->entries);
     free(sorter->scratch);
     free(sorter->breaks);
-    relay_free(stage);
+    free(sorter);
 }
 
-struct stage *sorter_new(struct stage *next)
+struct sorter *sorter_new(void)
 {
     struct sorter *sorter = xcalloc(1, sizeof(*sorter));
 
-    sorter->relay = (struct relay){{accept_record, tick, finish, free_sorter}, next};
+    sorter->input.accept = accept_record;
     start_block(sorter, 0);
-    return &sorter->relay.stage;
+    return sorter;
+}
+
+struct record_sink *sorter_input(struct sorter *sorter)
+{
+    return &sorter->input;
 }

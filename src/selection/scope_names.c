@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/suggest.h"
 #include "proc/cgroups.h"
+#include "record/record.h"
 
 #define CPU_DIR "/sys/devices/system/cpu"
 

@@ -6,9 +6,9 @@ void report_loss(const struct tally *tally, const struct session_settings *setti
 {
     if (!tally->lost)
         return;
-    if (settings->input)
+    if (settings->input_count)
         notice("%" PRIu64 " events were lost while this was recorded", tally->lost);
-    else if (settings->as_strace)
+    else if (settings->loss_is_grave)
         notice("THIS TRACE IS INCOMPLETE: %" PRIu64 " calls were lost; --backend ptrace is slower, "
                "but never loses one",
                tally->lost);

@@ -88,18 +88,18 @@ static bool has_selected_call(const struct tally *tally, const struct selection 
 
 static bool has_event_for(const struct tally *tally, const struct selector *selector)
 {
-    const struct tallied_event *event;
+    const struct event_type *event;
 
     FOR_EACH_MAP_VALUE(event, &tally->events)
-        if (event->has_occurred && selector_finds_recorded(selector, &event->type))
+        if (selector_finds_recorded(selector, event))
             return true;
     return false;
 }
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp((*(const struct tallied_event *const *)a)->type.name,
-                  (*(const struct tallied_event *const *)b)->type.name);
+    return strcmp((*(const struct event_type *const *)a)->name,
+                  (*(const struct event_type *const *)b)->name);
 }
 
 static char *list_contents(const struct tally *tally, bool lacks_calls)
@@ -110,10 +110,9 @@ static char *list_contents(const struct tally *tally, bool lacks_calls)
     if (memchr(&tally->called, true, sizeof(tally->called)))
         list_add(&list, lacks_calls ? "other " : "", "syscalls");
     for (size_t i = 0; i < tally->events.count; i++) {
-        const struct tallied_event *event = events[i];
+        const struct event_type *event = events[i];
 
-        if (event->has_occurred)
-            list_add(&list, "", event->type.name);
+        list_add(&list, "", event->name);
     }
     free(events);
     if (list.count == 0)
@@ -161,8 +160,9 @@ void report_idle_selectors(const struct tally *tally, const struct session_setti
 {
     if (tally->was_stopped || settings->gives_no_advice)
         return;
-    if (settings->input)
-        report_unrecorded(tally, &settings->selection, settings->input);
-    if (settings->input || !judges_calls(&settings->narrowing))
+    if (settings->input_count)
+        report_unrecorded(tally, &settings->selection,
+                          settings->input_count == 1 ? settings->inputs[0] : "-");
+    if (settings->input_count || !judges_calls(&settings->narrowing))
         report_modern_siblings(tally, &settings->selection);
 }

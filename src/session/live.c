@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "model/sorter.h"
 #include "record/chunks.h"
+#include "session/cgroup_namer.h"
 #include "session/priority.h"
 
 /* A record can reach its ring this long after its time was read, if its CPU was held up. */
@@ -20,8 +22,11 @@ enum {
     ROUND_MS = 10,
 };
 
-struct loop {
+struct live_loop {
     struct live *live;
+    struct sorter *sorter;
+    struct record_sink ordered;
+    struct cgroup_namer cgroups; /* its model is NULL if no view wants their names */
     int epoll_fd;
     uint64_t deadline; /* when to stop; or 0 */
     uint64_t watermark;
@@ -31,6 +36,19 @@ struct loop {
     bool targets_ended;
 };
 
+static void apply_record(struct record_sink *sink, const struct record *record)
+{
+    struct live_loop *loop = CONTAINER_OF(sink, struct live_loop, ordered);
+
+    record = sources_refine(loop->live->sources, loop->live->model, record);
+    if (!record)
+        return;
+    if (record->cgroup && loop->cgroups.model)
+        cgroup_namer_prepare(&loop->cgroups, record);
+    model_apply(loop->live->model, record);
+}
+
+/* It goes past the sorter, so that it comes before the records of time 0. */
 static void send_session(const struct live *live)
 {
     const struct call_filter *filter = live->sources->config.filter;
@@ -49,25 +67,25 @@ static void send_session(const struct live *live)
     if (filter && call_filter_judges_results(filter))
         session->header.flags = SESSION_HOLDS_ENTERS;
 
-    live->ordered->accept(live->ordered, &session->header);
+    model_apply(live->model, &session->header);
     text_free(&buffer);
 }
 
-static void watch(const struct loop *loop, int fd)
+static void watch(const struct live_loop *loop, int fd)
 {
     if (fd >= 0)
         epoll_ctl(loop->epoll_fd, EPOLL_CTL_ADD, fd,
                   &(struct epoll_event){.events = EPOLLIN | EPOLLET});
 }
 
-static void wait_for_news(const struct loop *loop, int milliseconds)
+static void wait_for_news(const struct live_loop *loop, int milliseconds)
 {
     struct epoll_event events[8];
 
     epoll_wait(loop->epoll_fd, events, ARRAY_SIZE(events), milliseconds);
 }
 
-static int start(const struct loop *loop, struct error *error)
+static int start(const struct live_loop *loop, struct error *error)
 {
     struct live *live = loop->live;
     uint64_t start_time = clock_now() + live->settings->delay;
@@ -100,14 +118,14 @@ static bool ends_with_its_targets(const struct live *live)
     return !scope->system_wide && (scope->command || !live->targets->command);
 }
 
-static bool is_over(struct loop *loop)
+static bool is_over(struct live_loop *loop)
 {
     struct live *live = loop->live;
     uint64_t now = clock_now();
 
     if (!loop->targets_ended && targets_have_ended(live->targets)) {
         loop->targets_ended = true;
-        if (!live->settings->as_strace)
+        if (!live->settings->follows_to_the_end)
             loop->deadline = now + CHILDREN_GRACE;
     }
     if (live->interrupts->ending && !loop->deadline)
@@ -122,7 +140,7 @@ static bool is_over(struct loop *loop)
 }
 
 /* Returns 1 once no more records are wanted. */
-static int run_round(struct loop *loop, struct error *error)
+static int run_round(struct live_loop *loop, struct error *error)
 {
     struct live *live = loop->live;
     uint64_t now = clock_now();
@@ -130,23 +148,28 @@ static int run_round(struct loop *loop, struct error *error)
 
     if (atomic_exchange(&live->interrupts->snapshot, false))
         sources_snapshot(live->sources);
-    if (sources_drain(live->sources, live->sorter, &complete, error) < 0)
+    if (sources_drain(live->sources, sorter_input(loop->sorter), &complete, error) < 0)
         return error_result(error);
     loop->has_backlog = complete < now;
     loop->is_held_up = complete == 0;
     loop->watermark = MAX(loop->watermark, complete - MIN(complete, ORDER_SLACK));
     priority_adapt(&loop->priority, loop->has_backlog);
-    return !live->sorter->tick(live->sorter, loop->watermark);
+    sorter_release(loop->sorter, loop->watermark, &loop->ordered);
+    return !live->tick(live->context, loop->watermark);
 }
 
 int live_run(struct live *live, struct error *error)
 {
-    struct loop loop = {.live = live, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    struct live_loop loop = {.live = live, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     struct error later;
 
     if (loop.epoll_fd < 0)
         return error_set(error, errno, "cannot wait for events: %s; see 'ulimit -n'",
                          strerror(errno));
+    loop.sorter = sorter_new();
+    loop.ordered.accept = apply_record;
+    if (live->sources->config.wants.context)
+        cgroup_namer_init(&loop.cgroups, live->model);
     priority_raise(&loop.priority);
     watch(&loop, live->interrupts->wake_fd);
     watch(&loop, live->targets->wake_fd);
@@ -163,6 +186,11 @@ int live_run(struct live *live, struct error *error)
         last = run_round(&loop, result < 0 ? &later : error);
         result = MIN(result, last);
     }
+    if (live->has_started)
+        sorter_release(loop.sorter, UINT64_MAX, &loop.ordered);
+    sorter_free(loop.sorter);
+    if (loop.cgroups.model)
+        cgroup_namer_destroy(&loop.cgroups);
     close(loop.epoll_fd);
     return MIN(result, 0);
 }

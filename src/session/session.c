@@ -8,25 +8,25 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "model/sorter.h"
-#include "model/tracker.h"
-#include "proc/cgroups.h"
 #include "session/closing.h"
+#include "session/dispatch.h"
 #include "session/feedback.h"
 #include "session/late_outputs.h"
 #include "session/live.h"
+#include "session/recordings.h"
 #include "session/settings.h"
-#include "store/replay.h"
 
 struct session {
     struct session_settings *settings;
-    struct scope conditions; /* the scope without its targets, for the narrower of a live trace */
-    struct narrower *narrower;
-    struct replay *replay;
+    struct scope conditions; /* the scope without its targets, for the filter of a live trace */
+    struct decoders decoders;
+    struct dispatch dispatch;
+    struct recordings recordings;
+    struct model **models; /* one for each input */
+    size_t model_count;
     struct writer **outputs;
     size_t output_count;
     struct late_outputs late_outputs;
-    struct tally tally;
     bool has_run;
 
     struct workload workload;
@@ -41,20 +41,21 @@ static int failure_status(const struct session *session)
     return session->workload.cannot_run ?: session->settings->failure_status ?: EXIT_OWN_FAILURE;
 }
 
-static int open_narrower(struct session *session, struct error *error)
+static int open_filter(struct session *session, struct error *error)
 {
     const struct session_settings *settings = session->settings;
     const struct scope *scope = &settings->scope;
 
-    if (!settings->input) {
+    if (!settings->input_count) {
         session->conditions = *scope;
         session->conditions.system_wide = true;
         session->conditions.pids = session->conditions.tids = (struct id_list){0};
         session->conditions.excluded = (struct id_list){0};
         scope = scope_has_conditions(scope) ? &session->conditions : NULL;
     }
-    session->narrower = narrower_new(&settings->narrowing, &settings->selection, scope, error);
-    return session->narrower ? 0 : error_result(error);
+    session->dispatch.filter =
+        filter_new(&settings->narrowing, &settings->selection, scope, &session->decoders, error);
+    return session->dispatch.filter ? 0 : error_result(error);
 }
 
 /* Each CPU and event takes a descriptor. The command was forked before, and keeps its limits. */
@@ -78,7 +79,8 @@ static int prepare_live(struct session *session, struct error *error)
             return error_result(error);
         session->command = &session->workload;
         /* Beside -p, the command only says how long to trace, as in perf. */
-        if (settings->as_strace || scope->pids.count + scope->tids.count == 0 || scope->system_wide)
+        if (settings->follows_to_the_end || scope->pids.count + scope->tids.count == 0 ||
+            scope->system_wide)
             scope->command = (uint32_t)session->workload.pid;
     }
     raise_limits();
@@ -98,19 +100,20 @@ struct session *session_open(struct session_settings *settings, int *status, str
     int result = session_settings_settle(settings, error);
 
     session->settings = settings;
+    session->dispatch.tally.selection = &settings->selection;
     if (result == 0)
-        result = open_narrower(session, error);
-    if (result == 0 && settings->input) {
-        session->replay = replay_open(settings->input, error);
-        result = session->replay ? 0 : error_result(error);
-    } else if (result == 0) {
+        result = open_filter(session, error);
+    if (result == 0 && settings->input_count)
+        result =
+            recordings_open(&session->recordings, settings->inputs, settings->input_count, error);
+    else if (result == 0)
         result = prepare_live(session, error);
-    }
     if (result == 0)
         return session;
     *status = failure_status(session);
-    if (session->narrower)
-        narrower_free(session->narrower);
+    recordings_free(&session->recordings);
+    if (session->dispatch.filter)
+        filter_free(session->dispatch.filter);
     free(session);
     return NULL;
 }
@@ -120,8 +123,8 @@ struct writer *session_adopt_output(struct session *session, int fd, const char 
     struct writer *writer = writer_new(fd, name, session->settings->queue_bytes);
 
     *ARRAY_PUSH(session->outputs, session->output_count) = writer;
-    if (session->replay)
-        replay_watch_output(session->replay, writer);
+    for (size_t i = 0; i < session->recordings.count; i++)
+        replay_watch_output(session->recordings.items[i].replay, writer);
     return writer;
 }
 
@@ -148,7 +151,7 @@ static int open_sources(struct session *session, const struct capture_wants *wan
     session->sources.config = (struct source_config){
         .scope = &settings->scope,
         .selection = &settings->selection,
-        .filter = narrower_call_filter(session->narrower),
+        .filter = filter_for_sources(session->dispatch.filter),
         .wants = *wants,
         .workload = session->command,
         .ring_bytes = settings->ring_bytes,
@@ -161,26 +164,55 @@ static int open_sources(struct session *session, const struct capture_wants *wan
     return sources_open(&session->sources, settings, error);
 }
 
-static int run_live(struct session *session, struct stage **stages,
-                    const struct capture_wants *wants, struct error *error)
+struct view_context session_view_context(struct session *session, struct writer *output,
+                                         const struct line_options *lines)
 {
-    if (open_sources(session, wants, error) < 0 ||
+    return (struct view_context){output, lines, &session->decoders,
+                                 .is_live = !session->recordings.count};
+}
+
+void session_add_view(struct session *session, struct view *view)
+{
+    dispatch_add(&session->dispatch, view);
+}
+
+static struct model *add_model(struct session *session, bool resolves)
+{
+    struct model *model = model_new(&session->dispatch.view, (unsigned)session->model_count,
+                                    resolves ? &session->settings->symbols : NULL);
+
+    return *ARRAY_PUSH(session->models, session->model_count) = model;
+}
+
+static bool tick(void *context, uint64_t now)
+{
+    struct session *session = context;
+    bool wants_more = session->dispatch.view.tick(&session->dispatch.view, now);
+
+    for (size_t i = 0; i < session->model_count; i++)
+        model_tick(session->models[i], now);
+    for (size_t i = 0; i < session->output_count; i++)
+        wants_more &= writer_flush(session->outputs[i]);
+    session->dispatch.tally.was_stopped |= !wants_more;
+    return wants_more;
+}
+
+static int run_live(struct session *session, struct error *error)
+{
+    const struct selection *selection = &session->settings->selection;
+
+    if (open_sources(session, &session->dispatch.view.wants, error) < 0 ||
         late_outputs_open(&session->late_outputs, error) < 0)
         return error_result(error);
-    if (wants->context)
-        *stages = cgroup_namer_new(*stages);
-
-    struct stage *ordered = sources_after_ordering(&session->sources, *stages);
-
-    *stages = sorter_new(ordered);
 
     struct live live = {
         .settings = session->settings,
         .sources = &session->sources,
         .targets = &session->targets,
         .interrupts = &session->interrupts,
-        .sorter = *stages,
-        .ordered = ordered,
+        .model = add_model(session, selection->any_events || selection_wants_stacks(selection)),
+        .tick = tick,
+        .context = session,
     };
     int result = live_run(&live, error);
 
@@ -188,46 +220,46 @@ static int run_live(struct session *session, struct stage **stages,
     return result;
 }
 
-int session_record(struct session *session, struct stage *recorder,
-                   const struct capture_wants *wants, struct error *error)
+static int run_recordings(struct session *session, struct error *error)
 {
-    struct session_settings *settings = session->settings;
-    struct stage *stages =
-        tally_stage_new(&session->tally, &settings->selection, session->replay != NULL, recorder);
+    if (late_outputs_open(&session->late_outputs, error) < 0)
+        return error_result(error);
+    for (size_t i = 0; i < session->recordings.count; i++) {
+        session->recordings.items[i].model = add_model(session, true);
+        if (session->settings->narrowing.only_samples)
+            replay_as_tracepoints(session->recordings.items[i].replay,
+                                  session->settings->names_ips);
+    }
+    session->has_run = true;
+    return recordings_run(&session->recordings, tick, session, error);
+}
+
+int session_run(struct session *session, struct error *error)
+{
+    struct view *views = &session->dispatch.view;
     struct error later;
-    int result;
 
-    if (session->replay || settings->selection.any_events ||
-        selection_wants_stacks(&settings->selection))
-        stages = resolver_stage_new(&settings->symbols, stages);
-    if (session->replay) {
-        result = late_outputs_open(&session->late_outputs, error);
-        session->has_run = result == 0;
-        result = result ?: replay_run(session->replay, stages, error);
-    } else {
-        result = run_live(session, &stages, wants, error);
-    }
-    if (session->has_run) {
-        int finished = stages->finish(stages, result < 0 ? &later : error);
+    dispatch_prepare(&session->dispatch);
 
-        result = result < 0 ? result : finished;
-    }
-    stages->free(stages);
-    return result;
+    int result = (session->recordings.count ? run_recordings : run_live)(session, error);
+
+    if (!session->has_run)
+        return result;
+    for (size_t i = 0; i < session->model_count; i++)
+        model_end(session->models[i]);
+
+    int finished =
+        views->finish(views, model_stream(session->models[0]), result < 0 ? &later : error);
+
+    return result < 0 ? result : finished;
 }
 
-struct sink *session_narrow(struct session *session, struct sink *next)
+static void free_pipeline(struct session *session)
 {
-    return narrower_sink_new(session->narrower, next);
-}
-
-int session_run(struct session *session, struct sink *sink, struct error *error)
-{
-    sink = session_narrow(session, sink);
-
-    struct capture_wants wants = sink->wants;
-
-    return session_record(session, tracker_new(sink), &wants, error);
+    for (size_t i = 0; i < session->model_count; i++)
+        model_free(session->models[i]);
+    free(session->models);
+    dispatch_free_views(&session->dispatch);
 }
 
 /* Returns whether every write worked. */
@@ -241,9 +273,9 @@ static bool close_outputs(struct session *session, size_t *queue_peak)
         if (writer_close(session->outputs[i], &error) == 0)
             continue;
         /* A replay that is piped into `head` has lost nothing. */
-        if (session->replay && error.code == EPIPE)
+        if (session->recordings.count && error.code == EPIPE)
             continue;
-        notice("%s%s", error.message, session->replay ? "" : "; tracing has ended");
+        notice("%s%s", error.message, session->recordings.count ? "" : "; tracing has ended");
         written = false;
     }
     free(session->outputs);
@@ -271,15 +303,18 @@ int session_close(struct session *session, const struct error *failure)
 {
     struct session_settings *settings = session->settings;
     size_t queue_peak = 0;
+
+    free_pipeline(session);
+
     bool failed = !close_outputs(session, &queue_peak) || failure;
     int status = 0;
 
     if (failure)
         notice("%s", failure->message);
     if (!failed && session->has_run)
-        report_idle_selectors(&session->tally, settings);
-    aux_totals_report(&session->tally.aux);
-    report_loss(&session->tally, settings);
+        report_idle_selectors(&session->dispatch.tally, settings);
+    aux_totals_report(&session->dispatch.tally.aux);
+    report_loss(&session->dispatch.tally, settings);
     if (session->has_run && settings->tool_stats)
         report_tool_stats(&session->sources, queue_peak, settings->queue_bytes);
     sources_free(&session->sources);
@@ -289,16 +324,16 @@ int session_close(struct session *session, const struct error *failure)
     if (session->workload.released && session->workload.reaped &&
         WIFSIGNALED(session->workload.status))
         settings->ending_signal = WTERMSIG(session->workload.status);
-    if (session->replay) {
-        replay_free(session->replay);
-    } else {
+    recordings_free(&session->recordings);
+    if (!settings->input_count) {
         interrupts_stop(&session->interrupts);
         targets_close(&session->targets);
     }
     if (failed)
         status = failure_status(session);
-    tally_free(&session->tally);
-    narrower_free(session->narrower);
+    tally_free(&session->dispatch.tally);
+    filter_free(session->dispatch.filter);
+    decoders_free(&session->decoders);
     free(session);
     return status;
 }

@@ -66,7 +66,7 @@ static void cut_comm_glob(struct session_settings *settings)
 static int settle_scope(struct session_settings *settings, struct error *error)
 {
     struct scope *scope = &settings->scope;
-    bool live = !settings->input;
+    bool live = !settings->input_count;
     bool has_ids = scope->pids.count || scope->names.count || scope->tids.count;
     bool has_wide_target =
         settings->user || settings->cgroup || settings->container || scope->cpus.count;
@@ -125,14 +125,14 @@ static int settle_selection(struct session_settings *settings, struct error *err
     for (size_t i = 0; i < selection->count; i++)
         needs_stack &=
             !selection->selectors[i].stack.depth && !selection->selectors[i].stack.method;
-    if (!stack->depth && needs_stack && !settings->input)
+    if (!stack->depth && needs_stack && !settings->input_count)
         stack->depth = (uint32_t)MAX(least, DEFAULT_STACK_DEPTH);
     add_switch(selection, settings->narrowing.switch_on);
     add_switch(selection, settings->narrowing.switch_off);
     selection_resolve(selection, settings->syscalls, stack);
-    if (!settings->input)
+    if (!settings->input_count)
         selection_drop_probe_calls(selection);
-    if (!selection->any_syscalls && !selection->any_events && !settings->input &&
+    if (!selection->any_syscalls && !selection->any_events && !settings->input_count &&
         !settings->narrowing.keep_signals_and_exits)
         return error_set(error, EINVAL,
                          "nothing is left to trace; name syscalls or events with -e");
@@ -156,17 +156,17 @@ static void mention_doubtful_paths(const struct narrowing *narrowing)
 
 int session_settings_settle(struct session_settings *settings, struct error *error)
 {
-    if (settings->input && live_only_option(settings))
+    if (settings->input_count && live_only_option(settings))
         return error_set(error, EINVAL, "-i reads a recording, so it cannot go with %s",
                          live_only_option(settings));
     if (!settings->queue_bytes)
         settings->queue_bytes = WRITER_DEFAULT_QUEUE;
-    settings->symbols.live = !settings->input;
-    settings->narrowing.replay = settings->input != NULL;
+    settings->symbols.live = !settings->input_count;
+    settings->narrowing.replay = settings->input_count > 0;
     if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
         settle_selection(settings, error) < 0)
         return error_result(error);
-    if (!settings->input && !settings->gives_no_advice)
+    if (!settings->input_count && !settings->gives_no_advice)
         mention_doubtful_paths(&settings->narrowing);
     return settings->seccomp ? check_seccomp(settings, error) : 0;
 }
@@ -176,6 +176,10 @@ void session_settings_free(struct session_settings *settings)
     for (size_t i = 0; i < settings->narrowing.path_count; i++)
         free(settings->narrowing.paths[i]);
     free(settings->narrowing.paths);
+    free(settings->inputs);
+    id_list_free(&settings->narrowing.samples.pids);
+    id_list_free(&settings->narrowing.samples.tids);
+    id_list_free(&settings->narrowing.samples.cpus);
     id_list_free(&settings->narrowing.errnos);
     id_list_free(&settings->narrowing.descriptors);
     selection_free(&settings->selection);

@@ -98,7 +98,7 @@ int sources_start(struct sources *sources, struct error *error)
     return 0;
 }
 
-int sources_drain(struct sources *sources, struct stage *out, uint64_t *complete,
+int sources_drain(struct sources *sources, struct record_sink *out, uint64_t *complete,
                   struct error *error)
 {
     for (size_t i = 0; i < sources->count; i++)
@@ -107,12 +107,14 @@ int sources_drain(struct sources *sources, struct stage *out, uint64_t *complete
     return 0;
 }
 
-struct stage *sources_after_ordering(struct sources *sources, struct stage *next)
+/* The backend comes last, to see what the others have added. */
+const struct record *sources_refine(struct sources *sources, struct model *model,
+                                    const struct record *record)
 {
-    for (size_t i = 0; i < sources->count; i++)
-        if (sources->list[i]->after_ordering)
-            next = sources->list[i]->after_ordering(sources->list[i], next);
-    return next;
+    for (size_t i = sources->count; i-- > 0 && record;)
+        if (sources->list[i]->refine)
+            record = sources->list[i]->refine(sources->list[i], model, record);
+    return record;
 }
 
 bool sources_have_tasks(struct sources *sources)

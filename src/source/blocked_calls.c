@@ -10,7 +10,7 @@
 
 struct finder {
     const struct source_config *config;
-    struct stage *out;
+    struct record_sink *out;
     struct copier copier;
     struct text record;
 };
@@ -76,7 +76,7 @@ static void find_in_thread(struct finder *finder, uint32_t tid)
     free(before);
 }
 
-void find_blocked_calls(const struct source_config *config, struct stage *out)
+void find_blocked_calls(const struct source_config *config, struct record_sink *out)
 {
     const struct scope *scope = config->scope;
     struct finder finder = {.config = config, .out = out};

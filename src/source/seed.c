@@ -39,7 +39,7 @@ static void *begin_for_task(struct text *buffer, enum record_type type, const st
     return record;
 }
 
-void proc_seed_mappings(const struct record *task, enum seed_parts parts, struct stage *out)
+void proc_seed_mappings(const struct record *task, enum seed_parts parts, struct record_sink *out)
 {
     char *maps = file_read(NULL, "/proc/%u/maps", task->tid);
     struct text buffer = {0};
@@ -58,7 +58,7 @@ void proc_seed_mappings(const struct record *task, enum seed_parts parts, struct
 }
 
 static void seed_threads(uint32_t pid, uint32_t parent, const struct id_list *threads,
-                         struct stage *out)
+                         struct record_sink *out)
 {
     struct text buffer = {0};
 
@@ -77,7 +77,8 @@ static void seed_threads(uint32_t pid, uint32_t parent, const struct id_list *th
     text_free(&buffer);
 }
 
-void proc_seed_process_at(uint64_t time, uint32_t tid, enum seed_parts parts, struct stage *out)
+void proc_seed_process_at(uint64_t time, uint32_t tid, enum seed_parts parts,
+                          struct record_sink *out)
 {
     struct proc_status status;
     struct id_list threads = {0};
@@ -99,18 +100,18 @@ void proc_seed_process_at(uint64_t time, uint32_t tid, enum seed_parts parts, st
     id_list_free(&threads);
 }
 
-void proc_seed_process(uint32_t tid, enum seed_parts parts, struct stage *out)
+void proc_seed_process(uint32_t tid, enum seed_parts parts, struct record_sink *out)
 {
     proc_seed_process_at(0, tid, parts, out);
 }
 
-static void seed_each(const struct id_list *ids, enum seed_parts parts, struct stage *out)
+static void seed_each(const struct id_list *ids, enum seed_parts parts, struct record_sink *out)
 {
     for (size_t i = 0; i < ids->count; i++)
         proc_seed_process(ids->ids[i], parts, out);
 }
 
-void proc_seed_scope(const struct scope *scope, enum seed_parts parts, struct stage *out)
+void proc_seed_scope(const struct scope *scope, enum seed_parts parts, struct record_sink *out)
 {
     if (!proc_is_ours())
         return;

@@ -61,9 +61,9 @@ static void deliver(struct importer *importer, const struct record *record)
     importer->out->accept(importer->out, record);
 }
 
-static void pass_on(struct stage *stage, const struct record *record)
+static void pass_on(struct record_sink *sink, const struct record *record)
 {
-    struct importer *importer = CONTAINER_OF(stage, struct importer, sorted);
+    struct importer *importer = CONTAINER_OF(sink, struct importer, sorted);
 
     if (!importer->has_deferred)
         return deliver(importer, record);
@@ -72,31 +72,24 @@ static void pass_on(struct stage *stage, const struct record *record)
         deliver(importer, record);
 }
 
-static bool pass_on_tick(struct stage *stage, uint64_t now)
-{
-    struct importer *importer = CONTAINER_OF(stage, struct importer, sorted);
-
-    return !importer->has_session ||
-           importer->out->tick(importer->out,
-                               deferred_callchains_done_until(&importer->deferred, now));
-}
-
-static void keep_reader(UNUSED struct stage *stage)
-{
-}
-
 void importer_start(struct importer *importer)
 {
-    importer->sorted = (struct stage){.accept = pass_on, .tick = pass_on_tick, .free = keep_reader};
-    importer->sorter = sorter_new(&importer->sorted);
+    importer->sorted.accept = pass_on;
+    importer->sorter = sorter_new();
+}
+
+static void release(struct importer *importer, uint64_t last)
+{
+    sorter_release(importer->sorter, last + 1, &importer->sorted);
+    importer->complete =
+        importer->has_session ? deferred_callchains_done_until(&importer->deferred, last + 1) : 0;
 }
 
 /* perf drains each ring once a round, so only records of this round can be later than the last. */
 static void end_round(struct importer *importer)
 {
-    if (importer->last_of_round &&
-        !importer->sorter->tick(importer->sorter, importer->last_of_round + 1))
-        importer->is_stopped = true;
+    if (importer->last_of_round)
+        release(importer, importer->last_of_round);
     importer->last_of_round = importer->last_time;
     importer->held_bytes = 0;
 }
@@ -140,7 +133,7 @@ static void follow_ring(struct importer *importer, const struct perf_event_heade
         lost.header.size = sizeof(lost);
         /* The kernel stamps it a little later than the record that follows it. */
         lost.header.time = MIN(*latest ?: UINT64_MAX, record->time - NS_PER_MS);
-        importer->sorter->accept(importer->sorter, &lost.header);
+        sorter_add(importer->sorter, &lost.header);
     }
     *latest = record->time;
 }
@@ -164,7 +157,7 @@ static void hold(struct importer *importer, const struct perf_event_header *head
     }
     if (record->type == RECORD_MAPPING)
         add_build_id(importer);
-    importer->sorter->accept(importer->sorter, record_in(&importer->record));
+    sorter_add(importer->sorter, record_in(&importer->record));
     importer->held_bytes += importer->record.length;
     follow_ring(importer, header, record);
     if (importer->held_bytes > LARGEST_ROUND)
@@ -261,22 +254,23 @@ int importer_take(struct importer *importer, struct input *input, struct perf_ev
 
 void importer_end(struct importer *importer)
 {
-    if (!importer->is_stopped) {
-        introduce(importer);
-        importer->sorter->tick(importer->sorter, importer->last_time + 1);
-    }
+    introduce(importer);
+    release(importer, importer->last_time);
     for (const struct record *record;
          (record = deferred_callchains_next(&importer->deferred, true));)
-        if (!importer->is_stopped)
-            deliver(importer, record);
-    if (importer->has_deferred && !importer->is_stopped)
-        importer->out->tick(importer->out, importer->last_time + 1);
-    if (importer->deferred.missing && !importer->is_stopped)
+        deliver(importer, record);
+    importer->complete = importer->last_time + 1;
+    if (importer->deferred.missing)
         notice("the user frames of %" PRIu64 " sample%s are missing: perf deferred them, and they "
                "are not in the file, or come more than 128 MiB later",
                importer->deferred.missing, importer->deferred.missing == 1 ? "" : "s");
+}
+
+void importer_free(struct importer *importer)
+{
+    if (importer->sorter)
+        sorter_free(importer->sorter);
     deferred_callchains_free(&importer->deferred);
-    importer->sorter->free(importer->sorter);
     text_free(&importer->record);
     text_free(&importer->definition);
 }

@@ -17,7 +17,7 @@ enum {
 /* What perf has been told of a task. */
 struct view_task {
     char comm[COMM_SIZE];
-    bool forked, ended;
+    bool ended;
 };
 
 static uint64_t time_of(const struct perf_view *view, const struct record *record)
@@ -43,26 +43,22 @@ static void end_with_sample_id(const struct perf_view *view, const struct record
     file_record_end(out, start);
 }
 
-static struct view_task *task_of(struct perf_view *view, uint32_t tid)
+static struct view_task *told_of(struct perf_view *view, struct task *task)
 {
-    struct view_task *task = map_get(&view->tasks, tid);
-
-    if (!task)
-        map_put(&view->tasks, tid, task = xcalloc(1, sizeof(*task)));
-    return task;
+    return attachment_get(&task->attachments, view, sizeof(struct view_task), NULL);
 }
 
-static void put_comm(struct perf_view *view, const struct record *record, bool executed,
-                     struct text *out)
+static void put_comm(struct perf_view *view, const struct record *record, struct task *task,
+                     bool executed, struct text *out)
 {
-    if (!record->comm[0])
+    if (!record->comm[0] || !task)
         return;
 
-    struct view_task *task = task_of(view, record->tid);
+    struct view_task *told = told_of(view, task);
 
-    if (strcmp(task->comm, record->comm) == 0 && !executed)
+    if (strcmp(told->comm, record->comm) == 0 && !executed)
         return;
-    memcpy(task->comm, record->comm, COMM_SIZE);
+    memcpy(told->comm, record->comm, COMM_SIZE);
 
     size_t start =
         file_record_begin(out, PERF_RECORD_COMM, executed ? PERF_RECORD_MISC_COMM_EXEC : 0);
@@ -72,27 +68,28 @@ static void put_comm(struct perf_view *view, const struct record *record, bool e
     end_with_sample_id(view, record, NULL, out, start);
 }
 
-static void put_task(struct perf_view *view, const struct record_task *news, struct text *out)
+static void put_task(struct perf_view *view, const struct record_task *change, struct task *task,
+                     struct text *out)
 {
-    const struct record *record = &news->header;
-    struct view_task *task = task_of(view, record->tid);
-    bool forks = news->change == TASK_FORKED;
-    bool ends = news->change == TASK_EXITED || news->change == TASK_GONE;
+    const struct record *record = &change->header;
+    struct view_task *told = told_of(view, task);
+    bool forks = change->change == TASK_FORKED;
+    bool ends = change->change == TASK_EXITED || change->change == TASK_GONE;
 
-    /* Two sources may report one change. */
-    if ((forks && !task->forked) || (ends && !task->ended)) {
+    /* One source may tell of an end, and another of its status. */
+    if (forks || (ends && !told->ended)) {
         size_t start = file_record_begin(out, forks ? PERF_RECORD_FORK : PERF_RECORD_EXIT, 0);
 
         put_u32(out, record->pid);
-        put_u32(out, news->other_pid);
+        put_u32(out, change->other_pid);
         put_u32(out, record->tid);
-        put_u32(out, news->other_tid);
+        put_u32(out, change->other_tid);
         put_u64(out, time_of(view, record));
         end_with_sample_id(view, record, NULL, out, start);
-        *task = (struct view_task){.forked = forks, .ended = ends};
+        *told = (struct view_task){.ended = ends};
     }
     if (!ends)
-        put_comm(view, record, news->change == TASK_EXECUTED, out);
+        put_comm(view, record, task, change->change == TASK_EXECUTED, out);
 }
 
 static void put_mapping(const struct perf_view *view, const struct record_mapping *mapping,
@@ -154,7 +151,8 @@ static void put_callchain(const struct record *record, struct text *out)
     }
 }
 
-static size_t put_sample(struct perf_view *view, const struct record *record, struct text *out)
+static size_t put_sample(struct perf_view *view, const struct record *record, struct task *task,
+                         struct text *out)
 {
     const struct record_event *event = RECORD_AS(event, record);
     const struct view_event *type = map_get(&view->events_by_type, event->type_id);
@@ -163,7 +161,7 @@ static size_t put_sample(struct perf_view *view, const struct record *record, st
 
     if (!type)
         return 0;
-    put_comm(view, record, false, out);
+    put_comm(view, record, task, false, out);
 
     uint16_t misc =
         record->flags & EVENT_IN_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
@@ -295,8 +293,8 @@ static void take_session(struct perf_view *view, const struct record *record)
     }
 }
 
-size_t perf_view_put(struct perf_view *view, const struct record *record, struct text *out,
-                     uint64_t file_offset)
+size_t perf_view_put(struct perf_view *view, const struct record *record, struct task *task,
+                     struct text *out, uint64_t file_offset)
 {
     struct made_tracepoint made = as_tracepoint(&view->maker, record);
 
@@ -314,12 +312,12 @@ size_t perf_view_put(struct perf_view *view, const struct record *record, struct
     if (view->aux_event && !view->aux_is_described)
         describe_aux(view, out);
     if (made.event) {
-        size_t raw_offset = put_sample(view, made.event, out);
+        size_t raw_offset = put_sample(view, made.event, task, out);
 
         return made.event == record ? raw_offset : 0;
     }
-    if (record->type == RECORD_TASK)
-        put_task(view, RECORD_AS(task, record), out);
+    if (record->type == RECORD_TASK && task)
+        put_task(view, RECORD_AS(task, record), task, out);
     else if (record->type == RECORD_MAPPING)
         put_mapping(view, RECORD_AS(mapping, record), out);
     else if (record->type == RECORD_AUX && RECORD_AS(aux, record)->notice == AUX_DATA)
@@ -342,7 +340,6 @@ void perf_view_free(struct perf_view *view)
     }
     free(view->events);
     map_free(&view->events_by_type, NULL);
-    map_free(&view->tasks, free);
     tracepoint_maker_free(&view->maker);
     text_free(&view->aux_index);
     text_free(&view->early);

@@ -34,7 +34,12 @@ struct replay {
     size_t part_count;
     struct catalog catalog;
     struct progress progress;
-    bool is_wefts, as_tracepoints;
+    bool is_wefts, as_tracepoints, has_started, has_failed;
+    struct carrier_state carriers;
+    struct tracepoint_maker maker;
+    uint64_t now;
+    struct importer importer;
+    struct raw_syscalls calls;
     uint64_t records, unknown_records;
 };
 
@@ -162,13 +167,12 @@ static int next_record(struct replay *replay, struct part *part, struct perf_eve
     }
 }
 
-static void pass_on(const struct replay *replay, struct tracepoint_maker *maker,
-                    const struct record *record, struct stage *out)
+static void pass_on(struct replay *replay, const struct record *record, struct record_sink *out)
 {
     if (!replay->as_tracepoints)
         return out->accept(out, record);
 
-    struct made_tracepoint made = as_tracepoint(maker, record);
+    struct made_tracepoint made = as_tracepoint(&replay->maker, record);
 
     if (made.type)
         out->accept(out, made.type);
@@ -185,39 +189,34 @@ static int explain_carrier_failure(const struct input *input, struct error *erro
     return input_damaged(input, input->record_offset, error->message, error);
 }
 
-static int run_wefts(struct replay *replay, struct stage *out, struct error *error)
+static int read_wefts(struct replay *replay, struct record_sink *out, uint64_t *now,
+                      struct error *error)
 {
     struct input *input = &replay->parts[0].input;
-    struct carrier_state carriers = {0};
-    struct tracepoint_maker maker = {0};
     struct perf_event_header *header;
-    uint64_t now = 0;
-    bool goes_on = true;
     int result;
 
-    while (goes_on && (result = next_record(replay, replay->parts, &header, error)) > 0) {
+    while ((result = next_record(replay, replay->parts, &header, error)) > 0) {
         const struct record *record;
-        int carried = carrier_unpack(&carriers, header, &record, error);
+        int carried = carrier_unpack(&replay->carriers, header, &record, error);
 
         if (carried == CARRIED_RECORD || carried == CARRIED_END)
-            now = MAX(now, record->time);
-        if (carried == CARRIED_RECORD)
-            pass_on(replay, &maker, record, out);
-        else if (carried < 0)
-            result = explain_carrier_failure(input, error);
-        else if (carried == CARRIED_END || header->type == FILE_RECORD_ROUND)
-            goes_on = out->tick(out, now) && carried != CARRIED_END;
-        else if (carried == CARRIED_UNKNOWN || !file_record_is_known(header->type))
+            replay->now = MAX(replay->now, record->time);
+        if (carried == CARRIED_RECORD) {
+            pass_on(replay, record, out);
+        } else if (carried < 0) {
+            return explain_carrier_failure(input, error);
+        } else if (carried == CARRIED_END || header->type == FILE_RECORD_ROUND) {
+            *now = replay->now;
+            return carried != CARRIED_END;
+        } else if (carried == CARRIED_UNKNOWN || !file_record_is_known(header->type)) {
             replay->unknown_records++;
-        else
-            result = input_skip_payload(input, header, error);
-        if (result < 0)
-            break;
+        } else if (input_skip_payload(input, header, error) < 0) {
+            return error_result(error);
+        }
     }
-    input->is_cut = goes_on;
-    carrier_state_free(&carriers);
-    tracepoint_maker_free(&maker);
-    return MIN(result, 0);
+    input->is_cut = true;
+    return result;
 }
 
 /* The part that is furthest behind; NULL once all have ended. */
@@ -231,50 +230,75 @@ static struct part *next_part(const struct replay *replay)
     return chosen;
 }
 
-static int run_perfs(struct replay *replay, struct stage *out, struct error *error)
+static int read_perfs(struct replay *replay, struct record_sink *out, uint64_t *now,
+                      struct error *error)
 {
-    struct stage *calls = replay->as_tracepoints ? NULL : raw_syscalls_new(out);
-    struct importer importer = {&replay->catalog, calls ? calls : out,
-                                .ignores_rounds = replay->part_count > 1};
+    struct importer *importer = &replay->importer;
+    struct part *part = NULL;
     int result = 0;
 
-    importer_start(&importer);
-    for (struct part *part; result >= 0 && !importer.is_stopped && (part = next_part(replay));) {
+    if (!importer->sorter) {
+        *importer =
+            (struct importer){&replay->catalog, out, .ignores_rounds = replay->part_count > 1};
+        importer_start(importer);
+    }
+    importer->complete = 0;
+    while (result >= 0 && !importer->complete && (part = next_part(replay))) {
         struct perf_event_header *header;
 
         result = next_record(replay, part, &header, error);
         part->has_ended = result == 0;
         if (result > 0)
-            result = importer_take(&importer, &part->input, header, error);
-        part->time = importer.time;
+            result = importer_take(importer, &part->input, header, error);
+        part->time = importer->time;
     }
-    progress_end(&replay->progress);
-    importer_end(&importer);
-    if (calls)
-        calls->free(calls);
-    if (importer.orphans)
-        notice("skipped %" PRIu64 " records of events that %s does not describe", importer.orphans,
-               replay->parts[0].input.name);
-    replay->unknown_records = importer.unknown_records;
+    if (result < 0 || !part) {
+        progress_end(&replay->progress);
+        importer_end(importer);
+    }
+    *now = importer->complete;
+    return result < 0 ? result : part != NULL;
+}
+
+int replay_read(struct replay *replay, struct record_sink *out, uint64_t *now, struct error *error)
+{
+    if (!replay->has_started)
+        progress_start(&replay->progress);
+    replay->has_started = true;
+
+    int result = (replay->is_wefts ? read_wefts : read_perfs)(replay, out, now, error);
+
+    replay->has_failed = result < 0;
     return result;
 }
 
-int replay_run(struct replay *replay, struct stage *out, struct error *error)
+void replay_apply(struct replay *replay, struct model *model, const struct record *record)
 {
-    progress_start(&replay->progress);
+    if (replay->is_wefts || replay->as_tracepoints ||
+        !raw_syscalls_take(&replay->calls, model, record))
+        model_apply(model, record);
+}
 
-    int result = (replay->is_wefts ? run_wefts : run_perfs)(replay, out, error);
+const char *replay_name(const struct replay *replay)
+{
+    return replay->parts[0].input.name;
+}
 
+void replay_report(struct replay *replay)
+{
     progress_end(&replay->progress);
+    if (replay->importer.orphans)
+        notice("skipped %" PRIu64 " records of events that %s does not describe",
+               replay->importer.orphans, replay_name(replay));
+    replay->unknown_records += replay->importer.unknown_records;
     if (replay->unknown_records)
         notice("skipped %" PRIu64 " record%s of unknown types in %s", replay->unknown_records,
                replay->unknown_records == 1 ? "" : "s", replay->parts[0].input.name);
-    for (size_t i = 0; i < replay->part_count && result == 0; i++)
+    for (size_t i = 0; i < replay->part_count && !replay->has_failed; i++)
         if (replay->parts[i].input.is_cut)
             notice("%s was cut short, as by a kill, a crash or a full disk; it was read up to its "
                    "last whole record, which ends at offset %#" PRIx64,
                    replay->parts[i].input.name, replay->parts[i].input.offset);
-    return result;
 }
 
 void replay_free(struct replay *replay)
@@ -284,6 +308,10 @@ void replay_free(struct replay *replay)
         decompressor_free(&replay->parts[i].decompressor);
     }
     free(replay->parts);
+    importer_free(&replay->importer);
+    raw_syscalls_free(&replay->calls);
+    carrier_state_free(&replay->carriers);
+    tracepoint_maker_free(&replay->maker);
     catalog_free(&replay->catalog);
     free(replay);
 }

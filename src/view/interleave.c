@@ -1,38 +1,24 @@
 #include "view/interleave.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
-#include "record/chunks.h"
 
 #define BLOCKED_AFTER (100 * NS_PER_MS)
 
-struct waiting {
+struct waiting_entry {
     struct item item;
     char comm[COMM_SIZE];
 };
 
-struct interleave {
-    struct sink_relay relay;
-    struct waiting *queue; /* the calls that have entered and are not shown yet, by entry */
-    size_t first, end, capacity;
-    uint64_t shown; /* the time of the latest line */
-};
-
-static struct interleave *interleave_of(struct sink *sink)
-{
-    return CONTAINER_OF(sink, struct interleave, relay.sink);
-}
-
 static COLD void make_room(struct interleave *interleave)
 {
     size_t count = interleave->end - interleave->first;
+    size_t size = sizeof(*interleave->queue);
 
     interleave->capacity = MAX(interleave->capacity, count * 2 + 16);
-    interleave->queue = xrealloc(interleave->queue, interleave->capacity, sizeof(struct waiting));
-    memmove(interleave->queue, interleave->queue + interleave->first,
-            count * sizeof(struct waiting));
+    interleave->queue = xrealloc(interleave->queue, interleave->capacity, size);
+    memmove(interleave->queue, interleave->queue + interleave->first, count * size);
     interleave->first = 0;
     interleave->end = count;
 }
@@ -44,7 +30,7 @@ static NOINLINE void enqueue(struct interleave *interleave, const struct item *i
     if (interleave->end == interleave->capacity)
         make_room(interleave);
 
-    struct waiting *waiting = &interleave->queue[interleave->end++];
+    struct waiting_entry *waiting = &interleave->queue[interleave->end++];
 
     waiting->item = *item;
     memcpy(waiting->comm, item->comm, COMM_SIZE);
@@ -52,18 +38,19 @@ static NOINLINE void enqueue(struct interleave *interleave, const struct item *i
 
 static void announce_first(struct interleave *interleave)
 {
-    struct waiting *waiting = &interleave->queue[interleave->first++];
-    struct call *call = waiting->item.call;
-    const struct record_exit *exit = call->exit;
+    struct waiting_entry *waiting = &interleave->queue[interleave->first++];
+    struct item item = waiting->item;
+    struct operation entered = *item.operation;
 
     /* The enter may have moved, and the line must be what it was before the return. */
-    waiting->item.record = &call->enter->header;
-    waiting->item.comm = waiting->comm;
-    call->exit = NULL;
-    call->announced = true;
-    interleave->shown = waiting->item.time;
-    interleave->relay.next->accept(interleave->relay.next, &waiting->item);
-    call->exit = exit;
+    entered.exit = NULL;
+    item.operation = &entered;
+    item.record = &entered.enter->header;
+    item.comm = waiting->comm;
+    item.cgroup = NULL;
+    operation_marks_set(&interleave->announced, entered.id, item.record->size);
+    interleave->shown = item.time;
+    interleave->show(interleave, &item, (struct line_split){0});
 }
 
 static void announce_before(struct interleave *interleave, size_t place)
@@ -72,10 +59,10 @@ static void announce_before(struct interleave *interleave, size_t place)
         announce_first(interleave);
 }
 
-static void announce_blocked(struct interleave *interleave, uint64_t now)
+static void announce_entered_by(struct interleave *interleave, uint64_t time)
 {
-    while (interleave->first < interleave->end && now >= BLOCKED_AFTER &&
-           interleave->queue[interleave->first].item.time <= now - BLOCKED_AFTER)
+    while (interleave->first < interleave->end &&
+           interleave->queue[interleave->first].item.time <= time)
         announce_first(interleave);
 }
 
@@ -85,94 +72,87 @@ static void make_way(struct interleave *interleave, uint64_t time)
     interleave->shown = time;
 }
 
-static void make_way_for_call(struct interleave *interleave, const struct item *item)
+static struct line_split make_way_for_operation(struct interleave *interleave,
+                                                const struct item *item)
 {
-    struct call *call = item->call;
+    const struct operation *operation = item->operation;
 
-    announce_blocked(interleave, item->time);
+    interleave_tick(&interleave->view, item->time);
     for (size_t place = interleave->first; place < interleave->end; place++) {
-        if (interleave->queue[place].item.call == call) {
+        if (interleave->queue[place].item.operation == operation) {
             announce_before(interleave, place);
             interleave->first++;
-            interleave->shown = call->entry_time;
-            return;
+            interleave->shown = operation->entry_time;
+            return (struct line_split){0};
         }
     }
-    call->late |= !call->announced && (call->untimed || call->entry_time < interleave->shown);
-    if (call->announced || call->late) {
+
+    uintptr_t shown_size = operation_marks_take(&interleave->announced, operation->id);
+    struct line_split split = {
+        .announced = shown_size != 0,
+        .late = shown_size ? shown_size != operation->enter->header.size
+                           : operation->untimed || operation->entry_time < interleave->shown,
+    };
+
+    if (split.announced || split.late) {
         make_way(interleave, item->time);
-        return;
+    } else {
+        announce_entered_by(interleave, operation->entry_time);
+        interleave->shown = operation->entry_time;
     }
-    while (interleave->first < interleave->end &&
-           interleave->queue[interleave->first].item.time <= call->entry_time)
-        announce_first(interleave);
-    interleave->shown = call->entry_time;
+    return split;
 }
 
 static bool makes_line(const struct item *item)
 {
-    if (item->kind != ITEM_TASK)
-        return item->kind != ITEM_TOTALS;
-
-    const struct record_task *task = RECORD_AS(task, item->record);
-
-    return task->change == TASK_EXITED ||
-           (task->change == TASK_EXECUTED && task->other_tid != task->header.tid);
+    if (item->kind == ITEM_TASK)
+        return item_shows_exit(item) || item_replaces_leader(item);
+    return item->kind != ITEM_TOTALS;
 }
 
-static NOINLINE void pass_after_earlier(struct interleave *interleave, const struct item *item)
+static NOINLINE void show_after_earlier(struct interleave *interleave, const struct item *item)
 {
-    if (item->kind == ITEM_CALL_FINISHED)
-        make_way_for_call(interleave, item);
+    struct line_split split = {0};
+
+    if (item->kind == ITEM_FINISHED)
+        split = make_way_for_operation(interleave, item);
     else if (makes_line(item))
         make_way(interleave, item->time);
-    interleave->relay.next->accept(interleave->relay.next, item);
+    interleave->show(interleave, item, split);
 }
 
 /* Most calls return before any other, and soon. */
-static bool ends_first_call(const struct interleave *interleave, const struct item *item)
+static bool ends_first_waiting(const struct interleave *interleave, const struct item *item)
 {
-    return item->kind == ITEM_CALL_FINISHED && interleave->first < interleave->end &&
-           interleave->queue[interleave->first].item.call == item->call &&
+    return item->kind == ITEM_FINISHED && interleave->first < interleave->end &&
+           interleave->queue[interleave->first].item.operation == item->operation &&
            item->time - interleave->queue[interleave->first].item.time < BLOCKED_AFTER;
 }
 
-static void accept_item(struct sink *sink, const struct item *item)
+void interleave_accept(struct view *view, const struct item *item)
 {
-    struct interleave *interleave = interleave_of(sink);
+    struct interleave *interleave = CONTAINER_OF(view, struct interleave, view);
 
-    if (item->kind == ITEM_CALL_ENTERED) {
+    if (item->kind == ITEM_ENTERED) {
         enqueue(interleave, item);
-    } else if (ends_first_call(interleave, item)) {
+    } else if (ends_first_waiting(interleave, item)) {
         interleave->first++;
-        interleave->shown = item->call->entry_time;
-        interleave->relay.next->accept(interleave->relay.next, item);
+        interleave->shown = item->operation->entry_time;
+        interleave->show(interleave, item, (struct line_split){0});
     } else {
-        pass_after_earlier(interleave, item);
+        show_after_earlier(interleave, item);
     }
 }
 
-static bool tick(struct sink *sink, uint64_t now)
+bool interleave_tick(struct view *view, uint64_t now)
 {
-    struct interleave *interleave = interleave_of(sink);
-
-    announce_blocked(interleave, now);
-    return interleave->relay.next->tick(interleave->relay.next, now);
+    if (now >= BLOCKED_AFTER)
+        announce_entered_by(CONTAINER_OF(view, struct interleave, view), now - BLOCKED_AFTER);
+    return true;
 }
 
-static void free_interleave(struct sink *sink)
+void interleave_destroy(struct interleave *interleave)
 {
-    free(interleave_of(sink)->queue);
-    sink_relay_free(sink);
-}
-
-struct sink *interleave_new(struct sink *next)
-{
-    struct interleave *interleave = xcalloc(1, sizeof(*interleave));
-
-    sink_relay_init(&interleave->relay, next);
-    interleave->relay.sink.accept = accept_item;
-    interleave->relay.sink.tick = tick;
-    interleave->relay.sink.free = free_interleave;
-    return &interleave->relay.sink;
+    free(interleave->queue);
+    operation_marks_free(&interleave->announced);
 }

@@ -1,28 +1,27 @@
-#include "view/pictures.h"
+/* Trace Event JSON, as Perfetto opens it. */
+#include "view/registry.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/map.h"
 #include "decode/event.h"
 #include "format/json.h"
 #include "format/words.h"
 #include "record/chunks.h"
 
 struct timeline {
-    struct sink sink;
+    struct view view;
     struct writer *writer;
     struct text *text;
     struct call_decoder *calls;
     struct event_decoder *events;
-    struct map names; /* by tid: the name that its track has */
     struct text scratch;
     bool has_objects;
 };
 
-static struct timeline *timeline_of(struct sink *sink)
+static struct timeline *timeline_of(struct view *view)
 {
-    return CONTAINER_OF(sink, struct timeline, sink);
+    return CONTAINER_OF(view, struct timeline, view);
 }
 
 static void add_microseconds(struct text *text, const char *key, uint64_t nanoseconds)
@@ -56,14 +55,19 @@ static void add_label(struct timeline *timeline, const struct item *item, const 
     text_add(timeline->text, "}}");
 }
 
+static char *track_name(struct timeline *timeline, const struct item *item)
+{
+    return attachment_get(&item->task->attachments, timeline, COMM_SIZE, NULL);
+}
+
 static void name_track(struct timeline *timeline, const struct item *item)
 {
     const struct record *who = item->record;
-    const char *name = map_get(&timeline->names, who->tid);
+    char *name = item->task && *item->comm ? track_name(timeline, item) : NULL;
 
-    if (!*item->comm || (name && strcmp(name, item->comm) == 0))
+    if (!name || strcmp(name, item->comm) == 0)
         return;
-    free(map_put(&timeline->names, who->tid, xstrdup(item->comm)));
+    memcpy(name, item->comm, COMM_SIZE);
     add_label(timeline, item, "thread_name");
     if (who->pid == who->tid)
         add_label(timeline, item, "process_name");
@@ -95,7 +99,7 @@ static void end(struct timeline *timeline, const struct item *item)
 static void add_slice(struct timeline *timeline, const struct item *item)
 {
     const struct decoded_call *decoded = decode_call(timeline->calls, item);
-    uint64_t entry = MAX(item->call->entry_time, item->stream->origin);
+    uint64_t entry = MAX(item->operation->entry_time, item->stream->origin);
     struct text *text = timeline->text;
 
     name_track(timeline, item);
@@ -138,24 +142,12 @@ static void add_signal(struct timeline *timeline, const struct item *item)
              info && info->kind == VALUE_STRUCT ? info->children : NULL);
 }
 
-static void follow_task(struct timeline *timeline, const struct item *item)
+static void draw_item(struct view *view, const struct item *item)
 {
-    const struct record_task *task = RECORD_AS(task, item->record);
-
-    if (task->change == TASK_EXITED) {
-        format_exit_status(&timeline->scratch, task->status);
-        add_mark(timeline, item, "exit", text_string(&timeline->scratch), NULL);
-    }
-    if (task->change == TASK_EXITED || task->change == TASK_GONE)
-        free(map_remove(&timeline->names, task->header.tid));
-}
-
-static void draw_item(struct sink *sink, const struct item *item)
-{
-    struct timeline *timeline = timeline_of(sink);
+    struct timeline *timeline = timeline_of(view);
 
     timeline->scratch.length = 0;
-    if (item->kind == ITEM_CALL_FINISHED) {
+    if (item->kind == ITEM_FINISHED) {
         add_slice(timeline, item);
     } else if (item->kind == ITEM_EVENT || item->kind == ITEM_AUX) {
         const struct decoded_event *event = decode_event(timeline->events, item);
@@ -164,49 +156,65 @@ static void draw_item(struct sink *sink, const struct item *item)
                  event->fields);
     } else if (item->kind == ITEM_SIGNAL) {
         add_signal(timeline, item);
-    } else if (item->kind == ITEM_TASK) {
-        follow_task(timeline, item);
+    } else if (item->kind == ITEM_TASK && item_shows_exit(item)) {
+        format_exit_status(&timeline->scratch, RECORD_AS(task, item->record)->status);
+        add_mark(timeline, item, "exit", text_string(&timeline->scratch), NULL);
     } else if (item->kind == ITEM_LOST) {
         struct value count = {"count", .kind = VALUE_UNSIGNED, .size = sizeof(uint64_t),
                               .raw = RECORD_AS(lost, item->record)->count};
 
         add_mark(timeline, item, "lost", "LOST", &count);
     }
+    /* The id may be another task's next, with no fork to say so. */
+    if (item->kind == ITEM_TASK && item_ends_task(item))
+        *track_name(timeline, item) = '\0';
 }
 
-static bool flush_timeline(struct sink *sink, uint64_t now UNUSED)
-{
-    return writer_flush(timeline_of(sink)->writer);
-}
-
-static int close_timeline(struct sink *sink, const struct stream *stream UNUSED,
+static int close_timeline(struct view *view, const struct stream *stream UNUSED,
                           struct error *error UNUSED)
 {
-    text_add(timeline_of(sink)->text, "\n]}\n");
+    text_add(timeline_of(view)->text, "\n]}\n");
     return 0;
 }
 
-static void free_timeline(struct sink *sink)
+static void free_timeline(struct view *view)
 {
-    struct timeline *timeline = timeline_of(sink);
+    struct timeline *timeline = timeline_of(view);
 
-    call_decoder_free(timeline->calls);
-    event_decoder_free(timeline->events);
-    map_free(&timeline->names, free);
     text_free(&timeline->scratch);
     free(timeline);
 }
 
-struct sink *timeline_sink_new(struct writer *writer, const struct decode_options *options)
+static struct view *open_timeline(UNUSED const void *path, const struct view_context *context,
+                                  UNUSED struct error *error)
 {
+    const struct decode_options *options = &context->lines->decode;
     struct timeline *timeline = xcalloc(1, sizeof(*timeline));
 
-    timeline->sink = (struct sink){line_wants(options), draw_item, flush_timeline, close_timeline,
-                                   free_timeline};
-    timeline->writer = writer;
-    timeline->text = writer_text(writer);
-    timeline->calls = call_decoder_new(options);
-    timeline->events = event_decoder_new();
+    timeline->view =
+        (struct view){line_wants(options), draw_item, NULL, close_timeline, .free = free_timeline};
+    timeline->writer = context->output;
+    timeline->text = writer_text(context->output);
+    timeline->calls = decoders_for_calls(context->decoders, options);
+    timeline->events = decoders_for_events(context->decoders);
     text_add(timeline->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-    return &timeline->sink;
+    return &timeline->view;
 }
+
+static int request_timeline(const void *settings, struct view_request *request,
+                            UNUSED struct error *error)
+{
+    const char *path = *(const char *const *)settings;
+
+    if (path)
+        *request = (struct view_request){"--timeline", path, .lines = LINES_ONLY_TO_FILE};
+    return 0;
+}
+
+static const struct option_spec rows[] = {
+    {0, "timeline", "FILE", "write Trace Event JSON, which Perfetto opens", OPTION_STRING,
+     .offset = 0},
+};
+
+const struct view_type timeline_view_type = {OPTION_GROUP_OF(char *, "Pictures", rows),
+                                             request_timeline, open_timeline};

@@ -140,10 +140,10 @@ bool call_batch_of(const struct item *item, struct call_batch *batch)
                                       .longest = counted->longest,
                                       .sum_of_squares = counted->sum_of_squares}};
     } else {
-        const struct record_exit *exit = item->call->exit;
+        const struct record_exit *exit = item->operation->exit;
 
         *batch = (struct call_batch){exit->abi, exit->number, syscall_error(exit->result),
-                                     durations_of_one(call_duration(item->call))};
+                                     durations_of_one(operation_duration(item->operation))};
     }
     return batch->durations.count > 0;
 }
@@ -212,9 +212,4 @@ void task_name_follow(struct task_name *name, const struct item *item)
     memcpy(name->comm, item->comm, strnlen(item->comm, COMM_SIZE - 1) + 1);
     if (item->kind == ITEM_TASK)
         name->settled_at = item->time;
-}
-
-bool sink_goes_on(struct sink *sink UNUSED, uint64_t now UNUSED)
-{
-    return true;
 }

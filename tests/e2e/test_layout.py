@@ -31,6 +31,12 @@ class Layout(unittest.TestCase):
                 used = {header.split("/")[0] for _, header in includes(folder)}
                 self.assertEqual(used - {folder, "base", "record"}, allowed)
 
+    def test_includes_point_one_way(self):
+        above = set()
+        for folder, allowed in allowed_includes().items():
+            self.assertLessEqual(allowed, above, folder)
+            above.add(folder)
+
     def test_a_header_beside_the_sources_is_private(self):
         self.assertEqual([f"{path} includes {header}" for folder in allowed_includes()
                           for path, header in includes(folder)

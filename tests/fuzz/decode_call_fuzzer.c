@@ -77,12 +77,13 @@ static void decode_calls(struct call_decoder *decoder, const struct setting *set
     add_chunks(&enter, setting, PHASE_ENTRY, memory, size);
     add_chunks(&exit, setting, PHASE_EXIT, memory + (size > 0), size - (size > 0));
     for (int i = 0; i < 2 * CALLS_PER_INPUT; i++) {
-        struct call call = {
+        struct operation call = {
             .syscall = syscall_find(setting->abi, (setting->number + i / 2) % SYSCALL_NUMBERS),
             .enter = RECORD_AS(enter, enter.data),
             .exit = i % 2 ? RECORD_AS(exit, exit.data) : NULL,
         };
-        const struct decoded_call *decoded = decode_call(decoder, &(struct item){.call = &call});
+        const struct decoded_call *decoded =
+            decode_call(decoder, &(struct item){.operation = &call});
 
         if (!decoded->name || !decoded->result != !call.exit)
             abort();

@@ -1,4 +1,4 @@
-/* Any text is a filter or an error, and a filter's plans agree with the sink. */
+/* Any text is a filter or an error, and a filter's plans agree with the filter. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *filter = xstrndup(size ? (const char *)data : "", size);
     struct narrowed *narrowed = narrowed_new("write,openat", filter, (struct narrowing){0});
 
-    for (unsigned i = 0; i < 12 && narrowed->sink; i++) {
+    for (unsigned i = 0; i < 12 && narrowed->filter; i++) {
         uint64_t bits = hash_bytes(data, size, i);
         struct made_call call = {i % ABI_COUNT,
                                  i % 2 ? "write" : "openat",

@@ -5,45 +5,48 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
-#include "model/tracker.h"
-#include "store/replay.h"
+#include "session/session.h"
 #include "support/traceevent_leaks.h"
-#include "view/lines.h"
 #include "view/samples/report.h"
 #include "view/samples/script.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static struct sink *new_sinks(struct writer *output, bool as_tracepoints, const size_t *name_width)
+/* Two copies of the file are merged. */
+static void replay_file(const char *path, bool as_tracepoints, size_t copies)
 {
-    if (!as_tracepoints)
-        return perf_sink_new(output, &(struct line_options){.decode.string_limit = 32});
-    return sink_both(
-        script_sink_new(output, &(struct script_options){.most_frames = 100}, name_width),
-        report_sink_new(output,
-                        &(struct report_options){.show_children = true, .most_frames = 100}));
-}
-
-static void replay_file(const char *path, bool as_tracepoints)
-{
-    const size_t name_width = 20;
+    struct session_settings settings = {.narrowing.only_samples = as_tracepoints,
+                                        .names_ips = true,
+                                        .symbols.symfs = "/nonexistent",
+                                        .queue_bytes = 1 << 20};
+    struct line_options lines = {.decode.string_limit = 32};
     struct error error;
-    struct replay *replay = replay_open(path, &error);
 
-    if (!replay)
-        return;
+    while (settings.input_count < copies)
+        *ARRAY_PUSH(settings.inputs, settings.input_count) = path;
 
-    struct writer *output = writer_new(open("/dev/null", O_WRONLY | O_CLOEXEC), "nothing", 1 << 20);
-    struct stage *tracker = tracker_new(new_sinks(output, as_tracepoints, &name_width));
+    struct session *session = session_open(&settings, &(int){0}, &error);
 
-    if (as_tracepoints)
-        replay_as_tracepoints(replay, true);
-    replay_run(replay, tracker, &error);
-    tracker->finish(tracker, &error);
-    tracker->free(tracker);
-    writer_close(output, &error);
-    replay_free(replay);
+    if (session) {
+        struct writer *output =
+            session_adopt_output(session, open("/dev/null", O_WRONLY | O_CLOEXEC), "nothing");
+        struct view_context context = session_view_context(session, output, &lines);
+
+        if (as_tracepoints) {
+            session_add_view(session,
+                             script_view_new(output, &(struct script_options){.most_frames = 100}));
+            session_add_view(session,
+                             report_view_new(output, &(struct report_options){.show_children = true,
+                                                                              .most_frames = 100}));
+        } else {
+            session_add_view(session, perf_line_format.open(&context));
+        }
+        session_run(session, &error);
+        session_close(session, NULL);
+    }
+    session_settings_free(&settings);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -54,8 +57,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (file_write_all(fd, data, size) < 0)
         abort();
     snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    replay_file(path, false);
-    replay_file(path, true);
+    replay_file(path, false, 1 + size / 8 % 2);
+    replay_file(path, true, 1);
     close(fd);
     return 0;
 }

@@ -6,68 +6,58 @@
 #include "abi/plan_run.h"
 #include "base/alloc.h"
 
-static void count_call(struct sink *sink, const struct item *item)
-{
-    struct narrowed *narrowed = CONTAINER_OF(sink, struct narrowed, end);
-
-    narrowed->entered += item->kind == ITEM_CALL_ENTERED;
-    narrowed->finished += item->kind == ITEM_CALL_FINISHED;
-}
-
-static void free_nothing(struct sink *sink UNUSED)
-{
-}
-
 struct narrowed *narrowed_new(const char *list, const char *filter, struct narrowing narrowing)
 {
     struct narrowed *self = xcalloc(1, sizeof(*self));
 
-    self->end = (struct sink){{.totals_suffice = true}, count_call, .free = free_nothing};
+    self->wants.totals_suffice = true;
     self->narrowing = narrowing;
     if (selection_add_list(&self->selection, list, &self->error) < 0 ||
         (filter && selection_add_filter(&self->selection, filter, &self->error) < 0))
         return self;
     selection_resolve(&self->selection, SYSCALLS_UNLESS_EVENTS, &(struct stack_request){0});
-    self->narrower = narrower_new(&self->narrowing, &self->selection, NULL, &self->error);
-    if (self->narrower)
-        self->sink = narrower_sink_new(self->narrower, &self->end);
+    self->filter =
+        filter_new(&self->narrowing, &self->selection, NULL, &self->decoders, &self->error);
+    if (self->filter)
+        filter_add_wants(self->filter, &self->wants);
     return self;
 }
 
 void narrowed_free(struct narrowed *narrowed)
 {
-    if (narrowed->sink) {
-        narrowed->sink->free(narrowed->sink);
-        narrower_free(narrowed->narrower);
-    }
+    if (narrowed->filter)
+        filter_free(narrowed->filter);
+    decoders_free(&narrowed->decoders);
     selection_free(&narrowed->selection);
     free(narrowed);
 }
 
-bool sink_passes(struct narrowed *narrowed, const struct made_call *made)
+bool filter_passes(struct narrowed *narrowed, const struct made_call *made)
 {
     int32_t number = syscall_number(made->abi, made->name);
     struct record_enter enter = {
         {sizeof(enter), RECORD_ENTER, .time = 1, .tid = 7, .comm = "made"}, number, made->abi, {0}};
     struct record_exit exit = {
         {sizeof(exit), RECORD_EXIT, .time = 2, .tid = 7}, number, made->abi, made->result, 1};
-    struct call call = {syscall_find(made->abi, number), &enter, .entry_time = 1};
+    struct operation call = {++narrowed->calls, OPERATION_SYSCALL, syscall_find(made->abi, number),
+                             &enter, .entry_time = 1};
     struct stream stream = {0};
-    struct item item = {ITEM_CALL_ENTERED, 1, &enter.header, "made", NULL, &stream, .call = &call};
+    struct item item = {ITEM_ENTERED, false, 1,       &enter.header,
+                        "made",       NULL,  &stream, .operation = &call};
     size_t before = narrowed->finished;
 
     memcpy(enter.args, made->args, sizeof(enter.args));
-    narrowed->sink->accept(narrowed->sink, &item);
+    narrowed->entered += filter_keeps_operation(narrowed->filter, &item);
     call.exit = &exit;
-    item.kind = ITEM_CALL_FINISHED;
+    item.kind = ITEM_FINISHED;
     item.record = &exit.header;
-    narrowed->sink->accept(narrowed->sink, &item);
+    narrowed->finished += filter_keeps_operation(narrowed->filter, &item);
     return narrowed->finished > before;
 }
 
 bool plans_pass(const struct narrowed *narrowed, const struct made_call *made)
 {
-    const struct call_filter *filter = narrower_call_filter(narrowed->narrower);
+    const struct call_filter *filter = filter_for_sources(narrowed->filter);
     int32_t number = syscall_number(made->abi, made->name);
     uint64_t registers[PLAN_REGISTERS];
 
@@ -87,11 +77,11 @@ bool plans_pass(const struct narrowed *narrowed, const struct made_call *made)
 bool plans_agree(struct narrowed *narrowed, const struct made_call *made)
 {
     size_t entered = narrowed->entered;
-    bool passes = sink_passes(narrowed, made);
+    bool passes = filter_passes(narrowed, made);
 
     if (narrowed->entered > entered && !passes)
         return false;
     if (passes)
         return plans_pass(narrowed, made);
-    return !narrowed->sink->wants.totals_suffice || !plans_pass(narrowed, made);
+    return !narrowed->wants.totals_suffice || !plans_pass(narrowed, made);
 }

@@ -1,15 +1,16 @@
-/* A narrower for one -e list and filter, fed with made-up calls. */
+/* A filter for one -e list and filter, fed with made-up calls. */
 #pragma once
 
 #include "filter/narrowing.h"
 
 struct narrowed {
-    struct sink end; /* counts what passes */
-    size_t entered, finished;
+    size_t entered, finished; /* that have passed */
+    uint64_t calls;
+    struct decoders decoders;
     struct narrowing narrowing;
     struct selection selection;
-    struct narrower *narrower;
-    struct sink *sink;
+    struct filter *filter;
+    struct capture_wants wants;
     struct error error;
 };
 
@@ -20,12 +21,12 @@ struct made_call {
     int64_t result;
 };
 
-/* `filter` may be NULL. After a failure, `sink` is NULL and `error` says why. */
+/* `filter` may be NULL. After a failure, `filter` is NULL and `error` says why. */
 struct narrowed *narrowed_new(const char *list, const char *filter, struct narrowing narrowing);
 void narrowed_free(struct narrowed *narrowed);
 
-bool sink_passes(struct narrowed *narrowed, const struct made_call *made);
+bool filter_passes(struct narrowed *narrowed, const struct made_call *made);
 bool plans_pass(const struct narrowed *narrowed, const struct made_call *made);
 
-/* The plans reject no call that the sink passes; and, where totals suffice, every other. */
+/* The plans reject no call that the filter passes; and, where totals suffice, every other. */
 bool plans_agree(struct narrowed *narrowed, const struct made_call *made);

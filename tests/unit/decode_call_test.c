@@ -11,7 +11,7 @@ enum {
 struct fixture {
     struct call_decoder *decoder;
     struct text enter, exit;
-    struct call call;
+    struct operation call;
 };
 
 static struct fixture begin(enum abi abi, const char *name, const uint64_t args[SYSCALL_ARGS],
@@ -42,7 +42,7 @@ static const struct value *argument(struct fixture *fixture, bool has_returned, 
     fixture->call.exit = has_returned ? RECORD_AS(exit, fixture->exit.data) : NULL;
 
     const struct decoded_call *decoded =
-        decode_call(fixture->decoder, &(struct item){.call = &fixture->call});
+        decode_call(fixture->decoder, &(struct item){.operation = &fixture->call});
 
     FOR_EACH_VALUE(value, decoded->arguments)
         if (strcmp(value->name, name) == 0)

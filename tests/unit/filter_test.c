@@ -45,9 +45,9 @@ static void filters_mean_what_they_say(void **state UNUSED)
         struct narrowed *narrowed =
             narrowed_new("write,openat", cases[i].filter, (struct narrowing){0});
 
-        if (!narrowed->sink)
+        if (!narrowed->filter)
             fail_msg("%s", narrowed->error.message);
-        if (sink_passes(narrowed, &cases[i].call) != cases[i].passes ||
+        if (filter_passes(narrowed, &cases[i].call) != cases[i].passes ||
             !plans_agree(narrowed, &cases[i].call))
             fail_msg("case %zu: %s", i, cases[i].filter);
         narrowed_free(narrowed);
@@ -58,7 +58,7 @@ static void expect_refusal(const char *filter, const char *words)
 {
     struct narrowed *narrowed = narrowed_new("openat", filter, (struct narrowing){0});
 
-    assert_null(narrowed->sink);
+    assert_null(narrowed->filter);
     if (!strstr(narrowed->error.message, words))
         fail_msg("%s\nlacks: %s", narrowed->error.message, words);
     assert_non_null(strstr(narrowed->error.message, "openat(dfd, filename, flags, mode)"));
@@ -165,7 +165,7 @@ static void add_condition(struct text *text, unsigned *seed, int depth)
     text_add(text, ")");
 }
 
-static void plans_judge_as_the_sink_does(void **state UNUSED)
+static void plans_judge_as_the_filter_does(void **state UNUSED)
 {
     static const char *const names[] = {"write", "openat", "lseek", "fchmod"};
     unsigned seed = 1;
@@ -180,8 +180,8 @@ static void plans_judge_as_the_sink_does(void **state UNUSED)
             narrowed_new("write,openat,lseek,fchmod", text_string(&filter),
                          (struct narrowing){.failures_only = round % 5 == 0});
 
-        assert_non_null(narrowed->sink);
-        exact += narrowed->sink->wants.totals_suffice;
+        assert_non_null(narrowed->filter);
+        exact += narrowed->wants.totals_suffice;
         for (size_t i = 0; i < 96; i++) {
             struct made_call call = {i % ABI_COUNT, names[i % 4], {0}, (int64_t)random_bits(&seed)};
 
@@ -219,7 +219,7 @@ static void only_what_a_source_judges_may_be_counted_there(void **state UNUSED)
         struct narrowed *narrowed =
             narrowed_new(cases[i].list, cases[i].filter, cases[i].narrowing);
 
-        assert_int_equal(narrowed->sink->wants.totals_suffice, cases[i].suffice);
+        assert_int_equal(narrowed->wants.totals_suffice, cases[i].suffice);
         narrowed_free(narrowed);
     }
 }
@@ -229,9 +229,9 @@ static void descriptors_match_even_if_closed(void **state UNUSED)
     struct narrowed *narrowed =
         narrowed_new("all", NULL, (struct narrowing){.descriptors = {(uint32_t[]){5}, 1}});
 
-    assert_true(sink_passes(narrowed, &(struct made_call){ABI_X86_64, "dup3", {1, 5}, 0}));
-    assert_false(sink_passes(narrowed, &(struct made_call){ABI_X86_64, "write", {1, 5, 5}, 5}));
-    assert_false(sink_passes(narrowed, &(struct made_call){ABI_X86_64, "poll", {5, 5}, 0}));
+    assert_true(filter_passes(narrowed, &(struct made_call){ABI_X86_64, "dup3", {1, 5}, 0}));
+    assert_false(filter_passes(narrowed, &(struct made_call){ABI_X86_64, "write", {1, 5, 5}, 5}));
+    assert_false(filter_passes(narrowed, &(struct made_call){ABI_X86_64, "poll", {5, 5}, 0}));
     narrowed_free(narrowed);
 }
 
@@ -286,7 +286,7 @@ int main(void)
         cmocka_unit_test(filters_mean_what_they_say),
         cmocka_unit_test(faults_are_pointed_at),
         cmocka_unit_test(limits_are_refused),
-        cmocka_unit_test(plans_judge_as_the_sink_does),
+        cmocka_unit_test(plans_judge_as_the_filter_does),
         cmocka_unit_test(only_what_a_source_judges_may_be_counted_there),
         cmocka_unit_test(descriptors_match_even_if_closed),
         cmocka_unit_test(paths_are_joined_as_text),

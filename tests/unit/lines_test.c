@@ -1,4 +1,4 @@
-/* Made-up streams, through the tracker, as each of the three formats prints them. */
+/* Made-up streams, through the model, as each of the three formats prints them. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "format/perf/columns.h"
-#include "model/tracker.h"
+#include "model/model.h"
 #include "record/chunks.h"
 #include "support/unit.h"
 #include "view/strace.h"
@@ -26,13 +26,11 @@ enum {
 
 /* Times are in microseconds from the start. */
 struct story {
-    struct stage *tracker;
+    struct model *model;
     struct writer *writer;
     int fd;
     struct text record;
 };
-
-typedef struct sink *sink_maker(struct writer *writer, const struct line_options *options);
 
 static const struct line_options usual = {.decode = {.string_limit = 32, .array_limit = 32},
                                           .show_comm = true};
@@ -50,7 +48,7 @@ static void *begin(struct story *story, enum record_type type, uint64_t time, ui
 
 static void send_record(struct story *story)
 {
-    story->tracker->accept(story->tracker, record_in(&story->record));
+    model_apply(story->model, record_in(&story->record));
 }
 
 static void enter(struct story *story, uint64_t time, uint32_t tid, int32_t number)
@@ -89,7 +87,7 @@ static void change(struct story *story, uint64_t time, uint32_t tid, enum task_c
     send_record(story);
 }
 
-static void expect(void (*tell)(struct story *), sink_maker *make,
+static void expect(void (*tell)(struct story *), const struct line_format *format,
                    const struct line_options *options, const char *expected)
 {
     struct story story = {.fd = memfd_create("lines", MFD_CLOEXEC)};
@@ -98,13 +96,22 @@ static void expect(void (*tell)(struct story *), sink_maker *make,
     char printed[4096] = {0};
 
     story.writer = writer_new(dup(story.fd), "lines", WRITER_DEFAULT_QUEUE);
-    story.tracker = tracker_new(make(story.writer, options));
+
+    struct decoders decoders = {0};
+    struct view *view =
+        format->open(&(struct view_context){story.writer, options, .decoders = &decoders});
+
+    story.model = model_new(view, 0, NULL);
     session->wall_offset = 2600 * NS_PER_SECOND;
     memcpy(session->machine, "x86_64", sizeof("x86_64"));
     send_record(&story);
     tell(&story);
-    assert_int_equal(story.tracker->finish(story.tracker, &error), 0);
-    story.tracker->free(story.tracker);
+    model_end(story.model);
+    if (view->finish)
+        assert_int_equal(view->finish(view, model_stream(story.model), &error), 0);
+    model_free(story.model);
+    view->free(view);
+    decoders_free(&decoders);
     assert_int_equal(writer_close(story.writer, &error), 0);
     assert_true(pread(story.fd, printed, sizeof(printed) - 1, 0) >= 0);
     assert_string_equal(printed, expected);
@@ -129,7 +136,7 @@ static void tell_of_two_tasks(struct story *story)
 
 static void interleaved_calls(void **state UNUSED)
 {
-    expect(tell_of_two_tasks, perf_sink_new, &usual,
+    expect(tell_of_two_tasks, &perf_line_format, &usual,
            "     0.000 (         ): cat/7 read(fd: 3, count: 9) ...\n"
            "     0.010 ( 0.012 ms): cat/8 close(fd: 3) = -1 EBADF (Bad file descriptor)\n"
            "   386.500 (386.500 ms): cat/7  ... [continued]: read(buf: \"hi\\n\") = 3\n"
@@ -139,7 +146,7 @@ static void interleaved_calls(void **state UNUSED)
            "   386.900 cat/7 +++ killed by SIGSEGV (core dumped) +++\n"
            "   387.000 cat/8 +++ exited with 0 +++\n"
            "   387.100 (         ): cat/9 pause() ...\n");
-    expect(tell_of_two_tasks, strace_sink_new, &usual,
+    expect(tell_of_two_tasks, &strace_line_format, &usual,
            "7     read(3 <unfinished ...>\n"
            "8     close(3)                          = -1 EBADF (Bad file descriptor)\n"
            "7     <... read resumed>, \"hi\\n\", 9)    = 3\n"
@@ -166,25 +173,25 @@ static void blocked_call(void **state UNUSED)
 {
     struct line_options options = usual;
 
-    expect(tell_of_a_slow_call, perf_sink_new, &options,
+    expect(tell_of_a_slow_call, &perf_line_format, &options,
            "     0.000 (         ): \\33\\377/13 read(fd: 3, count: 9) ...\n"
            "  2000.000 (2000.000 ms): \\33\\377/13  ... [continued]: read(buf: \"hi\\n\") = 3\n");
-    expect(tell_of_a_slow_call, json_sink_new, &options,
+    expect(tell_of_a_slow_call, &json_line_format, &options,
            HEADER "{\"type\":\"syscall\",\"ts\":0,\"dur\":2000000000,\"pid\":13,\"tid\":13,"
                   "\"comm\":\"\\u001b\\ufffd\",\"comm_hex\":\"1bff\",\"name\":\"read\","
                   "\"abi\":\"x86_64\",\"args\":{\"fd\":{\"fd\":3},\"buf\":\"hi\\n\",\"count\":9},"
                   "\"ret\":3}\n");
     /* The line stays open while the call blocks, and is aligned as if it had not. */
-    expect(tell_of_a_slow_call, strace_sink_new, &options,
+    expect(tell_of_a_slow_call, &strace_line_format, &options,
            "13    read(3, \"hi\\n\", 9)                = 3\n");
     options.show_comm = false;
     options.absolute_time = true;
-    expect(tell_of_a_slow_call, perf_sink_new, &options,
+    expect(tell_of_a_slow_call, &perf_line_format, &options,
            "1000000.000 (         ): 13 read(fd: 3, count: 9) ...\n"
            "1002000.000 (2000.000 ms): 13  ... [continued]: read(buf: \"hi\\n\") = 3\n");
     options.wall_clock = true;
     setenv("TZ", "UTC", 1);
-    expect(tell_of_a_slow_call, perf_sink_new, &options,
+    expect(tell_of_a_slow_call, &perf_line_format, &options,
            "01:00:00.000000 (         ): 13 read(fd: 3, count: 9) ...\n"
            "01:00:02.000000 (2000.000 ms): 13  ... [continued]: read(buf: \"hi\\n\") = 3\n");
 }
@@ -220,14 +227,14 @@ static void tell_of_a_leader_that_goes_first(struct story *story)
 
 static void rare_lines(void **state UNUSED)
 {
-    expect(tell_of_a_leader_that_goes_first, strace_sink_new, &usual,
+    expect(tell_of_a_leader_that_goes_first, &strace_line_format, &usual,
            "70    +++ exited with 5 +++\n"
            "7     +++ exited with 5 +++\n");
-    expect(tell_of_a_thread_that_executes, strace_sink_new, &usual,
+    expect(tell_of_a_thread_that_executes, &strace_line_format, &usual,
            "8     execve(NULL, NULL, NULL <pid changed to 7 ...>\n"
            "7     +++ superseded by execve in pid 8 +++\n"
            "7     <... execve resumed>)             = 0\n");
-    expect(tell_of_a_restart, strace_sink_new, &usual,
+    expect(tell_of_a_restart, &strace_line_format, &usual,
            "7     pause()                           = ? ERESTART_RESTARTBLOCK "
            "(Interrupted by signal)\n"
            "7     --- stopped by SIGSTOP ---\n"
@@ -240,18 +247,18 @@ static void tell_nothing(struct story *story UNUSED)
 
 static void empty_trace(void **state UNUSED)
 {
-    expect(tell_nothing, json_sink_new, &usual, HEADER);
-    expect(tell_nothing, perf_sink_new, &usual, "");
+    expect(tell_nothing, &json_line_format, &usual, HEADER);
+    expect(tell_nothing, &perf_line_format, &usual, "");
 }
 
-static struct sink *new_summary(struct writer *writer, const struct line_options *options UNUSED)
+static struct view *new_summary(const struct view_context *context)
 {
-    return strace_summary_new(writer, &(struct strace_table){.order = COLUMN_TOTAL});
+    return strace_summary_new(context->output, &(struct strace_table){.order = COLUMN_TOTAL});
 }
 
 static void summary(void **state UNUSED)
 {
-    expect(tell_of_two_tasks, new_summary, &usual,
+    expect(tell_of_two_tasks, &(struct line_format){.open = new_summary}, &usual,
            "% time     seconds  usecs/call     calls    errors syscall\n"
            "------ ----------- ----------- --------- --------- ----------------\n"
            "100.00    0.386500      386500         1           read\n"

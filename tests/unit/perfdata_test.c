@@ -6,23 +6,18 @@
 
 #include "record/chunks.h"
 #include "record/frames.h"
-#include "store/recorder.h"
 #include "store/replay.h"
+#include "store/writer.h"
 #include "support/unit.h"
 
 struct collector {
-    struct stage stage;
+    struct record_sink sink;
     struct text records;
 };
 
-static void collect(struct stage *stage, const struct record *record)
+static void collect(struct record_sink *sink, const struct record *record)
 {
-    text_add_bytes(&CONTAINER_OF(stage, struct collector, stage)->records, record, record->size);
-}
-
-static bool go_on(UNUSED struct stage *stage, UNUSED uint64_t now)
-{
-    return true;
+    text_add_bytes(&CONTAINER_OF(sink, struct collector, sink)->records, record, record->size);
 }
 
 static uint32_t below(unsigned *seed, uint32_t limit)
@@ -81,13 +76,13 @@ static void make_record(struct text *buffer, unsigned *seed, uint32_t longest)
 /* Gives the records that it wrote. */
 static struct text write_file(const char *path, unsigned seed, unsigned count, uint32_t longest)
 {
-    struct recorder_options options = {.path = path, .queue_bytes = 1 << 20, .has_calls = true};
+    struct recording_options options = {.path = path, .queue_bytes = 1 << 20, .has_calls = true};
     struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT};
-    struct recorder_totals totals;
+    struct recording_totals totals;
     struct text written = {0};
     struct text buffer = {0};
     struct error error;
-    struct stage *recorder = recorder_new(&options, &totals, &(int){0}, &error);
+    struct recording_writer *recorder = recording_writer_new(&options, &totals, &(int){0}, &error);
 
     for (unsigned i = 0; i < count; i++) {
         if (i >= 2)
@@ -98,11 +93,11 @@ static struct text write_file(const char *path, unsigned seed, unsigned count, u
             record_add_chunk(&buffer,
                              (struct chunk){.kind = CHUNK_ATTRIBUTES, .length = sizeof(attributes)},
                              &attributes);
-        recorder->accept(recorder, record_in(&buffer));
+        recording_write(recorder, record_in(&buffer), NULL);
         text_add_bytes(&written, buffer.data, buffer.length);
     }
-    assert_int_equal(recorder->finish(recorder, &error), 0);
-    recorder->free(recorder);
+    assert_int_equal(recording_finish(recorder, &error), 0);
+    recording_writer_free(recorder);
     text_free(&buffer);
     return written;
 }
@@ -110,12 +105,13 @@ static struct text write_file(const char *path, unsigned seed, unsigned count, u
 /* Checks that the replay is a beginning of what was written, and gives its length. */
 static size_t replayed_length(const char *path, const struct text *written)
 {
-    struct collector collector = {.stage = {.accept = collect, .tick = go_on}};
+    struct collector collector = {.sink = {.accept = collect}};
     struct error error;
     struct replay *replay = replay_open(path, &error);
 
     assert_non_null(replay);
-    assert_int_equal(replay_run(replay, &collector.stage, &error), 0);
+    for (int more = 1; more;)
+        assert_in_range(more = replay_read(replay, &collector.sink, &(uint64_t){0}, &error), 0, 1);
     replay_free(replay);
 
     size_t length = collector.records.length;

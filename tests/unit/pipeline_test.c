@@ -1,35 +1,35 @@
 /* Ordering, pairing and interleaving, on made-up records. */
 #include <stdlib.h>
 
-#include "base/alloc.h"
+#include "model/model.h"
 #include "model/sorter.h"
-#include "model/tracker.h"
 #include "record/chunks.h"
 #include "support/unit.h"
 #include "view/interleave.h"
 
 /* Notes each item as a word: "1..." entered, "1=5" whole, "1~5" continued, "1?" unfinished. */
 struct witness {
-    struct sink sink;
+    struct interleave interleave;
     struct text *words;
     uint64_t shown;
 };
 
-static void note_item(struct sink *sink, const struct item *item)
+static void note_item(struct interleave *interleave, const struct item *item,
+                      struct line_split split)
 {
-    struct witness *witness = CONTAINER_OF(sink, struct witness, sink);
-    const struct call *call = item->call;
-    bool is_whole = call && !call->announced && !call->late;
+    struct witness *witness = CONTAINER_OF(interleave, struct witness, interleave);
+    const struct operation *call = item->operation;
+    bool is_whole = call && !split.announced && !split.late;
     uint64_t time = is_whole ? call->entry_time : item->time;
 
-    if (item->kind == ITEM_TASK && RECORD_AS(task, item->record)->change != TASK_EXITED)
+    if (item->kind == ITEM_CONTEXT || (item->kind == ITEM_TASK && !item_shows_exit(item)))
         return;
     assert_true(time >= witness->shown);
     witness->shown = time;
     text_printf(witness->words, "%u", item->record->tid);
     if (!call)
         text_add(witness->words, "+ ");
-    else if (item->kind == ITEM_CALL_ENTERED)
+    else if (item->kind == ITEM_ENTERED)
         text_add(witness->words, "... ");
     else if (!call->exit)
         text_add(witness->words, "? ");
@@ -39,44 +39,45 @@ static void note_item(struct sink *sink, const struct item *item)
         assert_int_equal(call->exit->result, call->enter->args[0]);
 }
 
-static bool go_on(UNUSED struct sink *sink, UNUSED uint64_t now)
-{
-    return true;
-}
-
-static int finish_well(UNUSED struct sink *sink, UNUSED const struct stream *stream,
-                       UNUSED struct error *error)
-{
-    return 0;
-}
-
-static void free_witness(struct sink *sink)
-{
-    free(sink);
-}
-
 struct bench {
-    struct stage *stage;
+    struct sorter *sorter;
+    struct record_sink ordered;
+    struct model *model;
+    struct witness witness;
     struct text words, record;
 };
 
+static void apply(struct record_sink *sink, const struct record *record)
+{
+    model_apply(CONTAINER_OF(sink, struct bench, ordered)->model, record);
+}
+
 static void begin(struct bench *bench)
 {
-    struct witness *witness = xcalloc(1, sizeof(*witness));
+    *bench = (struct bench){
+        .sorter = sorter_new(),
+        .ordered.accept = apply,
+        .model = model_new(&bench->witness.interleave.view, 0, NULL),
+        .witness = {{.view.accept = interleave_accept, .show = note_item}, &bench->words, 0},
+    };
+}
 
-    *witness =
-        (struct witness){{{0}, note_item, go_on, finish_well, free_witness}, &bench->words, 0};
-    *bench = (struct bench){.stage = sorter_new(tracker_new(interleave_new(&witness->sink)))};
+static void tick(struct bench *bench, uint64_t now)
+{
+    sorter_release(bench->sorter, now, &bench->ordered);
+    interleave_tick(&bench->witness.interleave.view, now);
 }
 
 /* `expected` may be NULL. Returns how many calls had a result. */
 static size_t end(struct bench *bench, const char *expected)
 {
-    struct error error;
     size_t results = 0;
 
-    assert_int_equal(bench->stage->finish(bench->stage, &error), 0);
-    bench->stage->free(bench->stage);
+    sorter_release(bench->sorter, UINT64_MAX, &bench->ordered);
+    model_end(bench->model);
+    model_free(bench->model);
+    sorter_free(bench->sorter);
+    interleave_destroy(&bench->witness.interleave);
     if (expected)
         assert_string_equal(text_string(&bench->words), expected);
     for (size_t i = 0; i < bench->words.length; i++)
@@ -90,7 +91,7 @@ static void send(struct bench *bench, uint32_t tid, uint64_t time)
 {
     record_in(&bench->record)->tid = tid;
     record_in(&bench->record)->time = time;
-    bench->stage->accept(bench->stage, record_in(&bench->record));
+    sorter_add(bench->sorter, record_in(&bench->record));
 }
 
 /* A call's first argument is its result, so that a wrong pairing shows. */
@@ -142,9 +143,9 @@ static void a_blocked_call_shows_after_100_ms(UNUSED void **state)
 
     begin(&bench);
     enter(&bench, 1, 10, 5, 0);
-    bench.stage->tick(bench.stage, 10 + 100 * NS_PER_MS - 1);
+    tick(&bench, 10 + 100 * NS_PER_MS - 1);
     assert_string_equal(text_string(&bench.words), "");
-    bench.stage->tick(bench.stage, 10 + 100 * NS_PER_MS);
+    tick(&bench, 10 + 100 * NS_PER_MS);
     assert_string_equal(text_string(&bench.words), "1... ");
     end(&bench, "1... 1? ");
 }
@@ -221,7 +222,7 @@ static void random_bursts_come_out_whole_and_in_order(UNUSED void **state)
             }
             complete = MIN(complete, clocks[tid]);
         }
-        bench.stage->tick(bench.stage, complete);
+        tick(&bench, complete);
     }
     assert_int_equal(end(&bench, NULL), calls);
 }

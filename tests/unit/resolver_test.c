@@ -10,6 +10,7 @@
 #include "debuginfo/elf_file.h"
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/resolver.h"
+#include "model/model.h"
 #include "record/chunks.h"
 #include "record/frames.h"
 #include "source/seed.h"
@@ -22,8 +23,9 @@ enum {
 };
 
 struct bench {
-    struct stage end;
-    struct stage *resolver;
+    struct view end;
+    struct record_sink input;
+    struct model *model;
     const struct record *passed;
     struct text in, out, names;
     uint64_t time;
@@ -33,9 +35,10 @@ struct bench {
     uint32_t stack_length;
 };
 
-static void keep(struct stage *stage, const struct record *record)
+static void keep(struct view *view, const struct item *item)
 {
-    struct bench *bench = CONTAINER_OF(stage, struct bench, end);
+    struct bench *bench = CONTAINER_OF(view, struct bench, end);
+    const struct record *record = item->record;
 
     assert_true(record_is_valid(record, record->size));
     bench->passed = record;
@@ -43,21 +46,18 @@ static void keep(struct stage *stage, const struct record *record)
     text_add_bytes(&bench->out, record, record->size);
 }
 
-static bool want_more(UNUSED struct stage *stage, UNUSED uint64_t now)
+static void apply(struct record_sink *input, const struct record *record)
 {
-    return true;
-}
-
-static void free_nothing(UNUSED struct stage *stage)
-{
+    model_apply(CONTAINER_OF(input, struct bench, input)->model, record);
 }
 
 static struct bench *open_bench(void **state, struct resolver_options options)
 {
     struct bench *bench = xcalloc(1, sizeof(*bench));
 
-    bench->end = (struct stage){.accept = keep, .tick = want_more, .free = free_nothing};
-    bench->resolver = resolver_stage_new(&options, &bench->end);
+    bench->end.accept = keep;
+    bench->input.accept = apply;
+    bench->model = model_new(&bench->end, 0, &options);
     return *state = bench;
 }
 
@@ -65,7 +65,7 @@ static int close_bench(void **state)
 {
     struct bench *bench = *state;
 
-    bench->resolver->free(bench->resolver);
+    model_free(bench->model);
     text_free(&bench->in);
     text_free(&bench->out);
     text_free(&bench->names);
@@ -92,7 +92,7 @@ static void add(struct bench *bench, enum chunk_kind kind, uint64_t address, con
 
 static void send(struct bench *bench)
 {
-    bench->resolver->accept(bench->resolver, record_in(&bench->in));
+    model_apply(bench->model, record_in(&bench->in));
 }
 
 static void begin_mapping(struct bench *bench, uint32_t pid, uint64_t start, uint64_t length,
@@ -192,7 +192,7 @@ static struct bench *open_with_own_stack(void **state, bool keep_callchains)
     struct bench *bench = open_bench(
         state, (struct resolver_options){.live = true, .keep_callchains = keep_callchains});
 
-    proc_seed_process((uint32_t)getpid(), SEED_TASKS | SEED_CODE, bench->resolver);
+    proc_seed_process((uint32_t)getpid(), SEED_TASKS | SEED_CODE, &bench->input);
     on_the_way(bench);
     return bench;
 }
@@ -316,11 +316,11 @@ static void a_process_lasts_a_little_longer_than_its_last_thread(void **state)
     change(bench, TASK_FORKED, PID, PID + 1, PID);
     change(bench, TASK_EXITED, PID, PID, 0);
     change(bench, TASK_GONE, PID, PID, 0);
-    bench->resolver->tick(bench->resolver, bench->time = 5 * NS_PER_SECOND);
+    model_tick(bench->model, bench->time = 5 * NS_PER_SECOND);
     change(bench, TASK_EXITED, PID, PID + 1, 0);
-    bench->resolver->tick(bench->resolver, bench->time + NS_PER_MS);
+    model_tick(bench->model, bench->time + NS_PER_MS);
     assert_string_equal(name(bench, PID, 0x1000).dso, "/program");
-    bench->resolver->tick(bench->resolver, 10 * NS_PER_SECOND);
+    model_tick(bench->model, 10 * NS_PER_SECOND);
     assert_string_equal(name(bench, PID, 0x1000).dso, "");
 }
 

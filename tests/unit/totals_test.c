@@ -63,7 +63,7 @@ static void top_forgets_idle_processes_but_not_their_calls(void **state UNUSED)
 {
     struct record_totals totals = {.count = 1000, .total = 5};
     struct stream stream = {0};
-    struct item item = {ITEM_TOTALS, 0, &totals.header, "name", .stream = &stream};
+    struct item item = {ITEM_TOTALS, .record = &totals.header, .comm = "name", .stream = &stream};
     struct top_tables tables = {0};
 
     for (totals.header.pid = 1; totals.header.pid <= 40000; totals.header.pid++) {

@@ -1,8 +1,8 @@
 /* The columns that start a line of the default format, and its colours. */
 #pragma once
 
+#include "format/options.h"
 #include "format/words.h"
-#include "view/lines.h"
 
 #define PLAIN "\033[m"
 #define BOLD "\033[1m"

@@ -7,14 +7,15 @@
 #pragma once
 
 #include "base/text.h"
+#include "decode/call.h"
 #include "decode/value.h"
+#include "format/strace/style.h"
 #include "forms.h"
-#include "view/strace.h"
 
 struct strace_printer {
     struct text *text;
     const struct strace_style *style;
-    const struct map *tasks;         /* of struct strace_task, for the names of -Y; or NULL */
+    const struct tasks *tasks;       /* for the names of -Y; or NULL */
     const struct decoded_call *call; /* that the value belongs to; or NULL */
     enum abi abi;
     bool verbose;   /* -v */

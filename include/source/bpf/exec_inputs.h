@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "record/stage.h"
+#include "model/model.h"
 
-/* Turns each struct exec_remains into the chunks that its enter lacks. Owns `next`. */
-struct stage *exec_inputs_new(struct stage *next);
+/* As `refine` in struct source. `buffer` holds what it gives. */
+const struct record *exec_inputs_recover(struct text *buffer, struct model *model,
+                                         const struct record *record);

@@ -15,4 +15,4 @@ int lane_reader_open(struct lane_reader *reader, const struct loaded_programs *p
 void lane_reader_close(struct lane_reader *reader);
 
 /* Passes on each lane's records up to the first that is later than `until`. */
-void lane_reader_drain(struct lane_reader *reader, struct stage *out, uint64_t until);
+void lane_reader_drain(struct lane_reader *reader, struct record_sink *out, uint64_t until);

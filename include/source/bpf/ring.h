@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/stage.h"
+#include "record/sink.h"
 
 struct ring_reader {
     uint64_t *consumed;
@@ -19,4 +19,4 @@ int ring_reader_open(struct ring_reader *reader, int fd, uint64_t size);
 void ring_reader_close(struct ring_reader *reader);
 
 /* As drain() of struct source. */
-void ring_reader_drain(struct ring_reader *reader, struct stage *out, uint64_t *complete);
+void ring_reader_drain(struct ring_reader *reader, struct record_sink *out, uint64_t *complete);

@@ -46,6 +46,7 @@ struct perf_reader {
     struct record *(*translate)(struct perf_reader *reader, const struct perf_event_spec *spec,
                                 const struct perf_sample *sample);
 
+    struct text refined;
     struct scope scope; /* as far as the kernel is to apply it */
     struct perf_handles handles;
     struct perf_channel *channels;
@@ -71,15 +72,16 @@ void perf_reader_init(struct perf_reader *reader, const struct source_config *co
 int perf_reader_open(struct perf_reader *reader, struct error *error);
 
 int perf_reader_start(struct source *source, struct error *error);
-int perf_reader_drain(struct source *source, struct stage *out, uint64_t *complete,
+int perf_reader_drain(struct source *source, struct record_sink *out, uint64_t *complete,
                       struct error *error);
 /* Fills in uids and cgroups if they are wanted. */
-struct stage *perf_reader_after_ordering(struct source *source, struct stage *next);
+const struct record *perf_reader_refine(struct source *source, struct model *model,
+                                        const struct record *record);
 /* Also frees the allocation that starts with the reader. */
 void perf_reader_free(struct source *source);
 
-/* A stage that keeps records for the start of the next drain. */
-struct stage *perf_reader_backlog(struct perf_reader *reader);
+/* Keeps records for the start of the next drain. */
+struct record_sink *perf_reader_backlog(struct perf_reader *reader);
 
 /* Adds the processes that a scope's targets are when it starts; none if it is system-wide. */
 void perf_reader_list_processes(const struct perf_reader *reader, struct id_list *pids);

@@ -16,12 +16,13 @@ int reader_revive_cpu(struct perf_reader *reader, uint32_t cpu, struct error *er
 
 /* drain.c: returns false if it stopped before the ring was empty. */
 bool reader_drain_channel(struct perf_reader *reader, struct perf_channel *channel,
-                          struct stage *out);
+                          struct record_sink *out);
 
 /* aux.c */
-void reader_drain_aux(struct perf_reader *reader, struct perf_channel *channel, struct stage *out);
+void reader_drain_aux(struct perf_reader *reader, struct perf_channel *channel,
+                      struct record_sink *out);
 void reader_snapshot_aux(struct perf_reader *reader, struct perf_channel *channel,
-                         struct stage *out);
+                         struct record_sink *out);
 
 /* context.c: adds the events that show a change of uid. */
 void reader_watch_uids(struct perf_reader *reader);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "model/sink.h"
+#include "model/view.h"
 #include "record/chunks.h"
 
 /* Without "0x", right-aligned in `width` columns. */

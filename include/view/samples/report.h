@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/writer.h"
-#include "model/sink.h"
+#include "model/view.h"
 
 enum sort_key {
     SORT_COMM,
@@ -36,4 +36,4 @@ struct report_options {
 /* "comm,dso,symbol". */
 int report_choose_keys(struct sort_keys *sort, const char *list, struct error *error);
 
-struct sink *report_sink_new(struct writer *writer, const struct report_options *options);
+struct view *report_view_new(struct writer *writer, const struct report_options *options);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/writer.h"
-#include "model/sink.h"
+#include "model/view.h"
 
 enum event_class {
     CLASS_TRACE,
@@ -30,6 +30,4 @@ int script_choose_fields(struct script_options *options, const char *list, struc
 bool script_shows_ips(const struct script_options *options);
 bool script_shows_source_lines(const struct script_options *options);
 
-/* `*name_width` is that of the longest event name so far. It outlives the sink. */
-struct sink *script_sink_new(struct writer *writer, const struct script_options *options,
-                             const size_t *name_width);
+struct view *script_view_new(struct writer *writer, const struct script_options *options);

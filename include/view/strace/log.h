@@ -1,16 +1,19 @@
-/* What the parts of the strace sink share: its tasks, and the line that is being written. */
+/* What the parts of the strace view share: its tasks, and the line that is being written. */
 #pragma once
 
-#include "base/map.h"
+#include <sys/queue.h>
+
 #include "decode/event.h"
 #include "format/strace/printer.h"
 #include "format/words.h"
+#include "view/interleave.h"
+#include "view/strace.h"
 
 /* Where lines go. As in strace, the line of a call that has not returned is left open. */
 struct strace_output {
     struct text *text;
-    size_t line_start;            /* in `text`; it wraps below 0 if the line began before that */
-    const struct call *open_call; /* or NULL */
+    size_t line_start;  /* in `text`; it wraps below 0 if the line began before that */
+    uint64_t open_call; /* its id; or 0 */
     uint32_t open_tid;
     size_t open_length;
 };
@@ -21,9 +24,12 @@ struct strace_file {
     int fd;
 };
 
+/* An attachment of a task. */
 struct strace_task {
+    struct strace_log *log; /* NULL until the task has had a line, and after its last */
+    TAILQ_ENTRY(strace_task) link;
     uint32_t pid, tid;
-    char comm[COMM_SIZE];
+    struct task *task;
     enum abi abi;            /* of its latest call, */
     int32_t number;          /* and that call's number */
     const char *interrupted; /* the call that restart_syscall would go on with; or NULL */
@@ -33,14 +39,16 @@ struct strace_task {
 };
 
 struct strace_log {
-    struct sink sink;
+    struct interleave interleave;
     struct strace_options options;
     struct writer *writer;
     struct strace_output shared;
     struct call_decoder *abbreviating, *unabbreviating, *dumping;
     struct event_decoder *events;
 
-    struct map tasks;
+    TAILQ_HEAD(, strace_task) tasks;
+    size_t task_count;
+    struct line_split split;
     struct strace_task *task;     /* of the item at hand, */
     struct strace_output *output; /* where its lines go, */
     struct strace_printer printer;
@@ -56,12 +64,13 @@ struct strace_log {
 
 /* Sets `task`, `output` and `printer` for an item. */
 void strace_turn_to(struct strace_log *log, const struct item *item);
-void strace_forget_task(struct strace_log *log, uint32_t tid);
-/* The first thread of the task's process, if that is another task and is known; or NULL. */
-struct strace_task *strace_leader_of(const struct strace_log *log, const struct strace_task *task);
+void strace_forget_task(struct strace_task *task);
+/* What is kept of a task, which may be NULL, if it has had a line and has not ended; or NULL. */
+struct strace_task *strace_task_of(const struct strace_log *log, struct task *task);
+/* The same for the first thread of a task's process, if that is another task. */
+struct strace_task *strace_leader_of(const struct strace_log *log, const struct task *task);
 /* Writes out the separate file of a task, if it has one. */
 void strace_flush_task(struct strace_log *log, struct strace_task *task);
-void strace_free_tasks(struct strace_log *log);
 
 /* Ends the line that is open, if there is one, with `ending` and a newline. */
 void strace_close_line(struct strace_output *output, const char *ending);

@@ -1,7 +1,7 @@
 #include "format/perf.h"
 
 #include "base/escape.h"
-#include "view/items.h"
+#include "model/view.h"
 
 static bool is_probe(const struct decoded_event *event)
 {

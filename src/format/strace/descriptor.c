@@ -1,5 +1,7 @@
 /* What -y, -yy and -Y add after a descriptor or a process id. */
-#include "view/strace/log.h"
+#include "base/file.h"
+#include "format/strace/printer.h"
+#include "format/words.h"
 
 #include <linux/netlink.h>
 #include <stdlib.h>
@@ -157,7 +159,8 @@ void strace_add_process(struct strace_printer *printer, int64_t id)
     if (!printer->style->comms || id <= 0 || id > INT32_MAX)
         return;
 
-    const struct strace_task *task = printer->tasks ? map_get(printer->tasks, (uint64_t)id) : NULL;
+    const struct task *known = printer->tasks ? tasks_find(printer->tasks, (uint32_t)id) : NULL;
+    const struct task *task = known && !known->ended ? known : NULL;
     size_t length = task ? strlen(task->comm) : 0;
     char *untraced = task ? NULL : file_read(&length, "/proc/%d/comm", (int)id);
 

@@ -13,12 +13,6 @@ enum {
     MAX_STRINGS = 256,
 };
 
-struct exec_inputs {
-    struct relay relay;
-    struct map enters; /* by tid: a copy of each exec's enter, until it returns */
-    struct text record;
-};
-
 /* The old program's strings, where the new one still has them. */
 struct strings {
     const char *texts[MAX_STRINGS];
@@ -121,11 +115,11 @@ static const char *given_path(const struct exec_remains *remains)
     return slash ? slash + 1 : "";
 }
 
-static void recover(struct exec_inputs *self, const struct record_enter *enter,
+static void recover(struct text *record, const struct record_enter *enter,
                     const struct exec_remains *remains)
 {
     uint8_t path = (uint8_t)__builtin_ctz(syscall_find(enter->abi, enter->number)->path_arguments);
-    struct record *header = record_begin(&self->record, RECORD_CALL_DATA);
+    struct record *header = record_begin(record, RECORD_CALL_DATA);
     struct strings strings;
 
     *header = remains->header;
@@ -134,69 +128,27 @@ static void recover(struct exec_inputs *self, const struct record_enter *enter,
     FOR_EACH_CHUNK(chunk, &enter->header)
         if (chunk->kind == CHUNK_STRING && chunk->argument == path &&
             chunk->status == CHUNK_FAULTED)
-            add_string(&self->record, path, chunk->address, given_path(remains));
+            add_string(record, path, chunk->address, given_path(remains));
     for (size_t area = 0; area < ARRAY_SIZE(remains->areas); area++) {
         split_area(&remains->areas[area].chunk, &strings);
         if (area == 0 && remains->header.flags & DATA_OF_SCRIPT)
             skip_interpreters(&strings, remains->path_text);
-        recover_strings(&self->record, enter, (uint8_t)(path + 1 + area), &strings);
+        recover_strings(record, enter, (uint8_t)(path + 1 + area), &strings);
     }
-    self->relay.next->accept(self->relay.next, record_in(&self->record));
 }
 
-static bool is_exec(const struct record_enter *enter)
+const struct record *exec_inputs_recover(struct text *buffer, struct model *model,
+                                         const struct record *record)
 {
-    return syscall_has_role(syscall_find(enter->abi, enter->number), ROLE_EXECUTES);
-}
+    if (record->type == RECORD_CALL_DATA && record->flags & DATA_OF_RETRY)
+        return read_untouched_inputs(record, buffer);
+    if (record->type != RECORD_CALL_DATA || !(record->flags & DATA_OF_EXEC))
+        return record;
 
-static NOINLINE void follow_execs(struct exec_inputs *self, const struct record *record)
-{
-    if (record->type == RECORD_ENTER) {
-        free(map_put(&self->enters, record->tid, xmemdup(record, record->size)));
-    } else if (record->type == RECORD_CALL_DATA && record->flags & DATA_OF_EXEC) {
-        const struct record_enter *enter = map_get(&self->enters, record->tid);
+    const struct operation *call = model_task(model, record)->syscall;
 
-        if (enter)
-            recover(self, enter, (const struct exec_remains *)record);
-        return;
-    } else if (record->type == RECORD_CALL_DATA && record->flags & DATA_OF_RETRY) {
-        record = read_untouched_inputs(record, &self->record);
-    } else if (record->type == RECORD_TASK) {
-        const struct record_task *task = RECORD_AS(task, record);
-
-        /* Another source may tell of the exec before its remains have come. */
-        if (task->change == TASK_EXITED || task->change == TASK_GONE)
-            free(map_remove(&self->enters, record->tid));
-        else if (task->change == TASK_EXECUTED && task->other_tid != record->tid)
-            free(map_remove(&self->enters, task->other_tid));
-    }
-    self->relay.next->accept(self->relay.next, record);
-}
-
-static void accept_record(struct stage *stage, const struct record *record)
-{
-    struct exec_inputs *self = CONTAINER_OF(stage, struct exec_inputs, relay.stage);
-
-    if (record->type == RECORD_EXIT ||
-        (record->type == RECORD_ENTER && !is_exec(RECORD_AS(enter, record))))
-        self->relay.next->accept(self->relay.next, record);
-    else
-        follow_execs(self, record);
-}
-
-static void free_exec_inputs(struct stage *stage)
-{
-    struct exec_inputs *self = CONTAINER_OF(stage, struct exec_inputs, relay.stage);
-
-    map_free(&self->enters, free);
-    text_free(&self->record);
-    relay_free(stage);
-}
-
-struct stage *exec_inputs_new(struct stage *next)
-{
-    struct exec_inputs *self = xcalloc(1, sizeof(*self));
-
-    self->relay = (struct relay){{accept_record, relay_tick, relay_finish, free_exec_inputs}, next};
-    return &self->relay.stage;
+    if (!call || !operation_has_role(call, ROLE_EXECUTES))
+        return NULL;
+    recover(buffer, call->enter, (const struct exec_remains *)record);
+    return record_in(buffer);
 }

@@ -28,7 +28,7 @@ void lane_reader_close(struct lane_reader *reader)
         munmap(reader->scratches, reader->count * reader->stride);
 }
 
-static void drain_lane(struct lane_reader *reader, struct scratch *scratch, struct stage *out,
+static void drain_lane(struct lane_reader *reader, struct scratch *scratch, struct record_sink *out,
                        uint64_t until)
 {
     uint64_t start = scratch->consumed, position = start;
@@ -48,7 +48,7 @@ static void drain_lane(struct lane_reader *reader, struct scratch *scratch, stru
         __atomic_store_n(&scratch->consumed, position, __ATOMIC_RELEASE);
 }
 
-void lane_reader_drain(struct lane_reader *reader, struct stage *out, uint64_t until)
+void lane_reader_drain(struct lane_reader *reader, struct record_sink *out, uint64_t until)
 {
     for (size_t i = 0; i < reader->count; i++)
         drain_lane(reader, (void *)(reader->scratches + i * reader->stride), out, until);

@@ -41,7 +41,7 @@ void ring_reader_close(struct ring_reader *reader)
     munmap((void *)reader->produced, readable_size(reader->size));
 }
 
-void ring_reader_drain(struct ring_reader *reader, struct stage *out, uint64_t *complete)
+void ring_reader_drain(struct ring_reader *reader, struct record_sink *out, uint64_t *complete)
 {
     uint64_t position = *reader->consumed;
     uint64_t end = __atomic_load_n(reader->produced, __ATOMIC_ACQUIRE);

@@ -37,6 +37,7 @@ struct bpf_source {
     uint64_t totals_due;
     uint64_t window_end, records_before_window;
     bool has_drained, has_stopped;
+    struct text exec_inputs;
 };
 
 static struct bpf_source *bpf_of(struct source *source)
@@ -49,7 +50,7 @@ static int start(struct source *source, struct error *error)
     return programs_attach(&bpf_of(source)->programs, bpf_of(source)->config, error);
 }
 
-static void collect_loss(struct bpf_source *self, struct stage *out)
+static void collect_loss(struct bpf_source *self, struct record_sink *out)
 {
     struct program_status *status = self->programs.status;
     struct record_lost lost = {
@@ -65,7 +66,7 @@ static void collect_loss(struct bpf_source *self, struct stage *out)
 }
 
 /* If weft were preempted in a map operation, that CPU would skip the programs of perf events. */
-static int collect_side(struct bpf_source *self, uint32_t side, struct stage *out,
+static int collect_side(struct bpf_source *self, uint32_t side, struct record_sink *out,
                         struct error *error)
 {
     bool is_raised = self->programs.settings.uses_events && sched_getscheduler(0) == SCHED_OTHER &&
@@ -77,7 +78,7 @@ static int collect_side(struct bpf_source *self, uint32_t side, struct stage *ou
     return result;
 }
 
-static int turn_totals(struct bpf_source *self, struct stage *out, struct error *error)
+static int turn_totals(struct bpf_source *self, struct record_sink *out, struct error *error)
 {
     struct program_status *status = self->programs.status;
     uint64_t now = clock_now();
@@ -95,7 +96,7 @@ static int turn_totals(struct bpf_source *self, struct stage *out, struct error 
     return 0;
 }
 
-static void describe_start(const struct bpf_source *self, struct stage *out)
+static void describe_start(const struct bpf_source *self, struct record_sink *out)
 {
     const struct program_settings *settings = &self->programs.settings;
     const struct scope *scope = self->config->scope;
@@ -120,7 +121,7 @@ static void lighten_flood(struct bpf_source *self)
 }
 
 /* While a ring has a backlog, later records stay in their lanes, and not in weft's memory. */
-static void drain_records(struct bpf_source *self, struct stage *out, uint64_t *complete)
+static void drain_records(struct bpf_source *self, struct record_sink *out, uint64_t *complete)
 {
     struct source_stats *stats = &self->source.stats;
     uint64_t drained_until = UINT64_MAX;
@@ -136,7 +137,8 @@ static void drain_records(struct bpf_source *self, struct stage *out, uint64_t *
     *complete = MIN(*complete, drained_until);
 }
 
-static int drain(struct source *source, struct stage *out, uint64_t *complete, struct error *error)
+static int drain(struct source *source, struct record_sink *out, uint64_t *complete,
+                 struct error *error)
 {
     struct bpf_source *self = bpf_of(source);
 
@@ -178,9 +180,10 @@ static void stop(struct source *source)
                    : "--backend ptrace misses none");
 }
 
-static struct stage *after_ordering(struct source *source, struct stage *next)
+static const struct record *refine(struct source *source, struct model *model,
+                                   const struct record *record)
 {
-    return bpf_of(source)->programs.settings.plans ? exec_inputs_new(next) : next;
+    return exec_inputs_recover(&bpf_of(source)->exec_inputs, model, record);
 }
 
 static void free_source(struct source *source)
@@ -193,6 +196,7 @@ static void free_source(struct source *source)
     if (source->wake_fd >= 0)
         close(source->wake_fd);
     programs_unload(&self->programs);
+    text_free(&self->exec_inputs);
     free(self);
 }
 
@@ -223,7 +227,7 @@ static struct source *bpf_source_open(const struct source_config *config, struct
         .drain = drain,
         .stop = stop,
         .free = free_source,
-        .after_ordering = after_ordering,
+        .refine = refine,
         .has_tasks = has_tasks,
     };
     if (programs_load(&self->programs, config, error) < 0 || open_rings(self, error) < 0) {

@@ -13,7 +13,7 @@ enum {
 };
 
 static void send_totals(const struct totals_key *key, const struct totals_value *value,
-                        uint64_t now, struct stage *out)
+                        uint64_t now, struct record_sink *out)
 {
     uint64_t start = latency_bucket_start(key->bucket);
     double distances = (double)(value->total - value->count * start);
@@ -37,7 +37,7 @@ static void send_totals(const struct totals_key *key, const struct totals_value 
         out->accept(out, &totals.header);
 }
 
-int collect_totals(int map_fd, uint64_t now, struct stage *out, struct error *error)
+int collect_totals(int map_fd, uint64_t now, struct record_sink *out, struct error *error)
 {
     struct totals_key keys[BATCH];
     struct totals_value values[BATCH];

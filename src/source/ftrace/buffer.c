@@ -123,7 +123,7 @@ void ftrace_buffer_free(struct ftrace_buffer *buffer)
     free(buffer);
 }
 
-static void send_message(struct ftrace_buffer *buffer, struct stage *out)
+static void send_message(struct ftrace_buffer *buffer, struct record_sink *out)
 {
     if (!buffer->header.type)
         return;
@@ -207,7 +207,7 @@ static bool is_new(struct cpu_buffer *cpu, uint64_t stamp, uint64_t *same_stamp)
  * iterator has reached the end, it gives wrong stamps to whatever is added.
  */
 static void read_entries(struct ftrace_buffer *buffer, struct cpu_buffer *cpu,
-                         const struct ftrace_stats *stats, struct stage *out)
+                         const struct ftrace_stats *stats, struct record_sink *out)
 {
     uint64_t left = stats->entries, same_stamp = 0;
     struct ftrace_line line;
@@ -266,7 +266,7 @@ void ftrace_buffer_skip(struct ftrace_buffer *buffer, bool verbose)
     }
 }
 
-static void drain_cpu(struct ftrace_buffer *buffer, struct cpu_buffer *cpu, struct stage *out)
+static void drain_cpu(struct ftrace_buffer *buffer, struct cpu_buffer *cpu, struct record_sink *out)
 {
     struct ftrace_stats stats = ftrace_stats_read(cpu->stats_fd);
 
@@ -295,7 +295,7 @@ static void drain_cpu(struct ftrace_buffer *buffer, struct cpu_buffer *cpu, stru
     out->accept(out, &lost->header);
 }
 
-void ftrace_buffer_drain(struct ftrace_buffer *buffer, struct stage *out)
+void ftrace_buffer_drain(struct ftrace_buffer *buffer, struct record_sink *out)
 {
     for (size_t i = 0; i < buffer->cpu_count; i++)
         drain_cpu(buffer, &buffer->cpus[i], out);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/parse.h"
-#include "record/stage.h"
+#include "record/sink.h"
 
 #define MARKER_TYPE_ID 0xffff0000U
 
@@ -23,7 +23,7 @@ void ftrace_buffer_free(struct ftrace_buffer *buffer);
 void ftrace_buffer_skip(struct ftrace_buffer *buffer, bool verbose);
 
 /* Sends every task's new markers as RECORD_EVENT without a pid, and any loss. */
-void ftrace_buffer_drain(struct ftrace_buffer *buffer, struct stage *out);
+void ftrace_buffer_drain(struct ftrace_buffer *buffer, struct record_sink *out);
 
 /* Markers from now on are left out. */
 void ftrace_buffer_stop(struct ftrace_buffer *buffer);

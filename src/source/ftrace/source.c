@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/model.h"
 #include "source/ftrace/buffer.h"
 #include "source/perf/reader.h"
 
@@ -12,23 +13,14 @@ struct marker_source {
     void (*stop_reader)(struct source *source);
 };
 
-struct scope_stage {
-    struct relay relay;
-    const struct scope *scope;
-    struct map pids; /* of the tasks in scope, by tid */
-    struct text copy;
-};
-
 static struct marker_source *marker_source_of(struct source *source)
 {
     return CONTAINER_OF(source, struct marker_source, reader.source);
 }
 
 /* Sources also report the siblings of a thread, and children that are not followed. */
-static bool joins_scope(const struct scope_stage *stage, const struct record_task *change)
+static bool joins_scope(const struct scope *scope, const struct record_task *change)
 {
-    const struct scope *scope = stage->scope;
-
     if (scope->system_wide)
         return true;
     if (change->change == TASK_FORKED)
@@ -37,66 +29,43 @@ static bool joins_scope(const struct scope_stage *stage, const struct record_tas
            id_list_has(&scope->pids, change->header.pid);
 }
 
-static void follow_task(struct scope_stage *stage, const struct record_task *change)
+static bool *is_in_scope(const struct scope *scope, struct task *task)
 {
-    const struct record *task = &change->header;
-
-    if (change->change == TASK_EXITED || change->change == TASK_GONE)
-        free(map_remove(&stage->pids, task->tid));
-    else if (joins_scope(stage, change))
-        free(map_put(&stage->pids, task->tid, xmemdup(&task->pid, sizeof(task->pid))));
+    return attachment_get(&task->attachments, scope, sizeof(bool), NULL);
 }
 
-static void accept_record(struct stage *base, const struct record *record)
+/* A marker names only its thread, and may come from any task of the machine. */
+static const struct record *refine(struct source *source, struct model *model,
+                                   const struct record *record)
 {
-    struct scope_stage *stage = CONTAINER_OF(base, struct scope_stage, relay.stage);
-    const struct scope *scope = stage->scope;
-    struct stage *next = stage->relay.next;
+    struct perf_reader *reader = &marker_source_of(source)->reader;
+    const struct scope *scope = reader->config->scope;
 
-    if (record->type == RECORD_TASK)
-        follow_task(stage, RECORD_AS(task, record));
-    if (record->type != RECORD_EVENT || RECORD_AS(event, record)->type_id != MARKER_TYPE_ID) {
-        next->accept(next, record);
-        return;
-    }
+    if (record->type == RECORD_TASK && joins_scope(scope, RECORD_AS(task, record)))
+        *is_in_scope(scope, model_task(model, record)) = true;
+    if (record->type != RECORD_EVENT || RECORD_AS(event, record)->type_id != MARKER_TYPE_ID)
+        return perf_reader_refine(source, model, record);
 
-    const uint32_t *known = map_get(&stage->pids, record->tid);
-    uint32_t pid = known ? *known : record->tid;
+    struct task *task = tasks_find(&model_stream(model)->tasks, record->tid);
+    bool is_known = task && !task->ended && *is_in_scope(scope, task);
+    uint32_t pid = task ? task->process->pid : record->tid;
 
     if (scope->system_wide
             ? id_list_has(&scope->excluded, pid) && !(record->flags & MARKER_IN_INTERRUPT)
-            : !known)
-        return;
-    stage->copy.length = 0;
-    text_add_bytes(&stage->copy, record, record->size);
-    record_in(&stage->copy)->pid = pid;
-    record_in(&stage->copy)->flags = 0;
-    next->accept(next, record_in(&stage->copy));
-}
+            : !is_known)
+        return NULL;
 
-static void free_stage(struct stage *base)
-{
-    struct scope_stage *stage = CONTAINER_OF(base, struct scope_stage, relay.stage);
+    struct record *copy = record_copy(&reader->record, record);
 
-    map_free(&stage->pids, free);
-    text_free(&stage->copy);
-    relay_free(base);
-}
-
-static struct stage *after_ordering(struct source *source, struct stage *next)
-{
-    struct scope_stage *stage = xcalloc(1, sizeof(*stage));
-
-    stage->relay = (struct relay){{accept_record, relay_tick, relay_finish, free_stage},
-                                  perf_reader_after_ordering(source, next)};
-    stage->scope = marker_source_of(source)->reader.config->scope;
-    return &stage->relay.stage;
+    copy->pid = pid;
+    copy->flags = 0;
+    return perf_reader_refine(source, model, copy);
 }
 
 static int start(struct source *base, struct error *error)
 {
     struct marker_source *source = marker_source_of(base);
-    struct stage *backlog = perf_reader_backlog(&source->reader);
+    struct record_sink *backlog = perf_reader_backlog(&source->reader);
     struct text *buffer = &source->reader.record;
     struct record_event_type *type = record_begin(buffer, RECORD_EVENT_TYPE);
 
@@ -108,7 +77,8 @@ static int start(struct source *base, struct error *error)
     return perf_reader_start(base, error);
 }
 
-static int drain(struct source *base, struct stage *out, uint64_t *complete, struct error *error)
+static int drain(struct source *base, struct record_sink *out, uint64_t *complete,
+                 struct error *error)
 {
     struct marker_source *source = marker_source_of(base);
 
@@ -149,7 +119,7 @@ static struct source *marker_source_open(const struct source_config *config, str
     base->drain = drain;
     base->stop = stop;
     base->free = free_source;
-    base->after_ordering = after_ordering;
+    base->refine = refine;
     if (perf_reader_open(&source->reader, error) == 0 &&
         (source->buffer = ftrace_buffer_open(&source->reader.handles.cpus, error)))
         return base;

@@ -35,7 +35,7 @@ static void begin(struct perf_reader *reader, const struct perf_channel *channel
  * by whole AUX records, so all that is new goes as one record, even past RECORD_MAX_SIZE.
  */
 static void send_data(struct perf_reader *reader, const struct perf_channel *channel,
-                      uint64_t offset, uint64_t size, struct stage *out)
+                      uint64_t offset, uint64_t size, struct record_sink *out)
 {
     struct chunk chunk = {.kind = CHUNK_RAW, .length = (uint32_t)size};
     struct text *record = &reader->record;
@@ -55,7 +55,8 @@ static uint64_t read_head(const struct perf_channel *channel)
     return __atomic_load_n(&channel->ring.control->aux_head, __ATOMIC_ACQUIRE);
 }
 
-void reader_drain_aux(struct perf_reader *reader, struct perf_channel *channel, struct stage *out)
+void reader_drain_aux(struct perf_reader *reader, struct perf_channel *channel,
+                      struct record_sink *out)
 {
     uint64_t head = read_head(channel);
     uint64_t size = MIN(head - channel->aux_position, channel->ring.aux_size);
@@ -85,7 +86,7 @@ static bool has_wrapped(const struct perf_ring *ring)
 }
 
 void reader_snapshot_aux(struct perf_reader *reader, struct perf_channel *channel,
-                         struct stage *out)
+                         struct record_sink *out)
 {
     const uint64_t area = channel->ring.aux_size;
 

@@ -2,26 +2,18 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/model.h"
 #include "proc/cgroups.h"
 #include "proc/task.h"
 #include "source/perf/reader_parts.h"
 
 #define UID_UNCHANGED UINT32_MAX
 
-enum {
-    MAX_TASKS = 1 << 18, /* ended ones too, which still make events for a while */
-};
-
+/* An attachment of a task. */
 struct task_context {
+    bool is_set;
     uint32_t uid, asked_uid;
     uint64_t cgroup;
-};
-
-struct context_stage {
-    struct relay relay;
-    const struct perf_reader *reader;
-    struct map tasks;
-    struct text copy;
 };
 
 /* i386's calls for uids of 16 bits are left out. */
@@ -89,47 +81,49 @@ static void read_context(struct task_context *task, uint32_t tid)
     free(cgroup);
 }
 
-static struct task_context *context_of(struct context_stage *stage, uint32_t tid, bool read)
+static struct task_context *context_of(const struct perf_reader *reader, struct task *task,
+                                       bool read)
 {
-    struct task_context *task = map_get(&stage->tasks, tid);
+    struct task_context *context =
+        attachment_get(&task->attachments, reader, sizeof(*context), NULL);
 
-    if (task)
-        return task;
-    task = xmalloc(sizeof(*task));
-    *task = (struct task_context){.uid = tid ? UID_UNKNOWN : 0, .asked_uid = UID_UNCHANGED};
-    map_put(&stage->tasks, tid, task);
-    if (read && tid)
-        read_context(task, tid);
-    return task;
+    if (context->is_set)
+        return context;
+    *context = (struct task_context){true, task->tid ? UID_UNKNOWN : 0, .asked_uid = UID_UNCHANGED};
+    if (read && task->tid)
+        read_context(context, task->tid);
+    return context;
 }
 
-static void follow_task(struct context_stage *stage, const struct record_task *news)
+static void follow_task(const struct perf_reader *reader, struct model *model,
+                        const struct record_task *change)
 {
-    uint32_t tid = news->header.tid;
+    struct task *task = model_task(model, &change->header);
+    struct task *parent = tasks_find(&model_stream(model)->tasks, change->other_tid);
 
-    if (news->change == TASK_FORKED && news->other_tid) {
-        struct task_context parent = *context_of(stage, news->other_tid, true);
+    if (change->change == TASK_FORKED && change->other_tid && parent) {
+        *context_of(reader, task, false) = *context_of(reader, parent, true);
+    } else if (change->change == TASK_FORKED || change->change == TASK_EXECUTED) {
+        struct task_context *context = context_of(reader, task, change->change == TASK_EXECUTED);
+        uint32_t followed = context->uid;
 
-        *context_of(stage, tid, false) = parent;
-    } else if (news->change == TASK_FORKED || news->change == TASK_EXECUTED) {
-        struct task_context *task = context_of(stage, tid, news->change == TASK_EXECUTED);
-        uint32_t followed = task->uid;
-
-        read_context(task, tid);
-        if (stage->reader->uid_enter && news->change == TASK_EXECUTED)
-            task->uid = followed;
+        read_context(context,
+                     change->change == TASK_FORKED ? change->other_tid ?: task->tid : task->tid);
+        if (reader->uid_enter && change->change == TASK_EXECUTED)
+            context->uid = followed;
     }
 }
 
 /* Returns whether the record was one of reader_watch_uids()'s. */
-static bool follow_uid(struct context_stage *stage, const struct record_event *event)
+static bool follow_uid(const struct perf_reader *reader, struct model *model,
+                       const struct record_event *event)
 {
-    const struct perf_event_spec *enter = stage->reader->uid_enter;
+    const struct perf_event_spec *enter = reader->uid_enter;
 
     if (!enter || event->type_id < enter->origin.type_id)
         return false;
 
-    struct task_context *task = context_of(stage, event->header.tid, true);
+    struct task_context *task = context_of(reader, model_task(model, &event->header), true);
     const struct chunk *raw = record_find_chunk(&event->header, CHUNK_RAW);
     const struct event_field *arguments = event_format_field(enter->origin.format, "args");
 
@@ -143,57 +137,33 @@ static bool follow_uid(struct context_stage *stage, const struct record_event *e
     return true;
 }
 
-static void accept_record(struct stage *base, const struct record *record)
+const struct record *perf_reader_refine(struct source *source, struct model *model,
+                                        const struct record *record)
 {
-    struct context_stage *stage = CONTAINER_OF(base, struct context_stage, relay.stage);
-    struct stage *next = stage->relay.next;
-
-    if (stage->tasks.count > MAX_TASKS)
-        map_free(&stage->tasks, free);
-    if (record->type == RECORD_EVENT && follow_uid(stage, RECORD_AS(event, record)))
-        return;
-    if (record->type == RECORD_TASK && record->uid == UID_UNKNOWN)
-        follow_task(stage, RECORD_AS(task, record));
-    if (!record->tid || record->type == RECORD_MAPPING || record->type == RECORD_SESSION) {
-        next->accept(next, record);
-        return;
-    }
-
-    struct task_context *task =
-        context_of(stage, record->tid, record->uid == UID_UNKNOWN || !record->cgroup);
-
-    task->cgroup = record->cgroup ?: task->cgroup;
-    if (record->uid != UID_UNKNOWN) {
-        task->uid = record->uid;
-        next->accept(next, record);
-        return;
-    }
-    stage->copy.length = 0;
-    text_add_bytes(&stage->copy, record, record->size);
-    record_in(&stage->copy)->uid = task->uid;
-    record_in(&stage->copy)->cgroup = task->cgroup;
-    next->accept(next, record_in(&stage->copy));
-}
-
-static void free_stage(struct stage *base)
-{
-    struct context_stage *stage = CONTAINER_OF(base, struct context_stage, relay.stage);
-
-    map_free(&stage->tasks, free);
-    text_free(&stage->copy);
-    relay_free(base);
-}
-
-struct stage *perf_reader_after_ordering(struct source *source, struct stage *next)
-{
-    const struct perf_reader *reader = CONTAINER_OF(source, struct perf_reader, source);
+    struct perf_reader *reader = CONTAINER_OF(source, struct perf_reader, source);
 
     if (!reader->config->wants.context)
-        return next;
+        return record;
+    if (record->type == RECORD_EVENT && follow_uid(reader, model, RECORD_AS(event, record)))
+        return NULL;
+    if (record->type == RECORD_TASK && record->uid == UID_UNKNOWN)
+        follow_task(reader, model, RECORD_AS(task, record));
+    if (!record->tid || record->type == RECORD_MAPPING || record->type == RECORD_SESSION ||
+        record->type == RECORD_TOTALS)
+        return record;
 
-    struct context_stage *stage = xcalloc(1, sizeof(*stage));
+    struct task_context *context = context_of(reader, model_task(model, record),
+                                              record->uid == UID_UNKNOWN || !record->cgroup);
 
-    stage->relay = (struct relay){{accept_record, relay_tick, relay_finish, free_stage}, next};
-    stage->reader = reader;
-    return &stage->relay.stage;
+    context->cgroup = record->cgroup ?: context->cgroup;
+    if (record->uid != UID_UNKNOWN) {
+        context->uid = record->uid;
+        return record;
+    }
+
+    struct record *copy = record_copy(&reader->refined, record);
+
+    copy->uid = context->uid;
+    copy->cgroup = context->cgroup;
+    return copy;
 }

@@ -129,7 +129,7 @@ static void *begin_loss(struct perf_reader *reader, const struct perf_channel *c
 }
 
 static void report_lost_mappings(struct perf_reader *reader, const struct perf_channel *channel,
-                                 uint64_t until, struct stage *out)
+                                 uint64_t until, struct record_sink *out)
 {
     struct record_mappings_lost *lost = begin_loss(reader, channel, RECORD_MAPPINGS_LOST);
 
@@ -140,7 +140,7 @@ static void report_lost_mappings(struct perf_reader *reader, const struct perf_c
 
 /* Reports a gap that ended at `until`, and brought the ring's losses to `total`. */
 static void report_losses(struct perf_reader *reader, struct perf_channel *channel, uint64_t total,
-                          uint64_t until, struct stage *out)
+                          uint64_t until, struct record_sink *out)
 {
     struct perf_losses *losses = &channel->lost;
 
@@ -174,7 +174,7 @@ static void report_losses(struct perf_reader *reader, struct perf_channel *chann
 
 /* The kernel announces a loss only before its next record, which may never come. */
 static void count_losses(struct perf_reader *reader, struct perf_channel *channel,
-                         struct stage *out)
+                         struct record_sink *out)
 {
     read_loss_counters(reader, channel);
     /* With more records in the ring, the gap is not here, and they announce it. */
@@ -191,7 +191,7 @@ static void count_losses(struct perf_reader *reader, struct perf_channel *channe
 static struct record *take_news(struct perf_reader *reader, struct perf_channel *channel,
                                 const struct perf_event_spec *spec,
                                 const struct perf_event_header *header,
-                                const struct perf_sample *sample, struct stage *out)
+                                const struct perf_sample *sample, struct record_sink *out)
 {
     struct record *record = perf_translate(&reader->record, &spec->origin, header, sample);
 
@@ -217,7 +217,7 @@ static struct record *take_news(struct perf_reader *reader, struct perf_channel 
 }
 
 static void take(struct perf_reader *reader, struct perf_channel *channel,
-                 const struct perf_event_header *header, struct stage *out)
+                 const struct perf_event_header *header, struct record_sink *out)
 {
     const struct perf_event_spec *spec =
         map_get(&reader->specs_by_id, perf_record_id(&reader->sideband->origin.attr, header));
@@ -238,7 +238,7 @@ static void take(struct perf_reader *reader, struct perf_channel *channel,
 }
 
 bool reader_drain_channel(struct perf_reader *reader, struct perf_channel *channel,
-                          struct stage *out)
+                          struct record_sink *out)
 {
     struct perf_ring *ring = &channel->ring;
     uint64_t waiting = perf_ring_refresh(ring);

@@ -24,7 +24,7 @@ static void send_kernel_mapping(struct perf_reader *reader, const char *module, 
     char *name = module ? xasprintf("[%s]", module) : xstrdup("[kernel.kallsyms]" TEXT_START);
     struct build_id id = build_id_of_kernel(module);
     struct record_mapping *mapping = record_begin(&reader->record, RECORD_MAPPING);
-    struct stage *backlog = perf_reader_backlog(reader);
+    struct record_sink *backlog = perf_reader_backlog(reader);
 
     mapping->header.flags = MAPPING_KERNEL;
     mapping->start = start;
@@ -77,7 +77,7 @@ static void send_kernel_mappings(struct perf_reader *reader)
 
 static void describe_events(struct perf_reader *reader)
 {
-    struct stage *backlog = perf_reader_backlog(reader);
+    struct record_sink *backlog = perf_reader_backlog(reader);
 
     for (size_t i = 0; i < reader->events.count; i++) {
         const struct perf_event_spec *spec = reader->events.specs[i];

@@ -17,7 +17,7 @@
 #define CPU_CHECK_INTERVAL (100 * NS_PER_MS)
 
 struct perf_backlog {
-    struct stage stage;
+    struct record_sink sink;
     struct text records;
 };
 
@@ -28,17 +28,17 @@ bool is_first_pid_namespace(void)
     return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == FIRST_PID_NAMESPACE;
 }
 
-static void keep_record(struct stage *stage, const struct record *record)
+static void keep_record(struct record_sink *sink, const struct record *record)
 {
-    text_add_bytes(&CONTAINER_OF(stage, struct perf_backlog, stage)->records, record, record->size);
+    text_add_bytes(&CONTAINER_OF(sink, struct perf_backlog, sink)->records, record, record->size);
 }
 
-struct stage *perf_reader_backlog(struct perf_reader *reader)
+struct record_sink *perf_reader_backlog(struct perf_reader *reader)
 {
-    return &reader->backlog->stage;
+    return &reader->backlog->sink;
 }
 
-static void send_backlog(struct perf_backlog *backlog, struct stage *out)
+static void send_backlog(struct perf_backlog *backlog, struct record_sink *out)
 {
     for (size_t place = 0; place < backlog->records.length;) {
         const struct record *record = (const void *)(backlog->records.data + place);
@@ -65,12 +65,12 @@ void perf_reader_list_processes(const struct perf_reader *reader, struct id_list
 }
 
 /* By the time a task's first event is read, its uid may be another. */
-static void keep_with_uid(struct stage *stage, const struct record *record)
+static void keep_with_uid(struct record_sink *sink, const struct record *record)
 {
-    struct text *records = &CONTAINER_OF(stage, struct perf_backlog, stage)->records;
+    struct text *records = &CONTAINER_OF(sink, struct perf_backlog, sink)->records;
     struct proc_status status;
 
-    keep_record(stage, record);
+    keep_record(sink, record);
     if (record->type == RECORD_TASK && proc_read_status(record->tid, &status))
         ((struct record *)(void *)(records->data + records->length - record->size))->uid =
             status.uid;
@@ -78,7 +78,7 @@ static void keep_with_uid(struct stage *stage, const struct record *record)
 
 static void seed(struct perf_reader *reader)
 {
-    struct stage *backlog = perf_reader_backlog(reader);
+    struct record_sink *backlog = perf_reader_backlog(reader);
     struct id_list pids = {0};
 
     if (reader->scope.system_wide)
@@ -134,7 +134,7 @@ static int follow_cpus(struct perf_reader *reader, struct error *error)
 }
 
 /* Reads every mapping anew after some were lost. It takes a tenth of the time at most. */
-static void recover_mappings(struct perf_reader *reader, struct stage *out)
+static void recover_mappings(struct perf_reader *reader, struct record_sink *out)
 {
     uint64_t began = clock_now();
     struct id_list pids = {0};
@@ -154,7 +154,7 @@ static void recover_mappings(struct perf_reader *reader, struct stage *out)
     reader->next_recovery = began + 10 * (clock_now() - began);
 }
 
-int perf_reader_drain(struct source *source, struct stage *out, uint64_t *complete,
+int perf_reader_drain(struct source *source, struct record_sink *out, uint64_t *complete,
                       struct error *error)
 {
     struct perf_reader *reader = CONTAINER_OF(source, struct perf_reader, source);
@@ -226,6 +226,7 @@ void perf_reader_free(struct source *source)
     perf_event_list_free(&reader->events);
     map_free(&reader->specs_by_id, NULL);
     text_free(&reader->record);
+    text_free(&reader->refined);
     text_free(&reader->backlog->records);
     free(reader->backlog);
     free(reader->channels);
@@ -242,7 +243,7 @@ void perf_reader_init(struct perf_reader *reader, const struct source_config *co
                    .drain = perf_reader_drain,
                    .stop = stop,
                    .free = perf_reader_free,
-                   .after_ordering = perf_reader_after_ordering,
+                   .refine = config->wants.context ? perf_reader_refine : NULL,
                    .has_tasks = has_tasks,
                    .snapshot = ask_for_snapshot},
         .config = config,
@@ -250,7 +251,7 @@ void perf_reader_init(struct perf_reader *reader, const struct source_config *co
         .backlog = xcalloc(1, sizeof(struct perf_backlog)),
         .in_first_namespace = is_first_pid_namespace(),
     };
-    reader->backlog->stage.accept = config->wants.context ? keep_with_uid : keep_record;
+    reader->backlog->sink.accept = config->wants.context ? keep_with_uid : keep_record;
 }
 
 int perf_reader_open(struct perf_reader *reader, struct error *error)

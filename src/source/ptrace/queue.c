@@ -59,7 +59,7 @@ void queue_unlock(struct record_queue *queue)
     pthread_mutex_unlock(&queue->lock);
 }
 
-void queue_drain(struct record_queue *queue, struct stage *out, uint64_t *complete)
+void queue_drain(struct record_queue *queue, struct record_sink *out, uint64_t *complete)
 {
     if (!queue_try_lock(queue)) {
         *complete = MIN(*complete, queue->drained_at);

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "base/text.h"
-#include "record/stage.h"
+#include "record/sink.h"
 
 struct record_queue {
     pthread_mutex_t lock;
@@ -36,7 +36,7 @@ bool queue_try_lock(struct record_queue *queue);
 void queue_unlock(struct record_queue *queue);
 
 /* As drain() of struct source. */
-void queue_drain(struct record_queue *queue, struct stage *out, uint64_t *complete);
+void queue_drain(struct record_queue *queue, struct record_sink *out, uint64_t *complete);
 
 /* For the end of tracing, when nobody drains for a while. */
 void queue_lift_limit(struct record_queue *queue);

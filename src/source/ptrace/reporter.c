@@ -97,14 +97,14 @@ void reporter_identify(struct reporter *reporter, struct tracee *tracee)
 }
 
 struct mapping_filter {
-    struct stage stage;
+    struct record_sink sink;
     struct record_queue *queue;
     struct map before, *after;
 };
 
-static void pass_new_mapping(struct stage *stage, const struct record *record)
+static void pass_new_mapping(struct record_sink *sink, const struct record *record)
 {
-    struct mapping_filter *filter = CONTAINER_OF(stage, struct mapping_filter, stage);
+    struct mapping_filter *filter = CONTAINER_OF(sink, struct mapping_filter, sink);
     uint64_t key = hash_bytes(record + 1, record->size - sizeof(*record), 0);
 
     if (!map_get(&filter->before, key))
@@ -125,7 +125,7 @@ void reporter_update_mappings(struct reporter *reporter, struct tracee *tracee)
                                     &process->sent_mappings};
 
     process->sent_mappings = (struct map){0};
-    proc_seed_mappings(reporter_begin(reporter, tracee, RECORD_MAPPING), SEED_CODE, &filter.stage);
+    proc_seed_mappings(reporter_begin(reporter, tracee, RECORD_MAPPING), SEED_CODE, &filter.sink);
     map_free(&filter.before, NULL);
     /* Under a seccomp filter, mmap may pass without a stop. */
     process->mappings_are_current = !reporter->config->seccomp;

@@ -105,7 +105,7 @@ static int start(struct source *source, UNUSED struct error *error)
     return 0;
 }
 
-static int drain(struct source *source, struct stage *out, uint64_t *complete,
+static int drain(struct source *source, struct record_sink *out, uint64_t *complete,
                  UNUSED struct error *error)
 {
     struct record_queue *queue = &CONTAINER_OF(source, struct ptrace_source, source)->queue;

@@ -1,6 +1,5 @@
 #include "view/samples/columns.h"
 
-#include "base/affix.h"
 #include "base/escape.h"
 #include "format/perf.h"
 #include "record/frames.h"
@@ -44,14 +43,10 @@ struct frame frame_of_ip(const struct record *event)
 
 void add_task_name(struct text *out, const struct item *item)
 {
-    if (item->record->tid == 0 && (!item->comm[0] || starts_with(item->comm, "swapper"))) {
-        text_add(out, "swapper");
-    } else if (item->comm[0]) {
-        escape_plain(out, item->comm, strlen(item->comm));
-    } else {
-        text_add_char(out, ':');
-        text_add_unsigned(out, item->record->tid);
-    }
+    char name[COMM_SIZE];
+
+    item_name_as_perf(item, name);
+    escape_plain(out, name, strlen(name));
 }
 
 void add_dso(struct text *out, const struct frame *frame, bool whole_path)

@@ -24,8 +24,8 @@ struct group_key {
     const char *cells[SORT_DSO];
 };
 
-struct report_sink {
-    struct sink sink;
+struct report_view {
+    struct view view;
     struct writer *writer;
     struct report_options options;
     struct map rankings; /* by event type */
@@ -69,7 +69,7 @@ int report_choose_keys(struct sort_keys *sort, const char *list, struct error *e
 }
 
 /* The one copy of what is in `cell`, which is left empty. */
-static const char *take_cell(struct report_sink *self)
+static const char *take_cell(struct report_view *self)
 {
     const char *text = intern(&self->texts, text_string(&self->cell), self->cell.length, 0, NULL);
 
@@ -91,7 +91,7 @@ static bool has_own_fields(const struct event_type *type)
     return found;
 }
 
-static struct ranking *ranking_of(struct report_sink *self, const struct event_type *type)
+static struct ranking *ranking_of(struct report_view *self, const struct event_type *type)
 {
     struct ranking *ranking = map_get(&self->rankings, type->id);
 
@@ -110,7 +110,7 @@ static struct ranking *ranking_of(struct report_sink *self, const struct event_t
     return ranking;
 }
 
-static void name_place(struct report_sink *self, const struct frame *frame, struct place *place)
+static void name_place(struct report_view *self, const struct frame *frame, struct place *place)
 {
     bool in_kernel = frame->flags & FRAME_KERNEL;
     struct text *cell = &self->cell;
@@ -133,7 +133,7 @@ static void name_place(struct report_sink *self, const struct frame *frame, stru
     place->symbol = take_cell(self);
 }
 
-static void add_place(struct report_sink *self, const struct frame *frame)
+static void add_place(struct report_view *self, const struct frame *frame)
 {
     uint64_t numbers[] = {frame->flags, frame->address, frame->file_offset};
     struct text *key = &self->cell;
@@ -151,7 +151,7 @@ static void add_place(struct report_sink *self, const struct frame *frame)
     text_add_bytes(&self->key, place, sizeof(*place));
 }
 
-static const char *cell_of(struct report_sink *self, const struct item *item, enum sort_key key)
+static const char *cell_of(struct report_view *self, const struct item *item, enum sort_key key)
 {
     if (key == SORT_PID)
         text_printf(&self->cell, "%7u:", item->record->tid);
@@ -164,7 +164,7 @@ static const char *cell_of(struct report_sink *self, const struct item *item, en
     return take_cell(self);
 }
 
-static void build_key(struct report_sink *self, const struct item *item, struct ranking *ranking)
+static void build_key(struct report_view *self, const struct item *item, struct ranking *ranking)
 {
     const struct chunk *frames = item_frames(item);
     struct group_key key = {.ranking = ranking};
@@ -184,9 +184,9 @@ static void build_key(struct report_sink *self, const struct item *item, struct 
     }
 }
 
-static void accept_item(struct sink *sink, const struct item *item)
+static void accept_item(struct view *view, const struct item *item)
 {
-    struct report_sink *self = CONTAINER_OF(sink, struct report_sink, sink);
+    struct report_view *self = CONTAINER_OF(view, struct report_view, view);
 
     if (item->kind == ITEM_LOST)
         self->lost += RECORD_AS(lost, item->record)->count;
@@ -217,9 +217,9 @@ static void accept_item(struct sink *sink, const struct item *item)
     ranking->weight += weight;
 }
 
-static int finish(struct sink *sink, UNUSED const struct stream *stream, UNUSED struct error *error)
+static int finish(struct view *view, UNUSED const struct stream *stream, UNUSED struct error *error)
 {
-    struct report_sink *self = CONTAINER_OF(sink, struct report_sink, sink);
+    struct report_view *self = CONTAINER_OF(view, struct report_view, view);
 
     if (self->count == 0)
         notice("there are no events to rank");
@@ -231,9 +231,9 @@ static int finish(struct sink *sink, UNUSED const struct stream *stream, UNUSED 
     return 0;
 }
 
-static void free_sink(struct sink *sink)
+static void free_view(struct view *view)
 {
-    struct report_sink *self = CONTAINER_OF(sink, struct report_sink, sink);
+    struct report_view *self = CONTAINER_OF(view, struct report_view, view);
 
     map_free(&self->rankings, free);
     free(self->order);
@@ -246,13 +246,12 @@ static void free_sink(struct sink *sink)
     free(self);
 }
 
-struct sink *report_sink_new(struct writer *writer, const struct report_options *options)
+struct view *report_view_new(struct writer *writer, const struct report_options *options)
 {
-    struct report_sink *self = xcalloc(1, sizeof(*self));
+    struct report_view *self = xcalloc(1, sizeof(*self));
 
-    self->sink = (struct sink){
-        .accept = accept_item, .tick = sink_goes_on, .finish = finish, .free = free_sink};
+    self->view = (struct view){.accept = accept_item, .finish = finish, .free = free_view};
     self->writer = writer;
     self->options = *options;
-    return &self->sink;
+    return &self->view;
 }

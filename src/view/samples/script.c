@@ -14,6 +14,7 @@ enum {
     COMM_WIDTH = 16,
     ADDRESS_WIDTH = 16,
     ID_WIDTH = 5,
+    MAX_NAME_WIDTH = 256,
 };
 
 /* How the events of one type are shown. */
@@ -23,12 +24,11 @@ struct layout {
     struct text name;
 };
 
-struct script_sink {
-    struct sink sink;
+struct script_view {
+    struct view view;
     struct writer *writer;
     struct text *out;
     struct script_options options;
-    const size_t *name_width;
     struct map layouts;
     struct trace_text trace;
     struct text scratch;
@@ -86,7 +86,7 @@ static void add_ids(struct text *out, unsigned fields, const struct record *reco
     text_add_char(out, ' ');
 }
 
-static void add_who_and_when(struct script_sink *self, const struct item *item, unsigned fields,
+static void add_who_and_when(struct script_view *self, const struct item *item, unsigned fields,
                              size_t comm_width)
 {
     const struct record *record = item->record;
@@ -142,7 +142,7 @@ static void add_frame(struct text *out, unsigned fields, const struct frame *fra
     }
 }
 
-static void add_callchain(struct script_sink *self, const struct item *item, unsigned fields)
+static void add_callchain(struct script_view *self, const struct item *item, unsigned fields)
 {
     const struct chunk *frames = item_frames(item);
     struct frame frame;
@@ -161,7 +161,7 @@ static void add_callchain(struct script_sink *self, const struct item *item, uns
 }
 
 /* One type has several kinds of notice, so the name comes with the text. */
-static void add_aux_notice(struct script_sink *self, const struct item *item, unsigned fields)
+static void add_aux_notice(struct script_view *self, const struct item *item, unsigned fields)
 {
     struct text name = {0};
 
@@ -171,7 +171,7 @@ static void add_aux_notice(struct script_sink *self, const struct item *item, un
 
     escape_plain(&name, plain, strlen(plain));
     if (fields & EVENT) {
-        add_right_aligned(self->out, &name, *self->name_width);
+        add_right_aligned(self->out, &name, MIN(item->stream->longest_event_name, MAX_NAME_WIDTH));
         text_add(self->out, ": ");
     }
     if (fields & TRACE)
@@ -179,7 +179,7 @@ static void add_aux_notice(struct script_sink *self, const struct item *item, un
     text_free(&name);
 }
 
-static void add_event(struct script_sink *self, const struct item *item,
+static void add_event(struct script_view *self, const struct item *item,
                       const struct layout *layout)
 {
     const struct record_event *event = RECORD_AS(event, item->record);
@@ -191,7 +191,8 @@ static void add_event(struct script_sink *self, const struct item *item,
         text_add_char(out, ' ');
     }
     if (fields & EVENT) {
-        add_right_aligned(out, &layout->name, *self->name_width);
+        add_right_aligned(out, &layout->name,
+                          MIN(item->stream->longest_event_name, MAX_NAME_WIDTH));
         text_add(out, ": ");
     }
     if (fields & TRACE)
@@ -208,9 +209,9 @@ static void add_event(struct script_sink *self, const struct item *item,
     }
 }
 
-static void accept_item(struct sink *sink, const struct item *item)
+static void accept_item(struct view *view, const struct item *item)
 {
-    struct script_sink *self = CONTAINER_OF(sink, struct script_sink, sink);
+    struct script_view *self = CONTAINER_OF(view, struct script_view, view);
 
     if (item->kind == ITEM_LOST && self->options.show_lost) {
         add_who_and_when(self, item, WHO_AND_WHEN, COMM_WIDTH);
@@ -236,26 +237,15 @@ static void accept_item(struct sink *sink, const struct item *item)
     writer_commit(self->writer);
 }
 
-static bool tick(struct sink *sink, UNUSED uint64_t now)
-{
-    return writer_flush(CONTAINER_OF(sink, struct script_sink, sink)->writer);
-}
-
-static int finish(UNUSED struct sink *sink, UNUSED const struct stream *stream,
-                  UNUSED struct error *error)
-{
-    return 0;
-}
-
 static void free_layout(void *layout)
 {
     text_free(&((struct layout *)layout)->name);
     free(layout);
 }
 
-static void free_sink(struct sink *sink)
+static void free_view(struct view *view)
 {
-    struct script_sink *self = CONTAINER_OF(sink, struct script_sink, sink);
+    struct script_view *self = CONTAINER_OF(view, struct script_view, view);
 
     map_free(&self->layouts, free_layout);
     trace_text_free(&self->trace);
@@ -263,17 +253,15 @@ static void free_sink(struct sink *sink)
     free(self);
 }
 
-struct sink *script_sink_new(struct writer *writer, const struct script_options *options,
-                             const size_t *name_width)
+struct view *script_view_new(struct writer *writer, const struct script_options *options)
 {
-    struct script_sink *self = xcalloc(1, sizeof(*self));
+    struct script_view *self = xcalloc(1, sizeof(*self));
 
-    *self = (struct script_sink){
-        .sink = {.accept = accept_item, .tick = tick, .finish = finish, .free = free_sink},
+    *self = (struct script_view){
+        .view = {.accept = accept_item, .free = free_view},
         .writer = writer,
         .out = writer_text(writer),
         .options = *options,
-        .name_width = name_width,
     };
-    return &self->sink;
+    return &self->view;
 }

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#include "view/items.h"
+#include "model/view.h"
 
 enum {
     ERESTARTSYS = 512,
@@ -13,9 +13,9 @@ enum {
 };
 
 /* One call, as its options have it shown. */
-struct view {
+struct call_line {
     struct strace_printer *printer;
-    const struct call *call;
+    const struct operation *call;
     const struct decoded_call *decoded;
     const struct value *split; /* the first argument that waits for the return; or NULL */
     bool raw, terse;
@@ -41,43 +41,43 @@ static const struct decoded_call *unwrap(struct strace_log *log, const struct de
     return &log->subcall;
 }
 
-static struct view view_call(struct strace_log *log, const struct item *item)
+static struct call_line prepare_line(struct strace_log *log, const struct item *item)
 {
-    const struct record_enter *enter = item->call->enter;
+    const struct record_enter *enter = item->operation->enter;
     bool verbose = syscall_set_has(&log->options.unabbreviated, enter);
-    struct view view = {
+    struct call_line line = {
         .printer = &log->printer,
-        .call = item->call,
+        .call = item->operation,
         .decoded =
             unwrap(log, decode_call(verbose ? log->unabbreviating : log->abbreviating, item)),
         .raw = syscall_set_has(&log->options.raw, enter),
         .terse = syscall_set_has(&log->options.terse, enter),
     };
 
-    log->printer.call = view.decoded;
+    log->printer.call = line.decoded;
     log->printer.abi = enter->abi;
     log->printer.verbose = verbose;
-    view.split = view.raw ? NULL : view.decoded->arguments;
-    while (view.split && !(view.split->flags & (VALUE_AT_EXIT | VALUE_IN_AND_OUT)))
-        view.split = view.split->next;
-    return view;
+    line.split = line.raw ? NULL : line.decoded->arguments;
+    while (line.split && !(line.split->flags & (VALUE_AT_EXIT | VALUE_IN_AND_OUT)))
+        line.split = line.split->next;
+    return line;
 }
 
-static void add_argument(const struct view *view, const struct value *value)
+static void add_argument(const struct call_line *line, const struct value *value)
 {
-    if (UNLIKELY(view->terse) && value->flags & VALUE_INDIRECT && value->kind != VALUE_STRING &&
+    if (UNLIKELY(line->terse) && value->flags & VALUE_INDIRECT && value->kind != VALUE_STRING &&
         value->kind != VALUE_PATH)
-        strace_add_address(view->printer, value->address);
+        strace_add_address(line->printer, value->address);
     else
-        strace_add_value(view->printer, value);
+        strace_add_value(line->printer, value);
 }
 
 /* A struct that goes in and out is shown as it was at entry, and " => " comes at the return. */
-static const struct value *early_half(const struct view *view)
+static const struct value *early_half(const struct call_line *line)
 {
-    const struct value *split = view->split;
+    const struct value *split = line->split;
 
-    if (!split || split->flags & VALUE_AT_EXIT || view->terse)
+    if (!split || split->flags & VALUE_AT_EXIT || line->terse)
         return NULL;
 
     const struct value *before = split->kind == VALUE_CHANGE ? split->children : split;
@@ -85,79 +85,79 @@ static const struct value *early_half(const struct view *view)
     return before->kind == VALUE_STRUCT || before->kind == VALUE_ARRAY ? before : NULL;
 }
 
-static void add_raw_arguments(const struct view *view)
+static void add_raw_arguments(const struct call_line *line)
 {
-    const struct syscall *syscall = view->call->syscall;
+    const struct syscall *syscall = line->call->syscall;
     size_t count = syscall ? syscall->argument_count : SYSCALL_ARGS;
 
     if (syscall_has_role(syscall, ROLE_TAKES_STACK))
         return;
     for (size_t i = 0; i < count; i++) {
         if (i)
-            strace_add(view->printer, ", ");
-        text_add_hex(view->printer->text, view->call->enter->args[i]);
+            strace_add(line->printer, ", ");
+        text_add_hex(line->printer->text, line->call->enter->args[i]);
     }
 }
 
-static bool is_restart(const struct view *view)
+static bool is_restart(const struct call_line *line)
 {
-    return syscall_has_role(view->call->syscall, ROLE_RESUMES);
+    return syscall_has_role(line->call->syscall, ROLE_RESUMES);
 }
 
-static void add_opening(const struct strace_log *log, const struct view *view)
+static void add_opening(const struct strace_log *log, const struct call_line *line)
 {
-    strace_add(view->printer, view->decoded->name);
-    strace_add(view->printer, "(");
-    if (view->raw) {
-        add_raw_arguments(view);
+    strace_add(line->printer, line->decoded->name);
+    strace_add(line->printer, "(");
+    if (line->raw) {
+        add_raw_arguments(line);
         return;
     }
-    if (is_restart(view)) {
-        strace_add(view->printer, "<... resuming interrupted ");
-        strace_add(view->printer, log->task->interrupted ? log->task->interrupted : "system call");
-        strace_add(view->printer, " ...>");
+    if (is_restart(line)) {
+        strace_add(line->printer, "<... resuming interrupted ");
+        strace_add(line->printer, log->task->interrupted ? log->task->interrupted : "system call");
+        strace_add(line->printer, " ...>");
     }
-    for (const struct value *value = view->decoded->arguments; value != view->split;
+    for (const struct value *value = line->decoded->arguments; value != line->split;
          value = value->next) {
-        if (value != view->decoded->arguments)
-            strace_add(view->printer, ", ");
-        add_argument(view, value);
+        if (value != line->decoded->arguments)
+            strace_add(line->printer, ", ");
+        add_argument(line, value);
     }
 }
 
-static void add_early_half(const struct view *view)
+static void add_early_half(const struct call_line *line)
 {
-    const struct value *before = early_half(view);
+    const struct value *before = early_half(line);
 
     if (!before)
         return;
-    if (view->split != view->decoded->arguments)
-        strace_add(view->printer, ", ");
-    strace_add_value(view->printer, before);
+    if (line->split != line->decoded->arguments)
+        strace_add(line->printer, ", ");
+    strace_add_value(line->printer, before);
 }
 
-static void add_late_arguments(const struct view *view, bool early_half_shown)
+static void add_late_arguments(const struct call_line *line, bool early_half_shown)
 {
-    const struct value *first = view->split;
+    const struct value *first = line->split;
 
-    if (first && early_half_shown && early_half(view)) {
+    if (first && early_half_shown && early_half(line)) {
         if (first->kind == VALUE_CHANGE) {
-            strace_add(view->printer, " => ");
-            strace_add_value(view->printer, first->children->next);
+            strace_add(line->printer, " => ");
+            strace_add_value(line->printer, first->children->next);
         }
         first = first->next;
     }
     FOR_EACH_VALUE(value, first) {
-        if (value != view->decoded->arguments)
-            strace_add(view->printer, ", ");
-        add_argument(view, value);
+        if (value != line->decoded->arguments)
+            strace_add(line->printer, ", ");
+        add_argument(line, value);
     }
 }
 
 /* Whether strace would have had more to say at the return. */
-static bool has_late_part(const struct view *view)
+static bool has_late_part(const struct call_line *line)
 {
-    return view->split || (!view->raw && syscall_has_role(view->call->syscall, ROLE_POLLS));
+    return line->split || (!line->raw && syscall_has_role(line->call->syscall, ROLE_POLLS));
 }
 
 static void add_failure(struct text *text, int error)
@@ -180,20 +180,20 @@ static void add_failure(struct text *text, int error)
     }
 }
 
-static void add_result(const struct view *view)
+static void add_result(const struct call_line *line)
 {
-    const struct decoded_call *decoded = view->decoded;
-    struct strace_printer *printer = view->printer;
+    const struct decoded_call *decoded = line->decoded;
+    struct strace_printer *printer = line->printer;
 
     if (decoded->error)
         add_failure(printer->text, decoded->error);
     else if (!decoded->result)
         strace_add(printer, "?");
-    else if (view->raw || (decoded->result->kind == VALUE_ADDRESS && !decoded->result->form))
+    else if (line->raw || (decoded->result->kind == VALUE_ADDRESS && !decoded->result->form))
         text_add_hex(printer->text, decoded->result->raw);
     else
         strace_add_value(printer, decoded->result);
-    if (decoded->detail && !view->raw) {
+    if (decoded->detail && !line->raw) {
         strace_add(printer, " (");
         FOR_EACH_VALUE(detail, decoded->detail) {
             if (detail->name) {
@@ -206,10 +206,11 @@ static void add_result(const struct view *view)
     }
 }
 
-static void add_ending(struct strace_log *log, const struct item *item, const struct view *view)
+static void add_ending(struct strace_log *log, const struct item *item,
+                       const struct call_line *line)
 {
-    const struct call *call = item->call;
-    struct text *text = view->printer->text;
+    const struct operation *call = item->operation;
+    struct text *text = line->printer->text;
 
     text_add(text, ") ");
 
@@ -218,7 +219,7 @@ static void add_ending(struct strace_log *log, const struct item *item, const st
     if (length < log->options.column)
         text_add_repeated(text, ' ', log->options.column - length);
     text_add(text, "= ");
-    add_result(view);
+    add_result(line);
     if (log->options.durations && call->exit && !call->untimed) {
         text_add(text, " <");
         format_seconds(text, item->time - MIN(call->entry_time, item->time), 0,
@@ -234,7 +235,7 @@ static void add_ending(struct strace_log *log, const struct item *item, const st
 
 static void note_abi(struct strace_log *log, const struct item *item)
 {
-    const struct record_enter *enter = item->call->enter;
+    const struct record_enter *enter = item->operation->enter;
 
     log->task->number = enter->number;
     if (log->task->abi == enter->abi)
@@ -242,77 +243,80 @@ static void note_abi(struct strace_log *log, const struct item *item)
     log->task->abi = enter->abi;
     if (log->options.quiet & QUIET_PERSONALITY)
         return;
-    strace_begin_line(log, item, item->call->entry_time, &enter->header);
+    strace_begin_line(log, item, item->operation->entry_time, &enter->header);
     text_printf(log->output->text, "[ Process PID=%u runs in %d bit mode. ]\n", log->task->tid,
                 enter->abi == ABI_I386 ? 32 : 64);
 }
 
-static void begin_call(struct strace_log *log, const struct item *item, const struct view *view)
+static void begin_call(struct strace_log *log, const struct item *item,
+                       const struct call_line *line)
 {
     note_abi(log, item);
-    strace_begin_line(log, item, item->call->entry_time, &item->call->enter->header);
-    add_opening(log, view);
+    strace_begin_line(log, item, item->operation->entry_time, &item->operation->enter->header);
+    add_opening(log, line);
 }
 
 void strace_print_entry(struct strace_log *log, const struct item *item)
 {
-    struct view view = view_call(log, item);
+    struct call_line line = prepare_line(log, item);
     struct strace_output *output = log->output;
 
-    begin_call(log, item, &view);
-    if (call_never_returns(item->call)) {
-        add_ending(log, item, &view);
+    begin_call(log, item, &line);
+    if (operation_has_role(item->operation, ROLE_NEVER_RETURNS)) {
+        add_ending(log, item, &line);
         return;
     }
-    add_early_half(&view);
-    output->open_call = item->call;
+    add_early_half(&line);
+    output->open_call = item->operation->id;
     output->open_tid = log->task->tid;
     output->open_length = output->text->length - output->line_start;
 }
 
-static void resume_call(struct strace_log *log, const struct item *item, const struct view *view)
+static void resume_call(struct strace_log *log, const struct item *item,
+                        const struct call_line *line)
 {
     struct strace_output *output = log->output;
 
-    if (output->open_call == item->call) {
-        output->open_call = NULL;
+    if (output->open_call == item->operation->id) {
+        output->open_call = 0;
         output->line_start = output->text->length - output->open_length;
         return;
     }
-    log->task->number = item->call->enter->number;
-    strace_begin_line(log, item, item->time, &item->call->enter->header);
-    strace_add(view->printer, "<... ");
-    strace_add(view->printer, view->decoded->name);
-    strace_add(view->printer, " resumed>");
+    log->task->number = item->operation->enter->number;
+    strace_begin_line(log, item, item->time, &item->operation->enter->header);
+    strace_add(line->printer, "<... ");
+    strace_add(line->printer, line->decoded->name);
+    strace_add(line->printer, " resumed>");
 }
 
 void strace_print_return(struct strace_log *log, const struct item *item)
 {
-    const struct call *call = item->call;
+    const struct operation *call = item->operation;
 
-    if (call->detached && !call->announced)
+    if (call->detached && !log->split.announced)
         strace_print_entry(log, item);
-    if (call->detached && log->output->open_call == call)
+    if (call->detached && log->output->open_call == call->id)
         strace_close_line(log->output, " <detached ...>");
-    if (call->detached || (call->announced && !call->exit && call_never_returns(call)))
+    if (call->detached ||
+        (log->split.announced && !call->exit && operation_has_role(call, ROLE_NEVER_RETURNS)))
         return;
 
-    struct view view = view_call(log, item);
+    struct call_line line = prepare_line(log, item);
 
-    if (call->announced)
-        resume_call(log, item, &view);
+    if (log->split.announced)
+        resume_call(log, item, &line);
     else
-        begin_call(log, item, &view);
+        begin_call(log, item, &line);
     if (call->exit) {
-        add_late_arguments(&view, call->announced);
-    } else if (has_late_part(&view)) {
-        if (!call->announced)
-            add_early_half(&view);
-        strace_add(view.printer, " <unfinished ...>");
+        add_late_arguments(&line, log->split.announced);
+    } else if (has_late_part(&line)) {
+        if (!log->split.announced)
+            add_early_half(&line);
+        strace_add(line.printer, " <unfinished ...>");
     }
-    if (view.decoded->error != ERESTART_RESTARTBLOCK)
+    if (line.decoded->error != ERESTART_RESTARTBLOCK)
         log->task->interrupted = NULL;
-    else if (!is_restart(&view))
+    else if (!is_restart(&line))
         log->task->interrupted = call->syscall ? call->syscall->name : NULL;
-    add_ending(log, item, &view);
+    add_ending(log, item, &line);
 }

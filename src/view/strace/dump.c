@@ -7,7 +7,8 @@ enum {
     ROW = 16,
 };
 
-static bool is_asked_for(const struct descriptor_set *set, const struct call *call, uint32_t roles)
+static bool is_asked_for(const struct descriptor_set *set, const struct operation *call,
+                         uint32_t roles)
 {
     if (!syscall_has_role(call->syscall, roles) || call->syscall->buffer == NO_ARGUMENT)
         return false;
@@ -77,7 +78,7 @@ static void add_messages(struct text *text, const struct value *messages)
 
 void strace_print_dumps(struct strace_log *log, const struct item *item)
 {
-    const struct call *call = item->call;
+    const struct operation *call = item->operation;
     struct text *text = log->output->text;
 
     if (!is_asked_for(&log->options.write_dumps, call, ROLE_WRITES | ROLE_SENDS_MESSAGES) &&

@@ -20,12 +20,12 @@ void strace_close_line(struct strace_output *output, const char *ending)
         return;
     text_add(output->text, ending);
     text_add_char(output->text, '\n');
-    output->open_call = NULL;
+    output->open_call = 0;
 }
 
 static bool is_one_of_several(const struct strace_log *log, const struct item *item, uint64_t time)
 {
-    return (log->tasks.count > 1 || item->stream->task_count > 1) && time >= log->several_since;
+    return (log->task_count > 1 || item->stream->tasks.alive > 1) && time >= log->several_since;
 }
 
 static void add_id(struct strace_log *log, const struct item *item, uint64_t time)

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/escape.h"
-#include "view/items.h"
+#include "model/view.h"
 
 static bool shows_signal(const struct strace_log *log, int number)
 {
@@ -54,39 +54,40 @@ static void print_exit(struct strace_log *log, const struct item *item, int stat
 
 static void end_task(struct strace_log *log, const struct item *item)
 {
-    struct record_task news = *RECORD_AS(task, item->record);
-    const struct strace_task *leader = strace_leader_of(log, log->task);
+    struct record_task change = *RECORD_AS(task, item->record);
+    const struct strace_task *leader = strace_leader_of(log, item->task);
 
-    if (news.change == TASK_EXITED)
-        print_exit(log, item, news.status);
-    strace_forget_task(log, news.header.tid);
+    if (item_shows_exit(item))
+        print_exit(log, item, change.status);
+    strace_forget_task(log->task);
     if (!leader || !leader->has_exited || leader->other_threads)
         return;
 
     struct item leaders = *item;
-    char comm[COMM_SIZE];
 
-    news.header.tid = leader->tid;
-    news.header.size = sizeof(news);
-    leaders.record = &news.header;
-    leaders.comm = memcpy(comm, leader->comm, sizeof(comm));
+    change.header.tid = leader->tid;
+    change.header.size = sizeof(change);
+    leaders.record = &change.header;
+    leaders.comm = leader->task->comm;
+    leaders.task = leader->task;
     strace_turn_to(log, &leaders);
     end_task(log, &leaders);
 }
 
 static void print_takeover(struct strace_log *log, const struct item *item, uint32_t old_tid)
 {
-    struct strace_task *thread = map_get(&log->tasks, old_tid);
+    struct strace_task *thread = strace_task_of(log, tasks_find(&item->stream->tasks, old_tid));
     struct strace_output *output = thread && thread->file ? &thread->file->output : &log->shared;
 
     if (output->open_call && output->open_tid == old_tid) {
         text_printf(output->text, " <pid changed to %u ...>", item->record->tid);
         strace_close_line(output, "");
     }
-    if (thread)
+    if (thread) {
         log->task->number = thread->number;
+        strace_forget_task(thread);
+    }
     log->task->has_exited = false;
-    strace_forget_task(log, old_tid);
     if (log->options.quiet & QUIET_THREAD_EXECVE || log->options.remarks_only)
         return;
     begin_notice(log, item, "+++ superseded by execve in pid ");
@@ -96,9 +97,10 @@ static void print_takeover(struct strace_log *log, const struct item *item, uint
 
 static void note_child(struct strace_log *log, const struct item *item, uint32_t parent_tid)
 {
-    const struct strace_task *parent = map_get(&log->tasks, parent_tid);
+    const struct strace_task *parent =
+        strace_task_of(log, tasks_find(&item->stream->tasks, parent_tid));
 
-    if (item->stream->task_count == 2)
+    if (item->stream->tasks.alive == 2)
         log->several_since = item->time;
     if (parent)
         log->task->abi = parent->abi;
@@ -109,11 +111,11 @@ static void note_child(struct strace_log *log, const struct item *item, uint32_t
 void strace_print_task(struct strace_log *log, const struct item *item)
 {
     const struct record_task *task = RECORD_AS(task, item->record);
-    bool has_ended = task->change == TASK_EXITED || task->change == TASK_GONE;
+    bool has_ended = item_ends_task(item);
 
     if (task->change == TASK_FORKED)
         note_child(log, item, task->other_tid);
-    else if (task_replaces_leader(task))
+    else if (item_replaces_leader(item))
         print_takeover(log, item, task->other_tid);
     else if (has_ended && log->task->other_threads)
         log->task->has_exited = true;

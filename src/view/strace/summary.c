@@ -13,14 +13,14 @@ enum {
     CELL_SIZE = 40,
 };
 
-struct summary {
-    struct sink sink;
+struct strace_summary {
+    struct view view;
     struct writer *writer;
     struct strace_table table;
     struct totals totals;
 };
 
-struct row {
+struct strace_row {
     const char *name;
     int32_t number;
     uint64_t figures[COLUMN_END];
@@ -29,7 +29,7 @@ struct row {
 /* The rows of one ABI. The last is their total. */
 struct sheet {
     const enum strace_column *columns;
-    struct row *rows;
+    struct strace_row *rows;
     size_t count;
     int widths[COLUMN_END];
 };
@@ -46,8 +46,8 @@ static const struct {
 
 static int compare_rows(const void *a, const void *b, void *context)
 {
-    const struct row *first = a;
-    const struct row *second = b;
+    const struct strace_row *first = a;
+    const struct strace_row *second = b;
     enum strace_column order = *(const enum strace_column *)context;
 
     if (order == COLUMN_NAME)
@@ -57,7 +57,7 @@ static int compare_rows(const void *a, const void *b, void *context)
     return first->number < second->number ? -1 : 1;
 }
 
-static void derive_figures(struct row *row)
+static void derive_figures(struct strace_row *row)
 {
     row->figures[COLUMN_PERCENT] = row->figures[COLUMN_TOTAL];
     row->figures[COLUMN_AVERAGE] = row->figures[COLUMN_TOTAL] / MAX(row->figures[COLUMN_CALLS], 1);
@@ -72,9 +72,9 @@ static uint64_t errors_of(const struct call_totals *call)
     return call->errors;
 }
 
-static void fill_sheet(struct sheet *sheet, struct summary *summary, enum abi abi)
+static void fill_sheet(struct sheet *sheet, struct strace_summary *summary, enum abi abi)
 {
-    struct row total = {.name = "total", .figures[COLUMN_SHORTEST] = UINT64_MAX};
+    struct strace_row total = {.name = "total", .figures[COLUMN_SHORTEST] = UINT64_MAX};
     uint64_t *sums = total.figures;
     const struct call_totals *call;
 
@@ -82,7 +82,7 @@ static void fill_sheet(struct sheet *sheet, struct summary *summary, enum abi ab
         if (call->abi != abi)
             continue;
 
-        struct row *row = ARRAY_PUSH(sheet->rows, sheet->count);
+        struct strace_row *row = ARRAY_PUSH(sheet->rows, sheet->count);
 
         row->name = call->name;
         row->number = call->number;
@@ -102,8 +102,8 @@ static void fill_sheet(struct sheet *sheet, struct summary *summary, enum abi ab
     *ARRAY_PUSH(sheet->rows, sheet->count) = total;
 }
 
-static int format_cell(const struct sheet *sheet, const struct row *row, enum strace_column column,
-                       char cell[CELL_SIZE])
+static int format_cell(const struct sheet *sheet, const struct strace_row *row,
+                       enum strace_column column, char cell[CELL_SIZE])
 {
     uint64_t figure = row->figures[column];
     uint64_t whole = sheet->rows[sheet->count - 1].figures[COLUMN_TOTAL];
@@ -139,7 +139,7 @@ static void measure_columns(struct sheet *sheet)
 }
 
 /* The headings, if `row` is NULL. */
-static void add_row(struct text *text, const struct sheet *sheet, const struct row *row)
+static void add_row(struct text *text, const struct sheet *sheet, const struct strace_row *row)
 {
     char cell[CELL_SIZE];
 
@@ -163,12 +163,12 @@ static void add_rule(struct text *text, const struct sheet *sheet)
     }
 }
 
-static int print_tables(struct sink *sink, const struct stream *stream, struct error *error UNUSED)
+static int print_tables(struct view *view, const struct stream *stream, struct error *error UNUSED)
 {
     static const enum strace_column usual[] = {COLUMN_PERCENT, COLUMN_TOTAL,  COLUMN_AVERAGE,
                                                COLUMN_CALLS,   COLUMN_ERRORS, COLUMN_NAME,
                                                COLUMN_NONE};
-    struct summary *summary = CONTAINER_OF(sink, struct summary, sink);
+    struct strace_summary *summary = CONTAINER_OF(view, struct strace_summary, view);
     struct text *text = writer_text(summary->writer);
 
     for (enum abi abi = 0; abi <= ABI_OTHER; abi++) {
@@ -192,27 +192,30 @@ static int print_tables(struct sink *sink, const struct stream *stream, struct e
     return 0;
 }
 
-static void count_item(struct sink *sink, const struct item *item)
+static void count_item(struct view *view, const struct item *item)
 {
-    totals_add(&CONTAINER_OF(sink, struct summary, sink)->totals, item);
+    totals_add(&CONTAINER_OF(view, struct strace_summary, view)->totals, item);
 }
 
-static void free_summary(struct sink *sink)
+static void free_summary(struct view *view)
 {
-    struct summary *summary = CONTAINER_OF(sink, struct summary, sink);
+    struct strace_summary *summary = CONTAINER_OF(view, struct strace_summary, view);
 
     totals_free(&summary->totals);
     free(summary);
 }
 
-struct sink *strace_summary_new(struct writer *writer, const struct strace_table *table)
+struct view *strace_summary_new(struct writer *writer, const struct strace_table *table)
 {
-    struct summary *summary = xmalloc(sizeof(*summary));
+    struct strace_summary *summary = xmalloc(sizeof(*summary));
 
-    *summary = (struct summary){
-        .sink = {{.totals_suffice = true}, count_item, sink_goes_on, print_tables, free_summary},
+    *summary = (struct strace_summary){
+        .view = {{.totals_suffice = true},
+                 count_item,
+                 .finish = print_tables,
+                 .free = free_summary},
         .writer = writer,
         .table = *table,
     };
-    return &summary->sink;
+    return &summary->view;
 }

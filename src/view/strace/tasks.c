@@ -1,4 +1,4 @@
-/* What the strace sink remembers of each task, and the files of -ff. */
+/* What the strace view remembers of each task, and the files of -ff. */
 #include "view/strace/log.h"
 
 #include <stdlib.h>
@@ -17,26 +17,57 @@ static void open_file(struct strace_log *log, struct strace_task *task)
     free(path);
 }
 
-struct strace_task *strace_leader_of(const struct strace_log *log, const struct strace_task *task)
+static void drop_task(void *memory)
 {
-    return task->pid == task->tid ? NULL : map_get(&log->tasks, task->pid);
+    struct strace_task *task = memory;
+
+    if (!task->log)
+        return;
+    if (task->file) {
+        strace_close_line(&task->file->output, " <unfinished ...>");
+        strace_flush_task(task->log, task);
+        if (task->file->fd >= 0)
+            close(task->file->fd);
+        text_free(&task->file->text);
+        free(task->file);
+    }
+    TAILQ_REMOVE(&task->log->tasks, task, link);
+    task->log->task_count--;
+    task->log = NULL;
+}
+
+static struct strace_task *attached_to(const struct strace_log *log, struct task *task)
+{
+    return attachment_get(&task->attachments, log, sizeof(struct strace_task), drop_task);
+}
+
+struct strace_task *strace_task_of(const struct strace_log *log, struct task *task)
+{
+    return task && attached_to(log, task)->log ? attached_to(log, task) : NULL;
+}
+
+struct strace_task *strace_leader_of(const struct strace_log *log, const struct task *task)
+{
+    return task->process->leader == task ? NULL : strace_task_of(log, task->process->leader);
 }
 
 static struct strace_task *find_task(struct strace_log *log, const struct item *item)
 {
-    struct strace_task *task = map_get(&log->tasks, item->record->tid);
+    struct strace_task *task = attached_to(log, item->task);
 
-    if (task)
+    if (task->log)
         return task;
-    task = xmalloc(sizeof(*task));
     *task = (struct strace_task){
+        .log = log,
+        .task = item->task,
         .pid = item->record->pid,
         .tid = item->record->tid,
         .abi = abi_of_machine(item->stream->session.machine),
     };
-    map_put(&log->tasks, task->tid, task);
-    if (strace_leader_of(log, task))
-        strace_leader_of(log, task)->other_threads++;
+    TAILQ_INSERT_TAIL(&log->tasks, task, link);
+    log->task_count++;
+    if (strace_leader_of(log, item->task))
+        strace_leader_of(log, item->task)->other_threads++;
     if (log->options.separate_files)
         open_file(log, task);
     return task;
@@ -44,17 +75,13 @@ static struct strace_task *find_task(struct strace_log *log, const struct item *
 
 void strace_turn_to(struct strace_log *log, const struct item *item)
 {
-    struct strace_task *task = log->task;
+    struct strace_task *task = log->task = find_task(log, item);
 
-    if (!task || task->tid != item->record->tid)
-        task = log->task = find_task(log, item);
-    if (log->options.style.comms)
-        strncpy(task->comm, item->comm, COMM_SIZE - 1);
     log->output = task->file ? &task->file->output : &log->shared;
     log->printer = (struct strace_printer){
         .text = log->output->text,
         .style = &log->options.style,
-        .tasks = &log->tasks,
+        .tasks = &item->stream->tasks,
         .abi = task->abi,
     };
 }
@@ -75,39 +102,11 @@ void strace_flush_task(struct strace_log *log, struct strace_task *task)
     file->text.length = 0;
 }
 
-static void free_task(void *memory)
+void strace_forget_task(struct strace_task *task)
 {
-    struct strace_task *task = memory;
-
-    if (task->file) {
-        if (task->file->fd >= 0)
-            close(task->file->fd);
-        text_free(&task->file->text);
-        free(task->file);
-    }
-    free(task);
-}
-
-void strace_forget_task(struct strace_log *log, uint32_t tid)
-{
-    struct strace_task *task = map_remove(&log->tasks, tid);
-
-    if (!task)
-        return;
-
-    struct strace_task *leader = strace_leader_of(log, task);
+    struct strace_task *leader = strace_leader_of(task->log, task->task);
 
     if (leader && leader->other_threads)
         leader->other_threads--;
-    if (task->file)
-        strace_close_line(&task->file->output, " <unfinished ...>");
-    strace_flush_task(log, task);
-    if (log->task == task)
-        log->task = NULL;
-    free_task(task);
-}
-
-void strace_free_tasks(struct strace_log *log)
-{
-    map_free(&log->tasks, free_task);
+    drop_task(task);
 }

@@ -1,3 +1,4 @@
+/* Live, --top takes the terminal from the first tick on. It ends with the whole trace's tables. */
 #include "view/top.h"
 
 #include <ctype.h>
@@ -8,6 +9,7 @@
 #include <sys/ioctl.h>
 
 #include "base/alloc.h"
+#include "view/registry.h"
 
 #define PERIOD NS_PER_SECOND
 
@@ -16,19 +18,19 @@ enum {
 };
 
 struct top {
-    struct sink sink;
+    struct view view;
     struct writer *writer;
     struct top_tables tables;
-    struct top_view view;
+    struct top_layout layout;
     FILE *terminal; /* NULL in a replay */
     SCREEN *screen;
     uint64_t period_start, latest;
     bool has_quit;
 };
 
-static struct top *top_of(struct sink *sink)
+static struct top *top_of(struct view *view)
 {
-    return CONTAINER_OF(sink, struct top, sink);
+    return CONTAINER_OF(view, struct top, view);
 }
 
 static void note_time(struct top *top, uint64_t time)
@@ -38,11 +40,11 @@ static void note_time(struct top *top, uint64_t time)
     top->latest = MAX(top->latest, time);
 }
 
-static void take_item(struct sink *sink, const struct item *item)
+static void take_item(struct view *view, const struct item *item)
 {
     if (item->kind != ITEM_TASK)
-        note_time(top_of(sink), item->time);
-    top_tables_add(&top_of(sink)->tables, item);
+        note_time(top_of(view), item->time);
+    top_tables_add(&top_of(view)->tables, item);
 }
 
 static void put_line(int row, const char *line, attr_t style)
@@ -56,8 +58,8 @@ static void paint(struct top *top)
     struct text text = {0};
     int row = 0;
 
-    top->view.lines = (size_t)MAX(LINES - 1, 0);
-    top_tables_print(&top->tables, top->view, &text);
+    top->layout.lines = (size_t)MAX(LINES - 1, 0);
+    top_tables_print(&top->tables, top->layout, &text);
     erase();
     for (char *rest = (char *)text_string(&text); rest && row < LINES; row++) {
         const char *line = strsep(&rest, "\n");
@@ -86,9 +88,9 @@ static bool take_keys(struct top *top)
         const char *order = key > 0 && key < 128 ? strchr(order_keys, tolower(key)) : NULL;
 
         if (order)
-            top->view.order = (enum top_order)(order - order_keys);
+            top->layout.order = (enum top_order)(order - order_keys);
         else if (key == 'a')
-            top->view.period = top->view.period == TOP_WHOLE ? TOP_LATEST : TOP_WHOLE;
+            top->layout.period = top->layout.period == TOP_WHOLE ? TOP_LATEST : TOP_WHOLE;
         top->has_quit |= key == 'q' || key == 'Q';
     }
     return any;
@@ -108,9 +110,9 @@ static void turn(struct top *top)
     top->period_start = top->latest;
 }
 
-static bool update(struct sink *sink, uint64_t now)
+static bool update(struct view *view, uint64_t now)
 {
-    struct top *top = top_of(sink);
+    struct top *top = top_of(view);
 
     if (!top->terminal || top->has_quit)
         return !top->has_quit;
@@ -136,22 +138,22 @@ static bool update(struct sink *sink, uint64_t now)
     return !top->has_quit;
 }
 
-static int print_whole(struct sink *sink, const struct stream *stream UNUSED,
+static int print_whole(struct view *view, const struct stream *stream UNUSED,
                        struct error *error UNUSED)
 {
-    struct top *top = top_of(sink);
+    struct top *top = top_of(view);
 
     if (top->screen && !isendwin())
         endwin();
     turn(top);
-    top_tables_print(&top->tables, (struct top_view){TOP_WHOLE, top->view.order, CLOSING_LINES},
+    top_tables_print(&top->tables, (struct top_layout){TOP_WHOLE, top->layout.order, CLOSING_LINES},
                      writer_text(top->writer));
     return 0;
 }
 
-static void free_top(struct sink *sink)
+static void free_top(struct view *view)
 {
-    struct top *top = top_of(sink);
+    struct top *top = top_of(view);
 
     if (top->screen && !isendwin())
         endwin();
@@ -183,16 +185,39 @@ static int open_screen(struct top *top, struct error *error)
     return 0;
 }
 
-struct sink *top_sink_new(struct writer *writer, bool live, struct error *error)
+static struct view *open_top(UNUSED const void *settings, const struct view_context *context,
+                             struct error *error)
 {
-    struct top *top = xcalloc(1, sizeof(*top));
-
-    top->sink = (struct sink){{.totals_suffice = true}, take_item, update, print_whole, free_top};
-    top->writer = writer;
-    top->view.period = TOP_LATEST;
-    if (live && open_screen(top, error) < 0) {
-        free_top(&top->sink);
+    if (context->json) {
+        error_format(error, EINVAL, "--top is for a terminal; -s gives totals as JSON");
         return NULL;
     }
-    return &top->sink;
+
+    struct top *top = xcalloc(1, sizeof(*top));
+
+    top->view =
+        (struct view){{.totals_suffice = true}, take_item, update, print_whole, .free = free_top};
+    top->writer = context->output;
+    top->layout.period = TOP_LATEST;
+    if (context->is_live && open_screen(top, error) < 0) {
+        free_top(&top->view);
+        return NULL;
+    }
+    return &top->view;
 }
+
+static int request_top(const void *is_wanted, struct view_request *request,
+                       UNUSED struct error *error)
+{
+    if (*(const bool *)is_wanted)
+        *request = (struct view_request){"--top", .lines = LINES_REPLACED, .takes_screen = true};
+    return 0;
+}
+
+static const struct option_spec rows[] = {
+    {0, "top", NULL, "show a live table of the busiest processes and syscalls", OPTION_FLAG,
+     .offset = 0},
+};
+
+const struct view_type top_view_type = {OPTION_GROUP_OF(bool, "Totals", rows), request_top,
+                                        open_top};

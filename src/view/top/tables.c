@@ -16,7 +16,7 @@ enum {
     OTHER_LINES = 5, /* the totals, and a gap and a heading for each table */
 };
 
-struct row {
+struct top_row {
     uint64_t key;
     struct task_name process;
     char syscall[32];
@@ -30,9 +30,9 @@ static void add_counts(struct top_counts *counts, const struct top_counts *more)
     counts->time += more->time;
 }
 
-static struct row *count_row(struct map *rows, uint64_t key, const struct top_counts *more)
+static struct top_row *count_row(struct map *rows, uint64_t key, const struct top_counts *more)
 {
-    struct row *row = map_get(rows, key);
+    struct top_row *row = map_get(rows, key);
 
     if (!row) {
         row = xcalloc(1, sizeof(*row));
@@ -59,8 +59,8 @@ void top_tables_add(struct top_tables *tables, const struct item *item)
 
     struct top_counts more = {batch.durations.count, batch.error ? batch.durations.count : 0,
                               batch.durations.total};
-    struct row *row = count_row(&tables->processes, who->pid, &more);
-    struct row *call =
+    struct top_row *row = count_row(&tables->processes, who->pid, &more);
+    struct top_row *call =
         count_row(&tables->syscalls, (uint64_t)batch.abi << 32 | (uint32_t)batch.number, &more);
 
     add_counts(&tables->all[TOP_RUNNING], &more);
@@ -79,20 +79,20 @@ static void turn_counts(struct top_counts counts[TOP_PERIODS])
     counts[TOP_RUNNING] = (struct top_counts){0};
 }
 
-static const char *name_of(const struct row *row)
+static const char *name_of(const struct top_row *row)
 {
     return row->syscall[0] ? row->syscall : row->process.comm;
 }
 
-struct ranking {
-    const struct row *row;
+struct scored_row {
+    const struct top_row *row;
     uint64_t score;
 };
 
 static int highest_first(const void *left, const void *right)
 {
-    const struct ranking *a = left;
-    const struct ranking *b = right;
+    const struct scored_row *a = left;
+    const struct scored_row *b = right;
     int by_name = strcmp(name_of(a->row), name_of(b->row));
 
     if (a->score != b->score)
@@ -101,19 +101,19 @@ static int highest_first(const void *left, const void *right)
 }
 
 /* The rows with at least `least` calls in the period, for the caller to free. */
-static struct ranking *rank(const struct map *rows, struct top_view view, uint64_t least,
-                            size_t *count)
+static struct scored_row *rank(const struct map *rows, struct top_layout layout, uint64_t least,
+                               size_t *count)
 {
-    struct ranking *ranked = xcalloc(rows->count + 1, sizeof(*ranked));
-    const struct row *row;
+    struct scored_row *ranked = xcalloc(rows->count + 1, sizeof(*ranked));
+    const struct top_row *row;
 
     *count = 0;
     FOR_EACH_MAP_VALUE(row, rows) {
-        const struct top_counts *counts = &row->counts[view.period];
+        const struct top_counts *counts = &row->counts[layout.period];
         const uint64_t scores[] = {counts->calls, counts->errors, counts->time, 0};
 
         if (counts->calls >= least)
-            ranked[(*count)++] = (struct ranking){row, scores[view.order]};
+            ranked[(*count)++] = (struct scored_row){row, scores[layout.order]};
     }
     qsort(ranked, *count, sizeof(*ranked), highest_first);
     return ranked;
@@ -122,7 +122,7 @@ static struct ranking *rank(const struct map *rows, struct top_view view, uint64
 /* Processes come and go without end, so those that did least are forgotten. */
 static void turn_rows(struct map *rows)
 {
-    struct row *row;
+    struct top_row *row;
     size_t count;
 
     FOR_EACH_MAP_VALUE(row, rows)
@@ -130,7 +130,7 @@ static void turn_rows(struct map *rows)
     if (rows->count <= MAX_IDLE_ROWS)
         return;
 
-    struct ranking *ranked = rank(rows, (struct top_view){.period = TOP_WHOLE}, 0, &count);
+    struct scored_row *ranked = rank(rows, (struct top_layout){.period = TOP_WHOLE}, 0, &count);
 
     for (size_t i = MAX_IDLE_ROWS / 2; i < count; i++)
         if (!ranked[i].row->counts[TOP_LATEST].calls)
@@ -161,14 +161,14 @@ static void add_time_column(struct text *text, double nanoseconds)
     text_free(&time);
 }
 
-static void add_table(struct text *text, const struct ranking *ranked, size_t count,
-                      struct top_view view, uint64_t length, bool of_processes)
+static void add_table(struct text *text, const struct scored_row *ranked, size_t count,
+                      struct top_layout layout, uint64_t length, bool of_processes)
 {
     text_printf(text, "\nCALLS/S       CALLS    ERRORS      TIME   AVERAGE  %s\n",
                 of_processes ? "    PID PROCESS" : "SYSCALL");
     for (size_t i = 0; i < count; i++) {
-        const struct row *row = ranked[i].row;
-        const struct top_counts *counts = &row->counts[view.period];
+        const struct top_row *row = ranked[i].row;
+        const struct top_counts *counts = &row->counts[layout.period];
 
         text_printf(text, "%7.0f %11" PRIu64 " %9" PRIu64, per_second(counts->calls, length),
                     counts->calls, counts->errors);
@@ -182,26 +182,26 @@ static void add_table(struct text *text, const struct ranking *ranked, size_t co
     }
 }
 
-void top_tables_print(const struct top_tables *tables, struct top_view view, struct text *text)
+void top_tables_print(const struct top_tables *tables, struct top_layout layout, struct text *text)
 {
     static const char *const orders[] = {"rate", "errors", "time", "name"};
-    const struct top_counts *all = &tables->all[view.period];
-    uint64_t length = tables->lengths[view.period];
-    size_t room = view.lines - MIN(view.lines, (size_t)OTHER_LINES);
+    const struct top_counts *all = &tables->all[layout.period];
+    uint64_t length = tables->lengths[layout.period];
+    size_t room = layout.lines - MIN(layout.lines, (size_t)OTHER_LINES);
     size_t process_count, syscall_count;
-    struct ranking *processes = rank(&tables->processes, view, 1, &process_count);
-    struct ranking *syscalls = rank(&tables->syscalls, view, 1, &syscall_count);
+    struct scored_row *processes = rank(&tables->processes, layout, 1, &process_count);
+    struct scored_row *syscalls = rank(&tables->syscalls, layout, 1, &syscall_count);
     size_t for_processes = MIN(process_count, room - MIN(syscall_count, room / 2));
 
     text_printf(text, "%s %.1f s: %.0f calls/s, %.0f errors/s; by %s",
-                view.period == TOP_WHOLE ? "All" : "Last", (double)length / (double)NS_PER_SECOND,
+                layout.period == TOP_WHOLE ? "All" : "Last", (double)length / (double)NS_PER_SECOND,
                 per_second(all->calls, length), per_second(all->errors, length),
-                orders[view.order]);
+                orders[layout.order]);
     if (tables->lost)
         text_printf(text, "; LOST %" PRIu64, tables->lost);
     text_add_char(text, '\n');
-    add_table(text, processes, for_processes, view, length, true);
-    add_table(text, syscalls, MIN(syscall_count, room - for_processes), view, length, false);
+    add_table(text, processes, for_processes, layout, length, true);
+    add_table(text, syscalls, MIN(syscall_count, room - for_processes), layout, length, false);
     free(processes);
     free(syscalls);
 }

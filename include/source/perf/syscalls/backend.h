@@ -1,6 +1,6 @@
 /*
- * The perf backend. Its source turns each sample into a record of its own; the pairing stage then
- * joins them in time order, because a task's samples are spread over the rings of all CPUs.
+ * The perf backend. Its source turns each sample into a record of its own; calls.c then
+ * follows them in time order, because a task's samples are spread over the rings of all CPUs.
  */
 #pragma once
 
@@ -19,12 +19,12 @@ static inline bool changes_names(const struct syscall *syscall)
 }
 
 enum {
-    /* Flags of RECORD_SIGNAL between the source and the pairing. */
+    /* Flags of RECORD_SIGNAL between the source and follow.h. */
     SIGNAL_SENT = 0x100, /* not a delivery: this task sent it */
     SIGNAL_UNHANDLED = 0x200,
 };
 
-/* Rides in the unused end of `info` between the source and the pairing. */
+/* Rides in the unused end of `info` between the source and follow.h. */
 #define SIGNAL_TARGET_OFFSET (SIGINFO_SIZE - sizeof(uint32_t))
 
 struct call_traits {
@@ -55,8 +55,3 @@ void watch_paths(struct perf_event_list *events, struct backend_facts *facts);
 /* The string field of such an event; or NULL. */
 const struct event_field *path_field(const struct event_format *format);
 #define PATH_ADDRESS_FIELD "weft_address"
-
-/* pairing.c. `names` may be NULL. */
-struct descriptor_names;
-struct stage *pairing_new(const struct backend_facts *facts, struct descriptor_names *names,
-                          struct stage *next);

@@ -1,6 +1,7 @@
 /* Gives each path that a probe delivers to the argument it came from, live and in perf's files. */
 #pragma once
 
+#include "model/tasks.h"
 #include "record/chunks.h"
 
 /* rename(), link() and symlink() look up their two paths in an order that the compiler chose. */
@@ -15,6 +16,15 @@ struct call_paths {
     unsigned count;    /* delivered in this call */
     struct text first; /* of those */
 };
+
+/* Those of the call that a task is in, or was in last. Reset them at each entry. */
+struct call_paths *call_paths_of(struct task *task);
+
+static inline void call_paths_reset(struct call_paths *paths)
+{
+    paths->count = 0;
+    paths->first.length = 0;
+}
 
 /*
  * Appends to the record in `out` the chunks that can be placed now. False if there are none.

@@ -26,7 +26,7 @@ struct name {
     struct text data; /* empty if /proc had nothing */
 };
 
-struct process {
+struct named_process {
     struct map names;
     bool is_distrusted;
 };
@@ -50,7 +50,7 @@ static void free_name(void *memory)
 
 static void free_process(void *memory)
 {
-    struct process *process = memory;
+    struct named_process *process = memory;
 
     if (process)
         map_free(&process->names, free_name);
@@ -75,26 +75,26 @@ void descriptor_names_free(struct descriptor_names *names)
     free(names);
 }
 
-static struct process *process_of(struct descriptor_names *names, uint32_t pid)
+static struct named_process *process_of(struct descriptor_names *names, uint32_t pid)
 {
-    struct process *process = map_get(&names->processes, pid);
+    struct named_process *process = map_get(&names->processes, pid);
 
     if (!process)
         map_put(&names->processes, pid, process = xcalloc(1, sizeof(*process)));
     return process;
 }
 
-static struct name *name_of(const struct process *process, int fd)
+static struct name *name_of(const struct named_process *process, int fd)
 {
     return map_get(&process->names, (uint32_t)fd);
 }
 
-static void drop(struct process *process, int fd)
+static void drop(struct named_process *process, int fd)
 {
     free_name(map_remove(&process->names, (uint32_t)fd));
 }
 
-static struct name *replace(struct process *process, int fd)
+static struct name *replace(struct named_process *process, int fd)
 {
     struct name *name = xcalloc(1, sizeof(*name));
 
@@ -103,7 +103,7 @@ static struct name *replace(struct process *process, int fd)
     return name;
 }
 
-static const struct name *valid_name(const struct process *process, int fd, uint64_t time)
+static const struct name *valid_name(const struct named_process *process, int fd, uint64_t time)
 {
     const struct name *name = name_of(process, fd);
 
@@ -139,7 +139,7 @@ void descriptor_names_seed(struct descriptor_names *names, uint32_t pid)
 const struct text *descriptor_names_find(struct descriptor_names *names,
                                          const struct record *record, int fd)
 {
-    const struct process *process = process_of(names, record->pid);
+    const struct named_process *process = process_of(names, record->pid);
     const struct name *name = name_of(process, fd);
 
     if (process->is_distrusted || (fd < 0 && fd != AT_FDCWD))
@@ -154,7 +154,7 @@ const struct text *descriptor_names_find(struct descriptor_names *names,
 }
 
 /* Drops each name from `first` to `last`; with `at_exec`, only those that an execve closes. */
-static void drop_range(struct process *process, uint32_t first, uint32_t last, bool at_exec)
+static void drop_range(struct named_process *process, uint32_t first, uint32_t last, bool at_exec)
 {
     struct id_list doomed = {0};
     const struct name *name;
@@ -168,7 +168,7 @@ static void drop_range(struct process *process, uint32_t first, uint32_t last, b
     id_list_free(&doomed);
 }
 
-static void copy_name(struct process *to, int fd, const struct name *from, bool survives_exec)
+static void copy_name(struct named_process *to, int fd, const struct name *from, bool survives_exec)
 {
     if (!from) {
         drop(to, fd);
@@ -184,7 +184,7 @@ static void copy_name(struct process *to, int fd, const struct name *from, bool 
 void descriptor_names_enter(struct descriptor_names *names, const struct syscall *syscall,
                             const struct record_enter *enter)
 {
-    struct process *process = process_of(names, enter->header.pid);
+    struct named_process *process = process_of(names, enter->header.pid);
     struct name *name = name_of(process, (int)enter->args[0]);
     uint32_t second = (uint32_t)enter->args[1];
 
@@ -222,7 +222,7 @@ static bool join_path(struct text *joined, const struct name *directory, const s
     return true;
 }
 
-static void name_opened(struct process *process, const struct syscall *syscall,
+static void name_opened(struct named_process *process, const struct syscall *syscall,
                         const struct record_enter *enter, int fd, const struct text *path)
 {
     uint64_t flags = syscall->flags == NO_ARGUMENT ? O_CLOEXEC : enter->args[syscall->flags];
@@ -248,7 +248,7 @@ void descriptor_names_exit(struct descriptor_names *names, const struct syscall 
                            const struct record_enter *enter, int64_t result,
                            const struct text *path)
 {
-    struct process *process = process_of(names, enter->header.pid);
+    struct named_process *process = process_of(names, enter->header.pid);
     const struct name *first = name_of(process, (int)enter->args[0]);
     bool closes_at_exec =
         syscall->roles & ROLE_CONTROLS_DESCRIPTOR
@@ -276,8 +276,8 @@ void descriptor_names_fork(struct descriptor_names *names, const struct record_t
         return;
     descriptor_names_end(names, fork->header.pid);
 
-    const struct process *parent = process_of(names, fork->other_pid);
-    struct process *child = process_of(names, fork->header.pid);
+    const struct named_process *parent = process_of(names, fork->other_pid);
+    struct named_process *child = process_of(names, fork->header.pid);
 
     FOR_EACH_MAP_VALUE(name, &parent->names)
         if (valid_name(parent, name->fd, fork->header.time))
@@ -286,7 +286,7 @@ void descriptor_names_fork(struct descriptor_names *names, const struct record_t
 
 void descriptor_names_execute(struct descriptor_names *names, uint32_t pid)
 {
-    struct process *process = process_of(names, pid);
+    struct named_process *process = process_of(names, pid);
 
     drop_range(process, 0, UINT32_MAX, true);
     if (process->is_distrusted)
@@ -295,7 +295,7 @@ void descriptor_names_execute(struct descriptor_names *names, uint32_t pid)
 
 void descriptor_names_distrust(struct descriptor_names *names, uint32_t pid)
 {
-    struct process *process = process_of(names, pid);
+    struct named_process *process = process_of(names, pid);
 
     process->is_distrusted = true;
     map_free(&process->names, free_name);
@@ -308,7 +308,7 @@ void descriptor_names_end(struct descriptor_names *names, uint32_t pid)
 
 void descriptor_names_forget(struct descriptor_names *names)
 {
-    struct process *process;
+    struct named_process *process;
 
     names->blind_until = clock_now();
     FOR_EACH_MAP_VALUE(process, &names->processes)

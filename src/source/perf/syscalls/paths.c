@@ -2,6 +2,18 @@
 
 #include "abi/table.h"
 
+static void free_paths(void *paths)
+{
+    text_free(&((struct call_paths *)paths)->first);
+}
+
+struct call_paths *call_paths_of(struct task *task)
+{
+    static const char owner = 0;
+
+    return attachment_get(&task->attachments, &owner, sizeof(struct call_paths), free_paths);
+}
+
 static void place(struct text *out, const struct record_enter *enter, unsigned argument,
                   const void *path, size_t length)
 {

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "source/blocked_calls.h"
 #include "source/perf/syscalls/descriptor_names.h"
+#include "source/perf/syscalls/follow.h"
 
 enum {
     GENERATED_AND_QUEUED = 0, /* signal_generate's `result` */
@@ -22,6 +23,7 @@ struct syscall_source {
     struct perf_reader reader;
     struct backend_facts facts;
     struct descriptor_names *names;
+    struct follower follower;
     const struct perf_event_spec *exit, *deliver, *generate;
 };
 
@@ -182,16 +184,31 @@ static int start(struct source *base, struct error *error)
     return 0;
 }
 
-static struct stage *after_ordering(struct source *base, struct stage *next)
+static int drain(struct source *base, struct record_sink *out, uint64_t *complete,
+                 struct error *error)
 {
     struct syscall_source *source = CONTAINER_OF(base, struct syscall_source, reader.source);
 
-    return perf_reader_after_ordering(base, pairing_new(&source->facts, source->names, next));
+    if (source->names)
+        descriptor_names_tick(source->names);
+    return perf_reader_drain(base, out, complete, error);
+}
+
+static const struct record *refine(struct source *base, struct model *model,
+                                   const struct record *record)
+{
+    struct syscall_source *source = CONTAINER_OF(base, struct syscall_source, reader.source);
+
+    record = perf_reader_refine(base, model, record);
+    return record ? follow_record(&source->follower, model, record) : NULL;
 }
 
 static void free_source(struct source *base)
 {
-    descriptor_names_free(CONTAINER_OF(base, struct syscall_source, reader.source)->names);
+    struct syscall_source *source = CONTAINER_OF(base, struct syscall_source, reader.source);
+
+    follower_destroy(&source->follower);
+    descriptor_names_free(source->names);
     perf_reader_free(base);
 }
 
@@ -272,13 +289,15 @@ static struct source *perf_syscall_source_open(const struct source_config *confi
     source->reader.before_exec = true;
     source->reader.translate = translate;
     source->reader.source.start = start;
-    source->reader.source.after_ordering = after_ordering;
+    source->reader.source.drain = drain;
+    source->reader.source.refine = refine;
     source->reader.source.free = free_source;
     source->facts.config = config;
     source->facts.in_first_namespace = source->reader.in_first_namespace;
     source->facts.names_descriptors = sees_all_threads && needs_descriptors(config);
     if (source->facts.names_descriptors)
         source->names = descriptor_names_new();
+    follower_init(&source->follower, &source->facts, source->names);
     if (open_events(source, error) == 0)
         return &source->reader.source;
     free_source(&source->reader.source);

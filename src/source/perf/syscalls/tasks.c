@@ -1,119 +1,80 @@
-/* Follows forks, execs and exits for the pairing stage. */
+/* Follows forks, execs and exits for the perf backend. */
 #include <sched.h>
-#include <stdlib.h>
 
-#include "base/alloc.h"
-#include "source/perf/syscalls/pairing.h"
+#include "source/perf/syscalls/follow.h"
 
-struct task *pairing_task(struct pairing *pairing, const struct record *record)
+static struct task *find_living(struct model *model, uint32_t tid)
 {
-    struct task *task = map_get(&pairing->tasks, record->tid);
+    struct task *task = tasks_find(&model_stream(model)->tasks, tid);
 
-    if (task)
-        return task;
-    map_put(&pairing->tasks, record->tid, task = xcalloc(1, sizeof(*task)));
-    if (!(task->process = map_get(&pairing->processes, record->pid)))
-        map_put(&pairing->processes, record->pid,
-                task->process = xcalloc(1, sizeof(struct process)));
-    task->process->threads++;
-    task->enter.header.pid = record->pid;
-    return task;
+    return task && !task->ended ? task : NULL;
 }
 
-static void free_task(void *memory)
+static void follow_fork(struct follower *follower, struct model *model,
+                        const struct record_task *change)
 {
-    text_free(&((struct task *)memory)->paths.first);
-    free(memory);
-}
+    const struct operation *call = task_syscall(find_living(model, change->other_tid));
 
-static void end_task(struct pairing *pairing, uint32_t tid)
-{
-    struct task *task = map_remove(&pairing->tasks, tid);
-
-    if (!task)
+    *known_since_loss(follower, model_task(model, &change->header)) = model_losses(model) + 1;
+    fates_begin(&follower->fates, &change->header);
+    if (!follower->names)
+        return;
+    descriptor_names_fork(follower->names, change);
+    if (!call || !operation_has_role(call, ROLE_FORKS) || call->syscall->flags == NO_ARGUMENT)
         return;
 
-    uint32_t pid = task->enter.header.pid;
-
-    if (--task->process->threads == 0) {
-        free(map_remove(&pairing->processes, pid));
-        fates_end_process(&pairing->fates, pid);
-        if (pairing->names)
-            descriptor_names_end(pairing->names, pid);
-    }
-    free_task(task);
-}
-
-static void follow_fork(struct pairing *pairing, const struct record_task *news)
-{
-    const struct task *parent = map_get(&pairing->tasks, news->other_tid);
-
-    end_task(pairing, news->header.tid);
-    pairing_task(pairing, &news->header)->known_since_loss = pairing->losses + 1;
-    fates_begin(&pairing->fates, &news->header);
-    if (!pairing->names)
-        return;
-    descriptor_names_fork(pairing->names, news);
-    if (!parent || !parent->is_in_call || !syscall_has_role(parent->syscall, ROLE_FORKS) ||
-        parent->syscall->flags == NO_ARGUMENT)
-        return;
-
-    uint64_t flags = parent->enter.args[parent->syscall->flags];
+    uint64_t flags = call->enter->args[call->syscall->flags];
 
     if ((flags & (CLONE_FILES | CLONE_FS)) != (flags & CLONE_THREAD ? CLONE_FILES | CLONE_FS : 0)) {
-        descriptor_names_distrust(pairing->names, news->header.pid);
-        descriptor_names_distrust(pairing->names, news->other_pid);
+        descriptor_names_distrust(follower->names, change->header.pid);
+        descriptor_names_distrust(follower->names, change->other_pid);
     }
 }
 
 /* A thread that calls execve takes over the id of its leader, which has ended by now. */
-static void follow_exec(struct pairing *pairing, struct record_task *news)
+static void follow_exec(struct follower *follower, struct model *model, struct record_task *change)
 {
-    struct process *process = map_get(&pairing->processes, news->header.pid);
-    uint32_t old_tid = process ? process->executing_tid : 0;
+    uint32_t old_tid = *executing_tid(follower, model_task(model, &change->header));
 
-    if (old_tid && old_tid != news->header.tid && map_get(&pairing->tasks, old_tid)) {
-        end_task(pairing, news->header.tid);
-        map_put(&pairing->tasks, news->header.tid, map_remove(&pairing->tasks, old_tid));
-        news->other_tid = old_tid;
-    }
-    fates_begin(&pairing->fates, &news->header);
-    if (pairing->names)
-        descriptor_names_execute(pairing->names, news->header.pid);
+    if (old_tid && find_living(model, old_tid))
+        change->other_tid = old_tid;
+    fates_begin(&follower->fates, &change->header);
+    if (follower->names)
+        descriptor_names_execute(follower->names, change->header.pid);
 }
 
-static void follow_end(struct pairing *pairing, struct record_task *news)
+static void follow_end(struct follower *follower, struct model *model, struct record_task *change)
 {
-    const struct task *task = map_get(&pairing->tasks, news->header.tid);
+    const struct task *task = find_living(model, change->header.tid);
     int status = -1;
 
+    if (!task)
+        return;
+
+    uint32_t executing = *executing_tid(follower, task);
+
     /* An execve ends the other threads as if they had exited, and the leader without a word. */
-    if (task && task->process->executing_tid && task->process->executing_tid != news->header.tid)
-        status = news->header.tid == news->header.pid ? -1 : 0;
-    else if (task && pairing->facts->config->wants.signals)
-        status = fates_status(&pairing->fates, &news->header);
-    if (status >= 0 && pairing->facts->config->wants.signals) {
-        news->change = TASK_EXITED;
-        news->status = status;
+    if (executing && executing != task->tid)
+        status = task->tid == change->header.pid ? -1 : 0;
+    else if (follower->facts->config->wants.signals)
+        status = fates_status(&follower->fates, &change->header);
+    if (status >= 0 && follower->facts->config->wants.signals) {
+        change->change = TASK_EXITED;
+        change->status = status;
     }
-    end_task(pairing, news->header.tid);
+    if (task->process->threads > 1)
+        return;
+    fates_end_process(&follower->fates, change->header.pid);
+    if (follower->names)
+        descriptor_names_end(follower->names, change->header.pid);
 }
 
-void pairing_follow_task(struct pairing *pairing, struct record_task *news)
+void follow_task(struct follower *follower, struct model *model, struct record_task *change)
 {
-    if (news->change == TASK_FORKED)
-        follow_fork(pairing, news);
-    else if (news->change == TASK_EXECUTED)
-        follow_exec(pairing, news);
-    else if (news->change == TASK_GONE)
-        follow_end(pairing, news);
-    else
-        pairing_task(pairing, &news->header);
-}
-
-void pairing_free_tasks(struct pairing *pairing)
-{
-    map_free(&pairing->tasks, free_task);
-    map_free(&pairing->processes, free);
-    fates_free(&pairing->fates);
+    if (change->change == TASK_FORKED)
+        follow_fork(follower, model, change);
+    else if (change->change == TASK_EXECUTED)
+        follow_exec(follower, model, change);
+    else if (change->change == TASK_GONE)
+        follow_end(follower, model, change);
 }

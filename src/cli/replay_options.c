@@ -1,0 +1,106 @@
+#include "cli/replay_options.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "cli/option_values.h"
+
+#define AT(field) offsetof(struct replay_options, field)
+#define DEFAULT_FILE "perf.data"
+
+enum {
+    QUEUE_BYTES = 2 << 20, /* a file can wait for its reader */
+    PIPE_PATIENCE_MS = 2000,
+};
+
+static bool parse_time_bound(const char *text, uint64_t *time)
+{
+    *time = 0;
+    return !text || typed_is_empty(text) || parse_duration(text, NS_PER_SECOND, time);
+}
+
+static int parse_times(void *setting, const char *value, struct error *error)
+{
+    struct sample_choice *range = setting;
+    char *start = xstrndup(value, strcspn(value, ","));
+    bool is_valid =
+        parse_time_bound(start, &range->start) && parse_time_bound(strchr(value, ','), &range->end);
+
+    free(start);
+    if (!is_valid || (range->end && range->end < range->start))
+        return error_set(error, EINVAL,
+                         "--time takes START,END in seconds as script shows them, such as "
+                         "81.5,82; not '%s'",
+                         value);
+    return 0;
+}
+
+static const struct option_spec rows[] = {
+    {'i', "input", "FILE", "read this, not perf.data; - is standard input", OPTION_STRING,
+     .offset = AT(input)},
+    {'c', "comms", "NAMES", "only the events of tasks with these names", OPTION_STRING,
+     .offset = AT(session.narrowing.samples.comms)},
+    {0, "pid", "PIDS", "only the events of these processes", OPTION_CALLBACK,
+     AT(session.narrowing.samples.pids), .parse = option_add_recorded_tasks},
+    {0, "tid", "TIDS", "only the events of these threads", OPTION_CALLBACK,
+     AT(session.narrowing.samples.tids), .parse = option_add_recorded_tasks},
+    {'C', "cpu", "CPUS", "only the events on these CPUs", OPTION_CALLBACK,
+     AT(session.narrowing.samples.cpus), .parse = option_add_cpus},
+    {0, "time", "START,END", "only the events in this span of seconds", OPTION_CALLBACK,
+     AT(session.narrowing.samples), .parse = parse_times},
+    {0, "symfs", "FOLDER", "look for the programs in a file of perf's under this root",
+     OPTION_STRING, .offset = AT(session.symbols.symfs)},
+    {'f', "force", NULL, "read a file whoever owns it (always on)", OPTION_FLAG,
+     .offset = AT(force)},
+};
+
+const struct option_group replay_options = OPTION_GROUP("Input", rows);
+
+/* As with perf, a pipe needs no -i. But under ssh or a test runner, standard input is an idle one.
+ */
+static const char *default_input(void)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    struct stat status;
+
+    if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return DEFAULT_FILE;
+    if (poll(&input, 1, access(DEFAULT_FILE, F_OK) == 0 ? PIPE_PATIENCE_MS : -1) == 0)
+        notice("standard input is silent, so this is " DEFAULT_FILE "; '-i -' waits for a pipe");
+    return input.revents & POLLIN ? "-" : DEFAULT_FILE;
+}
+
+int replay_command_run(const struct command *command, char **words, struct replay_options *options,
+                       replay_view_opener *open_view, void *settings)
+{
+    struct session_settings *common = &options->session;
+    struct error error;
+    int status;
+
+    if (words[0]) {
+        error_format(&error, EINVAL, "%s takes only options; to read a file, give '-i %s'",
+                     command->name, words[0]);
+        return command_fail_usage(command, &error);
+    }
+    option_add_input(common, options->input ?: default_input(), &error);
+    common->narrowing.only_samples = common->gives_no_advice = true;
+    common->queue_bytes = QUEUE_BYTES;
+    common->failure_status = 1;
+
+    struct session *session = session_open(common, &status, &error);
+
+    if (!session) {
+        notice("%s", error.message);
+        return status;
+    }
+
+    struct view_context context = session_view_context(
+        session, session_adopt_output(session, STDOUT_FILENO, "standard output"), NULL);
+
+    session_add_view(session, open_view(&context, settings));
+    return session_close(session, session_run(session, &error) < 0 ? &error : NULL);
+}

@@ -1,0 +1,296 @@
+#include "filter/narrowing.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "abi/trapped.h"
+#include "base/alloc.h"
+#include "filter/call_plan.h"
+#include "filter/event_match.h"
+#include "filter/limits.h"
+#include "filter/path_match.h"
+#include "filter/task_match.h"
+#include "record/chunks.h"
+
+enum call_mark {
+    MARK_UNDECIDED,
+    MARK_PASSED,
+    MARK_DROPPED,
+};
+
+struct filter_state {
+    struct filter public;
+    const struct narrowing *narrowing;
+    struct task_match tasks; /* its scope is NULL if every task passes */
+    struct call_rules *rules;
+    struct path_match *paths; /* or NULL */
+    struct event_match *events;
+    struct limits limits;
+    struct call_filter *for_sources;
+    struct operation_marks marks; /* enum call_mark */
+
+    bool source_can_judge; /* all that is asked of a call */
+    bool calls_switch;
+    bool shows_signals_and_exits;
+    bool is_on, was_switched_on;
+    uint64_t switched_on_at;
+};
+
+static struct filter_state *state_of(const struct filter *filter)
+{
+    return CONTAINER_OF(filter, struct filter_state, public);
+}
+
+static bool is_in_scope(struct filter_state *state, const struct item *item)
+{
+    return !state->tasks.scope || task_match_passes(&state->tasks, item);
+}
+
+static bool is_deep_enough(const struct filter_state *state, const struct item *item)
+{
+    uint64_t missing = state->narrowing->least_stack;
+    const struct chunk *frames = missing ? item_frames(item) : NULL;
+    size_t position = 0;
+    struct frame frame;
+
+    while (missing && frames && frame_next(frames, &position, &frame))
+        missing--;
+    return missing == 0;
+}
+
+/* Returns whether the switch itself is inside what is shown. */
+static bool flip(struct filter_state *state, bool on, bool off, uint64_t time)
+{
+    if (state->is_on) {
+        state->is_on = !off;
+        return true;
+    }
+    state->is_on = on;
+    state->was_switched_on |= on;
+    state->switched_on_at = time;
+    return on;
+}
+
+static bool names_call(const char *name, const struct operation *call)
+{
+    char buffer[32];
+
+    return name && call->syscall && strcmp(name, selectable_name(call->enter, "", buffer)) == 0;
+}
+
+static enum verdict judge_call(struct filter_state *state, const struct item *item)
+{
+    const struct narrowing *narrowing = state->narrowing;
+    const struct operation *call = item->operation;
+    bool at_entry = item->kind == ITEM_ENTERED;
+    bool is_on = state->is_on && call->entry_time >= state->switched_on_at;
+
+    if (!is_in_scope(state, item))
+        return VERDICT_NO;
+    if (state->calls_switch && at_entry)
+        is_on = flip(state, names_call(narrowing->switch_on, call),
+                     names_call(narrowing->switch_off, call), item->time);
+    if (!is_on)
+        return VERDICT_NO;
+
+    enum verdict verdict = call_rules_judge(state->rules, item);
+
+    if (verdict != VERDICT_YES)
+        return verdict;
+    if ((state->paths && !path_match_passes(state->paths, item)) || !is_deep_enough(state, item))
+        return at_entry ? VERDICT_PENDING : VERDICT_NO;
+    return VERDICT_YES;
+}
+
+static enum call_mark mark_call(struct filter_state *state, const struct item *item)
+{
+    const struct selector *selector =
+        selection_call(state->public.selection, item->operation->enter);
+    enum verdict verdict = selector ? judge_call(state, item) : VERDICT_NO;
+
+    if (verdict == VERDICT_YES &&
+        (!state->limits.any || limits_take(&state->limits, selector, item)))
+        return MARK_PASSED;
+    return verdict == VERDICT_NO ? MARK_DROPPED : MARK_UNDECIDED;
+}
+
+/* To strace, a call that seccomp trapped is a success. */
+static unsigned status_of(const struct operation *call)
+{
+    if (call->exit)
+        return syscall_error(call->exit->result) && call->exit->result != -ESECCOMP
+                   ? STATUS_FAILED
+                   : STATUS_SUCCESSFUL;
+    return call->detached ? STATUS_DETACHED : STATUS_UNFINISHED;
+}
+
+bool filter_judge_operation(struct filter *filter, const struct item *item)
+{
+    struct filter_state *state = state_of(filter);
+    unsigned hidden_statuses = state->narrowing->hidden_statuses;
+    uintptr_t mark = operation_marks_take(&state->marks, item->operation->id);
+
+    if (mark == MARK_UNDECIDED)
+        mark = mark_call(state, item);
+    if (item->kind == ITEM_FINISHED)
+        return mark == MARK_PASSED && !(hidden_statuses & status_of(item->operation));
+    operation_marks_set(&state->marks, item->operation->id, mark);
+    return mark == MARK_PASSED && !hidden_statuses;
+}
+
+static enum filter_outcome judge_event(struct filter_state *state, const struct item *item)
+{
+    struct event_choice choice = event_match_judge(state->events, item);
+
+    if (!is_in_scope(state, item) ||
+        !flip(state, choice.switches_on, choice.switches_off, item->time) || choice.is_refused)
+        return FILTER_DROPS;
+    if (choice.is_shown && is_deep_enough(state, item) &&
+        (!state->limits.any || limits_take(&state->limits, choice.selector, item)))
+        return FILTER_SHOWS;
+    return FILTER_HIDES;
+}
+
+static bool shows_signal_or_exit(struct filter_state *state, const struct item *item)
+{
+    return state->shows_signals_and_exits && state->is_on && !limits_are_spent(&state->limits) &&
+           is_in_scope(state, item);
+}
+
+enum filter_outcome filter_judge(struct filter *filter, const struct item *item)
+{
+    struct filter_state *state = state_of(filter);
+
+    if (state->narrowing->only_samples)
+        return sample_passes(&state->narrowing->samples, item) ? FILTER_SHOWS : FILTER_DROPS;
+    switch (item->kind) {
+    case ITEM_TASK:
+        if (state->tasks.scope)
+            task_match_follow(&state->tasks, item);
+        return item_shows_exit(item) && !shows_signal_or_exit(state, item) ? FILTER_HIDES
+                                                                           : FILTER_SHOWS;
+    case ITEM_EVENT:
+    case ITEM_AUX:
+        return judge_event(state, item);
+    case ITEM_SIGNAL:
+        return shows_signal_or_exit(state, item) ? FILTER_SHOWS : FILTER_DROPS;
+    case ITEM_LOST:
+        return limits_are_spent(&state->limits) ? FILTER_DROPS : FILTER_SHOWS;
+    default: /* The source that counted the totals has judged their calls. */
+        return FILTER_SHOWS;
+    }
+}
+
+bool filter_is_spent(const struct filter *filter)
+{
+    return limits_are_spent(&state_of(filter)->limits);
+}
+
+int filter_finish(struct filter *filter, struct error *error)
+{
+    struct filter_state *state = state_of(filter);
+
+    if (state->tasks.scope && task_match_report(&state->tasks, error) < 0)
+        return error_result(error);
+    if (state->narrowing->switch_on && !state->was_switched_on)
+        notice("%s never came, so --switch-on let nothing through", state->narrowing->switch_on);
+    if (state->paths)
+        path_match_report(state->paths);
+    call_rules_report(state->rules);
+    return event_match_check(state->events, error);
+}
+
+void filter_add_wants(const struct filter *filter, struct capture_wants *wants)
+{
+    const struct filter_state *state = state_of(filter);
+    const struct scope *scope = state->tasks.scope;
+
+    wants->signals &= state->shows_signals_and_exits;
+    wants->ignored_signals &= state->shows_signals_and_exits;
+    wants->totals_suffice &= state->source_can_judge;
+    wants->context |= scope && (scope->by_uid || scope->cgroup_path);
+    if (state->paths)
+        path_match_add_wants(state->paths, wants);
+    call_rules_add_wants(state->rules, wants);
+}
+
+static int check_switch(struct filter_state *state, const char *name, struct error *error)
+{
+    if (!name || strchr(name, ':'))
+        return 0;
+
+    int32_t number = syscall_number(ABI_NATIVE, name);
+
+    if (number < 0 || !selection_syscall(state->public.selection, ABI_NATIVE, number))
+        return error_set(error, EINVAL,
+                         "'%s' cannot be a switch; name a tracepoint or probe, such as "
+                         "sched:sched_process_exec, or a syscall that is traced",
+                         name);
+    state->calls_switch = true;
+    return 0;
+}
+
+static void plan_work(struct filter_state *state)
+{
+    const struct narrowing *narrowing = state->narrowing;
+    const struct selection *selection = state->public.selection;
+    bool judges_here = state->paths || state->limits.any || narrowing->least_stack ||
+                       narrowing->switch_on || narrowing->switch_off || narrowing->hidden_statuses;
+    bool is_exact = false;
+
+    /* A switch must be seen even if it is not shown. */
+    if (!narrowing->replay && !state->calls_switch)
+        state->for_sources = call_filter_compile(state->rules, narrowing, selection, &is_exact);
+    state->source_can_judge = is_exact && !judges_here;
+    state->public.judges_operations = judges_here || state->tasks.scope ||
+                                      narrowing->least_duration || narrowing->failures_only ||
+                                      narrowing->errnos.count;
+    for (size_t i = 0; i < selection->count; i++)
+        state->public.judges_operations |= selection->selectors[i].filter != NULL;
+}
+
+struct filter *filter_new(const struct narrowing *narrowing, const struct selection *selection,
+                          const struct scope *scope, struct decoders *decoders, struct error *error)
+{
+    struct filter_state *state = xcalloc(1, sizeof(*state));
+
+    state->narrowing = narrowing;
+    state->public.selection = selection;
+    state->is_on = !narrowing->switch_on;
+    state->shows_signals_and_exits = narrowing->keep_signals_and_exits || selection->all_syscalls;
+    if (scope && (!scope->system_wide || scope->excluded.count || scope_has_conditions(scope)))
+        state->tasks = (struct task_match){.scope = scope, .replay = narrowing->replay};
+    limits_init(&state->limits, narrowing->most_events, selection);
+    state->paths = path_match_new(narrowing, decoders);
+    state->rules = call_rules_new(narrowing, selection, decoders, error);
+    state->events = state->rules ? event_match_new(narrowing, selection, error) : NULL;
+    if (!state->events || check_switch(state, narrowing->switch_on, error) < 0 ||
+        check_switch(state, narrowing->switch_off, error) < 0) {
+        filter_free(&state->public);
+        return NULL;
+    }
+    plan_work(state);
+    return &state->public;
+}
+
+const struct call_filter *filter_for_sources(const struct filter *filter)
+{
+    return state_of(filter)->for_sources;
+}
+
+void filter_free(struct filter *filter)
+{
+    struct filter_state *state = state_of(filter);
+
+    if (state->rules)
+        call_rules_free(state->rules);
+    if (state->events)
+        event_match_free(state->events);
+    if (state->paths)
+        path_match_free(state->paths);
+    call_filter_free(state->for_sources);
+    operation_marks_free(&state->marks);
+    task_match_free(&state->tasks);
+    limits_free(&state->limits);
+    free(state);
+}

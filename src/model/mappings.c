@@ -1,0 +1,59 @@
+/* Keeps each process's address space, and names a record's addresses from it. */
+#include "model/state.h"
+
+/* Events still fire in a task after its exit is reported. */
+#define AFTERLIFE NS_PER_SECOND
+
+static struct address_space *space_of(struct model *model, struct process *process)
+{
+    if (!process->address_space)
+        process->address_space = address_space_new(model->resolver, process->pid);
+    return process->address_space;
+}
+
+void mappings_fork(struct model *model, struct process *child, const struct record_task *change)
+{
+    const struct process *parent = map_get(&model->stream.tasks.processes, change->other_pid);
+
+    address_space_free(child->address_space);
+    child->address_space =
+        address_space_fork(model->resolver, parent ? parent->address_space : NULL, &change->header);
+}
+
+void mappings_execute(struct model *model, struct process *process,
+                      const struct record_task *change)
+{
+    address_space_exec(space_of(model, process), &change->header);
+}
+
+const struct record *mappings_resolve(struct model *model, const struct record *record)
+{
+    const struct process *process = NULL;
+
+    if (record->type == RECORD_MAPPING && !(record->flags & MAPPING_KERNEL))
+        address_space_add_mapping(space_of(model, model_task(model, record)->process), record);
+    else if (record->size > record_fixed_size[record->type])
+        process = map_get(&model->stream.tasks.processes, record->pid);
+    return resolver_resolve(model->resolver, process ? process->address_space : NULL, record);
+}
+
+void model_tick(struct model *model, uint64_t now)
+{
+    const struct tasks *tasks = &model->stream.tasks;
+    const size_t kept = ARRAY_SIZE(tasks->ended);
+
+    if (!model->resolver)
+        return;
+    model->unmapped = MAX(model->unmapped, tasks->ended_count - MIN(tasks->ended_count, kept));
+    for (; model->unmapped < tasks->ended_count; model->unmapped++) {
+        const struct task *task = tasks_find(tasks, tasks->ended[model->unmapped % kept]);
+
+        if (!task || task->process->threads)
+            continue;
+        if (now <= task->process->ended_at + AFTERLIFE)
+            break;
+        address_space_free(task->process->address_space);
+        task->process->address_space = NULL;
+    }
+    resolver_tick(model->resolver);
+}

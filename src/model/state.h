@@ -1,0 +1,84 @@
+/* What the files of the model share. */
+#pragma once
+
+#include "model/model.h"
+
+struct model {
+    struct view *view;
+    struct stream stream;
+    bool origin_is_set;
+    uint64_t now; /* never goes back, even for a record that came too late to be put in order */
+    uint64_t last_id, losses;
+    struct map keyed;        /* the open operations that are no syscalls, by key */
+    struct operation *spare; /* finished ones, to be used again */
+    size_t spare_count;
+    struct map event_types, cgroups;
+    size_t cgroups_kept;
+    struct resolver *resolver; /* or NULL */
+    size_t unmapped;           /* how many of the ended tasks have given up their mappings */
+};
+
+static inline struct item model_item(struct model *model, enum item_kind kind,
+                                     const struct record *record, struct task *task)
+{
+    return (struct item){
+        .kind = kind,
+        .time = model->now,
+        .record = record,
+        .comm = task ? task->comm : record->comm,
+        .cgroup = record->cgroup ? map_get(&model->cgroups, record->cgroup) : NULL,
+        .stream = &model->stream,
+        .task = task,
+    };
+}
+
+static inline void model_send(struct model *model, enum item_kind kind, const struct record *record,
+                              struct task *task)
+{
+    struct item item = model_item(model, kind, record, task);
+
+    model->view->accept(model->view, &item);
+}
+
+static inline void model_set_origin(struct model *model)
+{
+    if (UNLIKELY(!model->origin_is_set))
+        model->stream.origin = model->now;
+    model->origin_is_set = true;
+}
+
+/* As model_task(), and takes what the record says of the task. */
+static inline struct task *model_update_task(struct model *model, const struct record *record)
+{
+    struct task *task = tasks_get(&model->stream.tasks, record->pid, record->tid);
+
+    if (record->comm[0])
+        memcpy(task->comm, record->comm, COMM_SIZE);
+    if (record->cgroup)
+        task->cgroup = record->cgroup;
+    return task;
+}
+
+/* operations.c */
+
+void operations_enter(struct model *model, const struct record_enter *enter);
+void operations_exit(struct model *model, const struct record_exit *exit);
+void operations_add_data(struct model *model, const struct record *data);
+void operations_note_loss(struct model *model, const struct record *loss);
+/* Finishes those of a task without a result. */
+void operations_abandon(struct model *model, struct task *task);
+/* Gives a task, which has none, those of another. */
+void operations_move(struct task *from, struct task *to);
+void operations_free(struct model *model);
+
+/* changes.c */
+
+void changes_apply(struct model *model, const struct record_task *change);
+
+/* mappings.c: only for a model with a resolver */
+
+void mappings_fork(struct model *model, struct process *child, const struct record_task *change);
+void mappings_execute(struct model *model, struct process *process,
+                      const struct record_task *change);
+/* Takes every record, and gives it back with its addresses named. */
+const struct record *mappings_resolve(struct model *model, const struct record *record);

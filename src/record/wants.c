@@ -1,0 +1,26 @@
+#include "record/wants.h"
+
+#include "base/util.h"
+
+struct capture_wants capture_wants_join(const struct capture_wants *a,
+                                        const struct capture_wants *b)
+{
+    return (struct capture_wants){
+        .paths = a->paths || b->paths,
+        .memory = a->memory || b->memory,
+        .descriptors = a->descriptors || b->descriptors,
+        .bare_results =
+            (a->bare_results || !a->descriptors) && (b->bare_results || !b->descriptors),
+        .working_directory = a->working_directory || b->working_directory,
+        .file_identities = a->file_identities || b->file_identities,
+        .verbose = a->verbose || b->verbose,
+        .context = a->context || b->context,
+        .ip = a->ip || b->ip,
+        .signals = a->signals || b->signals,
+        .ignored_signals = a->ignored_signals || b->ignored_signals,
+        .totals_suffice = a->totals_suffice && b->totals_suffice,
+        .recording = a->recording || b->recording,
+        .string_limit = MAX(a->string_limit, b->string_limit),
+        .array_limit = MAX(a->array_limit, b->array_limit),
+    };
+}

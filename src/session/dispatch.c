@@ -1,0 +1,86 @@
+#include "session/dispatch.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+static struct dispatch *dispatch_of(struct view *view)
+{
+    return CONTAINER_OF(view, struct dispatch, view);
+}
+
+static NOINLINE void pass_rare_item(struct dispatch *dispatch, const struct item *item)
+{
+    enum filter_outcome outcome = filter_judge(dispatch->filter, item);
+    struct item passed = *item;
+
+    /* script and report take no context, and so give no totals of AUX notices. */
+    if (outcome != FILTER_DROPS || item->kind != ITEM_CONTEXT)
+        tally_add(&dispatch->tally, item);
+    passed.is_hidden = outcome == FILTER_HIDES;
+    if (passed.is_hidden && item->kind != ITEM_TASK)
+        passed.kind = ITEM_CONTEXT;
+    for (size_t i = 0; i < dispatch->count && outcome != FILTER_DROPS; i++)
+        if (passed.kind != ITEM_CONTEXT || dispatch->views[i]->takes_context)
+            dispatch->views[i]->accept(dispatch->views[i], &passed);
+}
+
+static void pass_item(struct view *view, const struct item *item)
+{
+    struct dispatch *dispatch = dispatch_of(view);
+
+    if (item->kind != ITEM_ENTERED && item->kind != ITEM_FINISHED)
+        return pass_rare_item(dispatch, item);
+    if (item->kind == ITEM_FINISHED)
+        tally_add_call(&dispatch->tally, item->operation->enter);
+    if (filter_keeps_operation(dispatch->filter, item))
+        for (size_t i = 0; i < dispatch->count; i++)
+            dispatch->views[i]->accept(dispatch->views[i], item);
+}
+
+static bool tick(struct view *view, uint64_t now)
+{
+    struct dispatch *dispatch = dispatch_of(view);
+    bool wants_more = !filter_is_spent(dispatch->filter);
+
+    for (size_t i = 0; i < dispatch->count; i++)
+        if (dispatch->views[i]->tick)
+            wants_more &= dispatch->views[i]->tick(dispatch->views[i], now);
+    return wants_more;
+}
+
+static int finish(struct view *view, const struct stream *stream, struct error *error)
+{
+    struct dispatch *dispatch = dispatch_of(view);
+    struct error later;
+    int result = 0;
+
+    for (size_t i = 0; i < dispatch->count; i++) {
+        struct view *each = dispatch->views[i];
+        int finished = each->finish ? each->finish(each, stream, result ? &later : error) : 0;
+
+        result = result ?: finished;
+    }
+    return result ?: filter_finish(dispatch->filter, error);
+}
+
+void dispatch_add(struct dispatch *dispatch, struct view *view)
+{
+    struct capture_wants *wants = &dispatch->view.wants;
+
+    *wants = dispatch->count ? capture_wants_join(wants, &view->wants) : view->wants;
+    *ARRAY_PUSH(dispatch->views, dispatch->count) = view;
+}
+
+void dispatch_prepare(struct dispatch *dispatch)
+{
+    dispatch->view = (struct view){dispatch->view.wants, pass_item, tick, .finish = finish};
+    filter_add_wants(dispatch->filter, &dispatch->view.wants);
+}
+
+void dispatch_free_views(struct dispatch *dispatch)
+{
+    for (size_t i = 0; i < dispatch->count; i++)
+        dispatch->views[i]->free(dispatch->views[i]);
+    free(dispatch->views);
+}

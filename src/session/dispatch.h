@@ -1,0 +1,22 @@
+/* The view that the model feeds: it passes what the filter keeps to each of the session's views. */
+#pragma once
+
+#include "filter/narrowing.h"
+#include "session/tally.h"
+
+/* Zeroed is empty. */
+struct dispatch {
+    struct view view;
+    struct filter *filter;
+    struct tally tally;
+    struct view **views;
+    size_t count;
+};
+
+/* Takes over `view`. */
+void dispatch_add(struct dispatch *dispatch, struct view *view);
+
+/* Once `filter` is set and the views are added: sets `view`, with what they want captured. */
+void dispatch_prepare(struct dispatch *dispatch);
+
+void dispatch_free_views(struct dispatch *dispatch);

@@ -1,0 +1,164 @@
+#include "session/recordings.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+static void apply_record(struct record_sink *sink, const struct record *record)
+{
+    struct recording *recording = CONTAINER_OF(sink, struct recording, sink);
+
+    replay_apply(recording->replay, recording->model, record);
+}
+
+static void keep_record(struct record_sink *sink, const struct record *record)
+{
+    text_add_bytes(&CONTAINER_OF(sink, struct recording, sink)->pending, record, record->size);
+}
+
+int recordings_open(struct recordings *recordings, const char *const *paths, size_t count,
+                    struct error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct replay *replay = replay_open(paths[i], error);
+
+        if (!replay)
+            return error_result(error);
+        *ARRAY_PUSH(recordings->items, recordings->count) =
+            (struct recording){replay, .sink.accept = count == 1 ? apply_record : keep_record};
+    }
+    return 0;
+}
+
+/* The next record of one recording among several; or NULL. Keeps the first failure in `result`. */
+static struct record *peek(struct recording *recording, int *result, struct error *error)
+{
+    while (recording->position == recording->pending.length && !recording->has_ended) {
+        struct error later;
+        uint64_t now;
+
+        recording->position = recording->pending.length = 0;
+
+        int more =
+            replay_read(recording->replay, &recording->sink, &now, *result < 0 ? &later : error);
+
+        recording->has_ended = more <= 0;
+        *result = *result ?: MIN(more, 0);
+    }
+    if (recording->position == recording->pending.length)
+        return NULL;
+    return (void *)(recording->pending.data + recording->position);
+}
+
+static uint64_t shifted(const struct recording *recording, uint64_t time)
+{
+    return time ? time + (uint64_t)recording->shift : 0;
+}
+
+/* Puts each recording on the clock of the one that began first, and gives that one's session. */
+static int align_clocks(struct recordings *all, struct record_session *first, struct error *error)
+{
+    int result = 0;
+
+    for (struct recording *each = all->items; each < all->items + all->count; each++) {
+        const struct record *record = peek(each, &result, error);
+        const struct record_session *session = RECORD_AS(session, record);
+
+        if (!record || record->type != RECORD_SESSION)
+            continue;
+        if (!session->wall_offset)
+            return error_set(error, EINVAL,
+                             "%s holds no wall-clock time, so it cannot be merged with another "
+                             "recording; read it alone",
+                             replay_name(each->replay));
+        each->shift = session->wall_offset;
+        if (!first->wall_offset ||
+            shifted(each, record->time) < first->header.time + (uint64_t)first->wall_offset)
+            *first = *session;
+    }
+    for (size_t i = 0; i < all->count; i++)
+        all->items[i].shift =
+            (int64_t)((uint64_t)all->items[i].shift - (uint64_t)first->wall_offset);
+    return result;
+}
+
+static void apply_shifted(struct recording *recording, struct record *record,
+                          const struct record_session *first)
+{
+    record->time = shifted(recording, record->time);
+    if (record->type == RECORD_EXIT) {
+        struct record_exit *exit = (void *)record;
+
+        exit->entry_time = shifted(recording, exit->entry_time);
+    } else if (record->type == RECORD_SESSION) {
+        ((struct record_session *)(void *)record)->wall_offset = first->wall_offset;
+        record->time = first->header.time;
+        record->flags |= SESSION_HOLDS_ENTERS;
+    }
+    recording->position += record->size;
+    replay_apply(recording->replay, recording->model, record);
+}
+
+static int merge(struct recordings *all, bool (*tick)(void *context, uint64_t now), void *context,
+                 struct error *error)
+{
+    struct record_session first = {0};
+    int result = align_clocks(all, &first, error);
+
+    if (result < 0)
+        return result;
+    for (;;) {
+        struct recording *next = NULL;
+
+        for (struct recording *each = all->items; each < all->items + all->count; each++) {
+            const struct record *record = peek(each, &result, error);
+
+            if (!record)
+                continue;
+            if (record->type != RECORD_SESSION)
+                each->latest = MAX(each->latest, shifted(each, record->time));
+            if (!next || each->latest < next->latest)
+                next = each;
+        }
+        if (!next)
+            return result;
+        apply_shifted(next, peek(next, &result, error), &first);
+        if (next->position < next->pending.length)
+            continue;
+        /* What is open at a recording's end must not seem to last until the end of all. */
+        if (!peek(next, &result, error))
+            model_end(next->model);
+        if (!tick(context, next->latest))
+            return result;
+    }
+}
+
+int recordings_run(struct recordings *recordings, bool (*tick)(void *context, uint64_t now),
+                   void *context, struct error *error)
+{
+    struct recording *only = recordings->items;
+    int result = 1;
+
+    if (recordings->count > 1)
+        result = merge(recordings, tick, context, error);
+    while (recordings->count == 1 && result > 0) {
+        uint64_t now = 0;
+
+        result = replay_read(only->replay, &only->sink, &now, error);
+        if (now && !tick(context, now))
+            break;
+    }
+    for (size_t i = 0; i < recordings->count; i++)
+        replay_report(recordings->items[i].replay);
+    return MIN(result, 0);
+}
+
+void recordings_free(struct recordings *recordings)
+{
+    for (size_t i = 0; i < recordings->count; i++) {
+        replay_free(recordings->items[i].replay);
+        text_free(&recordings->items[i].pending);
+    }
+    free(recordings->items);
+}

@@ -1,0 +1,33 @@
+/* The recordings that a session reads. Several are merged by the wall clock. */
+#pragma once
+
+#include "model/model.h"
+#include "store/replay.h"
+
+struct recording {
+    struct replay *replay;
+    struct model *model; /* for the session to set before the run */
+
+    struct record_sink sink;
+    struct text pending; /* among several: the records that were read and wait their turn */
+    size_t position;
+    uint64_t latest;
+    int64_t shift; /* from its clock to that of the first */
+    bool has_ended;
+};
+
+/* Zeroed is empty. */
+struct recordings {
+    struct recording *items;
+    size_t count;
+};
+
+/* Free them after a failure too. */
+int recordings_open(struct recordings *recordings, const char *const *paths, size_t count,
+                    struct error *error);
+
+/* Applies every record to its model, until `tick` returns false. */
+int recordings_run(struct recordings *recordings, bool (*tick)(void *context, uint64_t now),
+                   void *context, struct error *error);
+
+void recordings_free(struct recordings *recordings);

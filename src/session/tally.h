@@ -1,0 +1,31 @@
+/* What a stream held before the filter, for the remarks at its end. */
+#pragma once
+
+#include "abi/syscall_pattern.h"
+#include "base/map.h"
+#include "model/view.h"
+#include "selection/selection.h"
+#include "source/perf/aux_totals.h"
+
+/* Zeroed is empty. */
+struct tally {
+    struct syscall_set called;
+    struct map events;           /* copies of the struct event_type of each that occurred, by id */
+    struct selection *selection; /* is told the machine that the stream is from */
+    uint64_t lost;
+    struct aux_totals aux;
+    bool was_stopped; /* before its end, because no more was wanted */
+};
+
+static inline void tally_add_call(struct tally *tally, const struct record_enter *enter)
+{
+    if (UNLIKELY(is_multiplexer(enter->abi, enter->number)))
+        tally->called.has_subcall[subcall_of(enter)] = true;
+    else
+        tally->called.has[enter->abi][MIN((uint32_t)enter->number, (uint32_t)SYSCALL_NUMBERS)] =
+            true;
+}
+
+/* Takes every item that is no operation's entry or end. */
+void tally_add(struct tally *tally, const struct item *item);
+void tally_free(struct tally *tally);

@@ -1,0 +1,135 @@
+#include "session/views.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+
+#define LINE_FORMAT_ADDRESS(name) &name##_line_format,
+#define VIEW_TYPE_ADDRESS(name) &name##_view_type,
+static const struct line_format *const formats[] = {FOR_EACH_LINE_FORMAT(LINE_FORMAT_ADDRESS)};
+static const struct view_type *const types[] = {FOR_EACH_VIEW_TYPE(VIEW_TYPE_ADDRESS)};
+
+void view_choice_init(struct view_choice *choice)
+{
+    *choice = (struct view_choice){0};
+    for (size_t i = 0; i < VIEW_TYPES; i++)
+        choice->settings[i] = xcalloc(1, types[i]->options.own_size);
+}
+
+void view_choice_free(struct view_choice *choice)
+{
+    for (size_t i = 0; i < VIEW_TYPES; i++)
+        free(choice->settings[i]);
+}
+
+static const struct view_request *strongest_request(const struct view_choice *choice)
+{
+    const struct view_request *strongest = choice->requests;
+
+    for (size_t i = 1; i < VIEW_TYPES; i++)
+        if (choice->requests[i].lines > strongest->lines)
+            strongest = &choice->requests[i];
+    return strongest;
+}
+
+static void ask_for_event(struct selection *selection, const char *event)
+{
+    for (size_t i = 0; i < selection->count; i++)
+        if (selector_matches_event(&selection->selectors[i], event))
+            return;
+    selection_add(selection, SELECT_TRACEPOINT, event)->only_switches = true;
+}
+
+static void ask_for_stacks(struct session_settings *settings)
+{
+    const struct selection *selection = &settings->selection;
+    bool has_stacks = settings->stack.depth || settings->input_count;
+
+    for (size_t i = 0; i < selection->count; i++)
+        has_stacks |= selection->selectors[i].stack.depth || selection->selectors[i].stack.method;
+    if (!has_stacks)
+        settings->stack.depth = (uint32_t)MAX(settings->narrowing.least_stack, DEFAULT_STACK_DEPTH);
+}
+
+static bool is_same_file(const char *first, const char *second)
+{
+    struct stat one, other;
+
+    if (!first || !second)
+        return false;
+    if (stat(first, &one) != 0 || stat(second, &other) != 0)
+        return strcmp(first, second) == 0;
+    return one.st_dev == other.st_dev && one.st_ino == other.st_ino && !S_ISCHR(one.st_mode);
+}
+
+static int check_files(const struct view_choice *choice, const struct session_settings *settings,
+                       struct error *error)
+{
+    for (size_t i = 0; i <= VIEW_TYPES; i++) {
+        const char *file = i < VIEW_TYPES ? choice->requests[i].file : choice->output;
+        bool is_shared = i < VIEW_TYPES && is_same_file(file, choice->output);
+
+        for (size_t j = i + 1; j < VIEW_TYPES; j++)
+            is_shared |= is_same_file(file, choice->requests[j].file);
+        for (size_t j = 0; j < settings->input_count; j++)
+            is_shared |=
+                strcmp(settings->inputs[j], "-") != 0 && is_same_file(file, settings->inputs[j]);
+        if (is_shared)
+            return error_set(error, EINVAL, "'%s' is named twice; give %s a file of its own", file,
+                             i < VIEW_TYPES ? choice->requests[i].option : "-o");
+    }
+    return 0;
+}
+
+int view_choice_settle(struct view_choice *choice, struct session_settings *settings,
+                       struct error *error)
+{
+    for (size_t i = 0; i < VIEW_TYPES; i++)
+        if (types[i]->request(choice->settings[i], &choice->requests[i], error) < 0)
+            return error_result(error);
+
+    const struct view_request *strongest = strongest_request(choice);
+
+    for (const struct view_request *request = choice->requests;
+         request < choice->requests + VIEW_TYPES; request++) {
+        if (request->takes_screen && strongest->lines == LINES_KEPT)
+            return error_set(error, EINVAL, "%s takes the screen, so it cannot go with %s; use -s",
+                             request->option, strongest->option);
+        if (request->event)
+            ask_for_event(&settings->selection, request->event);
+        if (request->needs_stacks)
+            ask_for_stacks(settings);
+    }
+    return check_files(choice, settings, error);
+}
+
+int view_choice_open(const struct view_choice *choice, struct session *session,
+                     struct writer *output, const struct line_options *lines, struct error *error)
+{
+    enum line_effect effect = strongest_request(choice)->lines;
+    struct view_context context = session_view_context(session, output, lines);
+
+    context.json = formats[choice->format]->is_json;
+    context.has_lines =
+        effect != LINES_REPLACED && (effect != LINES_ONLY_TO_FILE || choice->output);
+    if (context.has_lines)
+        session_add_view(session, formats[choice->format]->open(&context));
+    for (size_t i = 0; i < VIEW_TYPES; i++) {
+        const char *file = choice->requests[i].file;
+
+        if (!choice->requests[i].option)
+            continue;
+        context.output =
+            file ? session_open_output(session, file, EXISTING_KEEP_AS_OLD, 0666, error) : output;
+
+        struct view *view =
+            context.output ? types[i]->open(choice->settings[i], &context, error) : NULL;
+
+        if (!view)
+            return error_result(error);
+        session_add_view(session, view);
+    }
+    return 0;
+}

@@ -1,0 +1,122 @@
+#include "view/recorder.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+struct recorder {
+    struct view view;
+    struct recording_writer *writer;
+    struct operation_marks written; /* operations whose enter is in the file */
+    struct text copy;
+    bool has_origin;
+};
+
+static struct recorder *recorder_of(struct view *view)
+{
+    return CONTAINER_OF(view, struct recorder, view);
+}
+
+/* The record that set the origin may have been left out. */
+static void write_origin(struct recorder *recorder, const struct stream *stream)
+{
+    struct record_session session = stream->session;
+
+    session.header.size = sizeof(session);
+    session.header.time = stream->origin;
+    session.header.flags |= SESSION_HOLDS_ENTERS;
+    recording_write(recorder->writer, &session.header, NULL);
+    recorder->has_origin = true;
+}
+
+/* An enter that the filter held back is stored at the time of its exit, to keep the file in order.
+ */
+static void write_end(struct recorder *recorder, const struct item *item)
+{
+    const struct operation *operation = item->operation;
+    struct record_exit lost = {*item->record, operation->enter->number, operation->enter->abi,
+                               .entry_time = operation->enter->header.time};
+
+    lost.header.size = sizeof(lost);
+    lost.header.type = RECORD_EXIT;
+    lost.header.flags = EXIT_NO_RESULT;
+    lost.header.time = item->time;
+
+    const struct record *exit = operation->exit ? &operation->exit->header : &lost.header;
+
+    if (!operation_marks_take(&recorder->written, operation->id)) {
+        struct record *enter = record_copy(&recorder->copy, &operation->enter->header);
+
+        enter->flags |= ENTER_HELD;
+        enter->time = exit->time;
+        enter->tid = exit->tid;
+        recording_write(recorder->writer, enter, item->task);
+
+        struct record_exit *timed = record_copy(&recorder->copy, exit);
+
+        timed->entry_time = operation->entry_time;
+        exit = &timed->header;
+    }
+    if (!operation->detached)
+        recording_write(recorder->writer, exit, item->task);
+}
+
+static void write_change(struct recorder *recorder, const struct item *item)
+{
+    struct record_task *change = record_copy(&recorder->copy, item->record);
+
+    if (change->change == TASK_EXITED && item->is_hidden)
+        change->change = TASK_GONE;
+    recording_write(recorder->writer, &change->header, item->task);
+}
+
+static void write_item(struct view *view, const struct item *item)
+{
+    struct recorder *recorder = recorder_of(view);
+
+    if (item->kind == ITEM_TASK)
+        return write_change(recorder, item);
+    if (item->kind == ITEM_CONTEXT) {
+        if (!item->event_type &&
+            (!item->operation || operation_marks_get(&recorder->written, item->operation->id)))
+            recording_write(recorder->writer, item->record, item->task);
+        return;
+    }
+    if (UNLIKELY(!recorder->has_origin))
+        write_origin(recorder, item->stream);
+    if (item->kind == ITEM_FINISHED)
+        return write_end(recorder, item);
+    if (item->kind == ITEM_ENTERED)
+        operation_marks_set(&recorder->written, item->operation->id, true);
+    recording_write(recorder->writer, item->record, item->task);
+}
+
+static bool end_round(struct view *view, uint64_t now)
+{
+    return recording_end_round(recorder_of(view)->writer, now);
+}
+
+static int finish(struct view *view, UNUSED const struct stream *stream, struct error *error)
+{
+    return recording_finish(recorder_of(view)->writer, error);
+}
+
+static void free_recorder(struct view *view)
+{
+    struct recorder *recorder = recorder_of(view);
+
+    recording_writer_free(recorder->writer);
+    operation_marks_free(&recorder->written);
+    text_free(&recorder->copy);
+    free(recorder);
+}
+
+struct view *recorder_new(struct recording_writer *writer, const struct capture_wants *wants)
+{
+    struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+
+    recorder->view =
+        (struct view){*wants, write_item, end_round, finish, free_recorder, .takes_context = true};
+    recorder->writer = writer;
+    return &recorder->view;
+}

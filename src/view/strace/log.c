@@ -1,0 +1,173 @@
+#include "view/strace/log.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "view/interleave.h"
+
+enum {
+    MAX_ELEMENTS = 1024, /* of an array that is not abbreviated: a vector's most buffers */
+};
+
+static struct strace_log *log_of(struct view *view)
+{
+    return CONTAINER_OF(view, struct strace_log, interleave.view);
+}
+
+/* Scripts wait for these lines, so they come only once the tasks are being traced. */
+static void greet(struct strace_log *log)
+{
+    const struct id_list *attached = &log->options.attached;
+
+    log->has_greeted = true;
+    for (size_t i = 0; i < attached->count && !(log->options.quiet & QUIET_ATTACH); i++) {
+        const struct strace_task *task;
+        unsigned threads = 0;
+
+        TAILQ_FOREACH(task, &log->tasks, link)
+            threads += task->pid == attached->ids[i];
+        if (threads > 1)
+            strace_remark(log, "Process %u attached with %u threads", attached->ids[i], threads);
+        else
+            strace_remark(log, "Process %u attached", attached->ids[i]);
+    }
+}
+
+static void show_item(struct interleave *interleave, const struct item *item,
+                      struct line_split split)
+{
+    struct strace_log *log = log_of(&interleave->view);
+
+    if (UNLIKELY(!log->has_greeted) && item->record->time)
+        greet(log);
+    if (log->options.remarks_only && item->kind != ITEM_TASK)
+        return;
+    if (item->kind == ITEM_LOST)
+        strace_print_lost(log, item);
+    if (item->kind == ITEM_LOST || item->kind == ITEM_TOTALS)
+        return;
+
+    size_t known_tasks = log->task_count;
+
+    log->split = split;
+    strace_turn_to(log, item);
+    if (item->kind == ITEM_FINISHED)
+        strace_print_return(log, item);
+    else if (item->kind == ITEM_ENTERED)
+        strace_print_entry(log, item);
+    else if (item->kind == ITEM_SIGNAL)
+        strace_print_signal(log, item);
+    else if (item->kind == ITEM_TASK)
+        strace_print_task(log, item);
+    else
+        strace_print_event(log, item);
+    /* An event can follow its task's exit, and nothing would end the task again. */
+    if (item->event_type && log->task_count > known_tasks)
+        strace_forget_task(log->task);
+}
+
+static bool flush_log(struct view *view, uint64_t now)
+{
+    struct strace_log *log = log_of(view);
+    struct strace_task *task;
+
+    interleave_tick(view, now);
+    if (!log->has_greeted)
+        greet(log);
+    if (log->options.separate_files)
+        TAILQ_FOREACH(task, &log->tasks, link)
+            strace_flush_task(log, task);
+    return !log->failure.code;
+}
+
+static int finish_log(struct view *view, const struct stream *stream UNUSED, struct error *error)
+{
+    struct strace_log *log = log_of(view);
+    struct strace_task *task;
+
+    strace_close_line(&log->shared, " <detached ...>");
+    TAILQ_FOREACH(task, &log->tasks, link) {
+        if (task->file)
+            strace_close_line(&task->file->output, " <detached ...>");
+        if (!(log->options.quiet & QUIET_ATTACH))
+            strace_remark(log, "Process %u detached", task->tid);
+    }
+    flush_log(view, 0);
+    if (log->failure.code)
+        *error = log->failure;
+    return -log->failure.code;
+}
+
+static void free_log(struct view *view)
+{
+    struct strace_log *log = log_of(view);
+
+    interleave_destroy(&log->interleave);
+    free(log);
+}
+
+static bool is_empty(const struct descriptor_set *set)
+{
+    return !set->inverted && !set->listed.count;
+}
+
+struct view *strace_view_open(const struct view_context *context,
+                              const struct strace_options *options)
+{
+    struct strace_log *log = xcalloc(1, sizeof(*log));
+    struct decode_options decode = options->decode;
+
+    log->options = *options;
+    log->writer = context->output;
+    TAILQ_INIT(&log->tasks);
+    log->shared.text = writer_text(context->output);
+    log->events = decoders_for_events(context->decoders);
+    decode.register_results = decode.whole_buffers = true;
+    decode.verbose = false;
+    log->abbreviating = decoders_for_calls(context->decoders, &decode);
+    decode.verbose = memchr(&options->unabbreviated, true, sizeof(options->unabbreviated)) != NULL;
+    if (decode.verbose)
+        decode.array_limit = MAX(decode.array_limit, (uint32_t)MAX_ELEMENTS);
+    log->unabbreviating = decoders_for_calls(context->decoders, &decode);
+    if (!is_empty(&options->read_dumps) || !is_empty(&options->write_dumps)) {
+        decode.string_limit = LARGEST_STRING_LIMIT;
+        decode.array_limit = MAX(decode.array_limit, (uint32_t)MAX_ELEMENTS);
+        log->dumping = decoders_for_calls(context->decoders, &decode);
+    }
+
+    struct view *view = &log->interleave.view;
+
+    *view = (struct view){line_wants(&decode), interleave_accept, flush_log, finish_log,
+                          .free = free_log};
+    log->interleave.show = show_item;
+    view->wants.descriptors = options->style.descriptors != 0;
+    view->wants.working_directory = options->style.descriptors & SHOW_PATH;
+    view->wants.ip = options->ips;
+    view->wants.ignored_signals = options->ignored_signals;
+    if (options->remarks_only)
+        view->wants = (struct capture_wants){.totals_suffice = true};
+    return view;
+}
+
+/* As `strace -f` would print. */
+static struct view *open_as_format(const struct view_context *context)
+{
+    const struct line_options *options = context->lines;
+    struct strace_options strace = {
+        .decode = options->decode,
+        .prefix = writer_fd(context->output) == STDERR_FILENO ? PREFIX_IF_SEVERAL : PREFIX_COLUMN,
+        .clock = options->wall_clock      ? STRACE_CLOCK_DAY
+                 : options->absolute_time ? STRACE_CLOCK_MONOTONIC
+                                          : STRACE_CLOCK_NONE,
+        .clock_digits = 6,
+        .column = STRACE_DEFAULT_COLUMN,
+        .print_formats = options->print_formats,
+        .quiet = QUIET_ATTACH | QUIET_PERSONALITY,
+    };
+
+    memset(&strace.unabbreviated, options->decode.verbose, sizeof(strace.unabbreviated));
+    return strace_view_open(context, &strace);
+}
+
+const struct line_format strace_line_format = {.open = open_as_format};
