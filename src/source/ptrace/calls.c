@@ -167,8 +167,10 @@ static void leave_call(struct reporter *reporter, struct tracee *tracee, int64_t
     if (tracee->call.abi != ABI_NATIVE)
         result = (int32_t)result;
     tracee->call.is_open = false;
-    if (!syscall_error(result))
+    if (!syscall_error(result)) {
         note_effect(reporter, tracee);
+        page_guard_note_call(&reporter->copier.memory.guard, tracee, result);
+    }
     if (tracee->call.is_reported && reporter->is_on)
         send_exit(reporter, tracee, result);
 }

@@ -2,14 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <linux/userfaultfd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "abi/table.h"
 #include "base/affix.h"
 #include "base/file.h"
 #include "proc/task.h"
@@ -58,28 +61,83 @@ static bool traces_fuse_server(const struct page_guard *guard)
     return false;
 }
 
-static enum page_source source_of_file(struct page_guard *guard, uint32_t tid, dev_t device)
-{
-    if (device == guard->plain_device)
-        return PAGE_FROM_KERNEL;
+enum filesystem {
+    FILESYSTEM_PLAIN,
+    FILESYSTEM_MEMORY,
+    FILESYSTEM_FUSE,
+};
 
+static enum filesystem filesystem_of(uint32_t tid, dev_t device)
+{
     char *mounts = file_read(NULL, "/proc/%u/mountinfo", tid), numbers[32];
 
     snprintf(numbers, sizeof(numbers), " %u:%u ", major(device), minor(device));
 
     const char *line = mounts ? strstr(mounts, numbers) : NULL;
     const char *type = line ? strstr(line, " - ") : NULL;
-    enum page_source source = PAGE_FROM_KERNEL;
+    enum filesystem filesystem = FILESYSTEM_PLAIN;
 
-    /* A memfd is on no mount that is listed, and neither is a file after a lazy unmount. */
+    /* A memfd is on no mount that is listed. */
     if (!type || starts_with(type, " - tmpfs ") || starts_with(type, " - hugetlbfs "))
-        source = PAGE_MAYBE_USERFAULT;
-    else if (!starts_with(type, " - fuse"))
-        guard->plain_device = device;
-    else if (!guard->tracees || traces_fuse_server(guard))
-        source = PAGE_FROM_TRACEE;
+        filesystem = FILESYSTEM_MEMORY;
+    else if (starts_with(type, " - fuse"))
+        filesystem = FILESYSTEM_FUSE;
     free(mounts);
-    return source;
+    return filesystem;
+}
+
+static void note_mapped_file(struct page_guard *guard, uint32_t tid, const char *link)
+{
+    struct statx file;
+
+    if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, 0, &file) != 0) {
+        guard->is_on = true;
+        return;
+    }
+
+    dev_t device = makedev(file.stx_dev_major, file.stx_dev_minor);
+
+    guard->is_on = device != guard->mapped_device && filesystem_of(tid, device) == FILESYSTEM_FUSE;
+    guard->mapped_device = device;
+}
+
+void page_guard_note_call(struct page_guard *guard, const struct tracee *tracee, int64_t result)
+{
+    if (!guard->is_watching || guard->is_on)
+        return;
+
+    const struct syscall *syscall = syscall_find(tracee->call.abi, tracee->call.number);
+    const uint64_t *args = tracee->call.registers;
+    char link[48];
+
+    if (syscall_has_role(syscall, ROLE_CONTROLS_DEVICE)) {
+        guard->is_on = _IOC_TYPE(args[1]) == UFFDIO;
+    } else if (syscall_has_role(syscall, ROLE_MAPS) && result && !(args[3] & MAP_ANONYMOUS)) {
+        snprintf(link, sizeof(link), "/proc/%u/fd/%d", tracee->tid, (int)args[4]);
+        note_mapped_file(guard, tracee->tid, link);
+    }
+}
+
+void page_guard_note_exec(struct page_guard *guard, uint32_t tid)
+{
+    char link[32];
+
+    snprintf(link, sizeof(link), "/proc/%u/exe", tid);
+    if (guard->is_watching && !guard->is_on)
+        note_mapped_file(guard, tid, link);
+}
+
+static enum page_source source_of_file(struct page_guard *guard, uint32_t tid, dev_t device)
+{
+    switch (device == guard->plain_device ? FILESYSTEM_PLAIN : filesystem_of(tid, device)) {
+    case FILESYSTEM_MEMORY:
+        return PAGE_MAYBE_USERFAULT;
+    case FILESYSTEM_FUSE:
+        return !guard->tracees || traces_fuse_server(guard) ? PAGE_FROM_TRACEE : PAGE_FROM_KERNEL;
+    default:
+        guard->plain_device = device;
+        return PAGE_FROM_KERNEL;
+    }
 }
 
 static struct page_range find_range(struct page_guard *guard, uint32_t tid, uint64_t address)

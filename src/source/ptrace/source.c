@@ -186,6 +186,17 @@ static void prepare_signals(void)
     sigaction(SIGCHLD, &child, NULL);
 }
 
+static void prepare_page_guard(struct tracer *tracer, const struct source_config *config)
+{
+    struct page_guard *guard = &tracer->reporter.copier.memory.guard;
+    bool sees_every_call = !config->seccomp && !config->is_delayed &&
+                           config->scope->pids.count + config->scope->tids.count == 0;
+
+    guard->tracees = &tracer->tracees;
+    guard->is_watching = tracer->reporter.has_proc && sees_every_call;
+    guard->is_on = tracer->reporter.has_proc && !sees_every_call;
+}
+
 static struct source *ptrace_source_open(const struct source_config *config, struct error *error)
 {
     if (config->scope->system_wide) {
@@ -203,8 +214,7 @@ static struct source *ptrace_source_open(const struct source_config *config, str
     self->wanted = PHASE_ATTACHED;
     queue_init(&self->queue);
     reporter_init(&self->tracer.reporter, config, &self->queue);
-    self->tracer.reporter.copier.memory.guard.is_on = self->tracer.reporter.has_proc;
-    self->tracer.reporter.copier.memory.guard.tracees = &self->tracer.tracees;
+    prepare_page_guard(&self->tracer, config);
     self->source = (struct source){
         .wake_fd = self->queue.wake_fd,
         .supplies_mappings = true,

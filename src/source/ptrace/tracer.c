@@ -83,6 +83,7 @@ static struct tracee *take_exec(struct tracer *tracer, uint32_t tid)
     old_tid = tracee->tid;
     copier_forget(&tracer->reporter.copier, old_tid);
     copier_forget(&tracer->reporter.copier, tid);
+    page_guard_note_exec(&tracer->reporter.copier.memory.guard, tid);
     if (old_tid != tid)
         tracees_renumber(&tracer->tracees, tracee, tid);
     tracee->awaits_exec = tracee->call.lacks_inputs = false;
