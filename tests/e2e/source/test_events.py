@@ -68,13 +68,13 @@ class Events(support.Case):
     def test_wrapped_records_arrive_whole_and_every_loss_is_counted(self):
         lines = self.trace("-m", 1, "-e", MARK, MAKER, "marks", 20000)
         self.assertEqual(marks(lines), sorted(set(marks(lines)) & set(range(20000))))
-        self.assertIn(len(marks(lines)) + lost(lines), (20000, 20001))  # the exit may be lost too
+        self.assertEqual(len(marks(lines)) + lost(lines), 20000)
 
     def test_loss_at_the_very_end_is_shown_in_place(self):
         lines = self.trace("-m", 4, "-e", MARK, MAKER, "overflow", 1000)
         kept = len(marks(lines))
         self.assertEqual(marks(lines[:kept]), list(range(kept)))
-        self.assertIn(kept + lost(lines[kept:]), (1000, 1001))
+        self.assertEqual(kept + lost(lines[kept:]), 1000)
         self.assertLess(kept, 1000)
 
     def test_attaching_while_threads_start_misses_and_repeats_nothing(self):

@@ -54,4 +54,5 @@ class PerfBackend(support.Case):
     def test_loss_is_counted_in_records(self):
         lines = self.perf("-m", 4, "-e", "getpgid", MAKER, "overflow", 1000)
         self.assertEqual(marks(lines), list(range(len(marks(lines)))))
-        self.assertAlmostEqual(2 * len(marks(lines)) + lost(lines), 2000, delta=3)
+        # The records of the SIGCONT and of the exit are lost too, unless weft drains before them.
+        self.assertIn(2 * len(marks(lines)) + lost(lines), range(2000, 2004))

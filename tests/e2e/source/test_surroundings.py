@@ -106,6 +106,9 @@ class OwnPager(support.Case):
                     self.assertEqual([item["args"] for item in items
                                       if item.get("name") == "chdir" and "dur" in item],
                                      [{"filename": "paged/in"}])
+        done = self.weft("strace", "-f", "--seccomp-bpf", "--backend", "ptrace", "-e", "write,chdir",
+                         *words)
+        self.assertEqual(done.stdout, "1\n")
 
     def test_userfaultfd(self):
         self.check(program("own_pager"), "userfaultfd")
