@@ -10,10 +10,13 @@
 #include "base/alloc.h"
 #include "debuginfo/demangle.h"
 #include "debuginfo/dso/dso.h"
-#include "debuginfo/frame_lookup.h"
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/resolver/perf_map.h"
 #include "support/unit.h"
+
+enum {
+    STACK = 0x70000000
+};
 
 static struct elf_file *open_libc(void)
 {
@@ -41,34 +44,59 @@ static int64_t spot(const struct unwind_rule *rule, uint8_t target)
     return -1;
 }
 
+/* Steps by libunwind over a stack in which each word, and each register, points into that stack. */
+static struct unwind_cursor step_over_pattern(const struct elf_file *file,
+                                              const struct cfi_table *table, uint32_t fde,
+                                              uint64_t address)
+{
+    struct {
+        struct chunk header;
+        uint64_t words[4096];
+    } stack = {.header = {.length = sizeof(stack.words), .address = STACK - 1024}};
+    struct unwind_cursor cursor = {arch_of_file(file), UINT32_MAX, .stack = &stack.header};
+
+    for (size_t i = 0; i < ARRAY_SIZE(stack.words); i++)
+        stack.words[i] = stack.header.address + 8 * i;
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        cursor.slots[i] = STACK;
+    if (!libunwind_step(&cursor, table, fde, address, 1 << 20))
+        cursor.slots[SLOT_IP] = 0;
+    cursor.stack = NULL;
+    return cursor;
+}
+
 static void libunwind_and_libdw_agree_on_libc(UNUSED void **state)
 {
     struct elf_file *libc = open_libc();
-    struct eh_frame frames;
+    const struct unwind_arch *arch = arch_of_file(libc);
+    struct cfi_table table = {0};
+    struct unwind_rule rule;
     size_t compared = 0;
     GElf_Shdr text;
 
-    eh_frame_open(&frames, libc);
+    cfi_open_eh_frame(&table, libc);
     assert_non_null(elf_file_section(libc, ".text", &text));
     for (uint64_t address = text.sh_addr; address < text.sh_addr + text.sh_size; address += 499) {
-        Dwarf_Frame *frame = frame_look_up(frames.cfi, address);
-        struct unwind_rule read = {0}, stepped = {0};
+        uint32_t fde = (uint32_t)cfi_plain_fde_at(&table, address, arch->register_count);
+        Dwarf_Frame *unchecked = NULL;
 
-        if (frame && rule_from_libdw(arch_of_file(libc), frame, &read) && read.kind == RULE_CALL)
-            assert_true(rule_from_libunwind(arch_of_file(libc), frame, address, &stepped));
-        free(frame);
-        if (!stepped.count)
+        rule_from_cfi(arch, &table, address, &rule);
+        assert_int_equal(rule.kind != RULE_NONE,
+                         dwarf_cfi_addrframe(table.cfi, address, &unchecked) == 0);
+        free(unchecked);
+        if (!fde || rule.kind != RULE_CALL || rule.fde || rule.cfa.way != RECOVER_VALUE ||
+            rule.cfa.offset <= 0 || rule.cfa.offset > 16384 ||
+            spot(&rule, SLOT_IP) % 4 != RECOVER_LOAD)
             continue;
+
+        struct unwind_cursor caller = step_over_pattern(libc, &table, fde, address);
+
         compared++;
-        assert_int_equal(stepped.cfa.base, read.cfa.base);
-        assert_int_equal(stepped.cfa.offset + stepped.cfa_addend,
-                         read.cfa.offset + read.cfa_addend);
-        assert_int_equal(spot(&stepped, SLOT_IP), spot(&read, SLOT_IP));
-        assert_int_equal(spot(&stepped, arch_of_file(libc)->frame_pointer),
-                         spot(&read, arch_of_file(libc)->frame_pointer));
+        assert_int_equal(caller.slots[arch->stack_pointer], STACK + rule.cfa.offset);
+        assert_int_equal(caller.slots[SLOT_IP], STACK + spot(&rule, SLOT_IP) / 1024);
     }
     assert_true(compared > 100);
-    eh_frame_close(&frames);
+    cfi_close(&table);
     elf_file_close(libc);
 }
 
@@ -121,26 +149,56 @@ static void expressions_are_followed_unless_they_could_do_harm(UNUSED void **sta
     /* The PLT's; then the most negative number divided by -1; then an endless loop. */
     struct elf_file *file = assemble(
         "x86_64", ".cfi_startproc; .cfi_escape 15, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, "
-                  "0x33, 0x24, 0x22; .fill 16; "
+                  "0x33, 0x24, 0x22; .fill 16; .cfi_endproc; .cfi_startproc; "
                   ".cfi_escape 15, 12, 14, 0, 0, 0, 0, 0, 0, 0, 0x80, 9, 0xff, 0x1b; nop; "
-                  ".cfi_escape 15, 3, 0x2f, 0xfd, 0xff; nop; .cfi_endproc");
-    struct eh_frame frames;
+                  ".cfi_endproc; .cfi_startproc; .cfi_escape 15, 3, 0x2f, 0xfd, 0xff; nop; "
+                  ".cfi_endproc");
+    struct cfi_table table = {0};
     uint64_t start = file->header.e_entry;
     struct unwind_rule rule;
 
-    eh_frame_open(&frames, file);
+    cfi_open_eh_frame(&table, file);
     for (uint64_t address = start + 16; address < start + 18; address++) {
-        rule_from_cfi(arch_of_file(file), frames.cfi, address, &rule);
+        rule_from_cfi(arch_of_file(file), &table, address, &rule);
         assert_int_equal(rule.kind, RULE_NONE);
     }
 #ifdef __x86_64__
     for (uint64_t address = start; address < start + 16; address++) {
-        rule_from_cfi(arch_of_file(file), frames.cfi, address, &rule);
-        assert_int_equal(rule.cfa_addend, address % 16 >= 11 ? 16 : 8);
+        rule_from_cfi(arch_of_file(file), &table, address, &rule);
+        assert_int_equal(step_over_pattern(file, &table, rule.fde, address).slots[SLOT_IP],
+                         STACK + (address % 16 >= 11 ? 8 : 0));
     }
 #endif
-    eh_frame_close(&frames);
+    cfi_close(&table);
     elf_file_close(file);
+}
+
+static void greedy_entries_are_not_run(UNUSED void **state)
+{
+    static const char *const bodies[] = {".cfi_undefined 255", ".cfi_undefined 9999999",
+                                         ".rept 65; .cfi_remember_state; .endr"};
+
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(bodies); i++) {
+        char *code = xasprintf(".cfi_sections %s; .cfi_startproc; %s; nop; .cfi_endproc",
+                               i % 2 ? ".debug_frame" : ".eh_frame", bodies[i / 2]);
+        struct elf_file *file = assemble("x86_64", code);
+        Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+        struct cfi_table table = {0};
+
+        if (i % 2)
+            cfi_open_debug_frame(&table, dwarf);
+        else
+            cfi_open_eh_frame(&table, file);
+
+        Dwarf_Frame *frame = cfi_frame_at(&table, file->header.e_entry);
+
+        assert_int_equal(frame != NULL, i < 2);
+        free(frame);
+        cfi_close(&table);
+        dwarf_end(dwarf);
+        elf_file_close(file);
+        free(code);
+    }
 }
 
 static int copy_libc(char *path, size_t size)
@@ -259,6 +317,7 @@ int main(void)
         cmocka_unit_test(libunwind_and_libdw_agree_on_libc),
         cmocka_unit_test(aarch64_code_has_rules),
         cmocka_unit_test(expressions_are_followed_unless_they_could_do_harm),
+        cmocka_unit_test(greedy_entries_are_not_run),
         cmocka_unit_test(a_file_may_shrink_while_it_is_open),
         cmocka_unit_test(absurd_sizes_are_not_allocated),
         cmocka_unit_test(kernel_symbols_end_with_their_module),

@@ -47,7 +47,7 @@ void dso_unload(struct dso *dso)
     scope_index_free(&dso->scopes);
     debuginfo_close(&dso->debuginfo);
     symtab_free(&dso->symbols);
-    eh_frame_close(&dso->eh_frame);
+    cfi_close(&dso->eh_frame);
     elf_file_close(dso->debug_file);
     elf_file_close(dso->file);
     if (dso->root)

@@ -34,12 +34,12 @@ struct dso {
 
     struct elf_file *file; /* NULL while unloaded */
     uint64_t modified;
-    bool has_symbols, has_dwarf, has_eh_frame;
+    bool has_symbols, has_dwarf;
     struct elf_file *debug_file;
     struct symtab symbols;
     struct debuginfo debuginfo;
     struct scope_index scopes;
-    struct eh_frame eh_frame;
+    struct cfi_table eh_frame, debug_frame;
     struct map addresses;
     struct arena arena;
     size_t weight; /* roughly, the bytes that all this takes */

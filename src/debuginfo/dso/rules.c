@@ -9,12 +9,12 @@ static void read_rule(struct dso *dso, uint64_t address, struct unwind_rule *rul
 {
     const struct unwind_arch *arch = arch_of_file(dso->file);
 
-    if (!dso->has_eh_frame)
-        eh_frame_open(&dso->eh_frame, dso->file);
-    dso->has_eh_frame = true;
-    rule_from_cfi(arch, dso->eh_frame.cfi, address, rule);
-    if (rule->kind == RULE_NONE && dso_dwarf(dso))
-        rule_from_cfi(arch, dwarf_getcfi(dso_dwarf(dso)), address, rule);
+    cfi_open_eh_frame(&dso->eh_frame, dso->file);
+    rule_from_cfi(arch, &dso->eh_frame, address, rule);
+    if (rule->kind != RULE_NONE)
+        return;
+    cfi_open_debug_frame(&dso->debug_frame, dso_dwarf(dso));
+    rule_from_cfi(arch, &dso->debug_frame, address, rule);
 }
 
 static void find_rule(struct dso *dso, uint64_t address, struct unwind_rule *rule)

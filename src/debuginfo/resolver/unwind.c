@@ -3,42 +3,13 @@
 #include "base/affix.h"
 #include "record/frames.h"
 
-struct unwind_cursor {
-    const struct unwind_arch *arch;
-    uint64_t known; /* bit N: slots[N] has a value */
-    uint64_t slots[SLOT_COUNT];
-    const struct chunk *stack; /* or NULL */
-};
-
-#define BIT(slot) (UINT64_C(1) << (slot))
-
-static bool load(const struct unwind_cursor *cursor, uint64_t address, uint64_t *value)
-{
-    const struct chunk *stack = cursor->stack;
-    size_t size = cursor->arch->word_size;
-    uint32_t narrow;
-
-    if (!stack || stack->length < size || address - stack->address > stack->length - size)
-        return false;
-
-    const char *bytes = (const char *)chunk_data(stack) + (address - stack->address);
-
-    if (size == sizeof(*value)) {
-        memcpy(value, bytes, sizeof(*value));
-    } else {
-        memcpy(&narrow, bytes, sizeof(narrow));
-        *value = narrow;
-    }
-    return true;
-}
-
 static bool recover(const struct unwind_cursor *cursor, const struct recovery *recovery,
                     uint64_t *value)
 {
-    if (recovery->way == RECOVER_NOTHING || !(cursor->known & BIT(recovery->base)))
+    if (recovery->way == RECOVER_NOTHING || !(cursor->known & SLOT_BIT(recovery->base)))
         return false;
     *value = cursor->slots[recovery->base] + (uint64_t)(int64_t)recovery->offset;
-    if (recovery->way == RECOVER_VALUE || load(cursor, *value, value))
+    if (recovery->way == RECOVER_VALUE || cursor_load(cursor, *value, value))
         return true;
 
     /* In an epilogue, the rule may still point to where a register was popped from. */
@@ -46,7 +17,7 @@ static bool recover(const struct unwind_cursor *cursor, const struct recovery *r
         !cursor->stack || *value >= cursor->stack->address || cursor->stack->address - *value > 128)
         return false;
     *value = cursor->slots[recovery->target];
-    return cursor->known & BIT(recovery->target);
+    return cursor->known & SLOT_BIT(recovery->target);
 }
 
 static bool step(struct unwind_cursor *cursor, const struct unwind_rule *rule)
@@ -66,12 +37,12 @@ static bool step(struct unwind_cursor *cursor, const struct unwind_rule *rule)
     if (rule->kind != RULE_SIGNAL && cfa < bottom)
         return false;
     cursor->slots[SLOT_CFA] = cfa;
-    cursor->known |= BIT(SLOT_CFA);
+    cursor->known |= SLOT_BIT(SLOT_CFA);
 
-    uint64_t known = (cursor->known | BIT(stack_pointer)) & ~BIT(SLOT_IP);
+    uint64_t known = (cursor->known | SLOT_BIT(stack_pointer)) & ~SLOT_BIT(SLOT_IP);
 
     for (size_t i = 0; i < rule->count; i++) {
-        uint64_t bit = BIT(rule->registers[i].target);
+        uint64_t bit = SLOT_BIT(rule->registers[i].target);
 
         values[i] = cfa;
         known = recover(cursor, &rule->registers[i], &values[i]) ? known | bit : known & ~bit;
@@ -81,7 +52,7 @@ static bool step(struct unwind_cursor *cursor, const struct unwind_rule *rule)
     cursor->slots[stack_pointer] = cfa;
     cursor->slots[SLOT_IP] = arch_plain_address(cursor->arch, cursor->slots[SLOT_IP]);
     cursor->known = known;
-    return (known & BIT(SLOT_IP)) && (cfa != bottom || cursor->slots[SLOT_IP] != ip);
+    return (known & SLOT_BIT(SLOT_IP)) && (cfa != bottom || cursor->slots[SLOT_IP] != ip);
 }
 
 /*
@@ -92,8 +63,8 @@ static bool guess_stack_pointer(struct unwind_cursor *cursor, const struct unwin
 {
     uint8_t stack = cursor->arch->stack_pointer, frame = cursor->arch->frame_pointer;
 
-    if (cursor->known & BIT(stack) || !(cursor->known & BIT(frame)) || rule->cfa.base != stack ||
-        rule->cfa.way != RECOVER_VALUE)
+    if (cursor->known & SLOT_BIT(stack) || !(cursor->known & SLOT_BIT(frame)) ||
+        rule->cfa.base != stack || rule->cfa.way != RECOVER_VALUE)
         return false;
     for (const struct recovery *saved = rule->registers; saved < rule->registers + rule->count;
          saved++) {
@@ -103,14 +74,14 @@ static bool guess_stack_pointer(struct unwind_cursor *cursor, const struct unwin
         if (saved->target == frame && saved->base == SLOT_CFA && saved->way == RECOVER_LOAD &&
             value >= cursor->slots[stack]) {
             cursor->slots[stack] = value;
-            cursor->known |= BIT(stack);
+            cursor->known |= SLOT_BIT(stack);
             return true;
         }
     }
     return false;
 }
 
-/* The rule at a place; or `guess`, filled in, where a convention stands in for one; or NULL. */
+/* The rule at a location; or `guess`, filled in, where a convention stands in for one; or NULL. */
 static const struct unwind_rule *rule_at(const struct stack_owner *owner,
                                          const struct unwind_arch *arch,
                                          const struct addr_location *location, bool is_first,
@@ -193,7 +164,10 @@ void unwind_copy(const struct stack_owner *owner, const struct chunk *registers,
         if (rule && rule->kind == RULE_OUTERMOST)
             return;
         was_guessed = rule == &guess || (rule && guess_stack_pointer(&cursor, rule));
-        if (!rule || !step(&cursor, rule))
+        if (!rule ||
+            !(rule->fde ? libunwind_step(&cursor, &location.dso->eh_frame, rule->fde,
+                                         location.address, ip - steps_back - location.address)
+                        : step(&cursor, rule)))
             break;
         steps_back = rule->kind != RULE_SIGNAL;
         /* Some runtimes end a stack with a return address of zero. */

@@ -4,10 +4,8 @@
  */
 #pragma once
 
-#include <elfutils/libdw.h>
-
-#include "base/text.h"
-#include "debuginfo/elf_file.h"
+#include "debuginfo/cfi.h"
+#include "record/chunks.h"
 
 /* Registers go by DWARF number. These two follow them. */
 enum {
@@ -39,6 +37,7 @@ enum rule_kind {
 struct unwind_rule {
     uint8_t kind;
     uint8_t count;
+    uint32_t fde; /* unless 0, the rule is incomplete, and this entry is for libunwind_step() */
     int32_t cfa_addend; /* added after `cfa` is recovered */
     struct recovery cfa;
     struct recovery registers[SLOT_COUNT];
@@ -82,28 +81,49 @@ bool code_is_frameless(const struct elf_file *file, uint64_t start, uint64_t siz
 /* Gives the rule if `address` is in, or just before, the code that a signal handler returns to. */
 bool code_is_signal_return(const struct elf_file *file, uint64_t address, struct unwind_rule *rule);
 
-/* A file's .eh_frame. Each member may be NULL. */
-struct eh_frame {
-    Dwarf_CFI *cfi;
-    struct elf_file *copy; /* in memory, if the file has .eh_frame_hdr */
-};
-
-void eh_frame_open(struct eh_frame *frames, const struct elf_file *file);
-void eh_frame_close(struct eh_frame *frames);
-
 /* Reads the rule from call frame information. Its kind is RULE_NONE if there is none to trust. */
-void rule_from_cfi(const struct unwind_arch *arch, Dwarf_CFI *cfi, uint64_t address,
+void rule_from_cfi(const struct unwind_arch *arch, const struct cfi_table *table, uint64_t address,
                    struct unwind_rule *rule);
 
-/* The two readings of one frame. This one returns whether it could follow the CFA's expression. */
-bool rule_from_libdw(const struct unwind_arch *arch, Dwarf_Frame *frame, struct unwind_rule *rule);
-/* Fills in all but the kind. Only for code of this machine. */
-bool rule_from_libunwind(const struct unwind_arch *arch, Dwarf_Frame *frame, uint64_t address,
-                         struct unwind_rule *rule);
+struct fde_facts {
+    bool is_safe;  /* for libdw */
+    bool is_plain; /* also for libunwind, if it has the highest register */
+    uint64_t highest_register;
+};
 
-/*
- * Appends a CIE and then an FDE that gives the frame's state at `address`, and nothing else.
- * Returns the FDE's offset, or 0 if the frame holds more than compilers and linkers write.
- */
-size_t frame_encode(const struct unwind_arch *arch, Dwarf_Frame *frame, uint64_t address,
-                    struct text *entries);
+/* dwarf_next_cfi() at `*offset`, which it moves on. */
+int cfi_read_entry(const struct cfi_table *table, uint64_t *offset, Dwarf_CFI_Entry *entry);
+struct fde_facts fde_check(const struct cfi_table *table, uint64_t offset, const Dwarf_FDE *fde);
+
+#define SLOT_BIT(slot) (UINT64_C(1) << (slot))
+
+/* The registers of one frame of a stack's copy. */
+struct unwind_cursor {
+    const struct unwind_arch *arch;
+    uint64_t known; /* bit N: slots[N] has a value */
+    uint64_t slots[SLOT_COUNT];
+    const struct chunk *stack; /* or NULL */
+};
+
+static inline bool cursor_load(const struct unwind_cursor *cursor, uint64_t address,
+                               uint64_t *value)
+{
+    const struct chunk *stack = cursor->stack;
+    size_t size = cursor->arch->word_size;
+    uint32_t narrow;
+
+    if (!stack || stack->length < size || address - stack->address > stack->length - size)
+        return false;
+
+    const char *bytes = (const char *)chunk_data(stack) + (address - stack->address);
+
+    memcpy(&narrow, bytes, sizeof(narrow));
+    *value = narrow;
+    if (size == sizeof(*value))
+        memcpy(value, bytes, sizeof(*value));
+    return true;
+}
+
+/* Moves the cursor to the caller. `address` is in the file, which is loaded `bias` higher. */
+bool libunwind_step(struct unwind_cursor *cursor, const struct cfi_table *table, uint32_t fde,
+                    uint64_t address, uint64_t bias);

@@ -1,6 +1,7 @@
 /* What is probed: the kernel, a module or a user file. Each part is read on first use. */
 #pragma once
 
+#include "debuginfo/cfi.h"
 #include "debuginfo/locate.h"
 #include "tracefs/probe/resolve.h"
 
@@ -38,8 +39,8 @@ struct target {
     struct Dwfl_Module *relocated;
     uint64_t bias; /* from the DWARF's addresses to the relocator's */
     Dwarf *dwarf;
-    bool units_seen;   /* libdw has read every unit's header */
-    Dwarf_CFI *frames; /* .eh_frame */
+    bool units_seen;            /* libdw has read every unit's header */
+    struct cfi_table frames[2]; /* .eh_frame and .debug_frame, opened on demand */
     struct btf *btf, *base_btf;
 
     struct target_symbol *symbols;

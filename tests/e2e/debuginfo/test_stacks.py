@@ -136,6 +136,17 @@ class OnEachBackend:
         self.assert_whole(line, ["getppid", "through_libc", "realigned", "main"])
         self.assertRegex(line["stack"][0]["dso"], r"/libc\.so")
 
+    @on_x86
+    def test_frame_that_only_arithmetic_finds(self):
+        """The CFA is rsp + 2 * 8, which is left to libunwind."""
+        text = """
+            void odd(void);
+            __asm__("odd: .cfi_startproc; push %rax; .cfi_escape 15, 6, 0x77, 0, 0x32, 0x38, 0x1e, 0x22;"
+                    "mov $110, %eax; syscall; pop %rcx; ret; .cfi_endproc");
+            int main(void) { odd(); }"""
+        for command in ("gcc -xc -O0", "gcc -xc -O0 -static"):
+            self.assert_whole(self.only(built(command, text)), ["odd", "main"])
+
     def test_thread(self):
         self.assert_whole(self.only(PROGRAM, "thread"), [*PATH, "worker"], until="worker")
 

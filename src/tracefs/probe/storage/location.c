@@ -2,7 +2,6 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "debuginfo/frame_lookup.h"
 #include "tracefs/probe/storage.h"
 
 enum {
@@ -73,13 +72,15 @@ static struct fetch compute(struct dwarf_stack *stack, Dwarf_Attribute *attribut
 static struct fetch canonical_frame_address(struct dwarf_stack *stack)
 {
     struct target *target = stack->site->target;
-    Dwarf_CFI *tables[] = {target->frames, dwarf_getcfi(target->dwarf)};
     struct fetch result = {0};
     Dwarf_Op *ops;
     size_t count;
 
-    for (size_t i = 0; i < ARRAY_SIZE(tables) && result.base == FETCH_NOTHING; i++) {
-        Dwarf_Frame *frame = frame_look_up(tables[i], stack->site->place.address);
+    if (target->file && target->kind == TARGET_USER)
+        cfi_open_eh_frame(&target->frames[0], target->file);
+    cfi_open_debug_frame(&target->frames[1], target->dwarf);
+    for (size_t i = 0; i < ARRAY_SIZE(target->frames) && result.base == FETCH_NOTHING; i++) {
+        Dwarf_Frame *frame = cfi_frame_at(&target->frames[i], stack->site->place.address);
 
         if (!frame)
             continue;

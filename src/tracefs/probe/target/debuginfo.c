@@ -61,8 +61,6 @@ Dwarf *target_dwarf(struct target *target)
     else if (file && (target->debug_file || debuginfo_has_dwarf(file)) &&
              debuginfo_open(&target->info, file, &search, &target->no_dwarf) == 0)
         target->dwarf = target->info.dwarf;
-    if (target->dwarf && target->file && target->kind == TARGET_USER)
-        target->frames = dwarf_getcfi_elf(target->file->elf);
     return target->dwarf;
 }
 

@@ -109,7 +109,7 @@ void target_close(struct target *target)
 {
     if (!target)
         return;
-    dwarf_cfi_end(target->frames);
+    cfi_close(&target->frames[0]);
     dwfl_end(target->relocator);
     debuginfo_close(&target->info);
     btf__free(target->btf);

@@ -1,12 +1,15 @@
-/*
- * libdw's reading of a frame. It is the rule where libunwind has none: on other machines, in 32-bit
- * code, and for what libunwind may not be shown.
- */
+/* Turns libdw's reading of a frame into a rule. */
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "debuginfo/frame_lookup.h"
 #include "debuginfo/rule/rule.h"
+
+/* libunwind is built for one architecture. */
+#ifdef __aarch64__
+#define LIBUNWIND_MACHINE EM_AARCH64
+#else
+#define LIBUNWIND_MACHINE EM_X86_64
+#endif
 
 struct dwarf_ops {
     const Dwarf_Op *ops;
@@ -100,45 +103,39 @@ static void read_registers(Dwarf_Frame *frame, const struct unwind_arch *arch, i
     }
 }
 
-bool rule_from_libdw(const struct unwind_arch *arch, Dwarf_Frame *frame, struct unwind_rule *rule)
+/* Returns whether the rule holds all that leads to the next frame. */
+static bool read_frame(const struct unwind_arch *arch, Dwarf_Frame *frame, struct unwind_rule *rule)
 {
-    bool is_signal = false;
+    bool is_signal = false, is_whole = true;
     int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
     Dwarf_Op *ops;
     size_t count;
 
-    *rule = (struct unwind_rule){0};
     if (return_column < 0 || return_column > MIN(arch->register_count, REGISTER_COUNT - 1) ||
         dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0)
         return false;
     rule->kind = is_signal ? RULE_SIGNAL : RULE_CALL;
     read_registers(frame, arch, return_column, rule);
-    return read_cfa((struct dwarf_ops){ops, count}, rule);
+    for (const struct recovery *one = rule->registers; one < rule->registers + rule->count; one++)
+        if (one->way == RECOVER_NOTHING &&
+            (one->target == SLOT_IP || one->target == arch->frame_pointer))
+            is_whole = false;
+    if (read_cfa((struct dwarf_ops){ops, count}, rule))
+        return is_whole;
+    rule->cfa.way = RECOVER_NOTHING;
+    return false;
 }
 
-static void read_frame(const struct unwind_arch *arch, Dwarf_Frame *frame, uint64_t address,
-                       struct unwind_rule *rule)
-{
-    bool understood = rule_from_libdw(arch, frame, rule);
-    struct unwind_rule stepped = {.kind = rule->kind};
-
-    /* On aarch64, libunwind 1.6 passes off the link register as its step where it fails. */
-    if (rule->kind == RULE_NONE || rule->kind == RULE_OUTERMOST ||
-        (understood && arch->elf_machine == EM_AARCH64))
-        return;
-    if (rule_from_libunwind(arch, frame, address, &stepped))
-        *rule = stepped;
-    else if (!understood)
-        rule->kind = RULE_NONE;
-}
-
-void rule_from_cfi(const struct unwind_arch *arch, Dwarf_CFI *cfi, uint64_t address,
+void rule_from_cfi(const struct unwind_arch *arch, const struct cfi_table *table, uint64_t address,
                    struct unwind_rule *rule)
 {
-    Dwarf_Frame *frame = arch ? frame_look_up(cfi, address) : NULL;
+    Dwarf_Frame *frame = arch ? cfi_frame_at(table, address) : NULL;
 
     *rule = (struct unwind_rule){0};
-    if (frame)
-        read_frame(arch, frame, address, rule);
+    if (frame && !read_frame(arch, frame, rule) && rule->kind == RULE_CALL &&
+        arch->elf_machine == LIBUNWIND_MACHINE)
+        rule->fde = (uint32_t)cfi_plain_fde_at(table, address, arch->register_count);
+    if (rule->cfa.way == RECOVER_NOTHING && !rule->fde && rule->kind != RULE_OUTERMOST)
+        rule->kind = RULE_NONE;
     free(frame);
 }
