@@ -12,7 +12,7 @@ enum {
     LONGEST_UNSIZED = 4096,
 };
 
-/* Lower is better. What is left of a rank is the name's length, and then whether it is weak. */
+/* Lower is better. The low bits hold the name's length, and then whether it is weak. */
 enum {
     RANK_UNSIZED = 1 << 20,
     RANK_LOCAL = 1 << 19,

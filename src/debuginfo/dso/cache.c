@@ -97,7 +97,7 @@ static bool is_usable(struct dso_cache *cache, struct dso *dso)
     return dso && dso->file;
 }
 
-/* For a file that can no longer be opened: any loaded one of the same build. */
+/* A loaded DSO of the same build can stand in for a file that can no longer be opened. */
 static struct dso *find_twin(struct dso_cache *cache, const struct mapped_file *file)
 {
     for (size_t i = 0; i < cache->loaded_count; i++) {
@@ -201,7 +201,7 @@ static void drop_heavy_dsos(struct dso_cache *cache)
     while (weight > MAX_WEIGHT) {
         struct dso *oldest = least_recent(cache);
 
-        /* What is in use would only be loaded again. */
+        /* A DSO that was used since the last sweep would only be loaded again. */
         if (cache->epoch - oldest->used_at <= SWEEP_INTERVAL)
             break;
         weight -= oldest->weight;

@@ -6,7 +6,7 @@
 /* What a mapping record says of its file. Forks and split mappings share one. */
 struct mapped_file {
     uint32_t users;
-    bool is_missing;   /* it was looked for in vain */
+    bool is_missing;   /* a search for the file has failed */
     bool is_anonymous; /* there is no file: a JIT's code, or data */
     bool is_permanent; /* it is known to stay mapped until the next exec */
     uint64_t time;     /* of the record */
@@ -31,7 +31,7 @@ struct dso_cache {
 
     struct map dsos;     /* by build id, or by inode without one */
     struct map by_inode; /* those that are loaded */
-    struct map refused;  /* what a notice has been given for */
+    struct map refused;  /* the files that a notice has named */
     struct dso **loaded;
     size_t loaded_count;
     struct process_root **roots;

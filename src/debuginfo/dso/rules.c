@@ -34,7 +34,7 @@ static void find_rule(struct dso *dso, uint64_t address, struct unwind_rule *rul
     if (rule->kind == RULE_NONE && address - file->header.e_entry < LONGEST_ENTRY_CODE)
         rule->kind = RULE_OUTERMOST;
 
-    /* Nor has the vDSO of aarch64 any, in some kernels. */
+    /* In some kernels, aarch64's vDSO has no call frame information. */
     if (rule->kind == RULE_NONE && file->header.e_machine == EM_AARCH64) {
         dso_load_symbols(dso);
 

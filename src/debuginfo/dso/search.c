@@ -41,15 +41,15 @@ static bool was_written_after_mapping(const struct dso_search *search, const str
 }
 
 /* Devices are not compared: on overlayfs and btrfs, stat() and the mapping give different ones. */
-static bool is_the_one(const struct dso_search *search, const struct elf_file *file,
-                       bool vouched_for)
+static bool is_mapped_file(const struct dso_search *search, const struct elf_file *file,
+                           bool is_under_symfs)
 {
     const struct mapped_file *wanted = search->wanted;
     struct stat status;
 
     if (wanted->id.length)
         return debuginfo_check(file, &wanted->id, "what was mapped", search->refusal) == 0;
-    if (vouched_for)
+    if (is_under_symfs)
         return true;
     if (!(search->cache->live || search->cache->same_host) || fstat(file->fd, &status) != 0)
         return false;
@@ -60,7 +60,7 @@ static bool is_the_one(const struct dso_search *search, const struct elf_file *f
     return false;
 }
 
-static bool try_file(struct dso_search *search, int root, const char *path, bool vouched_for)
+static bool try_file(struct dso_search *search, int root, const char *path, bool is_under_symfs)
 {
     struct error ignored;
 
@@ -74,7 +74,7 @@ static bool try_file(struct dso_search *search, int root, const char *path, bool
         free(file->path);
         file->path = xstrdup(search->path);
     }
-    if (file && is_the_one(search, file, vouched_for))
+    if (file && is_mapped_file(search, file, is_under_symfs))
         search->found = file;
     else
         elf_file_close(file);
@@ -90,7 +90,7 @@ static void try_process(struct dso_search *search, uint32_t pid)
              search->wanted->start, search->wanted->end);
     try_file(search, AT_FDCWD, path, false);
 
-    /* The program is rarely what is wanted, so a mismatch says nothing. */
+    /* The mapping is usually a library, so a mismatch with the program is no error. */
     struct error ignored, *refusal = search->refusal;
 
     search->refusal = &ignored;
@@ -166,7 +166,7 @@ struct elf_file *dso_search(struct dso_cache *cache, const struct mapped_file *f
     try_file(&search, AT_FDCWD, path, false);
     if (cache->live)
         try_process(&search, pid);
-    /* A process that was gone at once may have entered a container that another has shown. */
+    /* A process that exited before its root was read may have been in a known container. */
     for (size_t i = 0; i < cache->root_count && (file->id.length || file->inode); i++)
         if (try_file(&search, cache->roots[i]->fd, path, false))
             *root = cache->roots[i];

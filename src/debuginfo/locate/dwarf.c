@@ -32,7 +32,7 @@ static bool is_left_in_zstd(const struct elf_file *file)
     return false;
 }
 
-/* libdw 0.188 would read on past such a section. Ask once it has expanded the compressed ones. */
+/* libdw 0.188 reads past a string section without a final NUL. Call this once it is expanded. */
 static bool has_unterminated_strings(const struct elf_file *file)
 {
     static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str",
@@ -47,7 +47,7 @@ static bool has_unterminated_strings(const struct elf_file *file)
     return false;
 }
 
-/* These hold strings too, but need not end in one. libdw has read no unit yet. */
+/* These sections hold strings too, but need not end in one. Call this before any unit is read. */
 static void terminate_inline_strings(const struct elf_file *file)
 {
     static const char *const names[] = {".debug_info", ".debug_types", ".zdebug_info",

@@ -59,7 +59,7 @@ static void load_table(struct kernel_symbols *kernel)
     }
 }
 
-/* The same build is not enough for a recording: each boot moves the kernel. */
+/* Each boot moves the kernel, so a recording's addresses are shifted by its anchor symbol. */
 static const struct kallsyms *table_of(struct kernel_symbols *kernel)
 {
     const struct dso_cache *dsos = kernel->dsos;

@@ -25,8 +25,7 @@ static void read_code(const struct elf_file *file, uint64_t address, uint8_t *co
     }
 }
 
-/* Of "call *OPERAND", from the two bytes after its opcode; or 0 if they make another instruction.
- */
+/* The length of "call *OPERAND", from the bytes after its opcode; 0 for another instruction. */
 static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
 {
     static const uint8_t displacements[] = {0, 1, 4, 0};
@@ -117,8 +116,7 @@ static void add_signal_register(struct unwind_rule *rule, const struct unwind_ar
         rule_add(rule, recovery);
 }
 
-/* By its instructions: musl, Go and the vDSO of aarch64 give this code no call frame information.
- */
+/* musl, Go and aarch64's vDSO give this code no call frame information, so its bytes decide. */
 bool code_is_signal_return(const struct elf_file *file, uint64_t address, struct unwind_rule *rule)
 {
     static const uint8_t x86_64_order[] = {8, 9, 10, 11, 12, 13, 14, 15,     5,
