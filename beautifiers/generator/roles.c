@@ -93,8 +93,10 @@ static void find_directories(struct syscall *syscall, const struct type *list, u
             syscall->directories[path = index] = directory;
             directory = NO_ARGUMENT;
         } else if (type->code == TYPE_NUMBER && type->kind == VALUE_DESCRIPTOR) {
-            directory = type->set ? index : directory;
-            syscall->file = index == 0 && !type->set ? 0 : syscall->file;
+            if (type->set)
+                directory = index;
+            else if (index == 0)
+                syscall->file = 0;
         }
     }
     if (directory != NO_ARGUMENT && path != NO_ARGUMENT)

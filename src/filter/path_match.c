@@ -31,7 +31,7 @@ struct path_match {
     const struct decoded_call *decoded;
     struct id_list wanted; /* the descriptors in its records that are for a wanted file */
     unsigned ignored;      /* bit N: the kernel does not look at the directory in register N */
-    bool is_unsure;
+    bool is_unsure, starts_deep; /* the latter if a path of it starts in a DESCRIPTOR_CUT */
 };
 
 struct path_match *path_match_new(const struct narrowing *narrowing, struct decoders *decoders)
@@ -121,6 +121,7 @@ static bool path_is_wanted(struct path_match *match, int32_t fd, struct span nam
 {
     struct open_file start = open_file_of(match, find_chunk(match, CHUNK_DESCRIPTOR, (uint64_t)fd));
 
+    match->starts_deep |= start.info && start.info->flags & DESCRIPTOR_CUT;
     return match->files &&
            holds(match, wanted_files_judge_path(
                             match->files, fd == AT_FDCWD && !start.info ? NULL : &start, name));
@@ -155,6 +156,23 @@ static bool path_argument_is_wanted(struct path_match *match, const struct sysca
     return path_is_wanted(match, (int32_t)args[directory], name);
 }
 
+/*
+ * /proc has no name for a very deep file, so it is known by the open that gave it. Such an open
+ * passes only once it has returned.
+ */
+static bool follow_open(struct path_match *match)
+{
+    const struct record_exit *exit = match->item->call->exit;
+    const struct chunk *opened = exit && exit->result >= 0
+                                     ? find_chunk(match, CHUNK_DESCRIPTOR, (uint64_t)exit->result)
+                                     : NULL;
+    struct open_file file = open_file_of(match, opened);
+
+    if (file.info && file.info->flags & DESCRIPTOR_CUT)
+        wanted_files_add(match->files, file.info);
+    return !match->starts_deep || match->item->kind != ITEM_CALL_ENTERED;
+}
+
 static void find_wanted_descriptors(struct path_match *match, const struct record *record)
 {
     FOR_EACH_CHUNK(chunk, record) {
@@ -162,8 +180,12 @@ static void find_wanted_descriptors(struct path_match *match, const struct recor
             continue;
 
         struct open_file file = open_file_of(match, chunk);
+        enum verdict verdict = wanted_files_judge_open(match->files, &file);
 
-        if (holds(match, wanted_files_judge_open(match->files, &file)))
+        /* An open has been judged by its path. */
+        match->is_unsure |=
+            verdict == VERDICT_PENDING && !(match->item->call->syscall->roles & ROLE_OPENS_PATH);
+        if (verdict == VERDICT_YES)
             id_list_add(&match->wanted, (uint32_t)chunk->address);
     }
 }
@@ -248,10 +270,10 @@ bool path_match_passes(struct path_match *match, const struct item *item)
     match->records[1] = call->exit ? &call->exit->header : NULL;
     match->decoded = NULL;
     match->wanted.count = match->ignored = 0;
-    match->is_unsure = false;
+    match->is_unsure = match->starts_deep = false;
     for (unsigned place = 0; place < SYSCALL_ARGS; place++)
         if (syscall->path_arguments >> place & 1 && path_argument_is_wanted(match, syscall, place))
-            return true;
+            return !(syscall->roles & ROLE_OPENS_PATH) || follow_open(match);
     for (size_t i = 0; i < ARRAY_SIZE(match->records) && match->records[i] && match->files; i++)
         find_wanted_descriptors(match, match->records[i]);
     if ((match->wanted.count || match->narrowing->descriptors.count ||

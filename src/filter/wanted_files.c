@@ -204,8 +204,7 @@ static bool was_added(const struct wanted_files *files, const struct descriptor_
     return added && added->inode == info->inode && added->generation == info->generation;
 }
 
-/* A file that is made during the trace stays wanted when it gets another name. */
-static void add_file(struct wanted_files *files, const struct descriptor_info *info)
+void wanted_files_add(struct wanted_files *files, const struct descriptor_info *info)
 {
     for (size_t i = 0; i < files->known_count; i++)
         if (files->known[i].identity.inode == info->inode &&
@@ -222,7 +221,7 @@ enum verdict wanted_files_judge_open(struct wanted_files *files, const struct op
     if (!file->info)
         return VERDICT_NO;
     if (pattern && pattern->length == file->path.length)
-        add_file(files, file->info);
+        wanted_files_add(files, file->info);
     if (pattern || was_added(files, file->info))
         return VERDICT_YES;
     return file->info->kind == DESCRIPTOR_PATH ? judge_from(files, file, (struct span){"", 0})

@@ -30,3 +30,6 @@ enum verdict wanted_files_judge_path(struct wanted_files *files, const struct op
                                      struct span name);
 /* Both give VERDICT_PENDING for a file too deep for anyone to tell which folders it is in. */
 enum verdict wanted_files_judge_open(struct wanted_files *files, const struct open_file *file);
+
+/* Makes a file wanted under any name. Being seen at a path that -P names does the same. */
+void wanted_files_add(struct wanted_files *files, const struct descriptor_info *info);

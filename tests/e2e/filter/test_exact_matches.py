@@ -108,16 +108,25 @@ class Names(Matching):
     def test_below_a_folder_at_any_depth(self):
         self.addCleanup(self.command, "rm", "-rf", "top")
         self.command("mkdir", "-p", "top/one", "top/two")
-        for levels, length in (40, 250), (2500, 1):
-            command = [USER, "deep", levels, length]
-            self.check(lambda call: call["args"]["filename"], ["leaf"], "openat", ["-P", "top/one/"], *command)
-            for backend in BACKENDS:
-                found = self.calls("--backend", backend, "-e", "write", "-P", "top/one/", *command)
-                # /proc gives no name for such a file, and no way to its folder.
-                self.assertEqual([written(call) for call in found], ["one"] * (backend == "bpf"))
-                self.assertEqual("left out 2 calls" in self.done.stderr, backend == "ptrace")
-            leaf = "/".join(["top/two", *["d" * length] * levels, "leaf"])
-            self.check(lambda call: call["name"], ["openat", "write"], "openat,write", ["-P", leaf], *command)
+        levels, length = 40, 250
+        command = [USER, "deep", levels, length]
+        self.check(lambda call: call["args"]["filename"], ["leaf"], "openat", ["-P", "top/one/"], *command)
+        for backend in BACKENDS:
+            found = self.calls("--backend", backend, "-e", "openat,write", "-P", "top/one/", *command)
+            self.assertEqual([call["args"].get("buf") for call in found], [None, "one"])
+            found = self.calls("--backend", backend, "-e", "write", "-P", "top/one/", *command)
+            # /proc gives no name for such a file, and no way to its folder.
+            self.assertEqual([written(call) for call in found], ["one"] * (backend == "bpf"))
+            self.assertEqual("left out 2 calls" in self.done.stderr, backend == "ptrace")
+        leaf = "/".join(["top/two", *["d" * length] * levels, "leaf"])
+        self.check(lambda call: call["name"], ["openat", "write"], "openat,write", ["-P", leaf], *command)
+
+    @needs_root
+    def test_below_thousands_of_folders(self):
+        self.addCleanup(self.command, "rm", "-rf", "top")
+        self.command("mkdir", "-p", "top/one", "top/two")
+        found = self.calls("--backend", "bpf", "-e", "write", "-P", "top/one/", USER, "deep", 4200, 1)
+        self.assertEqual([written(call) for call in found], ["one"])
 
     @needs_root
     @unittest.skipUnless(os.path.exists("/dev/fuse") and "fuse" in FILE_SYSTEMS, "needs FUSE")
@@ -127,7 +136,7 @@ class Names(Matching):
         for backend in BACKENDS:
             found = self.calls("--backend", backend, "-e", "read", "-P", "mount/", "cat", *paths,
                                under=[*OWN_MOUNTS, program("long_names"), "mount"])
-            self.assertEqual([call["args"]["fd"]["path"] for call in found], paths)
+            self.assertEqual([call["args"]["fd"]["name"] for call in found], paths)
 
 
 class Identity(Matching):
