@@ -9,7 +9,7 @@ struct counting_settings {
     struct scope scope;
     struct selection selection;        /* resolved */
     uint64_t delay, interval, timeout; /* nanoseconds; or 0 */
-    uint64_t most_intervals;
+    uint64_t max_intervals;
     bool by_cpu, append;
     const char *output; /* NULL for standard error */
     struct count_style style;

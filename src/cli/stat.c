@@ -45,7 +45,7 @@ static const struct option_spec output_rows[] = {
     {'I', "interval-print", "TIME", "print the counts of each interval", OPTION_MILLISECONDS,
      .offset = AT(counting.interval)},
     {0, "interval-count", "N", "stop after this many intervals", OPTION_NUMBER,
-     AT(counting.most_intervals), 1, .most = INT64_MAX},
+     AT(counting.max_intervals), 1, .most = INT64_MAX},
     {'A', "no-aggr", NULL, "print a count for each CPU", OPTION_FLAG,
      .offset = AT(counting.by_cpu)},
     {'x', "field-separator", "TEXT", "print fields with this between them", OPTION_STRING,
@@ -122,7 +122,7 @@ static int settle(struct stat_settings *settings, struct error *error)
         return error_set(error, EINVAL, "-x and JSON are two formats; give one of them");
     if (counting->interval && counting->interval < NS_PER_MS)
         return error_set(error, EINVAL, "-I takes at least 1 millisecond");
-    if (counting->most_intervals && !counting->interval)
+    if (counting->max_intervals && !counting->interval)
         return error_set(error, EINVAL, "--interval-count needs -I, the length of an interval");
     if (counting->append && !counting->output)
         return error_set(error, EINVAL, "--append needs a file, named with -o");

@@ -158,7 +158,7 @@ static int count(struct counting *self, struct error *error)
 
         uint64_t until = settings->interval ? MIN(next, end) : end;
 
-        if (!wait_until(self, until) || until == end || done == settings->most_intervals)
+        if (!wait_until(self, until) || until == end || done == settings->max_intervals)
             break;
         add_counts(self);
         if (flush(self, error) < 0)

@@ -136,31 +136,31 @@ bool try_ptrace_backend(struct error *finding)
 
 bool try_tracefs(struct error *finding)
 {
-    struct tracefs_dir folder;
+    struct tracefs_dir dir;
     struct name_list names = {0};
 
-    if (tracefs_dir_open(&folder, finding) < 0)
+    if (tracefs_dir_open(&dir, finding) < 0)
         return false;
 
-    bool works = tracepoints_match(&folder, "*", &names, finding) == 0;
+    bool works = tracepoints_match(&dir, "*", &names, finding) == 0;
 
     if (works)
         error_format(finding, 0, "%zu tracepoints and probes", names.count);
     name_list_free(&names);
-    tracefs_dir_close(&folder);
+    tracefs_dir_close(&dir);
     return works;
 }
 
 static bool try_probe(bool user, const char *selector, struct error *finding)
 {
-    struct tracefs_dir folder;
+    struct tracefs_dir dir;
 
-    if (tracefs_dir_open(&folder, finding) < 0)
+    if (tracefs_dir_open(&dir, finding) < 0)
         return false;
 
-    int result = installed_probes_check(&folder, user, finding);
+    int result = installed_probes_check(&dir, user, finding);
 
-    tracefs_dir_close(&folder);
+    tracefs_dir_close(&dir);
     return result == 0 && try_source("events", SELECT_PROBE, selector, finding) &&
            WORKS(finding, "a probe was made, opened and removed");
 }

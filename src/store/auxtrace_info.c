@@ -248,7 +248,7 @@ void auxtrace_info_put(struct text *out, const struct aux_setup *setup)
         put_u64(out, setup->attributes->type);
         put_u64(out, true); /* one buffer for each CPU */
     } else {
-        /* perf stops at AUX data without a decoder. This one rests if no event has its PMU. */
+        /* perf stops at AUX data without a decoder. BTS's is idle if no event has its PMU. */
         put_u64(out, DECODER_INTEL_BTS);
         put_u64(out, strcmp(setup->pmu, "intel_bts") == 0 ? setup->attributes->type : NO_PMU);
         put_time_conversion(out, &conversion);

@@ -29,7 +29,7 @@ static void define(struct importer *importer, const struct catalog_event *event,
     free(name);
 }
 
-/* As late as can be: in a pipe, names and formats follow their events. */
+/* Sends the session and new event types as late as it can: in a pipe, formats follow events. */
 static void introduce(struct importer *importer)
 {
     if (!importer->has_session) {

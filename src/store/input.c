@@ -116,7 +116,7 @@ static int end_at_zeros(struct input *input, size_t skip, struct error *error)
     return 0;
 }
 
-/* Whether such zeros may have begun inside this record. */
+/* Whether the zeros that a crash leaves may have begun inside this record. */
 static bool runs_into_zeros(struct input *input, const struct perf_event_header *header)
 {
     static const char zeros[1 + sizeof(*header)];
@@ -211,8 +211,8 @@ bool input_read_section(struct input *input, struct file_section section, struct
 
 int input_make_seekable(struct input *input, struct error *error)
 {
-    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
-    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    const char *dir = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    int fd = open(dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     int result = fd < 0 ? -errno : 0;
 
     for (; result == 0 && input_peek(input, 1); input->first = input->last) {
@@ -225,7 +225,7 @@ int input_make_seekable(struct input *input, struct error *error)
         return error_set(error, -result,
                          "%s holds a file that cannot be read in order, and copying it to %s "
                          "failed: %s; name the file with -i",
-                         input->name, folder, strerror(-result));
+                         input->name, dir, strerror(-result));
     }
     close(input->fd);
     lseek(fd, 0, SEEK_SET);

@@ -19,20 +19,20 @@ enum {
     DEFAULT_STACK_COPY = 32 << 10,
     DEFAULT_FREQUENCY = 4000,
     TRACER_FRAMES = 8, /* room for the frames of the tracepoint itself, which are not shown */
-    CLOCK_TRIALS = 8,
+    CLOCK_READINGS = 8,
 };
 
 void perf_ask_for_stack(struct perf_origin *origin, const struct stack_request *request,
                         bool with_kernel)
 {
     struct perf_event_attr *attr = &origin->attr;
-    long most = kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH);
+    long limit = kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH);
 
     if (!request->depth)
         return;
     origin->stack_depth = request->depth;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attr->sample_max_stack = (uint16_t)MIN((long)request->depth + TRACER_FRAMES, most);
+    attr->sample_max_stack = (uint16_t)MIN((long)request->depth + TRACER_FRAMES, limit);
     attr->exclude_callchain_kernel = !with_kernel;
     if (with_kernel && ABI_NATIVE == ABI_AARCH64) {
         attr->sample_type |= PERF_SAMPLE_REGS_INTR;
@@ -119,7 +119,7 @@ static int measure_clock_offset(struct perf_reader *reader, struct error *error)
     int result = fd < 0 ? fd : perf_ring_map(&ring, fd, (uint64_t)getpagesize());
 
     prctl(PR_GET_NAME, name);
-    for (int trial = 0; trial < CLOCK_TRIALS && result == 0; trial++) {
+    for (int reading = 0; reading < CLOCK_READINGS && result == 0; reading++) {
         uint64_t before = clock_now();
 
         prctl(PR_SET_NAME, name);
@@ -166,15 +166,15 @@ static void choose_period(struct perf_origin *origin)
 
     if (!attr->sample_period && origin->kind == EVENT_SAMPLE &&
         (attr->type != PERF_TYPE_SOFTWARE || is_clock)) {
-        long most = kernel_setting("perf_event_max_sample_rate", DEFAULT_FREQUENCY);
+        long limit = kernel_setting("perf_event_max_sample_rate", DEFAULT_FREQUENCY);
 
         attr->freq = 1;
-        attr->sample_freq = (uint64_t)MIN(most, DEFAULT_FREQUENCY);
+        attr->sample_freq = (uint64_t)MIN(limit, DEFAULT_FREQUENCY);
     }
     attr->sample_period = attr->sample_period ?: 1;
     /*
-     * Without this, a tracepoint that counts nanoseconds fires once for each. With it, a software
-     * event ignores its period.
+     * Without PERF_SAMPLE_PERIOD, a tracepoint that counts nanoseconds fires once for each. With
+     * it, a software event ignores its period.
      */
     if (attr->freq || attr->sample_period == 1)
         attr->sample_type |= PERF_SAMPLE_PERIOD;

@@ -69,14 +69,14 @@ void reader_drain_aux(struct perf_reader *reader, struct perf_channel *channel,
             channel->aux_restarts = 2;
         channel->aux_position = head;
     }
-    /* More than once, because the kernel stops the event a moment after it says so. */
+    /* The kernel stops the event a moment after it reports truncation, so restart it twice. */
     if (channel->aux_restarts && reader->is_running) {
         channel->aux_restarts--;
         control_events(reader, channel, PERF_EVENT_IOC_ENABLE);
     }
 }
 
-/* Some PMUs give their head as a place in the area. Its end is blank until they first wrap. */
+/* Some PMUs give their head as a place in the area. The area's end is zero until it wraps. */
 static bool has_wrapped(const struct perf_ring *ring)
 {
     for (uint64_t i = ring->aux_size - WRAP_EVIDENCE; i < ring->aux_size; i++)

@@ -76,8 +76,8 @@ static int try_open(const struct opening *opening, const struct perf_event_spec 
     return perf_open(&attr, tid, (int)cpu, 0);
 }
 
-static int open_patiently(struct opening *opening, struct perf_event_spec *spec, int tid,
-                          uint32_t cpu)
+static int open_with_retries(struct opening *opening, struct perf_event_spec *spec, int tid,
+                             uint32_t cpu)
 {
     struct perf_event_attr *attr = &spec->origin.attr;
     int fd = try_open(opening, spec, tid, cpu);
@@ -110,7 +110,7 @@ static bool may_skip(const struct opening *opening, const struct perf_event_spec
 static int open_one(struct opening *opening, struct perf_event_spec *spec, int tid, uint32_t cpu,
                     struct error *error)
 {
-    int fd = open_patiently(opening, spec, tid, cpu);
+    int fd = open_with_retries(opening, spec, tid, cpu);
 
     if (fd == -ESRCH)
         return fd;
@@ -279,7 +279,7 @@ int perf_handles_reopen_cpu(struct perf_handles *handles, const struct perf_even
 
     int result = open_on_cpu(&opening, EVERY_TASK, cpu, error);
 
-    /* Only now, because closing a tracepoint's last event takes a long time. */
+    /* The old ones close last, because closing a tracepoint's last event takes a long time. */
     for (size_t i = 0; i < old_count; i++)
         if (old[i].cpu == cpu)
             close(old[i].fd);

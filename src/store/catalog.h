@@ -36,8 +36,7 @@ struct catalog {
     bool names_ips;       /* ask for the symbol at each tracepoint's ip too */
 };
 
-/* Reads the attributes and features of a seekable file. Features that were cut off are done
- * without. */
+/* Reads the attributes and features of a seekable file. It skips features that were cut off. */
 int catalog_read(struct catalog *catalog, struct input *input, const struct file_header *header,
                  struct error *error);
 

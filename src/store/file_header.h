@@ -1,4 +1,4 @@
-/* What the first bytes of a recording say. Neither function passes any of them. */
+/* What the first bytes of a recording say. Neither function consumes them. */
 #pragma once
 
 #include "store/input.h"

@@ -24,10 +24,10 @@ struct input {
 void input_init(struct input *input, int fd, const char *name);
 void input_free(struct input *input);
 
-/* The next `length` bytes, at most 64 KiB, without passing them; NULL if the file ends first. */
+/* The next `length` bytes, at most 64 KiB, without consuming them; NULL if the file ends first. */
 const void *input_peek(struct input *input, size_t length);
 
-/* Passes `length` bytes, and appends them to `copy` unless that is NULL. False at the end. */
+/* Consumes `length` bytes, and appends them to `copy` unless that is NULL. False at the end. */
 bool input_take(struct input *input, uint64_t length, struct text *copy);
 
 /*
@@ -36,7 +36,7 @@ bool input_take(struct input *input, uint64_t length, struct text *copy);
  */
 int input_next_record(struct input *input, struct perf_event_header **header, struct error *error);
 
-/* Of the bytes that follow an AUXTRACE or TRACING_DATA record outside its size; else 0. */
+/* Of the bytes that follow an AUXTRACE or TRACING_DATA record, beyond its size; else 0. */
 uint64_t input_payload_size(const struct input *input, const struct perf_event_header *header);
 int input_skip_payload(struct input *input, const struct perf_event_header *header,
                        struct error *error);
@@ -44,8 +44,7 @@ int input_skip_payload(struct input *input, const struct perf_event_header *head
 /* Replaces `bytes` with a section of a seekable file. False if it is not all there. */
 bool input_read_section(struct input *input, struct file_section section, struct text *bytes);
 
-/* Copies a pipe, of which nothing has been passed yet, to a nameless file, and goes on from there.
- */
+/* Copies a pipe that is still unconsumed to a nameless file, and reads that instead. */
 int input_make_seekable(struct input *input, struct error *error);
 
 /* "perf.data is damaged at offset 0x1f0: ...". `what` may point into the error. */
