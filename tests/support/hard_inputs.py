@@ -36,7 +36,8 @@ class HardInputs:
             self.assertEqual(shown, given)
 
     def test_overwritten_inputs_are_never_shown(self):
-        objects = self.inputs("overwritten", "pselect6,rt_sigprocmask,readlinkat,ppoll,nanosleep")
+        objects = self.inputs("overwritten", "pselect6,rt_sigprocmask,readlinkat,ppoll,nanosleep", "-vv")
+        self.reads_at_entry |= "read at entry" in self.done.stderr
         [select], [poll] = arguments(objects, "pselect6"), arguments(objects, "ppoll")
         same, overlapping, failed, beside = (
             args["pathname"] for args in arguments(objects, "readlinkat") if args["dfd"]["fd"] == MARK)

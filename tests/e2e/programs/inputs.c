@@ -31,6 +31,7 @@ static struct OWN_PAGE {
     struct timespec timeout;
     uint64_t signals, readable;
     struct pollfd polled;
+    /* NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): it must be in .data */
 } data = {"/proc/self/exe", "", {0, 2000000}, 1 << (SIGUSR1 - 1), 1 << 9, {9, POLLIN, 0}};
 
 /* Makes the page untouched, with the bytes that the program's file has for it. */
