@@ -286,7 +286,7 @@ VERIFIED_ONCE int skip_names(uint32_t slot, int32_t fd, uint32_t bytes)
 }
 
 /* For a path that is too long: as much of its start as fits. */
-VERIFIED_ONCE int add_path_head(uint32_t slot, int32_t fd)
+INLINE int add_path_head(uint32_t slot, int32_t fd)
 {
     struct scratch *scratch = settings.wants.file_identities ? scratch_at(slot) : NULL;
 

@@ -110,7 +110,7 @@ INLINE void report_enter(void *context, struct scratch *scratch, struct task_sta
     else
         count_loss();
     if (settings.plans && scratch->resume_at && state->phase == CALL_SENT)
-        send_call_data(slot, state, just_after_entry(state));
+        send_call_data(scratch, slot, state, just_after_entry(state));
 }
 
 /* Tells an exit from that of a later call, whose enter was skipped along with the first exit. */

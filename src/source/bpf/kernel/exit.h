@@ -72,7 +72,7 @@ INLINE void retry_inputs(struct scratch *scratch, struct task_state *state, uint
     run_plan(slot, state, rule->output_plan);
     scratch->is_retry = true;
     scratch->resume_at = rule->entry_plan;
-    send_call_data(slot, state, time);
+    send_call_data(scratch, slot, state, time);
 }
 
 /* An exit whose chunks find no room goes without them. */
@@ -104,7 +104,7 @@ INLINE void send_exit(struct scratch *scratch, struct task_state *state, uint32_
     if (settings.plans && scratch->resume_at) {
         begin_record(scratch, sizeof(struct record_exit), PHASE_EXIT);
         scratch->resume_at = plan;
-        send_call_data(slot, state, data_time);
+        send_call_data(scratch, slot, state, data_time);
         scratch->used = sizeof(struct record_exit);
     }
     fill_exit(scratch, state, slot, now, result);
@@ -150,7 +150,7 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
         return false;
     }
     if (settings.plans && scratch->resume_at)
-        send_call_data(slot, state, now);
+        send_call_data(scratch, slot, state, now);
     return true;
 }
 

@@ -249,8 +249,8 @@ VERIFIED_ONCE int run_plan(uint32_t slot, struct task_state *state, uint32_t sta
     return !run.scratch->rejected;
 }
 
-/* Runs the plan from `resume_at` on, for as many RECORD_CALL_DATA as it fills. */
-VERIFIED_ONCE int send_call_data(uint32_t slot, struct task_state *state, uint64_t time)
+/* Returns where the plan goes on. */
+VERIFIED_ONCE uint32_t begin_call_data(uint32_t slot, struct task_state *state, uint64_t time)
 {
     struct scratch *scratch = scratch_at(slot);
 
@@ -264,6 +264,17 @@ VERIFIED_ONCE int send_call_data(uint32_t slot, struct task_state *state, uint64
     fill_header(header, RECORD_CALL_DATA, state, bpf_get_current_task_btf(), slot / SCRATCH_SLOTS);
     header->time = time;
     header->flags = scratch->is_retry ? DATA_OF_RETRY : 0;
-    run_plan(slot, state, scratch->resume_at);
-    return scratch->used == sizeof(*header) || send_to_ring(slot, MUST_SEND);
+    return scratch->resume_at;
+}
+
+/*
+ * Runs the plan from `resume_at` on, for as many RECORD_CALL_DATA as it fills. It is inline because
+ * older kernels allow only 8 nested calls, and naming a descriptor takes most of them.
+ */
+INLINE void send_call_data(const struct scratch *scratch, uint32_t slot, struct task_state *state,
+                           uint64_t time)
+{
+    run_plan(slot, state, begin_call_data(slot, state, time));
+    if (scratch->used != sizeof(struct record))
+        send_to_ring(slot, MUST_SEND);
 }
