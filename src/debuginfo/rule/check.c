@@ -113,7 +113,7 @@ static void take_instructions(struct cfi_scan *scan)
         scan->facts.is_safe &= scan->remembered <= MAX_REMEMBERED;
         scan->facts.is_plain &=
             op != DW_CFA_set_loc && (op <= DW_CFA_val_expression || op == DW_CFA_GNU_args_size);
-        for (const char *kind = operands[op]; *kind; kind++) {
+        for (const char *kind = operands[op]; kind < operands[op] + 2 && *kind; kind++) {
             if (*kind == 'r')
                 note_register(scan, take_leb128(scan));
             else if (*kind == 'n')
