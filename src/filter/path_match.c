@@ -162,7 +162,7 @@ static bool path_argument_is_wanted(struct path_match *match, const struct sysca
  */
 static bool follow_open(struct path_match *match)
 {
-    const struct record_exit *exit = match->item->call->exit;
+    const struct record_exit *exit = match->item->operation->exit;
     const struct chunk *opened = exit && exit->result >= 0
                                      ? find_chunk(match, CHUNK_DESCRIPTOR, (uint64_t)exit->result)
                                      : NULL;
@@ -170,7 +170,7 @@ static bool follow_open(struct path_match *match)
 
     if (file.info && file.info->flags & DESCRIPTOR_CUT)
         wanted_files_add(match->files, file.info);
-    return !match->starts_deep || match->item->kind != ITEM_CALL_ENTERED;
+    return !match->starts_deep || match->item->kind != ITEM_ENTERED;
 }
 
 static void find_wanted_descriptors(struct path_match *match, const struct record *record)
@@ -183,8 +183,8 @@ static void find_wanted_descriptors(struct path_match *match, const struct recor
         enum verdict verdict = wanted_files_judge_open(match->files, &file);
 
         /* An open has been judged by its path. */
-        match->is_unsure |=
-            verdict == VERDICT_PENDING && !(match->item->call->syscall->roles & ROLE_OPENS_PATH);
+        match->is_unsure |= verdict == VERDICT_PENDING &&
+                            !(match->item->operation->syscall->roles & ROLE_OPENS_PATH);
         if (verdict == VERDICT_YES)
             id_list_add(&match->wanted, (uint32_t)chunk->address);
     }
