@@ -13,7 +13,8 @@
 struct hook {
     struct bpf_program *program;
     struct bpf_insn *instructions;
-    size_t length;
+    size_t length; /* 0 unless it is to be loaded */
+    bool is_iterator;
     struct bpf_prog_load_opts options;
     int program_fd, event_fd, link_fd; /* negative while there is none */
 };
@@ -45,6 +46,9 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
 int hooks_attach(struct hooks *hooks);
 /* Detaches one program if it is attached, or all for NULL. */
 void hooks_detach(struct hooks *hooks, const struct bpf_program *program);
+
+/* Runs a program of the ITERATOR_SECTION, if it is loaded. Returns 0 or a negative errno. */
+int hooks_iterate(const struct hooks *hooks, const struct bpf_program *program);
 
 /* How often the kernel skipped a program because it was preempted on that CPU. */
 uint64_t hooks_skipped_runs(const struct hooks *hooks, const struct bpf_program *program);

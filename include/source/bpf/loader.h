@@ -3,6 +3,7 @@
 
 #include "source/bpf/hooks.h"
 #include "source/bpf/shared.h"
+#include "source/bpf/totals.h"
 #include "source/source.h"
 
 struct programs;
@@ -14,7 +15,7 @@ struct loaded_programs {
     struct program_status *status; /* shared with the kernel */
     uint64_t ring_bytes;           /* of each shard */
     int ring_fds[MAX_SHARDS];
-    int totals_fds[2];
+    struct totals_maps totals[2];
     int scratches_fd;
     uint32_t scratch_count;
 };
@@ -28,6 +29,9 @@ int programs_attach(struct loaded_programs *loaded, const struct source_config *
 /* Detaches the program that reads untouched pages, if it is attached. */
 void programs_stop_touching(struct loaded_programs *loaded);
 void programs_detach(struct loaded_programs *loaded);
+
+/* Has the kernel send the enters of calls that are still open. Returns 0 or a negative errno. */
+int programs_find_open_calls(const struct loaded_programs *loaded);
 
 /* How often the kernel skipped a syscall program because it was preempted on that CPU. */
 uint64_t programs_skipped_runs(const struct loaded_programs *loaded);

@@ -24,7 +24,11 @@ enum {
 
 /* source/bpf/hooks.h loads the programs of these sections, and links their calls of the cast. */
 #define HOOK_SECTION "hook/"
+#define ITERATOR_SECTION HOOK_SECTION "every_task"
 #define CAST_HELPER 0x7fff0001
+
+/* How often held calls are looked at, and how long one must have been blocked to be sent. */
+#define BLOCKED_SCAN_PERIOD UINT64_C(100000000)
 
 #define PROGRAM_LICENCE "Dual MIT/GPL"
 
@@ -64,6 +68,7 @@ struct program_settings {
     bool by_uid, by_cgroup, by_cpu;
     bool filters, holds, counts, plans, touches_pages;
     bool stacks, kernel_stacks;
+    bool sends_blocked;  /* held calls that have outlasted least_duration */
     bool is_preemptible; /* the kernel may preempt a raw tracepoint's program: see preemption.h */
     bool uses_events;    /* so the syscall programs run from perf events */
     bool runs_overlap;   /* the kernel lets a second task into a syscall program on one CPU */
@@ -126,6 +131,9 @@ struct task_state {
     uint32_t rule_abi;
     uint32_t held_signal; /* ignored by the task, and reported once its call has returned */
     uint64_t entry_time;
+    uint64_t open_since;   /* entry_time of a held or counted call that needs no result; else 0 */
+    uint64_t entry_cgroup; /* these three are for a counted call */
+    uint32_t entry_uid, entry_cpu;
     uint64_t call_hash; /* of the number and arguments, where programs can be skipped */
     uint64_t registers[PLAN_REGISTERS];
     struct fault faults[NOTED_FAULTS];
@@ -171,6 +179,7 @@ static inline uint64_t lane_next(uint64_t position, uint64_t size, uint64_t mask
 }
 
 struct totals_key {
+    uint32_t bits; /* of the rest, as a trie wants it */
     uint32_t tid;
     int32_t number;
     uint16_t error, bucket;

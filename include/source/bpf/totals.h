@@ -3,5 +3,10 @@
 
 #include "record/sink.h"
 
-/* Empties a map that the programs no longer use, into RECORD_TOTALS with the time `now`. */
-int collect_totals(int map_fd, uint64_t now, struct record_sink *out, struct error *error);
+struct totals_maps {
+    int table_fd, overflow_fd;
+};
+
+/* Empties maps that the programs no longer use, into RECORD_TOTALS with the time `now`. */
+int collect_totals(const struct totals_maps *maps, uint64_t now, struct record_sink *out,
+                   struct error *error);

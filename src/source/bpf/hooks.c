@@ -71,6 +71,10 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
         snprintf(name->name, sizeof(name->name), "btf_trace_%s", section + strlen(HOOK_SECTION));
         *ARRAY_PUSH(hooks->list, hooks->count) =
             (struct hook){program, .program_fd = -1, .event_fd = -1, .link_fd = -1};
+        if (strcmp(section, ITERATOR_SECTION) == 0) {
+            *name = (struct kernel_name){.kind = BTF_KIND_FUNC, .name = "bpf_iter_task"};
+            hooks->list[hooks->count - 1].is_iterator = true;
+        }
     }
 }
 
@@ -166,7 +170,8 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
             return -ENOENT;
         if (hooks->list[i].event_fd < 0) {
             hooks->list[i].options.attach_btf_id = names[i].id;
-            hooks->list[i].options.expected_attach_type = BPF_TRACE_RAW_TP;
+            hooks->list[i].options.expected_attach_type =
+                hooks->list[i].is_iterator ? BPF_TRACE_ITER : BPF_TRACE_RAW_TP;
         }
         link_cast(&hooks->list[i], cast);
     }
@@ -208,7 +213,7 @@ static int attach_to_event(struct hook *hook)
 int hooks_attach(struct hooks *hooks)
 {
     for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
-        if (!hook->length)
+        if (!hook->length || hook->is_iterator)
             continue;
         hook->link_fd = hook->event_fd < 0 ? bpf_raw_tracepoint_open(NULL, hook->program_fd)
                                            : attach_to_event(hook);
@@ -226,6 +231,24 @@ void hooks_detach(struct hooks *hooks, const struct bpf_program *program)
             hook->link_fd = -1;
         }
     }
+}
+
+int hooks_iterate(const struct hooks *hooks, const struct bpf_program *program)
+{
+    int program_fd = hook_of(hooks, program)->program_fd;
+
+    if (program_fd < 0)
+        return 0;
+
+    int link = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, NULL);
+    int iterator = link < 0 ? link : bpf_iter_create(link);
+    int result = iterator < 0 ? iterator : read(iterator, &(char){0}, 1) < 0 ? -errno : 0;
+
+    if (iterator >= 0)
+        close(iterator);
+    if (link >= 0)
+        close(link);
+    return result;
 }
 
 uint64_t hooks_skipped_runs(const struct hooks *hooks, const struct bpf_program *program)

@@ -76,6 +76,8 @@ static void choose_programs(const struct loaded_programs *loaded)
     bpf_program__set_autoload(skeleton->progs.on_new_task, settings->is_preemptible);
     bpf_program__set_autoload(skeleton->progs.on_exit_event, settings->uses_events);
     bpf_program__set_autoload(skeleton->progs.on_task_free, settings->is_preemptible);
+    bpf_program__set_autoload(skeleton->progs.find_open_calls,
+                              settings->counts || settings->sends_blocked);
     bpf_program__set_autoload(skeleton->progs.on_signal, settings->wants.signals);
     bpf_program__set_autoload(skeleton->progs.on_signal_sent,
                               settings->wants.signals && settings->wants.ignored_signals);
@@ -253,8 +255,10 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
         loaded->ring_fds[shard] = bpf_map__fd(ring_map(skeleton, shard));
     loaded->scratches_fd = bpf_map__fd(skeleton->maps.scratches);
     loaded->scratch_count = bpf_map__max_entries(skeleton->maps.scratches);
-    loaded->totals_fds[0] = bpf_map__fd(skeleton->maps.totals_0);
-    loaded->totals_fds[1] = bpf_map__fd(skeleton->maps.totals_1);
+    loaded->totals[0] = (struct totals_maps){bpf_map__fd(skeleton->maps.totals_0),
+                                             bpf_map__fd(skeleton->maps.overflow_0)};
+    loaded->totals[1] = (struct totals_maps){bpf_map__fd(skeleton->maps.totals_1),
+                                             bpf_map__fd(skeleton->maps.overflow_1)};
     return 0;
 }
 
@@ -332,6 +336,11 @@ void programs_detach(struct loaded_programs *loaded)
     /* Taking the first of two programs off a tracepoint waits for a grace period: 60 ms. */
     programs_stop_touching(loaded);
     hooks_detach(&loaded->hooks, NULL);
+}
+
+int programs_find_open_calls(const struct loaded_programs *loaded)
+{
+    return hooks_iterate(&loaded->hooks, loaded->skeleton->progs.find_open_calls);
 }
 
 uint64_t programs_skipped_runs(const struct loaded_programs *loaded)

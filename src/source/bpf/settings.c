@@ -14,7 +14,7 @@
 
 enum {
     DEFAULT_RING = 16 << 20,
-    SMALL_RING = 4 << 20,
+    SMALL_RING = 8 << 20, /* holds the births, deaths and last calls of 30,000 threads */
     STACK_RING = 64 << 20,
     RING_TO_LANE = 16,
     LARGEST_LANE = 1 << 20,
@@ -159,6 +159,7 @@ void choose_settings(struct program_settings *settings, const struct source_conf
             stacks ? (uint32_t)kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH) : 0,
         .kernel_stacks = config->selection->kernel_syscall_graph,
     };
+    settings->sends_blocked = settings->least_duration && !settings->counts;
     choose_lanes(settings, ring_bytes);
     settings->comm_accept = compile_glob(scope->comm_glob, &settings->comm_stars, NULL);
 }

@@ -34,7 +34,7 @@ struct bpf_source {
     struct loaded_programs programs;
     struct ring_reader rings[MAX_SHARDS];
     struct lane_reader lanes;
-    uint64_t totals_due;
+    uint64_t totals_due, scan_due;
     uint64_t window_end, records_before_window;
     bool has_drained, has_stopped;
     struct text exec_inputs;
@@ -71,7 +71,7 @@ static int collect_side(struct bpf_source *self, uint32_t side, struct record_si
 {
     bool is_raised = self->programs.settings.uses_events && sched_getscheduler(0) == SCHED_OTHER &&
                      sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) == 0;
-    int result = collect_totals(self->programs.totals_fds[side], clock_now(), out, error);
+    int result = collect_totals(&self->programs.totals[side], clock_now(), out, error);
 
     if (is_raised)
         sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
@@ -103,7 +103,7 @@ static void describe_start(const struct bpf_source *self, struct record_sink *ou
 
     if (!scope->system_wide)
         proc_seed_scope(scope, SEED_TASKS, out);
-    if (!settings->holds && !settings->counts && !scope_has_conditions(scope))
+    if ((!settings->holds || settings->least_duration) && !scope_has_conditions(scope))
         find_blocked_calls(self->config, out);
 }
 
@@ -137,14 +137,30 @@ static void drain_records(struct bpf_source *self, struct record_sink *out, uint
     *complete = MIN(*complete, drained_until);
 }
 
-static int drain(struct source *source, struct record_sink *out, uint64_t *complete,
-                 struct error *error)
+static int scan_open_calls(struct bpf_source *self, struct error *error)
+{
+    uint64_t now = clock_now();
+
+    if (now < self->scan_due || !(self->has_stopped || self->programs.settings.sends_blocked))
+        return 0;
+    self->scan_due = self->has_stopped ? UINT64_MAX : now + BLOCKED_SCAN_PERIOD;
+
+    int result = programs_find_open_calls(&self->programs);
+
+    return result < 0
+               ? error_set(error, -result, "cannot look for blocked calls: %s", strerror(-result))
+               : 0;
+}
+
+static int drain(struct source *source, struct record_sink *out, uint64_t *complete, struct error *error)
 {
     struct bpf_source *self = bpf_of(source);
 
     if (!self->has_drained && self->programs.status->running)
         describe_start(self, out);
     self->has_drained = true;
+    if (scan_open_calls(self, error) < 0)
+        return error_result(error);
     drain_records(self, out, complete);
     collect_loss(self, out);
     if (self->programs.settings.touches_pages)
@@ -171,6 +187,7 @@ static void stop(struct source *source)
     if (self->programs.settings.counts && may_still_count)
         syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
     self->has_stopped = true;
+    self->scan_due = 0;
     if (skipped)
         notice("the kernel skipped weft's programs %" PRIu64 " times, for tasks in or out of the "
                "trace, so some calls may be missing or lack a duration; %s",

@@ -37,22 +37,40 @@ static void send_totals(const struct totals_key *key, const struct totals_value 
         out->accept(out, &totals.header);
 }
 
-int collect_totals(int map_fd, uint64_t now, struct record_sink *out, struct error *error)
+/* A trie cannot be read and emptied in one step. Returns -ENOENT with its last batch. */
+static int take_from_trie(int fd, struct totals_key *keys, struct totals_value *values,
+                          uint32_t *count)
+{
+    struct totals_key place;
+    int result = bpf_map_lookup_batch(fd, NULL, &place, keys, values, count, NULL);
+
+    if ((result == 0 || result == -ENOENT) && *count)
+        return bpf_map_delete_batch(fd, keys, count, NULL) ?: result;
+    return result;
+}
+
+int collect_totals(const struct totals_maps *maps, uint64_t now, struct record_sink *out,
+                   struct error *error)
 {
     struct totals_key keys[BATCH];
     struct totals_value values[BATCH];
     struct totals_key place;
-    int result = 0;
 
-    for (void *from = NULL; result == 0; from = &place) {
-        uint32_t count = BATCH;
+    for (int is_trie = 0; is_trie < 2; is_trie++) {
+        int result = 0;
 
-        result = bpf_map_lookup_and_delete_batch(map_fd, from, &place, keys, values, &count, NULL);
-        if (result < 0 && result != -ENOENT)
-            return error_set(error, -result, "cannot read the kernel's totals: %s",
-                             strerror(-result));
-        for (uint32_t i = 0; i < count; i++)
-            send_totals(&keys[i], &values[i], now, out);
+        for (void *from = NULL; result == 0; from = &place) {
+            uint32_t count = BATCH;
+
+            result = is_trie ? take_from_trie(maps->overflow_fd, keys, values, &count)
+                             : bpf_map_lookup_and_delete_batch(maps->table_fd, from, &place, keys,
+                                                               values, &count, NULL);
+            if (result < 0 && result != -ENOENT)
+                return error_set(error, -result, "cannot read the kernel's totals: %s",
+                                 strerror(-result));
+            for (uint32_t i = 0; i < count; i++)
+                send_totals(&keys[i], &values[i], now, out);
+        }
     }
     return 0;
 }

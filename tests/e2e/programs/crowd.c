@@ -18,6 +18,7 @@
 
 enum {
     PROCESSES = 8,
+    WAVE = 500,
 };
 
 static void make_call(int number)
@@ -31,10 +32,11 @@ static void make_call(int number)
 
 static void make_child(char *self)
 {
+    char mode[] = "child", count[] = "0"; /* on the stack, where a new process has them mapped */
     pid_t child = fork();
 
     if (child == 0)
-        _exit(execl(self, self, "child", "0", NULL));
+        _exit(execl(self, self, mode, count, NULL));
     waitpid(child, NULL, 0);
 }
 
@@ -77,11 +79,18 @@ static void *seek(void *unused)
 static int run_threads(int count)
 {
     int failed = kill(getppid(), SIGSTOP);
+    pthread_t threads[WAVE];
+    pthread_attr_t small;
 
-    for (int i = 0; i < count && !failed; i++) {
-        pthread_t thread;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 17);
+    for (int first = 0; first < count && !failed; first += WAVE) {
+        int started = 0;
 
-        failed = pthread_create(&thread, NULL, seek, NULL) || pthread_join(thread, NULL);
+        while (started < WAVE && first + started < count && !failed)
+            started += !(failed = pthread_create(&threads[started], &small, seek, NULL));
+        while (started > 0)
+            pthread_join(threads[--started], NULL);
     }
     return kill(getppid(), SIGCONT) || failed;
 }

@@ -99,6 +99,8 @@ INLINE void report_enter(void *context, struct scratch *scratch, struct task_sta
         !(rule->flags & RULE_EXECUTES) && hold_enter(scratch, task)) {
         state->phase = CALL_HELD;
         state->entry_time = record_time();
+        if (settings.sends_blocked && !rule->exit_filter)
+            store_release(&state->open_since, state->entry_time);
         return;
     }
     if (state->verdict == VERDICT_TRACED) /* before that, the stack is weft's own */
@@ -144,6 +146,12 @@ INLINE void begin_call(void *context, struct scratch *scratch, struct task_state
     if (settings.counts) {
         state->phase = CALL_COUNTED;
         state->entry_time = record_time();
+        state->open_since = rule->exit_filter ? 0 : state->entry_time;
+        state->entry_cpu = slot / SCRATCH_SLOTS;
+        if (settings.wants.context) {
+            state->entry_uid = (uint32_t)bpf_get_current_uid_gid();
+            state->entry_cgroup = bpf_get_current_cgroup_id();
+        }
         return;
     }
     report_enter(context, scratch, state, task, rule, slot);

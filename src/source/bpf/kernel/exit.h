@@ -3,6 +3,7 @@
 
 #include "abi/trapped.h"
 #include "enter.h"
+#include "open_calls.h"
 #include "tasks.h"
 #include "totals.h"
 
@@ -83,8 +84,9 @@ INLINE void send_bare_exit(struct scratch *scratch, uint32_t slot)
         count_loss();
 }
 
-INLINE void send_exit(struct scratch *scratch, struct task_state *state, uint32_t slot,
-                      uint64_t now)
+/* `context` is NULL unless the exit must carry the stack that its enter went without. */
+INLINE void send_exit(void *context, struct scratch *scratch, struct task_state *state,
+                      uint32_t slot, uint64_t now)
 {
     uint32_t plan = rule_of(state->rule_abi, state->number)->exit_plan;
     int64_t result = (int64_t)state->registers[PLAN_RESULT];
@@ -107,6 +109,8 @@ INLINE void send_exit(struct scratch *scratch, struct task_state *state, uint32_
         send_call_data(scratch, slot, state, data_time);
         scratch->used = sizeof(struct record_exit);
     }
+    if (settings.sends_blocked && context)
+        add_stack(context, slot, scratch, rule_of(state->rule_abi, state->number));
     fill_exit(scratch, state, slot, now, result);
     if (!(is_late ? send_to_ring(slot, MUST_SEND) : send_scratch(scratch, slot, MUST_SEND)))
         send_bare_exit(scratch, slot);
@@ -132,7 +136,10 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
         if (task->pending.signal.sig[0] >> (SIGSYS - 1) & 1 && result == result_if_trapped(state))
             state->registers[PLAN_RESULT] = (uint64_t)(result = -ESECCOMP);
     }
-    if (!passes_result_filter(state, slot, now))
+    /* weft may have found this call blocked at the start, and only weft knows since when. */
+    bool may_be_found = settings.least_duration && settings.by_ids && flags == ENTER_UNSEEN;
+
+    if (!may_be_found && !passes_result_filter(state, slot, now))
         return false;
     if (settings.counts && phase == CALL_COUNTED &&
         count_call(state, now - state->entry_time,
@@ -183,9 +190,20 @@ INLINE void end_call(void *context, struct task_state *state, struct task_struct
         return;
     }
     state->registers[PLAN_RESULT] = (uint64_t)result;
-    if (!(was_cut_short && is_being_killed(task)) &&
+
+    bool is_killed = was_cut_short && is_being_killed(task);
+
+    if (is_killed && (settings.counts || settings.sends_blocked))
+        send_open_call(state, task, settings.least_duration);
+
+    bool was_blocked =
+        settings.sends_blocked && state->phase == CALL_HELD && close_held_call(state);
+
+    if (was_blocked)
+        state->phase = CALL_SENT;
+    if (!is_killed &&
         (state->phase == CALL_SENT || send_late_enter(context, scratch, state, slot, now)))
-        send_exit(scratch, state, slot, now);
+        send_exit(was_blocked ? context : NULL, scratch, state, slot, now);
     release_scratch(scratch);
     send_held_signal(state);
 }

@@ -79,6 +79,16 @@ struct totals_map {
     __type(value, struct totals_value);
 } totals_0 SEC(".maps"), totals_1 SEC(".maps");
 
+/* For when those are full. A trie is slower, but unlike a large hash table it is free while empty.
+ */
+struct totals_overflow {
+    __uint(type, BPF_MAP_TYPE_LPM_TRIE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1 << 21);
+    __type(key, struct totals_key);
+    __type(value, struct totals_value);
+} overflow_0 SEC(".maps"), overflow_1 SEC(".maps");
+
 INLINE struct scratch *scratch_at(uint32_t slot)
 {
     return bpf_map_lookup_elem(&scratches, &slot);
