@@ -44,6 +44,7 @@ struct narrowing {
 struct filter {
     const struct selection *selection;
     bool judges_operations; /* by more than their number */
+    uint64_t release_at;    /* when filter_release_blocked() next has work */
 };
 
 /*
@@ -68,6 +69,12 @@ static inline bool filter_keeps_operation(struct filter *filter, const struct it
                ? filter_judge_operation(filter, item)
                : selection_call(filter->selection, item->operation->enter) != NULL;
 }
+
+/*
+ * Passes to `view` again each ITEM_ENTERED whose call is still blocked past --duration, for
+ * filter_keeps_operation() to judge anew.
+ */
+void filter_release_blocked(struct filter *filter, uint64_t now, struct view *view);
 
 enum filter_outcome {
     FILTER_DROPS,

@@ -5,6 +5,9 @@
 #include "base/map.h"
 #include "base/text.h"
 
+/* An operation that is still open after this long is shown as blocked. */
+#define BLOCKED_AFTER (100 * NS_PER_MS)
+
 /* It keeps its address from ITEM_ENTERED to ITEM_FINISHED. */
 struct operation {
     uint64_t id; /* no other in the session has it, and it is never 0 */

@@ -30,6 +30,13 @@ struct event_count {
     uint64_t count;
 };
 
+/* Calls that were open when their task or the trace ended. */
+struct unfinished_count {
+    char name[32];
+    enum abi abi;
+    uint64_t count;
+};
+
 /* What the view hands to its printers. */
 struct summary_group {
     uint32_t pid, tid;
@@ -37,6 +44,8 @@ struct summary_group {
     uint64_t cgroup_id;
     char *cgroup; /* or NULL */
     struct totals totals;
+    struct unfinished_count *unfinished;
+    size_t unfinished_count;
     struct event_count *events;
     size_t event_type_count;
     uint64_t event_count, major_faults, minor_faults;

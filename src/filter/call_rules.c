@@ -151,12 +151,20 @@ static bool outcome_passes(const struct narrowing *narrowing, const struct opera
 {
     int failure = syscall_error(call->exit->result);
 
-    if (narrowing->least_duration &&
-        (!operation_is_timed(call) || operation_duration(call) < narrowing->least_duration))
-        return false;
     if (narrowing->errnos.count)
         return id_list_has(&narrowing->errnos, (uint32_t)failure);
     return failure || !narrowing->failures_only;
+}
+
+/* A call with no result has lasted at least until the item's time. */
+static bool has_lasted(const struct item *item, uint64_t least)
+{
+    const struct operation *call = item->operation;
+
+    if (item->kind == ITEM_FINISHED && call->exit)
+        return operation_is_timed(call) && operation_duration(call) >= least;
+    return !call->untimed && !call->has_ended && !operation_has_role(call, ROLE_NEVER_RETURNS) &&
+           item->time >= call->entry_time + least;
 }
 
 enum verdict call_rules_judge(struct call_rules *rules, const struct item *item)
@@ -168,8 +176,9 @@ enum verdict call_rules_judge(struct call_rules *rules, const struct item *item)
                                        ? call_rules_find_subcall(rules, subcall_of(enter))
                                        : call_rules_find(rules, enter->abi, enter->number);
 
-    if (narrowing->least_duration || narrowing->failures_only || narrowing->errnos.count ||
-        (rule && rule->uses_result)) {
+    if (narrowing->least_duration && !has_lasted(item, narrowing->least_duration))
+        return item->kind == ITEM_ENTERED ? VERDICT_PENDING : VERDICT_NO;
+    if (narrowing->failures_only || narrowing->errnos.count || (rule && rule->uses_result)) {
         if (item->kind == ITEM_ENTERED)
             return VERDICT_PENDING;
         if (!call->exit || !outcome_passes(narrowing, call))

@@ -5,6 +5,7 @@
 
 #include "abi/trapped.h"
 #include "base/alloc.h"
+#include "blocked.h"
 #include "filter/call_plan.h"
 #include "filter/event_match.h"
 #include "filter/limits.h"
@@ -28,6 +29,8 @@ struct filter_state {
     struct limits limits;
     struct call_filter *for_sources;
     struct operation_marks marks; /* enum call_mark */
+    struct blocked_entries blocked;
+    bool is_releasing; /* an entry that is being judged for the second time */
 
     bool source_can_judge; /* all that is asked of a call */
     bool calls_switch;
@@ -87,7 +90,7 @@ static enum verdict judge_call(struct filter_state *state, const struct item *it
 
     if (!is_in_scope(state, item))
         return VERDICT_NO;
-    if (state->calls_switch && at_entry)
+    if (state->calls_switch && at_entry && !state->is_releasing)
         is_on = flip(state, names_call(narrowing->switch_on, call),
                      names_call(narrowing->switch_off, call), item->time);
     if (!is_on)
@@ -132,10 +135,27 @@ bool filter_judge_operation(struct filter *filter, const struct item *item)
 
     if (mark == MARK_UNDECIDED)
         mark = mark_call(state, item);
+    if (state->blocked.wait && item->kind == ITEM_FINISHED) {
+        blocked_remove(&state->blocked, item->operation);
+    } else if (state->blocked.wait && mark == MARK_UNDECIDED && !state->is_releasing) {
+        uint64_t due = blocked_add(&state->blocked, item);
+
+        filter->release_at = MIN(filter->release_at, due);
+    }
     if (item->kind == ITEM_FINISHED)
         return mark == MARK_PASSED && !(hidden_statuses & status_of(item->operation));
     operation_marks_set(&state->marks, item->operation->id, mark);
     return mark == MARK_PASSED && !hidden_statuses;
+}
+
+void filter_release_blocked(struct filter *filter, uint64_t now, struct view *view)
+{
+    struct filter_state *state = state_of(filter);
+
+    filter->release_at = UINT64_MAX;
+    state->is_releasing = true;
+    filter->release_at = blocked_release(&state->blocked, now, view);
+    state->is_releasing = false;
 }
 
 static enum filter_outcome judge_event(struct filter_state *state, const struct item *item)
@@ -256,6 +276,9 @@ struct filter *filter_new(const struct narrowing *narrowing, const struct select
 
     state->narrowing = narrowing;
     state->public.selection = selection;
+    state->public.release_at = UINT64_MAX;
+    state->blocked.wait =
+        narrowing->least_duration ? MAX(narrowing->least_duration, BLOCKED_AFTER) : 0;
     state->is_on = !narrowing->switch_on;
     state->shows_signals_and_exits = narrowing->keep_signals_and_exits || selection->all_syscalls;
     if (scope && (!scope->system_wide || scope->excluded.count || scope_has_conditions(scope)))
@@ -290,6 +313,7 @@ void filter_free(struct filter *filter)
         path_match_free(state->paths);
     call_filter_free(state->for_sources);
     operation_marks_free(&state->marks);
+    blocked_free(&state->blocked);
     task_match_free(&state->tasks);
     limits_free(&state->limits);
     free(state);

@@ -94,7 +94,10 @@ static inline struct operation *begin(struct model *model, const struct record_e
     operation->syscall = syscall_find(enter->abi, enter->number);
     operation->enter = RECORD_AS(enter, operation->storage.data);
     operation->exit = NULL;
-    operation->entry_time = model->now;
+    /* A call that the kernel held is found long after its time, which its duration needs. */
+    operation->entry_time = UNLIKELY(enter->header.flags & ENTER_FOUND)
+                                ? MAX(enter->header.time, model->stream.origin)
+                                : model->now;
     operation->untimed = enter->header.flags & ENTER_UNSEEN;
     operation->detached = operation->has_ended = false;
     operation->losses = model->losses;

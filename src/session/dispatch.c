@@ -29,6 +29,8 @@ static void pass_item(struct view *view, const struct item *item)
 {
     struct dispatch *dispatch = dispatch_of(view);
 
+    if (UNLIKELY(item->time >= dispatch->filter->release_at))
+        filter_release_blocked(dispatch->filter, item->time, view);
     if (item->kind != ITEM_ENTERED && item->kind != ITEM_FINISHED)
         return pass_rare_item(dispatch, item);
     if (item->kind == ITEM_FINISHED)
@@ -41,6 +43,10 @@ static void pass_item(struct view *view, const struct item *item)
 static bool tick(struct view *view, uint64_t now)
 {
     struct dispatch *dispatch = dispatch_of(view);
+
+    if (now >= dispatch->filter->release_at)
+        filter_release_blocked(dispatch->filter, now, view);
+
     bool wants_more = !filter_is_spent(dispatch->filter);
 
     for (size_t i = 0; i < dispatch->count; i++)

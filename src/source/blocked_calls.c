@@ -11,6 +11,7 @@
 struct finder {
     const struct source_config *config;
     struct record_sink *out;
+    const struct map *stamps;
     struct copier copier;
     struct text record;
 };
@@ -60,6 +61,17 @@ static bool build_enter(struct finder *finder, uint32_t tid, char *line)
     return true;
 }
 
+/* Changes whenever the thread has run; never NULL. */
+static void *switch_stamp(uint32_t tid)
+{
+    char *status = file_read(NULL, "/proc/%u/task/%u/status", tid, tid);
+    const char *counts = status ? strstr(status, "voluntary_ctxt_switches") : NULL;
+    uint64_t stamp = counts ? hash_bytes(counts, strlen(counts), 0) : clock_now();
+
+    free(status);
+    return (void *)(uintptr_t)(stamp | 1);
+}
+
 static void find_in_thread(struct finder *finder, uint32_t tid)
 {
     char *before = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
@@ -69,27 +81,44 @@ static void find_in_thread(struct finder *finder, uint32_t tid)
 
         char *after = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
 
-        if (after && strcmp(before, after) == 0)
+        if (after && strcmp(before, after) == 0 &&
+            (!finder->stamps || map_get(finder->stamps, tid) == switch_stamp(tid)))
             finder->out->accept(finder->out, record_in(&finder->record));
         free(after);
     }
     free(before);
 }
 
-void find_blocked_calls(const struct source_config *config, struct record_sink *out)
+static struct id_list list_threads(const struct scope *scope)
 {
-    const struct scope *scope = config->scope;
-    struct finder finder = {.config = config, .out = out};
     struct id_list processes = {0}, threads = {0};
 
     if (scope->pids.count + scope->tids.count == 0 || !proc_is_ours())
-        return;
+        return threads;
     scope_list_processes(scope, &processes);
     for (size_t i = 0; i < processes.count; i++)
         proc_list(&threads, "/proc/%u/task", processes.ids[i]);
     id_list_free(&processes);
     for (size_t i = 0; i < scope->tids.count; i++)
         id_list_add(&threads, scope->tids.ids[i]);
+    return threads;
+}
+
+void stamp_threads(const struct source_config *config, struct map *stamps)
+{
+    struct id_list threads = list_threads(config->scope);
+
+    for (size_t i = 0; i < threads.count; i++)
+        map_put(stamps, threads.ids[i], switch_stamp(threads.ids[i]));
+    id_list_free(&threads);
+}
+
+void find_blocked_calls(const struct source_config *config, const struct map *stamps,
+                        struct record_sink *out)
+{
+    struct finder finder = {.config = config, .stamps = stamps, .out = out};
+    struct id_list threads = list_threads(config->scope);
+
     copier_init(&finder.copier, &config->wants);
     finder.copier.memory.guard.is_on = true;
     for (size_t i = 0; i < threads.count; i++)

@@ -4,8 +4,6 @@
 
 #include "base/alloc.h"
 
-#define BLOCKED_AFTER (100 * NS_PER_MS)
-
 struct waiting_entry {
     struct item item;
     char comm[COMM_SIZE];
@@ -44,12 +42,13 @@ static void announce_first(struct interleave *interleave)
 
     /* The enter may have moved, and the line must be what it was before the return. */
     entered.exit = NULL;
+    entered.entry_time = MAX(entered.entry_time, interleave->shown);
     item.operation = &entered;
     item.record = &entered.enter->header;
     item.comm = waiting->comm;
     item.cgroup = NULL;
     operation_marks_set(&interleave->announced, entered.id, item.record->size);
-    interleave->shown = item.time;
+    interleave->shown = entered.entry_time;
     interleave->show(interleave, &item, (struct line_split){0});
 }
 
@@ -135,6 +134,8 @@ void interleave_accept(struct view *view, const struct item *item)
 
     if (item->kind == ITEM_ENTERED) {
         enqueue(interleave, item);
+        if (UNLIKELY(item->operation->entry_time != item->time))
+            announce_before(interleave, interleave->end); /* it was held back, and is blocked */
     } else if (ends_first_waiting(interleave, item)) {
         interleave->first++;
         interleave->shown = item->operation->entry_time;

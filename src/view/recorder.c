@@ -86,6 +86,8 @@ static void write_item(struct view *view, const struct item *item)
         write_origin(recorder, item->stream);
     if (item->kind == ITEM_FINISHED)
         return write_end(recorder, item);
+    if (item->kind == ITEM_ENTERED && item->time >= item->operation->entry_time + BLOCKED_AFTER)
+        return; /* its time has passed, so write_end() stores it */
     if (item->kind == ITEM_ENTERED)
         operation_marks_set(&recorder->written, item->operation->id, true);
     recording_write(recorder->writer, item->record, item->task);

@@ -37,6 +37,7 @@ struct bpf_source {
     uint64_t totals_due, scan_due;
     uint64_t window_end, records_before_window;
     bool has_drained, has_stopped;
+    struct map thread_stamps;
     struct text exec_inputs;
 };
 
@@ -45,8 +46,15 @@ static struct bpf_source *bpf_of(struct source *source)
     return CONTAINER_OF(source, struct bpf_source, source);
 }
 
+static bool hides_calls(const struct bpf_source *self)
+{
+    return self->programs.settings.holds || self->programs.settings.counts;
+}
+
 static int start(struct source *source, struct error *error)
 {
+    if (hides_calls(bpf_of(source)))
+        stamp_threads(bpf_of(source)->config, &bpf_of(source)->thread_stamps);
     return programs_attach(&bpf_of(source)->programs, bpf_of(source)->config, error);
 }
 
@@ -104,7 +112,7 @@ static void describe_start(const struct bpf_source *self, struct record_sink *ou
     if (!scope->system_wide)
         proc_seed_scope(scope, SEED_TASKS, out);
     if ((!settings->holds || settings->least_duration) && !scope_has_conditions(scope))
-        find_blocked_calls(self->config, out);
+        find_blocked_calls(self->config, hides_calls(self) ? &self->thread_stamps : NULL, out);
 }
 
 /* A second program on sys_enter costs each call half the floor again, which a flood would feel. */
@@ -152,7 +160,8 @@ static int scan_open_calls(struct bpf_source *self, struct error *error)
                : 0;
 }
 
-static int drain(struct source *source, struct record_sink *out, uint64_t *complete, struct error *error)
+static int drain(struct source *source, struct record_sink *out, uint64_t *complete,
+                 struct error *error)
 {
     struct bpf_source *self = bpf_of(source);
 
@@ -213,6 +222,7 @@ static void free_source(struct source *source)
     if (source->wake_fd >= 0)
         close(source->wake_fd);
     programs_unload(&self->programs);
+    map_free(&self->thread_stamps, NULL);
     text_free(&self->exec_inputs);
     free(self);
 }

@@ -88,6 +88,31 @@ static void count_runtime(struct summary *summary, const struct item *item)
         group_for(summary, item)->runtime += runtime;
 }
 
+static void count_unfinished(struct summary_group *group, const struct item *item)
+{
+    const struct record_enter *enter = item->operation->enter;
+    struct unfinished_count row = {.abi = enter->abi};
+    char buffer[32];
+    size_t place = 0;
+
+    snprintf(row.name, sizeof(row.name), "%s",
+             syscall_name(enter->abi, enter->number, item->stream->session.machine, buffer));
+    while (place < group->unfinished_count &&
+           (group->unfinished[place].abi != row.abi ||
+            strcmp(group->unfinished[place].name, row.name) != 0))
+        place++;
+    if (place == group->unfinished_count)
+        *ARRAY_PUSH(group->unfinished, group->unfinished_count) = row;
+    group->unfinished[place].count++;
+}
+
+static bool is_unfinished(const struct item *item)
+{
+    return item->kind == ITEM_FINISHED && item->operation->kind == OPERATION_SYSCALL &&
+           !item->operation->exit && !item->operation->has_ended &&
+           !operation_has_role(item->operation, ROLE_NEVER_RETURNS);
+}
+
 static void count_item(struct view *view, const struct item *item)
 {
     struct summary *summary = summary_of(view);
@@ -96,6 +121,8 @@ static void count_item(struct view *view, const struct item *item)
         count_runtime(summary, item);
     if (totals_take(item)) {
         totals_add(&group_for(summary, item)->totals, item);
+    } else if (is_unfinished(item)) {
+        count_unfinished(group_for(summary, item), item);
     } else if (item->kind == ITEM_EVENT || item->kind == ITEM_AUX) {
         count_event(group_for(summary, item), item->event_type);
     } else if (item_settles_name(item) && summary->options.mode == SUMMARY_BY_THREAD) {
@@ -145,12 +172,16 @@ static int print_groups(struct view *view, const struct stream *stream, struct e
     struct summary_group **groups = (void *)map_sorted(&summary->groups, busiest_last);
     struct text *text = writer_text(summary->writer);
     uint64_t all = 0;
+    bool has_unfinished = false;
 
-    for (size_t i = 0; i < summary->groups.count; i++)
-        all += groups[i]->totals.count + groups[i]->event_count;
-    add_opening(summary, stream, all == 0 && !summary->options.runtime);
     for (size_t i = 0; i < summary->groups.count; i++) {
-        if (!groups[i]->totals.count && !groups[i]->event_count && !groups[i]->runtime)
+        all += groups[i]->totals.count + groups[i]->event_count;
+        has_unfinished |= groups[i]->unfinished_count > 0;
+    }
+    add_opening(summary, stream, all == 0 && !has_unfinished && !summary->options.runtime);
+    for (size_t i = 0; i < summary->groups.count; i++) {
+        if (!groups[i]->totals.count && !groups[i]->event_count && !groups[i]->runtime &&
+            !groups[i]->unfinished_count)
             continue;
         if (summary->options.json)
             summary_add_json(text, groups[i], &summary->options);
@@ -169,6 +200,7 @@ static void free_group(void *memory)
     for (size_t i = 0; i < group->event_type_count; i++)
         free(group->events[i].name);
     free(group->events);
+    free(group->unfinished);
     free(group->cgroup);
     totals_free(&group->totals);
     free(group);

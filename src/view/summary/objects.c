@@ -81,6 +81,13 @@ void summary_add_json(struct text *text, const struct summary_group *group,
         text_add(text, "}\n");
     }
     free(rows);
+    for (size_t i = 0; i < group->unfinished_count; i++) {
+        begin_row(text, group, options->mode);
+        add_word(text, "name", group->unfinished[i].name);
+        add_word(text, "abi", abi_name(group->unfinished[i].abi));
+        add_count(text, "unfinished", group->unfinished[i].count);
+        text_add(text, "}\n");
+    }
     for (size_t i = 0; i < group->event_type_count; i++) {
         begin_row(text, group, options->mode);
         add_word(text, "name", group->events[i].name);

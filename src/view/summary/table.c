@@ -149,6 +149,9 @@ void summary_add_text(struct text *text, const struct summary_group *group, uint
     add_heading(text, group, all, options);
     if (group->totals.count)
         add_calls(text, &group->totals, options);
+    for (size_t i = 0; i < group->unfinished_count; i++)
+        text_printf(text, "   never returned: %s (%" PRIu64 ")\n%s", group->unfinished[i].name,
+                    group->unfinished[i].count, i + 1 == group->unfinished_count ? "\n" : "");
     if (group->event_count > group->major_faults + group->minor_faults)
         add_events(text, group);
 }

@@ -48,6 +48,7 @@ INLINE void send_open_call(struct task_state *state, struct task_struct *task, u
     else
         bpf_probe_read_kernel(enter, HELD_SIZE, held);
     enter->header.time = since;
+    enter->header.flags = ENTER_FOUND;
     if (__sync_val_compare_and_swap(&state->open_since, since, OPEN_CALL_SENT) == since)
         bpf_ringbuf_submit(enter, BPF_RB_NO_WAKEUP);
     else

@@ -180,7 +180,7 @@ static int start(struct source *base, struct error *error)
         descriptor_names_seed(source->names, pids.ids[i]);
     id_list_free(&pids);
     if (!scope_has_conditions(source->facts.config->scope))
-        find_blocked_calls(source->facts.config, perf_reader_backlog(&source->reader));
+        find_blocked_calls(source->facts.config, NULL, perf_reader_backlog(&source->reader));
     return 0;
 }
 
