@@ -34,6 +34,7 @@ struct narrowing {
     uint64_t most_events;
     const char *switch_on, *switch_off;
     unsigned hidden_statuses; /* STATUS_*; with any, a call shows only once it has ended */
+    bool quiet;               /* hide signals and exits, except deaths by a signal */
     bool only_samples;        /* keep nothing but losses, and the events that pass `samples` */
     struct sample_choice samples;
     bool replay; /* no kernel has selected and filtered the events, and paths are another's */

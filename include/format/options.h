@@ -8,6 +8,7 @@ struct line_options {
     bool absolute_time; /* -T: the clock's own time, not that since the first event */
     bool wall_clock;
     bool show_comm;
+    bool show_cpu;
     bool show_zeros;
     bool show_prefix;
     bool print_formats; /* --libtraceevent_print */

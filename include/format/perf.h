@@ -17,7 +17,7 @@ struct perf_style {
 enum perf_part {
     PERF_ALL,
     PERF_INPUTS,
-    PERF_OUTPUTS,
+    PERF_OUTPUTS, /* and the first one, so that the line can be read alone */
 };
 
 static inline void perf_add_name(struct text *text, const char *name, struct perf_style style)
@@ -29,6 +29,14 @@ static inline void perf_add_name(struct text *text, const char *name, struct per
 }
 
 void perf_add_value(struct text *text, const struct value *value, struct perf_style style);
+
+/* Whether one of the arguments from `first` on is shown in this part of a call. */
+bool perf_shows_field(const struct value *value, const struct value *first, enum perf_part part,
+                      struct perf_style style);
+/* "size" for "st_size": some structs read well without the prefix that all their fields share. */
+const char *perf_member_name(const char *name, struct perf_style style);
+/* Whether an abbreviated struct leaves a member out. */
+bool perf_is_detail(const char *name);
 
 /* "dfd: CWD, filename: /etc/motd", from `first` on: a call's arguments or an event's fields. */
 void perf_add_fields(struct text *text, const struct value *first, enum perf_part part,

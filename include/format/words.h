@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "decode/value.h"
+#include "model/view.h"
 
 /* "SIGTERM", or the number if it has no name. */
 void format_signal(struct text *text, int number);
@@ -23,6 +24,10 @@ void format_endpoint(struct text *text, uint16_t family, const uint8_t *address,
 
 /* "/etc/passwd", "TCP:127.0.0.1:80" or "pipe:1234". The bytes are untrusted, and not escaped. */
 void format_descriptor(struct text *text, const struct descriptor *descriptor);
+
+/* "web1 " if the session has several hosts, and then "[003] " with `show_cpu`. */
+void format_place(struct text *text, const struct stream *stream, const struct record *record,
+                  bool show_cpu);
 
 /* "S_IFREG" for a mode; NULL if it has no type, or an unknown one. */
 const char *file_type_name(uint64_t mode);

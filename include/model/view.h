@@ -19,6 +19,11 @@ struct stream {
     size_t longest_event_name; /* so far */
 };
 
+static inline bool stream_is_among_hosts(const struct stream *stream)
+{
+    return stream->session.header.flags & SESSION_AMONG_HOSTS;
+}
+
 struct event_type {
     uint64_t id; /* no other in the session has it */
     enum event_kind kind;
@@ -84,7 +89,7 @@ static inline void item_name_as_perf(const struct item *item, char name[COMM_SIZ
         snprintf(name, COMM_SIZE, ":%u", item->record->tid);
 }
 
-/* Each of these three is for an ITEM_TASK. */
+/* Each of these is for an ITEM_TASK. */
 static inline bool item_ends_task(const struct item *item)
 {
     uint32_t change = RECORD_AS(task, item->record)->change;
@@ -103,6 +108,11 @@ static inline bool item_replaces_leader(const struct item *item)
     const struct record_task *task = RECORD_AS(task, item->record);
 
     return task->change == TASK_EXECUTED && task->other_tid && task->other_tid != task->header.tid;
+}
+
+static inline bool item_shows_takeover(const struct item *item)
+{
+    return item_replaces_leader(item) && !item->is_hidden;
 }
 
 /* A view embeds this struct. The functions marked optional may be NULL. */

@@ -71,7 +71,8 @@ enum {
 };
 
 enum {
-    SESSION_HOLDS_ENTERS = 1, /* calls may come long after their entry: see ENTER_HELD */
+    SESSION_HOLDS_ENTERS = 1,     /* calls may come long after their entry: see ENTER_HELD */
+    SESSION_AMONG_HOSTS = 0x4000, /* it is merged with that of another host; never stored */
 };
 
 /* The first record of a stream. `time` is the start; `pid` is the command's, or 0. */

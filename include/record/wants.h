@@ -6,6 +6,7 @@
 
 enum {
     DEFAULT_STRING_LIMIT = 32,
+    WHOLE_ARGUMENT_LIMIT = 4096,
     LARGEST_STRING_LIMIT = 1 << 20,
 };
 
@@ -17,7 +18,8 @@ struct capture_wants {
     bool working_directory; /* name it for AT_FDCWD, and beside a relative path */
     bool file_identities;   /* a descriptor's file system and generation, and CHUNK_PATH_HEAD */
     bool verbose;           /* also what only an unabbreviated line shows: the environment */
-    bool context;           /* each record's uid and cgroup, and RECORD_CGROUP */
+    bool whole_arguments;   /* the strings of an exec, up to WHOLE_ARGUMENT_LIMIT */
+    bool context;           /* each record's uid, CPU and cgroup, and RECORD_CGROUP */
     bool ip;                /* CHUNK_IP on enters and signals */
     bool signals;           /* RECORD_SIGNAL */
     bool ignored_signals;   /* also those that the task ignores, as a ptracer sees them */
@@ -26,6 +28,14 @@ struct capture_wants {
     uint32_t string_limit;  /* bytes of a buffer or string that is not a path */
     uint32_t array_limit;   /* elements of an array */
 };
+
+/* The string limit for one call. */
+static inline uint32_t wanted_string_limit(const struct capture_wants *wants, bool executes)
+{
+    return executes && wants->whole_arguments && wants->string_limit < WHOLE_ARGUMENT_LIMIT
+               ? WHOLE_ARGUMENT_LIMIT
+               : wants->string_limit;
+}
 
 /* All that either asks for. */
 struct capture_wants capture_wants_join(const struct capture_wants *a,

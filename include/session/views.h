@@ -28,6 +28,9 @@ void view_choice_free(struct view_choice *choice);
 int view_choice_settle(struct view_choice *choice, struct session_settings *settings,
                        struct error *error);
 
+/* Whether the lines are shown, once it is settled. */
+bool view_choice_has_lines(const struct view_choice *choice);
+
 /* Adds the line format and the other views to the session. */
 int view_choice_open(const struct view_choice *choice, struct session *session,
                      struct writer *output, const struct line_options *lines, struct error *error);

@@ -14,7 +14,8 @@
 #define FOR_EACH_LINE_FORMAT(X) \
     X(perf)                     \
     X(strace)                   \
-    X(json)
+    X(json)                     \
+    X(short)
 
 /* Each is a `const struct view_type NAME_view_type`, and finishes in this order. */
 #define FOR_EACH_VIEW_TYPE(X) \

@@ -48,7 +48,7 @@ struct strace_options {
 
     enum strace_prefix prefix;
     enum strace_clock clock;
-    bool relative_times, durations, numbers, ips;
+    bool relative_times, durations, numbers, ips, cpus;
     unsigned clock_digits, relative_digits, duration_digits;
     uint64_t column;
     bool print_formats;

@@ -138,6 +138,7 @@ static int write_recording(struct record_settings *settings, struct session *ses
         .working_directory = true,
         .file_identities = true,
         .verbose = settings->verbosity > 0,
+        .whole_arguments = true,
         .context = true,
         .signals = true,
         .recording = true,

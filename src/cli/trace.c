@@ -20,7 +20,15 @@ struct trace_settings {
     enum color_choice color;
     uint64_t string_limit;
     unsigned verbosity;
+    bool quiet, not_quiet;
 };
+
+/* Unlike OPTION_FLAG, it leaves --no-NAME free. */
+static int set_true(void *setting, UNUSED const char *value, UNUSED struct error *error)
+{
+    *(bool *)setting = true;
+    return 0;
+}
 
 static const struct option_spec output_rows[] = {
     {'o', "output", "FILE", "write here, not to standard error; - is standard output",
@@ -34,6 +42,11 @@ static const struct option_spec output_rows[] = {
     {0, "wall-clock", NULL, "show the time of day", OPTION_FLAG, .offset = AT(lines.wall_clock)},
     {0, "comm", NULL, "show each task's name (the default)", OPTION_FLAG,
      .offset = AT(lines.show_comm)},
+    {0, "show-cpu", NULL, "show each line's CPU", OPTION_FLAG, .offset = AT(lines.show_cpu)},
+    {'q', "quiet", NULL, "no signal or exit lines, except deaths by a signal", OPTION_CALLBACK,
+     AT(quiet), .parse = set_true},
+    {0, "no-quiet", NULL, "show them also beside a filter on a terminal", OPTION_FLAG,
+     .offset = AT(not_quiet)},
     {0, "show-zeros", NULL, "show arguments that are zero", OPTION_FLAG,
      .offset = AT(lines.show_zeros)},
     {0, "show-prefix", NULL, "show constants in full: O_RDONLY", OPTION_FLAG,
@@ -61,6 +74,16 @@ static bool wants_color(enum color_choice choice, int fd)
     return isatty(fd) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+/* Beside these filters, signals and exits would drown out the few lines that were asked for. */
+static bool is_quiet_by_default(const struct trace_settings *settings, int fd)
+{
+    const struct narrowing *filter = &settings->session.narrowing;
+
+    return (filter->failures_only || filter->errnos.count || filter->least_duration ||
+            filter->path_count) &&
+           view_choice_has_lines(&settings->views) && isatty(fd);
+}
+
 static int print_trace(struct trace_settings *settings, struct session *session,
                        struct error *error)
 {
@@ -71,6 +94,9 @@ static int print_trace(struct trace_settings *settings, struct session *session,
 
     if (!output)
         return error_result(error);
+    settings->session.narrowing.quiet =
+        !settings->not_quiet &&
+        (settings->quiet || is_quiet_by_default(settings, writer_fd(output)));
     settings->lines.color = wants_color(settings->color, writer_fd(output));
     settings->lines.decode.verbose = settings->verbosity > 0;
     settings->lines.decode.string_limit = (uint32_t)settings->string_limit;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
 #include "abi/trapped.h"
 #include "base/alloc.h"
@@ -173,7 +174,10 @@ static enum filter_outcome judge_event(struct filter_state *state, const struct 
 
 static bool shows_signal_or_exit(struct filter_state *state, const struct item *item)
 {
-    return state->shows_signals_and_exits && state->is_on && !limits_are_spent(&state->limits) &&
+    bool is_death = item->kind == ITEM_TASK && WIFSIGNALED(RECORD_AS(task, item->record)->status);
+
+    return state->shows_signals_and_exits && state->is_on &&
+           (is_death || !state->narrowing->quiet) && !limits_are_spent(&state->limits) &&
            is_in_scope(state, item);
 }
 
@@ -187,6 +191,8 @@ enum filter_outcome filter_judge(struct filter *filter, const struct item *item)
     case ITEM_TASK:
         if (state->tasks.scope)
             task_match_follow(&state->tasks, item);
+        if (item_replaces_leader(item) && state->narrowing->quiet)
+            return FILTER_HIDES;
         return item_shows_exit(item) && !shows_signal_or_exit(state, item) ? FILTER_HIDES
                                                                            : FILTER_SHOWS;
     case ITEM_EVENT:

@@ -111,3 +111,20 @@ bool text_take_unless_plain(struct text *text, size_t start, struct text *taken)
     text->length = start;
     return true;
 }
+
+void format_place(struct text *text, const struct stream *stream, const struct record *record,
+                  bool show_cpu)
+{
+    if (stream_is_among_hosts(stream)) {
+        escape_plain(text, stream->session.host, strlen(stream->session.host));
+        text_add_char(text, ' ');
+    }
+    if (!show_cpu)
+        return;
+    text_add_char(text, '[');
+    if (record->cpu == CPU_UNKNOWN)
+        text_add(text, "???");
+    else
+        text_add_padded(text, record->cpu, 3, '0');
+    text_add(text, "] ");
+}

@@ -59,6 +59,7 @@ static uint64_t shifted(const struct recording *recording, uint64_t time)
 /* Puts each recording on the clock of the one that began first, and gives that one's session. */
 static int align_clocks(struct recordings *all, struct record_session *first, struct error *error)
 {
+    uint16_t flags = SESSION_HOLDS_ENTERS;
     int result = 0;
 
     for (struct recording *each = all->items; each < all->items + all->count; each++) {
@@ -73,10 +74,13 @@ static int align_clocks(struct recordings *all, struct record_session *first, st
                              "recording; read it alone",
                              replay_name(each->replay));
         each->shift = session->wall_offset;
+        if (first->wall_offset && strcmp(first->host, session->host) != 0)
+            flags |= SESSION_AMONG_HOSTS;
         if (!first->wall_offset ||
             shifted(each, record->time) < first->header.time + (uint64_t)first->wall_offset)
             *first = *session;
     }
+    first->header.flags = flags;
     for (size_t i = 0; i < all->count; i++)
         all->items[i].shift =
             (int64_t)((uint64_t)all->items[i].shift - (uint64_t)first->wall_offset);
@@ -94,7 +98,7 @@ static void apply_shifted(struct recording *recording, struct record *record,
     } else if (record->type == RECORD_SESSION) {
         ((struct record_session *)(void *)record)->wall_offset = first->wall_offset;
         record->time = first->header.time;
-        record->flags |= SESSION_HOLDS_ENTERS;
+        record->flags = first->header.flags;
     }
     recording->position += record->size;
     replay_apply(recording->replay, recording->model, record);

@@ -105,15 +105,20 @@ int view_choice_settle(struct view_choice *choice, struct session_settings *sett
     return check_files(choice, settings, error);
 }
 
+bool view_choice_has_lines(const struct view_choice *choice)
+{
+    enum line_effect effect = strongest_request(choice)->lines;
+
+    return effect != LINES_REPLACED && (effect != LINES_ONLY_TO_FILE || choice->output);
+}
+
 int view_choice_open(const struct view_choice *choice, struct session *session,
                      struct writer *output, const struct line_options *lines, struct error *error)
 {
-    enum line_effect effect = strongest_request(choice)->lines;
     struct view_context context = session_view_context(session, output, lines);
 
     context.json = formats[choice->format]->is_json;
-    context.has_lines =
-        effect != LINES_REPLACED && (effect != LINES_ONLY_TO_FILE || choice->output);
+    context.has_lines = view_choice_has_lines(choice);
     if (context.has_lines)
         session_add_view(session, formats[choice->format]->open(&context));
     for (size_t i = 0; i < VIEW_TYPES; i++) {

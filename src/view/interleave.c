@@ -105,7 +105,7 @@ static struct line_split make_way_for_operation(struct interleave *interleave,
 static bool makes_line(const struct item *item)
 {
     if (item->kind == ITEM_TASK)
-        return item_shows_exit(item) || item_replaces_leader(item);
+        return item_shows_exit(item) || item_shows_takeover(item);
     return item->kind != ITEM_TOTALS;
 }
 

@@ -91,6 +91,10 @@ static void add_task(struct json_view *self, const struct item *item)
         text_add_hex_bytes(text, item->comm, length);
         text_add_char(text, '"');
     }
+    if (UNLIKELY(stream_is_among_hosts(item->stream))) {
+        json_add_key(text, "host");
+        json_add_string(text, item->stream->session.host);
+    }
     if (record->cpu != CPU_UNKNOWN)
         add_number(text, "cpu", record->cpu);
     if (record->uid != UID_UNKNOWN)
@@ -181,7 +185,7 @@ static void print_task(struct json_view *self, const struct item *item)
 {
     const struct record_task *task = RECORD_AS(task, item->record);
 
-    if (!item_shows_exit(item) && !item_replaces_leader(item))
+    if (!item_shows_exit(item) && !item_shows_takeover(item))
         return;
     begin_object(self, item, "exit", item->time);
     add_task(self, item);

@@ -1,22 +1,17 @@
-/* The default format: perf trace's lines. */
+#include "view/text_lines.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "decode/event.h"
-#include "format/perf.h"
-#include "format/perf/columns.h"
-#include "format/words.h"
-#include "model/view.h"
 #include "view/interleave.h"
-#include "view/registry.h"
 
 struct text_lines {
     struct interleave interleave;
     struct writer *writer;
     struct text *text;
     struct perf_style style;
-    struct call_decoder *calls;
+    const struct text_style *look;
+    struct call_decoder *calls, *executions;
     struct event_decoder *events;
     struct columns columns;
 };
@@ -41,7 +36,7 @@ static void add_call(struct text_lines *self, const struct decoded_call *decoded
     text_add_word(self->text, decoded->name);
     paint(self, PLAIN);
     text_add_char(self->text, '(');
-    perf_add_fields(self->text, decoded->arguments, part, self->style);
+    self->look->add_arguments(self->text, decoded->arguments, part, self->style);
     text_add_char(self->text, ')');
 }
 
@@ -53,7 +48,7 @@ static void add_result(struct text_lines *self, const struct decoded_call *decod
     if (decoded->error) {
         paint(self, RED);
         text_add(self->text, "-1 ");
-        format_errno(self->text, decoded->error);
+        self->look->add_error(self->text, decoded->error);
         paint(self, PLAIN);
     } else if (!result) {
         text_add_char(self->text, '?');
@@ -69,14 +64,30 @@ static void add_result(struct text_lines *self, const struct decoded_call *decod
     }
 }
 
+static const struct decoded_call *decode(struct text_lines *self, const struct item *item)
+{
+    bool executes = operation_has_role(item->operation, ROLE_EXECUTES);
+
+    return decode_call(executes ? self->executions : self->calls, item);
+}
+
+/* `record` is the one that was made at `time`. */
+static inline void begin_line(struct text_lines *self, const struct item *item, uint64_t time,
+                              const struct record *record)
+{
+    columns_add_time(&self->columns, item->stream, time);
+    if (UNLIKELY(self->columns.options.show_cpu || stream_is_among_hosts(item->stream)))
+        format_place(self->text, item->stream, record, self->columns.options.show_cpu);
+}
+
 static void print_unfinished(struct text_lines *self, const struct item *item, uint64_t time)
 {
     bool is_last = operation_has_role(item->operation, ROLE_NEVER_RETURNS);
 
-    columns_add_time(&self->columns, item->stream, time);
-    text_add(self->text, "(         ): ");
+    begin_line(self, item, time, &item->operation->enter->header);
+    self->look->add_duration(&self->columns, NULL);
     columns_add_task(&self->columns, item);
-    add_call(self, decode_call(self->calls, item), PERF_INPUTS);
+    add_call(self, decode(self, item), PERF_INPUTS);
     text_add(self->text, is_last ? " = ?" : " ...");
     /* The stack follows the result, unless none will come. */
     end_line(self, is_last || item->operation->detached ? item_frames(item) : NULL);
@@ -86,17 +97,16 @@ static void print_finished(struct text_lines *self, const struct item *item,
                            struct line_split split)
 {
     const struct operation *call = item->operation;
-    const struct decoded_call *decoded = decode_call(self->calls, item);
+    const struct decoded_call *decoded = decode(self, item);
     bool continued = split.announced || split.late;
+    uint64_t duration = item->time - MIN(call->entry_time, item->time);
 
-    columns_add_time(&self->columns, item->stream, continued ? item->time : call->entry_time);
-    if (decoded->result && !call->untimed)
-        columns_add_duration(&self->columns, item->time - MIN(call->entry_time, item->time));
-    else
-        text_add(self->text, "(         ): ");
+    begin_line(self, item, continued ? item->time : call->entry_time,
+               continued ? item->record : &call->enter->header);
+    self->look->add_duration(&self->columns, decoded->result && !call->untimed ? &duration : NULL);
     columns_add_task(&self->columns, item);
     if (continued)
-        text_add(self->text, " ... [continued]: ");
+        text_add(self->text, self->look->continued);
     add_call(self, decoded, split.announced && !split.late ? PERF_OUTPUTS : PERF_ALL);
     add_result(self, decoded);
     end_line(self, item_frames(item));
@@ -105,7 +115,7 @@ static void print_finished(struct text_lines *self, const struct item *item,
 static void begin_notice(struct text_lines *self, const struct item *item, const char *color,
                          const char *mark)
 {
-    columns_add_time(&self->columns, item->stream, item->time);
+    begin_line(self, item, item->time, item->record);
     columns_add_task(&self->columns, item);
     paint(self, color);
     text_add(self->text, mark);
@@ -141,7 +151,7 @@ static NOINLINE void print_task(struct text_lines *self, const struct item *item
         begin_notice(self, item, task->status ? RED : FAINT, "+++ ");
         format_exit_status(self->text, task->status);
         end_notice(self, item, " +++");
-    } else if (item_replaces_leader(item)) {
+    } else if (item_shows_takeover(item)) {
         begin_notice(self, item, FAINT, "+++ superseded by execve in thread ");
         text_add_unsigned(self->text, task->other_tid);
         end_notice(self, item, " +++");
@@ -150,9 +160,9 @@ static NOINLINE void print_task(struct text_lines *self, const struct item *item
 
 static NOINLINE void print_event(struct text_lines *self, const struct item *item)
 {
-    columns_add_time(&self->columns, item->stream, item->time);
+    begin_line(self, item, item->time, item->record);
     if (item_is_fault(item))
-        columns_add_duration(&self->columns, 0);
+        self->look->add_duration(&self->columns, &(uint64_t){0});
     columns_add_task(&self->columns, item);
     perf_add_event(self->text, self->events, item, &self->columns.options);
     end_line(self, item_frames(item));
@@ -160,7 +170,7 @@ static NOINLINE void print_event(struct text_lines *self, const struct item *ite
 
 static NOINLINE void print_lost(struct text_lines *self, const struct item *item)
 {
-    columns_add_time(&self->columns, item->stream, item->time);
+    begin_line(self, item, item->time, item->record);
     paint(self, BOLD RED);
     text_add(self->text, "LOST ");
     text_add_unsigned(self->text, RECORD_AS(lost, item->record)->count);
@@ -209,11 +219,14 @@ static void free_lines(struct view *view)
     free(self);
 }
 
-static struct view *open_lines(const struct view_context *context)
+struct view *text_lines_new(const struct view_context *context, const struct text_style *style)
 {
     const struct line_options *options = context->lines;
     struct text_lines *self = xmalloc(sizeof(*self));
+    struct decode_options whole = options->decode;
 
+    if (style->whole_arguments)
+        whole.string_limit = MAX(whole.string_limit, (uint32_t)WHOLE_ARGUMENT_LIMIT);
     *self = (struct text_lines){
         .interleave = {{line_wants(&options->decode), interleave_accept, interleave_tick,
                         .free = free_lines},
@@ -223,10 +236,12 @@ static struct view *open_lines(const struct view_context *context)
         .columns = {.text = writer_text(context->output), .options = *options},
         .style = {options->show_zeros, options->show_prefix, .own_names = true},
         .calls = decoders_for_calls(context->decoders, &options->decode),
+        .look = style,
+        .executions = decoders_for_calls(context->decoders, &whole),
         .events = decoders_for_events(context->decoders),
     };
     self->interleave.view.wants.bare_results = true;
+    self->interleave.view.wants.whole_arguments = style->whole_arguments;
+    self->interleave.view.wants.context = options->show_cpu;
     return &self->interleave.view;
 }
-
-const struct line_format perf_line_format = {.open = open_lines};

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 from support import TRACE, Case, program, wait_until
+from support.expectations import by_name, split_call
 
 PREFIX = re.compile(r" *(\d+\.\d{3}) (?:\( *(?:[\d.]+ ms)?\): )?(?:\S.*?/(\d+) )?")
 
@@ -17,12 +18,13 @@ def tid_of(line):
 
 
 def join_parts(unfinished, continued):
-    """Where an input could not be read at the entry, the second part has all arguments again."""
-    name, first = unfinished.removesuffix(") ...").split("(", 1)
-    rest = continued.split("(", 1)[1]
-    if rest.split(":")[0] == first.split(":")[0]:
-        return f"{name}({rest}"
-    return f"{name}({first}{'' if rest[0] == ')' else ', '}{rest}"
+    """The second part repeats the first argument, or all if an input came only after the entry."""
+    name, first = unfinished.removesuffix(" ...").split("(", 1)
+    inputs, _ = split_call(f"{name}({first}")
+    outputs, ending = split_call(name + "(" + continued.split("(", 1)[1])
+    if set(by_name(inputs)) <= set(by_name(outputs)):
+        inputs = []
+    return f"{name}({', '.join({**by_name(inputs), **by_name(outputs)}.values())}){ending}"
 
 
 def calls(lines):

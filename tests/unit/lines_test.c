@@ -139,7 +139,7 @@ static void interleaved_calls(void **state UNUSED)
     expect(tell_of_two_tasks, &perf_line_format, &usual,
            "     0.000 (         ): cat/7 read(fd: 3, count: 9) ...\n"
            "     0.010 ( 0.012 ms): cat/8 close(fd: 3) = -1 EBADF (Bad file descriptor)\n"
-           "   386.500 (386.500 ms): cat/7  ... [continued]: read(buf: \"hi\\n\") = 3\n"
+           "   386.500 (386.500 ms): cat/7  ... [continued]: read(fd: 3, buf: \"hi\\n\") = 3\n"
            "   386.600 LOST 42 events!\n"
            "   386.700 (         ): cat/7 read(fd: 3, buf: 0x5000, count: 9) = ?\n"
            "   386.800 (         ): cat/8 exit_group() = ?\n"
@@ -175,7 +175,8 @@ static void blocked_call(void **state UNUSED)
 
     expect(tell_of_a_slow_call, &perf_line_format, &options,
            "     0.000 (         ): \\33\\377/13 read(fd: 3, count: 9) ...\n"
-           "  2000.000 (2000.000 ms): \\33\\377/13  ... [continued]: read(buf: \"hi\\n\") = 3\n");
+           "  2000.000 (2000.000 ms): \\33\\377/13  ... [continued]: read(fd: 3, buf: \"hi\\n\") = "
+           "3\n");
     expect(tell_of_a_slow_call, &json_line_format, &options,
            HEADER "{\"type\":\"syscall\",\"ts\":0,\"dur\":2000000000,\"pid\":13,\"tid\":13,"
                   "\"comm\":\"\\u001b\\ufffd\",\"comm_hex\":\"1bff\",\"name\":\"read\","
@@ -188,12 +189,12 @@ static void blocked_call(void **state UNUSED)
     options.absolute_time = true;
     expect(tell_of_a_slow_call, &perf_line_format, &options,
            "1000000.000 (         ): 13 read(fd: 3, count: 9) ...\n"
-           "1002000.000 (2000.000 ms): 13  ... [continued]: read(buf: \"hi\\n\") = 3\n");
+           "1002000.000 (2000.000 ms): 13  ... [continued]: read(fd: 3, buf: \"hi\\n\") = 3\n");
     options.wall_clock = true;
     setenv("TZ", "UTC", 1);
     expect(tell_of_a_slow_call, &perf_line_format, &options,
            "01:00:00.000000 (         ): 13 read(fd: 3, count: 9) ...\n"
-           "01:00:02.000000 (2000.000 ms): 13  ... [continued]: read(buf: \"hi\\n\") = 3\n");
+           "01:00:02.000000 (2000.000 ms): 13  ... [continued]: read(fd: 3, buf: \"hi\\n\") = 3\n");
 }
 
 static void tell_of_a_thread_that_executes(struct story *story)

@@ -32,6 +32,14 @@ static bool is_in_part(const struct value *value, enum perf_part part)
     return value->kind == VALUE_CHANGE || value->flags & VALUE_AT_EXIT;
 }
 
+bool perf_shows_field(const struct value *value, const struct value *first, enum perf_part part,
+                      struct perf_style style)
+{
+    bool is_repeated = value == first && part == PERF_OUTPUTS && !(value->flags & VALUE_AT_EXIT);
+
+    return (is_repeated || is_in_part(value, part)) && (style.show_zeros || !is_zero(value));
+}
+
 static inline void add_field(struct text *text, size_t start, const char *name,
                              const struct value *value, struct perf_style style)
 {
@@ -50,12 +58,11 @@ void perf_add_fields(struct text *text, const struct value *first, enum perf_par
     size_t start = text->length;
 
     FOR_EACH_VALUE(value, first)
-        if (is_in_part(value, part) && (style.show_zeros || !is_zero(value)))
+        if (perf_shows_field(value, first, part, style))
             add_field(text, start, value->name, value, style);
 }
 
-/* The fields of stat, statx and siginfo read well without the prefix that they all share. */
-static const char *member_name(const char *name, struct perf_style style)
+const char *perf_member_name(const char *name, struct perf_style style)
 {
     if (!name || name[0] != 's' || style.show_prefix)
         return name;
@@ -65,7 +72,7 @@ static const char *member_name(const char *name, struct perf_style style)
 }
 
 /* An abbreviated statx shows what an abbreviated stat does. */
-static bool is_detail(const char *name)
+bool perf_is_detail(const char *name)
 {
     return name && name[0] == 's' && name[1] == 't' && name[2] == 'x' &&
            (strcmp(name, "stx_mask") == 0 || strcmp(name, "stx_attributes") == 0);
@@ -77,8 +84,8 @@ static void add_members(struct text *text, const struct value *first, bool abbre
     size_t start = text->length;
 
     FOR_EACH_VALUE(value, first)
-        if (!abbreviated || !is_detail(value->name))
-            add_field(text, start, member_name(value->name, style), value, style);
+        if (!abbreviated || !perf_is_detail(value->name))
+            add_field(text, start, perf_member_name(value->name, style), value, style);
     if (abbreviated)
         text_add(text, text->length == start ? "..." : ", ...");
 }

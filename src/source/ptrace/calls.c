@@ -75,6 +75,8 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
     if (syscall_has_role(syscall, ROLE_TAKES_STACK))
         args[0] = info->stack_pointer;
     plan_registers_init(tracee->call.registers, args, &reporter->config->wants);
+    tracee->call.registers[PLAN_STRING_LIMIT] =
+        wanted_string_limit(&reporter->config->wants, syscall_has_role(syscall, ROLE_EXECUTES));
     tracee->call.is_open = true;
     tracee->call.abi = abi;
     tracee->call.number = number;

@@ -99,6 +99,8 @@ void strace_begin_line(struct strace_log *log, const struct item *item, uint64_t
     log->output->line_start = text->length;
     add_id(log, item, time);
     add_times(log, item, time);
+    if (UNLIKELY(log->options.cpus || stream_is_among_hosts(item->stream)))
+        format_place(text, item->stream, record, log->options.cpus);
     if (log->options.numbers) {
         text_add_char(text, '[');
         text_add_padded(text, (uint32_t)log->task->number, 4, ' ');

@@ -143,6 +143,7 @@ struct view *strace_view_open(const struct view_context *context,
     log->interleave.show = show_item;
     view->wants.descriptors = options->style.descriptors != 0;
     view->wants.working_directory = options->style.descriptors & SHOW_PATH;
+    view->wants.context = options->cpus;
     view->wants.ip = options->ips;
     view->wants.ignored_signals = options->ignored_signals;
     if (options->remarks_only)
@@ -160,6 +161,7 @@ static struct view *open_as_format(const struct view_context *context)
         .clock = options->wall_clock      ? STRACE_CLOCK_DAY
                  : options->absolute_time ? STRACE_CLOCK_MONOTONIC
                                           : STRACE_CLOCK_NONE,
+        .cpus = options->show_cpu,
         .clock_digits = 6,
         .column = STRACE_DEFAULT_COLUMN,
         .print_formats = options->print_formats,

@@ -88,7 +88,7 @@ static void print_takeover(struct strace_log *log, const struct item *item, uint
         strace_forget_task(thread);
     }
     log->task->has_exited = false;
-    if (log->options.quiet & QUIET_THREAD_EXECVE || log->options.remarks_only)
+    if (log->options.quiet & QUIET_THREAD_EXECVE || log->options.remarks_only || item->is_hidden)
         return;
     begin_notice(log, item, "+++ superseded by execve in pid ");
     text_add_unsigned(log->output->text, old_tid);

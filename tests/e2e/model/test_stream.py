@@ -55,7 +55,7 @@ class Command(StreamCase):
         wait_until(lambda: re.search(r"read\(fd: 0<pipe:\d+>, count: \d+\) \.\.\.$",
                                      "".join(self.lines())), "the blocked read")
         tracer.communicate("hi\n", PATIENCE)
-        self.assert_line(self.lines(), r'\.\.\. \[continued\]: read\(buf: "hi\\n"\) = 3$')
+        self.assert_line(self.lines(), r'\.\.\. \[continued\]: read\(fd: \d+<pipe:\d+>, buf: "hi\\n"\) = 3$')
 
     def test_time_never_goes_back(self):
         for options in [], ["--duration", "0.001"], ["--failure"]:

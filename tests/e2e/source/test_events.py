@@ -28,7 +28,7 @@ class Events(support.Case):
             self.assertEqual(len(lines), 3, lines)
             self.assertRegex(lines[0], r"kill\(pid: \d+, sig: CONT\) \.\.\.$")
             self.assertRegex(lines[1], r'signal:signal_generate\(sig: CONT, comm: "sh", pid: \d+')
-            self.assertRegex(lines[2], r"\[continued\]: kill\(\) = 0$")
+            self.assertRegex(lines[2], r"\[continued\]: kill\(pid: \d+\) = 0$")
 
     @needs_two_cpus
     def test_events_of_two_cpus_keep_their_order(self):

@@ -4,19 +4,6 @@
 #include "signals.h"
 #include "stacks.h"
 
-INLINE uint64_t rule_index(int32_t number)
-{
-    uint64_t index = (uint32_t)number;
-
-    PIN(index);
-    return index < RULE_NUMBERS ? index : RULE_NUMBERS;
-}
-
-INLINE const struct call_rule *rule_of(uint32_t compat, int32_t number)
-{
-    return &tables.rules[compat & 1][rule_index(number)];
-}
-
 INLINE void begin_record(struct scratch *scratch, uint32_t size, uint8_t phase)
 {
     scratch->used = size;

@@ -233,6 +233,19 @@ static long step(__attribute__((unused)) uint32_t index, struct run *run)
     return 0;
 }
 
+INLINE uint64_t rule_index(int32_t number)
+{
+    uint64_t index = (uint32_t)number;
+
+    PIN(index);
+    return index < RULE_NUMBERS ? index : RULE_NUMBERS;
+}
+
+INLINE const struct call_rule *rule_of(uint32_t compat, int32_t number)
+{
+    return &tables.rules[compat & 1][rule_index(number)];
+}
+
 /* Returns false if it is a filter, and rejects the call. */
 VERIFIED_ONCE int run_plan(uint32_t slot, struct task_state *state, uint32_t start)
 {
@@ -241,6 +254,9 @@ VERIFIED_ONCE int run_plan(uint32_t slot, struct task_state *state, uint32_t sta
     if (!run.scratch || !state)
         return true;
     state->registers[PLAN_STRING_LIMIT] = settings.wants.string_limit;
+    if (settings.wants.whole_arguments && settings.wants.string_limit < WHOLE_ARGUMENT_LIMIT &&
+        rule_of(state->rule_abi, state->number)->flags & RULE_EXECUTES)
+        state->registers[PLAN_STRING_LIMIT] = WHOLE_ARGUMENT_LIMIT;
     state->registers[PLAN_ARRAY_LIMIT] = settings.wants.array_limit;
     state->registers[PLAN_VERBOSE] = settings.wants.verbose;
     run.scratch->position = start;

@@ -1,0 +1,20 @@
+/* The default format: perf trace's lines. */
+#include "view/text_lines.h"
+
+static void add_duration(struct columns *columns, const uint64_t *duration)
+{
+    if (duration)
+        columns_add_duration(columns, *duration);
+    else
+        text_add(columns->text, "(         ): ");
+}
+
+static struct view *open_lines(const struct view_context *context)
+{
+    static const struct text_style style = {add_duration, perf_add_fields, format_errno,
+                                            .continued = " ... [continued]: "};
+
+    return text_lines_new(context, &style);
+}
+
+const struct line_format perf_line_format = {.open = open_lines};
