@@ -29,12 +29,9 @@ FAMILY = ["sh", "-c", "/bin/true; sh -c 'kill -9 $$'; cat /no/such 2>/dev/null; 
 @needs_root
 class Lines(Case):
     def each_way(self, options, command, backends=("bpf", "ptrace")):
-        for backend in backends:
-            with self.subTest(backend):
-                yield self.trace("--backend", backend, *options, *command)
-        with self.subTest("recording"):
-            self.command(TRACE, "record", "-q", "-o", "made.data", *command)
-            yield self.trace("-i", "made.data", *options)
+        self.command(TRACE, "record", "-q", "-o", "made.data", *command)
+        return [*(self.trace("--backend", backend, *options, *command) for backend in backends),
+                self.trace("-i", "made.data", *options)]
 
     def test_short(self):
         selected = "openat,access,connect,clock_nanosleep,execve"
@@ -47,7 +44,7 @@ class Lines(Case):
                              "clock_nanosleep(REALTIME, 1.5ms) = 0",
                              "clock_nanosleep(REALTIME, 0.001234567s) = 0",
                              f'execve(/bin/true, ["true", "{LONG_WORD}"]']:
-                self.assertIn(expected, calls)
+                self.assertIn(expected, calls[calls.index("openat(/dev/null"):])
 
     def test_short_keeps_the_string_limit_for_buffers(self):
         lines = self.trace("--format", "short", "-e", "write", "/bin/echo", LONG_WORD)
