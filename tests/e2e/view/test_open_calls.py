@@ -54,6 +54,9 @@ class OpenCalls:
         os.kill(pid, signal.SIGKILL)
         tracer.wait(support.PATIENCE)
         rows = map(json.loads, self.lines())
+        if self.backend == "perf":  # it sees the kernel's return, and not the SIGKILL that is pending
+            self.assertEqual([row["errors"] for row in rows if row.get("tid") == pid], [1])
+            return
         self.assertEqual([(row["tid"], row["name"], row["unfinished"]) for row in rows if "unfinished" in row],
                          [(pid, "read", 1)])
 
