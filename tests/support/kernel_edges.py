@@ -105,7 +105,7 @@ class KernelEdges:
                 self.assertEqual(times(lines), sorted(times(lines)))
 
     def offsets_read(self, case):
-        """Checks each read's bytes. With this ring a lane holds 512 KiB, so they go round it."""
+        """Checks each read's bytes. With this ring a per-CPU ring holds 512 KiB, so they go round it."""
         lines = self.edge(case, "pread64", "-m", "8M", "--string-limit", "500")
         letters, offsets = "abcdefghijklmnopqrstuvwxyz" * 21, []
         for line in lines:

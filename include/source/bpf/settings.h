@@ -11,7 +11,7 @@ uint64_t choose_ring_bytes(const struct source_config *config);
 void choose_settings(struct program_settings *settings, const struct source_config *config,
                      uint32_t cpu_count);
 
-/* Of a struct scratch with its lane. */
+/* Of a struct scratch with its per-CPU ring. */
 size_t scratch_size(const struct program_settings *settings);
 
 /* Filters are numbered as if they followed syscall_plans. `tables` starts zeroed. */

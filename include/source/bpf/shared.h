@@ -7,10 +7,15 @@
 #include "record/record.h"
 #include "record/wants.h"
 
+#define FOR_EACH_SHARD(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
+#define SHARD_NAME(shard) SHARD_##shard,
+enum {
+    FOR_EACH_SHARD(SHARD_NAME) MAX_SHARDS
+};
+
 enum {
     RULE_ABIS = 2,      /* the kernel's own, and its 32-bit one */
     RULE_NUMBERS = 512, /* one more rule serves every other number */
-    MAX_SHARDS = 8,
     MAX_CPUS = 8192,
     SCRATCH_SLOTS = 2, /* a CPU: one for enters and one for exits */
     SHORT_NAME = 32,   /* is copied by whole words, which may begin this far before a path */
@@ -57,7 +62,7 @@ struct program_settings {
     uint64_t least_duration;
     int64_t clock_offset;
     uint64_t wake_level, enter_level; /* bytes in a ring: to wake the reader, to drop an enter */
-    uint64_t lane_mask, lane_room;    /* see struct scratch; both 0 without lanes */
+    uint64_t cpu_ring_mask, cpu_ring_room; /* see struct scratch; both 0 without per-CPU rings */
     uint64_t comm_stars, comm_accept; /* the glob as bit sets of positions; 0 if there is none */
     uint32_t plan_limit;              /* bytes of a record after which a plan goes on in another */
     uint32_t record_limit, chunk_limit;
@@ -143,10 +148,10 @@ struct task_state {
 /*
  * The working memory of one syscall program on one CPU, which weft maps too.
  *
- * It ends in a lane: a ring with one writer, so it needs no lock, and records are made where they
- * are read. The next one is made at `published & lane_mask`. One that runs past the mask is not
- * split; the next then starts at 0. A record that would leave more than lane_room unread goes to
- * the shared ring instead, so there is always space to make the largest.
+ * It ends in a per-CPU ring: a ring with one writer, so it needs no lock, and records are made
+ * where they are read. The next one is made at `published & cpu_ring_mask`. One that runs past the
+ * mask is not split; the next then starts at 0. A record that would leave more than cpu_ring_room
+ * unread goes to the shared ring instead, so there is always space to make the largest.
  */
 struct scratch {
     uint64_t consumed; /* written by weft */
@@ -167,11 +172,11 @@ struct scratch {
     uint32_t origin_period, origins_in_period;
     struct plan_outputs outputs;
     char path[PATH_ROOM];
-    char lane[] __attribute__((aligned(CACHE_LINE)));
+    char cpu_ring[] __attribute__((aligned(CACHE_LINE)));
 };
 
 /* Where the record after one of `size` bytes at `position` starts. */
-static inline uint64_t lane_next(uint64_t position, uint64_t size, uint64_t mask)
+static inline uint64_t cpu_ring_next(uint64_t position, uint64_t size, uint64_t mask)
 {
     uint64_t next_lap = (position | mask) + 1;
 

@@ -16,8 +16,8 @@ enum {
     DEFAULT_RING = 16 << 20,
     SMALL_RING = 8 << 20, /* holds the births, deaths and last calls of 30,000 threads */
     STACK_RING = 64 << 20,
-    RING_TO_LANE = 16,
-    LARGEST_LANE = 1 << 20,
+    SHARED_TO_CPU_RING = 16,
+    LARGEST_CPU_RING = 1 << 20,
     CPUS_PER_SHARD = 8,
     LEAST_CHUNK_LIMIT = 72 << 10, /* a whole stack copy, and the rest of its last page */
     LIST_ROOM = 352 << 10,        /* for an environment, or the descriptors of a long poll */
@@ -99,22 +99,22 @@ static size_t largest_record(const struct program_settings *settings)
     return (size_t)settings->record_limit + settings->chunk_limit + CACHE_LINE;
 }
 
-/* A call's enter and exit take different lanes, so only a fine clock tells their order. */
-static void choose_lanes(struct program_settings *settings, uint64_t ring_bytes)
+/* A call's enter and exit take different per-CPU rings, so only a fine clock tells their order. */
+static void choose_cpu_rings(struct program_settings *settings, uint64_t ring_bytes)
 {
-    uint64_t size = MIN(ring_bytes / RING_TO_LANE, (uint64_t)LARGEST_LANE);
+    uint64_t size = MIN(ring_bytes / SHARED_TO_CPU_RING, (uint64_t)LARGEST_CPU_RING);
     struct timespec resolution;
 
     if (size < 2 * largest_record(settings) || settings->counts ||
         clock_getres(CLOCK_MONOTONIC, &resolution) != 0 || resolution.tv_nsec > 1)
         return;
-    settings->lane_mask = size - 1;
-    settings->lane_room = size - largest_record(settings);
+    settings->cpu_ring_mask = size - 1;
+    settings->cpu_ring_room = size - largest_record(settings);
 }
 
 size_t scratch_size(const struct program_settings *settings)
 {
-    size_t size = sizeof(struct scratch) + settings->lane_mask + largest_record(settings);
+    size_t size = sizeof(struct scratch) + settings->cpu_ring_mask + largest_record(settings);
 
     return (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
 }
@@ -160,7 +160,7 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .kernel_stacks = config->selection->kernel_syscall_graph,
     };
     settings->sends_blocked = settings->least_duration && !settings->counts;
-    choose_lanes(settings, ring_bytes);
+    choose_cpu_rings(settings, ring_bytes);
     settings->comm_accept = compile_glob(scope->comm_glob, &settings->comm_stars, NULL);
 }
 

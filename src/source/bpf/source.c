@@ -13,8 +13,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "source/blocked_calls.h"
+#include "source/bpf/cpu_rings.h"
 #include "source/bpf/exec_inputs.h"
-#include "source/bpf/lanes.h"
 #include "source/bpf/loader.h"
 #include "source/bpf/ring.h"
 #include "source/bpf/support.h"
@@ -33,7 +33,7 @@ struct bpf_source {
     const struct source_config *config;
     struct loaded_programs programs;
     struct ring_reader rings[MAX_SHARDS];
-    struct lane_reader lanes;
+    struct cpu_ring_reader cpu_rings;
     uint64_t totals_due, scan_due;
     uint64_t window_end, records_before_window;
     bool has_drained, has_stopped;
@@ -128,7 +128,8 @@ static void lighten_flood(struct bpf_source *self)
     }
 }
 
-/* While a ring has a backlog, later records stay in their lanes, and not in weft's memory. */
+/* While a ring has a backlog, later records stay in their per-CPU rings, and not in weft's memory.
+ */
 static void drain_records(struct bpf_source *self, struct record_sink *out, uint64_t *complete)
 {
     struct source_stats *stats = &self->source.stats;
@@ -140,8 +141,8 @@ static void drain_records(struct bpf_source *self, struct record_sink *out, uint
         stats->records += self->rings[i].records;
         stats->ring_peak = MAX(stats->ring_peak, self->rings[i].peak);
     }
-    lane_reader_drain(&self->lanes, out, drained_until);
-    stats->records += self->lanes.records;
+    cpu_ring_reader_drain(&self->cpu_rings, out, drained_until);
+    stats->records += self->cpu_rings.records;
     *complete = MIN(*complete, drained_until);
 }
 
@@ -218,7 +219,7 @@ static void free_source(struct source *source)
 
     for (size_t i = 0; i < MAX_SHARDS; i++)
         ring_reader_close(&self->rings[i]);
-    lane_reader_close(&self->lanes);
+    cpu_ring_reader_close(&self->cpu_rings);
     if (source->wake_fd >= 0)
         close(source->wake_fd);
     programs_unload(&self->programs);
@@ -238,7 +239,7 @@ static int open_rings(struct bpf_source *self, struct error *error)
         epoll_ctl(self->source.wake_fd, EPOLL_CTL_ADD, programs->ring_fds[i],
                   &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     }
-    result = result ?: lane_reader_open(&self->lanes, programs);
+    result = result ?: cpu_ring_reader_open(&self->cpu_rings, programs);
     return result < 0 ? explain_bpf_failure("map a BPF ring", -result, error) : 0;
 }
 

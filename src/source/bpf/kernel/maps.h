@@ -17,11 +17,14 @@ struct {
     uint32_t namespace_level;
 } tracer = {0};
 
+/* A map of maps would cost a lookup for each record, and a grace period to fill. */
 struct ring {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 4096);
-} ring_0 SEC(".maps"), ring_1 SEC(".maps"), ring_2 SEC(".maps"), ring_3 SEC(".maps"),
-    ring_4 SEC(".maps"), ring_5 SEC(".maps"), ring_6 SEC(".maps"), ring_7 SEC(".maps");
+};
+
+#define DEFINE_RING(shard) struct ring ring_##shard SEC(".maps");
+FOR_EACH_SHARD(DEFINE_RING)
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);

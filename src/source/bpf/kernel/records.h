@@ -8,24 +8,11 @@ INLINE void *ring_of(uint32_t cpu)
 {
     if (settings.shards == 1)
         return &ring_0;
-    switch (cpu & (settings.shards - 1)) {
-    case 0:
-        return &ring_0;
-    case 1:
-        return &ring_1;
-    case 2:
-        return &ring_2;
-    case 3:
-        return &ring_3;
-    case 4:
-        return &ring_4;
-    case 5:
-        return &ring_5;
-    case 6:
-        return &ring_6;
-    default:
-        return &ring_7;
-    }
+#define CHOOSE_RING(shard)                      \
+    if ((cpu & (settings.shards - 1)) == shard) \
+        return &ring_##shard;
+    FOR_EACH_SHARD(CHOOSE_RING)
+    return &ring_0;
 }
 
 enum urgency {
@@ -51,7 +38,7 @@ INLINE bool send_bytes(const void *record, uint64_t size, uint32_t cpu, enum urg
     uint64_t filled = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
     uint64_t is_full = (settings.enter_level - filled - size) >> 63;
 
-    if (settings.lane_mask && status.ring_is_full != is_full)
+    if (settings.cpu_ring_mask && status.ring_is_full != is_full)
         status.ring_is_full = is_full;
     if (urgency == MAY_DROP && is_full)
         return false;
@@ -61,7 +48,7 @@ INLINE bool send_bytes(const void *record, uint64_t size, uint32_t cpu, enum urg
 /* The record that is being made. */
 INLINE void *record_of(struct scratch *scratch)
 {
-    return scratch->lane + (scratch->published & settings.lane_mask);
+    return scratch->cpu_ring + (scratch->published & settings.cpu_ring_mask);
 }
 
 VERIFIED_ONCE int send_to_ring(uint32_t slot, enum urgency urgency)
@@ -90,10 +77,10 @@ VERIFIED_ONCE int wake_reader(uint32_t slot)
 INLINE bool send_scratch(struct scratch *scratch, uint32_t slot, enum urgency urgency)
 {
     uint64_t consumed = *(volatile uint64_t *)&scratch->consumed;
-    uint64_t next = lane_next(scratch->published, scratch->used, settings.lane_mask);
-    uint64_t unread = scratch->published - consumed, level = settings.lane_room / 2;
+    uint64_t next = cpu_ring_next(scratch->published, scratch->used, settings.cpu_ring_mask);
+    uint64_t unread = scratch->published - consumed, level = settings.cpu_ring_room / 2;
 
-    if (next - consumed > settings.lane_room || (urgency == MAY_DROP && status.ring_is_full))
+    if (next - consumed > settings.cpu_ring_room || (urgency == MAY_DROP && status.ring_is_full))
         return send_to_ring(slot, urgency);
     ((struct record *)record_of(scratch))->size = scratch->used;
     store_release(&scratch->published, next);
