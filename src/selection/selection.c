@@ -43,7 +43,7 @@ int selection_add_filter(struct selection *selection, const char *filter, struct
         char *earlier = selection->selectors[i].filter;
 
         selection->selectors[i].filter =
-            earlier ? xasprintf("(%s) && (%s)", earlier, filter) : typed_trim(xstrdup(filter));
+            earlier ? xasprintf("(%s) && (%s)", earlier, filter) : xstrdup(filter);
         free(earlier);
     }
     return 0;

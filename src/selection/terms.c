@@ -140,10 +140,9 @@ char *event_request_format(const char *name, const struct event_request *event,
     struct text text = {0};
 
     text_printf(&text, "%s/", name);
-    for (const struct event_term *term = event->terms; term < event->terms + event->term_count;
-         term++)
-        text_printf(&text, "%s%s%s%s", term == event->terms ? "" : ",", term->name,
-                    *term->digits ? "=" : "", term->digits);
+    for (size_t i = 0; i < event->term_count; i++)
+        text_printf(&text, "%s%s%s%s", i ? "," : "", event->terms[i].name,
+                    *event->terms[i].digits ? "=" : "", event->terms[i].digits);
     text_printf(&text, "/%s", modifiers);
     return text_take(&text);
 }
