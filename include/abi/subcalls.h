@@ -1,6 +1,6 @@
 /*
  * The calls that i386 also makes through socketcall and ipc, which take a code as their first
- * argument. Sources know only those two multiplexers; the narrowing tells their subcalls apart.
+ * argument. Sources know only those two multiplexers; the filter tells their subcalls apart.
  */
 #pragma once
 

@@ -5,8 +5,8 @@
 
 /* Tests that a source may apply to calls, to save work. Later stages apply them again. */
 struct call_filter {
-    uint64_t least_duration; /* nanoseconds */
-    struct plan_op *ops;     /* ops[0] is PLAN_END */
+    uint64_t min_duration; /* nanoseconds */
+    struct plan_op *ops;   /* ops[0] is PLAN_END */
     size_t op_count;
     /* Indexes in `ops`, laid out as in struct selection. Exit plans may use PLAN_RESULT. */
     uint32_t at_entry[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
@@ -20,5 +20,5 @@ static inline bool call_filter_judges_results(const struct call_filter *filter)
         for (size_t number = 0; number <= SYSCALL_NUMBERS; number++)
             if (filter->at_exit[abi][number])
                 return true;
-    return filter->least_duration > 0;
+    return filter->min_duration > 0;
 }

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/writer.h"
 #include "debuginfo/resolver.h"
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 #include "source/source.h"
 #include "view/registry.h"
 
@@ -24,9 +24,9 @@ struct session_settings {
 
     struct selection selection;
     const char *methods, *methods_binary; /* a struct whose functions are probed, and where */
-    uint64_t most_probes;
+    uint64_t max_probes;
     enum syscalls_switch syscalls;
-    struct narrowing narrowing;
+    struct filter_options filter;
     struct stack_request stack;
     struct resolver_options symbols;
 

@@ -4,7 +4,7 @@
 
 #include "base/affix.h"
 #include "base/alloc.h"
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 
 enum {
     LARGEST_PID = 1 << 22,
@@ -63,9 +63,9 @@ int option_add_filter(void *selection, const char *value, struct error *error)
     return selection_add_filter(selection, value, error);
 }
 
-int option_add_path(void *narrowing, const char *value, struct error *error)
+int option_add_path(void *options, const char *value, struct error *error)
 {
-    struct narrowing *self = narrowing;
+    struct filter_options *self = options;
 
     if (!*value)
         return error_set(error, EINVAL, "-P needs a path, and got an empty one");

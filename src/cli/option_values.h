@@ -15,5 +15,5 @@ int option_add_processes(void *scope, const char *value, struct error *error);
 int option_add_events(void *selection, const char *value, struct error *error);
 int option_add_filter(void *selection, const char *value, struct error *error);
 
-/* Adds to a struct narrowing. */
-int option_add_path(void *narrowing, const char *value, struct error *error);
+/* Adds to a struct filter_options. */
+int option_add_path(void *options, const char *value, struct error *error);

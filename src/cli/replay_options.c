@@ -43,15 +43,15 @@ static const struct option_spec rows[] = {
     {'i', "input", "FILE", "read this, not perf.data; - is standard input", OPTION_STRING,
      .offset = AT(input)},
     {'c', "comms", "NAMES", "only the events of tasks with these names", OPTION_STRING,
-     .offset = AT(session.narrowing.samples.comms)},
+     .offset = AT(session.filter.samples.comms)},
     {0, "pid", "PIDS", "only the events of these processes", OPTION_CALLBACK,
-     AT(session.narrowing.samples.pids), .parse = option_add_recorded_tasks},
+     AT(session.filter.samples.pids), .parse = option_add_recorded_tasks},
     {0, "tid", "TIDS", "only the events of these threads", OPTION_CALLBACK,
-     AT(session.narrowing.samples.tids), .parse = option_add_recorded_tasks},
+     AT(session.filter.samples.tids), .parse = option_add_recorded_tasks},
     {'C', "cpu", "CPUS", "only the events on these CPUs", OPTION_CALLBACK,
-     AT(session.narrowing.samples.cpus), .parse = option_add_cpus},
+     AT(session.filter.samples.cpus), .parse = option_add_cpus},
     {0, "time", "START,END", "only the events in this span of seconds", OPTION_CALLBACK,
-     AT(session.narrowing.samples), .parse = parse_times},
+     AT(session.filter.samples), .parse = parse_times},
     {0, "symfs", "FOLDER", "look for the programs in a file of perf's under this root",
      OPTION_STRING, .offset = AT(session.symbols.symfs)},
     {'f', "force", NULL, "read a file whoever owns it (always on)", OPTION_FLAG,
@@ -87,7 +87,7 @@ int replay_command_run(const struct command *command, char **words, struct repla
         return command_fail_usage(command, &error);
     }
     option_add_input(common, options->input ?: default_input(), &error);
-    common->narrowing.only_samples = common->gives_no_advice = true;
+    common->filter.only_samples = common->gives_no_advice = true;
     common->queue_bytes = QUEUE_BYTES;
     common->failure_status = 1;
 

@@ -35,7 +35,7 @@ static int parse_tree_style(void *setting, const char *value, struct error *erro
             table->hide_trees = typed_equals(word, "none");
         else if (parse_choice(word, "caller|callee") >= 0)
             table->order = typed_equals(word, "caller") ? ORDER_CALLER : ORDER_CALLEE;
-        else if (!typed_equals(word, "%") && !parse_percentage(word, &table->least_branch))
+        else if (!typed_equals(word, "%") && !parse_percentage(word, &table->min_branch))
             return error_set(error, EINVAL,
                              "-g takes graph, none, caller, callee and a percentage, not '%s'",
                              word);
@@ -61,9 +61,9 @@ static const struct option_spec rows[] = {
     {'G', "inverted", NULL, "the same as -g caller", OPTION_CALLBACK, AT(table.order),
      .parse = invert},
     {0, "max-stack", "N", "use up to N frames of each callchain", OPTION_NUMBER,
-     AT(table.most_frames), 0, .most = LARGEST_STACK_DEPTH},
+     AT(table.max_frames), 0, .most = LARGEST_STACK_DEPTH},
     {0, "percent-limit", "PERCENT", "leave out the rows below this", OPTION_CALLBACK,
-     AT(table.least_row), .parse = parse_percent},
+     AT(table.min_row), .parse = parse_percent},
     {'q', "quiet", NULL, "print no headings", OPTION_FLAG, .offset = AT(table.quiet)},
     {0, "stdio", NULL, "print plain text (always on)", OPTION_FLAG, .offset = AT(plain_text)},
 };
@@ -79,7 +79,7 @@ static int run(int argc, char **argv)
 {
     struct report_settings settings = {
         .replay.session.names_ips = true,
-        .table = {.show_children = true, .least_branch = 0.5, .most_frames = LARGEST_STACK_DEPTH},
+        .table = {.show_children = true, .min_branch = 0.5, .max_frames = LARGEST_STACK_DEPTH},
     };
     int status;
     char **words = command_parse(&report_command, &settings, argc, argv, &status);

@@ -32,7 +32,7 @@ static const struct option_spec rows[] = {
      .offset = AT(lines.relative_time)},
     {'G', "hide-call-graph", NULL, "show no callchains", OPTION_FLAG,
      .offset = AT(lines.hide_callchains)},
-    {0, "max-stack", "N", "show up to N frames", OPTION_NUMBER, AT(lines.most_frames), 0,
+    {0, "max-stack", "N", "show up to N frames", OPTION_NUMBER, AT(lines.max_frames), 0,
      .most = INT32_MAX},
     {0, "show-lost-events", NULL, "show where events were lost", OPTION_FLAG,
      .offset = AT(lines.show_lost)},
@@ -56,7 +56,7 @@ static bool shapes_lines(const struct script_options *lines)
     for (size_t i = 0; i < CLASS_COUNT; i++)
         if (lines->fields[i].is_whole_list || lines->fields[i].added || lines->fields[i].removed)
             return true;
-    return lines->hide_callchains || lines->most_frames != UINT64_MAX;
+    return lines->hide_callchains || lines->max_frames != UINT64_MAX;
 }
 
 static int script(struct script_settings *settings, char **words)
@@ -75,7 +75,7 @@ static int script(struct script_settings *settings, char **words)
 
 static int run(int argc, char **argv)
 {
-    struct script_settings settings = {.lines.most_frames = UINT64_MAX};
+    struct script_settings settings = {.lines.max_frames = UINT64_MAX};
     int status;
     char **words = command_parse(&script_command, &settings, argc, argv, &status);
 

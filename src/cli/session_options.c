@@ -103,7 +103,7 @@ static const struct option_spec event_rows[] = {
     {'x', "exec", "BINARY", "with --methods: in this program or library, not in the kernel",
      OPTION_STRING, .offset = AT(methods_binary)},
     {0, "max-probes", "N", "with --methods: refuse to make more probes than this", OPTION_NUMBER,
-     AT(most_probes), 1, .most = UINT16_MAX},
+     AT(max_probes), 1, .most = UINT16_MAX},
 };
 
 static int parse_errno(struct id_list *errnos, const char *name, struct error *error)
@@ -136,21 +136,20 @@ static int parse_errnos(void *setting, const char *value, struct error *error)
     return 0;
 }
 
-static const struct option_spec narrowing_rows[] = {
+static const struct option_spec filter_rows[] = {
     {0, "duration", "TIME", "only calls that take at least this long", OPTION_MILLISECONDS,
-     .offset = AT(narrowing.least_duration)},
-    {0, "failure", NULL, "only calls that fail", OPTION_FLAG,
-     .offset = AT(narrowing.failures_only)},
+     .offset = AT(filter.min_duration)},
+    {0, "failure", NULL, "only calls that fail", OPTION_FLAG, .offset = AT(filter.failures_only)},
     {0, "errno", "NAMES", "only calls that fail with one of these", OPTION_CALLBACK,
-     AT(narrowing.errnos), .parse = parse_errnos},
+     AT(filter.errnos), .parse = parse_errnos},
     {'P', "path", "PATH", "only calls on this file, or under this folder/", OPTION_CALLBACK,
-     AT(narrowing), .parse = option_add_path},
-    {0, "max-events", "N", "stop after this many", OPTION_NUMBER, AT(narrowing.most_events), 1,
+     AT(filter), .parse = option_add_path},
+    {0, "max-events", "N", "stop after this many", OPTION_NUMBER, AT(filter.max_events), 1,
      .most = INT64_MAX},
     {0, "switch-on", "EVENT", "show nothing until this event", OPTION_NAME,
-     .offset = AT(narrowing.switch_on)},
+     .offset = AT(filter.switch_on)},
     {0, "switch-off", "EVENT", "show nothing after this event", OPTION_NAME,
-     .offset = AT(narrowing.switch_off)},
+     .offset = AT(filter.switch_off)},
 };
 
 static int parse_depth(void *setting, const char *value, struct error *error)
@@ -172,8 +171,8 @@ static int parse_call_graph(void *setting, const char *value, struct error *erro
 static const struct option_spec stack_rows[] = {
     {0, "max-stack", "N", "show a callchain of up to N frames", OPTION_CALLBACK, AT(stack),
      .parse = parse_depth},
-    {0, "min-stack", "N", "only lines with at least N frames", OPTION_NUMBER,
-     AT(narrowing.least_stack), 0, .most = LARGEST_STACK_DEPTH},
+    {0, "min-stack", "N", "only lines with at least N frames", OPTION_NUMBER, AT(filter.min_stack),
+     0, .most = LARGEST_STACK_DEPTH},
     {0, "call-graph", "fp|dwarf[,SIZE]", "how to unwind user stacks", OPTION_CALLBACK, AT(stack),
      .parse = parse_call_graph},
     {0, "kernel-syscall-graph", NULL, "show a syscall's kernel frames too", OPTION_FLAG,
@@ -233,6 +232,6 @@ static const struct option_spec machinery_rows[] = {
 
 const struct option_group target_options = OPTION_GROUP("Target", target_rows);
 const struct option_group event_options = OPTION_GROUP("What to trace", event_rows);
-const struct option_group narrowing_options = OPTION_GROUP("Narrowing", narrowing_rows);
+const struct option_group filter_option_group = OPTION_GROUP("Filters", filter_rows);
 const struct option_group stack_options = OPTION_GROUP("Stacks", stack_rows);
 const struct option_group machinery_options = OPTION_GROUP("Machinery", machinery_rows);

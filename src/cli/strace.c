@@ -89,12 +89,12 @@ static void settle_lines(struct strace_settings *settings)
     }
 }
 
-static void report_resolved_paths(const struct narrowing *narrowing)
+static void report_resolved_paths(const struct filter_options *options)
 {
     static const struct strace_style plain;
 
-    for (size_t i = 0; i < narrowing->path_count; i++) {
-        const char *path = narrowing->paths[i];
+    for (size_t i = 0; i < options->path_count; i++) {
+        const char *path = options->paths[i];
         char *real = realpath(path, NULL);
         struct strace_printer printer = {.text = &(struct text){0}, .style = &plain};
 
@@ -116,16 +116,16 @@ static int settle_session(struct strace_settings *settings, struct error *error)
 
     session->follows_to_the_end = session->loss_is_grave = true;
     session->needs_memory = session->gives_no_advice = true;
-    session->narrowing.keep_signals_and_exits = true;
-    session->narrowing.paths_as_typed = true;
+    session->filter.keep_signals_and_exits = true;
+    session->filter.paths_as_typed = true;
     session->failure_status = FAILURE;
     session->scope.no_inherit = !settings->follow;
     for (size_t i = 0; i < attached->count; i++)
         id_list_add(settings->follow ? &session->scope.pids : &session->scope.tids,
                     attached->ids[i]);
     session->command.environment = settings->environment;
-    session->narrowing.hidden_statuses = settings->hidden_statuses;
-    session->narrowing.failures_only = settings->hidden_statuses == (ALL_STATUSES & ~STATUS_FAILED);
+    session->filter.hidden_statuses = settings->hidden_statuses;
+    session->filter.failures_only = settings->hidden_statuses == (ALL_STATUSES & ~STATUS_FAILED);
     if (settings->stacks && !settings->summary_only) {
         session->stack.depth = (uint32_t)settings->frame_limit;
         session->symbols.source_lines = settings->stacks > 1;
@@ -137,7 +137,7 @@ static int settle_session(struct strace_settings *settings, struct error *error)
     if (settings->append && !settings->output)
         notice("-A has no effect without -o");
     if (!(settings->lines.quiet & QUIET_PATH_RESOLUTION))
-        report_resolved_paths(&session->narrowing);
+        report_resolved_paths(&session->filter);
     if (settings->user.name && strace_set_user(&settings->user, &session->command, error) < 0)
         return error_result(error);
     return settings->trace ? selection_add_list(&session->selection, settings->trace, error) : 0;

@@ -167,7 +167,7 @@ static const struct option_spec startup_rows[] = {
     {0, "seccomp-bpf", NULL, "with -f: ptrace, stopping only the selected calls", OPTION_FLAG,
      .offset = AT(session.seccomp)},
     {0, "syscall-limit", "N", "detach after this many calls", OPTION_NUMBER,
-     AT(session.narrowing.most_events), .least = 1, .most = INT64_MAX},
+     AT(session.filter.max_events), .least = 1, .most = INT64_MAX},
     {'V', "version", NULL, "print the version", OPTION_FLAG, .offset = AT(version)},
 };
 
@@ -185,7 +185,7 @@ static const struct option_spec filter_rows[] = {
     {'Z', "failed-only", NULL, "only calls that fail", OPTION_CALLBACK, .parse = set_failed},
     {0, "failing-only", NULL, NULL, OPTION_CALLBACK, .parse = set_failed},
     {'P', "trace-path", "PATH", "only calls on this file; may be repeated", OPTION_CALLBACK,
-     AT(session.narrowing), .parse = option_add_path},
+     AT(session.filter), .parse = option_add_path},
     {0, "trace-fds", "SET", "only calls on these descriptors", OPTION_CALLBACK,
      .parse = set_trace_fds},
 };

@@ -204,7 +204,7 @@ static int apply(struct strace_settings *settings, enum qualifier qualifier, str
             return error_set(error, ENOTSUP,
                              "%s does not support '!', 'all' or 'none'; list the descriptors",
                              set->name);
-        return parse_descriptors(set, &settings->session.narrowing.descriptors, error);
+        return parse_descriptors(set, &settings->session.filter.descriptors, error);
     case ABBREV:
         return parse_syscalls(set, &lines->unabbreviated, error);
     case VERBOSE:

@@ -77,9 +77,9 @@ static bool wants_color(enum color_choice choice, int fd)
 /* Beside these filters, signals and exits would drown out the few lines that were asked for. */
 static bool is_quiet_by_default(const struct trace_settings *settings, int fd)
 {
-    const struct narrowing *filter = &settings->session.narrowing;
+    const struct filter_options *filter = &settings->session.filter;
 
-    return (filter->failures_only || filter->errnos.count || filter->least_duration ||
+    return (filter->failures_only || filter->errnos.count || filter->min_duration ||
             filter->path_count) &&
            view_choice_has_lines(&settings->views) && isatty(fd);
 }
@@ -94,7 +94,7 @@ static int print_trace(struct trace_settings *settings, struct session *session,
 
     if (!output)
         return error_result(error);
-    settings->session.narrowing.quiet =
+    settings->session.filter.quiet =
         !settings->not_quiet &&
         (settings->quiet || is_quiet_by_default(settings, writer_fd(output)));
     settings->lines.color = wants_color(settings->color, writer_fd(output));
@@ -171,7 +171,7 @@ static int run(int argc, char **argv)
 static const struct option_use groups[] = {
     {&target_options, AT(session)},
     {&event_options, AT(session)},
-    {&narrowing_options, AT(session)},
+    {&filter_option_group, AT(session)},
     {&stack_options, AT(session)},
     {&output_options, 0},
     FOR_EACH_VIEW_TYPE(VIEW_OPTIONS) /* in their order */

@@ -13,7 +13,7 @@ struct stored_plan {
 struct compilation {
     struct call_filter *filter;
     struct call_rules *rules;
-    const struct narrowing *narrowing;
+    const struct filter_options *options;
     const struct selection *selection;
     struct stored_plan *stored; /* most calls share their plan with others */
     size_t stored_count;
@@ -103,14 +103,14 @@ static void add_subcalls(struct compilation *compilation, struct plans *plans, i
 
 static void compile_call(struct compilation *compilation, enum abi abi, int32_t number)
 {
-    const struct narrowing *narrowing = compilation->narrowing;
+    const struct filter_options *options = compilation->options;
     const struct syscall *syscall = syscall_find(abi, number);
     struct plans plans = {0};
 
-    if (narrowing->failures_only || narrowing->errnos.count)
-        plan_add_failure(&plans.exit, &narrowing->errnos);
+    if (options->failures_only || options->errnos.count)
+        plan_add_failure(&plans.exit, &options->errnos);
     /* A call that captures nothing names no file. */
-    if (narrowing->path_count && !narrowing->descriptors.count &&
+    if (options->path_count && !options->descriptors.count &&
         (!syscall || (!syscall->entry_plan && !syscall->exit_plan)))
         plan_add_rejection(&plans.entry);
     else if (is_multiplexer(abi, number))
@@ -121,13 +121,14 @@ static void compile_call(struct compilation *compilation, enum abi abi, int32_t 
     compilation->filter->at_exit[abi][number] = store(compilation, &plans.exit);
 }
 
-struct call_filter *call_filter_compile(struct call_rules *rules, const struct narrowing *narrowing,
+struct call_filter *call_filter_compile(struct call_rules *rules,
+                                        const struct filter_options *options,
                                         const struct selection *selection, bool *is_exact)
 {
     struct call_filter *filter = xcalloc(1, sizeof(*filter));
-    struct compilation compilation = {filter, rules, narrowing, selection, .is_exact = true};
+    struct compilation compilation = {filter, rules, options, selection, .is_exact = true};
 
-    filter->least_duration = narrowing->least_duration;
+    filter->min_duration = options->min_duration;
     ARRAY_PUSH(filter->ops, filter->op_count)->code = PLAN_END;
     for (enum abi abi = 0; abi < ABI_COUNT; abi++)
         for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++)
@@ -137,7 +138,7 @@ struct call_filter *call_filter_compile(struct call_rules *rules, const struct n
         free(compilation.stored[i].plan.ops);
     free(compilation.stored);
     *is_exact = compilation.is_exact;
-    if (filter->op_count > 1 || filter->least_duration)
+    if (filter->op_count > 1 || filter->min_duration)
         return filter;
     call_filter_free(filter);
     return NULL;

@@ -11,7 +11,7 @@
 
 struct call_rules {
     struct evaluator evaluator;
-    const struct narrowing *narrowing;
+    const struct filter_options *options;
     const struct selection *selection;
     struct syscall_filter *filters;
     size_t filter_count;
@@ -147,13 +147,13 @@ static struct operand look_up(struct evaluator *evaluator, const struct node *na
     return operand_of_field(bits, binding->value.size, binding->value.is_signed);
 }
 
-static bool outcome_passes(const struct narrowing *narrowing, const struct operation *call)
+static bool outcome_passes(const struct filter_options *options, const struct operation *call)
 {
     int failure = syscall_error(call->exit->result);
 
-    if (narrowing->errnos.count)
-        return id_list_has(&narrowing->errnos, (uint32_t)failure);
-    return failure || !narrowing->failures_only;
+    if (options->errnos.count)
+        return id_list_has(&options->errnos, (uint32_t)failure);
+    return failure || !options->failures_only;
 }
 
 /* A call with no result has lasted at least until the item's time. */
@@ -169,19 +169,19 @@ static bool has_lasted(const struct item *item, uint64_t least)
 
 enum verdict call_rules_judge(struct call_rules *rules, const struct item *item)
 {
-    const struct narrowing *narrowing = rules->narrowing;
+    const struct filter_options *options = rules->options;
     const struct operation *call = item->operation;
     const struct record_enter *enter = call->enter;
     const struct call_rule *rule = is_multiplexer(enter->abi, enter->number)
                                        ? call_rules_find_subcall(rules, subcall_of(enter))
                                        : call_rules_find(rules, enter->abi, enter->number);
 
-    if (narrowing->least_duration && !has_lasted(item, narrowing->least_duration))
+    if (options->min_duration && !has_lasted(item, options->min_duration))
         return item->kind == ITEM_ENTERED ? VERDICT_PENDING : VERDICT_NO;
-    if (narrowing->failures_only || narrowing->errnos.count || (rule && rule->uses_result)) {
+    if (options->failures_only || options->errnos.count || (rule && rule->uses_result)) {
         if (item->kind == ITEM_ENTERED)
             return VERDICT_PENDING;
-        if (!call->exit || !outcome_passes(narrowing, call))
+        if (!call->exit || !outcome_passes(options, call))
             return VERDICT_NO;
     }
     if (!rule)
@@ -222,14 +222,14 @@ static int add_filter(struct call_rules *rules, const char *source, struct error
     return 0;
 }
 
-struct call_rules *call_rules_new(const struct narrowing *narrowing,
+struct call_rules *call_rules_new(const struct filter_options *options,
                                   const struct selection *selection, struct decoders *decoders,
                                   struct error *error)
 {
     struct call_rules *rules = xcalloc(1, sizeof(*rules));
 
     rules->evaluator.look_up = look_up;
-    rules->narrowing = narrowing;
+    rules->options = options;
     rules->selection = selection;
     rules->decoders = decoders;
     for (size_t i = 0; i < selection->count; i++) {
@@ -271,9 +271,8 @@ void call_rules_report(const struct call_rules *rules)
         notice("the filter may have misjudged %" PRIu64 " call%s: a string or array that it "
                "compares was not captured whole%s",
                rules->unsure_calls, rules->unsure_calls == 1 ? "" : "s",
-               rules->narrowing->replay
-                   ? "; record with the same filter, or a higher --string-limit"
-                   : "");
+               rules->options->replay ? "; record with the same filter, or a higher --string-limit"
+                                      : "");
     for (const struct syscall_filter *filter = rules->filters;
          filter && filter < rules->filters + rules->filter_count; filter++)
         for (size_t i = 0; i < filter->expression.name_count; i++)

@@ -22,7 +22,7 @@ struct event_rule {
 
 struct event_match {
     struct evaluator evaluator;
-    const struct narrowing *narrowing;
+    const struct filter_options *options;
     const struct selection *selection;
     struct expression *filters; /* by selector; without a root where there is none to apply */
     struct map rules;           /* by type id */
@@ -115,18 +115,17 @@ static struct operand look_up(struct evaluator *evaluator, const struct node *na
 
 static struct event_rule *make_rule(struct event_match *match, const struct event_type *type)
 {
-    const struct narrowing *narrowing = match->narrowing;
-    const struct selector *selector =
-        event_selector_find(match->selection, type, narrowing->replay);
+    const struct filter_options *options = match->options;
+    const struct selector *selector = event_selector_find(match->selection, type, options->replay);
     const struct chunk *format = record_find_chunk(type->definition, CHUNK_FORMAT);
     struct event_rule *rule = xcalloc(1, sizeof(*rule));
-    bool shows_all = narrowing->replay && match->selection->named_nothing;
+    bool shows_all = options->replay && match->selection->named_nothing;
 
     rule->name = type->name;
     rule->choice = (struct event_choice){
-        .is_shown = selector ? !selector->only_switches : shows_all || !narrowing->replay,
-        .switches_on = event_is_switch(narrowing->switch_on, type, narrowing->replay),
-        .switches_off = event_is_switch(narrowing->switch_off, type, narrowing->replay),
+        .is_shown = selector ? !selector->only_switches : shows_all || !options->replay,
+        .switches_on = event_is_switch(options->switch_on, type, options->replay),
+        .switches_off = event_is_switch(options->switch_off, type, options->replay),
         .selector = selector,
     };
     if (selector && match->filters[selector - match->selection->selectors].root)
@@ -197,21 +196,21 @@ int event_match_check(const struct event_match *match, struct error *error)
     return 0;
 }
 
-struct event_match *event_match_new(const struct narrowing *narrowing,
+struct event_match *event_match_new(const struct filter_options *options,
                                     const struct selection *selection, struct error *error)
 {
     struct event_match *match = xcalloc(1, sizeof(*match));
 
     match->evaluator.look_up = look_up;
-    match->narrowing = narrowing;
+    match->options = options;
     match->selection = selection;
     match->filters = xcalloc(selection->count + 1, sizeof(*match->filters));
     for (size_t i = 0; i < selection->count; i++) {
         const struct selector *selector = &selection->selectors[i];
 
         if (selector->kind != SELECT_SYSCALLS && selector->filter &&
-            (narrowing->replay ? expression_parse(&match->filters[i], selector->filter, error)
-                               : expression_check_length(selector->filter, error)) < 0) {
+            (options->replay ? expression_parse(&match->filters[i], selector->filter, error)
+                             : expression_check_length(selector->filter, error)) < 0) {
             event_match_free(match);
             return NULL;
         }

@@ -1,4 +1,4 @@
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,7 +22,7 @@ enum call_mark {
 
 struct filter_state {
     struct filter public;
-    const struct narrowing *narrowing;
+    const struct filter_options *options;
     struct task_match tasks; /* its scope is NULL if every task passes */
     struct call_rules *rules;
     struct path_match *paths; /* or NULL */
@@ -52,7 +52,7 @@ static bool is_in_scope(struct filter_state *state, const struct item *item)
 
 static bool is_deep_enough(const struct filter_state *state, const struct item *item)
 {
-    uint64_t missing = state->narrowing->least_stack;
+    uint64_t missing = state->options->min_stack;
     const struct chunk *frames = missing ? item_frames(item) : NULL;
     size_t position = 0;
     struct frame frame;
@@ -84,7 +84,7 @@ static bool names_call(const char *name, const struct operation *call)
 
 static enum verdict judge_call(struct filter_state *state, const struct item *item)
 {
-    const struct narrowing *narrowing = state->narrowing;
+    const struct filter_options *options = state->options;
     const struct operation *call = item->operation;
     bool at_entry = item->kind == ITEM_ENTERED;
     bool is_on = state->is_on && call->entry_time >= state->switched_on_at;
@@ -92,8 +92,8 @@ static enum verdict judge_call(struct filter_state *state, const struct item *it
     if (!is_in_scope(state, item))
         return VERDICT_NO;
     if (state->calls_switch && at_entry && !state->is_releasing)
-        is_on = flip(state, names_call(narrowing->switch_on, call),
-                     names_call(narrowing->switch_off, call), item->time);
+        is_on = flip(state, names_call(options->switch_on, call),
+                     names_call(options->switch_off, call), item->time);
     if (!is_on)
         return VERDICT_NO;
 
@@ -131,7 +131,7 @@ static unsigned status_of(const struct operation *call)
 bool filter_judge_operation(struct filter *filter, const struct item *item)
 {
     struct filter_state *state = state_of(filter);
-    unsigned hidden_statuses = state->narrowing->hidden_statuses;
+    unsigned hidden_statuses = state->options->hidden_statuses;
     uintptr_t mark = operation_marks_take(&state->marks, item->operation->id);
 
     if (mark == MARK_UNDECIDED)
@@ -176,22 +176,21 @@ static bool shows_signal_or_exit(struct filter_state *state, const struct item *
 {
     bool is_death = item->kind == ITEM_TASK && WIFSIGNALED(RECORD_AS(task, item->record)->status);
 
-    return state->shows_signals_and_exits && state->is_on &&
-           (is_death || !state->narrowing->quiet) && !limits_are_spent(&state->limits) &&
-           is_in_scope(state, item);
+    return state->shows_signals_and_exits && state->is_on && (is_death || !state->options->quiet) &&
+           !limits_are_spent(&state->limits) && is_in_scope(state, item);
 }
 
 enum filter_outcome filter_judge(struct filter *filter, const struct item *item)
 {
     struct filter_state *state = state_of(filter);
 
-    if (state->narrowing->only_samples)
-        return sample_passes(&state->narrowing->samples, item) ? FILTER_SHOWS : FILTER_DROPS;
+    if (state->options->only_samples)
+        return sample_passes(&state->options->samples, item) ? FILTER_SHOWS : FILTER_DROPS;
     switch (item->kind) {
     case ITEM_TASK:
         if (state->tasks.scope)
             task_match_follow(&state->tasks, item);
-        if (item_replaces_leader(item) && state->narrowing->quiet)
+        if (item_replaces_leader(item) && state->options->quiet)
             return FILTER_HIDES;
         return item_shows_exit(item) && !shows_signal_or_exit(state, item) ? FILTER_HIDES
                                                                            : FILTER_SHOWS;
@@ -218,8 +217,8 @@ int filter_finish(struct filter *filter, struct error *error)
 
     if (state->tasks.scope && task_match_report(&state->tasks, error) < 0)
         return error_result(error);
-    if (state->narrowing->switch_on && !state->was_switched_on)
-        notice("%s never came, so --switch-on let nothing through", state->narrowing->switch_on);
+    if (state->options->switch_on && !state->was_switched_on)
+        notice("%s never came, so --switch-on let nothing through", state->options->switch_on);
     if (state->paths)
         path_match_report(state->paths);
     call_rules_report(state->rules);
@@ -258,43 +257,41 @@ static int check_switch(struct filter_state *state, const char *name, struct err
 
 static void plan_work(struct filter_state *state)
 {
-    const struct narrowing *narrowing = state->narrowing;
+    const struct filter_options *options = state->options;
     const struct selection *selection = state->public.selection;
-    bool judges_here = state->paths || state->limits.any || narrowing->least_stack ||
-                       narrowing->switch_on || narrowing->switch_off || narrowing->hidden_statuses;
+    bool judges_here = state->paths || state->limits.any || options->min_stack ||
+                       options->switch_on || options->switch_off || options->hidden_statuses;
     bool is_exact = false;
 
     /* A switch must be seen even if it is not shown. */
-    if (!narrowing->replay && !state->calls_switch)
-        state->for_sources = call_filter_compile(state->rules, narrowing, selection, &is_exact);
+    if (!options->replay && !state->calls_switch)
+        state->for_sources = call_filter_compile(state->rules, options, selection, &is_exact);
     state->source_can_judge = is_exact && !judges_here;
-    state->public.judges_operations = judges_here || state->tasks.scope ||
-                                      narrowing->least_duration || narrowing->failures_only ||
-                                      narrowing->errnos.count;
+    state->public.judges_operations = judges_here || state->tasks.scope || options->min_duration ||
+                                      options->failures_only || options->errnos.count;
     for (size_t i = 0; i < selection->count; i++)
         state->public.judges_operations |= selection->selectors[i].filter != NULL;
 }
 
-struct filter *filter_new(const struct narrowing *narrowing, const struct selection *selection,
+struct filter *filter_new(const struct filter_options *options, const struct selection *selection,
                           const struct scope *scope, struct decoders *decoders, struct error *error)
 {
     struct filter_state *state = xcalloc(1, sizeof(*state));
 
-    state->narrowing = narrowing;
+    state->options = options;
     state->public.selection = selection;
     state->public.release_at = UINT64_MAX;
-    state->blocked.wait =
-        narrowing->least_duration ? MAX(narrowing->least_duration, BLOCKED_AFTER) : 0;
-    state->is_on = !narrowing->switch_on;
-    state->shows_signals_and_exits = narrowing->keep_signals_and_exits || selection->all_syscalls;
+    state->blocked.wait = options->min_duration ? MAX(options->min_duration, BLOCKED_AFTER) : 0;
+    state->is_on = !options->switch_on;
+    state->shows_signals_and_exits = options->keep_signals_and_exits || selection->all_syscalls;
     if (scope && (!scope->system_wide || scope->excluded.count || scope_has_conditions(scope)))
-        state->tasks = (struct task_match){.scope = scope, .replay = narrowing->replay};
-    limits_init(&state->limits, narrowing->most_events, selection);
-    state->paths = path_match_new(narrowing, decoders);
-    state->rules = call_rules_new(narrowing, selection, decoders, error);
-    state->events = state->rules ? event_match_new(narrowing, selection, error) : NULL;
-    if (!state->events || check_switch(state, narrowing->switch_on, error) < 0 ||
-        check_switch(state, narrowing->switch_off, error) < 0) {
+        state->tasks = (struct task_match){.scope = scope, .replay = options->replay};
+    limits_init(&state->limits, options->max_events, selection);
+    state->paths = path_match_new(options, decoders);
+    state->rules = call_rules_new(options, selection, decoders, error);
+    state->events = state->rules ? event_match_new(options, selection, error) : NULL;
+    if (!state->events || check_switch(state, options->switch_on, error) < 0 ||
+        check_switch(state, options->switch_off, error) < 0) {
         filter_free(&state->public);
         return NULL;
     }

@@ -29,10 +29,10 @@ static size_t count_limited_names(const struct selection *selection)
     return count ? count : SIZE_MAX;
 }
 
-void limits_init(struct limits *limits, uint64_t most_events, const struct selection *selection)
+void limits_init(struct limits *limits, uint64_t max_events, const struct selection *selection)
 {
-    *limits = (struct limits){.any = most_events > 0,
-                              .left = most_events ? most_events : UINT64_MAX,
+    *limits = (struct limits){.any = max_events > 0,
+                              .left = max_events ? max_events : UINT64_MAX,
                               .unspent = count_limited_names(selection)};
     for (size_t i = 0; i < selection->count; i++)
         limits->any |= selection->selectors[i].most > 0;

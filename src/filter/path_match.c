@@ -20,7 +20,7 @@ enum {
 };
 
 struct path_match {
-    const struct narrowing *narrowing;
+    const struct filter_options *options;
     struct wanted_files *files; /* NULL without -P, and until a recording has named its machine */
     struct call_decoder *decoder;
     uint64_t unsure_calls;
@@ -34,16 +34,16 @@ struct path_match {
     bool is_unsure, starts_deep; /* the latter if a path of it starts in a DESCRIPTOR_CUT */
 };
 
-struct path_match *path_match_new(const struct narrowing *narrowing, struct decoders *decoders)
+struct path_match *path_match_new(const struct filter_options *options, struct decoders *decoders)
 {
-    if (!narrowing->path_count && !narrowing->descriptors.count)
+    if (!options->path_count && !options->descriptors.count)
         return NULL;
 
     struct path_match *match = xcalloc(1, sizeof(*match));
 
-    match->narrowing = narrowing;
-    if (narrowing->path_count && !narrowing->replay)
-        match->files = wanted_files_new(narrowing, true);
+    match->options = options;
+    if (options->path_count && !options->replay)
+        match->files = wanted_files_new(options, true);
     match->decoder =
         decoders_for_calls(decoders, &(struct decode_options){.verbose = true,
                                                               .string_limit = DEFAULT_STRING_LIMIT,
@@ -63,7 +63,7 @@ void path_match_add_wants(const struct path_match *match, struct capture_wants *
 {
     wants->paths = wants->memory = true;
     wants->array_limit = MAX(wants->array_limit, (uint32_t)FILTER_ARRAY_LIMIT);
-    if (!match->narrowing->path_count)
+    if (!match->options->path_count)
         return;
     wants->descriptors = wants->working_directory = wants->file_identities = true;
     wants->bare_results = false;
@@ -204,7 +204,7 @@ static bool value_is_wanted(struct path_match *match, const struct value *value,
         match->is_unsure |= match->files && !value->descriptor &&
                             (is_crowded(match->records[0]) || is_crowded(match->records[1]));
         return id_list_has(&match->wanted, (uint32_t)value->raw) ||
-               (is_input && id_list_has(&match->narrowing->descriptors, (uint32_t)value->raw));
+               (is_input && id_list_has(&match->options->descriptors, (uint32_t)value->raw));
     }
     if (value->kind == VALUE_PATH)
         return is_nested && value->count &&
@@ -263,8 +263,8 @@ bool path_match_passes(struct path_match *match, const struct item *item)
 
     if (!syscall)
         return false;
-    if (!match->files && match->narrowing->path_count)
-        match->files = wanted_files_new(match->narrowing, is_local(item));
+    if (!match->files && match->options->path_count)
+        match->files = wanted_files_new(match->options, is_local(item));
     match->item = item;
     match->records[0] = &call->enter->header;
     match->records[1] = call->exit ? &call->exit->header : NULL;
@@ -276,7 +276,7 @@ bool path_match_passes(struct path_match *match, const struct item *item)
             return !(syscall->roles & ROLE_OPENS_PATH) || follow_open(match);
     for (size_t i = 0; i < ARRAY_SIZE(match->records) && match->records[i] && match->files; i++)
         find_wanted_descriptors(match, match->records[i]);
-    if ((match->wanted.count || match->narrowing->descriptors.count ||
+    if ((match->wanted.count || match->options->descriptors.count ||
          syscall->roles & ROLE_FILES_IN_MEMORY) &&
         has_wanted_value(match, syscall))
         return true;
@@ -289,7 +289,7 @@ void path_match_report(const struct path_match *match)
     if (match->unsure_calls)
         notice("%s left out %" PRIu64 " call%s that it could not judge: a list of descriptors or a "
                "path was not captured whole%s",
-               match->narrowing->path_count ? "-P" : "--trace-fds", match->unsure_calls,
+               match->options->path_count ? "-P" : "--trace-fds", match->unsure_calls,
                match->unsure_calls == 1 ? "" : "s",
-               match->narrowing->replay ? "; record with the same -P" : "");
+               match->options->replay ? "; record with the same -P" : "");
 }

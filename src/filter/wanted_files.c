@@ -21,7 +21,7 @@ struct known_file {
 };
 
 struct wanted_files {
-    const struct narrowing *narrowing;
+    const struct filter_options *options;
     struct pattern *patterns;
     size_t pattern_count;
     struct known_file *known;
@@ -73,14 +73,14 @@ static void add_local_file(struct wanted_files *files, char *path, bool takes_al
     free(real);
 }
 
-struct wanted_files *wanted_files_new(const struct narrowing *narrowing, bool is_local)
+struct wanted_files *wanted_files_new(const struct filter_options *options, bool is_local)
 {
     struct wanted_files *files = xcalloc(1, sizeof(*files));
     char *directory = get_current_dir_name();
 
-    files->narrowing = narrowing;
-    for (size_t i = 0; i < narrowing->path_count; i++) {
-        const char *given = narrowing->paths[i];
+    files->options = options;
+    for (size_t i = 0; i < options->path_count; i++) {
+        const char *given = options->paths[i];
         size_t length = strlen(given);
         bool takes_all_below = length && given[length - 1] == '/';
 
@@ -183,7 +183,7 @@ enum verdict wanted_files_judge_path(struct wanted_files *files, const struct op
 {
     if (name.length && name.text[0] == '/')
         return verdict_of(is_wanted_from(files, (struct span){"", 0}, name));
-    if ((!directory || files->narrowing->paths_as_typed) && find_pattern(files, name))
+    if ((!directory || files->options->paths_as_typed) && find_pattern(files, name))
         return VERDICT_YES;
     return directory ? judge_from(files, directory, name) : VERDICT_NO;
 }

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "filter/expression.h"
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 #include "record/descriptor.h"
 
 struct span {
@@ -22,7 +22,7 @@ struct open_file {
 struct wanted_files;
 
 /* `is_local` says that the calls were made on this machine, so its files can be looked at. */
-struct wanted_files *wanted_files_new(const struct narrowing *narrowing, bool is_local);
+struct wanted_files *wanted_files_new(const struct filter_options *options, bool is_local);
 void wanted_files_free(struct wanted_files *files);
 
 /* `directory` is where a relative `name` starts; NULL for a working directory that is unknown. */

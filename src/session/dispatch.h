@@ -1,7 +1,7 @@
 /* The view that the model feeds: it passes what the filter keeps to each of the session's views. */
 #pragma once
 
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 #include "session/tally.h"
 
 /* Zeroed is empty. */

@@ -150,10 +150,10 @@ static void report_unrecorded(const struct tally *tally, const struct selection 
 }
 
 /* Whether a source may have left out calls, which the tally then lacks. */
-static bool judges_calls(const struct narrowing *narrowing)
+static bool judges_calls(const struct filter_options *options)
 {
-    return narrowing->least_duration || narrowing->failures_only || narrowing->errnos.count ||
-           narrowing->path_count;
+    return options->min_duration || options->failures_only || options->errnos.count ||
+           options->path_count;
 }
 
 void report_idle_selectors(const struct tally *tally, const struct session_settings *settings)
@@ -163,6 +163,6 @@ void report_idle_selectors(const struct tally *tally, const struct session_setti
     if (settings->input_count)
         report_unrecorded(tally, &settings->selection,
                           settings->input_count == 1 ? settings->inputs[0] : "-");
-    if (settings->input_count || !judges_calls(&settings->narrowing))
+    if (settings->input_count || !judges_calls(&settings->filter))
         report_modern_siblings(tally, &settings->selection);
 }

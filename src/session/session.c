@@ -54,7 +54,7 @@ static int open_filter(struct session *session, struct error *error)
         scope = scope_has_conditions(scope) ? &session->conditions : NULL;
     }
     session->dispatch.filter =
-        filter_new(&settings->narrowing, &settings->selection, scope, &session->decoders, error);
+        filter_new(&settings->filter, &settings->selection, scope, &session->decoders, error);
     return session->dispatch.filter ? 0 : error_result(error);
 }
 
@@ -226,7 +226,7 @@ static int run_recordings(struct session *session, struct error *error)
         return error_result(error);
     for (size_t i = 0; i < session->recordings.count; i++) {
         session->recordings.items[i].model = add_model(session, true);
-        if (session->settings->narrowing.only_samples)
+        if (session->settings->filter.only_samples)
             replay_as_tracepoints(session->recordings.items[i].replay,
                                   session->settings->names_ips);
     }

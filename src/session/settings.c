@@ -103,11 +103,11 @@ static void add_switch(struct selection *selection, const char *event)
 
 static int add_methods(struct session_settings *settings, struct error *error)
 {
-    if (!settings->methods && (settings->methods_binary || settings->most_probes))
+    if (!settings->methods && (settings->methods_binary || settings->max_probes))
         return error_set(error, EINVAL, "-x and --max-probes need --methods STRUCT");
     if (settings->methods)
         selection_add_methods(&settings->selection, settings->methods, settings->methods_binary,
-                              settings->most_probes);
+                              settings->max_probes);
     return 0;
 }
 
@@ -115,7 +115,7 @@ static int settle_selection(struct session_settings *settings, struct error *err
 {
     struct selection *selection = &settings->selection;
     struct stack_request *stack = &settings->stack;
-    uint64_t least = settings->narrowing.least_stack;
+    uint64_t least = settings->filter.min_stack;
 
     if (stack->depth && least > stack->depth)
         return error_set(error, EINVAL,
@@ -127,22 +127,22 @@ static int settle_selection(struct session_settings *settings, struct error *err
             !selection->selectors[i].stack.depth && !selection->selectors[i].stack.method;
     if (!stack->depth && needs_stack && !settings->input_count)
         stack->depth = (uint32_t)MAX(least, DEFAULT_STACK_DEPTH);
-    add_switch(selection, settings->narrowing.switch_on);
-    add_switch(selection, settings->narrowing.switch_off);
+    add_switch(selection, settings->filter.switch_on);
+    add_switch(selection, settings->filter.switch_off);
     selection_resolve(selection, settings->syscalls, stack);
     if (!settings->input_count)
         selection_drop_probe_calls(selection);
     if (!selection->any_syscalls && !selection->any_events && !settings->input_count &&
-        !settings->narrowing.keep_signals_and_exits)
+        !settings->filter.keep_signals_and_exits)
         return error_set(error, EINVAL,
                          "nothing is left to trace; name syscalls or events with -e");
     return 0;
 }
 
-static void mention_doubtful_paths(const struct narrowing *narrowing)
+static void mention_doubtful_paths(const struct filter_options *options)
 {
-    for (size_t i = 0; i < narrowing->path_count; i++) {
-        const char *path = narrowing->paths[i];
+    for (size_t i = 0; i < options->path_count; i++) {
+        const char *path = options->paths[i];
         struct stat status;
         bool exists = stat(path, &status) == 0;
 
@@ -162,26 +162,26 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     if (!settings->queue_bytes)
         settings->queue_bytes = WRITER_DEFAULT_QUEUE;
     settings->symbols.live = !settings->input_count;
-    settings->narrowing.replay = settings->input_count > 0;
+    settings->filter.replay = settings->input_count > 0;
     if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
         settle_selection(settings, error) < 0)
         return error_result(error);
     if (!settings->input_count && !settings->gives_no_advice)
-        mention_doubtful_paths(&settings->narrowing);
+        mention_doubtful_paths(&settings->filter);
     return settings->seccomp ? check_seccomp(settings, error) : 0;
 }
 
 void session_settings_free(struct session_settings *settings)
 {
-    for (size_t i = 0; i < settings->narrowing.path_count; i++)
-        free(settings->narrowing.paths[i]);
-    free(settings->narrowing.paths);
+    for (size_t i = 0; i < settings->filter.path_count; i++)
+        free(settings->filter.paths[i]);
+    free(settings->filter.paths);
     free(settings->inputs);
-    id_list_free(&settings->narrowing.samples.pids);
-    id_list_free(&settings->narrowing.samples.tids);
-    id_list_free(&settings->narrowing.samples.cpus);
-    id_list_free(&settings->narrowing.errnos);
-    id_list_free(&settings->narrowing.descriptors);
+    id_list_free(&settings->filter.samples.pids);
+    id_list_free(&settings->filter.samples.tids);
+    id_list_free(&settings->filter.samples.cpus);
+    id_list_free(&settings->filter.errnos);
+    id_list_free(&settings->filter.descriptors);
     selection_free(&settings->selection);
     scope_free(&settings->scope);
 }

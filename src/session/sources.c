@@ -71,7 +71,7 @@ int sources_open(struct sources *sources, const struct session_settings *setting
     /* Of tracepoints, only probes have addresses, which their source sees from their formats. */
     config->mappings = config->wants.recording || selection_wants_stacks(selection) ||
                        unclaimed & ~(CLAIM(SELECT_TRACEPOINT) | CLAIM(SELECT_MARKER));
-    if ((selection->any_syscalls || settings->narrowing.keep_signals_and_exits) &&
+    if ((selection->any_syscalls || settings->filter.keep_signals_and_exits) &&
         add(sources,
             settings->backend ? source_type_find(settings->backend)->open(config, error)
                               : open_best_backend(config, settings->needs_memory, error),

@@ -50,7 +50,7 @@ static void ask_for_stacks(struct session_settings *settings)
     for (size_t i = 0; i < selection->count; i++)
         has_stacks |= selection->selectors[i].stack.depth || selection->selectors[i].stack.method;
     if (!has_stacks)
-        settings->stack.depth = (uint32_t)MAX(settings->narrowing.least_stack, DEFAULT_STACK_DEPTH);
+        settings->stack.depth = (uint32_t)MAX(settings->filter.min_stack, DEFAULT_STACK_DEPTH);
 }
 
 static bool is_same_file(const char *first, const char *second)

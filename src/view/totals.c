@@ -166,7 +166,7 @@ void totals_add(struct totals *totals, const struct item *item)
     }
 }
 
-static int most_time_first(const void *left, const void *right)
+static int max_time_first(const void *left, const void *right)
 {
     const struct call_totals *a = *(struct call_totals *const *)left;
     const struct call_totals *b = *(struct call_totals *const *)right;
@@ -178,7 +178,7 @@ static int most_time_first(const void *left, const void *right)
 
 struct call_totals **totals_sorted(const struct totals *totals)
 {
-    return (struct call_totals **)map_sorted(&totals->calls, most_time_first);
+    return (struct call_totals **)map_sorted(&totals->calls, max_time_first);
 }
 
 static void free_row(void *value)

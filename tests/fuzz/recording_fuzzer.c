@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Two copies of the file are merged. */
 static void replay_file(const char *path, bool as_tracepoints, size_t copies)
 {
-    struct session_settings settings = {.narrowing.only_samples = as_tracepoints,
+    struct session_settings settings = {.filter.only_samples = as_tracepoints,
                                         .names_ips = true,
                                         .symbols.symfs = "/nonexistent",
                                         .queue_bytes = 1 << 20};
@@ -36,10 +36,10 @@ static void replay_file(const char *path, bool as_tracepoints, size_t copies)
 
         if (as_tracepoints) {
             session_add_view(session,
-                             script_view_new(output, &(struct script_options){.most_frames = 100}));
+                             script_view_new(output, &(struct script_options){.max_frames = 100}));
             session_add_view(session,
                              report_view_new(output, &(struct report_options){.show_children = true,
-                                                                              .most_frames = 100}));
+                                                                              .max_frames = 100}));
         } else {
             session_add_view(session, perf_line_format.open(&context));
         }

@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "proc/cgroups.h"
-#include "support/narrowed.h"
+#include "support/filtered.h"
 #include "support/unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -42,27 +42,27 @@ static void filters_mean_what_they_say(void **state UNUSED)
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        struct narrowed *narrowed =
-            narrowed_new("write,openat", cases[i].filter, (struct narrowing){0});
+        struct filtered *filtered =
+            filtered_new("write,openat", cases[i].filter, (struct filter_options){0});
 
-        if (!narrowed->filter)
-            fail_msg("%s", narrowed->error.message);
-        if (filter_passes(narrowed, &cases[i].call) != cases[i].passes ||
-            !plans_agree(narrowed, &cases[i].call))
+        if (!filtered->filter)
+            fail_msg("%s", filtered->error.message);
+        if (filter_passes(filtered, &cases[i].call) != cases[i].passes ||
+            !plans_agree(filtered, &cases[i].call))
             fail_msg("case %zu: %s", i, cases[i].filter);
-        narrowed_free(narrowed);
+        filtered_free(filtered);
     }
 }
 
 static void expect_refusal(const char *filter, const char *words)
 {
-    struct narrowed *narrowed = narrowed_new("openat", filter, (struct narrowing){0});
+    struct filtered *filtered = filtered_new("openat", filter, (struct filter_options){0});
 
-    assert_null(narrowed->filter);
-    if (!strstr(narrowed->error.message, words))
-        fail_msg("%s\nlacks: %s", narrowed->error.message, words);
-    assert_non_null(strstr(narrowed->error.message, "openat(dfd, filename, flags, mode)"));
-    narrowed_free(narrowed);
+    assert_null(filtered->filter);
+    if (!strstr(filtered->error.message, words))
+        fail_msg("%s\nlacks: %s", filtered->error.message, words);
+    assert_non_null(strstr(filtered->error.message, "openat(dfd, filename, flags, mode)"));
+    filtered_free(filtered);
 }
 
 static void faults_are_pointed_at(void **state UNUSED)
@@ -176,24 +176,24 @@ static void plans_judge_as_the_filter_does(void **state UNUSED)
 
         add_condition(&filter, &seed, 3);
 
-        struct narrowed *narrowed =
-            narrowed_new("write,openat,lseek,fchmod", text_string(&filter),
-                         (struct narrowing){.failures_only = round % 5 == 0});
+        struct filtered *filtered =
+            filtered_new("write,openat,lseek,fchmod", text_string(&filter),
+                         (struct filter_options){.failures_only = round % 5 == 0});
 
-        assert_non_null(narrowed->filter);
-        exact += narrowed->wants.totals_suffice;
+        assert_non_null(filtered->filter);
+        exact += filtered->wants.totals_suffice;
         for (size_t i = 0; i < 96; i++) {
             struct made_call call = {i % ABI_COUNT, names[i % 4], {0}, (int64_t)random_bits(&seed)};
 
             for (size_t k = 0; k < SYSCALL_ARGS; k++)
                 call.args[k] =
                     random_bits(&seed) & (call.abi == ABI_I386 ? UINT32_MAX : UINT64_MAX);
-            if (!plans_agree(narrowed, &call))
+            if (!plans_agree(filtered, &call))
                 fail_msg("call %zu under %s", i, text_string(&filter));
-            rejected += !plans_pass(narrowed, &call);
+            rejected += !plans_pass(filtered, &call);
         }
-        passed += narrowed->finished;
-        narrowed_free(narrowed);
+        passed += filtered->finished;
+        filtered_free(filtered);
         text_free(&filter);
     }
     assert_true(exact > 100 && rejected > 5000 && passed > 5000);
@@ -203,36 +203,35 @@ static void only_what_a_source_judges_may_be_counted_there(void **state UNUSED)
 {
     const struct {
         const char *list, *filter;
-        struct narrowing narrowing;
+        struct filter_options options;
         bool suffice;
     } cases[] = {
-        {"all", "fd == 1 && ret > 0", {.least_duration = 5, .failures_only = true}, true},
+        {"all", "fd == 1 && ret > 0", {.min_duration = 5, .failures_only = true}, true},
         {"openat", "filename ~ x", {0}, false},
         {"openat/nr=1/", NULL, {0}, false},
-        {"openat", NULL, {.most_events = 1}, false},
-        {"openat", NULL, {.least_stack = 1}, false},
+        {"openat", NULL, {.max_events = 1}, false},
+        {"openat", NULL, {.min_stack = 1}, false},
         {"openat", NULL, {.switch_off = "a:b"}, false},
         {"openat", NULL, {.paths = (char *[]){"/x"}, .path_count = 1}, false},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        struct narrowed *narrowed =
-            narrowed_new(cases[i].list, cases[i].filter, cases[i].narrowing);
+        struct filtered *filtered = filtered_new(cases[i].list, cases[i].filter, cases[i].options);
 
-        assert_int_equal(narrowed->wants.totals_suffice, cases[i].suffice);
-        narrowed_free(narrowed);
+        assert_int_equal(filtered->wants.totals_suffice, cases[i].suffice);
+        filtered_free(filtered);
     }
 }
 
 static void descriptors_match_even_if_closed(void **state UNUSED)
 {
-    struct narrowed *narrowed =
-        narrowed_new("all", NULL, (struct narrowing){.descriptors = {(uint32_t[]){5}, 1}});
+    struct filtered *filtered =
+        filtered_new("all", NULL, (struct filter_options){.descriptors = {(uint32_t[]){5}, 1}});
 
-    assert_true(filter_passes(narrowed, &(struct made_call){ABI_X86_64, "dup3", {1, 5}, 0}));
-    assert_false(filter_passes(narrowed, &(struct made_call){ABI_X86_64, "write", {1, 5, 5}, 5}));
-    assert_false(filter_passes(narrowed, &(struct made_call){ABI_X86_64, "poll", {5, 5}, 0}));
-    narrowed_free(narrowed);
+    assert_true(filter_passes(filtered, &(struct made_call){ABI_X86_64, "dup3", {1, 5}, 0}));
+    assert_false(filter_passes(filtered, &(struct made_call){ABI_X86_64, "write", {1, 5, 5}, 5}));
+    assert_false(filter_passes(filtered, &(struct made_call){ABI_X86_64, "poll", {5, 5}, 0}));
+    filtered_free(filtered);
 }
 
 static void paths_are_joined_as_text(void **state UNUSED)

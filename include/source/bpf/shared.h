@@ -59,7 +59,7 @@ struct call_rule {
 struct program_settings {
     struct capture_wants wants;
     uint32_t inode_type; /* its id in the kernel's BTF; 0 if programs cannot cast an address */
-    uint64_t least_duration;
+    uint64_t min_duration;
     int64_t clock_offset;
     uint64_t wake_level, enter_level; /* bytes in a ring: to wake the reader, to drop an enter */
     uint64_t cpu_ring_mask, cpu_ring_room; /* see struct scratch; both 0 without per-CPU rings */
@@ -73,7 +73,7 @@ struct program_settings {
     bool by_uid, by_cgroup, by_cpu;
     bool filters, holds, counts, plans, touches_pages;
     bool stacks, kernel_stacks;
-    bool sends_blocked;  /* held calls that have outlasted least_duration */
+    bool sends_blocked;  /* held calls that have outlasted min_duration */
     bool is_preemptible; /* the kernel may preempt a raw tracepoint's program: see preemption.h */
     bool uses_events;    /* so the syscall programs run from perf events */
     bool runs_overlap;   /* the kernel lets a second task into a syscall program on one CPU */

@@ -29,8 +29,8 @@ struct report_options {
     struct sort_keys sort;
     enum chain_order order;
     bool show_counts, show_children, hide_trees, quiet;
-    double least_row, least_branch; /* percent */
-    uint64_t most_frames;
+    double min_row, min_branch; /* percent */
+    uint64_t max_frames;
 };
 
 /* "comm,dso,symbol". */

@@ -20,7 +20,7 @@ struct field_choice {
 struct script_options {
     struct field_choice fields[CLASS_COUNT];
     bool nanoseconds, relative_time, hide_callchains, show_lost;
-    uint64_t most_frames;
+    uint64_t max_frames;
 };
 
 /* Takes one -F: "comm,tid", "+pid,-cpu" or "trace:time,trace". */

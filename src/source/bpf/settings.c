@@ -134,7 +134,7 @@ void choose_settings(struct program_settings *settings, const struct source_conf
     *settings = (struct program_settings){
         .wants = *wants,
         .clock_offset = time_namespace_offset(),
-        .least_duration = config->filter ? config->filter->least_duration : 0,
+        .min_duration = config->filter ? config->filter->min_duration : 0,
         .wake_level = MIN(ring_bytes / 8, UINT64_C(1) << 20),
         .enter_level = ring_bytes - ring_bytes / 16,
         .plan_limit = plan_room - (uint32_t)sizeof(struct chunk),
@@ -159,7 +159,7 @@ void choose_settings(struct program_settings *settings, const struct source_conf
             stacks ? (uint32_t)kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH) : 0,
         .kernel_stacks = config->selection->kernel_syscall_graph,
     };
-    settings->sends_blocked = settings->least_duration && !settings->counts;
+    settings->sends_blocked = settings->min_duration && !settings->counts;
     choose_cpu_rings(settings, ring_bytes);
     settings->comm_accept = compile_glob(scope->comm_glob, &settings->comm_stars, NULL);
 }

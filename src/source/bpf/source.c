@@ -111,7 +111,7 @@ static void describe_start(const struct bpf_source *self, struct record_sink *ou
 
     if (!scope->system_wide)
         proc_seed_scope(scope, SEED_TASKS, out);
-    if ((!settings->holds || settings->least_duration) && !scope_has_conditions(scope))
+    if ((!settings->holds || settings->min_duration) && !scope_has_conditions(scope))
         find_blocked_calls(self->config, hides_calls(self) ? &self->thread_stamps : NULL, out);
 }
 

@@ -143,7 +143,7 @@ static void add_row(const struct table *table, const struct row *row, struct tex
     for (size_t i = 0; row->cells[i]; i++)
         add_cell(table, i, row->cells[i], out);
     text_add_char(out, '\n');
-    call_tree_draw(&row->tree, table->ranking->weight, table->options->least_branch / 100, out);
+    call_tree_draw(&row->tree, table->ranking->weight, table->options->min_branch / 100, out);
 }
 
 void ranking_print(const struct ranking *ranking, const struct report_options *options,
@@ -160,7 +160,7 @@ void ranking_print(const struct ranking *ranking, const struct report_options *o
     if (table.count)
         qsort(table.rows, table.count, sizeof(*table.rows), by_rank);
     while (table.count &&
-           percent(&table, table.rows[table.count - 1]->tree.weight) < options->least_row)
+           percent(&table, table.rows[table.count - 1]->tree.weight) < options->min_row)
         table.count--;
     for (size_t i = 0; i < ranking->sort.count; i++) {
         table.widths[i] = strlen(titles[ranking->sort.keys[i]]);

@@ -177,7 +177,7 @@ static void build_key(struct report_view *self, const struct item *item, struct 
     self->key.length = 0;
     text_add_bytes(&self->key, &key, sizeof(key));
     add_place(self, &frame);
-    for (uint64_t left = self->options.most_frames;
+    for (uint64_t left = self->options.max_frames;
          left && frames && frame_next(frames, &position, &frame); left--) {
         add_place(self, &frame);
         ranking->has_callchains = true;

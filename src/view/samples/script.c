@@ -149,7 +149,7 @@ static void add_callchain(struct script_view *self, const struct item *item, uns
     size_t position = 0;
 
     text_add_char(self->out, '\n');
-    for (uint64_t left = self->options.most_frames;
+    for (uint64_t left = self->options.max_frames;
          left && frames && frame_next(frames, &position, &frame); left--) {
         bool is_in_file =
             !(frame.flags & FRAME_KERNEL) && frame.dso[0] && strcmp(frame.dso, "[anon]") != 0;

@@ -82,7 +82,7 @@ INLINE void report_enter(void *context, struct scratch *scratch, struct task_sta
 {
     build_enter(scratch, state, task, slot, false);
     /* An execve cannot wait: its stack and its unread inputs go with the old program. */
-    if (settings.holds && (rule->exit_filter || settings.least_duration) &&
+    if (settings.holds && (rule->exit_filter || settings.min_duration) &&
         !(rule->flags & RULE_EXECUTES) && hold_enter(scratch, task)) {
         state->phase = CALL_HELD;
         state->entry_time = record_time();

@@ -45,7 +45,7 @@ INLINE bool passes_result_filter(struct task_state *state, uint32_t slot, uint64
 {
     uint32_t filter = rule_of(state->rule_abi, state->number)->exit_filter;
 
-    return !settings.holds || (now - state->entry_time >= settings.least_duration &&
+    return !settings.holds || (now - state->entry_time >= settings.min_duration &&
                                (!filter || run_plan(slot, state, filter)));
 }
 
@@ -137,7 +137,7 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
             state->registers[PLAN_RESULT] = (uint64_t)(result = -ESECCOMP);
     }
     /* weft may have found this call blocked at the start, and only weft knows since when. */
-    bool may_be_found = settings.least_duration && settings.by_ids && flags == ENTER_UNSEEN;
+    bool may_be_found = settings.min_duration && settings.by_ids && flags == ENTER_UNSEEN;
 
     if (!may_be_found && !passes_result_filter(state, slot, now))
         return false;
@@ -194,7 +194,7 @@ INLINE void end_call(void *context, struct task_state *state, struct task_struct
     bool is_killed = was_cut_short && is_being_killed(task);
 
     if (is_killed && (settings.counts || settings.sends_blocked))
-        send_open_call(state, task, settings.least_duration);
+        send_open_call(state, task, settings.min_duration);
 
     bool was_blocked =
         settings.sends_blocked && state->phase == CALL_HELD && close_held_call(state);

@@ -61,7 +61,7 @@ int find_open_calls(uint64_t *context)
 {
     struct task_struct *task = (struct task_struct *)context[1];
     struct task_state *state = task ? bpf_task_storage_get(&states, task, NULL, 0) : NULL;
-    uint64_t least_age = settings.least_duration;
+    uint64_t least_age = settings.min_duration;
 
     if (status.running && least_age < BLOCKED_SCAN_PERIOD)
         least_age = BLOCKED_SCAN_PERIOD;

@@ -1,7 +1,7 @@
 /* Decides what becomes of each event, and in a replay applies its filter. */
 #pragma once
 
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 
 struct event_choice {
     bool is_refused; /* by its --filter */
@@ -12,7 +12,7 @@ struct event_choice {
 
 struct event_match;
 
-struct event_match *event_match_new(const struct narrowing *narrowing,
+struct event_match *event_match_new(const struct filter_options *options,
                                     const struct selection *selection, struct error *error);
 void event_match_free(struct event_match *match);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "filter/binding.h"
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 
 enum {
     FILTER_STRING_LIMIT = 64 << 10, /* bytes that a filter sees of a string that is not a path */
@@ -24,7 +24,7 @@ struct call_rule {
 
 struct call_rules;
 
-struct call_rules *call_rules_new(const struct narrowing *narrowing,
+struct call_rules *call_rules_new(const struct filter_options *options,
                                   const struct selection *selection, struct decoders *decoders,
                                   struct error *error);
 void call_rules_free(struct call_rules *rules);

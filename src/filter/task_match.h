@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 #include "model/view.h"
 #include "selection/scope.h"
 

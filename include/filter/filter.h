@@ -22,16 +22,16 @@ struct sample_choice {
 };
 
 /* Zeroed keeps everything. */
-struct narrowing {
-    uint64_t least_duration; /* nanoseconds */
+struct filter_options {
+    uint64_t min_duration; /* nanoseconds */
     bool failures_only;
     struct id_list errnos;
     char **paths; /* -P; one that ends in '/' takes in all below it */
     size_t path_count;
     bool paths_as_typed;        /* a relative one also matches the same text in any directory */
     struct id_list descriptors; /* strace's --trace-fds */
-    uint64_t least_stack;       /* frames */
-    uint64_t most_events;
+    uint64_t min_stack;         /* frames */
+    uint64_t max_events;
     const char *switch_on, *switch_off;
     unsigned hidden_statuses; /* STATUS_*; with any, a call shows only once it has ended */
     bool quiet;               /* hide signals and exits, except deaths by a signal */
@@ -52,7 +52,7 @@ struct filter {
  * Compiles the options and the selection's filters. With `scope`, it also keeps only that scope's
  * tasks. All that it is given outlives it.
  */
-struct filter *filter_new(const struct narrowing *narrowing, const struct selection *selection,
+struct filter *filter_new(const struct filter_options *options, const struct selection *selection,
                           const struct scope *scope, struct decoders *decoders,
                           struct error *error);
 void filter_free(struct filter *filter);

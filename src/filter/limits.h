@@ -12,7 +12,7 @@ struct limits {
     size_t unspent;   /* names that can still be shown; SIZE_MAX if that has no end */
 };
 
-void limits_init(struct limits *limits, uint64_t most_events, const struct selection *selection);
+void limits_init(struct limits *limits, uint64_t max_events, const struct selection *selection);
 void limits_free(struct limits *limits);
 
 static inline bool limits_are_spent(const struct limits *limits)

@@ -1,13 +1,13 @@
 /* A filter for one -e list and filter, fed with made-up calls. */
 #pragma once
 
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 
-struct narrowed {
+struct filtered {
     size_t entered, finished; /* that have passed */
     uint64_t calls;
     struct decoders decoders;
-    struct narrowing narrowing;
+    struct filter_options options;
     struct selection selection;
     struct filter *filter;
     struct capture_wants wants;
@@ -22,11 +22,11 @@ struct made_call {
 };
 
 /* `filter` may be NULL. After a failure, `filter` is NULL and `error` says why. */
-struct narrowed *narrowed_new(const char *list, const char *filter, struct narrowing narrowing);
-void narrowed_free(struct narrowed *narrowed);
+struct filtered *filtered_new(const char *list, const char *filter, struct filter_options options);
+void filtered_free(struct filtered *filtered);
 
-bool filter_passes(struct narrowed *narrowed, const struct made_call *made);
-bool plans_pass(const struct narrowed *narrowed, const struct made_call *made);
+bool filter_passes(struct filtered *filtered, const struct made_call *made);
+bool plans_pass(const struct filtered *filtered, const struct made_call *made);
 
 /* The plans reject no call that the filter passes; and, where totals suffice, every other. */
-bool plans_agree(struct narrowed *narrowed, const struct made_call *made);
+bool plans_agree(struct filtered *filtered, const struct made_call *made);

@@ -1,4 +1,4 @@
-#include "support/narrowed.h"
+#include "support/filtered.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,58 +6,58 @@
 #include "abi/plan_run.h"
 #include "base/alloc.h"
 
-struct narrowed *narrowed_new(const char *list, const char *filter, struct narrowing narrowing)
+struct filtered *filtered_new(const char *list, const char *filter, struct filter_options options)
 {
-    struct narrowed *self = xcalloc(1, sizeof(*self));
+    struct filtered *self = xcalloc(1, sizeof(*self));
 
     self->wants.totals_suffice = true;
-    self->narrowing = narrowing;
+    self->options = options;
     if (selection_add_list(&self->selection, list, &self->error) < 0 ||
         (filter && selection_add_filter(&self->selection, filter, &self->error) < 0))
         return self;
     selection_resolve(&self->selection, SYSCALLS_UNLESS_EVENTS, &(struct stack_request){0});
     self->filter =
-        filter_new(&self->narrowing, &self->selection, NULL, &self->decoders, &self->error);
+        filter_new(&self->options, &self->selection, NULL, &self->decoders, &self->error);
     if (self->filter)
         filter_add_wants(self->filter, &self->wants);
     return self;
 }
 
-void narrowed_free(struct narrowed *narrowed)
+void filtered_free(struct filtered *filtered)
 {
-    if (narrowed->filter)
-        filter_free(narrowed->filter);
-    decoders_free(&narrowed->decoders);
-    selection_free(&narrowed->selection);
-    free(narrowed);
+    if (filtered->filter)
+        filter_free(filtered->filter);
+    decoders_free(&filtered->decoders);
+    selection_free(&filtered->selection);
+    free(filtered);
 }
 
-bool filter_passes(struct narrowed *narrowed, const struct made_call *made)
+bool filter_passes(struct filtered *filtered, const struct made_call *made)
 {
     int32_t number = syscall_number(made->abi, made->name);
     struct record_enter enter = {
         {sizeof(enter), RECORD_ENTER, .time = 1, .tid = 7, .comm = "made"}, number, made->abi, {0}};
     struct record_exit exit = {
         {sizeof(exit), RECORD_EXIT, .time = 2, .tid = 7}, number, made->abi, made->result, 1};
-    struct operation call = {++narrowed->calls, OPERATION_SYSCALL, syscall_find(made->abi, number),
+    struct operation call = {++filtered->calls, OPERATION_SYSCALL, syscall_find(made->abi, number),
                              &enter, .entry_time = 1};
     struct stream stream = {0};
     struct item item = {ITEM_ENTERED, false, 1,       &enter.header,
                         "made",       NULL,  &stream, .operation = &call};
-    size_t before = narrowed->finished;
+    size_t before = filtered->finished;
 
     memcpy(enter.args, made->args, sizeof(enter.args));
-    narrowed->entered += filter_keeps_operation(narrowed->filter, &item);
+    filtered->entered += filter_keeps_operation(filtered->filter, &item);
     call.exit = &exit;
     item.kind = ITEM_FINISHED;
     item.record = &exit.header;
-    narrowed->finished += filter_keeps_operation(narrowed->filter, &item);
-    return narrowed->finished > before;
+    filtered->finished += filter_keeps_operation(filtered->filter, &item);
+    return filtered->finished > before;
 }
 
-bool plans_pass(const struct narrowed *narrowed, const struct made_call *made)
+bool plans_pass(const struct filtered *filtered, const struct made_call *made)
 {
-    const struct call_filter *filter = filter_for_sources(narrowed->filter);
+    const struct call_filter *filter = filter_for_sources(filtered->filter);
     int32_t number = syscall_number(made->abi, made->name);
     uint64_t registers[PLAN_REGISTERS];
 
@@ -74,14 +74,14 @@ bool plans_pass(const struct narrowed *narrowed, const struct made_call *made)
     return plan_run(filter->ops, filter->at_exit[made->abi][number], registers, NULL);
 }
 
-bool plans_agree(struct narrowed *narrowed, const struct made_call *made)
+bool plans_agree(struct filtered *filtered, const struct made_call *made)
 {
-    size_t entered = narrowed->entered;
-    bool passes = filter_passes(narrowed, made);
+    size_t entered = filtered->entered;
+    bool passes = filter_passes(filtered, made);
 
-    if (narrowed->entered > entered && !passes)
+    if (filtered->entered > entered && !passes)
         return false;
     if (passes)
-        return plans_pass(narrowed, made);
-    return !narrowed->wants.totals_suffice || !plans_pass(narrowed, made);
+        return plans_pass(filtered, made);
+    return !filtered->wants.totals_suffice || !plans_pass(filtered, made);
 }

@@ -1,12 +1,12 @@
 /* Finds the calls that touch certain files (-P) or descriptors. */
 #pragma once
 
-#include "filter/narrowing.h"
+#include "filter/filter.h"
 
 struct path_match;
 
-/* NULL if the narrowing names neither. */
-struct path_match *path_match_new(const struct narrowing *narrowing, struct decoders *decoders);
+/* NULL if the options name neither. */
+struct path_match *path_match_new(const struct filter_options *options, struct decoders *decoders);
 void path_match_free(struct path_match *match);
 
 /* Raises the wants to what matching needs, whatever is to be shown. */

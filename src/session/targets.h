@@ -8,7 +8,7 @@ struct targets {
     int wake_fd; /* readable once the command has ended; or -1, and it must be polled */
     const struct workload *command;
     bool awaits_all; /* the command is traced beside the others, and does not just time them */
-    int *stat_fds; /* of /proc: each stays with its task even if the id is used again */
+    int *stat_fds;   /* of /proc: each stays with its task even if the id is used again */
     size_t count, process_count;
 };
 
