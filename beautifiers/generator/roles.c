@@ -25,6 +25,7 @@ static const struct role {
 } roles[] = {
     {"opens", ROLE_OPENS, 1, {USE_BUFFER}},
     {"opens_path", ROLE_OPENS_PATH, 0, {USE_FLAGS}},
+    {"cloexec", ROLE_TAKES_CLOEXEC, 0, {USE_FLAGS}},
     {"closes", ROLE_CLOSES, 1, {USE_FILE}},
     {"closes_range", ROLE_CLOSES_RANGE, 3, {USE_FILE, USE_TARGET, USE_FLAGS}},
     {"duplicates", ROLE_DUPLICATES, 1, {USE_FILE, USE_TARGET, USE_FLAGS}},

@@ -59,6 +59,7 @@ enum syscall_role {
     ROLE_LINKS = 1 << 26,  /* the kernel copies its two paths in an order that C leaves open */
     ROLE_MULTIPLEXES = 1 << 27,     /* see abi/subcalls.h */
     ROLE_FILES_IN_MEMORY = 1 << 28, /* a descriptor or a path may be in a struct or an array */
+    ROLE_TAKES_CLOEXEC = 1 << 29,   /* what it opens or receives closes at exec only by [flags] */
     ROLE_SERVES_UPROBES = 1 << 30,  /* the kernel makes a probed program call it */
 };
 

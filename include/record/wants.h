@@ -17,6 +17,7 @@ struct capture_wants {
     bool bare_results;      /* but a descriptor that is a call's result needs no name */
     bool working_directory; /* name it for AT_FDCWD, and beside a relative path */
     bool file_identities;   /* a descriptor's file system and generation, and CHUNK_PATH_HEAD */
+    bool open_files;        /* the model follows them: model/files.h. No source looks at this. */
     bool verbose;           /* also what only an unabbreviated line shows: the environment */
     bool whole_arguments;   /* the strings of an exec, up to WHOLE_ARGUMENT_LIMIT */
     bool context;           /* each record's uid, CPU and cgroup, and RECORD_CGROUP */
