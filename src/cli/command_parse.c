@@ -68,7 +68,7 @@ static void bind_all(struct option_parser *parser, char *settings)
         char *own = settings + use->offset;
 
         if (use->group->own_size)
-            memcpy(&own, own, sizeof(own));
+            own = *(char **)(void *)own;
         for (size_t i = 0; i < use->group->count; i++)
             bind_option(parser, &use->group->options[i], own + use->group->options[i].offset);
     }
