@@ -267,7 +267,8 @@ static struct view *open_objects(const struct view_context *context)
     struct json_view *self = xmalloc(sizeof(*self));
 
     *self = (struct json_view){
-        .view = {line_wants(&options->decode), accept_item, NULL, finish_objects, free_view},
+        .view = {line_wants(&options->decode), accept_item, .finish = finish_objects,
+                 .free = free_view},
         .writer = writer,
         .text = writer_text(writer),
         .options = *options,

@@ -230,7 +230,7 @@ struct view *text_lines_new(const struct view_context *context, const struct tex
     *self = (struct text_lines){
         .interleave = {{line_wants(&options->decode), interleave_accept, interleave_tick,
                         .free = free_lines},
-                       show_item},
+                       .show = show_item},
         .writer = context->output,
         .text = writer_text(context->output),
         .columns = {.text = writer_text(context->output), .options = *options},

@@ -111,8 +111,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(&setting, data, sizeof(setting));
     setting.abi %= ABI_COUNT + 1;
 
-    struct call_decoder *decoder = call_decoder_new(&(struct decode_options){
-        setting.verbose & 1, setting.no_deref == 1, setting.string_limit, setting.array_limit});
+    struct call_decoder *decoder =
+        call_decoder_new(&(struct decode_options){.verbose = setting.verbose & 1,
+                                                  .no_deref = setting.no_deref == 1,
+                                                  .string_limit = setting.string_limit,
+                                                  .array_limit = setting.array_limit});
 
     decode_calls(decoder, &setting, data + sizeof(setting), (uint32_t)(size - sizeof(setting)));
     call_decoder_free(decoder);

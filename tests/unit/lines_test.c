@@ -27,6 +27,7 @@ enum {
 /* Times are in microseconds from the start. */
 struct story {
     struct model *model;
+    struct view *view;
     struct writer *writer;
     int fd;
     struct text record;
@@ -101,6 +102,7 @@ static void expect(void (*tell)(struct story *), const struct line_format *forma
     struct view *view =
         format->open(&(struct view_context){story.writer, options, .decoders = &decoders});
 
+    story.view = view;
     story.model = model_new(view, 0, NULL);
     session->wall_offset = 2600 * NS_PER_SECOND;
     memcpy(session->machine, "x86_64", sizeof("x86_64"));
@@ -165,7 +167,7 @@ static void interleaved_calls(void **state UNUSED)
 static void tell_of_a_slow_call(struct story *story)
 {
     enter(story, 0, 13, READ);
-    story->tracker->tick(story->tracker, START + NS_PER_SECOND);
+    story->view->tick(story->view, START + NS_PER_SECOND);
     leave(story, 0, 2000000, 13, READ, 3);
 }
 
