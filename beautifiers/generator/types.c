@@ -164,6 +164,8 @@ static void parse_is(struct parser *parser, struct type *type)
         {"binary", .flags = VALUE_BINARY},
         {"date", .flags = VALUE_IS_DATE},
         {"process", .flags = VALUE_IS_PROCESS},
+        {"process_group", .flags = VALUE_IS_PROCESS | VALUE_IS_GROUP},
+        {"process_like", .flags = VALUE_IS_PROCESS | VALUE_NEVER_JOINED},
         {"cut", .flags = VALUE_CUT},
     };
     const struct token *word = cursor_expect_word(&parser->at);

@@ -32,5 +32,8 @@ bool call_decoder_has_options(const struct call_decoder *decoder,
 /* For ITEM_ENTERED or ITEM_FINISHED. Any captured bytes are safe. Asking again costs nothing. */
 const struct decoded_call *decode_call(struct call_decoder *decoder, const struct item *item);
 
+/* Those of the latest call or signal, in the order of its values; an id can come twice. */
+const struct join *decoded_joins(const struct call_decoder *decoder);
+
 /* The siginfo of an ITEM_SIGNAL, as a struct with si_signo first. */
 const struct value *decode_signal(struct call_decoder *decoder, const struct item *item);

@@ -9,6 +9,7 @@
 #include "abi/constants.h"
 #include "base/arena.h"
 #include "record/descriptor.h"
+#include "record/record.h"
 
 enum value_kind {
     VALUE_SIGNED, /* `raw` is sign-extended */
@@ -31,17 +32,29 @@ enum value_kind {
 };
 
 enum value_flag {
-    VALUE_CUT = 1 << 0,         /* a string or array goes on; a struct has fields left out */
-    VALUE_INDIRECT = 1 << 1,    /* it was read from memory at `address` */
-    VALUE_UNREADABLE = 1 << 2,  /* a VALUE_ADDRESS of memory that could not be read */
-    VALUE_AT_EXIT = 1 << 3,     /* an argument that is only known once the call has returned */
-    VALUE_BINARY = 1 << 4,      /* a string that is not text */
-    VALUE_IS_FLAGS = 1 << 5,    /* VALUE_CONSTANTS that is a set, not one choice */
-    VALUE_IS_PROCESS = 1 << 6,  /* a number that is a pid or tid */
-    VALUE_IS_DATE = 1 << 7,     /* seconds since 1970, or a struct of them and their fraction */
-    VALUE_IN_AND_OUT = 1 << 8,  /* an argument that may become a VALUE_CHANGE at exit */
-    VALUE_KEEPS_ORDER = 1 << 9, /* flags that every format shows in the order given */
-    VALUE_IGNORED = 1 << 10,    /* a descriptor that the kernel does not look at in this call */
+    VALUE_CUT = 1 << 0,           /* a string or array goes on; a struct has fields left out */
+    VALUE_INDIRECT = 1 << 1,      /* it was read from memory at `address` */
+    VALUE_UNREADABLE = 1 << 2,    /* a VALUE_ADDRESS of memory that could not be read */
+    VALUE_AT_EXIT = 1 << 3,       /* an argument that is only known once the call has returned */
+    VALUE_BINARY = 1 << 4,        /* a string that is not text */
+    VALUE_IS_FLAGS = 1 << 5,      /* VALUE_CONSTANTS that is a set, not one choice */
+    VALUE_IS_PROCESS = 1 << 6,    /* a number that is a pid or tid */
+    VALUE_IS_DATE = 1 << 7,       /* seconds since 1970, or a struct of them and their fraction */
+    VALUE_IN_AND_OUT = 1 << 8,    /* an argument that may become a VALUE_CHANGE at exit */
+    VALUE_KEEPS_ORDER = 1 << 9,   /* flags that every format shows in the order given */
+    VALUE_IGNORED = 1 << 10,      /* a descriptor that the kernel does not look at in this call */
+    VALUE_IS_GROUP = 1 << 13,     /* a VALUE_IS_PROCESS that names the group or session it leads */
+    VALUE_NEVER_JOINED = 1 << 14, /* one that need not be a pid of the caller's namespace */
+    VALUE_JOINED = 1 << 15,       /* one that has a `join` */
+};
+
+/* The task that a pid of another PID namespace means. A negative one means its group. */
+struct join {
+    int32_t id;
+    uint32_t pid, tid;
+    char comm[COMM_SIZE];
+    bool is_reaped; /* the call has waited for its end */
+    const struct join *next;
 };
 
 struct descriptor {
@@ -65,6 +78,7 @@ struct value {
         const uint8_t *bytes;
         struct value *children;
         const struct descriptor *descriptor;
+        const struct join *join;
         const struct chunk *symbol; /* a CHUNK_SYMBOL with one frame */
     };
     union {

@@ -23,6 +23,7 @@ static inline struct capture_wants line_wants(const struct decode_options *decod
         .memory = !decode->no_deref,
         .descriptors = true,
         .verbose = decode->verbose,
+        .nested_ids = true,
         .signals = true,
         .string_limit = decode->string_limit,
         .array_limit = decode->array_limit,

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 
 #include "base/map.h"
+#include "proc/cgroups.h"
+#include "record/identity.h"
 #include "record/record.h"
 
 struct process {
@@ -13,6 +15,8 @@ struct process {
     uint64_t ended_at;                   /* when its latest thread did */
     struct task *leader;                 /* or NULL; it stays for as long as any thread does */
     struct address_space *address_space; /* or NULL */
+    struct chunk *command_line;          /* a CHUNK_COMMAND_LINE; or NULL */
+    char container[CONTAINER_ID_SIZE];   /* as of its latest fork or exec; or empty */
     struct attachment *attachments;
     size_t references; /* tasks in the table, ended ones too */
 };
@@ -28,11 +32,23 @@ struct task {
     /* What has been reported, so that the same change from a second source is dropped. */
     bool forked, just_executed, exited;
     bool ended;
+    bool has_ids;                         /* it is known which PID namespace it is in */
+    uint32_t depth;                       /* of that below the tracer's; 0 if unknown */
+    struct nested_id *ids;                /* `depth` of them, outermost first */
+    uint32_t namespaces[NAMESPACE_KINDS]; /* as of its fork or latest exec; 0 if unknown */
+    uint64_t ended_at;
 };
+
+/* The ids that a task with a `depth` knows itself by. */
+static inline const struct nested_id *task_own_id(const struct task *task)
+{
+    return &task->ids[task->depth - 1];
+}
 
 /* Zeroed is empty. */
 struct tasks {
     struct map by_tid, processes;
+    struct map pid_namespaces; /* by inode: a map of tasks by their tid there */
     struct task *latest;
     size_t alive;
     /* An ended task stays for a while, since events still fire in it. */
@@ -45,6 +61,11 @@ static inline struct task *tasks_find(const struct tasks *tasks, uint32_t tid)
 {
     return map_get(&tasks->by_tid, tid);
 }
+
+/* The latest task known to have had `id` in the namespace of `user`, which has a `depth`. */
+const struct task *tasks_find_nested(const struct tasks *tasks, const struct task *user,
+                                     uint32_t id);
+void tasks_forget_ids(struct tasks *tasks, struct task *task);
 
 struct task *tasks_look_up(struct tasks *tasks, uint32_t pid, uint32_t tid);
 

@@ -27,6 +27,7 @@ bool proc_read_comm(uint32_t tid, char comm[COMM_SIZE]);
 enum proc_stat_field {
     PROC_STAT_TERMINAL = 7,
     PROC_STAT_THREADS = 20,
+    PROC_STAT_START_TIME = 22, /* in clock ticks of CLOCK_BOOTTIME */
     PROC_STAT_CPU = 39,
     PROC_STAT_EXIT_CODE = 52,
 };

@@ -21,6 +21,8 @@ struct capture_wants {
     bool verbose;           /* also what only an unabbreviated line shows: the environment */
     bool whole_arguments;   /* the strings of an exec, up to WHOLE_ARGUMENT_LIMIT */
     bool context;           /* each record's uid, CPU and cgroup, and RECORD_CGROUP */
+    bool nested_ids;        /* CHUNK_NESTED_IDS for each task */
+    bool processes;         /* that, CHUNK_NAMESPACES and CHUNK_COMMAND_LINE */
     bool ip;                /* CHUNK_IP on enters and signals */
     bool signals;           /* RECORD_SIGNAL */
     bool ignored_signals;   /* also those that the task ignores, as a ptracer sees them */

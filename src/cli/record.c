@@ -141,6 +141,7 @@ static int write_recording(struct record_settings *settings, struct session *ses
         .whole_arguments = true,
         .context = true,
         .signals = true,
+        .processes = true,
         .recording = true,
         .string_limit = (uint32_t)settings->string_limit,
         .array_limit = (uint32_t)MAX(settings->string_limit, DEFAULT_STRING_LIMIT),

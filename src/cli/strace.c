@@ -279,7 +279,7 @@ const struct command strace_command = {
     .groups = groups,
     .unsupported = "--inject --fault --kvm --namespace -b --detach-on -D --daemonize --daemonized "
                    "--daemonised -I --interruptible --kill-on-exit --argv0 -N --arg-names --color "
-                   "-O --summary-syscall-overhead -d --debug --tips -F --pidns-translation "
+                   "-O --summary-syscall-overhead -d --debug --tips -F "
                    "--secontext",
     .runs_program = true,
     .run = run,

@@ -49,6 +49,7 @@ QUALIFIER(set_write, "write", "all")
 QUALIFIER(set_quiet, "quiet", "attach,personality")
 QUALIFIER(set_decode_fds, "decode-fds", "path")
 QUALIFIER(set_decode_pids, "decode-pids", "comm")
+QUALIFIER(set_pidns_translation, "decode-pids", "pidns")
 
 static int add_expression(void *settings, const char *value, struct error *error)
 {
@@ -222,7 +223,9 @@ static const struct option_spec format_rows[] = {
      .parse = set_decode_fds},
     {'Y', NULL, NULL, "show the name beside each process id", OPTION_CALLBACK,
      .parse = set_decode_pids},
-    {0, "decode-pids", "SET", "comm: the same as -Y", OPTION_CALLBACK, .parse = set_decode_pids},
+    {0, "decode-pids", "SET", "comm, pidns or all", OPTION_CALLBACK, .parse = set_decode_pids},
+    {0, "pidns-translation", NULL, "translate the ids of other PID namespaces", OPTION_CALLBACK,
+     .parse = set_pidns_translation},
     {0, "always-show-pid", NULL, "start every line with the id", OPTION_FLAG,
      .offset = AT(always_show_pid)},
     {'n', "syscall-number", NULL, "show each syscall's number", OPTION_FLAG,

@@ -81,7 +81,7 @@ static const struct strace_word descriptor_details[] = {
     {"path", SHOW_PATH}, {"socket", SHOW_SOCKET}, {"dev", SHOW_DEVICE}, {"pidfd", SHOW_PIDFD}, {0},
 };
 
-static const struct strace_word process_details[] = {{"comm", 1}, {0}};
+static const struct strace_word process_details[] = {{"comm", 1}, {"pidns", 2}, {0}};
 
 int strace_find_word(const struct strace_word *words, const char *what, const char *text,
                      unsigned *value, struct error *error)
@@ -193,7 +193,7 @@ static int apply(struct strace_settings *settings, enum qualifier qualifier, str
                  struct error *error)
 {
     struct strace_options *lines = &settings->lines;
-    unsigned comms;
+    unsigned details;
 
     /* These are kept as their opposites, so that zero is the default. */
     if (qualifier == ABBREV || qualifier == VERBOSE || qualifier == STATUS)
@@ -225,9 +225,10 @@ static int apply(struct strace_settings *settings, enum qualifier qualifier, str
     case DECODE_FDS:
         return parse_words(set, descriptor_details, &lines->style.descriptors, error);
     default:
-        if (parse_words(set, process_details, &comms, error) < 0)
+        if (parse_words(set, process_details, &details, error) < 0)
             return error_result(error);
-        lines->style.comms = comms;
+        lines->style.comms = details & 1;
+        lines->style.translates_pids = details & 2;
         return 0;
     }
 }

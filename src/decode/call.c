@@ -5,6 +5,7 @@
 #include "abi/table.h"
 #include "abi/trapped.h"
 #include "base/alloc.h"
+#include "decode/joins.h"
 #include "decode/walk.h"
 #include "record/chunks.h"
 
@@ -15,6 +16,7 @@ enum {
 struct call_decoder {
     struct walk walk;
     struct decoded_call call;
+    const struct join *joins;
     struct {
         uint64_t id; /* or 0 */
         uint32_t enter_size;
@@ -131,7 +133,14 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
     decoded->result = walk->result;
     decoded->detail = walk->detail;
     decoded->error = syscall_error(decoding->result);
+    decoder->joins =
+        UNLIKELY(item_needs_joins(item)) ? join_call(&decoding->arena, item, decoded) : NULL;
     return decoded;
+}
+
+const struct join *decoded_joins(const struct call_decoder *decoder)
+{
+    return decoder->joins;
 }
 
 static void keep_common_fields(struct value *info)
@@ -160,5 +169,7 @@ const struct value *decode_signal(struct call_decoder *decoder, const struct ite
 
     if (item->record->flags & SIGNAL_PARTIAL)
         keep_common_fields(info);
+    decoder->joins =
+        item_needs_joins(item) ? join_signal(&decoder->walk.public.arena, item, info) : NULL;
     return info;
 }

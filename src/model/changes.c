@@ -16,6 +16,8 @@ static bool follow_fork(struct model *model, const struct record_task *change)
 
     if (parent && parent != task && !header->comm[0])
         memcpy(task->comm, parent->comm, COMM_SIZE);
+    if (parent && parent != task)
+        identity_inherit(task, parent);
     if (header->pid == change->other_pid)
         return true;
     task->process->parent = change->other_pid;
@@ -51,7 +53,7 @@ static bool follow_end(struct model *model, const struct record_task *change)
     struct task *task = model_update_task(model, &change->header);
     bool is_new = change->change == TASK_EXITED ? !task->exited : !task->ended;
 
-    task->process->ended_at = model->now;
+    task->ended_at = task->process->ended_at = model->now;
     task->exited |= change->change == TASK_EXITED;
     operations_abandon(model, task);
     if (is_new && change->change == TASK_EXITED && model->view->wants.signals)
@@ -76,8 +78,12 @@ void changes_apply(struct model *model, const struct record_task *change)
     if (change->change == TASK_RENAMED && change->other_pid &&
         change->other_pid != change->header.pid)
         task->process->parent = change->other_pid;
+    if (!ends)
+        identity_apply(model, task, change);
     if (is_new)
         model_send(model, ITEM_TASK, &change->header, task);
+    else if (chunk_next(&change->header, NULL)) /* the second source may know more */
+        model_send(model, ITEM_CONTEXT, &change->header, NULL);
     if (ends)
         tasks_end(&model->stream.tasks, task);
 }

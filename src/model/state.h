@@ -75,6 +75,11 @@ void operations_free(struct model *model);
 
 void changes_apply(struct model *model, const struct record_task *change);
 
+/* identity.c */
+
+void identity_inherit(struct task *task, const struct task *parent);
+void identity_apply(struct model *model, struct task *task, const struct record_task *change);
+
 /* mappings.c: only for a model with a resolver */
 
 void mappings_fork(struct model *model, struct process *child, const struct record_task *change);

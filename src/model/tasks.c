@@ -63,6 +63,7 @@ static void leave_process(struct tasks *tasks, struct task *task)
         map_remove(&tasks->processes, process->pid);
     free_attachments(process->attachments);
     address_space_free(process->address_space);
+    free(process->command_line);
     free(process);
 }
 
@@ -88,6 +89,7 @@ static void free_task(struct tasks *tasks, struct task *task)
         tasks->latest = NULL;
     tasks->alive -= !task->ended && task->tid;
     free_attachments(task->attachments);
+    tasks_forget_ids(tasks, task);
     leave_process(tasks, task);
     free(task);
 }
@@ -144,4 +146,5 @@ void tasks_free(struct tasks *tasks)
         free_task(tasks, task);
     map_free(&tasks->by_tid, NULL);
     map_free(&tasks->processes, NULL);
+    map_free(&tasks->pid_namespaces, NULL);
 }

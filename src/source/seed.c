@@ -4,8 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "proc/namespaces.h"
 #include "proc/task.h"
 #include "record/chunks.h"
 
@@ -57,8 +61,61 @@ void proc_seed_mappings(const struct record *task, enum seed_parts parts, struct
     free(maps);
 }
 
+static void add_command_line(struct text *buffer, uint32_t tid)
+{
+    size_t length = 0;
+    char *arguments = file_read(&length, "/proc/%u/cmdline", tid);
+    struct chunk chunk = {.kind = CHUNK_COMMAND_LINE,
+                          .status = length > COMMAND_LINE_LIMIT ? CHUNK_CUT : CHUNK_COMPLETE,
+                          .length = (uint32_t)MIN(length, (size_t)COMMAND_LINE_LIMIT)};
+
+    if (arguments && length)
+        record_add_chunk(buffer, chunk, arguments);
+    free(arguments);
+}
+
+static void add_ids(struct text *buffer, const struct nested_id *ids, int depth)
+{
+    struct chunk chunk = {.kind = CHUNK_NESTED_IDS, .length = (uint32_t)depth * sizeof(*ids)};
+
+    if (depth >= 0)
+        record_add_chunk(buffer, chunk, ids);
+}
+
+void proc_add_identity(struct text *buffer, enum seed_parts parts)
+{
+    const struct record_task change = *RECORD_AS(task, record_in(buffer));
+    uint32_t tid = change.header.tid, inodes[NAMESPACE_KINDS];
+    struct nested_id ids[MAX_NESTED_IDS];
+
+    if (parts & SEED_IDS)
+        add_ids(buffer, ids, proc_read_nested_ids(tid, ids));
+    if (!(parts & SEED_PROCESSES))
+        return;
+    proc_read_namespaces(tid, inodes);
+    record_add_chunk(buffer, (struct chunk){.kind = CHUNK_NAMESPACES, .length = sizeof(inodes)},
+                     inodes);
+    if (change.change != TASK_FORKED && tid == change.header.pid)
+        add_command_line(buffer, tid);
+}
+
+void proc_add_ids_since(struct text *buffer, uint64_t time)
+{
+    uint32_t tid = record_in(buffer)->tid;
+    struct nested_id ids[MAX_NESTED_IDS];
+    int depth = proc_is_ours() ? proc_read_nested_ids(tid, ids) : -1;
+    int64_t ticks = depth < 0 ? -1 : proc_read_stat(tid, PROC_STAT_START_TIME);
+    uint64_t now = clock_now();
+    struct timespec boot;
+
+    clock_gettime(CLOCK_BOOTTIME, &boot);
+    time += (uint64_t)boot.tv_sec * NS_PER_SECOND + (uint64_t)boot.tv_nsec - now;
+    if (ticks >= 0 && (uint64_t)ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) <= time)
+        add_ids(buffer, ids, depth);
+}
+
 static void seed_threads(uint32_t pid, uint32_t parent, const struct id_list *threads,
-                         struct record_sink *out)
+                         enum seed_parts parts, struct record_sink *out)
 {
     struct text buffer = {0};
 
@@ -72,7 +129,8 @@ static void seed_threads(uint32_t pid, uint32_t parent, const struct id_list *th
 
         task->change = TASK_RENAMED;
         task->other_pid = parent;
-        out->accept(out, &task->header);
+        proc_add_identity(&buffer, parts);
+        out->accept(out, record_in(&buffer));
     }
     text_free(&buffer);
 }
@@ -82,12 +140,17 @@ void proc_seed_process_at(uint64_t time, uint32_t tid, enum seed_parts parts,
 {
     struct proc_status status;
     struct id_list threads = {0};
+    struct nested_id ids[MAX_NESTED_IDS];
 
-    if (!proc_read_status(tid, &status))
+    if ((parts & SEED_ONLY_NESTED && proc_read_nested_ids(tid, ids) <= 0) ||
+        !proc_read_status(tid, &status))
         return;
     proc_list(&threads, "/proc/%u/task", status.pid);
+    /* No exit will tell when a zombie's ids become free. */
+    if (status.state == 'Z' && threads.count == 1)
+        parts &= ~(unsigned)SEED_IDS;
     if (parts & SEED_TASKS)
-        seed_threads(status.pid, status.parent, &threads, out);
+        seed_threads(status.pid, status.parent, &threads, parts, out);
     if (parts & (SEED_CODE | SEED_DATA)) {
         struct record task = {.time = time, .pid = status.pid, .tid = tid};
 

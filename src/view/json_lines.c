@@ -101,6 +101,11 @@ static void add_task(struct json_view *self, const struct item *item)
         add_number(text, "uid", record->uid);
     if (item->cgroup)
         add_cgroup(self, item->cgroup);
+    if (UNLIKELY(item->task && item->task->depth)) {
+        add_number(text, "ns_pid", task_own_id(item->task)->pid);
+        add_number(text, "ns_tid", task_own_id(item->task)->tid);
+        add_number(text, "pid_ns", task_own_id(item->task)->namespace);
+    }
 }
 
 static void end_object(struct json_view *self, const struct item *item)
@@ -156,6 +161,7 @@ static void print_call(struct json_view *self, const struct item *item)
     json_add_fields(text, decoded->arguments);
     if (decoded->result || decoded->error)
         add_result(text, decoded);
+    json_add_joins(text, decoded_joins(self->calls));
     end_object(self, item);
 }
 
@@ -177,6 +183,7 @@ static void print_signal(struct json_view *self, const struct item *item)
     } else {
         json_add_key(self->text, "args");
         json_add_value(self->text, decode_signal(self->calls, item));
+        json_add_joins(self->text, decoded_joins(self->calls));
     }
     end_object(self, item);
 }

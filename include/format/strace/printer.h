@@ -16,6 +16,7 @@ struct strace_printer {
     struct text *text;
     const struct strace_style *style;
     const struct tasks *tasks;       /* for the names of -Y; or NULL */
+    const struct task *user;         /* whose ids the values hold; NULL if the kernel's own */
     const struct decoded_call *call; /* that the value belongs to; or NULL */
     enum abi abi;
     bool verbose;   /* -v */
@@ -51,7 +52,9 @@ const struct value *strace_find_field(const struct value *parent, const char *na
 /* "0x7ffd10" or "NULL". */
 void strace_add_address(struct strace_printer *printer, uint64_t address);
 /* "1234", or "1234<cat>" under -Y. */
-void strace_add_process(struct strace_printer *printer, int64_t id);
+void strace_add_process(struct strace_printer *printer, const struct value *value);
+/* "<name>" under -Y, for an id of the tracer's own PID namespace. */
+void strace_add_comm(struct strace_printer *printer, uint32_t tid);
 /* As a VALUE_CONSTANTS, a VALUE_DESCRIPTOR, a VALUE_SIGNAL and a VALUE_SIGNAL_SET. */
 void strace_add_constants(struct strace_printer *printer, const struct value *value);
 void strace_add_descriptor(struct strace_printer *printer, const struct value *value);

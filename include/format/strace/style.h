@@ -29,5 +29,6 @@ struct strace_style {
     enum strace_hex hex;
     enum strace_constants constants;
     unsigned descriptors;
-    bool comms; /* -Y: a live trace only */
+    bool comms;           /* -Y: a live trace only */
+    bool translates_pids; /* --pidns-translation: likewise */
 };

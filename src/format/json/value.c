@@ -63,6 +63,26 @@ void json_add_stack(struct text *text, const struct chunk *frames)
     text_add(text, frames->status == CHUNK_CUT ? "],\"stack_truncated\":true" : "]");
 }
 
+void json_add_joins(struct text *text, const struct join *first)
+{
+    if (!first)
+        return;
+    text_add(text, ",\"ns_tasks\":{");
+    for (const struct join *join = first; join; join = join->next) {
+        const struct join *earliest = first;
+
+        while (earliest->id != join->id)
+            earliest = earliest->next;
+        if (earliest != join)
+            continue;
+        text_printf(text, "%s\"%d\":{\"pid\":%u,\"tid\":%u,\"comm\":", join == first ? "" : ",",
+                    join->id, join->pid, join->tid);
+        json_add_string(text, join->comm);
+        text_add_char(text, '}');
+    }
+    text_add_char(text, '}');
+}
+
 void json_add_failure(struct text *text, int error)
 {
     const char *name = errno_name(error);

@@ -229,12 +229,26 @@ static NOINLINE void add_change(struct text *text, const struct value *before,
     perf_add_value(text, before->next, style);
 }
 
+static NOINLINE void add_joined(struct text *text, const struct join *join)
+{
+    text_add_signed(text, join->id);
+    text_add_char(text, '<');
+    add_bracketed_name(
+        text, &(struct text){.data = (char *)join->comm, .length = strlen(join->comm)}, false);
+    text_add_char(text, '/');
+    text_add_unsigned(text, join->tid);
+    text_add_char(text, '>');
+}
+
 /* Each case only jumps, so this needs no frame. */
 void perf_add_value(struct text *text, const struct value *value, struct perf_style style)
 {
     switch (value->kind) {
     case VALUE_SIGNED:
-        text_add_signed(text, (int64_t)value->raw);
+        if (UNLIKELY(value->flags & VALUE_JOINED))
+            add_joined(text, value->join);
+        else
+            text_add_signed(text, (int64_t)value->raw);
         break;
     case VALUE_UNSIGNED:
     case VALUE_PORT:

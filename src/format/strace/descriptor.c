@@ -1,5 +1,4 @@
-/* What -y, -yy and -Y add after a descriptor or a process id. */
-#include "base/file.h"
+/* What -y and -yy add after a descriptor. */
 #include "format/strace/printer.h"
 #include "format/words.h"
 
@@ -144,30 +143,12 @@ void strace_add_descriptor(struct strace_printer *printer, const struct value *v
     strace_add(printer, "<");
     if (as_pidfd) {
         strace_add(printer, "pid:");
-        strace_add_process(printer, descriptor->info.process);
+        text_add_unsigned(printer->text, descriptor->info.process);
+        strace_add_comm(printer, descriptor->info.process);
     } else if (is_socket) {
         add_socket(printer, descriptor);
     } else {
         add_file(printer, descriptor);
     }
     strace_add(printer, descriptor->info.flags & DESCRIPTOR_DELETED ? ">(deleted)" : ">");
-}
-
-void strace_add_process(struct strace_printer *printer, int64_t id)
-{
-    text_add_signed(printer->text, id);
-    if (!printer->style->comms || id <= 0 || id > INT32_MAX)
-        return;
-
-    const struct task *known = printer->tasks ? tasks_find(printer->tasks, (uint32_t)id) : NULL;
-    const struct task *task = known && !known->ended ? known : NULL;
-    size_t length = task ? strlen(task->comm) : 0;
-    char *untraced = task ? NULL : file_read(&length, "/proc/%d/comm", (int)id);
-
-    if (length && (task || untraced)) {
-        strace_add(printer, "<");
-        strace_add_bracketed(printer, task ? task->comm : untraced, task ? length : length - 1);
-        strace_add(printer, ">");
-    }
-    free(untraced);
 }

@@ -214,7 +214,7 @@ static void add_change(struct strace_printer *printer, const struct value *befor
 static void add_integer(struct strace_printer *printer, const struct value *value)
 {
     if (value->flags & VALUE_IS_PROCESS)
-        strace_add_process(printer, (int64_t)value->raw);
+        strace_add_process(printer, value);
     else if (value->kind == VALUE_SIGNED)
         text_add_signed(printer->text, (int64_t)value->raw);
     else

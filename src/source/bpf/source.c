@@ -108,9 +108,12 @@ static void describe_start(const struct bpf_source *self, struct record_sink *ou
 {
     const struct program_settings *settings = &self->programs.settings;
     const struct scope *scope = self->config->scope;
+    enum seed_parts identity = seed_identity_parts(&self->config->wants);
 
-    if (!scope->system_wide)
-        proc_seed_scope(scope, SEED_TASKS, out);
+    if (!scope->system_wide || identity & SEED_PROCESSES)
+        proc_seed_scope(scope, SEED_TASKS | identity, out);
+    else if (identity)
+        proc_seed_scope(scope, SEED_TASKS | SEED_ONLY_NESTED | identity, out);
     if ((!settings->holds || settings->min_duration) && !scope_has_conditions(scope))
         find_blocked_calls(self->config, hides_calls(self) ? &self->thread_stamps : NULL, out);
 }

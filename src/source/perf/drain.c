@@ -209,6 +209,11 @@ static struct record *take_news(struct perf_reader *reader, struct perf_channel 
     case RECORD_PASSTHROUGH:
         return reader->config->wants.recording ? record : NULL;
     case RECORD_TASK:
+        /* A task's ids never change, but all else about it may have by now. */
+        if (record->tid && RECORD_AS(task, record)->change == TASK_FORKED &&
+            seed_identity_parts(&reader->config->wants))
+            proc_add_ids_since(&reader->record, record->time);
+        return record_in(&reader->record)->tid ? record_in(&reader->record) : NULL;
     case RECORD_MAPPING:
         return record->tid ? record : NULL;
     default:

@@ -80,14 +80,15 @@ static void seed(struct perf_reader *reader)
 {
     struct record_sink *backlog = perf_reader_backlog(reader);
     struct id_list pids = {0};
+    enum seed_parts all = reader->parts | SEED_TASKS | seed_identity_parts(&reader->config->wants);
 
     if (reader->scope.system_wide)
-        proc_seed_scope(&reader->scope, reader->parts | SEED_TASKS, backlog);
+        proc_seed_scope(&reader->scope, all, backlog);
     perf_reader_list_processes(reader, &pids);
     for (size_t i = 0; i < pids.count && proc_is_ours(); i++) {
         bool is_still_weft = pids.ids[i] == reader->scope.command && reader->on_exec;
 
-        proc_seed_process(pids.ids[i], is_still_weft ? SEED_TASKS : reader->parts | SEED_TASKS,
+        proc_seed_process(pids.ids[i], is_still_weft ? all & (SEED_TASKS | SEED_IDS) : all,
                           backlog);
     }
     id_list_free(&pids);

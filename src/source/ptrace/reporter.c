@@ -180,5 +180,7 @@ void report_task(struct reporter *reporter, struct tracee *tracee, struct record
 
     change.header = record->header;
     *record = change;
+    if (change.change != TASK_EXITED && reporter->has_proc)
+        proc_add_identity(&reporter->record, seed_identity_parts(&reporter->config->wants));
     reporter_send(reporter);
 }

@@ -144,6 +144,7 @@ struct view *strace_view_open(const struct view_context *context,
     view->wants.descriptors = options->style.descriptors != 0;
     view->wants.working_directory = options->style.descriptors & SHOW_PATH;
     view->wants.context = options->cpus;
+    view->wants.nested_ids = options->style.comms || options->style.translates_pids;
     view->wants.ip = options->ips;
     view->wants.ignored_signals = options->ignored_signals;
     if (options->remarks_only)

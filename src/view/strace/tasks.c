@@ -82,6 +82,7 @@ void strace_turn_to(struct strace_log *log, const struct item *item)
         .text = log->output->text,
         .style = &log->options.style,
         .tasks = &item->stream->tasks,
+        .user = item->event_type ? NULL : item->task,
         .abi = task->abi,
     };
 }

@@ -17,6 +17,7 @@ ANSWERS = {
     "-u www-data": ("php-fpm/.* getppid", "nanosleep"),
     "--comm-filter php*": ("php-fpm/.* getppid", "execve"),
     "-p nginx --children": ("php-fpm/.* getppid", "nanosleep"),
+    "-e kill,wait4 unshare --pid --fork ./app": (r"wait4\(.* = 2<chores_anyabi/\d+>", "getppid"),
     "-e openat --filter flags & O_CREAT && ret >= 0": ("made.conf", "ENOENT"),
     "-e write --filter fd == 2": (r"write\(fd: 2", "fd: 3"),
     '-e openat --filter filename ~ "*.conf"': ("made.conf", "no/such"),

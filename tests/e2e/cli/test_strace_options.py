@@ -203,7 +203,7 @@ class OnItsOwn(StraceCase):
             "--inject=read:error=EIO": "--inject is not supported",
             "-e inject=read": "-e does not support 'inject'",
             "-D": "-D is not supported",
-            "--decode-pids=pidns": "does not support 'pidns'",
+            "--decode-pids=name": "does not support 'name'",
             "-e signal=NOPE": "'NOPE' is not a signal",
             "-e raw=raed": "did you mean 'read'",
             "-e read=x": "takes descriptors",

@@ -1,6 +1,7 @@
 /* Forks, execs and exits. */
 #pragma once
 
+#include "identity.h"
 #include "signals.h"
 
 #define SIGNAL_GROUP_EXIT 4
@@ -17,6 +18,10 @@ INLINE bool send_change(const struct task_state *state, const struct task_struct
     }
     record->header.size = sizeof(*record);
     record->header.time = record_time();
+    if ((settings.wants.nested_ids || settings.wants.processes) &&
+        (record->change == TASK_FORKED || record->change == TASK_EXECUTED) &&
+        send_with_identity(record, address_of(task)))
+        return true;
     return send_bytes(record, sizeof(*record), cpu, MUST_SEND);
 }
 
@@ -207,11 +212,10 @@ int learn_tracer(__attribute__((unused)) void *context)
     const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();
     const struct pid *pid = BPF_CORE_READ(task, thread_pid);
     uint32_t level = BPF_CORE_READ(pid, level);
-    uint64_t upid = (uint64_t)pid + OFFSET_OF(struct pid, numbers) +
-                    (uint64_t)level * bpf_core_type_size(struct upid);
+    const struct upid *upid = upid_at(pid, level);
 
     tracer.namespace_level = level;
-    tracer.namespace = (uint64_t)BPF_CORE_READ((struct upid *)upid, ns);
+    tracer.namespace = (uint64_t)BPF_CORE_READ(upid, ns);
     tracer.root_dentry = (uint64_t)BPF_CORE_READ(task, fs, root.dentry);
     tracer.root_mount = (uint64_t)BPF_CORE_READ(task, fs, root.mnt) - OFFSET_OF(struct mount, mnt);
     return 0;

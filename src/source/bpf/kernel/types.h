@@ -94,6 +94,34 @@ struct fs_struct {
 
 struct ns_common {
     const char **ops; /* its first field is the name */
+    uint32_t inum;
+};
+
+#define NAMESPACE_TYPE(name) \
+    struct name {            \
+        struct ns_common ns; \
+    }
+
+NAMESPACE_TYPE(cgroup_namespace);
+NAMESPACE_TYPE(ipc_namespace);
+NAMESPACE_TYPE(mnt_namespace);
+NAMESPACE_TYPE(net);
+NAMESPACE_TYPE(pid_namespace);
+NAMESPACE_TYPE(time_namespace);
+NAMESPACE_TYPE(user_namespace);
+NAMESPACE_TYPE(uts_namespace);
+
+struct nsproxy {
+    struct cgroup_namespace *cgroup_ns;
+    struct ipc_namespace *ipc_ns;
+    struct mnt_namespace *mnt_ns;
+    struct net *net_ns;
+    struct time_namespace *time_ns;
+    struct uts_namespace *uts_ns;
+};
+
+struct cred {
+    struct user_namespace *user_ns;
 };
 
 struct socket {
@@ -188,6 +216,8 @@ struct task_struct {
     int pid, tgid, exit_code;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    struct nsproxy *nsproxy;
+    const struct cred *cred;
     struct mm_struct *mm;
     char comm[16];
     struct fs_struct *fs;
