@@ -26,7 +26,8 @@ struct filter_options {
     uint64_t min_duration; /* nanoseconds */
     bool failures_only;
     struct id_list errnos;
-    char **paths; /* -P; one that ends in '/' takes in all below it */
+    bool notes_tell_failures; /* a call fails too if a note says that it delivered an errno */
+    char **paths;             /* -P; one that ends in '/' takes in all below it */
     size_t path_count;
     bool paths_as_typed;        /* a relative one also matches the same text in any directory */
     struct id_list descriptors; /* strace's --trace-fds */

@@ -13,6 +13,7 @@ struct line_options {
     bool show_prefix;
     bool print_formats; /* --libtraceevent_print */
     bool color;
+    bool why; /* show notes */
 };
 
 /* What a line needs captured when it is decoded with these options. */

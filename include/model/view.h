@@ -72,6 +72,12 @@ static inline const struct chunk *item_frames(const struct item *item)
     return frames;
 }
 
+/* Gives an ITEM_FINISHED a copy of its exit that has more notes, and outlives the item. */
+static inline void item_replace_exit(struct item *item, const struct record *exit)
+{
+    ((struct operation *)item->operation)->exit = RECORD_AS(exit, item->record = exit);
+}
+
 static inline bool item_is_fault(const struct item *item)
 {
     return item->kind == ITEM_EVENT && (item->event_type->kind == EVENT_MAJOR_FAULT ||

@@ -254,6 +254,8 @@ enum chunk_kind {
     CHUNK_PATH_HEAD, /* the path of a folder above descriptor `address`, which is DESCRIPTOR_CUT */
     /* No data: `argument` is an enum operation_kind, and no other open one has this `address`. */
     CHUNK_OPERATION = 0x20,
+    CHUNK_NOTE = 0x30, /* record/note.h */
+    CHUNK_CALLER,      /* the same: who made a call that failed; never stored */
     /* On a RECORD_TASK: see record/identity.h. */
     CHUNK_NESTED_IDS = 0x28,
     CHUNK_NAMESPACES,

@@ -10,6 +10,12 @@ enum {
     LARGEST_STRING_LIMIT = 1 << 20,
 };
 
+enum why_level {
+    WHY_OFF,
+    WHY_ON,
+    WHY_DEEP,
+};
+
 struct capture_wants {
     bool paths;             /* PLAN_PATH */
     bool memory;            /* every other copy in a plan */
@@ -28,6 +34,7 @@ struct capture_wants {
     bool ignored_signals;   /* also those that the task ignores, as a ptracer sees them */
     bool totals_suffice;    /* a source may count calls, and send RECORD_TOTALS in their place */
     bool recording;         /* also mappings, AUX data and whatever else a perf.data file needs */
+    uint8_t why;            /* enum why_level: CHUNK_NOTE */
     uint32_t string_limit;  /* bytes of a buffer or string that is not a path */
     uint32_t array_limit;   /* elements of an array */
 };

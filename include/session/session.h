@@ -27,6 +27,7 @@ struct session_settings {
     uint64_t max_probes;
     enum syscalls_switch syscalls;
     struct filter_options filter;
+    enum why_level why;
     struct stack_request stack;
     struct resolver_options symbols;
 

@@ -51,6 +51,7 @@ struct strace_options {
     bool relative_times, durations, numbers, ips, cpus;
     unsigned clock_digits, relative_digits, duration_digits;
     uint64_t column;
+    bool why; /* show notes */
     bool print_formats;
 
     unsigned quiet;

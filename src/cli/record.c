@@ -238,6 +238,7 @@ static const struct option_use trace_groups[] = {
     {&event_options, AT(session)},
     {&file_options, 0},
     {&filter_option_group, AT(session)},
+    {&why_options, AT(session)},
     {&stack_options, AT(session)},
     {&machinery_options, AT(session)},
     {0},

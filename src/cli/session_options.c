@@ -152,6 +152,19 @@ static const struct option_spec filter_rows[] = {
      .offset = AT(filter.switch_off)},
 };
 
+static int parse_why(void *setting, const char *value, struct error *error)
+{
+    if (value && parse_choice(value, "deep") < 0)
+        return error_set(error, EINVAL, "--why takes no value, or deep; not '%s'", value);
+    *(enum why_level *)setting = value ? WHY_DEEP : WHY_ON;
+    return 0;
+}
+
+static const struct option_spec why_rows[] = {
+    {0, "why", "[deep]", "say why a call failed or was slow", OPTION_CALLBACK, AT(why),
+     .parse = parse_why},
+};
+
 static int parse_depth(void *setting, const char *value, struct error *error)
 {
     uint64_t depth;
@@ -233,5 +246,6 @@ static const struct option_spec machinery_rows[] = {
 const struct option_group target_options = OPTION_GROUP("Target", target_rows);
 const struct option_group event_options = OPTION_GROUP("What to trace", event_rows);
 const struct option_group filter_option_group = OPTION_GROUP("Filters", filter_rows);
+const struct option_group why_options = OPTION_GROUP("Why", why_rows);
 const struct option_group stack_options = OPTION_GROUP("Stacks", stack_rows);
 const struct option_group machinery_options = OPTION_GROUP("Machinery", machinery_rows);

@@ -97,6 +97,7 @@ static int print_trace(struct trace_settings *settings, struct session *session,
     settings->session.filter.quiet =
         !settings->not_quiet &&
         (settings->quiet || is_quiet_by_default(settings, writer_fd(output)));
+    settings->lines.why = settings->session.why;
     settings->lines.color = wants_color(settings->color, writer_fd(output));
     settings->lines.decode.verbose = settings->verbosity > 0;
     settings->lines.decode.string_limit = (uint32_t)settings->string_limit;
@@ -172,6 +173,7 @@ static const struct option_use groups[] = {
     {&target_options, AT(session)},
     {&event_options, AT(session)},
     {&filter_option_group, AT(session)},
+    {&why_options, AT(session)},
     {&stack_options, AT(session)},
     {&output_options, 0},
     FOR_EACH_VIEW_TYPE(VIEW_OPTIONS) /* in their order */

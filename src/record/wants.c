@@ -24,6 +24,7 @@ struct capture_wants capture_wants_join(const struct capture_wants *a,
         .ignored_signals = a->ignored_signals || b->ignored_signals,
         .totals_suffice = a->totals_suffice && b->totals_suffice,
         .recording = a->recording || b->recording,
+        .why = MAX(a->why, b->why),
         .string_limit = MAX(a->string_limit, b->string_limit),
         .array_limit = MAX(a->array_limit, b->array_limit),
     };

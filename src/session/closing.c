@@ -18,6 +18,12 @@ void report_loss(const struct tally *tally, const struct session_settings *setti
                tally->lost);
 }
 
+void report_missing_notes(const struct tally *tally, const struct session_settings *settings)
+{
+    if (settings->why && settings->input_count && !tally->has_notes && !tally->was_stopped)
+        notice("this recording holds no notes for --why to show; 'trace record --why' makes them");
+}
+
 void report_tool_stats(const struct sources *sources, size_t queue_peak, size_t queue_limit)
 {
     for (size_t i = 0; i < sources->count; i++) {

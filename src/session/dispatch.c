@@ -40,6 +40,25 @@ static void pass_item(struct view *view, const struct item *item)
             dispatch->views[i]->accept(dispatch->views[i], item);
 }
 
+static void pass_item_with_notes(struct view *view, const struct item *item)
+{
+    struct dispatch *dispatch = dispatch_of(view);
+    struct item noted = *item;
+
+    if (item->kind != ITEM_FINISHED)
+        return pass_item(view, item);
+    if (item->time >= dispatch->filter->release_at)
+        filter_release_blocked(dispatch->filter, item->time, view);
+    tally_add_call(&dispatch->tally, item->operation->enter);
+    dispatch->tally.has_notes |= record_find_chunk(item->record, CHUNK_NOTE) != NULL;
+    if (!filter_keeps_operation(dispatch->filter, item))
+        return;
+    if (dispatch->why)
+        why_explain(dispatch->why, &noted);
+    for (size_t i = 0; i < dispatch->count; i++)
+        dispatch->views[i]->accept(dispatch->views[i], &noted);
+}
+
 static bool tick(struct view *view, uint64_t now)
 {
     struct dispatch *dispatch = dispatch_of(view);
@@ -82,6 +101,11 @@ void dispatch_prepare(struct dispatch *dispatch)
 {
     dispatch->view = (struct view){dispatch->view.wants, pass_item, tick, .finish = finish};
     filter_add_wants(dispatch->filter, &dispatch->view.wants);
+    if (!dispatch->why_level)
+        return;
+    dispatch->view.accept = pass_item_with_notes;
+    dispatch->view.wants.why = (uint8_t)dispatch->why_level;
+    dispatch->view.wants.totals_suffice = false;
 }
 
 void dispatch_free_views(struct dispatch *dispatch)
@@ -89,4 +113,5 @@ void dispatch_free_views(struct dispatch *dispatch)
     for (size_t i = 0; i < dispatch->count; i++)
         dispatch->views[i]->free(dispatch->views[i]);
     free(dispatch->views);
+    why_free(dispatch->why);
 }

@@ -3,11 +3,14 @@
 
 #include "filter/filter.h"
 #include "session/tally.h"
+#include "why/why.h"
 
 /* Zeroed is empty. */
 struct dispatch {
     struct view view;
     struct filter *filter;
+    enum why_level why_level;
+    struct why *why; /* of a live trace with --why; else NULL */
     struct tally tally;
     struct view **views;
     size_t count;

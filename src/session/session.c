@@ -239,6 +239,9 @@ int session_run(struct session *session, struct error *error)
     struct view *views = &session->dispatch.view;
     struct error later;
 
+    session->dispatch.why_level = session->settings->why;
+    if (session->settings->why && !session->recordings.count)
+        session->dispatch.why = why_new();
     dispatch_prepare(&session->dispatch);
 
     int result = (session->recordings.count ? run_recordings : run_live)(session, error);
@@ -313,6 +316,8 @@ int session_close(struct session *session, const struct error *failure)
         notice("%s", failure->message);
     if (!failed && session->has_run)
         report_idle_selectors(&session->dispatch.tally, settings);
+    if (!failed && session->has_run)
+        report_missing_notes(&session->dispatch.tally, settings);
     aux_totals_report(&session->dispatch.tally.aux);
     report_loss(&session->dispatch.tally, settings);
     if (session->has_run && settings->tool_stats)

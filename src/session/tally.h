@@ -14,6 +14,7 @@ struct tally {
     struct selection *selection; /* is told the machine that the stream is from */
     uint64_t lost;
     struct aux_totals aux;
+    bool has_notes;   /* only known under --why */
     bool was_stopped; /* before its end, because no more was wanted */
 };
 

@@ -9,6 +9,7 @@
 #include "base/escape.h"
 #include "decode/event.h"
 #include "format/json.h"
+#include "format/notes.h"
 #include "format/words.h"
 #include "model/view.h"
 #include "proc/cgroups.h"
@@ -161,6 +162,8 @@ static void print_call(struct json_view *self, const struct item *item)
     json_add_fields(text, decoded->arguments);
     if (decoded->result || decoded->error)
         add_result(text, decoded);
+    if (UNLIKELY(self->options.why))
+        json_add_notes(text, call);
     json_add_joins(text, decoded_joins(self->calls));
     end_object(self, item);
 }

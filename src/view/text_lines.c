@@ -3,7 +3,12 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "format/notes.h"
 #include "view/interleave.h"
+
+enum {
+    NOTE_INDENT = 24,
+};
 
 struct text_lines {
     struct interleave interleave;
@@ -109,6 +114,11 @@ static void print_finished(struct text_lines *self, const struct item *item,
         text_add(self->text, self->look->continued);
     add_call(self, decoded, split.announced && !split.late ? PERF_OUTPUTS : PERF_ALL);
     add_result(self, decoded);
+    if (UNLIKELY(self->columns.options.why)) {
+        text_add_char(self->text, '\n');
+        format_notes(self->text, call, NOTE_INDENT);
+        self->text->length--;
+    }
     end_line(self, item_frames(item));
 }
 

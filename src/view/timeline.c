@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "decode/event.h"
 #include "format/json.h"
+#include "format/notes.h"
 #include "format/words.h"
 #include "record/chunks.h"
 
@@ -16,7 +17,7 @@ struct timeline {
     struct call_decoder *calls;
     struct event_decoder *events;
     struct text scratch;
-    bool has_objects;
+    bool has_objects, shows_notes;
 };
 
 static struct timeline *timeline_of(struct view *view)
@@ -117,6 +118,8 @@ static void add_slice(struct timeline *timeline, const struct item *item)
         json_add_key(text, "unfinished");
         text_add(text, "true");
     }
+    if (timeline->shows_notes)
+        json_add_notes(text, item->operation);
     end(timeline, item);
 }
 
@@ -193,6 +196,7 @@ static struct view *open_timeline(UNUSED const void *path, const struct view_con
 
     timeline->view =
         (struct view){line_wants(options), draw_item, NULL, close_timeline, .free = free_timeline};
+    timeline->shows_notes = context->lines->why;
     timeline->writer = context->output;
     timeline->text = writer_text(context->output);
     timeline->calls = decoders_for_calls(context->decoders, options);

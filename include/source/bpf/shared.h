@@ -30,6 +30,7 @@ enum {
 /* source/bpf/hooks.h loads the programs of these sections, and links their calls of the cast. */
 #define HOOK_SECTION "hook/"
 #define ITERATOR_SECTION HOOK_SECTION "every_task"
+#define WHY_PREFIX "why_" /* of the names of the programs for notes */
 #define CAST_HELPER 0x7fff0001
 
 /* How often held calls are looked at, and how long one must have been blocked to be sent. */

@@ -69,8 +69,9 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
             continue;
         *name = (struct kernel_name){.kind = BTF_KIND_TYPEDEF};
         snprintf(name->name, sizeof(name->name), "btf_trace_%s", section + strlen(HOOK_SECTION));
-        *ARRAY_PUSH(hooks->list, hooks->count) =
-            (struct hook){program, .program_fd = -1, .event_fd = -1, .link_fd = -1};
+        *ARRAY_PUSH(hooks->list, hooks->count) = (struct hook){
+            program, .is_optional = starts_with(bpf_program__name(program), WHY_PREFIX),
+            .program_fd = -1, .event_fd = -1, .link_fd = -1};
         if (strcmp(section, ITERATOR_SECTION) == 0) {
             *name = (struct kernel_name){.kind = BTF_KIND_FUNC, .name = "bpf_iter_task"};
             hooks->list[hooks->count - 1].is_iterator = true;
@@ -163,9 +164,9 @@ static void show_refusal(struct hook *hook)
 
 int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t cast, bool verbose)
 {
-    struct hook *refused = NULL;
-
     for (size_t i = 0; i < hooks->count; i++) {
+        if (hooks->list[i].is_optional && !names[i].id)
+            hooks->list[i].length = 0;
         if (hooks->list[i].length && !names[i].id)
             return -ENOENT;
         if (hooks->list[i].event_fd < 0) {
@@ -176,15 +177,22 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
         link_cast(&hooks->list[i], cast);
     }
     load_all(hooks);
-    for (size_t i = 0; i < hooks->count && !refused; i++)
-        if (hooks->list[i].length && hooks->list[i].program_fd < 0)
-            refused = &hooks->list[i];
+    for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
+        int result = hook->length ? hook->program_fd : 0;
 
-    int result = refused ? refused->program_fd : 0;
+        if (result < 0 && verbose)
+            show_refusal(hook);
+        if (result < 0 && !hook->is_optional)
+            return result;
+        if (result < 0)
+            hook->length = 0;
+    }
+    return 0;
+}
 
-    if (refused && verbose)
-        show_refusal(refused);
-    return result;
+bool hooks_has_loaded(const struct hooks *hooks, const struct bpf_program *program)
+{
+    return hook_of(hooks, program)->length > 0;
 }
 
 /*

@@ -15,6 +15,7 @@ struct hook {
     struct bpf_insn *instructions;
     size_t length; /* 0 unless it is to be loaded */
     bool is_iterator;
+    bool is_optional; /* it is left out if the kernel lacks its hook, or refuses it */
     struct bpf_prog_load_opts options;
     int program_fd, event_fd, link_fd; /* negative while there is none */
 };
@@ -46,6 +47,8 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
 int hooks_attach(struct hooks *hooks);
 /* Detaches one program if it is attached, or all for NULL. */
 void hooks_detach(struct hooks *hooks, const struct bpf_program *program);
+
+bool hooks_has_loaded(const struct hooks *hooks, const struct bpf_program *program);
 
 /* Runs a program of the ITERATOR_SECTION, if it is loaded. Returns 0 or a negative errno. */
 int hooks_iterate(const struct hooks *hooks, const struct bpf_program *program);

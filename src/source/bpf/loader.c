@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/affix.h"
 #include "preemption.h"
 #include "proc/task.h"
 #include "source/bpf/kernel_btf.h"
@@ -71,7 +72,11 @@ static void choose_programs(const struct loaded_programs *loaded)
 {
     const struct program_settings *settings = &loaded->settings;
     struct programs *skeleton = loaded->skeleton;
+    struct bpf_program *program;
 
+    bpf_object__for_each_program(program, skeleton->obj)
+        if (starts_with(bpf_program__name(program), WHY_PREFIX))
+            bpf_program__set_autoload(program, settings->wants.why);
     bpf_program__set_autoload(skeleton->progs.on_fork, !settings->is_preemptible);
     bpf_program__set_autoload(skeleton->progs.on_new_task, settings->is_preemptible);
     bpf_program__set_autoload(skeleton->progs.on_exit_event, settings->uses_events);

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 
+#include "format/notes.h"
 #include "model/view.h"
 
 enum {
@@ -227,6 +228,8 @@ static void add_ending(struct strace_log *log, const struct item *item,
         text_add_char(text, '>');
     }
     text_add_char(text, '\n');
+    if (log->options.why)
+        format_notes(text, call, 1);
     if (log->dumping && call->exit)
         strace_print_dumps(log, item);
     strace_print_frames(text, item_frames(item));

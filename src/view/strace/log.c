@@ -165,6 +165,7 @@ static struct view *open_as_format(const struct view_context *context)
         .cpus = options->show_cpu,
         .clock_digits = 6,
         .column = STRACE_DEFAULT_COLUMN,
+        .why = options->why,
         .print_formats = options->print_formats,
         .quiet = QUIET_ATTACH | QUIET_PERSONALITY,
     };

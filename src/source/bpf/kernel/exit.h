@@ -6,6 +6,7 @@
 #include "open_calls.h"
 #include "tasks.h"
 #include "totals.h"
+#include "why.h"
 
 #define SIGSYS 31
 #define EINTR 4
@@ -111,6 +112,7 @@ INLINE void send_exit(void *context, struct scratch *scratch, struct task_state 
     }
     if (settings.sends_blocked && context)
         add_stack(context, slot, scratch, rule_of(state->rule_abi, state->number));
+    add_notes(state, slot, result, now);
     fill_exit(scratch, state, slot, now, result);
     if (!(is_late ? send_to_ring(slot, MUST_SEND) : send_scratch(scratch, slot, MUST_SEND)))
         send_bare_exit(scratch, slot);

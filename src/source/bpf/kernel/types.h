@@ -184,6 +184,9 @@ struct sigqueue {
 };
 
 struct signal_struct {
+    struct rlimit {
+        uint64_t rlim_cur;
+    } rlim[16];
     struct sigpending shared_pending;
     int group_exit_code;
     struct task_struct *group_exec_task;

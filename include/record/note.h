@@ -1,0 +1,28 @@
+/*
+ * The data of CHUNK_NOTE: one observation on why an operation failed or was slow.
+ *
+ * The chunk's `argument` is the note's kind. The data is `address` numbers of 64 bits, and then
+ * terminated texts. src/decode/notes.c names both for each kind, in their order. A number that is
+ * NOTE_UNKNOWN, a text that is empty, and whatever is left off at the end of either, are absent.
+ * Recordings store all this, so append to the kinds and to a kind's fields.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define NOTE_UNKNOWN UINT64_MAX
+
+/* The chunk's `phase`. */
+enum note_source {
+    NOTE_OBSERVED,  /* as it was during the call, or surely unchanged since */
+    NOTE_LOOKED_UP, /* afterwards, and the facts may have changed in between */
+};
+
+enum note_kind {
+    /* Why a call failed. */
+    NOTE_LIMIT = 1,
+
+    /* Why it was slow: from 64 on. */
+
+    /* Where in the kernel its errno began: from 96 on. */
+};

@@ -1,0 +1,91 @@
+#include "format/notes.h"
+
+#include "base/affix.h"
+#include "format/json.h"
+#include "format/perf.h"
+
+static void add_field(struct text *text, const struct value *field, const char *unit)
+{
+    struct frame frame = {.symbol = ""};
+
+    if (field->kind == VALUE_ADDRESS && field->symbol)
+        frame_next(field->symbol, &(size_t){0}, &frame);
+    if (field->kind == VALUE_STRING)
+        escape_plain(text, field->bytes, field->count);
+    else if (*frame.symbol)
+        escape_plain(text, frame.symbol, strlen(frame.symbol));
+    else if (field->kind == VALUE_ADDRESS)
+        text_add_hex(text, field->raw);
+    else if (field->kind == VALUE_MODE)
+        text_printf(text, "%04o", (unsigned)field->raw & 07777);
+    else if (starts_with(unit, ":ms"))
+        text_printf(text, "%.3f ms", (double)field->raw / NS_PER_MS);
+    else
+        text_add_unsigned(text, field->raw);
+}
+
+static void add_sentence(struct text *text, const struct note *note)
+{
+    size_t optional_start = 0;
+    bool is_whole = true;
+
+    for (const char *at = note->sentence; *at; at++) {
+        if (*at == '[') {
+            optional_start = text->length;
+            is_whole = true;
+        } else if (*at == ']') {
+            text->length = is_whole ? text->length : optional_start;
+        } else if (*at == '{') {
+            size_t length = strcspn(++at, ":}");
+            const struct value *field = note_field(note, at, length);
+
+            if (field)
+                add_field(text, field, at + length);
+            else
+                text_add_char(text, '?');
+            is_whole &= field != NULL;
+            at = strchr(at, '}');
+        } else {
+            text_add_char(text, *at);
+        }
+    }
+    if (note->was_looked_up)
+        text_add(text, "; seen after the call, so it may have changed");
+}
+
+void format_notes(struct text *text, const struct operation *operation, size_t indent)
+{
+    for (struct note note = {0}; note_next(operation, &note);) {
+        text_add_repeated(text, ' ', indent);
+        text_add(text, "why: ");
+        add_sentence(text, &note);
+        text_add_char(text, '\n');
+    }
+}
+
+void json_add_notes(struct text *text, const struct operation *operation)
+{
+    struct text sentence = {0};
+    size_t count = 0;
+
+    for (struct note note = {0}; note_next(operation, &note); count++) {
+        if (!count)
+            json_add_key(text, "why");
+        text_add(text, count ? ",{\"kind\":" : "[{\"kind\":");
+        json_add_string(text, note.kind);
+        FOR_EACH_VALUE(field, note.fields) {
+            json_add_key(text, field->name);
+            json_add_value(text, field);
+        }
+        if (note.was_looked_up)
+            text_add(text, ",\"may_have_changed\":true");
+        sentence.length = 0;
+        add_sentence(&sentence, &note);
+        json_add_key(text, "text");
+        json_add_text(text, sentence.data, sentence.length);
+        text_add_char(text, '}');
+    }
+    if (count)
+        text_add_char(text, ']');
+    text_free(&sentence);
+}

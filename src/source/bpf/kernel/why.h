@@ -1,0 +1,14 @@
+/* The one place where the syscall programs turn to --why: a call's exit is about to be sent. */
+#pragma once
+
+#include "why_failed.h"
+
+/* A part's test must be quick, and its work in a VERIFIED_ONCE function that checks `wants.why`. */
+INLINE void add_notes(struct task_state *state, uint32_t slot, int64_t result,
+                      __attribute__((unused)) uint64_t now)
+{
+    if (!settings.wants.why)
+        return;
+    if (result < 0)
+        add_failure_notes(slot, state, result);
+}
