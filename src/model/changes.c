@@ -80,10 +80,14 @@ void changes_apply(struct model *model, const struct record_task *change)
         task->process->parent = change->other_pid;
     if (!ends)
         identity_apply(model, task, change);
+    if (is_new && model->follows_files)
+        files_change(model, task, change);
     if (is_new)
         model_send(model, ITEM_TASK, &change->header, task);
     else if (chunk_next(&change->header, NULL)) /* the second source may know more */
         model_send(model, ITEM_CONTEXT, &change->header, NULL);
     if (ends)
         tasks_end(&model->stream.tasks, task);
+    if (ends && model->follows_files)
+        files_end(task);
 }

@@ -71,6 +71,8 @@ static NOINLINE void take_rare_record(struct model *model, const struct record *
         model->stream.session = *RECORD_AS(session, record);
         model->stream.origin = record->time;
         model->origin_is_set = record->flags & SESSION_HOLDS_ENTERS;
+        model->follows_files |= model->view->wants.open_files;
+        model->sees_every_close |= record->flags & SESSION_HAS_ALL_CALLS;
         break;
     case RECORD_EVENT_TYPE:
         take_event_type(model, RECORD_AS(event_type, record));

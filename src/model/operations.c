@@ -46,6 +46,8 @@ static inline void finish(struct model *model, struct operation *operation,
                           const struct record_exit *exit)
 {
     operation->exit = exit;
+    if (UNLIKELY(model->follows_files))
+        files_finish(model, operation);
     send(model, ITEM_FINISHED, exit ? &exit->header : &operation->enter->header, operation);
     unlink_from_task(operation);
     if (operation->kind == OPERATION_SYSCALL)
@@ -132,6 +134,8 @@ void operations_enter(struct model *model, const struct record_enter *enter)
     } else {
         task->syscall = operation;
     }
+    if (UNLIKELY(model->follows_files))
+        files_enter(model, operation);
     if (!(flags & (ENTER_HELD | ENTER_UNSEEN)))
         send(model, ITEM_ENTERED, &operation->enter->header, operation);
 }
@@ -207,6 +211,8 @@ void operations_note_loss(struct model *model, const struct record *loss)
     struct task *task;
 
     model->losses++;
+    if (model->follows_files)
+        files_note_loss(model);
     /* A gap that starts right after a call's enter most likely holds its exit. */
     FOR_EACH_MAP_VALUE(task, &model->stream.tasks.by_tid)
         if (task->syscall && task->syscall->enter->header.time == loss->time)

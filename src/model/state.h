@@ -9,6 +9,7 @@ struct model {
     bool origin_is_set;
     uint64_t now; /* never goes back, even for a record that came too late to be put in order */
     uint64_t last_id, losses;
+    bool follows_files, sees_every_close;
     struct map keyed;        /* the open operations that are no syscalls, by key */
     struct operation *spare; /* finished ones, to be used again */
     size_t spare_count;
@@ -79,6 +80,16 @@ void changes_apply(struct model *model, const struct record_task *change);
 
 void identity_inherit(struct task *task, const struct task *parent);
 void identity_apply(struct model *model, struct task *task, const struct record_task *change);
+
+/* files.c: only for a model that follows files */
+
+void files_enter(struct model *model, const struct operation *call);
+void files_finish(struct model *model, const struct operation *call);
+/* Takes each change once. */
+void files_change(struct model *model, struct task *task, const struct record_task *change);
+/* Takes a task that has just ended. */
+void files_end(struct task *task);
+void files_note_loss(struct model *model);
 
 /* mappings.c: only for a model with a resolver */
 

@@ -66,6 +66,8 @@ static void send_session(const struct live *live)
     session->header.pid = session->header.tid = command ? (uint32_t)command->pid : 0;
     if (filter && call_filter_judges_results(filter))
         session->header.flags = SESSION_HOLDS_ENTERS;
+    if (live->has_all_calls)
+        session->header.flags |= SESSION_HAS_ALL_CALLS;
 
     model_apply(live->model, &session->header);
     text_free(&buffer);

@@ -14,7 +14,8 @@ struct live {
     struct model *model;
     bool (*tick)(void *context, uint64_t now); /* returns false once no more is wanted */
     void *context;
-    bool has_started; /* set once the sources have */
+    bool has_all_calls; /* as SESSION_HAS_ALL_CALLS */
+    bool has_started;   /* set once the sources have */
 };
 
 /*

@@ -197,6 +197,17 @@ static bool tick(void *context, uint64_t now)
     return wants_more;
 }
 
+/* Both the model and a recording of its items must get them all. */
+static bool has_all_calls(const struct session *session)
+{
+    const struct scope *scope = &session->settings->scope;
+    const struct selection *selection = &session->settings->selection;
+
+    return selection->any_syscalls && selection->all_syscalls && !scope->tids.count &&
+           !scope->no_inherit && !session->dispatch.filter->judges_operations &&
+           !session->dispatch.view.wants.totals_suffice;
+}
+
 static int run_live(struct session *session, struct error *error)
 {
     const struct selection *selection = &session->settings->selection;
@@ -211,6 +222,7 @@ static int run_live(struct session *session, struct error *error)
         .targets = &session->targets,
         .interrupts = &session->interrupts,
         .model = add_model(session, selection->any_events || selection_wants_stacks(selection)),
+        .has_all_calls = has_all_calls(session),
         .tick = tick,
         .context = session,
     };

@@ -12,18 +12,25 @@ static uint64_t load_nothing(struct plan_host *host UNUSED, uint64_t address UNU
     return 0;
 }
 
-static void add_descriptor(struct follower *follower, int fd, uint8_t argument)
+/* `data` may be NULL. */
+static void add_chunk(struct follower *follower, int fd, uint8_t argument, const struct text *data)
 {
-    const struct record *record = record_in(&follower->out);
-    const struct text *data = descriptor_names_find(follower->names, record, fd);
+    bool is_exit = record_in(&follower->out)->type == RECORD_EXIT;
     struct chunk chunk = {.kind = CHUNK_DESCRIPTOR,
-                          .phase = record->type == RECORD_EXIT ? PHASE_EXIT : PHASE_ENTRY,
+                          .phase = is_exit ? PHASE_EXIT : PHASE_ENTRY,
                           .argument = argument,
                           .length = data ? (uint32_t)data->length : 0,
                           .address = (uint64_t)(int64_t)fd};
 
     if (data)
         record_add_chunk(&follower->out, chunk, data->data);
+}
+
+static void add_descriptor(struct follower *follower, int fd, uint8_t argument)
+{
+    add_chunk(follower, fd, argument,
+              descriptor_names_find(follower->names, follower->task, fd,
+                                    record_in(&follower->out)->time));
 }
 
 static void capture(struct plan_host *host, const struct plan_op *op, uint64_t a,
@@ -35,24 +42,20 @@ static void capture(struct plan_host *host, const struct plan_op *op, uint64_t a
         add_descriptor(follower, (int)a, op->flags & PLAN_ARGUMENT_MASK);
 }
 
-/* Adds to the record in `out` the descriptors that the call's plan asks for. */
-static void add_descriptors(struct follower *follower, const struct record_enter *enter,
-                            const struct record_exit *exit)
+/* Adds to the enter in `out` the descriptors that the call's plan asks for. */
+static void add_descriptors(struct follower *follower, struct task *task,
+                            const struct syscall *syscall, const struct record_enter *enter)
 {
     const struct capture_wants *wants = &follower->facts->config->wants;
-    const struct syscall *syscall = syscall_find(enter->abi, enter->number);
     uint64_t registers[PLAN_REGISTERS];
 
-    if (!follower->names || !syscall || (exit && !syscall->exit_plan))
+    if (!follower->names || !syscall)
         return;
+    follower->task = task;
     plan_registers_init(registers, enter->args, wants);
-    plan_run(syscall_plans, syscall->entry_plan, registers, exit ? NULL : &follower->host);
-    if (exit) {
-        registers[PLAN_RESULT] = (uint64_t)exit->result;
-        plan_run(syscall_plans, syscall->exit_plan, registers, &follower->host);
-    } else if (wants->working_directory && syscall->path_arguments) {
+    plan_run(syscall_plans, syscall->entry_plan, registers, &follower->host);
+    if (wants->working_directory && syscall->path_arguments)
         add_descriptor(follower, AT_FDCWD, 0);
-    }
 }
 
 static void *copy_out(struct follower *follower, const struct record *record, size_t size)
@@ -75,16 +78,15 @@ static const struct record *take_enter(struct follower *follower, struct model *
         *executing_tid(follower, task) = task->tid;
         follower->hidden_pid = enter->header.pid == follower->hidden_pid ? 0 : follower->hidden_pid;
     } else if (syscall_has_role(syscall, ROLE_NEVER_RETURNS)) {
-        fates_exit_call(&follower->fates, enter, syscall->roles & ROLE_ENDS_PROCESS);
+        exit_statuses_take_call(&follower->statuses, task, enter,
+                                syscall->roles & ROLE_ENDS_PROCESS);
     }
     copy_out(follower, &enter->header, enter->header.size);
     if (enter->header.pid != follower->hidden_pid &&
         selection_syscall(follower->facts->config->selection, enter->abi, enter->number))
-        add_descriptors(follower, enter, NULL);
+        add_descriptors(follower, task, syscall, enter);
     else
         record_in(&follower->out)->flags |= ENTER_HIDDEN;
-    if (follower->names && changes_names(syscall))
-        descriptor_names_enter(follower->names, syscall, enter);
     return record_in(&follower->out);
 }
 
@@ -131,12 +133,12 @@ static const struct record *take_exit(struct follower *follower, struct model *m
         exit.result = -ESECCOMP;
     if (operation_has_role(call, ROLE_EXECUTES))
         *executing_tid(follower, task) = 0;
-    if (follower->names && changes_names(call->syscall))
-        descriptor_names_exit(follower->names, call->syscall, call->enter, exit.result,
-                              &call_paths_of(task)->first);
     copy_out(follower, &exit.header, sizeof(exit));
-    if (!(call->enter->header.flags & ENTER_HIDDEN))
-        add_descriptors(follower, call->enter, &exit);
+    /* The model takes the name from here, so a hidden call gets it too. */
+    if (follower->names && call->syscall && exit.result >= 0)
+        add_chunk(follower, (int)exit.result, 0,
+                  descriptor_names_of_result(follower->names, task, (int)exit.result,
+                                             &call_paths_of(task)->first));
     return record_in(&follower->out);
 }
 
@@ -158,6 +160,8 @@ static const struct record *take_path(struct follower *follower, struct model *m
 const struct record *follow_record(struct follower *follower, struct model *model,
                                    const struct record *record)
 {
+    if (follower->names)
+        descriptor_names_follow(follower->names, model, record);
     switch (record->type) {
     case RECORD_ENTER:
         return record->flags & ENTER_FOUND ? record
@@ -170,12 +174,11 @@ const struct record *follow_record(struct follower *follower, struct model *mode
         follow_task(follower, model, copy_out(follower, record, record->size));
         return record_in(&follower->out);
     case RECORD_SIGNAL:
-        return fates_signal(&follower->fates, copy_out(follower, record, record->size))
+        return exit_statuses_take_signal(&follower->statuses, model,
+                                         copy_out(follower, record, record->size))
                    ? record_in(&follower->out)
                    : NULL;
     default:
-        if (record->type == RECORD_LOST && follower->names)
-            descriptor_names_forget(follower->names);
         return record;
     }
 }
@@ -187,13 +190,13 @@ void follower_init(struct follower *follower, const struct backend_facts *facts,
         .host = {.load = load_nothing, .capture = capture},
         .facts = facts,
         .names = names,
-        .fates.in_first_namespace = facts->in_first_namespace,
+        .statuses.in_first_namespace = facts->in_first_namespace,
         .hidden_pid = facts->config->is_delayed ? 0 : facts->config->scope->command,
     };
 }
 
 void follower_destroy(struct follower *follower)
 {
-    fates_free(&follower->fates);
+    exit_statuses_free(&follower->statuses);
     text_free(&follower->out);
 }

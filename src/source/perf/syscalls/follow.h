@@ -4,13 +4,14 @@
 #include "abi/plan_run.h"
 #include "model/model.h"
 #include "source/perf/syscalls/descriptor_names.h"
-#include "source/perf/syscalls/fates.h"
+#include "source/perf/syscalls/exit_statuses.h"
 
 struct follower {
     struct plan_host host;
     const struct backend_facts *facts;
     struct descriptor_names *names; /* or NULL */
-    struct fates fates;
+    struct exit_statuses statuses;
+    struct task *task; /* whose call `host` is running a plan for */
     struct text out;
     uint32_t hidden_pid; /* the command, until it calls execve */
 };
