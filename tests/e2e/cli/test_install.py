@@ -85,7 +85,7 @@ class Completion(Case):
 
     def test_commands_options_values_and_syscalls(self):
         for line, expected in (("weft re", ["record", "report"]), ("trace --max-e", ["--max-events"]),
-                               ("weft trace --format ", ["perf", "strace", "json"]),
+                               ("weft trace --format ", ["perf", "strace", "json", "short"]),
                                ("trace -e read,statx", ["read,statx"]), ("trace -o ", [])):
             self.assertEqual(self.complete(line), expected, line)
 

@@ -33,6 +33,8 @@ ANSWERS = {
     "--flamegraph f.svg -e futex ./app": (r"<title>futex \(", "getppid"),
     "--flamegraph f.folded --flamegraph-weight count ./app":
         (r"(?m)^php-fpm;.*;getppid 1$", "<svg"),
+    "--format short make": (r"s php-fpm/\d+ getppid\(\) = ", "filename:"),
+    "--format short --show-cpu -q make": (r"\[\d{3}\] .*getppid\(", "exited with"),
     "--wall-clock --failure": (r"(?m)^ *\d\d:\d\d:\d\d\.\d+ .*EBADF", "getppid"),
 }
 
