@@ -12,7 +12,7 @@ BASE = 10000000
 def marks(lines):
     """The number of each mark of event_maker's, in order."""
     return [int(found[1]) - BASE for line in lines
-            if (found := re.search(r"getpgid\(pid: (1\d{7})\)", line))]
+            if (found := re.search(r"(?<!continued\]: )getpgid\(pid: (1\d{7})\)", line))]
 
 
 def lost(lines):

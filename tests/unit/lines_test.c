@@ -27,11 +27,20 @@ enum {
 /* Times are in microseconds from the start. */
 struct story {
     struct model *model;
-    struct view *view;
+    struct view gate, *view;
     struct writer *writer;
     int fd;
     struct text record;
 };
+
+/* As a session does, this keeps context from a view that does not take it. */
+static void pass_item(struct view *gate, const struct item *item)
+{
+    struct view *view = CONTAINER_OF(gate, struct story, gate)->view;
+
+    if (item->kind != ITEM_CONTEXT || view->takes_context)
+        view->accept(view, item);
+}
 
 static const struct line_options usual = {.decode = {.string_limit = 32, .array_limit = 32},
                                           .show_comm = true};
@@ -103,7 +112,8 @@ static void expect(void (*tell)(struct story *), const struct line_format *forma
         format->open(&(struct view_context){story.writer, options, .decoders = &decoders});
 
     story.view = view;
-    story.model = model_new(view, 0, NULL);
+    story.gate = (struct view){view->wants, .accept = pass_item};
+    story.model = model_new(&story.gate, 0, NULL);
     session->wall_offset = 2600 * NS_PER_SECOND;
     memcpy(session->machine, "x86_64", sizeof("x86_64"));
     send_record(&story);
@@ -167,7 +177,8 @@ static void interleaved_calls(void **state UNUSED)
 static void tell_of_a_slow_call(struct story *story)
 {
     enter(story, 0, 13, READ);
-    story->view->tick(story->view, START + NS_PER_SECOND);
+    if (story->view->tick)
+        story->view->tick(story->view, START + NS_PER_SECOND);
     leave(story, 0, 2000000, 13, READ, 3);
 }
 

@@ -58,6 +58,8 @@ static struct bench *open_bench(void **state, struct resolver_options options)
     bench->end.accept = keep;
     bench->input.accept = apply;
     bench->model = model_new(&bench->end, 0, &options);
+    /* The model drops an event whose type it has not been told. */
+    model_apply(bench->model, record_begin(&bench->in, RECORD_EVENT_TYPE));
     return *state = bench;
 }
 
@@ -263,7 +265,7 @@ static void other_records_are_not_copied(void **state)
 {
     struct bench *bench = open_bench(state, (struct resolver_options){0});
 
-    begin(bench, RECORD_ENTER, PID);
+    begin(bench, RECORD_EVENT, PID);
     record_add_text(&bench->in, CHUNK_STRING, "/etc/motd");
     send(bench);
     assert_ptr_equal(bench->passed, record_in(&bench->in));

@@ -213,7 +213,7 @@ static void argument_lists(void **state UNUSED)
                   "fd: 0, flags: RDONLY, buf: \"\", rest: 0x8");
     expect_fields(first, PERF_INPUTS, (struct perf_style){.show_zeros = true, .show_prefix = true},
                   "fd: 0, pos\\33: 0, flags: O_RDONLY");
-    expect_fields(first, PERF_OUTPUTS, (struct perf_style){0}, "buf: \"\"");
+    expect_fields(first, PERF_OUTPUTS, (struct perf_style){0}, "fd: 0, buf: \"\"");
 }
 
 static const struct chunk *pack(struct text *record, const struct frame *frames, size_t count)
