@@ -9,7 +9,7 @@ import tempfile
 import time
 
 from bench.measure import interleaved, measure, report
-from support import ROOT, TRACE, program
+from support import ROOT, TRACE, among_cpus, program
 
 
 def resident_besides_rings(pid):
@@ -35,6 +35,15 @@ def flood(output, kind, count, threads):
     return count - printed, peak / 1024
 
 
+def kernel_memory(folder, online, possible):
+    """MiB in the maps of a trace, by the kernel's account, when sysfs lists these CPUs."""
+    info = measure(*among_cpus(folder, f"0-{online - 1}", f"0-{possible - 1}"), TRACE, "-o",
+                   folder / "trace", "sh", "-c", "grep -sH . /proc/$PPID/fdinfo/*; true").stdout
+    sizes = dict(re.findall(r"^(\S+):memlock:\s+(\d+)", info, re.M))
+    maps = {number: int(sizes[fd]) for fd, number in re.findall(r"^(\S+):map_id:\s+(\d+)", info, re.M)}
+    return sum(maps.values()) / 2**20
+
+
 def build(folder, *tracer):
     shutil.rmtree(folder / "build", ignore_errors=True)
     environment = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
@@ -45,6 +54,9 @@ def build(folder, *tracer):
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = pathlib.Path(name)
+        for online, possible, most in (2, 240, 48), (256, 256, 256):
+            report(f"kernel memory with {online} CPUs online of {possible}",
+                   kernel_memory(folder, online, possible), "MiB", most=most)
         for what, *work in (("2 million calls", "getppid", 2_000_000, 1),
                             ("20 million calls", "getppid", 20_000_000, 1),
                             ("5 million calls on 1,000 threads", "getppid", 5_000_000, 1000),

@@ -1,5 +1,7 @@
 """The BPF backend on the guests' kernels, and across the whole machine."""
 
+import collections
+import pathlib
 import signal
 import subprocess
 
@@ -21,6 +23,18 @@ class Families(test_calls.Family):
             with self.subTest(name):
                 self.source = ROOT / f"tests/e2e/programs/calls_{name}.c"
                 self.check_backend("bpf", bits)
+
+
+class Hotplug(StreamCase):
+    def test_a_cpu_that_comes_online_loses_nothing(self):
+        online = pathlib.Path("/sys/devices/system/cpu/cpu1/online")
+        online.write_text("0")
+        self.addCleanup(online.write_text, "1")
+        loop = f"{program('loops')} getppid 3000"
+        script = f"echo 1 >{online}; taskset -c 0 {loop} & taskset -c 1 {loop}; wait"
+        found = self.trace_json("--backend", "bpf", "-e", "getppid", "sh", "-c", script)
+        self.assertEqual(collections.Counter(call["cpu"] for call in found if call["type"] == "syscall"
+                                             and call["comm"] == "loops"), {0: 3000, 1: 3000})
 
 
 class WholeMachine(StreamCase):

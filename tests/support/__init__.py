@@ -33,6 +33,14 @@ def program(name, bits=64):
     return BUILD / "tests" / ("programs32" if bits == 32 else "programs") / name
 
 
+def among_cpus(folder, online, possible):
+    """The words before a command that is to find these lists of CPUs in sysfs."""
+    (folder / "online").write_text(f"{online}\n")
+    (folder / "possible").write_text(f"{possible}\n")
+    script = 'for f in online possible; do mount -B "$0/$f" /sys/devices/system/cpu/$f || exit; done'
+    return ["unshare", "--mount", "sh", "-c", script + '; exec "$@"', folder]
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):

@@ -7,7 +7,7 @@ import re
 import signal
 import unittest
 
-from support import PATIENCE, program, wait_until
+from support import PATIENCE, among_cpus, program, wait_until
 from support.stream import calls, tid_of, times
 
 
@@ -105,7 +105,7 @@ class KernelEdges:
                 self.assertEqual(times(lines), sorted(times(lines)))
 
     def offsets_read(self, case):
-        """Checks each read's bytes. With this ring a per-CPU ring holds 512 KiB, so they go round it."""
+        """Checks each read's bytes. With this ring a per-CPU ring holds 1 MiB, so they go round it."""
         lines = self.edge(case, "pread64", "-m", "8M", "--string-limit", "500")
         letters, offsets = "abcdefghijklmnopqrstuvwxyz" * 21, []
         for line in lines:
@@ -124,6 +124,15 @@ class KernelEdges:
         offsets, lost = self.offsets_read("unheard_reads")
         self.assertGreater(lost, 0)
         self.assertEqual(offsets, list(range(1, 20001 - lost)))
+
+    def test_cpus_that_were_not_online_lose_nothing(self):
+        """With the longest strings there is one spare ring, which all CPUs then contend for."""
+        for options in ("-m", "64M"), ("--string-limit", "1M"):
+            with self.subTest(options):
+                lines = self.trace("--backend", "bpf", "-e", "getppid", *options, program("loops"),
+                                   "getppid", 20000, 4, under=among_cpus(self.dir, "239", "0-239"))
+                self.assertEqual(len(calls(lines)), 20000)
+                self.assertEqual(self.done.stderr, "")
 
     def stall_and_call(self, *options):
         """The tracer is stopped while 3,000 calls are made; then one more is."""

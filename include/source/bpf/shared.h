@@ -17,7 +17,7 @@ enum {
     RULE_ABIS = 2,      /* the kernel's own, and its 32-bit one */
     RULE_NUMBERS = 512, /* one more rule serves every other number */
     MAX_CPUS = 8192,
-    SCRATCH_SLOTS = 2, /* a CPU: one for enters and one for exits */
+    SCRATCH_SLOTS = 2, /* a CPU: for enters and for exits, which mostly lead to one scratch */
     SHORT_NAME = 32,   /* is copied by whole words, which may begin this far before a path */
     PATH_ROOM = SHORT_NAME + PLAN_PATH_LIMIT + 256,
     CACHE_LINE = 64,
@@ -68,6 +68,7 @@ struct program_settings {
     uint32_t plan_limit;              /* bytes of a record after which a plan goes on in another */
     uint32_t record_limit, chunk_limit;
     uint32_t shards;
+    uint32_t first_spare;   /* of the scratches that late CPUs share; 0 if all CPUs are online */
     uint32_t max_callchain; /* kernel.perf_event_max_stack */
     uint32_t uid;
     bool system_wide, by_ids, inherit;
@@ -84,6 +85,7 @@ struct program_settings {
 struct program_tables {
     uint8_t flags_in_any_abi[RULE_NUMBERS + 8];
     struct call_rule rules[RULE_ABIS][RULE_NUMBERS + 1];
+    uint16_t scratch_of_slot[MAX_CPUS * SCRATCH_SLOTS];
     uint64_t cpus[MAX_CPUS / 64];
     uint64_t comm_positions[256]; /* where in the glob each byte can stand */
 };
@@ -147,7 +149,8 @@ struct task_state {
 };
 
 /*
- * The working memory of one syscall program on one CPU, which weft maps too.
+ * The working memory of the syscall programs on one CPU, which weft maps too. CPUs that come online
+ * during the trace take turns at a few spare ones.
  *
  * It ends in a per-CPU ring: a ring with one writer, so it needs no lock, and records are made
  * where they are read. The next one is made at `published & cpu_ring_mask`. One that runs past the
@@ -157,7 +160,7 @@ struct task_state {
 struct scratch {
     uint64_t consumed; /* written by weft */
     uint64_t published __attribute__((aligned(CACHE_LINE)));
-    uint32_t is_taken;  /* where runs overlap */
+    uint64_t holder;    /* its CPU plus 1, or 0; kept where runs overlap, and in a spare */
     uint32_t position;  /* in the plan */
     uint32_t used;      /* of the record */
     uint32_t resume_at; /* where the plan stopped because the record was full; or 0 */

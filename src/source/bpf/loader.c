@@ -46,10 +46,10 @@ static size_t operation_count(const struct source_config *config)
     return syscall_plan_count + (config->filter ? config->filter->op_count : 0);
 }
 
-static void size_maps(const struct loaded_programs *loaded, const struct source_config *config,
-                      uint32_t cpu_count)
+static void size_maps(struct loaded_programs *loaded, const struct source_config *config,
+                      const struct cpus *cpus)
 {
-    const struct program_settings *settings = &loaded->settings;
+    struct program_settings *settings = &loaded->settings;
     const struct scope *scope = config->scope;
     struct programs *skeleton = loaded->skeleton;
     size_t id_count = scope->pids.count + scope->tids.count + scope->excluded.count + 1;
@@ -60,7 +60,9 @@ static void size_maps(const struct loaded_programs *loaded, const struct source_
         bpf_map__set_max_entries(ring_map(skeleton, shard), (uint32_t)loaded->ring_bytes);
     bpf_map__set_max_entries(skeleton->maps.ids, (uint32_t)id_count);
     bpf_map__set_max_entries(skeleton->maps.operations, (uint32_t)operation_count(config));
-    bpf_map__set_max_entries(skeleton->maps.scratches, cpu_count * SCRATCH_SLOTS);
+    loaded->scratch_count =
+        lay_out_scratches(settings, loaded->ring_bytes, cpus, &skeleton->bss->tables);
+    bpf_map__set_max_entries(skeleton->maps.scratches, loaded->scratch_count);
     bpf_map__set_value_size(skeleton->maps.scratches, (uint32_t)scratch_size(settings));
     if (settings->counts) {
         bpf_map__set_max_entries(skeleton->maps.totals_0, TOTALS_ENTRIES);
@@ -174,7 +176,8 @@ static void warm_heap(void)
 }
 
 /* `btf_fd` is where libbpf looks for the kernel's types, or -1 if it reads all of them itself. */
-static int load_object(struct loaded_programs *loaded, int btf_fd, bool verbose)
+static int load_object(struct loaded_programs *loaded, const struct source_config *config,
+                       const struct cpus *cpus, int btf_fd)
 {
     struct programs *skeleton = loaded->skeleton;
     struct program_settings *settings = &loaded->settings;
@@ -197,26 +200,23 @@ static int load_object(struct loaded_programs *loaded, int btf_fd, bool verbose)
     settings->uses_events = settings->is_preemptible && use_events(loaded);
     settings->runs_overlap &= !settings->uses_events;
     choose_programs(loaded);
+    size_maps(loaded, config, cpus);
     loaded->settings.inode_type = cast->id ? inode->id : 0;
     memcpy((void *)&skeleton->rodata->settings, &loaded->settings, sizeof(loaded->settings));
     result = result ?: programs__load(skeleton);
     /* If its trial of mapped arrays fails, libbpf goes on without mapping the variables. */
     if (result == 0 && !skeleton->bss)
         return -ENOTSUP;
-    return result ?: hooks_load(&loaded->hooks, &names[FIRST_HOOK], cast->id, verbose);
+    return result ?: hooks_load(&loaded->hooks, &names[FIRST_HOOK], cast->id, config->verbose);
 }
 
 static int open_and_load(struct loaded_programs *loaded, const struct source_config *config,
-                         int btf_fd)
+                         const struct cpus *cpus, int btf_fd)
 {
-    int cpu_count = libbpf_num_possible_cpus();
     struct program_settings *settings = &loaded->settings;
     struct bpf_object_open_opts options = {.sz = sizeof(options)};
     struct rlimit largest_file;
     char btf_path[32];
-
-    if (cpu_count < 0)
-        return cpu_count;
 
     snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", btf_fd);
     if (access(btf_path, R_OK) == 0 && getrlimit(RLIMIT_FSIZE, &largest_file) == 0 &&
@@ -227,10 +227,9 @@ static int open_and_load(struct loaded_programs *loaded, const struct source_con
     loaded->skeleton = hooks_begin(&loaded->hooks) < 0 ? NULL : programs__open_opts(&options);
     if (!loaded->skeleton)
         return -errno;
-    choose_settings(settings, config, (uint32_t)cpu_count);
+    choose_settings(settings, config, (uint32_t)cpus->online.count);
     settings->touches_pages = settings->touches_pages && can_sleep_at_entry();
-    size_maps(loaded, config, (uint32_t)cpu_count);
-    return load_object(loaded, btf_fd, config->verbose);
+    return load_object(loaded, config, cpus, btf_fd);
 }
 
 int programs_load(struct loaded_programs *loaded, const struct source_config *config,
@@ -243,9 +242,11 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
     warm_heap();
 
     int btf_fd = memfd_create("btf", MFD_CLOEXEC);
-    int result = btf_fd < 0 ? -errno : open_and_load(loaded, config, btf_fd);
+    struct cpus cpus = {0};
+    int result = btf_fd < 0 ? -errno : find_cpus(&cpus) ?: open_and_load(loaded, config, &cpus, btf_fd);
     struct programs *skeleton = loaded->skeleton;
 
+    id_list_free(&cpus.online);
     if (btf_fd >= 0)
         close(btf_fd);
     malloc_trim(0);
@@ -259,7 +260,6 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
     for (size_t shard = 0; shard < loaded->settings.shards; shard++)
         loaded->ring_fds[shard] = bpf_map__fd(ring_map(skeleton, shard));
     loaded->scratches_fd = bpf_map__fd(skeleton->maps.scratches);
-    loaded->scratch_count = bpf_map__max_entries(skeleton->maps.scratches);
     loaded->totals[0] = (struct totals_maps){bpf_map__fd(skeleton->maps.totals_0),
                                              bpf_map__fd(skeleton->maps.overflow_0)};
     loaded->totals[1] = (struct totals_maps){bpf_map__fd(skeleton->maps.totals_1),

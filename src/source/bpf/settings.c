@@ -1,10 +1,12 @@
 #include "source/bpf/settings.h"
 #include "proc/time_namespace.h"
 
+#include <bpf/libbpf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/file.h"
 #include "base/host.h"
 #ifdef __x86_64__
 #define ABI_COMPAT ABI_I386
@@ -16,8 +18,10 @@ enum {
     DEFAULT_RING = 16 << 20,
     SMALL_RING = 8 << 20, /* holds the births, deaths and last calls of 30,000 threads */
     STACK_RING = 64 << 20,
-    SHARED_TO_CPU_RING = 16,
-    LARGEST_CPU_RING = 1 << 20,
+    SHARED_TO_CPU_RING = 8,
+    LARGEST_CPU_RING = 2 << 20,
+    SCRATCH_BUDGET = 108 << 20, /* per-CPU rings shrink to fit it */
+    SPARE_BUDGET = 12 << 20,
     CPUS_PER_SHARD = 8,
     LEAST_CHUNK_LIMIT = 72 << 10, /* a whole stack copy, and the rest of its last page */
     LIST_ROOM = 352 << 10,        /* for an environment, or the descriptors of a long poll */
@@ -99,24 +103,68 @@ static size_t largest_record(const struct program_settings *settings)
     return (size_t)settings->record_limit + settings->chunk_limit + CACHE_LINE;
 }
 
-/* A call's enter and exit take different per-CPU rings, so only a fine clock tells their order. */
-static void choose_cpu_rings(struct program_settings *settings, uint64_t ring_bytes)
-{
-    uint64_t size = MIN(ring_bytes / SHARED_TO_CPU_RING, (uint64_t)LARGEST_CPU_RING);
-    struct timespec resolution;
-
-    if (size < 2 * largest_record(settings) || settings->counts ||
-        clock_getres(CLOCK_MONOTONIC, &resolution) != 0 || resolution.tv_nsec > 1)
-        return;
-    settings->cpu_ring_mask = size - 1;
-    settings->cpu_ring_room = size - largest_record(settings);
-}
-
 size_t scratch_size(const struct program_settings *settings)
 {
     size_t size = sizeof(struct scratch) + settings->cpu_ring_mask + largest_record(settings);
 
     return (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+}
+
+/* A call's enter and exit may take different per-CPU rings, so only a fine clock orders them. */
+static void choose_cpu_rings(struct program_settings *settings, uint64_t ring_bytes,
+                             uint32_t per_cpu, size_t cpu_count)
+{
+    uint64_t size = MIN(ring_bytes / SHARED_TO_CPU_RING, (uint64_t)LARGEST_CPU_RING);
+    size_t largest = largest_record(settings);
+    struct timespec resolution;
+
+    if (size < SCRATCH_SLOTS * 2 * largest || settings->counts ||
+        clock_getres(CLOCK_MONOTONIC, &resolution) != 0 || resolution.tv_nsec > 1)
+        return;
+    size /= per_cpu;
+    while (size && cpu_count * per_cpu * (size + largest) > SCRATCH_BUDGET)
+        size /= 2;
+    if (size < largest + largest / 2)
+        return;
+    settings->cpu_ring_mask = size - 1;
+    settings->cpu_ring_room = size - largest;
+}
+
+uint32_t lay_out_scratches(struct program_settings *settings, uint64_t ring_bytes,
+                           const struct cpus *cpus, struct program_tables *tables)
+{
+    /* Only there can one task's exit begin while another's enter is half made. */
+    uint32_t per_cpu = settings->is_preemptible && !settings->uses_events ? SCRATCH_SLOTS : 1;
+    uint32_t own = 0, late = 0;
+
+    choose_cpu_rings(settings, ring_bytes, per_cpu, cpus->online.count);
+
+    uint32_t first_spare = (uint32_t)cpus->online.count * per_cpu;
+    uint32_t spares = MAX((uint32_t)(SPARE_BUDGET / scratch_size(settings)), 1U);
+
+    for (uint32_t cpu = 0; cpu < cpus->possible; cpu++) {
+        bool is_online = own < first_spare && cpus->online.ids[own / per_cpu] == cpu;
+        uint16_t *slots = &tables->scratch_of_slot[(size_t)cpu * SCRATCH_SLOTS];
+
+        for (uint32_t i = 0; i < per_cpu; i++)
+            slots[i] = (uint16_t)(is_online ? own++ : first_spare + late++ % spares);
+        slots[1] = slots[per_cpu - 1];
+    }
+    settings->first_spare = late ? first_spare : 0;
+    return first_spare + MIN(late, spares);
+}
+
+int find_cpus(struct cpus *cpus)
+{
+    int possible = libbpf_num_possible_cpus();
+    char *online = file_read(NULL, "/sys/devices/system/cpu/online");
+
+    *cpus = (struct cpus){.possible = (uint32_t)MIN(possible, MAX_CPUS)};
+    /* Any list is safe, since a CPU that it lacks uses a spare. */
+    if (!online || !parse_id_list(online, MAX_CPUS - 1, true, &cpus->online) || !cpus->online.count)
+        id_list_add(&cpus->online, 0);
+    free(online);
+    return MIN(possible, 0);
 }
 
 void choose_settings(struct program_settings *settings, const struct source_config *config,
@@ -160,7 +208,6 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .kernel_stacks = config->selection->kernel_syscall_graph,
     };
     settings->sends_blocked = settings->min_duration && !settings->counts;
-    choose_cpu_rings(settings, ring_bytes);
     settings->comm_accept = compile_glob(scope->comm_glob, &settings->comm_stars, NULL);
 }
 

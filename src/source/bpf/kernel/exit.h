@@ -181,9 +181,9 @@ INLINE void repair_state(struct task_state *state, struct task_struct *task, int
 INLINE void end_call(void *context, struct task_state *state, struct task_struct *task,
                      int64_t result)
 {
-    uint64_t now = record_time();
     uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS + 1;
     struct scratch *scratch = take_scratch(slot);
+    uint64_t now = record_time();
     bool was_cut_short = result == -EINTR || (result <= -ERESTARTSYS && result >= -LARGEST_ERRNO);
 
     if (!scratch) {

@@ -1,6 +1,7 @@
 /* All that the programs share. User space sizes the maps before loading. */
 #pragma once
 
+#include "machine.h"
 #include "source/bpf/shared.h"
 #include "types.h"
 
@@ -92,9 +93,44 @@ struct totals_overflow {
     __type(value, struct totals_value);
 } overflow_0 SEC(".maps"), overflow_1 SEC(".maps");
 
+INLINE uint32_t scratch_index(uint32_t slot)
+{
+    return tables.scratch_of_slot[slot % (MAX_CPUS * SCRATCH_SLOTS)];
+}
+
 INLINE struct scratch *scratch_at(uint32_t slot)
 {
-    return bpf_map_lookup_elem(&scratches, &slot);
+    uint32_t index = scratch_index(slot);
+
+    return bpf_map_lookup_elem(&scratches, &index);
+}
+
+#define LONGEST_WAIT (1 << 23) /* tries: all that bpf_loop() allows */
+
+struct claim {
+    uint64_t *holder;
+    uint64_t own, found;
+};
+
+/* A holder on this CPU has been preempted, so it is no use to wait for it. */
+static long try_claim(__attribute__((unused)) uint32_t index, struct claim *claim)
+{
+    claim->found = *(volatile uint64_t *)claim->holder
+                       ?: __sync_val_compare_and_swap(claim->holder, 0, claim->own);
+    return !claim->found || claim->found == claim->own ? 1 : 0;
+}
+
+VERIFIED_ONCE int claim_scratch(uint32_t slot)
+{
+    struct scratch *scratch = scratch_at(slot);
+
+    if (!scratch)
+        return false;
+
+    struct claim claim = {&scratch->holder, slot / SCRATCH_SLOTS + 1, 1};
+
+    bpf_loop(LONGEST_WAIT, try_claim, &claim, 0);
+    return !claim.found;
 }
 
 /*
@@ -105,21 +141,24 @@ INLINE struct scratch *take_scratch(uint32_t slot)
 {
     struct scratch *scratch = scratch_at(slot);
 
-    if (!scratch || !settings.runs_overlap)
-        return scratch;
-    if (settings.is_preemptible ? __sync_lock_test_and_set(&scratch->is_taken, 1)
-                                : scratch->is_taken)
+    if (!scratch)
         return NULL;
-    scratch->is_taken = 1;
-    __asm__ volatile("" ::: "memory");
+    if ((settings.first_spare && scratch_index(slot) >= settings.first_spare) ||
+        (settings.runs_overlap && settings.is_preemptible))
+        return claim_scratch(slot) ? scratch : NULL;
+    if (settings.runs_overlap) {
+        if (scratch->holder)
+            return NULL;
+        scratch->holder = 1;
+        __asm__ volatile("" ::: "memory");
+    }
     return scratch;
 }
 
 INLINE void release_scratch(struct scratch *scratch)
 {
-    __asm__ volatile("" ::: "memory");
-    if (settings.runs_overlap)
-        scratch->is_taken = 0;
+    if (settings.runs_overlap || settings.first_spare)
+        store_release(&scratch->holder, 0);
 }
 
 /* CLOCK_MONOTONIC, as it is in weft's time namespace. */
