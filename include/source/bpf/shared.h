@@ -56,7 +56,7 @@ struct call_rule {
     uint32_t flags;
 };
 
-/* Fixed before loading, so the verifier removes the code that a trace does not use. */
+/* Fixed before loading, so the code that a trace does not use is never loaded. */
 struct program_settings {
     struct capture_wants wants;
     uint32_t inode_type; /* its id in the kernel's BTF; 0 if programs cannot cast an address */

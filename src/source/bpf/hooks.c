@@ -13,6 +13,7 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "source/bpf/shared.h"
+#include "specialise.h"
 
 enum {
     MAX_THREADS = 2, /* beside the caller's: two programs are long, and the rest make a third */
@@ -34,7 +35,9 @@ static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *
 {
     static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                               {.code = BPF_JMP | BPF_EXIT}};
-    struct hook *hook = hook_of((struct hooks *)cookie, program);
+    struct hooks *hooks = (struct hooks *)cookie;
+    struct hook *hook = hook_of(hooks, program);
+    struct constants constants = {.map_fd = bpf_map__fd(hooks->constants)};
 
     if (!hook)
         return -ENOENT;
@@ -42,6 +45,8 @@ static int take_program(struct bpf_program *program, struct bpf_prog_load_opts *
     hook->instructions = xmemdup(bpf_program__insns(program), hook->length * sizeof(*nothing));
     memcpy(&hook->options, options, MIN(options->sz, sizeof(hook->options)));
     hook->options.sz = sizeof(hook->options);
+    constants.bytes = bpf_map__initial_value(hooks->constants, &constants.size);
+    hook->length = specialise(hook->instructions, hook->length, &hook->options, &constants);
     options->prog_flags &= ~BPF_F_SLEEPABLE;
     options->func_info_cnt = options->line_info_cnt = 0;
     return bpf_program__set_insns(program, (struct bpf_insn *)nothing, ARRAY_SIZE(nothing));
@@ -61,6 +66,7 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
 {
     struct bpf_program *program;
 
+    hooks->constants = bpf_object__find_map_by_name(object, ".rodata");
     bpf_object__for_each_program(program, object) {
         const char *section = bpf_program__section_name(program);
         struct kernel_name *name = &names[hooks->count];

@@ -23,6 +23,7 @@ struct hook {
 /* Zeroed is empty. */
 struct hooks {
     int handler;
+    struct bpf_map *constants;
     struct hook *list;
     size_t count;
 };
