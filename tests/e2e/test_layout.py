@@ -50,6 +50,7 @@ EXCEPTIONS = {
     "getppid": ({"feature_checks.c"}, "weft makes this call itself, to try each backend"),
     "read": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --read"),
     "write": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --write"),
+    "ipc": ({"namespaces.c"}, "the kind of namespace"),
     "tee": ({"relays.c"}, "the program"),
     "uprobe": ({"selector.c"}, "the kind of event"),
     "uretprobe": ({"selector.c"}, "the kind of event"),

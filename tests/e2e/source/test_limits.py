@@ -62,9 +62,9 @@ class Limits(support.Case):
         self.trace_refuses("at most 4096 items", "-e", ",".join(["write"] * 4097))
 
     def test_probes(self):
-        self.assertEqual(self.probe("-D", "members".ljust(4096)), self.probe("-D", "members"))
+        self.assertEqual(self.probe("-D", "members".ljust(4091) + "total"), self.probe("-D", "members total"))
         for action in "-D", "-V", "-L":
-            self.probe_refuses("at most 4096 bytes", action, "members".ljust(4097))
+            self.probe_refuses("at most 4096 bytes", action, "members".ljust(4092) + "total")
         self.probe_refuses("at most 4096 bytes", "-D", "members node" + "->next" * (HUGE // 6))
         self.probe_refuses("at most 4096 bytes", "-D", f"p:a/b {APP}:0x0" + " %sp" * (HUGE // 4))
         self.assertEqual(self.probe("-D", "members" + " total" * 128).count("=@"), 128)
@@ -79,8 +79,8 @@ class Limits(support.Case):
                            "-e", f"uprobe:{APP}:members" + f" {'n' * 22}=total" * 128)
 
     def test_filters_of_names(self):
-        for fits in "main".ljust(1024), "(" * 64 + "main" + ")" * 64:
+        for fits in "(main".ljust(1023) + ")", "(" * 64 + "main" + ")" * 64:
             self.assertEqual(self.probe("-F", fits), "main\n")
-        for too_long in "main".ljust(1025), "a*|" * (HUGE // 3) + "b":
+        for too_long in "(main".ljust(1024) + ")", "a*|" * (HUGE // 3) + "b":
             self.probe_refuses("at most 1024 bytes", "-F", too_long)
         self.probe_refuses("at most 64 deep", "-F", "(" * 65 + "main" + ")" * 65)
