@@ -47,6 +47,7 @@ class Layout(unittest.TestCase):
 # Names of syscalls that are also weft's own words: commands, columns, keys and kinds of file.
 ORDINARY_WORDS = ("bpf", "exit", "personality", "pipe", "ptrace", "signal", "socket", "stat", "time")
 EXCEPTIONS = {
+    "ipc": ({"namespaces.c"}, "a kind of namespace"),
     "getppid": ({"feature_checks.c"}, "weft makes this call itself, to try each backend"),
     "read": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --read"),
     "write": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --write"),

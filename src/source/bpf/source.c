@@ -39,6 +39,8 @@ struct bpf_source {
     bool has_drained, has_stopped;
     struct map thread_stamps;
     struct text exec_inputs;
+    struct record_sink seeder;
+    struct text seeds; /* records for the first drain */
 };
 
 static struct bpf_source *bpf_of(struct source *source)
@@ -51,11 +53,28 @@ static bool hides_calls(const struct bpf_source *self)
     return self->programs.settings.holds || self->programs.settings.counts;
 }
 
+static void keep_seed(struct record_sink *sink, const struct record *record)
+{
+    text_add_bytes(&CONTAINER_OF(sink, struct bpf_source, seeder)->seeds, record, record->size);
+}
+
 static int start(struct source *source, struct error *error)
 {
-    if (hides_calls(bpf_of(source)))
-        stamp_threads(bpf_of(source)->config, &bpf_of(source)->thread_stamps);
-    return programs_attach(&bpf_of(source)->programs, bpf_of(source)->config, error);
+    struct bpf_source *self = bpf_of(source);
+    const struct scope *scope = self->config->scope;
+    enum seed_parts identity = seed_identity_parts(&self->config->wants);
+
+    if (hides_calls(self))
+        stamp_threads(self->config, &self->thread_stamps);
+    if (programs_attach(&self->programs, self->config, error) < 0)
+        return error_result(error);
+    /* A task may be gone by the first drain. */
+    self->seeder.accept = keep_seed;
+    if (!scope->system_wide || identity & SEED_PROCESSES)
+        proc_seed_scope(scope, SEED_TASKS | identity, &self->seeder);
+    else if (identity)
+        proc_seed_scope(scope, SEED_TASKS | SEED_ONLY_NESTED | identity, &self->seeder);
+    return 0;
 }
 
 static void collect_loss(struct bpf_source *self, struct record_sink *out)
@@ -104,16 +123,18 @@ static int turn_totals(struct bpf_source *self, struct record_sink *out, struct 
     return 0;
 }
 
-static void describe_start(const struct bpf_source *self, struct record_sink *out)
+static void describe_start(struct bpf_source *self, struct record_sink *out)
 {
     const struct program_settings *settings = &self->programs.settings;
     const struct scope *scope = self->config->scope;
-    enum seed_parts identity = seed_identity_parts(&self->config->wants);
 
-    if (!scope->system_wide || identity & SEED_PROCESSES)
-        proc_seed_scope(scope, SEED_TASKS | identity, out);
-    else if (identity)
-        proc_seed_scope(scope, SEED_TASKS | SEED_ONLY_NESTED | identity, out);
+    for (size_t place = 0; place < self->seeds.length;) {
+        const struct record *record = (const void *)(self->seeds.data + place);
+
+        out->accept(out, record);
+        place += record->size;
+    }
+    text_free(&self->seeds);
     if ((!settings->holds || settings->min_duration) && !scope_has_conditions(scope))
         find_blocked_calls(self->config, hides_calls(self) ? &self->thread_stamps : NULL, out);
 }
@@ -228,6 +249,7 @@ static void free_source(struct source *source)
     programs_unload(&self->programs);
     map_free(&self->thread_stamps, NULL);
     text_free(&self->exec_inputs);
+    text_free(&self->seeds);
     free(self);
 }
 

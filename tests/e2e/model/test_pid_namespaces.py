@@ -5,14 +5,14 @@ import os
 import re
 import subprocess
 
-from support import (NEWEST_STRACE, TRACE, WEFT, Case, needs_newest_strace, needs_root, program,
-                     wait_until)
+from support import (NEWEST_STRACE, OWN_NAMESPACE, TRACE, WEFT, Case, needs_newest_strace, needs_root,
+                     program, wait_until)
 
 PROGRAM = program("pid_namespace")
 CALLS = "gettid,clone,getpgid,tgkill,kill,waitid,wait4"
 BACKENDS = "bpf", "perf", "ptrace"
 INSIDE = {"init": (1, 1), "child": (2, 2), "thread": (2, 3), "deep": (1, 1)}
-# What init does once its input ends: the call, its first argument, and whom its pids mean.
+# What init does last: the call, its first argument, and whom its pids mean.
 USES = [
     ("getpgid", 2, {"2": "child"}),
     ("tgkill", 2, {"2": "child", "3": "thread"}),
@@ -57,6 +57,9 @@ class PidNamespaces(Case):
         self.assertCountEqual(joins_of("gettid"), [{str(tid): name} for name, (_, tid) in INSIDE.items()])
         self.assertEqual(joins_of("clone"), [{"2": "child"}, {"4": "deep"}])
 
+    def has_said(self, name, words):
+        return (self.dir / name).exists() and words in (self.dir / name).read_text()
+
     def output(self):
         return [json.loads(line) for line in (self.dir / "out").read_text().splitlines()[1:]]
 
@@ -87,7 +90,7 @@ class PidNamespaces(Case):
                 family = self.launch()
                 weft = self.start(TRACE, "--backend", backend, "--format", "json", "-o", "out", "-e", CALLS,
                                   "-vv", "-p", family.pid, "--children", stderr=log)
-                wait_until(lambda: "weft: tracing" in (self.dir / "log").read_text(), "the start")
+                wait_until(lambda: self.has_said("log", "weft: tracing"), "the start")
                 family.stdin.close()
                 self.assertEqual(weft.wait(), 0)
                 self.check(self.output())
@@ -101,10 +104,17 @@ class PidNamespaces(Case):
                 self.check([line for line in lines if line["type"] != "event"])
                 self.check_births(lines)
 
-    def test_a_namespace_that_gets_the_inode_of_an_earlier_one(self):
-        lines = self.trace_json("-e", "getpgid", "sh", "-c", f"{PROGRAM}; sleep 0.2; {PROGRAM}")
-        self.assertEqual([f"{line['ns_tasks']['2']['pid']}" for line in lines if "ns_tasks" in line and "ret" in line],
-                         re.findall(r"child (\d+)", self.done.stdout))
+    def test_a_whole_namespace(self):
+        for name in "go", "up":
+            os.mkfifo(self.dir / name)
+        script = f"""{PROGRAM} <go >up & exec 3>go 4<up; head -n 4 <&4
+            exec "$@" sh -c 'echo >&3; cat <&4'"""
+        for backend in "bpf", "perf":
+            with self.subTest(backend):
+                lines = self.trace_json("--backend", backend, "-a", "-e", CALLS,
+                                        under=[*OWN_NAMESPACE, "sh", "-c", script, "sh"])
+                self.learn(self.done.stdout.splitlines())
+                self.check(lines)
 
     def test_text(self):
         for form in [], ["--format", "short"]:
@@ -128,3 +138,17 @@ class PidNamespaces(Case):
             for backend in "bpf", "ptrace":
                 with self.subTest(option=option, backend=backend):
                     self.assertEqual(self.strace_lines(WEFT, "strace", f"--backend={backend}", option), expected)
+
+    def test_strace_names_a_task_that_is_not_traced(self):
+        if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 11):
+            self.skipTest("needs Linux 6.11")
+        family = self.launch()
+        weft = self.start(WEFT, "strace", "--decode-pids=all", "-o", "out", "-e", "read,getpgid", "-p",
+                          self.ids["init"][1], stderr=subprocess.DEVNULL)
+        wait_until(lambda: self.has_said("out", "read(0"), "the start")
+        family.stdin.write("h")
+        family.stdin.flush()
+        wait_until(lambda: self.has_said("out", "getpgid("), "the call")
+        family.stdin.close()
+        self.assertEqual(weft.wait(), 0)
+        self.assertTrue(self.has_said("out", f"getpgid(2<child> /* {self.ids['child'][1]} in strace's PID NS */)"))

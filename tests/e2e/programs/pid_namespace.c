@@ -1,6 +1,7 @@
 /*
  * Makes a PID namespace with init (1), child (2), its thread (3) and deep (4), which is also 1 of a
- * namespace within. Each prints its name and its ids outside. Once its input ends, init uses them.
+ * namespace within. Each prints its name and its ids outside. Init uses one for each "h" of its
+ * input, and then all.
  */
 #include <linux/sched.h>
 #include <pthread.h>
@@ -34,10 +35,13 @@ static void *stay(void *name)
     _exit(2);
 }
 
-static void await(int fd)
+static char await(int fd)
 {
-    if (read(fd, &(char){0}, 1) < 0)
+    char byte = 0;
+
+    if (read(fd, &byte, 1) < 0)
         _exit(2);
+    return byte;
 }
 
 static int be_init(void)
@@ -59,7 +63,8 @@ static int be_init(void)
     if (!deep)
         stay("deep");
     await(ready[0]);
-    await(STDIN_FILENO);
+    while (await(STDIN_FILENO) == 'h')
+        getpgid(child);
     syscall(SYS_setpgid, child, 0);
     getpgid(child);
     tgkill(child, child + 1, 0);
