@@ -1,61 +1,66 @@
-"""weft beside perf trace and bpftrace in one guest boot, and tracepoints beside fentry."""
+"""weft beside the latest perf trace and bpftrace, in one boot of the 7.3 guest."""
 
 import pathlib
 import re
+import subprocess
 
 from bench.measure import in_guest, interleaved, measure, report
-from support import BUILD, TRACE, program
+from support import ROOT, TRACE, program
 
-CALLS = 100_000
+CALLS, ROUNDS = 40_000, 3
 OUTPUT = pathlib.Path("/dev/shm/trace")
-BPFTRACE = ("tracepoint:syscalls:sys_enter_getppid /pid == cpid/ { @began[tid] = nsecs; } "
-            "tracepoint:syscalls:sys_exit_getppid /pid == cpid/ "
-            '{ printf("%d %d %s/%d getppid() = %d\\n", nsecs, nsecs - @began[tid], comm, tid, '
+LOOPS = {"getppid": ["getppid"], "files": ["openat", "statx", "read", "close"]}
+
+
+def bpftrace_script(names):
+    """A line with the time, duration, task, name and result of each call, and no arguments."""
+    enters, exits = (",".join(f"tracepoint:syscalls:sys_{side}_{name}" for name in names)
+                     for side in ("enter", "exit"))
+    return (f"{enters} /pid == cpid/ {{ @began[tid] = nsecs; }} {exits} /pid == cpid/ "
+            '{ printf("%d %d %s/%d %s() = %d\\n", nsecs, nsecs - @began[tid], comm, tid, probe, '
             "args->ret); }")
 
 
-def run(tracer):
-    """Nanoseconds for a call, and the calls that have a complete line."""
-    loop = [program("loops"), "getppid", CALLS]
+def run(tracer, kind):
+    """Nanoseconds for a call, and the share of the loop's calls that have a complete line."""
+    loop = [program("loops"), kind, CALLS]
     OUTPUT.write_text("")
     words = [*tracer, " ".join(map(str, loop))] if "-c" in tracer else [*tracer, *loop]
-    each = float(measure(*words).stdout.split()[-1])
-    return each, len(re.findall(r"getppid\(\)+ += ", OUTPUT.read_text(errors="replace")))
+    each = float(measure(*words, stderr=subprocess.DEVNULL).stdout.split()[-1])
+    text = OUTPUT.read_text(errors="replace")
+    first = text.find("getppid(" if kind == "getppid" else "statx(")  # after the loader's calls
+    lines = re.findall(rf"(?:{'|'.join(LOOPS[kind])})\(.*\) += ", text[first:]) if first >= 0 else []
+    return each, min(1, (len(lines) + (kind == "files" and first >= 0)) / CALLS)
 
 
-def compare_tracers():
-    tracers = {"none": [], "weft": [TRACE, "-o", OUTPUT], "perf": ["perf", "trace", "-o", OUTPUT],
-               "bpftrace": ["bpftrace", "-o", OUTPUT, "-e", BPFTRACE, "-c"]}
-    runs = interleaved({name: lambda t=tracer: run(t) for name, tracer in tracers.items()}, 3)
-    added = {name: each - runs["none"][0] for name, (each, _) in runs.items()}
-    rate = {name: lines * 1e9 / (each * CALLS) for name, (each, lines) in runs.items()}
-    for name in list(runs)[1:]:
-        report(f"{name}: added to getppid", added[name] / 1e3, "us")
-        report(f"{name}: calls with a complete line", runs[name][1] * 100 / CALLS, "%")
-    for name in ("perf", "bpftrace"):
-        report(f"complete lines a second, weft over {name}", rate["weft"] / max(rate[name], 1),
-               "times", least=3)
-    report("added time, weft over perf", added["weft"] / added["perf"], "times", most=1)
+def compare_on(kind, perf):
+    tracers = {"none": [], "weft": [TRACE, "-o", OUTPUT], "perf": [perf, "trace", "-o", OUTPUT],
+               "perf -m 32M": [perf, "trace", "-m", "32M", "-o", OUTPUT],
+               "bpftrace": ["bpftrace", "-o", OUTPUT, "-e", bpftrace_script(LOOPS[kind]), "-c"]}
+    runs = interleaved({name: lambda t=tracer: run(t, kind) for name, tracer in tracers.items()},
+                       ROUNDS)
+    untraced, _ = runs.pop("none")
+    added = {name: each - untraced for name, (each, _) in runs.items()}
+    for name, (_, share) in runs.items():
+        report(f"{kind}: added by {name}, with {share:.1%} of the calls printed",
+               added[name] / 1e3, "us")
+    report(f"{kind}: calls that weft printed", runs["weft"][1] * 100, "%", least=100)
+    for name in "perf", "perf -m 32M":
+        report(f"{kind}: time added to a call, over {name}'s, with every call printed",
+               added["weft"] / added[name], "times", most=0.9)
 
 
-def compare_hooks():
-    """What tracing only statx costs every other call, and what fentry would not see."""
-    floor = BUILD / "tests/floor"
-    hooks = {"none": [], "weft -e statx": [TRACE, "-a", "-e", "statx", "-o", OUTPUT],
-             "empty tracepoint programs": [floor, "tracepoint"],
-             "empty fentry and fexit on statx": [floor, "function"]}
-    runs = interleaved({name: lambda t=tracer: run(t) for name, tracer in hooks.items()}, 7, min)
-    for name in list(runs)[1:]:
-        report(f"getppid is slowed by {name}", runs[name][0] / runs["none"][0], "times")
-    for name, hook in ("the tracepoint", "denials_at_exit"), ("fexit", "denials_at_return"):
-        seen = int(measure(floor, hook, program("edges"), "denied").stdout)
-        report(f"of one call that seccomp denies, {name} sees", seen, "calls")
+def fetch_perf():
+    return measure(ROOT / "tests/guest/fetch-perf").stdout.strip()
 
 
 def compare():
-    compare_tracers()
-    compare_hooks()
+    perf = fetch_perf()
+    print(measure(perf, "--version").stdout + measure("bpftrace", "--version").stdout, end="")
+    for kind in LOOPS:
+        compare_on(kind, perf)
 
 
 def main():
-    in_guest("bench_peers", "compare")
+    fetch_perf()
+    in_guest("bench_peers", "compare", "--kernel", "7.3")
