@@ -149,13 +149,10 @@ INLINE void begin_call(void *context, struct scratch *scratch, struct task_state
     }
 }
 
-SEC(HOOK_SECTION "sys_enter")
-int on_enter(uint64_t *context)
+INLINE void enter_call(void *context, int32_t number)
 {
-    int32_t number = (int32_t)context[1];
-
     if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_SELECTED))
-        return PASS_ON;
+        return;
 
     struct task_struct *task = bpf_get_current_task_btf();
     uint32_t compat = is_compat_call(task);
@@ -163,7 +160,7 @@ int on_enter(uint64_t *context)
     struct task_state *state = rule->flags & RULE_SELECTED ? state_of(task, true) : NULL;
 
     if (!state || (state->verdict == VERDICT_AT_EXEC && !(rule->flags & RULE_EXECUTES)))
-        return PASS_ON;
+        return;
 
     uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS;
     struct scratch *scratch = take_scratch(slot);
@@ -179,5 +176,11 @@ int on_enter(uint64_t *context)
         state->phase = CALL_DROPPED;
         count_loss();
     }
+}
+
+SEC(HOOK_SECTION "sys_enter")
+int on_enter(uint64_t *context)
+{
+    enter_call(context, (int32_t)context[1]);
     return PASS_ON;
 }

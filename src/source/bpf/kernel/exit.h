@@ -210,6 +210,23 @@ INLINE void end_call(void *context, struct task_state *state, struct task_struct
     send_held_signal(state);
 }
 
+INLINE void leave_call(void *context, int32_t number, uint64_t result)
+{
+    if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_WATCH_EXIT))
+        return;
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_state *state = state_of(task, false);
+
+    if (!state)
+        return;
+    if (settings.is_preemptible)
+        repair_state(state, task, number, (int64_t)result);
+    if (state->phase != CALL_DROPPED)
+        end_call(context, state, task, is_compat_call(task) ? (int32_t)result : (int64_t)result);
+    state->phase = CALL_NONE;
+}
+
 SEC(HOOK_SECTION "sys_exit")
 int on_exit(uint64_t *context)
 {
@@ -222,18 +239,6 @@ int on_exit(uint64_t *context)
     } else {
         number = number_at_exit((const struct pt_regs *)context[0]);
     }
-    if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_WATCH_EXIT))
-        return PASS_ON;
-
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct task_state *state = state_of(task, false);
-
-    if (!state)
-        return PASS_ON;
-    if (settings.is_preemptible)
-        repair_state(state, task, number, (int64_t)result);
-    if (state->phase != CALL_DROPPED)
-        end_call(context, state, task, is_compat_call(task) ? (int32_t)result : (int64_t)result);
-    state->phase = CALL_NONE;
+    leave_call(context, number, result);
     return PASS_ON;
 }
