@@ -15,8 +15,9 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(filter -I%, \
 	$$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))))$(PACKAGE_CFLAGS)
 LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -pthread $(LDLIBS)
+# Debian keeps libiberty's headers in a directory of their own, and Fedora does not.
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) \
-	$(CPPFLAGS)
+	-idirafter /usr/include/libiberty $(CPPFLAGS)
 
 ifndef V
 .SILENT:

@@ -58,11 +58,5 @@ int main(int argc, char **argv)
             "/proc/self is missing, and with it tracepoints, probes and the names in callchains; "
             "run 'mount -t proc proc /proc'");
 
-    int status = argc > 0 ? run(argc, argv) : EXIT_USAGE;
-
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        notice("cannot write to standard output: %s", strerror(errno));
-        return status ? status : 1;
-    }
-    return status;
+    command_exit(argc > 0 ? run(argc, argv) : EXIT_USAGE);
 }

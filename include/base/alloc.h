@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdlib.h>
+
 #include "base/util.h"
 
 #define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
@@ -22,3 +24,11 @@ void *array_grow(void *items, size_t count, size_t size) NEVER_NULL;
 /* Appends a zeroed element to `items`, increments `count`, and gives the element's address. */
 #define ARRAY_PUSH(items, count) \
     ((items) = array_grow(items, count, sizeof(*(items))), &(items)[(count)++])
+
+static inline void free_pointee(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+/* For a local pointer: what it points to is freed when it goes out of scope. */
+#define AUTO_FREE SCOPED(free_pointee)

@@ -27,6 +27,9 @@ void error_format(struct error *error, int code, const char *format, ...) PRINTF
 /* error_format() as an expression whose value is -code, and never 0. */
 #define error_set(error, code, ...) (error_format(error, code, __VA_ARGS__), error_result(error))
 
+/* The same for a function that fails with NULL. */
+#define error_null(error, code, ...) (error_format(error, code, __VA_ARGS__), NULL)
+
 static inline int error_result(const struct error *error)
 {
     return error->code > 0 ? -error->code : -1;

@@ -19,5 +19,5 @@ struct suggestions {
 /* Keeps a copy of the candidate if it is close, and as close as any so far. */
 void suggestions_offer(struct suggestions *suggestions, const char *candidate);
 
-/* Appends "; did you mean 'a' or 'b'?" if anything was close. */
-void suggestions_append(const struct suggestions *suggestions, struct error *error);
+/* Appends "; did you mean 'a' or 'b'?" if anything was close. Returns error_result(). */
+int suggestions_append(const struct suggestions *suggestions, struct error *error);

@@ -9,6 +9,8 @@
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define UNUSED __attribute__((unused))
+/* Passes the address of a local variable to `destroy` when the variable goes out of scope. */
+#define SCOPED(destroy) __attribute__((cleanup(destroy)))
 /* Keeps a rare path out of its caller, which then has fewer registers to save. */
 #define COLD __attribute__((cold, noinline))
 #define NOINLINE __attribute__((noinline))

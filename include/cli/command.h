@@ -26,16 +26,18 @@ struct command {
     const char *unsupported;         /* "--inject -b": refused by name, not as unknown */
     const char *other_options;       /* advice for whoever brings another tool's habits */
     const char *other_letters;       /* that take no value there: a bad one gets the advice too */
-    bool runs_program;               /* its own failures exit with 125 */
+    int failure_status;              /* of every failure; 0 for 1, or 2 after bad usage */
     int (*run)(int argc, char **argv);
 };
 
 /*
  * Parses argv[1...] into `settings`, up to the first word that is not an option.
- * Returns those remaining words; or NULL, with the exit status, after printing help or an error.
+ * Returns the remaining words. After printing help or an error, it exits.
  */
-char **command_parse(const struct command *command, void *settings, int argc, char **argv,
-                     int *status);
+char **command_parse(const struct command *command, void *settings, int argc, char **argv);
+
+/* Flushes standard output, and exits with `status`, or with 1 if only that failed. */
+_Noreturn void command_exit(int status);
 
 void command_print_help(const struct command *command, FILE *stream);
 
@@ -47,7 +49,7 @@ extern const struct command trace_command, probe_command, list_command, record_c
     script_command, report_command, stat_command, strace_command, doctor_command, help_command,
     version_command;
 
-/* It is part of trace, and so not among all_commands. */
+/* This one is part of trace, and so not among all_commands. */
 extern const struct command trace_record_command;
 
 /* Every command, then NULL. */
@@ -57,3 +59,10 @@ const struct command *command_find(const char *name, struct error *error);
 
 /* The command that the word after its name, which may be NULL, makes of it. */
 const struct command *command_refine(const struct command *command, const char *next_word);
+
+/*
+ * Completes a command line. `words` starts with the program's name, and ends with the word being
+ * typed and NULL. Prints a line for each way to finish that word; none means that the shell should
+ * offer files.
+ */
+void print_completions(char **words);

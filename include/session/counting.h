@@ -7,7 +7,8 @@
 struct counting_settings {
     struct workload_setup command; /* `argv` is NULL if there is none */
     struct scope scope;
-    struct selection selection;        /* resolved */
+    const char *cgroup;
+    struct selection selection;        /* empty for the usual events */
     uint64_t delay, interval, timeout; /* nanoseconds; or 0 */
     uint64_t max_intervals;
     bool by_cpu, append;

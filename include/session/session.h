@@ -10,10 +10,8 @@
 
 /* Zeroed gives the defaults. */
 struct session_settings {
-    struct workload_setup command;        /* `argv` is NULL if there is none */
-    struct workload_setup before_seccomp; /* the caller's own before_exec, which still runs */
-    const char *
-        *inputs; /* recordings to read instead of tracing; session_settings_free() frees it */
+    struct workload_setup command; /* `argv` is NULL if there is none */
+    const char **inputs;           /* recordings to read instead of tracing */
     size_t input_count;
     bool names_ips; /* with `only_samples`: a view shows where tracepoints were hit */
 
@@ -44,16 +42,23 @@ struct session_settings {
 
 struct session;
 
-/*
- * Checks the settings, and opens the recording or forks the command, which waits. Call it before
- * making a writer or any other thread. The settings outlive the session.
- * On failure, `*status` is the status to exit with.
- */
-struct session *session_open(struct session_settings *settings, int *status, struct error *error);
+/* The settings outlive the session. End it with session_close(), whatever fails on the way. */
+struct session *session_new(struct session_settings *settings);
 
-/* Opens an output as late_outputs_add() does. The session closes it after the run. */
+/*
+ * Checks the settings, and opens the recordings or forks the command, which waits. Call it before
+ * making a writer or any other thread.
+ */
+int session_open(struct session *session, struct error *error);
+
+/*
+ * Opens an output as file_open_output() does, for the session to close. A plain file is opened only
+ * once tracing can start, so that a refused run replaces none; `path` must last until then.
+ */
 struct writer *session_open_output(struct session *session, const char *path,
-                                   enum existing_file existing, mode_t mode, struct error *error);
+                                   enum existing_file existing, struct error *error);
+/* The same for "|COMMAND", which a shell runs with the output as its input. */
+struct writer *session_open_pipe(struct session *session, const char *output, struct error *error);
 /* The same for a descriptor that is already open, which it takes over. */
 struct writer *session_adopt_output(struct session *session, int fd, const char *name);
 
@@ -71,5 +76,11 @@ int session_run(struct session *session, struct error *error);
  * status to exit with. A command that was never started is ended.
  */
 int session_close(struct session *session, const struct error *failure);
+
+/* The status that session_close() gives after a failure. */
+int session_failure_status(const struct session *session);
+
+/* Ends weft by the signal, so that its caller sees what it would have seen without a tracer. */
+void die_of_signal(int number);
 
 void session_settings_free(struct session_settings *settings);

@@ -7,13 +7,29 @@
 
 #include "base/error.h"
 
+struct workload_user {
+    const char *name; /* NULL to run as weft does */
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups;
+    int group_count;
+};
+
 struct workload_setup {
     char *const *argv;
-    char *const *environment; /* NULL for weft's own */
+    char **environment; /* NULL for weft's own */
+    size_t environment_count;
+    struct workload_user user;
+    bool leaves_stdout; /* to weft: the command's own goes to standard error */
     /* Runs in the child once it is released, just before execve. Returns 0 or a negative errno. */
     int (*before_exec)(const void *context);
     const void *context;
 };
+
+/* "NAME=VALUE" sets a variable for the command, and "NAME" removes it. `change` is not copied. */
+void workload_change_environment(struct workload_setup *setup, const char *change);
+/* Fills in the rest from `name`, which is a user's or "UID:GID". */
+int workload_find_user(struct workload_user *user, struct error *error);
 
 struct workload {
     pid_t pid;
@@ -32,8 +48,7 @@ struct workload {
 int workload_prepare(struct workload *workload, const struct workload_setup *setup,
                      struct error *error);
 
-/* Lets the child call execve, and waits for the outcome. Does nothing for NULL, or a second time.
- */
+/* Lets the child call execve, and awaits the outcome. Does nothing for NULL, or a second time. */
 int workload_release(struct workload *workload, struct error *error);
 
 /* Whether the command has ended. It is not reaped, so its pid stays its own. */
@@ -45,5 +60,5 @@ bool workload_has_ended(const struct workload *workload);
  */
 void workload_reap_siblings(const struct workload *workload);
 
-/* Waits for the end, frees the rest, and gives the status to exit with. One never released ends. */
+/* Waits for the end, frees the rest, and gives the status to exit with. Kills an unreleased one. */
 int workload_finish(struct workload *workload);

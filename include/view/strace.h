@@ -71,6 +71,9 @@ struct strace_options {
 struct view *strace_view_open(const struct view_context *context,
                               const struct strace_options *options);
 
+/* Says on standard error what a path of -P resolves to, if that is another. */
+void strace_mention_path(const struct strace_options *options, const char *path);
+
 enum strace_column {
     COLUMN_NONE,
     COLUMN_PERCENT,

@@ -9,31 +9,47 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 
 enum {
     MAX_FILE_SIZE = 256 << 20
 };
 
+char *short_path(char buffer[64], const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(buffer, 64, format, arguments);
+    va_end(arguments);
+    return buffer;
+}
+
+void close_pointee(const int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    errno = saved;
+}
+
 int file_open_regular(int directory, const char *path)
 {
     /* Opening a device can act on it, so look through a handle that opens nothing. */
-    int handle = openat(directory, path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int handle = openat(directory, path, O_PATH | O_CLOEXEC);
     struct stat status;
-    char link[32];
-    int fd = -EINVAL;
 
     if (handle < 0)
         return -errno;
-    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
-        snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-        /* The owner of a file can hold up a blocking open with a lease. */
-        fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        if (fd < 0)
-            fd = -errno;
-    }
-    close(handle);
-    return fd;
+    if (fstat(handle, &status) != 0 || !S_ISREG(status.st_mode))
+        return -EINVAL;
+
+    /* The owner of a file can hold up a blocking open with a lease. */
+    int fd = open(SHORT_PATH("/proc/self/fd/%d", handle), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    return fd < 0 ? -errno : fd;
 }
 
 static char *read_to_end(int fd, size_t *length)
@@ -66,19 +82,21 @@ char *file_read(size_t *length, const char *path_format, ...)
     int path_length = vsnprintf(path, sizeof(path), path_format, arguments);
     va_end(arguments);
 
-    int fd = path_length < PATH_MAX ? file_open_regular(AT_FDCWD, path) : -ENAMETOOLONG;
+    AUTO_CLOSE int fd = path_length < PATH_MAX ? file_open_regular(AT_FDCWD, path) : -ENAMETOOLONG;
 
     if (fd < 0) {
         errno = -fd;
         return NULL;
     }
+    return read_to_end(fd, length);
+}
 
-    char *contents = read_to_end(fd, length);
-    int saved = errno;
+int64_t file_read_number(const char *path, const char *label, int64_t if_missing)
+{
+    AUTO_FREE char *text = file_read(NULL, "%s", path);
+    const char *found = text ? strstr(text, label) : NULL;
 
-    close(fd);
-    errno = saved;
-    return contents;
+    return found ? strtoll(found + strlen(label), NULL, 10) : if_missing;
 }
 
 int file_write_all(int fd, const void *bytes, size_t length)

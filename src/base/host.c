@@ -21,11 +21,7 @@ bool has_capability(unsigned number)
 
 long kernel_setting(const char *name, long if_missing)
 {
-    char *text = file_read(NULL, "/proc/sys/kernel/%s", name);
-    long value = text ? strtol(text, NULL, 10) : if_missing;
-
-    free(text);
-    return value;
+    return file_read_number(SHORT_PATH("/proc/sys/kernel/%s", name), "", if_missing);
 }
 
 /* Opens nothing: a cgroup event without a cgroup gets EINVAL, but only after the checks of

@@ -61,7 +61,7 @@ void suggestions_offer(struct suggestions *suggestions, const char *candidate)
     memcpy(suggestions->names[suggestions->count++], candidate, length + 1);
 }
 
-void suggestions_append(const struct suggestions *suggestions, struct error *error)
+int suggestions_append(const struct suggestions *suggestions, struct error *error)
 {
     for (size_t i = 0; i < suggestions->count; i++) {
         bool last = i + 1 == suggestions->count;
@@ -69,4 +69,5 @@ void suggestions_append(const struct suggestions *suggestions, struct error *err
 
         error_append(error, "%s'%s'%s", lead, suggestions->names[i], last ? "?" : "");
     }
+    return error_result(error);
 }

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/parse.h"
@@ -38,11 +39,20 @@ const struct command *command_refine(const struct command *command, const char *
 int command_fail(const struct command *command, const struct error *error)
 {
     notice("%s", error->message);
-    return command->runs_program ? EXIT_OWN_FAILURE : 1;
+    return command->failure_status ?: 1;
 }
 
 int command_fail_usage(const struct command *command, const struct error *error)
 {
     notice("%s", error->message);
-    return command->runs_program ? EXIT_OWN_FAILURE : EXIT_USAGE;
+    return command->failure_status ?: EXIT_USAGE;
+}
+
+_Noreturn void command_exit(int status)
+{
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        notice("cannot write to standard output: %s", strerror(errno));
+        status = status ?: 1;
+    }
+    exit(status);
 }

@@ -111,11 +111,11 @@ static int apply_quantity(const struct option_spec *spec, const char *shown, con
                     : spec->type == OPTION_FREQUENCY ? parse_frequency(value, number)
                                                      : parse_count(value, number);
 
-    if (is_valid && *number >= spec->least && *number <= spec->most)
+    if (is_valid && *number >= spec->min && *number <= spec->max)
         return 0;
     return error_set(
         error, EINVAL, "%s takes %sa whole number from %" PRIu64 " to %" PRIu64 ", not '%s'%s",
-        shown, is_size ? "a size such as 4K, or " : "", spec->least, spec->most, value,
+        shown, is_size ? "a size such as 4K, or " : "", spec->min, spec->max, value,
         !is_valid && strpbrk(value, ",.") ? "; write thousands without a separator" : "");
 }
 
@@ -151,7 +151,7 @@ static int apply_choice(const struct option_spec *spec, const char *shown, const
     if (spec->registry)
         *(const char **)setting = spec->registry((size_t)index);
     else
-        *(int *)setting = index + (int)spec->least;
+        *(int *)setting = index + (int)spec->min;
     return 0;
 }
 
@@ -164,6 +164,9 @@ static int apply(const struct bound_option *binding, const char *shown, char *va
         return 0;
     case OPTION_COUNT:
         ++*(unsigned *)binding->setting;
+        return 0;
+    case OPTION_CONSTANT:
+        *(int *)binding->setting = (int)binding->spec->min;
         return 0;
     case OPTION_STRING:
         *(const char **)binding->setting = value;
@@ -257,8 +260,7 @@ static int parse_words(const struct option_parser *parser, int argc, char **argv
     }
 }
 
-char **command_parse(const struct command *command, void *settings, int argc, char **argv,
-                     int *status)
+char **command_parse(const struct command *command, void *settings, int argc, char **argv)
 {
     struct option_parser parser = {.command = command};
     struct error error;
@@ -273,6 +275,7 @@ char **command_parse(const struct command *command, void *settings, int argc, ch
     arena_free(&parser.names);
     if (result == PARSED_HELP)
         command_print_help(command, stdout);
-    *status = result < 0 ? command_fail_usage(command, &error) : 0;
-    return result == 0 ? argv + optind : NULL;
+    if (result != 0)
+        command_exit(result < 0 ? command_fail_usage(command, &error) : 0);
+    return argv + optind;
 }

@@ -1,4 +1,3 @@
-#include "cli/complete.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 
 #include "base/version.h"
 #include "cli/command.h"
-#include "cli/complete.h"
 
 enum {
     HELP_COLUMN = 32
@@ -46,12 +45,9 @@ void command_print_help(const struct command *command, FILE *stream)
 static int run_help(int argc, char **argv)
 {
     struct error error;
-    int status;
     bool completes = false;
-    char **words = command_parse(&help_command, &completes, argc, argv, &status);
+    char **words = command_parse(&help_command, &completes, argc, argv);
 
-    if (!words)
-        return status;
     if (completes) {
         print_completions(words);
         return 0;
@@ -73,11 +69,9 @@ static int run_help(int argc, char **argv)
 
 static int run_version(int argc, char **argv)
 {
-    int status;
-
-    if (command_parse(&version_command, NULL, argc, argv, &status))
-        puts("weft version " WEFT_VERSION);
-    return status;
+    command_parse(&version_command, NULL, argc, argv);
+    puts("weft version " WEFT_VERSION);
+    return 0;
 }
 
 static const struct option_spec help_rows[] = {

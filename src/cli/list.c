@@ -16,7 +16,7 @@ static int run(int argc, char **argv)
     char **rest;
 
     /* Options may follow the words. */
-    while ((rest = command_parse(&list_command, &verbose, argc, argv, &status)) && *rest) {
+    while (*(rest = command_parse(&list_command, &verbose, argc, argv))) {
         if (!typed_is_empty(*rest))
             *ARRAY_PUSH(words, count) = *rest;
         argc -= (int)(rest - argv);
@@ -24,7 +24,7 @@ static int run(int argc, char **argv)
     }
     if (!count)
         *ARRAY_PUSH(words, count) = "*";
-    for (size_t i = 0; rest && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         FOR_EACH_WORD(word, words[i])
             if (listing_print(word, verbose, &error) < 0)
                 status = command_fail(&list_command, &error);

@@ -1,4 +1,4 @@
-#include "cli/option_values.h"
+#include "cli/options.h"
 
 #include <errno.h>
 

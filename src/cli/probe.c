@@ -1,5 +1,5 @@
 /* The command line of `weft probe`. */
-#include "cli/probe.h"
+#include "tracefs/probe/actions.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -95,7 +95,7 @@ static const struct option_spec others[] = {
     {'n', "dry-run", NULL, "say what would be added or deleted", SET(OPTION_FLAG, dry_run)},
     {0, "no-inlines", NULL, "leave out inlined copies", SET(OPTION_FLAG, resolve.no_inlines)},
     {0, "max-probes", "N", "the most places for one probe (128)",
-     SET(OPTION_NUMBER, resolve.max_probes), .least = 1, .most = 1000000},
+     SET(OPTION_NUMBER, resolve.max_probes), .min = 1, .max = 1000000},
     {0, "externs", NULL, "with --vars, show globals too", SET(OPTION_FLAG, variables.externs)},
     {0, "range", NULL, "with --vars, show where each is available",
      SET(OPTION_FLAG, variables.ranges)},
@@ -143,7 +143,7 @@ static int run(int argc, char **argv)
     int status;
 
     /* Options may follow the probe: parse on, with each word in the place of the command's name. */
-    while ((rest = command_parse(&probe_command, &settings, argc, argv, &status)) && *rest) {
+    while (*(rest = command_parse(&probe_command, &settings, argc, argv))) {
         bool ended = strcmp(rest[-1], "--") == 0;
 
         do
@@ -152,9 +152,9 @@ static int run(int argc, char **argv)
         argc -= (int)(rest - argv);
         argv = rest;
     }
-    if (rest && take_words(&settings, text_string(&words), &error) < 0) {
+    if (take_words(&settings, text_string(&words), &error) < 0) {
         status = command_fail_usage(&probe_command, &error);
-    } else if (rest) {
+    } else {
         int result = probe_perform(&settings, &out, &error);
 
         fwrite(text_string(&out), 1, out.length, stdout);

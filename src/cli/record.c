@@ -1,28 +1,22 @@
 /* weft record and trace record: a session whose records go to a perf.data file. */
 #include <errno.h>
-#include <inttypes.h>
-#include <unistd.h>
 
-#include "cli/event_list_options.h"
-#include "cli/session_options.h"
-#include "session/feedback.h"
+#include "cli/options.h"
+#include "session/record.h"
 #include "source/perf/counters.h"
-#include "view/recorder.h"
 
 #define AT(field) offsetof(struct record_settings, field)
 
 struct record_settings {
     struct session_settings session;
-    struct recording_options file;
-    struct recording_totals totals;
-    uint64_t frequency, period, string_limit;
-    unsigned verbosity;
-    bool call_graph, quiet, syscalls, always_on;
+    struct record_options output;
+    uint64_t frequency, period;
+    bool call_graph, syscalls, always_on;
 };
 
 static const struct option_spec file_rows[] = {
     {'o', "output", "FILE", "write here, not to perf.data; - is standard output", OPTION_STRING,
-     .offset = AT(file.path)},
+     .offset = AT(output.file.path)},
     {'g', NULL, NULL, "record callchains, by frame pointers unless --call-graph says otherwise",
      OPTION_FLAG, .offset = AT(call_graph)},
     {'R', "raw-samples", NULL, "keep each event's fields (always on)", OPTION_FLAG,
@@ -32,19 +26,19 @@ static const struct option_spec file_rows[] = {
     {0, "sample-cpu", NULL, "keep each event's CPU (always on)", OPTION_FLAG,
      .offset = AT(always_on)},
     {0, "string-limit", "N", "keep this many bytes of a syscall's buffer (32)", OPTION_SIZE,
-     AT(string_limit), 0, .most = LARGEST_STRING_LIMIT},
-    {'q', "quiet", NULL, "do not say what was written", OPTION_FLAG, .offset = AT(quiet)},
+     AT(output.string_limit), 0, .max = LARGEST_STRING_LIMIT},
+    {'q', "quiet", NULL, "do not say what was written", OPTION_FLAG, .offset = AT(output.quiet)},
     {'v', "verbose", NULL, "keep all that 'trace -v' shows; twice, say what weft found at start-up",
-     OPTION_COUNT, .offset = AT(verbosity)},
+     OPTION_COUNT, .offset = AT(output.verbosity)},
 };
 
 static const struct option_spec sampling_rows[] = {
     {0, "syscalls", NULL, "record syscalls even if -e names only events", OPTION_FLAG,
      .offset = AT(syscalls)},
     {'F', "freq", "HZ", "sample clocks and counters this often", OPTION_FREQUENCY, AT(frequency), 1,
-     .most = INT32_MAX},
+     .max = INT32_MAX},
     {'c', "count", "N", "sample clocks and counters once in N", OPTION_NUMBER, AT(period), 1,
-     .most = INT64_MAX},
+     .max = INT64_MAX},
     {'i', NULL, NULL, "the same as --no-inherit", OPTION_FLAG,
      .offset = AT(session.scope.no_inherit)},
     {'S', NULL, NULL, "the same as --snapshot", OPTION_FLAG, .offset = AT(session.snapshot)},
@@ -77,12 +71,6 @@ static int apply_rate(struct record_settings *settings, struct error *error)
     return 0;
 }
 
-/* The recording has weft's standard output to itself. */
-static int leave_standard_output(UNUSED const void *context)
-{
-    return dup2(STDERR_FILENO, STDOUT_FILENO) < 0 ? -errno : 0;
-}
-
 static int settle(struct record_settings *settings, struct error *error)
 {
     struct session_settings *session = &settings->session;
@@ -95,79 +83,10 @@ static int settle(struct record_settings *settings, struct error *error)
         return error_result(error);
     if (settings->call_graph && !session->stack.method)
         session->stack.method = CALL_GRAPH_FP;
-    if (strcmp(settings->file.path, "-") == 0)
-        session->command.before_exec = leave_standard_output;
+    session->command.leaves_stdout = strcmp(settings->output.file.path, "-") == 0;
     session->symbols.keep_callchains = true;
-    session->verbose = settings->verbosity > 1;
+    session->verbose = settings->output.verbosity > 1;
     return apply_rate(settings, error);
-}
-
-static bool calls_have_stacks(const struct selection *selection)
-{
-    for (size_t i = 0; i < selection->count; i++)
-        if (selection->selectors[i].kind == SELECT_SYSCALLS && selection->selectors[i].stack.depth)
-            return true;
-    return false;
-}
-
-static void say_what_was_written(const char *path, const struct recording_totals *totals)
-{
-    struct text what = {0};
-
-    if (totals->calls)
-        text_printf(&what, "%" PRIu64 " call%s", totals->calls, totals->calls == 1 ? "" : "s");
-    if (totals->events || !totals->calls)
-        text_printf(&what, "%s%" PRIu64 " event%s", totals->calls ? ", " : "", totals->events,
-                    totals->events == 1 ? "" : "s");
-    if (totals->aux_bytes)
-        text_printf(&what, ", %" PRIu64 " bytes of AUX data", totals->aux_bytes);
-    notice("wrote %.3f MB to %s (%s)", (double)totals->bytes / (1 << 20),
-           strcmp(path, "-") == 0 ? "standard output" : path, text_string(&what));
-    text_free(&what);
-}
-
-static int write_recording(struct record_settings *settings, struct session *session,
-                           struct error *error)
-{
-    struct session_settings *common = &settings->session;
-    /* All that any format or filter of a replay may ask for. */
-    const struct capture_wants wants = {
-        .paths = true,
-        .memory = true,
-        .descriptors = true,
-        .working_directory = true,
-        .file_identities = true,
-        .verbose = settings->verbosity > 0,
-        .whole_arguments = true,
-        .context = true,
-        .signals = true,
-        .processes = true,
-        .recording = true,
-        .string_limit = (uint32_t)settings->string_limit,
-        .array_limit = (uint32_t)MAX(settings->string_limit, DEFAULT_STRING_LIMIT),
-    };
-    int fd;
-
-    settings->file.queue_bytes = common->queue_bytes;
-    settings->file.has_calls = common->selection.any_syscalls;
-    settings->file.calls_have_stacks = calls_have_stacks(&common->selection);
-    settings->file.snapshot = common->snapshot;
-    settings->file.system_wide = common->scope.system_wide;
-
-    struct recording_writer *writer =
-        recording_writer_new(&settings->file, &settings->totals, &fd, error);
-
-    if (!writer)
-        return error_result(error);
-    if ((common->scope.system_wide || common->scope.children) && fd >= 0)
-        feedback_exclude(&common->scope, &common->selection, fd);
-    session_add_view(session, recorder_new(writer, &wants));
-
-    int result = session_run(session, error);
-
-    if (result == 0 && !settings->quiet)
-        say_what_was_written(settings->file.path, &settings->totals);
-    return result;
 }
 
 static int record(const struct command *command, enum syscalls_switch syscalls, int argc,
@@ -175,25 +94,19 @@ static int record(const struct command *command, enum syscalls_switch syscalls, 
 {
     struct record_settings settings = {
         .session.syscalls = syscalls,
-        .file = {.path = "perf.data", .command_line = argv},
-        .string_limit = DEFAULT_STRING_LIMIT,
+        .output = {.file = {.path = "perf.data", .command_line = argv},
+                   .string_limit = DEFAULT_STRING_LIMIT},
     };
-    struct session *session = NULL;
+    struct session *session = session_new(&settings.session);
     struct error error;
-    int status;
-    char **words = command_parse(command, &settings, argc, argv, &status);
+    char **words = command_parse(command, &settings, argc, argv);
 
-    if (words) {
-        settings.session.command.argv = words[0] ? words : NULL;
-        status = EXIT_OWN_FAILURE;
-        if (settle(&settings, &error) == 0)
-            session = session_open(&settings.session, &status, &error);
-        if (session)
-            status = session_close(session,
-                                   write_recording(&settings, session, &error) < 0 ? &error : NULL);
-        else
-            notice("%s", error.message);
-    }
+    settings.session.command.argv = words[0] ? words : NULL;
+
+    bool failed = settle(&settings, &error) < 0 || session_open(session, &error) < 0 ||
+                  session_record(session, &settings.output, &error) < 0;
+    int status = session_close(session, failed ? &error : NULL);
+
     session_settings_free(&settings.session);
     return status;
 }
@@ -229,7 +142,7 @@ const struct command record_command = {
                    "--max-size --namespaces --no-buildid --no-buildid-cache --off-cpu --overwrite "
                    "--per-thread --realtime --stat --switch-events --switch-output --threads "
                    "--weight",
-    .runs_program = true,
+    .failure_status = EXIT_OWN_FAILURE,
     .run = run,
 };
 
@@ -250,6 +163,6 @@ const struct command trace_record_command = {
     .usage = "[OPTIONS] [--] [COMMAND [ARG...]]",
     .groups = trace_groups,
     .unsupported = "-s -S --format --summary --with-summary --timeline --flamegraph --top",
-    .runs_program = true,
+    .failure_status = EXIT_OWN_FAILURE,
     .run = run_with_syscalls,
 };

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "cli/option_values.h"
+#include "cli/options.h"
 
 #define AT(field) offsetof(struct replay_options, field)
 #define DEFAULT_FILE "perf.data"
@@ -60,8 +60,7 @@ static const struct option_spec rows[] = {
 
 const struct option_group replay_options = OPTION_GROUP("Input", rows);
 
-/* As with perf, a pipe needs no -i. But under ssh or a test runner, standard input is an idle one.
- */
+/* As in perf, a pipe needs no -i. An idle one, as under ssh, must not hide perf.data. */
 static const char *default_input(void)
 {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
@@ -79,28 +78,27 @@ int replay_command_run(const struct command *command, char **words, struct repla
 {
     struct session_settings *common = &options->session;
     struct error error;
-    int status;
 
     if (words[0]) {
-        error_format(&error, EINVAL, "%s takes only options; to read a file, give '-i %s'",
-                     command->name, words[0]);
-        return command_fail_usage(command, &error);
+        notice("%s takes only options; to read a file, give '-i %s'", command->name, words[0]);
+        command_exit(EXIT_USAGE);
     }
     option_add_input(common, options->input ?: default_input(), &error);
     common->filter.only_samples = common->gives_no_advice = true;
     common->queue_bytes = QUEUE_BYTES;
     common->failure_status = 1;
 
-    struct session *session = session_open(common, &status, &error);
+    struct session *session = session_new(common);
+    int result = session_open(session, &error);
 
-    if (!session) {
-        notice("%s", error.message);
-        return status;
+    if (result == 0) {
+        struct view_context context = session_view_context(
+            session, session_adopt_output(session, STDOUT_FILENO, "standard output"), NULL);
+
+        session_add_view(session, open_view(&context, settings));
+        result = session_run(session, &error);
     }
-
-    struct view_context context = session_view_context(
-        session, session_adopt_output(session, STDOUT_FILENO, "standard output"), NULL);
-
-    session_add_view(session, open_view(&context, settings));
-    return session_close(session, session_run(session, &error) < 0 ? &error : NULL);
+    result = session_close(session, result < 0 ? &error : NULL);
+    session_settings_free(common);
+    return result;
 }

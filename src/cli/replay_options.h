@@ -1,7 +1,7 @@
 /* What script and report share: the events of a recording, as perf's two commands see them. */
 #pragma once
 
-#include "cli/session_options.h"
+#include "cli/options.h"
 
 /* Zeroed gives the defaults. */
 struct replay_options {
@@ -17,7 +17,8 @@ typedef struct view *replay_view_opener(struct view_context *context, void *sett
 
 /*
  * Reads the recording into the view, which writes to standard output. `words` are those after the
- * options, which neither command takes. Prints any failure, and gives the exit status.
+ * options, which neither command takes. Prints any failure, frees `options`, and gives the exit
+ * status.
  */
 int replay_command_run(const struct command *command, char **words, struct replay_options *options,
                        replay_view_opener *open_view, void *settings);

@@ -43,12 +43,6 @@ static int parse_tree_style(void *setting, const char *value, struct error *erro
     return 0;
 }
 
-static int invert(void *setting, UNUSED const char *value, UNUSED struct error *error)
-{
-    *(enum chain_order *)setting = ORDER_CALLER;
-    return 0;
-}
-
 static const struct option_spec rows[] = {
     {'s', "sort", "KEYS", "rank by comm, pid, cpu, trace, dso and symbol", OPTION_CALLBACK,
      AT(table.sort), .parse = parse_keys},
@@ -58,10 +52,10 @@ static const struct option_spec rows[] = {
      .offset = AT(table.show_children)},
     {'g', "call-graph", "STYLE", "graph or none, caller or callee, and the least percentage (0.5)",
      OPTION_CALLBACK, AT(table), .parse = parse_tree_style},
-    {'G', "inverted", NULL, "the same as -g caller", OPTION_CALLBACK, AT(table.order),
-     .parse = invert},
+    {'G', "inverted", NULL, "the same as -g caller", OPTION_CONSTANT, AT(table.order),
+     .min = ORDER_CALLER},
     {0, "max-stack", "N", "use up to N frames of each callchain", OPTION_NUMBER,
-     AT(table.max_frames), 0, .most = LARGEST_STACK_DEPTH},
+     AT(table.max_frames), 0, .max = LARGEST_STACK_DEPTH},
     {0, "percent-limit", "PERCENT", "leave out the rows below this", OPTION_CALLBACK,
      AT(table.min_row), .parse = parse_percent},
     {'q', "quiet", NULL, "print no headings", OPTION_FLAG, .offset = AT(table.quiet)},
@@ -81,14 +75,9 @@ static int run(int argc, char **argv)
         .replay.session.names_ips = true,
         .table = {.show_children = true, .min_branch = 0.5, .max_frames = LARGEST_STACK_DEPTH},
     };
-    int status;
-    char **words = command_parse(&report_command, &settings, argc, argv, &status);
+    char **words = command_parse(&report_command, &settings, argc, argv);
 
-    if (words)
-        status = replay_command_run(&report_command, words, &settings.replay, open_view,
-                                    &settings.table);
-    session_settings_free(&settings.replay.session);
-    return status;
+    return replay_command_run(&report_command, words, &settings.replay, open_view, &settings.table);
 }
 
 static const struct option_use groups[] = {

@@ -1,9 +1,8 @@
 /* weft script: the events of a recording, a line for each. */
-#include <errno.h>
 
+#include "view/samples/script.h"
 #include "cli/replay_options.h"
 #include "view/registry.h"
-#include "view/samples/script.h"
 
 #define AT(field) offsetof(struct script_settings, field)
 
@@ -33,7 +32,7 @@ static const struct option_spec rows[] = {
     {'G', "hide-call-graph", NULL, "show no callchains", OPTION_FLAG,
      .offset = AT(lines.hide_callchains)},
     {0, "max-stack", "N", "show up to N frames", OPTION_NUMBER, AT(lines.max_frames), 0,
-     .most = INT32_MAX},
+     .max = INT32_MAX},
     {0, "show-lost-events", NULL, "show where events were lost", OPTION_FLAG,
      .offset = AT(lines.show_lost)},
 };
@@ -59,30 +58,18 @@ static bool shapes_lines(const struct script_options *lines)
     return lines->hide_callchains || lines->max_frames != UINT64_MAX;
 }
 
-static int script(struct script_settings *settings, char **words)
-{
-    struct error error;
-
-    if (settings->format == SCRIPT_JSON && shapes_lines(&settings->lines)) {
-        error_format(&error, EINVAL,
-                     "JSON has every field and frame; leave out -F, -G and --max-stack");
-        return command_fail_usage(&script_command, &error);
-    }
-    settings->replay.session.names_ips = script_shows_ips(&settings->lines);
-    settings->replay.session.symbols.source_lines = script_shows_source_lines(&settings->lines);
-    return replay_command_run(&script_command, words, &settings->replay, open_view, settings);
-}
-
 static int run(int argc, char **argv)
 {
     struct script_settings settings = {.lines.max_frames = UINT64_MAX};
-    int status;
-    char **words = command_parse(&script_command, &settings, argc, argv, &status);
+    char **words = command_parse(&script_command, &settings, argc, argv);
 
-    if (words)
-        status = script(&settings, words);
-    session_settings_free(&settings.replay.session);
-    return status;
+    if (settings.format == SCRIPT_JSON && shapes_lines(&settings.lines)) {
+        notice("JSON has every field and frame; leave out -F, -G and --max-stack");
+        command_exit(EXIT_USAGE);
+    }
+    settings.replay.session.names_ips = script_shows_ips(&settings.lines);
+    settings.replay.session.symbols.source_lines = script_shows_source_lines(&settings.lines);
+    return replay_command_run(&script_command, words, &settings.replay, open_view, &settings);
 }
 
 static const struct option_use groups[] = {

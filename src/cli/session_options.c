@@ -1,5 +1,4 @@
 /* The options that fill in a struct session_settings. */
-#include "cli/session_options.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/suggest.h"
-#include "cli/option_values.h"
+#include "cli/options.h"
 
 #define AT(field) offsetof(struct session_settings, field)
 
@@ -48,18 +47,6 @@ static const struct option_spec target_rows[] = {
      .offset = AT(delay)},
 };
 
-static int turn_syscalls_on(void *setting, UNUSED const char *value, UNUSED struct error *error)
-{
-    *(enum syscalls_switch *)setting = SYSCALLS_ON;
-    return 0;
-}
-
-static int turn_syscalls_off(void *setting, UNUSED const char *value, UNUSED struct error *error)
-{
-    *(enum syscalls_switch *)setting = SYSCALLS_OFF;
-    return 0;
-}
-
 static int parse_faults(void *setting, const char *value, struct error *error)
 {
     bool major = false, minor = false, is_valid = !typed_is_empty(value);
@@ -90,10 +77,10 @@ static const struct option_spec event_rows[] = {
     {0, "expr", "LIST", NULL, OPTION_CALLBACK, AT(selection), .parse = option_add_events},
     {0, "filter", "EXPR", "a condition on the -e before it: 'fd == 2 && ret < 0'", OPTION_CALLBACK,
      AT(selection), .parse = option_add_filter},
-    {0, "syscalls", NULL, "trace syscalls even if -e names only events", OPTION_CALLBACK,
-     AT(syscalls), .parse = turn_syscalls_on},
-    {0, "no-syscalls", NULL, "trace no syscalls", OPTION_CALLBACK, AT(syscalls),
-     .parse = turn_syscalls_off},
+    {0, "syscalls", NULL, "trace syscalls even if -e names only events", OPTION_CONSTANT,
+     AT(syscalls), .min = SYSCALLS_ON},
+    {0, "no-syscalls", NULL, "trace no syscalls", OPTION_CONSTANT, AT(syscalls),
+     .min = SYSCALLS_OFF},
     {'F', "pf", "all|maj|min", "trace page faults too", OPTION_CALLBACK, AT(selection),
      .parse = parse_faults},
     {0, "marker", NULL, "show trace_marker and trace_printk output too", OPTION_CALLBACK,
@@ -103,7 +90,7 @@ static const struct option_spec event_rows[] = {
     {'x', "exec", "BINARY", "with --methods: in this program or library, not in the kernel",
      OPTION_STRING, .offset = AT(methods_binary)},
     {0, "max-probes", "N", "with --methods: refuse to make more probes than this", OPTION_NUMBER,
-     AT(max_probes), 1, .most = UINT16_MAX},
+     AT(max_probes), 1, .max = UINT16_MAX},
 };
 
 static int parse_errno(struct id_list *errnos, const char *name, struct error *error)
@@ -145,7 +132,7 @@ static const struct option_spec filter_rows[] = {
     {'P', "path", "PATH", "only calls on this file, or under this folder/", OPTION_CALLBACK,
      AT(filter), .parse = option_add_path},
     {0, "max-events", "N", "stop after this many", OPTION_NUMBER, AT(filter.max_events), 1,
-     .most = INT64_MAX},
+     .max = INT64_MAX},
     {0, "switch-on", "EVENT", "show nothing until this event", OPTION_NAME,
      .offset = AT(filter.switch_on)},
     {0, "switch-off", "EVENT", "show nothing after this event", OPTION_NAME,
@@ -185,7 +172,7 @@ static const struct option_spec stack_rows[] = {
     {0, "max-stack", "N", "show a callchain of up to N frames", OPTION_CALLBACK, AT(stack),
      .parse = parse_depth},
     {0, "min-stack", "N", "only lines with at least N frames", OPTION_NUMBER, AT(filter.min_stack),
-     0, .most = LARGEST_STACK_DEPTH},
+     0, .max = LARGEST_STACK_DEPTH},
     {0, "call-graph", "fp|dwarf[,SIZE]", "how to unwind user stacks", OPTION_CALLBACK, AT(stack),
      .parse = parse_call_graph},
     {0, "kernel-syscall-graph", NULL, "show a syscall's kernel frames too", OPTION_FLAG,
@@ -236,13 +223,21 @@ static const struct option_spec machinery_rows[] = {
     {'m', "mmap-pages", "PAGES[,AUX_PAGES]", "the size of the kernel's buffers", OPTION_CALLBACK, 0,
      .parse = parse_pages},
     {0, "queue-size", "SIZE", "how much output may wait for a slow reader (64M)", OPTION_SIZE,
-     AT(queue_bytes), 1, .most = UINT64_MAX},
+     AT(queue_bytes), 1, .max = UINT64_MAX},
     {0, "snapshot", NULL, "let the AUX area overwrite itself, and read it on SIGUSR2", OPTION_FLAG,
      .offset = AT(snapshot)},
     {0, "tool_stats", NULL, "report ring use, queue depth and loss", OPTION_FLAG,
      .offset = AT(tool_stats)},
 };
 
+static const struct option_spec event_list_rows[] = {
+    {'e', "event", "LIST", "tracepoints, probes, software events and PMUs", OPTION_CALLBACK,
+     .parse = option_add_events},
+    {0, "filter", "EXPR", "a condition on the -e before it: 'bytes_req > 4096'", OPTION_CALLBACK,
+     .parse = option_add_filter},
+};
+
+const struct option_group event_list_options = OPTION_GROUP("Events", event_list_rows);
 const struct option_group target_options = OPTION_GROUP("Target", target_rows);
 const struct option_group event_options = OPTION_GROUP("What to trace", event_rows);
 const struct option_group filter_option_group = OPTION_GROUP("Filters", filter_rows);

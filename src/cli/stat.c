@@ -1,13 +1,11 @@
 /* weft stat: counts events instead of showing them. */
 #include <errno.h>
 
-#include "cli/event_list_options.h"
-#include "cli/option_values.h"
+#include "cli/options.h"
 #include "selection/scope_names.h"
 #include "session/counting.h"
 
 #define AT(field) offsetof(struct stat_settings, field)
-#define USUAL_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
 
 enum stat_format {
     STAT_PERF,
@@ -16,7 +14,6 @@ enum stat_format {
 
 struct stat_settings {
     struct counting_settings counting;
-    const char *cgroup;
     enum stat_format format;
 };
 
@@ -32,7 +29,7 @@ static const struct option_spec target_rows[] = {
     {'C', "cpu", "CPUS", "count on these CPUs", OPTION_CALLBACK, AT(counting.scope.cpus),
      .parse = option_add_cpus},
     {'G', "cgroup", "CGROUP", "count in this cgroup and those in it", OPTION_STRING,
-     .offset = AT(cgroup)},
+     .offset = AT(counting.cgroup)},
     {'i', "no-inherit", NULL, "do not follow new threads and children", OPTION_FLAG,
      .offset = AT(counting.scope.no_inherit)},
     {'D', "delay", "TIME", "start counting after this long", OPTION_MILLISECONDS,
@@ -45,7 +42,7 @@ static const struct option_spec output_rows[] = {
     {'I', "interval-print", "TIME", "print the counts of each interval", OPTION_MILLISECONDS,
      .offset = AT(counting.interval)},
     {0, "interval-count", "N", "stop after this many intervals", OPTION_NUMBER,
-     AT(counting.max_intervals), 1, .most = INT64_MAX},
+     AT(counting.max_intervals), 1, .max = INT64_MAX},
     {'A', "no-aggr", NULL, "print a count for each CPU", OPTION_FLAG,
      .offset = AT(counting.by_cpu)},
     {'x', "field-separator", "TEXT", "print fields with this between them", OPTION_STRING,
@@ -60,54 +57,6 @@ static const struct option_spec output_rows[] = {
 
 static const struct option_group stat_targets = OPTION_GROUP("Target", target_rows);
 static const struct option_group stat_output = OPTION_GROUP("Output", output_rows);
-
-static int settle_scope(struct stat_settings *settings, struct error *error)
-{
-    struct scope *scope = &settings->counting.scope;
-
-    if (scope_find_processes(scope, true, error) < 0)
-        return error_result(error);
-    if (settings->cgroup && scope_set_cgroup(scope, settings->cgroup, true, error) < 0)
-        return error_result(error);
-    if (scope->pids.count + scope->tids.count == 0)
-        scope->system_wide |=
-            !settings->counting.command.argv || scope->cpus.count || settings->cgroup;
-    else if (settings->cgroup || scope->system_wide)
-        return error_set(error, EINVAL, "-p and -t cannot go with -a or -G; give one target");
-    return 0;
-}
-
-static int add_usual_events(struct selection *selection, struct error *error)
-{
-    static const char *const hardware[] = {"cycles", "instructions", "branches", "branch-misses"};
-
-    if (selection_add_list(selection, USUAL_EVENTS, error) < 0)
-        return error_result(error);
-    for (size_t i = 0; i < ARRAY_SIZE(hardware); i++)
-        if (machine_counts(hardware[i]) && selection_add_list(selection, hardware[i], error) < 0)
-            return error_result(error);
-    return 0;
-}
-
-static int settle_events(struct selection *selection, struct error *error)
-{
-    if (selection->count == 0 && add_usual_events(selection, error) < 0)
-        return error_result(error);
-    for (size_t i = 0; i < selection->count; i++) {
-        const struct selector *selector = &selection->selectors[i];
-
-        if (selector->kind == SELECT_SYSCALLS)
-            return error_set(error, EINVAL,
-                             "stat counts events, and '%s' names syscalls; use 'trace -s', or -e "
-                             "'syscalls:sys_enter_NAME'",
-                             selector->text);
-        if (selector->most || selector->stack.depth || selector->stack.method)
-            return error_set(error, EINVAL, "stat only counts, so '%s' takes no nr or stack terms",
-                             selector->text);
-    }
-    selection_resolve(selection, SYSCALLS_OFF, &(struct stack_request){0});
-    return 0;
-}
 
 static int settle(struct stat_settings *settings, struct error *error)
 {
@@ -126,23 +75,20 @@ static int settle(struct stat_settings *settings, struct error *error)
         return error_set(error, EINVAL, "--interval-count needs -I, the length of an interval");
     if (counting->append && !counting->output)
         return error_set(error, EINVAL, "--append needs a file, named with -o");
-    if (settle_scope(settings, error) < 0)
-        return error_result(error);
-    return settle_events(&counting->selection, error);
+    return 0;
 }
 
 static int run(int argc, char **argv)
 {
     struct stat_settings settings = {0};
     struct error error;
-    int status;
-    char **words = command_parse(&stat_command, &settings, argc, argv, &status);
+    char **words = command_parse(&stat_command, &settings, argc, argv);
 
-    if (words) {
-        settings.counting.command.argv = words[0] ? words : NULL;
-        status = settle(&settings, &error) < 0 ? command_fail_usage(&stat_command, &error)
+    settings.counting.command.argv = words[0] ? words : NULL;
+
+    int status = settle(&settings, &error) < 0 ? command_fail(&stat_command, &error)
                                                : counting_run(&settings.counting);
-    }
+
     selection_free(&settings.counting.selection);
     scope_free(&settings.counting.scope);
     return status;
@@ -164,6 +110,6 @@ const struct command stat_command = {
         "-b -B -d -M -n -r -T --bpf-counters --detailed --log-fd --metric-only --metrics "
         "--null --per-core --per-socket --per-thread --post --pre --repeat --summary "
         "--table --topdown",
-    .runs_program = true,
+    .failure_status = EXIT_OWN_FAILURE,
     .run = run,
 };

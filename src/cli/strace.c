@@ -3,14 +3,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "base/version.h"
-#include "format/strace/printer.h"
 
 enum {
     FAILURE = 1, /* strace has no other status of its own */
@@ -89,26 +85,6 @@ static void settle_lines(struct strace_settings *settings)
     }
 }
 
-static void report_resolved_paths(const struct filter_options *options)
-{
-    static const struct strace_style plain;
-
-    for (size_t i = 0; i < options->path_count; i++) {
-        const char *path = options->paths[i];
-        char *real = realpath(path, NULL);
-        struct strace_printer printer = {.text = &(struct text){0}, .style = &plain};
-
-        if (real && strcmp(real, path) != 0) {
-            strace_add_string(&printer, path, strlen(path), false);
-            strace_add(&printer, " resolved into ");
-            strace_add_string(&printer, real, strlen(real), false);
-            fprintf(stderr, "strace: Requested path %s\n", text_string(printer.text));
-        }
-        text_free(printer.text);
-        free(real);
-    }
-}
-
 static int settle_session(struct strace_settings *settings, struct error *error)
 {
     struct session_settings *session = &settings->session;
@@ -123,7 +99,6 @@ static int settle_session(struct strace_settings *settings, struct error *error)
     for (size_t i = 0; i < attached->count; i++)
         id_list_add(settings->follow ? &session->scope.pids : &session->scope.tids,
                     attached->ids[i]);
-    session->command.environment = settings->environment;
     session->filter.hidden_statuses = settings->hidden_statuses;
     session->filter.failures_only = settings->hidden_statuses == (ALL_STATUSES & ~STATUS_FAILED);
     if (settings->stacks && !settings->summary_only) {
@@ -136,9 +111,9 @@ static int settle_session(struct strace_settings *settings, struct error *error)
     }
     if (settings->append && !settings->output)
         notice("-A has no effect without -o");
-    if (!(settings->lines.quiet & QUIET_PATH_RESOLUTION))
-        report_resolved_paths(&session->filter);
-    if (settings->user.name && strace_set_user(&settings->user, &session->command, error) < 0)
+    for (size_t i = 0; i < session->filter.path_count; i++)
+        strace_mention_path(&settings->lines, session->filter.paths[i]);
+    if (session->command.user.name && workload_find_user(&session->command.user, error) < 0)
         return error_result(error);
     return settings->trace ? selection_add_list(&session->selection, settings->trace, error) : 0;
 }
@@ -156,7 +131,7 @@ static int check_separate_files(const struct strace_settings *settings, struct e
 }
 
 static struct writer *open_output(const struct strace_settings *settings, struct session *session,
-                                  pid_t *reader, struct error *error)
+                                  struct error *error)
 {
     const char *output = settings->output;
 
@@ -164,19 +139,16 @@ static struct writer *open_output(const struct strace_settings *settings, struct
         return NULL;
     if (!output || settings->lines.separate_files)
         return session_adopt_output(session, STDERR_FILENO, "standard error");
-    if (is_pipe(output)) {
-        int fd = strace_start_reader(output + 1, reader, error);
-
-        return fd < 0 ? NULL : session_adopt_output(session, fd, output);
-    }
+    if (is_pipe(output))
+        return session_open_pipe(session, output, error);
     return session_open_output(session, strcmp(output, "-") == 0 ? "./-" : output,
-                               settings->lines.existing, 0666, error);
+                               settings->lines.existing, error);
 }
 
 static int print_trace(const struct strace_settings *settings, struct session *session,
-                       pid_t *reader, struct error *error)
+                       struct error *error)
 {
-    struct writer *writer = open_output(settings, session, reader, error);
+    struct writer *writer = open_output(settings, session, error);
 
     if (!writer)
         return error_result(error);
@@ -191,39 +163,17 @@ static int print_trace(const struct strace_settings *settings, struct session *s
 
 static int trace(struct strace_settings *settings)
 {
-    struct session *session = NULL;
+    struct session *session = session_new(&settings->session);
     struct error error;
-    pid_t reader = 0;
-    int status;
 
     settings->separately |= settings->follow > 1;
     settle_lines(settings);
-    if (check_conflicts(settings, &error) == 0 && settle_session(settings, &error) == 0)
-        session = session_open(&settings->session, &status, &error);
-    if (!session) {
-        notice("%s", error.message);
-        return FAILURE;
-    }
 
-    bool failed = print_trace(settings, session, &reader, &error) < 0;
+    bool failed = check_conflicts(settings, &error) < 0 || settle_session(settings, &error) < 0 ||
+                  session_open(session, &error) < 0 || print_trace(settings, session, &error) < 0;
+    int status = session_close(session, failed ? &error : NULL);
 
-    status = session_close(session, failed ? &error : NULL);
-    if (reader)
-        TEMP_FAILURE_RETRY(waitpid(reader, NULL, 0));
     return failed ? FAILURE : status;
-}
-
-/* So that the caller sees what it would have seen without a tracer. */
-static void die_of(int number)
-{
-    sigset_t only;
-
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    signal(number, SIG_DFL);
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    raise(number);
 }
 
 static void free_settings(struct strace_settings *settings)
@@ -232,8 +182,6 @@ static void free_settings(struct strace_settings *settings)
     id_list_free(&settings->lines.attached);
     id_list_free(&settings->lines.read_dumps.listed);
     id_list_free(&settings->lines.write_dumps.listed);
-    free(settings->environment);
-    free(settings->user.groups);
 }
 
 static int run(int argc, char **argv)
@@ -244,23 +192,18 @@ static int run(int argc, char **argv)
         .string_limit = DEFAULT_STRING_LIMIT,
         .frame_limit = DEFAULT_FRAME_LIMIT,
     };
-    int status;
-    char **words = command_parse(&strace_command, &settings, argc, argv, &status);
+    int status = 0;
+    char **words = command_parse(&strace_command, &settings, argc, argv);
 
-    if (!words) {
-        status = status ? FAILURE : 0;
-    } else if (settings.version) {
+    if (settings.version) {
         puts("weft " WEFT_VERSION ", with the options and format of strace 7.2");
     } else {
         settings.session.command.argv = words[0] ? words : NULL;
         status = trace(&settings);
     }
-
-    int ending_signal = settings.session.ending_signal;
-
     free_settings(&settings);
-    if (ending_signal && status != FAILURE)
-        die_of(ending_signal);
+    if (settings.session.ending_signal && status != FAILURE)
+        die_of_signal(settings.session.ending_signal);
     return status;
 }
 
@@ -281,6 +224,6 @@ const struct command strace_command = {
                    "--daemonised -I --interruptible --kill-on-exit --argv0 -N --arg-names --color "
                    "-O --summary-syscall-overhead -d --debug --tips -F "
                    "--secontext",
-    .runs_program = true,
+    .failure_status = FAILURE,
     .run = run,
 };

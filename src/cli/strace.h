@@ -1,24 +1,13 @@
 /* The parts of `weft strace`. */
 #pragma once
 
-#include "cli/session_options.h"
+#include "cli/options.h"
 #include "view/strace.h"
-
-struct strace_user {
-    const char *name; /* as it was typed; or NULL */
-    uid_t uid;
-    gid_t gid;
-    gid_t *groups;
-    int group_count;
-};
 
 struct strace_settings {
     struct session_settings session;
     struct strace_options lines;
     struct strace_table table;
-    struct strace_user user;
-    char **environment; /* NULL until -E changes it; ends with NULL */
-    size_t environment_count;
 
     const char *output, *trace;
     bool append, separately, always_show_pid, summary_only, summary, wall_clock, version;
@@ -40,7 +29,7 @@ int strace_qualify(struct strace_settings *settings, const char *name, const cha
 int strace_qualify_expression(struct strace_settings *settings, const char *expression,
                               struct error *error);
 
-/* One spelling of a value. A table of them ends with a NULL name. */
+/* One name of a value. A table of them ends with a NULL name. */
 struct strace_word {
     const char *name;
     unsigned value;
@@ -49,12 +38,3 @@ struct strace_word {
 /* The message names `what` and lists the words. */
 int strace_find_word(const struct strace_word *words, const char *what, const char *text,
                      unsigned *value, struct error *error);
-
-/* "NAME=VALUE" sets a variable for the command, and "NAME" removes it. `change` is not copied. */
-void strace_change_environment(struct strace_settings *settings, const char *change);
-
-/* Looks up `name`, a user or "UID:GID", and has the command run as that user. */
-int strace_set_user(struct strace_user *user, struct workload_setup *command, struct error *error);
-
-/* Starts a shell command that reads the trace. Returns the descriptor to write to. */
-int strace_start_reader(const char *command, pid_t *reader, struct error *error);

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "cli/option_values.h"
+#include "cli/options.h"
 
 #define AT(field) offsetof(struct strace_settings, field)
 
@@ -56,9 +56,9 @@ static int add_expression(void *settings, const char *value, struct error *error
     return strace_qualify_expression(settings, value, error);
 }
 
-static int add_variable(void *settings, const char *value, struct error *error UNUSED)
+static int add_variable(void *command, const char *value, struct error *error UNUSED)
 {
-    strace_change_environment(settings, value);
+    workload_change_environment(command, value);
     return 0;
 }
 
@@ -160,15 +160,15 @@ static const struct option_spec startup_rows[] = {
     {'f', "follow-forks", NULL, "follow threads and children; -ff adds --output-separately",
      OPTION_COUNT, .offset = AT(follow)},
     {'E', "env", "VAR[=VALUE]", "set or remove a variable for the command", OPTION_CALLBACK,
-     .parse = add_variable},
+     AT(session.command), .parse = add_variable},
     {'u', "user", "USER", "run the command as this user, or as UID:GID", OPTION_NAME,
-     .offset = AT(user.name)},
+     .offset = AT(session.command.user.name)},
     {0, "backend", "NAME", "how to capture syscalls; ptrace never loses one", OPTION_REGISTERED,
      AT(session.backend), .registry = source_backend_name},
     {0, "seccomp-bpf", NULL, "with -f: ptrace, stopping only the selected calls", OPTION_FLAG,
      .offset = AT(session.seccomp)},
     {0, "syscall-limit", "N", "detach after this many calls", OPTION_NUMBER,
-     AT(session.filter.max_events), .least = 1, .most = INT64_MAX},
+     AT(session.filter.max_events), .min = 1, .max = INT64_MAX},
     {'V', "version", NULL, "print the version", OPTION_FLAG, .offset = AT(version)},
 };
 
@@ -198,9 +198,9 @@ static const struct option_spec format_rows[] = {
     {0, "output-separately", NULL, "write each task's lines to FILE.PID", OPTION_FLAG,
      .offset = AT(separately)},
     {'a', "columns", "COLUMN", "align results in this column (40)", OPTION_NUMBER, AT(lines.column),
-     .most = LARGEST_COLUMN},
+     .max = LARGEST_COLUMN},
     {'s', "string-limit", "N", "show this much of each string and array (32)", OPTION_SIZE,
-     AT(string_limit), .most = INT32_MAX},
+     AT(string_limit), .max = INT32_MAX},
     {'v', "no-abbrev", NULL, "show all of structs, and the environment", OPTION_CALLBACK,
      .parse = set_abbrev},
     {0, "abbrev", "SET", "abbreviate only these syscalls", OPTION_CALLBACK, .parse = set_abbrev},
@@ -238,7 +238,7 @@ static const struct option_spec format_rows[] = {
      .parse = set_stacks},
     {0, "stack-traces", "[KIND]", NULL, OPTION_CALLBACK, AT(stacks), .parse = set_stacks},
     {0, "stack-trace-frame-limit", "N", "show at most this many frames (256)", OPTION_NUMBER,
-     AT(frame_limit), .least = 1, .most = LARGEST_STACK_DEPTH},
+     AT(frame_limit), .min = 1, .max = LARGEST_STACK_DEPTH},
     {'q', NULL, NULL, "leave out attach messages; -qq: exits too; -qqq: all messages", OPTION_COUNT,
      .offset = AT(quiet)},
     {0, "quiet", "[SET]", "attach, exit, path-resolution, personality, thread-execve or all",

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/session_options.h"
+#include "cli/options.h"
 #include "session/views.h"
 
 #define AT(field) offsetof(struct trace_settings, field)
@@ -23,7 +23,7 @@ struct trace_settings {
     bool quiet, not_quiet;
 };
 
-/* Unlike OPTION_FLAG, it leaves --no-NAME free. */
+/* OPTION_FLAG would take the name --no-quiet, which is an option of its own. */
 static int set_true(void *setting, UNUSED const char *value, UNUSED struct error *error)
 {
     *(bool *)setting = true;
@@ -54,7 +54,7 @@ static const struct option_spec output_rows[] = {
     {0, "no-deref", NULL, "leave structs and buffers as addresses", OPTION_FLAG,
      .offset = AT(lines.decode.no_deref)},
     {0, "string-limit", "N", "show this many bytes of a buffer (32)", OPTION_SIZE, AT(string_limit),
-     0, .most = LARGEST_STRING_LIMIT},
+     0, .max = LARGEST_STRING_LIMIT},
     {0, "libtraceevent_print", NULL, "spell tracepoints by their own print formats", OPTION_FLAG,
      .offset = AT(lines.print_formats)},
     {0, "color", "auto|always|never", "when to use colour", OPTION_CHOICE, .offset = AT(color)},
@@ -87,10 +87,10 @@ static bool is_quiet_by_default(const struct trace_settings *settings, int fd)
 static int print_trace(struct trace_settings *settings, struct session *session,
                        struct error *error)
 {
-    struct writer *output = settings->views.output
-                                ? session_open_output(session, settings->views.output,
-                                                      EXISTING_KEEP_AS_OLD, 0666, error)
-                                : session_adopt_output(session, STDERR_FILENO, "standard error");
+    struct writer *output =
+        settings->views.output
+            ? session_open_output(session, settings->views.output, EXISTING_KEEP_AS_OLD, error)
+            : session_adopt_output(session, STDERR_FILENO, "standard error");
 
     if (!output)
         return error_result(error);
@@ -130,38 +130,33 @@ static void advise_on_word(const struct trace_settings *settings, struct error *
 
 static int trace(struct trace_settings *settings)
 {
+    struct session *session = session_new(&settings->session);
     struct error error;
-    int status = EXIT_OWN_FAILURE;
-    struct session *session = NULL;
 
     settings->session.verbose = settings->verbosity > 1;
-    if (view_choice_settle(&settings->views, &settings->session, &error) == 0)
-        session = session_open(&settings->session, &status, &error);
-    if (!session) {
-        if (status == EXIT_NOT_FOUND)
-            advise_on_word(settings, &error);
-        notice("%s", error.message);
-        return status;
-    }
-    return session_close(session, print_trace(settings, session, &error) < 0 ? &error : NULL);
+    if (view_choice_settle(&settings->views, &settings->session, &error) == 0 &&
+        session_open(session, &error) == 0)
+        return session_close(session, print_trace(settings, session, &error) < 0 ? &error : NULL);
+    if (session_failure_status(session) == EXIT_NOT_FOUND)
+        advise_on_word(settings, &error);
+    return session_close(session, &error);
 }
 
 static int run(int argc, char **argv)
 {
     struct trace_settings settings = {.lines.show_comm = true,
                                       .string_limit = DEFAULT_STRING_LIMIT};
-    int status;
 
     if (command_refine(&trace_command, argv[1]) == &trace_record_command)
         return trace_record_command.run(argc - 1, argv + 1);
     view_choice_init(&settings.views);
 
-    char **words = command_parse(&trace_command, &settings, argc, argv, &status);
+    char **words = command_parse(&trace_command, &settings, argc, argv);
 
-    if (words) {
-        settings.session.command.argv = words[0] ? words : NULL;
-        status = trace(&settings);
-    }
+    settings.session.command.argv = words[0] ? words : NULL;
+
+    int status = trace(&settings);
+
     view_choice_free(&settings.views);
     session_settings_free(&settings.session);
     return status;
@@ -190,6 +185,6 @@ const struct command trace_command = {
                    "--show-on-off-events --force-btf --bpf-summary --max-summary",
     .other_options = ", and 'weft strace' takes strace's options",
     .other_letters = "CDFt",
-    .runs_program = true,
+    .failure_status = EXIT_OWN_FAILURE,
     .run = run,
 };

@@ -6,11 +6,7 @@
 
 /* This header declares its own xmalloc() and the like, and cannot meet base/alloc.h. */
 #define HAVE_DECL_BASENAME 1
-#if __has_include(<libiberty/demangle.h>)
-#include <libiberty/demangle.h>
-#else
 #include <demangle.h>
-#endif
 
 enum {
     LONGEST_NAME = 8192

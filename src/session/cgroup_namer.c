@@ -1,11 +1,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/map.h"
 #include "record/chunks.h"
 #include "session/cgroup_namer.h"
@@ -34,7 +34,6 @@ static void announce(void *context, const char *path, uint64_t id)
 static bool announce_by_handle(struct cgroup_namer *namer, uint64_t id)
 {
     struct file_handle *handle = xcalloc(1, sizeof(*handle) + sizeof(id));
-    char link[32];
     char directory[PATH_MAX] = "";
 
     handle->handle_bytes = sizeof(id);
@@ -47,10 +46,10 @@ static bool announce_by_handle(struct cgroup_namer *namer, uint64_t id)
     free(handle);
     if (fd < 0)
         return removed;
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 
-    bool named = readlink(link, directory, sizeof(directory) - 1) > 0 &&
-                 cgroup_is_within(directory, namer->mount.directory);
+    bool named =
+        readlink(SHORT_PATH("/proc/self/fd/%d", fd), directory, sizeof(directory) - 1) > 0 &&
+        cgroup_is_within(directory, namer->mount.directory);
 
     close(fd);
     if (named) {

@@ -13,7 +13,9 @@
 #include "selection/scope_names.h"
 #include "session/interrupts.h"
 #include "session/targets.h"
+#include "source/perf/counters.h"
 
+#define USUAL_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
 #define POLLING_INTERVAL (10 * NS_PER_MS)
 
 struct counting {
@@ -29,6 +31,53 @@ struct counting {
     uint64_t start, last_reading;
     struct text out;
 };
+
+static int settle_scope(struct counting_settings *settings, struct error *error)
+{
+    struct scope *scope = &settings->scope;
+
+    if (scope_find_processes(scope, true, error) < 0)
+        return error_result(error);
+    if (settings->cgroup && scope_set_cgroup(scope, settings->cgroup, true, error) < 0)
+        return error_result(error);
+    if (scope->pids.count + scope->tids.count == 0)
+        scope->system_wide |= !settings->command.argv || scope->cpus.count || settings->cgroup;
+    else if (settings->cgroup || scope->system_wide)
+        return error_set(error, EINVAL, "-p and -t cannot go with -a or -G; give one target");
+    return 0;
+}
+
+static int add_usual_events(struct selection *selection, struct error *error)
+{
+    static const char *const hardware[] = {"cycles", "instructions", "branches", "branch-misses"};
+
+    if (selection_add_list(selection, USUAL_EVENTS, error) < 0)
+        return error_result(error);
+    for (size_t i = 0; i < ARRAY_SIZE(hardware); i++)
+        if (machine_counts(hardware[i]) && selection_add_list(selection, hardware[i], error) < 0)
+            return error_result(error);
+    return 0;
+}
+
+static int settle_events(struct selection *selection, struct error *error)
+{
+    if (selection->count == 0 && add_usual_events(selection, error) < 0)
+        return error_result(error);
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        if (selector->kind == SELECT_SYSCALLS)
+            return error_set(error, EINVAL,
+                             "stat counts events, and '%s' names syscalls; use 'trace -s', or -e "
+                             "'syscalls:sys_enter_NAME'",
+                             selector->text);
+        if (selector->most || selector->stack.depth || selector->stack.method)
+            return error_set(error, EINVAL, "stat only counts, so '%s' takes no nr or stack terms",
+                             selector->text);
+    }
+    selection_resolve(selection, SYSCALLS_OFF, &(struct stack_request){0});
+    return 0;
+}
 
 static bool is_over(const struct counting *self)
 {
@@ -229,7 +278,8 @@ int counting_run(struct counting_settings *settings)
     struct error error;
     int status = 0;
 
-    if (prepare_command(&self, &error) < 0 || run(&self, &status, &error) < 0) {
+    if (settle_scope(settings, &error) < 0 || settle_events(&settings->selection, &error) < 0 ||
+        prepare_command(&self, &error) < 0 || run(&self, &status, &error) < 0) {
         notice("%s", error.message);
         status = self.workload.cannot_run ?: EXIT_OWN_FAILURE;
     }

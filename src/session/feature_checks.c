@@ -6,12 +6,15 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/host.h"
 #include "debuginfo/kallsyms.h"
@@ -26,7 +29,7 @@
 #define WORKS(finding, ...) (error_format(finding, 0, __VA_ARGS__), true)
 #define FAILS(finding, ...) (error_format(finding, ENOTSUP, __VA_ARGS__), false)
 
-bool try_privileges(struct error *finding)
+static bool try_privileges(struct error *finding)
 {
     if (has_capability(CAP_SYS_ADMIN))
         return WORKS(finding, "%s", geteuid() ? "CAP_SYS_ADMIN" : "root, with CAP_SYS_ADMIN");
@@ -42,7 +45,7 @@ bool try_privileges(struct error *finding)
                  geteuid() ? "run weft with sudo" : "start the container with --privileged");
 }
 
-bool try_lockdown(struct error *finding)
+static bool try_lockdown(struct error *finding)
 {
     if (lockdown_forbids_bpf())
         return FAILS(finding,
@@ -59,7 +62,7 @@ bool try_lockdown(struct error *finding)
     return true;
 }
 
-bool try_btf(struct error *finding)
+static bool try_btf(struct error *finding)
 {
     libbpf_print_fn_t earlier = libbpf_set_print(NULL);
     struct btf *types = btf__parse("/sys/kernel/btf/vmlinux", NULL);
@@ -73,8 +76,6 @@ bool try_btf(struct error *finding)
     btf__free(types);
     return true;
 }
-
-typedef struct source *source_opener(const struct source_config *config, struct error *error);
 
 /* Opens a source for one selector, on a child that does nothing. */
 static bool try_source(const char *name, enum selector_kind kind, const char *text,
@@ -110,19 +111,19 @@ static bool try_source(const char *name, enum selector_kind kind, const char *te
     return source != NULL;
 }
 
-bool try_bpf_backend(struct error *finding)
+static bool try_bpf_backend(struct error *finding)
 {
     return try_source("bpf", SELECT_SYSCALLS, "getppid", finding) &&
            WORKS(finding, "the programs load");
 }
 
-bool try_perf_backend(struct error *finding)
+static bool try_perf_backend(struct error *finding)
 {
     return try_source("perf", SELECT_SYSCALLS, "getppid", finding) &&
            WORKS(finding, "raw_syscalls opens, and with kprobes there are paths too");
 }
 
-bool try_ptrace_backend(struct error *finding)
+static bool try_ptrace_backend(struct error *finding)
 {
     long restriction = kernel_setting("yama/ptrace_scope", 0);
 
@@ -134,7 +135,7 @@ bool try_ptrace_backend(struct error *finding)
     return WORKS(finding, "attaches");
 }
 
-bool try_tracefs(struct error *finding)
+static bool try_tracefs(struct error *finding)
 {
     struct tracefs_dir dir;
     struct name_list names = {0};
@@ -165,13 +166,13 @@ static bool try_probe(bool user, const char *selector, struct error *finding)
            WORKS(finding, "a probe was made, opened and removed");
 }
 
-bool try_kprobes(struct error *finding)
+static bool try_kprobes(struct error *finding)
 {
     return try_probe(false, "kprobe:vfs_read", finding);
 }
 
-/* In the C library, which keeps its names however weft was stripped. */
-bool try_uprobes(struct error *finding)
+/* The probe is in the C library, which keeps its names however weft was stripped. */
+static bool try_uprobes(struct error *finding)
 {
     Dl_info library;
 
@@ -185,7 +186,7 @@ bool try_uprobes(struct error *finding)
     return works;
 }
 
-bool try_kernel_symbols(struct error *finding)
+static bool try_kernel_symbols(struct error *finding)
 {
     struct kallsyms *table = kallsyms_load(finding);
     bool works = table && !table->hidden;
@@ -200,7 +201,7 @@ bool try_kernel_symbols(struct error *finding)
     return works;
 }
 
-bool try_kernel_debuginfo(struct error *finding)
+static bool try_kernel_debuginfo(struct error *finding)
 {
     struct elf_file *file = debuginfo_find_kernel(NULL, NULL, NULL, NULL, finding);
 
@@ -214,7 +215,7 @@ bool try_kernel_debuginfo(struct error *finding)
     return true;
 }
 
-bool try_aux(struct error *finding)
+static bool try_aux(struct error *finding)
 {
     struct name_list pmus = {0};
     size_t found = 0;
@@ -227,4 +228,58 @@ bool try_aux(struct error *finding)
     name_list_free(&pmus);
     return found || FAILS(finding, "none opens; it takes Intel PT, Arm CoreSight or SPE with its "
                                    "driver loaded, which few virtual machines have");
+}
+
+static const struct {
+    const char *name;
+    bool (*run)(struct error *finding); /* sets the message whether or not the feature works */
+    bool traces_syscalls;
+} checks[] = {
+    {"privileges", try_privileges, false},
+    {"lockdown", try_lockdown, false},
+    {"BTF", try_btf, false},
+    {"bpf backend", try_bpf_backend, true},
+    {"perf backend", try_perf_backend, true},
+    {"ptrace backend", try_ptrace_backend, true},
+    {"tracefs", try_tracefs, false},
+    {"kprobes", try_kprobes, false},
+    {"uprobes", try_uprobes, false},
+    {"kernel symbols", try_kernel_symbols, false},
+    {"kernel debuginfo", try_kernel_debuginfo, false},
+    {"AUX PMUs", try_aux, false},
+};
+
+/* A message is its cause, and after a semicolon or a newline the way out. */
+static void print_result(const char *name, bool works, const char *message)
+{
+    struct text lines = {0};
+
+    text_printf(&lines, "%-4s%-18s", works ? "ok" : "no", name);
+    for (size_t length; *message; message += length + strspn(message + length, "; \n")) {
+        length = strcspn(message, ";\n");
+        if (lines.data[lines.length - 1] == '\n')
+            text_add_repeated(&lines, ' ', 22);
+        escape_plain(&lines, message, length);
+        text_add_char(&lines, '\n');
+    }
+    fputs(text_string(&lines), stdout);
+    fflush(stdout);
+    text_free(&lines);
+}
+
+bool feature_checks_print(void)
+{
+    struct utsname names = {0};
+    struct error finding;
+    bool can_trace = false;
+
+    uname(&names);
+    printf("%s %s on %s\n", names.sysname, names.release, names.machine);
+    for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+        bool works = checks[i].run(&finding);
+
+        print_result(checks[i].name, works, finding.message);
+        can_trace |= works && checks[i].traces_syscalls;
+    }
+    return can_trace;
 }

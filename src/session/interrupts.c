@@ -1,7 +1,6 @@
 #include "session/interrupts.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -25,11 +24,8 @@ struct work_done {
 
 static struct work_done measure_work(clockid_t main_thread_clock)
 {
-    char *io = file_read(NULL, "/proc/self/io");
-    const char *line = io ? strstr(io, "wchar:") : NULL;
-    uint64_t written = line ? strtoull(line + strlen("wchar:"), NULL, 10) : 0;
+    uint64_t written = (uint64_t)file_read_number("/proc/self/io", "wchar:", 0);
 
-    free(io);
     return (struct work_done){clock_now(), clock_read(main_thread_clock), written};
 }
 

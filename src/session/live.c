@@ -1,4 +1,5 @@
-#include "session/live.h"
+/* The loop of a live trace: from starting the sources to draining their last records. */
+#include "session/state.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -23,7 +24,7 @@ enum {
 };
 
 struct live_loop {
-    struct live *live;
+    struct session *session;
     struct sorter *sorter;
     struct record_sink ordered;
     struct cgroup_namer cgroups; /* its model is NULL if no view wants their names */
@@ -40,36 +41,46 @@ static void apply_record(struct record_sink *sink, const struct record *record)
 {
     struct live_loop *loop = CONTAINER_OF(sink, struct live_loop, ordered);
 
-    record = sources_refine(loop->live->sources, loop->live->model, record);
+    record = sources_refine(&loop->session->sources, loop->session->models[0], record);
     if (!record)
         return;
     if (record->cgroup && loop->cgroups.model)
         cgroup_namer_prepare(&loop->cgroups, record);
-    model_apply(loop->live->model, record);
+    model_apply(loop->session->models[0], record);
 }
 
-/* It goes past the sorter, so that it comes before the records of time 0. */
-static void send_session(const struct live *live)
+/* Whether both the model and a recording of its items get every call. */
+static bool has_all_calls(const struct session *session)
 {
-    const struct call_filter *filter = live->sources->config.filter;
-    const struct workload *command = live->targets->command;
+    const struct scope *scope = &session->settings->scope;
+    const struct selection *selection = &session->settings->selection;
+
+    return selection->any_syscalls && selection->all_syscalls && !scope->tids.count &&
+           !scope->no_inherit && !session->dispatch.filter->judges_operations &&
+           !session->dispatch.view.wants.totals_suffice;
+}
+
+/* This record goes past the sorter, so that it comes before the records of time 0. */
+static void send_session(const struct session *session)
+{
+    const struct call_filter *filter = session->sources.config.filter;
     struct text buffer = {0};
-    struct record_session *session = record_begin(&buffer, RECORD_SESSION);
+    struct record_session *record = record_begin(&buffer, RECORD_SESSION);
     struct utsname names = {0};
 
     uname(&names);
-    snprintf(session->host, sizeof(session->host), "%s", names.nodename);
-    snprintf(session->kernel, sizeof(session->kernel), "%s", names.release);
-    snprintf(session->machine, sizeof(session->machine), "%s", names.machine);
-    session->header.time = clock_now();
-    session->wall_offset = (int64_t)(clock_read(CLOCK_REALTIME) - session->header.time);
-    session->header.pid = session->header.tid = command ? (uint32_t)command->pid : 0;
+    snprintf(record->host, sizeof(record->host), "%s", names.nodename);
+    snprintf(record->kernel, sizeof(record->kernel), "%s", names.release);
+    snprintf(record->machine, sizeof(record->machine), "%s", names.machine);
+    record->header.time = clock_now();
+    record->wall_offset = (int64_t)(clock_read(CLOCK_REALTIME) - record->header.time);
+    record->header.pid = record->header.tid = (uint32_t)session->workload.pid;
     if (filter && call_filter_judges_results(filter))
-        session->header.flags = SESSION_HOLDS_ENTERS;
-    if (live->has_all_calls)
-        session->header.flags |= SESSION_HAS_ALL_CALLS;
+        record->header.flags = SESSION_HOLDS_ENTERS;
+    if (has_all_calls(session))
+        record->header.flags |= SESSION_HAS_ALL_CALLS;
 
-    model_apply(live->model, &session->header);
+    model_apply(session->models[0], &record->header);
     text_free(&buffer);
 }
 
@@ -89,54 +100,54 @@ static void wait_for_news(const struct live_loop *loop, int milliseconds)
 
 static int start(const struct live_loop *loop, struct error *error)
 {
-    struct live *live = loop->live;
-    uint64_t start_time = clock_now() + live->settings->delay;
+    struct session *session = loop->session;
+    uint64_t start_time = clock_now() + session->settings->delay;
 
-    if (live->settings->delay && workload_release(live->sources->config.workload, error) < 0)
+    if (session->settings->delay && workload_release(session->command, error) < 0)
         return error_result(error);
-    while (clock_now() < start_time && !live->interrupts->ending &&
-           !targets_have_ended(live->targets))
+    while (clock_now() < start_time && !session->interrupts.ending &&
+           !targets_have_ended(&session->targets))
         wait_for_news(loop, ROUND_MS);
-    send_session(live);
-    if (live->settings->delay && targets_have_ended(live->targets)) {
+    send_session(session);
+    if (session->settings->delay && targets_have_ended(&session->targets)) {
         notice("the target ended before the delay did, so nothing was traced");
         return 0;
     }
-    if (sources_start(live->sources, error) < 0)
+    if (sources_start(&session->sources, error) < 0)
         return error_result(error);
-    live->has_started = true;
-    for (size_t i = 0; i < live->sources->count; i++)
-        watch(loop, live->sources->list[i]->wake_fd);
-    if (live->settings->verbose)
+    session->has_run = true;
+    for (size_t i = 0; i < session->sources.count; i++)
+        watch(loop, session->sources.list[i]->wake_fd);
+    if (session->settings->verbose)
         notice("tracing");
-    return workload_release(live->sources->config.workload, error);
+    return workload_release(session->command, error);
 }
 
 /* Beside -p or a system-wide scope, a command only says how long to trace. */
-static bool ends_with_its_targets(const struct live *live)
+static bool ends_with_its_targets(const struct session *session)
 {
-    const struct scope *scope = &live->settings->scope;
+    const struct scope *scope = &session->settings->scope;
 
-    return !scope->system_wide && (scope->command || !live->targets->command);
+    return !scope->system_wide && (scope->command || !session->command);
 }
 
 static bool is_over(struct live_loop *loop)
 {
-    struct live *live = loop->live;
+    struct session *session = loop->session;
     uint64_t now = clock_now();
 
-    if (!loop->targets_ended && targets_have_ended(live->targets)) {
+    if (!loop->targets_ended && targets_have_ended(&session->targets)) {
         loop->targets_ended = true;
-        if (!live->settings->follows_to_the_end)
+        if (!session->settings->follows_to_the_end)
             loop->deadline = now + CHILDREN_GRACE;
     }
-    if (live->interrupts->ending && !loop->deadline)
-        loop->deadline = now + (live->targets->command ? SIGNAL_GRACE : 0);
-    if (loop->targets_ended && !sources_have_tasks(live->sources))
+    if (session->interrupts.ending && !loop->deadline)
+        loop->deadline = now + (session->command ? SIGNAL_GRACE : 0);
+    if (loop->targets_ended && !sources_have_tasks(&session->sources))
         return true;
     if (!loop->deadline || now < loop->deadline)
         return false;
-    if (loop->targets_ended && !live->interrupts->ending && ends_with_its_targets(live))
+    if (loop->targets_ended && !session->interrupts.ending && ends_with_its_targets(session))
         notice("the target has ended; its children that still run are traced no further");
     return true;
 }
@@ -144,25 +155,25 @@ static bool is_over(struct live_loop *loop)
 /* Returns 1 once no more records are wanted. */
 static int run_round(struct live_loop *loop, struct error *error)
 {
-    struct live *live = loop->live;
+    struct session *session = loop->session;
     uint64_t now = clock_now();
     uint64_t complete = now;
 
-    if (atomic_exchange(&live->interrupts->snapshot, false))
-        sources_snapshot(live->sources);
-    if (sources_drain(live->sources, sorter_input(loop->sorter), &complete, error) < 0)
+    if (atomic_exchange(&session->interrupts.snapshot, false))
+        sources_snapshot(&session->sources);
+    if (sources_drain(&session->sources, sorter_input(loop->sorter), &complete, error) < 0)
         return error_result(error);
     loop->has_backlog = complete < now;
     loop->is_held_up = complete == 0;
     loop->watermark = MAX(loop->watermark, complete - MIN(complete, ORDER_SLACK));
     priority_adapt(&loop->priority, loop->has_backlog);
     sorter_release(loop->sorter, loop->watermark, &loop->ordered);
-    return !live->tick(live->context, loop->watermark);
+    return !session_tick(session, loop->watermark);
 }
 
-int live_run(struct live *live, struct error *error)
+int session_run_live(struct session *session, struct error *error)
 {
-    struct live_loop loop = {.live = live, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    struct live_loop loop = {.session = session, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     struct error later;
 
     if (loop.epoll_fd < 0)
@@ -170,11 +181,11 @@ int live_run(struct live *live, struct error *error)
                          strerror(errno));
     loop.sorter = sorter_new();
     loop.ordered.accept = apply_record;
-    if (live->sources->config.wants.context)
-        cgroup_namer_init(&loop.cgroups, live->model);
+    if (session->sources.config.wants.context)
+        cgroup_namer_init(&loop.cgroups, session->models[0]);
     priority_raise(&loop.priority);
-    watch(&loop, live->interrupts->wake_fd);
-    watch(&loop, live->targets->wake_fd);
+    watch(&loop, session->interrupts.wake_fd);
+    watch(&loop, session->targets.wake_fd);
 
     int result = start(&loop, error);
 
@@ -183,12 +194,12 @@ int live_run(struct live *live, struct error *error)
             wait_for_news(&loop, loop.targets_ended || loop.is_held_up ? 1 : ROUND_MS);
         result = run_round(&loop, error);
     }
-    sources_stop(live->sources);
+    sources_stop(&session->sources);
     for (int last = result > 0; !last; last = last || !loop.has_backlog) {
         last = run_round(&loop, result < 0 ? &later : error);
         result = MIN(result, last);
     }
-    if (live->has_started)
+    if (session->has_run)
         sorter_release(loop.sorter, UINT64_MAX, &loop.ordered);
     sorter_free(loop.sorter);
     if (loop.cgroups.model)

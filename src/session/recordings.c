@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "session/state.h"
 
 static void apply_record(struct record_sink *sink, const struct record *record)
 {
@@ -104,8 +105,7 @@ static void apply_shifted(struct recording *recording, struct record *record,
     replay_apply(recording->replay, recording->model, record);
 }
 
-static int merge(struct recordings *all, bool (*tick)(void *context, uint64_t now), void *context,
-                 struct error *error)
+static int merge(struct recordings *all, struct session *session, struct error *error)
 {
     struct record_session first = {0};
     int result = align_clocks(all, &first, error);
@@ -133,24 +133,23 @@ static int merge(struct recordings *all, bool (*tick)(void *context, uint64_t no
         /* What is open at a recording's end must not seem to last until the end of all. */
         if (!peek(next, &result, error))
             model_end(next->model);
-        if (!tick(context, next->latest))
+        if (!session_tick(session, next->latest))
             return result;
     }
 }
 
-int recordings_run(struct recordings *recordings, bool (*tick)(void *context, uint64_t now),
-                   void *context, struct error *error)
+int recordings_run(struct recordings *recordings, struct session *session, struct error *error)
 {
     struct recording *only = recordings->items;
     int result = 1;
 
     if (recordings->count > 1)
-        result = merge(recordings, tick, context, error);
+        result = merge(recordings, session, error);
     while (recordings->count == 1 && result > 0) {
         uint64_t now = 0;
 
         result = replay_read(only->replay, &only->sink, &now, error);
-        if (now && !tick(context, now))
+        if (now && !session_tick(session, now))
             break;
     }
     for (size_t i = 0; i < recordings->count; i++)

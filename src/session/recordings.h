@@ -16,6 +16,8 @@ struct recording {
     bool has_ended;
 };
 
+struct session;
+
 /* Zeroed is empty. */
 struct recordings {
     struct recording *items;
@@ -26,8 +28,7 @@ struct recordings {
 int recordings_open(struct recordings *recordings, const char *const *paths, size_t count,
                     struct error *error);
 
-/* Applies every record to its model, until `tick` returns false. */
-int recordings_run(struct recordings *recordings, bool (*tick)(void *context, uint64_t now),
-                   void *context, struct error *error);
+/* Applies every record to its model, until the session wants no more. */
+int recordings_run(struct recordings *recordings, struct session *session, struct error *error);
 
 void recordings_free(struct recordings *recordings);

@@ -2,41 +2,17 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "session/closing.h"
-#include "session/dispatch.h"
 #include "session/feedback.h"
-#include "session/late_outputs.h"
-#include "session/live.h"
-#include "session/recordings.h"
-#include "session/settings.h"
+#include "session/state.h"
 
-struct session {
-    struct session_settings *settings;
-    struct scope conditions; /* the scope without its targets, for the filter of a live trace */
-    struct decoders decoders;
-    struct dispatch dispatch;
-    struct recordings recordings;
-    struct model **models; /* one for each input */
-    size_t model_count;
-    struct writer **outputs;
-    size_t output_count;
-    struct late_outputs late_outputs;
-    bool has_run;
-
-    struct workload workload;
-    struct workload *command; /* or NULL */
-    struct targets targets;
-    struct interrupts interrupts;
-    struct sources sources;
-};
-
-static int failure_status(const struct session *session)
+int session_failure_status(const struct session *session)
 {
     return session->workload.cannot_run ?: session->settings->failure_status ?: EXIT_OWN_FAILURE;
 }
@@ -85,57 +61,31 @@ static int prepare_live(struct session *session, struct error *error)
     }
     raise_limits();
     id_list_add(&scope->excluded, (uint32_t)getpid());
-    if (targets_open(&session->targets, scope, session->command, error) < 0) {
-        if (session->command)
-            workload_finish(session->command);
+    if (targets_open(&session->targets, scope, session->command, error) < 0)
         return error_result(error);
-    }
+    session->has_targets = true;
     interrupts_start(&session->interrupts, session->command);
     return 0;
 }
 
-struct session *session_open(struct session_settings *settings, int *status, struct error *error)
+struct session *session_new(struct session_settings *settings)
 {
     struct session *session = xcalloc(1, sizeof(*session));
-    int result = session_settings_settle(settings, error);
 
     session->settings = settings;
     session->dispatch.tally.selection = &settings->selection;
-    if (result == 0)
-        result = open_filter(session, error);
-    if (result == 0 && settings->input_count)
-        result =
-            recordings_open(&session->recordings, settings->inputs, settings->input_count, error);
-    else if (result == 0)
-        result = prepare_live(session, error);
-    if (result == 0)
-        return session;
-    *status = failure_status(session);
-    recordings_free(&session->recordings);
-    if (session->dispatch.filter)
-        filter_free(session->dispatch.filter);
-    free(session);
-    return NULL;
+    return session;
 }
 
-struct writer *session_adopt_output(struct session *session, int fd, const char *name)
+int session_open(struct session *session, struct error *error)
 {
-    struct writer *writer = writer_new(fd, name, session->settings->queue_bytes);
+    struct session_settings *settings = session->settings;
 
-    *ARRAY_PUSH(session->outputs, session->output_count) = writer;
-    for (size_t i = 0; i < session->recordings.count; i++)
-        replay_watch_output(session->recordings.items[i].replay, writer);
-    return writer;
-}
-
-struct writer *session_open_output(struct session *session, const char *path,
-                                   enum existing_file existing, mode_t mode, struct error *error)
-{
-    int fd = late_outputs_add(&session->late_outputs, path, existing, mode, error);
-
-    if (fd < 0)
-        return NULL;
-    return session_adopt_output(session, fd, strcmp(path, "-") == 0 ? "standard output" : path);
+    if (session_settings_settle(settings, error) < 0 || open_filter(session, error) < 0)
+        return error_result(error);
+    if (!settings->input_count)
+        return prepare_live(session, error);
+    return recordings_open(&session->recordings, settings->inputs, settings->input_count, error);
 }
 
 static int open_sources(struct session *session, const struct capture_wants *wants,
@@ -147,7 +97,8 @@ static int open_sources(struct session *session, const struct capture_wants *wan
         (settings->scope.system_wide || settings->scope.children) && !wants->totals_suffice;
 
     for (size_t i = 0; i < session->output_count && may_feed; i++)
-        feedback_exclude(&settings->scope, &settings->selection, writer_fd(session->outputs[i]));
+        feedback_exclude(&settings->scope, &settings->selection,
+                         writer_fd(session->outputs[i].writer));
     session->sources.config = (struct source_config){
         .scope = &settings->scope,
         .selection = &settings->selection,
@@ -184,28 +135,16 @@ static struct model *add_model(struct session *session, bool resolves)
     return *ARRAY_PUSH(session->models, session->model_count) = model;
 }
 
-static bool tick(void *context, uint64_t now)
+bool session_tick(struct session *session, uint64_t now)
 {
-    struct session *session = context;
     bool wants_more = session->dispatch.view.tick(&session->dispatch.view, now);
 
     for (size_t i = 0; i < session->model_count; i++)
         model_tick(session->models[i], now);
     for (size_t i = 0; i < session->output_count; i++)
-        wants_more &= writer_flush(session->outputs[i]);
+        wants_more &= writer_flush(session->outputs[i].writer);
     session->dispatch.tally.was_stopped |= !wants_more;
     return wants_more;
-}
-
-/* Both the model and a recording of its items must get them all. */
-static bool has_all_calls(const struct session *session)
-{
-    const struct scope *scope = &session->settings->scope;
-    const struct selection *selection = &session->settings->selection;
-
-    return selection->any_syscalls && selection->all_syscalls && !scope->tids.count &&
-           !scope->no_inherit && !session->dispatch.filter->judges_operations &&
-           !session->dispatch.view.wants.totals_suffice;
 }
 
 static int run_live(struct session *session, struct error *error)
@@ -213,28 +152,15 @@ static int run_live(struct session *session, struct error *error)
     const struct selection *selection = &session->settings->selection;
 
     if (open_sources(session, &session->dispatch.view.wants, error) < 0 ||
-        late_outputs_open(&session->late_outputs, error) < 0)
+        session_open_late_outputs(session, error) < 0)
         return error_result(error);
-
-    struct live live = {
-        .settings = session->settings,
-        .sources = &session->sources,
-        .targets = &session->targets,
-        .interrupts = &session->interrupts,
-        .model = add_model(session, selection->any_events || selection_wants_stacks(selection)),
-        .has_all_calls = has_all_calls(session),
-        .tick = tick,
-        .context = session,
-    };
-    int result = live_run(&live, error);
-
-    session->has_run = live.has_started;
-    return result;
+    add_model(session, selection->any_events || selection_wants_stacks(selection));
+    return session_run_live(session, error);
 }
 
 static int run_recordings(struct session *session, struct error *error)
 {
-    if (late_outputs_open(&session->late_outputs, error) < 0)
+    if (session_open_late_outputs(session, error) < 0)
         return error_result(error);
     for (size_t i = 0; i < session->recordings.count; i++) {
         session->recordings.items[i].model = add_model(session, true);
@@ -243,7 +169,7 @@ static int run_recordings(struct session *session, struct error *error)
                                   session->settings->names_ips);
     }
     session->has_run = true;
-    return recordings_run(&session->recordings, tick, session, error);
+    return recordings_run(&session->recordings, session, error);
 }
 
 int session_run(struct session *session, struct error *error)
@@ -277,27 +203,6 @@ static void free_pipeline(struct session *session)
     dispatch_free_views(&session->dispatch);
 }
 
-/* Returns whether every write worked. */
-static bool close_outputs(struct session *session, size_t *queue_peak)
-{
-    bool written = true;
-    struct error error;
-
-    for (size_t i = 0; i < session->output_count; i++) {
-        *queue_peak = MAX(*queue_peak, writer_peak(session->outputs[i]));
-        if (writer_close(session->outputs[i], &error) == 0)
-            continue;
-        /* A replay that is piped into `head` has lost nothing. */
-        if (session->recordings.count && error.code == EPIPE)
-            continue;
-        notice("%s%s", error.message, session->recordings.count ? "" : "; tracing has ended");
-        written = false;
-    }
-    free(session->outputs);
-    late_outputs_free(&session->late_outputs);
-    return written;
-}
-
 static int wait_for_command(struct session *session)
 {
     struct pollfd news[] = {{session->targets.wake_fd, POLLIN, 0},
@@ -317,23 +222,15 @@ static int wait_for_command(struct session *session)
 int session_close(struct session *session, const struct error *failure)
 {
     struct session_settings *settings = session->settings;
-    size_t queue_peak = 0;
 
     free_pipeline(session);
 
-    bool failed = !close_outputs(session, &queue_peak) || failure;
+    bool failed = !session_close_outputs(session) || failure;
     int status = 0;
 
     if (failure)
         notice("%s", failure->message);
-    if (!failed && session->has_run)
-        report_idle_selectors(&session->dispatch.tally, settings);
-    if (!failed && session->has_run)
-        report_missing_notes(&session->dispatch.tally, settings);
-    aux_totals_report(&session->dispatch.tally.aux);
-    report_loss(&session->dispatch.tally, settings);
-    if (session->has_run && settings->tool_stats)
-        report_tool_stats(&session->sources, queue_peak, settings->queue_bytes);
+    session_report(session, failed);
     sources_free(&session->sources);
     if (session->command)
         status = wait_for_command(session);
@@ -342,15 +239,30 @@ int session_close(struct session *session, const struct error *failure)
         WIFSIGNALED(session->workload.status))
         settings->ending_signal = WTERMSIG(session->workload.status);
     recordings_free(&session->recordings);
-    if (!settings->input_count) {
+    if (session->has_targets) {
         interrupts_stop(&session->interrupts);
         targets_close(&session->targets);
     }
+    if (session->reader)
+        TEMP_FAILURE_RETRY(waitpid(session->reader, NULL, 0));
     if (failed)
-        status = failure_status(session);
+        status = session_failure_status(session);
     tally_free(&session->dispatch.tally);
-    filter_free(session->dispatch.filter);
+    if (session->dispatch.filter)
+        filter_free(session->dispatch.filter);
     decoders_free(&session->decoders);
     free(session);
     return status;
+}
+
+void die_of_signal(int number)
+{
+    sigset_t only;
+
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(number, SIG_DFL);
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
 }

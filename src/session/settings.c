@@ -1,4 +1,4 @@
-#include "session/settings.h"
+#include "session/state.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,15 +21,6 @@ static const char *live_only_option(const struct session_settings *settings)
     return settings->delay ? "-D" : NULL;
 }
 
-static int install_seccomp(const void *context)
-{
-    const struct session_settings *settings = context;
-    const struct workload_setup *before = &settings->before_seccomp;
-    int result = before->before_exec ? before->before_exec(before->context) : 0;
-
-    return result < 0 ? result : ptrace_seccomp_install(&settings->selection);
-}
-
 static int check_seccomp(struct session_settings *settings, struct error *error)
 {
     const struct scope *scope = &settings->scope;
@@ -46,9 +37,8 @@ static int check_seccomp(struct session_settings *settings, struct error *error)
     if (settings->backend && strcmp(settings->backend, "ptrace") != 0)
         return error_set(error, EINVAL, "--seccomp-bpf works only with --backend ptrace");
     settings->backend = "ptrace";
-    settings->before_seccomp = settings->command;
-    settings->command.before_exec = install_seccomp;
-    settings->command.context = settings;
+    settings->command.before_exec = ptrace_seccomp_install;
+    settings->command.context = &settings->selection;
     return 0;
 }
 
@@ -177,6 +167,8 @@ void session_settings_free(struct session_settings *settings)
         free(settings->filter.paths[i]);
     free(settings->filter.paths);
     free(settings->inputs);
+    free(settings->command.environment);
+    free(settings->command.user.groups);
     id_list_free(&settings->filter.samples.pids);
     id_list_free(&settings->filter.samples.tids);
     id_list_free(&settings->filter.samples.cpus);

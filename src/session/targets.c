@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 enum {
     FIELDS_FROM_STATE_TO_THREADS = 17,
@@ -32,11 +32,7 @@ static bool is_alive(int stat_fd, bool whole_process)
 
 static int watch(struct targets *targets, uint32_t id, const char *what, struct error *error)
 {
-    char path[64];
-
-    snprintf(path, sizeof(path), "/proc/%u/task/%u/stat", id, id);
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open(SHORT_PATH("/proc/%u/task/%u/stat", id, id), O_RDONLY | O_CLOEXEC);
 
     if (fd < 0 && errno != ENOENT && errno != ESRCH)
         return error_set(error, errno, "cannot watch %s %u: %s", what, id, strerror(errno));

@@ -127,7 +127,7 @@ int view_choice_open(const struct view_choice *choice, struct session *session,
         if (!choice->requests[i].option)
             continue;
         context.output =
-            file ? session_open_output(session, file, EXISTING_KEEP_AS_OLD, 0666, error) : output;
+            file ? session_open_output(session, file, EXISTING_KEEP_AS_OLD, error) : output;
 
         struct view *view =
             context.output ? types[i]->open(choice->settings[i], &context, error) : NULL;

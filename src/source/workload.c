@@ -1,6 +1,9 @@
 #include "source/workload.h"
 
 #include <errno.h>
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,7 +13,72 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/parse.h"
 #include "proc/task.h"
+
+static void keep_variable(struct workload_setup *setup, char *variable)
+{
+    *ARRAY_PUSH(setup->environment, setup->environment_count) = variable;
+}
+
+void workload_change_environment(struct workload_setup *setup, const char *change)
+{
+    char **earlier = setup->environment;
+    size_t length = strcspn(change, "=");
+    bool is_pending = change[length] == '=';
+
+    setup->environment = NULL;
+    setup->environment_count = 0;
+    for (char **variable = earlier ? earlier : environ; *variable; variable++) {
+        if (strncmp(*variable, change, length) != 0 || (*variable)[length] != '=') {
+            keep_variable(setup, *variable);
+        } else if (is_pending) {
+            keep_variable(setup, (char *)change);
+            is_pending = false;
+        }
+    }
+    if (is_pending)
+        keep_variable(setup, (char *)change);
+    keep_variable(setup, NULL);
+    free(earlier);
+}
+
+static bool parse_ids(struct workload_user *user)
+{
+    char *uid_text = xstrndup(user->name, strcspn(user->name, ":"));
+    uint64_t uid = 0;
+    uint64_t gid = 0;
+    bool valid = parse_unsigned(uid_text, &uid) && uid < UINT32_MAX &&
+                 parse_unsigned(strchr(user->name, ':') + 1, &gid) && gid < UINT32_MAX;
+
+    free(uid_text);
+    user->uid = (uid_t)uid;
+    user->gid = (gid_t)gid;
+    return valid;
+}
+
+static bool look_up(struct workload_user *user)
+{
+    const struct passwd *entry = getpwnam(user->name);
+
+    if (!entry)
+        return false;
+    user->uid = entry->pw_uid;
+    user->gid = entry->pw_gid;
+    user->group_count = NGROUPS_MAX;
+    user->groups = xcalloc(NGROUPS_MAX, sizeof(*user->groups));
+    return getgrouplist(user->name, user->gid, user->groups, &user->group_count) >= 0;
+}
+
+int workload_find_user(struct workload_user *user, struct error *error)
+{
+    if (geteuid() != 0)
+        return error_set(error, EPERM, "only root can run a command as another user; use sudo");
+    if (strchr(user->name, ':') ? !parse_ids(user) : !look_up(user))
+        return error_set(error, ENOENT, "there is no user '%s'; -u takes a name or UID:GID",
+                         user->name);
+    return 0;
+}
 
 /* 0 if the file can be run, or else an errno. */
 static int check_program(const char *path)
@@ -59,6 +127,20 @@ static int status_for(int failure)
     return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
+/* Returns 0 or an errno. */
+static int set_up_child(const struct workload_setup *setup)
+{
+    const struct workload_user *user = &setup->user;
+
+    if (user->name && (setgroups((size_t)user->group_count, user->groups) != 0 ||
+                       setresgid(user->gid, user->gid, user->gid) != 0 ||
+                       setresuid(user->uid, user->uid, user->uid) != 0))
+        return errno;
+    if (setup->leaves_stdout && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        return errno;
+    return setup->before_exec ? -setup->before_exec(setup->context) : 0;
+}
+
 static _Noreturn void run_child(const struct workload_setup *setup, const char *path, int channel)
 {
     char go;
@@ -66,7 +148,7 @@ static _Noreturn void run_child(const struct workload_setup *setup, const char *
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
         _exit(EXIT_OWN_FAILURE);
 
-    int failure = setup->before_exec ? -setup->before_exec(setup->context) : 0;
+    int failure = set_up_child(setup);
 
     if (!failure) {
         execve(path, setup->argv, setup->environment ? setup->environment : environ);

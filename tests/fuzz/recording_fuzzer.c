@@ -27,9 +27,9 @@ static void replay_file(const char *path, bool as_tracepoints, size_t copies)
     while (settings.input_count < copies)
         *ARRAY_PUSH(settings.inputs, settings.input_count) = path;
 
-    struct session *session = session_open(&settings, &(int){0}, &error);
+    struct session *session = session_new(&settings);
 
-    if (session) {
+    if (session_open(session, &error) == 0) {
         struct writer *output =
             session_adopt_output(session, open("/dev/null", O_WRONLY | O_CLOEXEC), "nothing");
         struct view_context context = session_view_context(session, output, &lines);
@@ -44,8 +44,8 @@ static void replay_file(const char *path, bool as_tracepoints, size_t copies)
             session_add_view(session, perf_line_format.open(&context));
         }
         session_run(session, &error);
-        session_close(session, NULL);
     }
+    session_close(session, NULL);
     session_settings_free(&settings);
 }
 

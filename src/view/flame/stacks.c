@@ -158,7 +158,7 @@ static const struct option_spec rows[] = {
     {0, "flamegraph", "FILE", "write an SVG flame graph; FILE.folded gets folded stacks",
      OPTION_STRING, .offset = offsetof(struct flame_settings, path)},
     {0, "flamegraph-weight", "time|count", "what a frame's width stands for", OPTION_CHOICE,
-     offsetof(struct flame_settings, weight), .least = FLAME_BY_TIME},
+     offsetof(struct flame_settings, weight), .min = FLAME_BY_TIME},
 };
 
 const struct view_type flame_view_type = {OPTION_GROUP_OF(struct flame_settings, "Pictures", rows),

@@ -1,8 +1,11 @@
 /* The lines that are not calls: signals, exits, events and losses. */
 #include "view/strace/log.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 
+#include "base/alloc.h"
 #include "base/escape.h"
 #include "model/view.h"
 
@@ -152,4 +155,19 @@ void strace_print_lost(struct strace_log *log, const struct item *item)
     text_add_unsigned(text, RECORD_AS(lost, item->record)->count);
     text_add(text, " events! ---\n");
     writer_commit(log->writer);
+}
+
+void strace_mention_path(const struct strace_options *options, const char *path)
+{
+    static const struct strace_style plain;
+    SCOPED(text_free) struct text text = {0};
+    struct strace_printer printer = {.text = &text, .style = &plain};
+    AUTO_FREE char *real = options->quiet & QUIET_PATH_RESOLUTION ? NULL : realpath(path, NULL);
+
+    if (!real || strcmp(real, path) == 0)
+        return;
+    strace_add_string(&printer, path, strlen(path), false);
+    strace_add(&printer, " resolved into ");
+    strace_add_string(&printer, real, strlen(real), false);
+    fprintf(stderr, "strace: Requested path %s\n", text_string(&text));
 }

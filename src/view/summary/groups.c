@@ -264,7 +264,7 @@ static const struct option_spec rows[] = {
     {0, "errno-summary", NULL, "totals, with a count for each errno", OPTION_FLAG,
      .offset = AT(errnos)},
     {0, "summary-mode", "thread|total|cgroup", "totals, grouped this way", OPTION_CHOICE, AT(mode),
-     .least = SUMMARY_BY_THREAD},
+     .min = SUMMARY_BY_THREAD},
     {0, "histogram", NULL, "totals, with each syscall's latencies drawn", OPTION_FLAG,
      .offset = AT(histogram)},
     {0, "sched", NULL, "totals, with each thread's time on a CPU", OPTION_FLAG,

@@ -1,10 +1,10 @@
-/* What `weft probe` does. */
+#include "tracefs/probe/actions.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/suggest.h"
-#include "cli/probe.h"
 #include "tracefs/probe/installed.h"
 #include "tracefs/probe/names.h"
 
@@ -63,8 +63,7 @@ static int list_probes(const struct probe_settings *settings, const struct trace
     return result;
 }
 
-/* Moves the probes that any --del matches from `existing` to `deleted`, which shares its strings.
- */
+/* Moves the probes that a --del matches from `existing`, which keeps owning their strings. */
 static int choose_deleted(const struct probe_settings *settings, struct probe_definitions *existing,
                           struct probe_definitions *deleted, struct error *error)
 {

@@ -1,4 +1,4 @@
-/* What the command line asks of `weft probe`. */
+/* What `weft probe` does: adding, deleting and listing probes, and its reports. */
 #pragma once
 
 #include "tracefs/probe/reports.h"

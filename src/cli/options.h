@@ -1,7 +1,18 @@
-/* Callbacks of struct option_spec for the values that several commands take. */
+/* The options that several commands share. */
 #pragma once
 
-#include "base/error.h"
+#include "cli/command.h"
+#include "session/session.h"
+
+/* Each sets fields of a struct session_settings. */
+extern const struct option_group target_options, event_options, filter_option_group, why_options,
+    stack_options, machinery_options;
+
+/* -e and --filter alone, which set a struct selection, where -F does not mean page faults. */
+extern const struct option_group event_list_options;
+
+/* Callbacks of struct option_spec. The first adds a recording to a struct session_settings. */
+int option_add_input(void *settings, const char *path, struct error *error);
 
 /* Each adds to a struct id_list. Only a recording has events of the idle task, whose id is 0. */
 int option_add_tasks(void *ids, const char *value, struct error *error);
