@@ -350,13 +350,13 @@ class Names(StackCase):
         self.assertIn("dwz", self.done.stderr)
 
     def test_zstd_is_read_where_libelf_has_it(self):
-        """WEFT_ELFUTILS names the lib directory of a second elfutils to try."""
+        """Both the system's elfutils and the newest are tried."""
         program = built("clang -O2 -gdwarf-5 -gpubnames")
         if self.command("objcopy", "--compress-debug-sections=zstd", program, "app",
                         status=None).returncode:
             self.skipTest("objcopy lacks zstd")
         self.assertRegex(self.command("readelf", "-SW", "app").stdout, r"\.debug_names .* C ")
-        for directory in {"", os.environ.get("WEFT_ELFUTILS", "")}:
+        for directory in ("", str(support.CACHE / "elfutils/lib")):
             environment = {**os.environ, "LD_LIBRARY_PATH": directory}
             libelf = re.search(r"libelf\S* => (\S+)",
                                self.command("ldd", support.TRACE, env=environment).stdout)[1]
