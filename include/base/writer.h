@@ -25,6 +25,14 @@ void writer_commit(struct writer *writer);
 /* Queues the text now. Returns false once a write has failed; later text is dropped. */
 bool writer_flush(struct writer *writer);
 
+/*
+ * Keeps a place in the queue, before the text that is not queued yet. Nothing after it is written
+ * until it is filled, which must not wait for another call to this writer.
+ */
+struct writer_piece *writer_reserve(struct writer *writer);
+/* From any thread, and without waiting for room. Leaves `text` empty. */
+void writer_fill(struct writer *writer, struct writer_piece *piece, struct text *text);
+
 int writer_fd(const struct writer *writer);
 /* The most bytes that were queued at once. */
 size_t writer_peak(const struct writer *writer);

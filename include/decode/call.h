@@ -35,5 +35,8 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
 /* Those of the latest call or signal, in the order of its values; an id can come twice. */
 const struct join *decoded_joins(const struct call_decoder *decoder);
 
+/* False if no call of this kind has a pid among its values. `syscall` may be NULL. Slow. */
+bool syscall_may_have_joins(const struct syscall *syscall);
+
 /* The siginfo of an ITEM_SIGNAL, as a struct with si_signo first. */
 const struct value *decode_signal(struct call_decoder *decoder, const struct item *item);

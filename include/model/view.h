@@ -14,6 +14,7 @@
 struct stream {
     unsigned index; /* among the inputs */
     struct record_session session;
+    unsigned sessions; /* how many have come: one, unless the input is damaged */
     uint64_t origin; /* the time that is shown as 0; set before the first item that makes a line */
     struct tasks tasks;
     size_t longest_event_name; /* so far */
@@ -119,6 +120,14 @@ static inline bool item_replaces_leader(const struct item *item)
 static inline bool item_shows_takeover(const struct item *item)
 {
     return item_replaces_leader(item) && !item->is_hidden;
+}
+
+/* For any item but ITEM_CONTEXT. */
+static inline bool item_makes_line(const struct item *item)
+{
+    if (item->kind == ITEM_TASK)
+        return item_shows_exit(item) || item_shows_takeover(item);
+    return item->kind != ITEM_TOTALS;
 }
 
 /* A view embeds this struct. The functions marked optional may be NULL. */

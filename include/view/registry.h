@@ -32,6 +32,7 @@ struct view_context {
     bool json;      /* tables are wanted as JSON Lines */
     bool has_lines; /* a line format writes to the trace's output too */
     bool is_live;
+    unsigned spare_cpus; /* that weft may use, besides one */
 };
 
 struct line_format {

@@ -9,13 +9,14 @@
 #include "base/thread.h"
 
 enum {
-    BATCH_SIZE = 256 * 1024,
-    MAX_SPARES = 4,
+    PIECE_SIZE = 256 * 1024,
+    MAX_SPARES = 8,
 };
 
-struct batch {
-    struct batch *next;
+struct writer_piece {
+    struct writer_piece *next;
     struct text text;
+    bool is_filled;
 };
 
 struct writer {
@@ -29,40 +30,43 @@ struct writer {
 
     pthread_mutex_t lock; /* guards everything below */
     pthread_cond_t changed;
-    struct batch *first, *last, *spares;
+    struct writer_piece *first, *last, *spares;
     size_t spare_count;
     size_t queued;
     bool closing;
     int failure;
 };
 
-static void free_batch(struct batch *batch)
+static void free_piece(struct writer_piece *piece)
 {
-    text_free(&batch->text);
-    free(batch);
+    text_free(&piece->text);
+    free(piece);
 }
 
 /* Called with the lock, which it gives up while writing. */
 static void write_first(struct writer *writer)
 {
-    struct batch *batch = writer->first;
+    while (!writer->first->is_filled)
+        pthread_cond_wait(&writer->changed, &writer->lock);
+
+    struct writer_piece *piece = writer->first;
     int failure = writer->failure;
 
-    writer->first = batch->next;
+    writer->first = piece->next;
     pthread_mutex_unlock(&writer->lock);
     if (!failure)
-        failure = -file_write_all(writer->fd, batch->text.data, batch->text.length);
+        failure = -file_write_all(writer->fd, piece->text.data, piece->text.length);
     pthread_mutex_lock(&writer->lock);
 
     writer->failure = failure;
-    writer->queued -= batch->text.length;
+    writer->queued -= piece->text.length;
     if (writer->spare_count < MAX_SPARES) {
-        batch->text.length = 0;
-        batch->next = writer->spares;
-        writer->spares = batch;
+        piece->text.length = 0;
+        piece->next = writer->spares;
+        writer->spares = piece;
         writer->spare_count++;
     } else {
-        free_batch(batch);
+        free_piece(piece);
     }
     pthread_cond_broadcast(&writer->changed);
 }
@@ -99,53 +103,103 @@ struct text *writer_text(struct writer *writer)
     return &writer->text;
 }
 
+static void wait_for_room(struct writer *writer, size_t length)
+{
+    while (writer->threaded && writer->queued && writer->queued + length > writer->queue_limit)
+        pthread_cond_wait(&writer->changed, &writer->lock);
+    writer->peak = MAX(writer->peak, writer->queued + length);
+}
+
+static struct writer_piece *add_piece(struct writer *writer)
+{
+    struct writer_piece *piece = writer->spares ? writer->spares : xcalloc(1, sizeof(*piece));
+
+    writer->spare_count -= piece == writer->spares;
+    writer->spares = piece->next;
+    piece->next = NULL;
+    piece->is_filled = false;
+    *(writer->first ? &writer->last->next : &writer->first) = piece;
+    return writer->last = piece;
+}
+
+static void fill(struct writer *writer, struct writer_piece *piece, struct text *text)
+{
+    struct text empty = piece->text;
+
+    writer->queued += text->length;
+    piece->text = *text;
+    piece->is_filled = true;
+    *text = empty;
+}
+
 static void enqueue(struct writer *writer)
 {
     size_t length = writer->text.length;
 
-    while (writer->queued && writer->queued + length > writer->queue_limit)
-        pthread_cond_wait(&writer->changed, &writer->lock);
-    writer->queued += length;
-    writer->peak = MAX(writer->peak, writer->queued);
-
+    wait_for_room(writer, length);
     /* Joining small pieces keeps the queue's memory close to its contents. */
-    if (writer->first && writer->last->text.length + length <= BATCH_SIZE) {
+    if (writer->first && writer->last->is_filled && length <= PIECE_SIZE / 8 &&
+        writer->last->text.length + length <= PIECE_SIZE) {
         text_add_bytes(&writer->last->text, writer->text.data, length);
+        writer->queued += length;
         writer->text.length = 0;
-        return;
+    } else {
+        fill(writer, add_piece(writer), &writer->text);
     }
+}
 
-    struct batch *batch = writer->spares ? writer->spares : xcalloc(1, sizeof(*batch));
-    struct text empty = batch->text;
+/* The thread starts late, so that a command is forked from a single thread. */
+static bool has_thread(struct writer *writer)
+{
+    if (!writer->threaded)
+        writer->threaded = thread_start(&writer->thread, write_queue, writer) == 0;
+    return writer->threaded;
+}
 
-    writer->spare_count -= batch == writer->spares;
-    writer->spares = batch->next;
-    *batch = (struct batch){.text = writer->text};
-    writer->text = empty;
-    *(writer->first ? &writer->last->next : &writer->first) = batch;
-    writer->last = batch;
+static void start_writing(struct writer *writer)
+{
+    while (writer->first && !has_thread(writer))
+        write_first(writer);
+}
+
+struct writer_piece *writer_reserve(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    start_writing(writer);
+    wait_for_room(writer, 0);
+
+    struct writer_piece *piece = add_piece(writer);
+
+    pthread_mutex_unlock(&writer->lock);
+    return piece;
+}
+
+void writer_fill(struct writer *writer, struct writer_piece *piece, struct text *text)
+{
+    pthread_mutex_lock(&writer->lock);
+    fill(writer, piece, text);
+    pthread_mutex_unlock(&writer->lock);
+    pthread_cond_broadcast(&writer->changed);
 }
 
 bool writer_flush(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    if (writer->text.length) {
+    if (writer->text.length)
         enqueue(writer);
-        /* The thread starts late, so that a command is forked from a single thread. */
-        if (!writer->threaded && !writer->closing)
-            writer->threaded = thread_start(&writer->thread, write_queue, writer) == 0;
-        if (!writer->threaded)
-            write_first(writer);
-    }
-    bool healthy = !writer->failure;
+    start_writing(writer);
+
+    bool healthy = !writer->failure, can_write = writer->first && writer->first->is_filled;
+
     pthread_mutex_unlock(&writer->lock);
-    pthread_cond_broadcast(&writer->changed);
+    if (can_write)
+        pthread_cond_broadcast(&writer->changed);
     return healthy;
 }
 
 void writer_commit(struct writer *writer)
 {
-    if (writer->text.length >= BATCH_SIZE)
+    if (writer->text.length >= PIECE_SIZE)
         writer_flush(writer);
 }
 
@@ -175,9 +229,9 @@ int writer_close(struct writer *writer, struct error *error)
         failure = errno;
     if (failure)
         error_format(error, failure, "cannot write to %s: %s", writer->name, strerror(failure));
-    for (struct batch *batch = writer->spares, *next; batch; batch = next) {
-        next = batch->next;
-        free_batch(batch);
+    for (struct writer_piece *piece = writer->spares, *next; piece; piece = next) {
+        next = piece->next;
+        free_piece(piece);
     }
     pthread_cond_destroy(&writer->changed);
     pthread_mutex_destroy(&writer->lock);

@@ -46,8 +46,8 @@ static struct view *open_view(struct view_context *context, void *options)
 
     if (settings->format != SCRIPT_JSON)
         return script_view_new(context->output, &settings->lines);
-    return json_line_format.open(
-        &(struct view_context){context->output, &lines, .decoders = context->decoders});
+    return json_line_format.open(&(struct view_context){context->output, &lines, context->decoders,
+                                                        .spare_cpus = context->spare_cpus});
 }
 
 static bool shapes_lines(const struct script_options *lines)

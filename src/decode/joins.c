@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "abi/nodes.h"
+
 /* A task that sends a signal often ends before it is delivered. */
 #define SENDER_LIFETIME NS_PER_SECOND
 
@@ -69,6 +71,25 @@ const struct join *join_call(struct arena *arena, const struct item *item,
         join_values(&joiner, call->result, true);
     join_values(&joiner, call->detail, true);
     return joiner.first;
+}
+
+static bool may_hold_pid(uint32_t index)
+{
+    const struct type_node *type = &type_nodes[index];
+    bool has_members = type->code == TYPE_STRUCT || type->code == TYPE_GROUP;
+
+    if (type->flags & VALUE_IS_PROCESS || type->code == TYPE_VIA)
+        return true;
+    for (uint32_t i = 0; i < type->count && (has_members || type->code == TYPE_SWITCH); i++)
+        if (may_hold_pid(has_members ? member_nodes[type->first + i].type
+                                     : choice_nodes[type->first + i].type))
+            return true;
+    return type->code != TYPE_NUMBER && type->inner && may_hold_pid(type->inner);
+}
+
+bool syscall_may_have_joins(const struct syscall *syscall)
+{
+    return syscall && may_hold_pid(syscall->signature);
 }
 
 const struct join *join_signal(struct arena *arena, const struct item *item,

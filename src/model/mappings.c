@@ -26,10 +26,23 @@ void mappings_execute(struct model *model, struct process *process,
     address_space_exec(space_of(model, process), &change->header);
 }
 
+/* Most calls have only memory and descriptors, and so nothing to name. */
+static bool is_plain_call(const struct record *record)
+{
+    if (record->type != RECORD_ENTER && record->type != RECORD_EXIT)
+        return false;
+    FOR_EACH_CHUNK(chunk, record)
+        if (chunk->kind > CHUNK_DESCRIPTOR)
+            return false;
+    return true;
+}
+
 const struct record *mappings_resolve(struct model *model, const struct record *record)
 {
     const struct process *process = NULL;
 
+    if (is_plain_call(record))
+        return record;
     if (record->type == RECORD_MAPPING && !(record->flags & MAPPING_KERNEL))
         address_space_add_mapping(space_of(model, model_task(model, record)->process), record);
     else if (record->size > record_fixed_size[record->type])

@@ -69,6 +69,7 @@ static NOINLINE void take_rare_record(struct model *model, const struct record *
         break;
     case RECORD_SESSION:
         model->stream.session = *RECORD_AS(session, record);
+        model->stream.sessions++;
         model->stream.origin = record->time;
         model->origin_is_set = record->flags & SESSION_HOLDS_ENTERS;
         model->follows_files |= model->view->wants.open_files;

@@ -81,6 +81,8 @@ static void accept_record(struct record_sink *input, const struct record *record
     size_t place = sorter->end++;
     struct record *copy = (void *)((char *)block->data + block->used);
 
+    __builtin_prefetch((char *)copy + 1024, 1);
+    __builtin_prefetch((char *)copy + 1024 + 64, 1);
     block->used += record->size;
     block->latest = MAX(block->latest, record->time);
     sorter->entries[place] = (struct sort_entry){record->time, copy};

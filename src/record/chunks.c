@@ -27,7 +27,7 @@ char *record_copy_text(const struct record *record, enum chunk_kind kind)
     return chunk ? xstrndup(chunk_data(chunk), chunk->length) : xstrdup("");
 }
 
-#define IS_TERMINATED(array) (memchr(array, '\0', sizeof(array)) != NULL)
+#define IS_TERMINATED(array) (!(array)[sizeof(array) - 1] || memchr(array, '\0', sizeof(array)))
 
 static bool fixed_part_is_valid(const struct record *record)
 {

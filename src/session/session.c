@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -118,8 +119,12 @@ static int open_sources(struct session *session, const struct capture_wants *wan
 struct view_context session_view_context(struct session *session, struct writer *output,
                                          const struct line_options *lines)
 {
+    cpu_set_t cpus[8];
+    int count = sched_getaffinity(0, sizeof(cpus), cpus) == 0 ? CPU_COUNT_S(sizeof(cpus), cpus) : 1;
+
     return (struct view_context){output, lines, &session->decoders,
-                                 .is_live = !session->recordings.count};
+                                 .is_live = !session->recordings.count,
+                                 .spare_cpus = (unsigned)count - 1};
 }
 
 void session_add_view(struct session *session, struct view *view)

@@ -226,7 +226,19 @@ static bool restore_chunk(struct carrier_state *state, const struct chunk *chunk
     return true;
 }
 
-static bool restore(struct carrier_state *state, const struct record *stored, size_t fixed_size)
+/* Most records are stored as they are, and need no copy. */
+static bool is_stored_whole(const struct record *stored, size_t fixed_size)
+{
+    if (fixed_size != record_fixed_size[stored->type] || !record_is_valid(stored, stored->size))
+        return false;
+    FOR_EACH_CHUNK(chunk, stored)
+        if (chunk->kind >= STORED_RAW)
+            return false;
+    return true;
+}
+
+static NOINLINE bool restore(struct carrier_state *state, const struct record *stored,
+                             size_t fixed_size)
 {
     size_t wanted_size = record_fixed_size[stored->type];
     struct text *record = &state->record;
@@ -285,6 +297,8 @@ int carrier_unpack(struct carrier_state *state, const struct perf_event_header *
         return CARRIED_END;
     if (stored->type >= RECORD_TYPE_END)
         return CARRIED_UNKNOWN;
+    if (is_stored_whole(stored, carrier->fixed_size))
+        return CARRIED_RECORD;
     if (stored->type == 0 || !restore(state, stored, carrier->fixed_size))
         return error_set(error, EBADMSG, "a record of weft's is malformed");
     *record = record_in(&state->record);

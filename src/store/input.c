@@ -38,7 +38,7 @@ void input_free(struct input *input)
     text_free(&input->copy);
 }
 
-static bool fill(struct input *input, size_t length)
+static NOINLINE bool fill(struct input *input, size_t length)
 {
     memmove(input->buffer, input->buffer + input->first, input->last - input->first);
     input->last -= input->first;
@@ -57,7 +57,7 @@ static bool fill(struct input *input, size_t length)
     return true;
 }
 
-const void *input_peek(struct input *input, size_t length)
+inline const void *input_peek(struct input *input, size_t length)
 {
     if (UNLIKELY(input->last - input->first < length) && !fill(input, length))
         return NULL;
@@ -89,7 +89,7 @@ int input_damaged(const struct input *input, uint64_t offset, const char *what, 
                      offset, what);
 }
 
-static int end_of_bytes(struct input *input, struct error *error)
+static COLD int end_of_bytes(struct input *input, struct error *error)
 {
     if (input->failure)
         return error_set(error, input->failure, "cannot read %s at offset %#" PRIx64 ": %s",
@@ -102,7 +102,7 @@ static int end_of_bytes(struct input *input, struct error *error)
  * A machine that crashes can leave a file that ends in zeros where its data had not reached the
  * disk. `skip` bytes on, there is no header.
  */
-static int end_at_zeros(struct input *input, size_t skip, struct error *error)
+static COLD int end_at_zeros(struct input *input, size_t skip, struct error *error)
 {
     bool is_zeros = input->unbounded;
 

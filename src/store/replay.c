@@ -139,19 +139,22 @@ void replay_watch_output(struct replay *replay, struct writer *output)
     progress_watch_output(&replay->progress, output);
 }
 
-static int next_record(struct replay *replay, struct part *part, struct perf_event_header **header,
-                       struct error *error)
+static COLD void show_progress(struct replay *replay)
 {
-    if (UNLIKELY(++replay->records % PROGRESS_STEP == 0)) {
-        uint64_t done = 0;
-        uint64_t total = 0;
+    uint64_t done = 0, total = 0;
 
-        for (size_t i = 0; i < replay->part_count; i++) {
-            done += replay->parts[i].input.offset;
-            total += replay->parts[i].input.size;
-        }
-        progress_update(&replay->progress, done, total);
+    for (size_t i = 0; i < replay->part_count; i++) {
+        done += replay->parts[i].input.offset;
+        total += replay->parts[i].input.size;
     }
+    progress_update(&replay->progress, done, total);
+}
+
+static inline int next_record(struct replay *replay, struct part *part,
+                              struct perf_event_header **header, struct error *error)
+{
+    if (UNLIKELY(++replay->records % PROGRESS_STEP == 0))
+        show_progress(replay);
     for (;;) {
         int result = 0;
 
@@ -209,6 +212,8 @@ static int read_wefts(struct replay *replay, struct record_sink *out, uint64_t *
         } else if (carried == CARRIED_END || header->type == FILE_RECORD_ROUND) {
             *now = replay->now;
             return carried != CARRIED_END;
+        } else if (header->type == PERF_RECORD_SAMPLE) {
+            continue;
         } else if (carried == CARRIED_UNKNOWN || !file_record_is_known(header->type)) {
             replay->unknown_records++;
         } else if (input_skip_payload(input, header, error) < 0) {

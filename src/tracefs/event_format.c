@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <event-parse.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/affix.h"
@@ -115,6 +116,8 @@ static bool is_plain_layout(const char *text, size_t length)
 
 static struct event_format *parse_layout(const char *text, size_t length)
 {
+    /* libtraceevent's tokenizer keeps its state in globals. */
+    static pthread_mutex_t tokenizer = PTHREAD_MUTEX_INITIALIZER;
     struct tep_handle *parser = is_plain_layout(text, length) ? tep_alloc() : NULL;
 
     if (!parser)
@@ -124,6 +127,7 @@ static struct event_format *parse_layout(const char *text, size_t length)
     struct event_format *format = NULL;
     struct tep_event *event = NULL;
 
+    pthread_mutex_lock(&tokenizer);
     tep_set_loglevel(TEP_LOG_NONE);
     tep_set_long_size(parser, sizeof(long));
     if (tep_parse_format(parser, &event, layout, strlen(layout), "weft") == 0 && event) {
@@ -138,6 +142,7 @@ static struct event_format *parse_layout(const char *text, size_t length)
             add_field(format, field);
     }
     tep_free(parser);
+    pthread_mutex_unlock(&tokenizer);
     free(layout);
     return format;
 }

@@ -102,20 +102,13 @@ static struct line_split make_way_for_operation(struct interleave *interleave,
     return split;
 }
 
-static bool makes_line(const struct item *item)
-{
-    if (item->kind == ITEM_TASK)
-        return item_shows_exit(item) || item_shows_takeover(item);
-    return item->kind != ITEM_TOTALS;
-}
-
 static NOINLINE void show_after_earlier(struct interleave *interleave, const struct item *item)
 {
     struct line_split split = {0};
 
     if (item->kind == ITEM_FINISHED)
         split = make_way_for_operation(interleave, item);
-    else if (makes_line(item))
+    else if (item_makes_line(item))
         make_way(interleave, item->time);
     interleave->show(interleave, item, split);
 }

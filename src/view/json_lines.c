@@ -13,10 +13,11 @@
 #include "format/words.h"
 #include "model/view.h"
 #include "proc/cgroups.h"
+#include "view/printers.h"
 
 struct json_view {
     struct view view;
-    struct writer *writer;
+    struct printers *printers;
     struct text *text;
     struct line_options options;
     struct call_decoder *calls;
@@ -41,11 +42,8 @@ static void add_header(struct json_view *self, const struct stream *stream)
     self->has_header = true;
 }
 
-static void begin_object(struct json_view *self, const struct item *item, const char *type,
-                         uint64_t time)
+static void begin_object(struct json_view *self, const char *type, uint64_t time)
 {
-    if (UNLIKELY(!self->has_header))
-        add_header(self, item->stream);
     text_add(self->text, "{\"type\":\"");
     text_add(self->text, type);
     text_add(self->text, "\",\"ts\":");
@@ -113,7 +111,6 @@ static void end_object(struct json_view *self, const struct item *item)
 {
     json_add_stack(self->text, item_frames(item));
     text_add(self->text, "}\n");
-    writer_commit(self->writer);
 }
 
 static void add_result(struct text *text, const struct decoded_call *decoded)
@@ -150,7 +147,7 @@ static void print_call(struct json_view *self, const struct item *item)
     const struct decoded_call *decoded = decode_call(self->calls, item);
     struct text *text = self->text;
 
-    begin_object(self, item, "syscall", call->untimed ? item->time : call->entry_time);
+    begin_object(self, "syscall", call->untimed ? item->time : call->entry_time);
     if (decoded->result && !call->untimed)
         add_number(text, "dur", item->time - MIN(call->entry_time, item->time));
     add_task(self, item);
@@ -178,7 +175,7 @@ static void add_signal_name(struct text *text, const char *key, int number)
 
 static void print_signal(struct json_view *self, const struct item *item)
 {
-    begin_object(self, item, "signal", item->time);
+    begin_object(self, "signal", item->time);
     add_task(self, item);
     add_signal_name(self->text, "name", RECORD_AS(signal, item->record)->signal);
     if (item->record->flags & SIGNAL_STOPPED) {
@@ -195,9 +192,7 @@ static void print_task(struct json_view *self, const struct item *item)
 {
     const struct record_task *task = RECORD_AS(task, item->record);
 
-    if (!item_shows_exit(item) && !item_shows_takeover(item))
-        return;
-    begin_object(self, item, "exit", item->time);
+    begin_object(self, "exit", item->time);
     add_task(self, item);
     if (task->change != TASK_EXITED) {
         add_number(self->text, "superseded_by", task->other_tid);
@@ -215,7 +210,7 @@ static void print_event(struct json_view *self, const struct item *item)
 {
     const struct decoded_event *event = decode_event(self->events, item);
 
-    begin_object(self, item, item->kind == ITEM_AUX ? "aux" : "event", item->time);
+    begin_object(self, item->kind == ITEM_AUX ? "aux" : "event", item->time);
     add_task(self, item);
     json_add_key(self->text, "name");
     json_add_string(self->text, event->name);
@@ -232,9 +227,9 @@ static void print_event(struct json_view *self, const struct item *item)
     end_object(self, item);
 }
 
-static void accept_item(struct view *view, const struct item *item)
+static void print_item(void *printer, const struct item *item, struct line_split split UNUSED)
 {
-    struct json_view *self = CONTAINER_OF(view, struct json_view, view);
+    struct json_view *self = printer;
 
     if (item->kind == ITEM_FINISHED) {
         print_call(self, item);
@@ -245,10 +240,46 @@ static void accept_item(struct view *view, const struct item *item)
     } else if (item->kind == ITEM_EVENT || item->kind == ITEM_AUX) {
         print_event(self, item);
     } else if (item->kind == ITEM_LOST) {
-        begin_object(self, item, "lost", item->time);
+        begin_object(self, "lost", item->time);
         add_number(self->text, "count", RECORD_AS(lost, item->record)->count);
         end_object(self, item);
     }
+}
+
+static void attach(void *printer, struct text *text, struct decoders *decoders)
+{
+    struct json_view *self = printer;
+
+    self->text = text;
+    self->calls = decoders_for_calls(decoders, &self->options.decode);
+    self->events = decoders_for_events(decoders);
+    self->cgroup = NULL;
+    self->cgroup_keys = (struct text){0};
+}
+
+static void detach(void *printer)
+{
+    struct json_view *self = printer;
+
+    text_free(&self->cgroup_keys);
+    free(self->cgroup);
+}
+
+static void accept_item(struct view *view, const struct item *item)
+{
+    struct json_view *self = CONTAINER_OF(view, struct json_view, view);
+
+    if (item->kind == ITEM_ENTERED || !item_makes_line(item))
+        return;
+    if (UNLIKELY(!self->has_header))
+        add_header(self, item->stream);
+    printers_print(self->printers, item, (struct line_split){0});
+}
+
+static bool tick(struct view *view, uint64_t now UNUSED)
+{
+    printers_tick(CONTAINER_OF(view, struct json_view, view)->printers);
+    return true;
 }
 
 static int finish_objects(struct view *view, const struct stream *stream,
@@ -256,6 +287,7 @@ static int finish_objects(struct view *view, const struct stream *stream,
 {
     struct json_view *self = CONTAINER_OF(view, struct json_view, view);
 
+    printers_finish(self->printers);
     if (!self->has_header)
         add_header(self, stream);
     return 0;
@@ -265,26 +297,22 @@ static void free_view(struct view *view)
 {
     struct json_view *self = CONTAINER_OF(view, struct json_view, view);
 
-    text_free(&self->cgroup_keys);
-    free(self->cgroup);
+    printers_free(self->printers);
     free(self);
 }
 
 static struct view *open_objects(const struct view_context *context)
 {
+    static const struct printer_type type = {sizeof(struct json_view), attach, detach, print_item};
     const struct line_options *options = context->lines;
-    struct writer *writer = context->output;
     struct json_view *self = xmalloc(sizeof(*self));
 
     *self = (struct json_view){
-        .view = {line_wants(&options->decode), accept_item, .finish = finish_objects,
+        .view = {line_wants(&options->decode), accept_item, tick, finish_objects,
                  .free = free_view},
-        .writer = writer,
-        .text = writer_text(writer),
         .options = *options,
-        .calls = decoders_for_calls(context->decoders, &options->decode),
-        .events = decoders_for_events(context->decoders),
     };
+    self->printers = printers_new(context, &type, self);
     self->view.wants.context = true;
     return &self->view;
 }

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "format/notes.h"
-#include "view/interleave.h"
+#include "view/printers.h"
 
 enum {
     NOTE_INDENT = 24,
@@ -12,7 +12,7 @@ enum {
 
 struct text_lines {
     struct interleave interleave;
-    struct writer *writer;
+    struct printers *printers;
     struct text *text;
     struct perf_style style;
     const struct text_style *look;
@@ -31,7 +31,6 @@ static void end_line(struct text_lines *self, const struct chunk *frames)
     text_add_char(self->text, '\n');
     if (frames)
         perf_add_frames(self->text, frames);
-    writer_commit(self->writer);
 }
 
 static void add_call(struct text_lines *self, const struct decoded_call *decoded,
@@ -187,10 +186,9 @@ static NOINLINE void print_lost(struct text_lines *self, const struct item *item
     end_notice(self, item, " events!");
 }
 
-static void show_item(struct interleave *interleave, const struct item *item,
-                      struct line_split split)
+static void print_item(void *printer, const struct item *item, struct line_split split)
 {
-    struct text_lines *self = CONTAINER_OF(interleave, struct text_lines, interleave);
+    struct text_lines *self = printer;
 
     switch (item->kind) {
     case ITEM_ENTERED:
@@ -221,35 +219,68 @@ static void show_item(struct interleave *interleave, const struct item *item,
     }
 }
 
+static void attach(void *printer, struct text *text, struct decoders *decoders)
+{
+    struct text_lines *self = printer;
+    struct decode_options decode = self->columns.options.decode;
+
+    self->text = self->columns.text = text;
+    self->events = decoders_for_events(decoders);
+    self->calls = decoders_for_calls(decoders, &decode);
+    if (self->look->whole_arguments)
+        decode.string_limit = MAX(decode.string_limit, (uint32_t)WHOLE_ARGUMENT_LIMIT);
+    self->executions = decoders_for_calls(decoders, &decode);
+}
+
+static struct printers *printers_of(struct view *view)
+{
+    return CONTAINER_OF(view, struct text_lines, interleave.view)->printers;
+}
+
+static void show_item(struct interleave *interleave, const struct item *item,
+                      struct line_split split)
+{
+    printers_print(printers_of(&interleave->view), item, split);
+}
+
+static bool tick(struct view *view, uint64_t now)
+{
+    interleave_tick(view, now);
+    printers_tick(printers_of(view));
+    return true;
+}
+
+static int finish(struct view *view, const struct stream *stream UNUSED, struct error *error UNUSED)
+{
+    printers_finish(printers_of(view));
+    return 0;
+}
+
 static void free_lines(struct view *view)
 {
     struct text_lines *self = CONTAINER_OF(view, struct text_lines, interleave.view);
 
+    printers_free(self->printers);
     interleave_destroy(&self->interleave);
     free(self);
 }
 
 struct view *text_lines_new(const struct view_context *context, const struct text_style *style)
 {
+    static const struct printer_type type = {sizeof(struct text_lines), attach,
+                                             .print = print_item};
     const struct line_options *options = context->lines;
     struct text_lines *self = xmalloc(sizeof(*self));
-    struct decode_options whole = options->decode;
 
-    if (style->whole_arguments)
-        whole.string_limit = MAX(whole.string_limit, (uint32_t)WHOLE_ARGUMENT_LIMIT);
     *self = (struct text_lines){
-        .interleave = {{line_wants(&options->decode), interleave_accept, interleave_tick,
+        .interleave = {{line_wants(&options->decode), interleave_accept, tick, finish,
                         .free = free_lines},
                        .show = show_item},
-        .writer = context->output,
-        .text = writer_text(context->output),
-        .columns = {.text = writer_text(context->output), .options = *options},
+        .columns.options = *options,
         .style = {options->show_zeros, options->show_prefix, .own_names = true},
-        .calls = decoders_for_calls(context->decoders, &options->decode),
         .look = style,
-        .executions = decoders_for_calls(context->decoders, &whole),
-        .events = decoders_for_events(context->decoders),
     };
+    self->printers = printers_new(context, &type, self);
     self->interleave.view.wants.bare_results = true;
     self->interleave.view.wants.whole_arguments = style->whole_arguments;
     self->interleave.view.wants.context = options->show_cpu;

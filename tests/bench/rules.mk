@@ -4,4 +4,8 @@ $(BUILD)/generated/floor.skel.h: $(BUILD)/bpf/tests/bench/programs/floor.o
 $(BUILD)/tests/floor: tests/bench/programs/floor.c $(BUILD)/generated/floor.skel.h
 	$(call step,CC) $(CC) $(PROGRAM_FLAGS) -isystem $(BUILD)/generated $< -lbpf -o $@
 
-test-programs: $(BUILD)/tests/floor
+$(BUILD)/tests/merge: $(BUILD)/objects/tests/bench/programs/merge.o \
+		$(filter $(BUILD)/objects/src/base/% %/model/sorter.o,$(OBJECTS))
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread $(LDLIBS) -o $@
+
+test-programs: $(BUILD)/tests/merge $(BUILD)/tests/floor

@@ -32,8 +32,8 @@ static bool is_in_part(const struct value *value, enum perf_part part)
     return value->kind == VALUE_CHANGE || value->flags & VALUE_AT_EXIT;
 }
 
-bool perf_shows_field(const struct value *value, const struct value *first, enum perf_part part,
-                      struct perf_style style)
+inline bool perf_shows_field(const struct value *value, const struct value *first,
+                             enum perf_part part, struct perf_style style)
 {
     bool is_repeated = value == first && part == PERF_OUTPUTS && !(value->flags & VALUE_AT_EXIT);
 

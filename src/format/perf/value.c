@@ -1,5 +1,6 @@
 #include "format/perf.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "abi/table.h"
@@ -118,7 +119,7 @@ static NOINLINE void add_descriptor(struct text *text, const struct value *value
     if (value->constants) {
         const char *full = value->constants[0]->name;
 
-        text_add(text, !style.show_prefix && strcmp(full, "AT_FDCWD") == 0 ? "CWD" : full);
+        text_add(text, !style.show_prefix && (int64_t)value->raw == AT_FDCWD ? "CWD" : full);
         return;
     }
     text_add_signed(text, (int64_t)value->raw);
