@@ -7,7 +7,7 @@ import re
 import signal
 import unittest
 
-from support import PATIENCE, among_cpus, program, wait_until
+from support import OWN_NAMESPACE, PATIENCE, among_cpus, program, wait_until
 from support.stream import calls, tid_of, times
 
 
@@ -19,6 +19,13 @@ class KernelEdges:
     def test_call_denied_by_seccomp(self):
         self.assertEqual(calls(self.edge("denied", "mkdirat")), [
             "mkdirat(dfd: CWD, pathname: ./denied, mode: IRWXU) = -1 EPERM (Operation not permitted)"])
+
+    def test_a_call_belongs_to_the_user_who_began_it(self):
+        script = "import os; os.getpgid(0); os.setresuid(7, 0, 0); os.getsid(0); os.setuid(0); os.getppid()"
+        for uid, expected in (7, ["getsid", "setuid"]), (0, ["getpgid", "setresuid", "getppid"]):
+            lines = self.trace("--backend", "bpf", "-u", uid, "-e", "getpgid,getsid,getppid,setuid,setresuid",
+                               "/usr/bin/python3", "-ISc", script, under=OWN_NAMESPACE)
+            self.assertEqual([re.fullmatch(r"(\w+)\(.*\) = \d.*", call)[1] for call in calls(lines)], expected)
 
     def test_fork_is_one_call(self):
         lines = self.edge("forked", "clone,exit_group")

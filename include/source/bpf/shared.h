@@ -46,6 +46,7 @@ enum {
     RULE_UNWINDS = 16, /* its stack is a copy, not a chain of frame pointers */
     RULE_TAKES_STACK = 32,
     RULE_CHECKS_EXEC = 64, /* its return stands in for a skipped on_exec, selected or not */
+    RULE_MAY_SET_UID = 128,
 };
 
 /* What to do for one syscall. Plans and filters are indexes in the map of operations. */

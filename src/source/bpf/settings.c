@@ -230,6 +230,7 @@ static struct call_rule make_rule(const struct source_config *config, enum abi a
     if (!selector)
         return rule;
     rule.flags = RULE_SELECTED | RULE_WATCH_EXIT;
+    rule.flags |= !syscall || syscall->roles & ROLE_SETS_UID ? RULE_MAY_SET_UID : 0;
     rule.stack_depth = (uint16_t)selector->stack.depth;
     rule.stack_copy = (uint16_t)(selector->stack.copy_size ?: LARGEST_STACK_COPY);
     if (selector->stack.method == CALL_GRAPH_DWARF)

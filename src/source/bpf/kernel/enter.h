@@ -151,10 +151,16 @@ INLINE void begin_call(void *context, struct scratch *scratch, struct task_state
 
 INLINE void enter_call(void *context, int32_t number)
 {
-    if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_SELECTED))
+    uint32_t flags = tables.flags_in_any_abi[rule_index(number)];
+
+    if (!(flags & RULE_SELECTED))
         return;
 
     struct task_struct *task = bpf_get_current_task_btf();
+
+    if (is_call_of_other_user(task, flags))
+        return;
+
     uint32_t compat = is_compat_call(task);
     const struct call_rule *rule = rule_of(compat, number);
     struct task_state *state = rule->flags & RULE_SELECTED ? state_of(task, true) : NULL;

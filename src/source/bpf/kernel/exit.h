@@ -212,11 +212,13 @@ INLINE void end_call(void *context, struct task_state *state, struct task_struct
 
 INLINE void leave_call(void *context, int32_t number, uint64_t result)
 {
-    if (!(tables.flags_in_any_abi[rule_index(number)] & RULE_WATCH_EXIT))
+    uint32_t flags = tables.flags_in_any_abi[rule_index(number)];
+
+    if (!(flags & RULE_WATCH_EXIT))
         return;
 
     struct task_struct *task = bpf_get_current_task_btf();
-    struct task_state *state = state_of(task, false);
+    struct task_state *state = is_call_of_other_user(task, flags) ? NULL : state_of(task, false);
 
     if (!state)
         return;

@@ -69,6 +69,10 @@ INLINE uint64_t address_of(const void *pointer)
 INLINE struct task_state *state_of(struct task_struct *task, bool is_entry)
 {
     bool judges_lazily = settings.system_wide || settings.by_ids;
+
+    if (!judges_lazily && !task->bpf_storage)
+        return NULL;
+
     struct task_state *state = bpf_task_storage_get(
         &states, task, NULL, judges_lazily ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 
@@ -99,10 +103,21 @@ VERIFIED_ONCE int comm_matches(uint64_t low, uint64_t high)
     return (positions & settings.comm_accept) != 0;
 }
 
+INLINE bool has_other_uid(const struct task_struct *task)
+{
+    return settings.by_uid && task->cred->uid.val != settings.uid;
+}
+
+/* Only a task's own call changes its uid, so both ends of any other agree without its state. */
+INLINE bool is_call_of_other_user(const struct task_struct *task, uint32_t rule_flags)
+{
+    return has_other_uid(task) && !(rule_flags & (RULE_MAY_SET_UID | RULE_CHECKS_EXEC));
+}
+
 /* The conditions that can change from one call of the current task to its next. */
 INLINE bool passes_conditions(const struct task_struct *task)
 {
-    if (settings.by_uid && (uint32_t)bpf_get_current_uid_gid() != settings.uid)
+    if (has_other_uid(task))
         return false;
     if (settings.by_cgroup && bpf_current_task_under_cgroup(&cgroup, 0) != 1)
         return false;

@@ -121,6 +121,9 @@ struct nsproxy {
 };
 
 struct cred {
+    struct {
+        uint32_t val;
+    } uid;
     struct user_namespace *user_ns;
 };
 
@@ -221,6 +224,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct nsproxy *nsproxy;
     const struct cred *cred;
+    void *bpf_storage;
     struct mm_struct *mm;
     char comm[16];
     struct fs_struct *fs;
