@@ -60,7 +60,7 @@ struct call_rule {
 /* Fixed before loading, so the code that a trace does not use is never loaded. */
 struct program_settings {
     struct capture_wants wants;
-    uint32_t inode_type; /* its id in the kernel's BTF; 0 if programs cannot cast an address */
+    uint32_t word_type; /* the BTF id that read_word() casts to; 0 if programs cannot cast */
     uint64_t min_duration;
     int64_t clock_offset;
     uint64_t wake_level, enter_level; /* bytes in a ring: to wake the reader, to drop an enter */

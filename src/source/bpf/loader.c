@@ -187,8 +187,8 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
     };
     struct kernel_name names[FIRST_HOOK + PROGRAMS] = {
         {.kind = BTF_KIND_FUNC, .name = "bpf_rdonly_cast"},
-        {.kind = BTF_KIND_STRUCT, .name = "inode"}};
-    const struct kernel_name *cast = &names[0], *inode = &names[1];
+        {.kind = BTF_KIND_STRUCT, .name = "pt_regs"}};
+    const struct kernel_name *cast = &names[0], *words = &names[1];
 
     preemption_name(&names[2]);
     hooks_collect(&loaded->hooks, skeleton->obj, &names[FIRST_HOOK]);
@@ -201,7 +201,7 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
     settings->runs_overlap &= !settings->uses_events;
     choose_programs(loaded);
     size_maps(loaded, config, cpus);
-    loaded->settings.inode_type = cast->id ? inode->id : 0;
+    loaded->settings.word_type = cast->id ? words->id : 0;
     memcpy((void *)&skeleton->rodata->settings, &loaded->settings, sizeof(loaded->settings));
     result = result ?: programs__load(skeleton);
     /* If its trial of mapped arrays fails, libbpf goes on without mapping the variables. */

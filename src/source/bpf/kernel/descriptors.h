@@ -46,24 +46,30 @@ INLINE uint64_t name_length(uint64_t dentry)
 INLINE bool prepend_name(struct scratch *scratch, uint64_t dentry)
 {
     uint64_t length = name_length(dentry);
-    uint64_t name = READ_FIELD(dentry, dentry, d_name.name);
+    uint64_t name_end = READ_FIELD(dentry, dentry, d_name.name) + length;
     uint64_t start = scratch->path_start - length - 1;
 
     PIN(start);
     if (start >= PLAN_PATH_LIMIT)
         return false;
-    if (settings.inode_type && length <= SHORT_NAME) {
-        /* A short name lies inside its dentry, so the bytes before it can be read too. */
-        uint64_t *words = (uint64_t *)path_at(scratch, start + 1 + length);
-
-#pragma unroll
-        for (uint64_t done = 0; done < SHORT_NAME && (done != 16 || length > 16); done += 8)
-            *--words = read_word(name + length - done - 8);
-    } else {
-        bpf_probe_read_kernel(path_at(scratch, start + 1), (uint32_t)length, (const void *)name);
-    }
-    *path_at(scratch, start) = '/';
     scratch->path_start = (uint32_t)start;
+
+    char *slash = path_at(scratch, start);
+
+    if (settings.word_type && length <= SHORT_NAME) {
+        /* A short name lies inside its dentry, so the bytes before it can be read too. */
+        uint64_t *words = (uint64_t *)(slash + 1 + length);
+
+        words[-1] = read_word(name_end - 8);
+        words[-2] = read_word(name_end - 16);
+        if (length > 16) {
+            words[-3] = read_word(name_end - 24);
+            words[-4] = read_word(name_end - 32);
+        }
+    } else {
+        bpf_probe_read_kernel(slash + 1, (uint32_t)length, (const void *)(name_end - length));
+    }
+    *slash = '/';
     return true;
 }
 

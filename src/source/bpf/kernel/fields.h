@@ -16,14 +16,13 @@ VERIFIED_ONCE uint64_t copy_word(uint64_t address)
 
 /*
  * A helper call costs ten times a load, which the verifier allows only from a struct that it knows.
- * Any struct with a plain word in it will do.
+ * Any struct that starts with a plain word will do.
  */
 INLINE uint64_t read_word(uint64_t address)
 {
-    const void *around = (const void *)(address - OFFSET_OF(struct inode, i_ino));
-    uint32_t type = settings.inode_type;
+    uint32_t type = settings.word_type;
 
-    return type ? ((const struct inode *)cast_address(around, type))->i_ino : copy_word(address);
+    return type ? *(const uint64_t *)cast_address((const void *)address, type) : copy_word(address);
 }
 
 /* The word that starts with a field. The caller casts it to the field's size. */

@@ -107,6 +107,11 @@ INLINE struct scratch *scratch_at(uint32_t slot)
 
 #define LONGEST_WAIT (1 << 23) /* tries: all that bpf_loop() allows */
 
+INLINE uint64_t holder_of(uint32_t slot)
+{
+    return slot / SCRATCH_SLOTS + 1;
+}
+
 struct claim {
     uint64_t *holder;
     uint64_t own, found;
@@ -127,7 +132,7 @@ VERIFIED_ONCE int claim_scratch(uint32_t slot)
     if (!scratch)
         return false;
 
-    struct claim claim = {&scratch->holder, slot / SCRATCH_SLOTS + 1, 1};
+    struct claim claim = {&scratch->holder, holder_of(slot), 1};
 
     bpf_loop(LONGEST_WAIT, try_claim, &claim, 0);
     return !claim.found;
@@ -145,7 +150,10 @@ INLINE struct scratch *take_scratch(uint32_t slot)
         return NULL;
     if ((settings.first_spare && scratch_index(slot) >= settings.first_spare) ||
         (settings.runs_overlap && settings.is_preemptible))
-        return claim_scratch(slot) ? scratch : NULL;
+        return !__sync_val_compare_and_swap(&scratch->holder, 0, holder_of(slot)) ||
+                       claim_scratch(slot)
+                   ? scratch
+                   : NULL;
     if (settings.runs_overlap) {
         if (scratch->holder)
             return NULL;
