@@ -23,6 +23,7 @@ enum {
     CACHE_LINE = 64,
     KERNEL_SIGINFO_SIZE = 48,
     NOTED_FAULTS = 6,
+    NEAR_TOTALS = 256, /* on each side, for each scratch */
     HELD_SIZE = 1024,
     EXEC_AREA_LIMIT = 16384,
 };
@@ -200,6 +201,12 @@ struct totals_value {
     struct record header;
     uint64_t count, total, shortest, longest;
     uint64_t squares; /* of the distances from the bucket's start, after totals_shift() */
+};
+
+/* Most calls are counted in a CPU's own table, by the first key to come to a place. */
+struct near_total {
+    struct totals_key key; /* zero while the place is free */
+    struct totals_value value;
 };
 
 /* Keeps the squares of a wide bucket from overflowing. */

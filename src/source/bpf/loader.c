@@ -65,6 +65,8 @@ static void size_maps(struct loaded_programs *loaded, const struct source_config
     bpf_map__set_max_entries(skeleton->maps.scratches, loaded->scratch_count);
     bpf_map__set_value_size(skeleton->maps.scratches, (uint32_t)scratch_size(settings));
     if (settings->counts) {
+        bpf_map__set_max_entries(skeleton->maps.near_totals,
+                                 loaded->scratch_count * 2 * NEAR_TOTALS);
         bpf_map__set_max_entries(skeleton->maps.totals_0, TOTALS_ENTRIES);
         bpf_map__set_max_entries(skeleton->maps.totals_1, TOTALS_ENTRIES);
     }
@@ -132,6 +134,28 @@ static int write_operations(const struct programs *skeleton, const struct source
         return -errno;
     fill_operations(operations, config->filter);
     munmap(operations, size);
+    return 0;
+}
+
+static size_t near_totals_size(const struct loaded_programs *loaded)
+{
+    return sizeof(struct near_total) * NEAR_TOTALS * 2 * loaded->scratch_count;
+}
+
+static int open_totals(struct loaded_programs *loaded)
+{
+    const struct programs *skeleton = loaded->skeleton;
+    struct near_total *near = mmap(NULL, near_totals_size(loaded), PROT_READ | PROT_WRITE,
+                                   MAP_SHARED, bpf_map__fd(skeleton->maps.near_totals), 0);
+
+    if (near == MAP_FAILED)
+        return -errno;
+    loaded->totals[0] =
+        (struct totals_maps){bpf_map__fd(skeleton->maps.totals_0),
+                             bpf_map__fd(skeleton->maps.overflow_0), near, loaded->scratch_count};
+    loaded->totals[1] = (struct totals_maps){bpf_map__fd(skeleton->maps.totals_1),
+                                             bpf_map__fd(skeleton->maps.overflow_1),
+                                             near + NEAR_TOTALS, loaded->scratch_count};
     return 0;
 }
 
@@ -251,6 +275,7 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
         close(btf_fd);
     malloc_trim(0);
     result = result ?: write_operations(skeleton, config);
+    result = result ?: loaded->settings.counts ? open_totals(loaded) : 0;
     result = result ?: write_scope(skeleton, config->scope);
     result = result ?: bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.learn_tracer), NULL);
     if (result < 0)
@@ -260,10 +285,6 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
     for (size_t shard = 0; shard < loaded->settings.shards; shard++)
         loaded->ring_fds[shard] = bpf_map__fd(ring_map(skeleton, shard));
     loaded->scratches_fd = bpf_map__fd(skeleton->maps.scratches);
-    loaded->totals[0] = (struct totals_maps){bpf_map__fd(skeleton->maps.totals_0),
-                                             bpf_map__fd(skeleton->maps.overflow_0)};
-    loaded->totals[1] = (struct totals_maps){bpf_map__fd(skeleton->maps.totals_1),
-                                             bpf_map__fd(skeleton->maps.overflow_1)};
     return 0;
 }
 
@@ -356,6 +377,8 @@ uint64_t programs_skipped_runs(const struct loaded_programs *loaded)
 
 void programs_unload(struct loaded_programs *loaded)
 {
+    if (loaded->totals[0].near)
+        munmap(loaded->totals[0].near, near_totals_size(loaded));
     hooks_free(&loaded->hooks);
     programs__destroy(loaded->skeleton);
 }

@@ -49,6 +49,16 @@ static int take_from_trie(int fd, struct totals_key *keys, struct totals_value *
     return result;
 }
 
+static void collect_near(struct near_total *table, uint64_t now, struct record_sink *out)
+{
+    for (struct near_total *near = table; near < table + NEAR_TOTALS; near++) {
+        if (near->key.bits) {
+            send_totals(&near->key, &near->value, now, out);
+            memset(near, 0, sizeof(*near));
+        }
+    }
+}
+
 int collect_totals(const struct totals_maps *maps, uint64_t now, struct record_sink *out,
                    struct error *error)
 {
@@ -56,6 +66,8 @@ int collect_totals(const struct totals_maps *maps, uint64_t now, struct record_s
     struct totals_value values[BATCH];
     struct totals_key place;
 
+    for (size_t i = 0; i < maps->scratch_count; i++)
+        collect_near(maps->near + i * 2 * NEAR_TOTALS, now, out);
     for (int is_trie = 0; is_trie < 2; is_trie++) {
         int result = 0;
 

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "record/sink.h"
+#include "source/bpf/shared.h"
 
 struct totals_maps {
     int table_fd, overflow_fd;
+    struct near_total *near; /* this side's table for the first scratch */
+    size_t scratch_count;
 };
 
 /* Empties maps that the programs no longer use, into RECORD_TOTALS with the time `now`. */

@@ -144,7 +144,7 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
     if (!may_be_found && !passes_result_filter(state, slot, now))
         return false;
     if (settings.counts && phase == CALL_COUNTED &&
-        count_call(state, now - state->entry_time,
+        count_call(slot, state, now - state->entry_time,
                    result < 0 && result >= -LARGEST_ERRNO ? (uint32_t)-result : 0))
         return false;
     if (settings.holds && phase == CALL_HELD)

@@ -76,6 +76,16 @@ struct {
     __uint(value_size, 8);
 } scratches SEC(".maps");
 
+/* By scratch, then by side. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct near_total);
+} near_totals SEC(".maps");
+
+/* For a key whose place there is taken. */
 struct totals_map {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 1);

@@ -17,8 +17,30 @@ INLINE struct totals_value *find_or_add(void *map, const struct totals_key *key,
     return bpf_map_lookup_elem(map, key);
 }
 
+/* The caller has the scratch, and with it this table. A hash map's lookup costs five calls. */
+INLINE struct totals_value *find_near(uint32_t slot, uint32_t side, const struct totals_key *key,
+                                      uint64_t duration)
+{
+    uint32_t hash = key->tid * 101 + (uint32_t)key->number * 43 + key->error * 19U + key->bucket;
+    uint32_t index = (scratch_index(slot) * 2 + side) * NEAR_TOTALS + hash % NEAR_TOTALS;
+    struct near_total *near = bpf_map_lookup_elem(&near_totals, &index);
+
+    if (!near)
+        return NULL;
+    if (!near->key.bits) {
+        near->key = *key;
+        near->value.shortest = duration;
+    }
+    return (near->key.tid ^ key->tid) | (uint32_t)(near->key.number ^ key->number) |
+                   (near->key.error ^ key->error) | (near->key.bucket ^ key->bucket) |
+                   (near->key.abi ^ key->abi)
+               ? NULL
+               : &near->value;
+}
+
 /* Returns false if the maps are full. A thread has its own keys, so it needs no atomics. */
-VERIFIED_ONCE int count_call(struct task_state *state, uint64_t duration, uint32_t error)
+VERIFIED_ONCE int count_call(uint32_t slot, struct task_state *state, uint64_t duration,
+                             uint32_t error)
 {
     if (!state)
         return false;
@@ -31,16 +53,17 @@ VERIFIED_ONCE int count_call(struct task_state *state, uint64_t duration, uint32
                              (uint16_t)error,
                              (uint16_t)bucket,
                              abi_of(state->rule_abi)};
-    struct totals_value *value =
-        find_or_add(side ? (void *)&totals_1 : (void *)&totals_0, &key, duration);
+    struct totals_value *value = find_near(slot, side, &key, duration);
     uint64_t distance = (duration - latency_bucket_start(bucket)) >> totals_shift(bucket);
 
+    if (!value)
+        value = find_or_add(side ? (void *)&totals_1 : (void *)&totals_0, &key, duration);
     if (!value)
         value = find_or_add(side ? (void *)&overflow_1 : (void *)&overflow_0, &key, duration);
     if (!value)
         return false;
     fill_header(&value->header, RECORD_TOTALS, state, bpf_get_current_task_btf(),
-                bpf_get_smp_processor_id());
+                slot / SCRATCH_SLOTS);
     value->count++;
     value->total += duration;
     value->squares += distance * distance;
