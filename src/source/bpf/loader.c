@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -41,6 +42,36 @@ static struct bpf_map *ring_map(const struct programs *skeleton, size_t shard)
     return bpf_object__find_map_by_name(skeleton->obj, name);
 }
 
+/* Clearing the rings' pages takes as long as reading the kernel's BTF, so a thread does it
+ * meanwhile. */
+static void *make_rings(void *argument)
+{
+    struct loaded_programs *loaded = argument;
+
+    for (size_t shard = 0; shard < loaded->settings.shards; shard++)
+        loaded->ring_fds[shard] =
+            bpf_map_create(BPF_MAP_TYPE_RINGBUF, bpf_map__name(ring_map(loaded->skeleton, shard)),
+                           0, 0, (uint32_t)loaded->ring_bytes, NULL);
+    return NULL;
+}
+
+/* Hands the rings to libbpf, which keeps descriptors of its own. */
+static int adopt_rings(struct loaded_programs *loaded)
+{
+    int result = 0;
+
+    for (size_t shard = 0; shard < loaded->settings.shards; shard++) {
+        struct bpf_map *map = ring_map(loaded->skeleton, shard);
+        int fd = loaded->ring_fds[shard];
+
+        result = result ?: fd < 0 ? fd : bpf_map__reuse_fd(map, fd);
+        loaded->ring_fds[shard] = bpf_map__fd(map);
+        if (fd >= 0)
+            close(fd);
+    }
+    return result;
+}
+
 static size_t operation_count(const struct source_config *config)
 {
     return syscall_plan_count + (config->filter ? config->filter->op_count : 0);
@@ -56,8 +87,6 @@ static void size_maps(struct loaded_programs *loaded, const struct source_config
 
     if (config->is_delayed || scope->children)
         id_count += MAX_EARLY_CHILDREN;
-    for (size_t shard = 0; shard < settings->shards; shard++)
-        bpf_map__set_max_entries(ring_map(skeleton, shard), (uint32_t)loaded->ring_bytes);
     bpf_map__set_max_entries(skeleton->maps.ids, (uint32_t)id_count);
     bpf_map__set_max_entries(skeleton->maps.operations, (uint32_t)operation_count(config));
     loaded->scratch_count =
@@ -217,9 +246,16 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
     preemption_name(&names[2]);
     hooks_collect(&loaded->hooks, skeleton->obj, &names[FIRST_HOOK]);
 
+    pthread_t ring_maker;
+    bool has_thread = pthread_create(&ring_maker, NULL, make_rings, loaded) == 0;
     int result = kernel_btf_extract(bpf_object__btf(skeleton->obj), btf_fd, names,
                                     FIRST_HOOK + loaded->hooks.count);
 
+    if (has_thread)
+        pthread_join(ring_maker, NULL);
+    else
+        make_rings(loaded);
+    result = adopt_rings(loaded) ?: result;
     preemption_find(settings, &names[2]);
     settings->uses_events = settings->is_preemptible && use_events(loaded);
     settings->runs_overlap &= !settings->uses_events;
@@ -282,8 +318,6 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
         return explain_bpf_failure("load weft's BPF programs", -result, error);
     fill_tables(&skeleton->bss->tables, &loaded->settings, config);
     loaded->status = &skeleton->bss->status;
-    for (size_t shard = 0; shard < loaded->settings.shards; shard++)
-        loaded->ring_fds[shard] = bpf_map__fd(ring_map(skeleton, shard));
     loaded->scratches_fd = bpf_map__fd(skeleton->maps.scratches);
     return 0;
 }
