@@ -55,25 +55,26 @@ def loops(output):
             "another scope": [*OWN_NAMESPACE, TRACE, "-u", "nobody", "-o", output]}
     added = added_time("getppid", output, {**tracers, **more}, slow)
     floor = added["floor"]
-    for name, most in (("weft", 2.4), ("-s", 1.8), ("-e of another", 1.2), ("another scope", 1.3)):
+    for name, most in (("weft", 1.6), ("-s", 1.7), ("-e of another", 1.2), ("another scope", 1.25)):
         report(f"getppid: {name} over the floor", added[name] / floor, "times", most=most)
     report("getppid: strace over weft", added["strace"] / added["weft"], "times", least=80)
     report("getppid: strace over weft strace", added["strace"] / added["weft strace"], "times",
            least=50)
-    for kind, most in (("files", 3.5), ("stat", None), ("buffers", None)):
+    for kind, most in (("files", 2.8), ("stat", None), ("buffers", None)):
         added = added_time(kind, output, tracers, slow)
         report(f"{kind}: weft over the floor", added["weft"] / added["floor"], "times", most=most)
     for kind, most in (("getppid", 250), ("files", 600)):
         report(f"{kind}: weft's own CPU time for a line", own_time(kind, output), "ns",
                most=round(most * floor / REFERENCE_FLOOR))
 
-    def start_and_exit():
+    def start_and_exit(tracer):
         time.sleep(0.2)  # hooking a tracepoint that was just unhooked waits for a grace period
-        return measure_afresh(output, TRACE, "-o", output, "true").wall
+        return measure_afresh(output, *tracer, "true").wall
 
-    start = interleaved({"weft": start_and_exit}, ROUNDS)
-    report("start to exit of `trace true`", start["weft"] * 1e3, "ms",
-           most=round(60 * floor / REFERENCE_FLOOR))
+    start = interleaved({"weft": lambda: start_and_exit(tracers["weft"]),
+                         "strace": lambda: start_and_exit(slow["strace"])}, ROUNDS)
+    report("start to exit of `trace true`", start["weft"] * 1e3, "ms")
+    report("`trace true` over `strace -f true`", start["weft"] / start["strace"], "times", most=3)
 
 
 def real_programs(output):
@@ -82,7 +83,7 @@ def real_programs(output):
                "strace": ["strace", "-f", "-o", output]}
     for name, script, most in (
             ("dd bs=1", "dd if=/dev/zero of=/dev/null bs=1 count=20000 status=none", None),
-            ("find /usr", "find /usr >/dev/null", 1.5)):
+            ("find /usr", "find /usr >/dev/null", 1.45)):
         timed = f"a=$EPOCHREALTIME; {script}; echo $a $EPOCHREALTIME"
 
         def trial(tracer):

@@ -27,6 +27,19 @@ class KernelEdges:
                                "/usr/bin/python3", "-ISc", script, under=OWN_NAMESPACE)
             self.assertEqual([re.fullmatch(r"(\w+)\(.*\) = \d.*", call)[1] for call in calls(lines)], expected)
 
+    def test_a_descriptor_is_named_as_proc_names_it_after_each_change(self):
+        folders = "/".join("n" * length for length in (1, 7, 8, 9, 15, 16, 17, 31, 32, 33, 40))
+        changes = ["mv top/a/file top/a/other", "mv top/a top/b", f"mv top/b top/{folders}",
+                   "mount --move top moved", "mv moved/n moved/m", "rm -r moved/m",
+                   "exec 3<&-; mkdir moved/c; exec 3>moved/c/file",
+                   "exec 3<&-; rm -r moved/c; mkdir moved/d; exec 3>moved/d/file", "umount -l moved"]
+        script = (f"mkdir top moved; mount -t tmpfs none top; mkdir -p top/a top/{folders}; exec 3>top/a/file; "
+                  + "".join(f"{change}; echo >&3; readlink /proc/self/fd/3; " for change in changes))
+        lines = self.trace("--backend", "bpf", "-e", "write", "sh", "-ec", script, under=["unshare", "--mount"])
+        named = re.findall(r'write\(fd: 1<(.*)>, buf: "\\n"', "\n".join(lines))
+        self.assertEqual(len(set(named)), len(changes))
+        self.assertEqual(named, self.done.stdout.splitlines())
+
     def test_fork_is_one_call(self):
         lines = self.edge("forked", "clone,exit_group")
         self.assertEqual([call.split("(")[0] for call in calls(lines)],
