@@ -53,7 +53,7 @@ static int compare_listings(const void *a, const void *b)
 
 static uint32_t emit_catalog(struct emitter *emitter, struct parser *parser, const struct set *set)
 {
-    struct listing *listings = xcalloc(set->count + 1, sizeof(*listings));
+    AUTO_FREE struct listing *listings = xcalloc(set->count + 1, sizeof(*listings));
     struct text rows = {0};
 
     for (size_t i = 0; i < set->count; i++) {
@@ -68,7 +68,6 @@ static uint32_t emit_catalog(struct emitter *emitter, struct parser *parser, con
     for (size_t i = 0; i < set->count; i++)
         text_printf(&rows, "{%#" PRIx64 ",%u},\n", listings[i].value,
                     emit_string(emitter, listings[i].name));
-    free(listings);
 
     uint32_t first = table_add(&emitter->catalogs, text_take(&rows), set->count);
 
@@ -83,7 +82,7 @@ uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *se
     if (set->is_catalog)
         return set->index = emit_catalog(emitter, parser, set);
 
-    struct entry *entries = xcalloc(set->count + 1, sizeof(*entries));
+    AUTO_FREE struct entry *entries = xcalloc(set->count + 1, sizeof(*entries));
     struct text rows = {0};
 
     for (size_t i = 0; i < set->count; i++) {
@@ -105,7 +104,6 @@ uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *se
         zeros_end--;
     for (size_t i = 0; i <= set->count; i++)
         text_printf(&rows, "{%#" PRIx64 ",%u},\n", entries[i].mask, entries[i].constant);
-    free(entries);
 
     uint32_t first = table_add(&emitter->entries, text_take(&rows), set->count + 1);
 

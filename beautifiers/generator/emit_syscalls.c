@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "abi/generated.h"
-#include "base/alloc.h"
 #include "decode/value.h"
 #include "emitter.h"
 #include "planner.h"

@@ -112,7 +112,7 @@ const struct token *tokenize(const char *path)
 {
     struct token *tokens = NULL, end = {.text = "the end", .file = path, .line = 1};
     size_t count = 0, length;
-    char *contents = file_read(&length, "%s", path);
+    AUTO_FREE char *contents = file_read(&length, "%s", path);
     const char *line_start = contents;
     unsigned line = 1;
 
@@ -139,6 +139,5 @@ const struct token *tokenize(const char *path)
     }
     *ARRAY_PUSH(tokens, count) = end;
     *ARRAY_PUSH(tokens, count) = end;
-    free(contents);
     return tokens;
 }

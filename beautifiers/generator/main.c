@@ -152,9 +152,9 @@ static char *list_header(const char *macro, const struct names *names, const cha
 
 static void write_if_changed(const char *folder, const char *name, const char *contents)
 {
-    char *path = xasprintf("%s/%s", folder, name);
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
     size_t length;
-    char *old = file_read(&length, "%s", path);
+    AUTO_FREE char *old = file_read(&length, "%s", path);
 
     if (!old || strcmp(old, contents) != 0) {
         FILE *file = fopen(path, "we");
@@ -164,8 +164,6 @@ static void write_if_changed(const char *folder, const char *name, const char *c
             exit(1);
         }
     }
-    free(old);
-    free(path);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,5 @@
 /* Walking a type for what must be captured. Code that leads to no chunk is taken back. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "decode/value.h"
@@ -207,7 +206,7 @@ static void plan_switch(struct planner *planner, const struct type *type, struct
     bool decides = can_decide(planner, type->expression);
     bool default_captures = has_effect(planner, type->inner, site);
     uint32_t end = plan_label(planner), otherwise = plan_label(planner);
-    struct branch *branches = NULL;
+    AUTO_FREE struct branch *branches = NULL;
     size_t count = 0;
 
     for (size_t i = 0; i < type->choice_count; i++) {
@@ -240,7 +239,6 @@ static void plan_switch(struct planner *planner, const struct type *type, struct
     plan_bind(planner, otherwise);
     plan_type(planner, type->inner, site);
     plan_bind(planner, end);
-    free(branches);
 }
 
 static void plan_budget(struct planner *planner, const struct type *type, struct site site)

@@ -52,6 +52,8 @@ const struct named_event *named_event_find(const char *name);
 int named_event_resolve(struct perf_event_attr *attr, const struct event_request *request,
                         struct error *error);
 
+/* The field config, config1 or config2; or NULL. */
+__u64 *attr_config_named(struct perf_event_attr *attr, const char *name);
 /* Returns 1 if `name` is a term that every event takes, such as "period", and sets it; else 0. */
 int attr_apply_common_term(struct perf_event_attr *attr, const char *name, uint64_t value);
 int attr_apply_modifiers(struct perf_event_attr *attr, const char *modifiers, struct error *error);

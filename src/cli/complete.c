@@ -1,9 +1,9 @@
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "abi/table.h"
 #include "base/affix.h"
+#include "base/alloc.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "tracefs/mount.h"
@@ -46,10 +46,9 @@ static void offer_events(struct partial_word typed)
     for (const struct syscall_class *group = syscall_classes; group->name; group++)
         offer(&typed, "%", group->name, strlen(group->name));
     if (tracefs_dir_open(&tracing, &ignored) == 0) {
-        char *events = file_read(NULL, "%s/available_events", tracing.path);
+        AUTO_FREE char *events = file_read(NULL, "%s/available_events", tracing.path);
 
         offer_each(&typed, events, "\n");
-        free(events);
         tracefs_dir_close(&tracing);
     }
 }

@@ -1,5 +1,4 @@
 /* The command line of `weft list`. */
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/parse.h"
@@ -11,7 +10,7 @@ static int run(int argc, char **argv)
     bool verbose = false;
     struct error error;
     int status = 0;
-    const char **words = NULL;
+    AUTO_FREE const char **words = NULL;
     size_t count = 0;
     char **rest;
 
@@ -28,7 +27,6 @@ static int run(int argc, char **argv)
         FOR_EACH_WORD(word, words[i])
             if (listing_print(word, verbose, &error) < 0)
                 status = command_fail(&list_command, &error);
-    free(words);
     return status;
 }
 

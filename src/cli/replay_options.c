@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,11 +25,10 @@ static bool parse_time_bound(const char *text, uint64_t *time)
 static int parse_times(void *setting, const char *value, struct error *error)
 {
     struct sample_choice *range = setting;
-    char *start = xstrndup(value, strcspn(value, ","));
+    AUTO_FREE char *start = xstrndup(value, strcspn(value, ","));
     bool is_valid =
         parse_time_bound(start, &range->start) && parse_time_bound(strchr(value, ','), &range->end);
 
-    free(start);
     if (!is_valid || (range->end && range->end < range->start))
         return error_set(error, EINVAL,
                          "--time takes START,END in seconds as script shows them, such as "

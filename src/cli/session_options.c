@@ -1,7 +1,6 @@
 /* The options that fill in a struct session_settings. */
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -109,8 +108,7 @@ static int parse_errno(struct id_list *errnos, const char *name, struct error *e
     }
     error_format(error, EINVAL, "unknown errno '%s'; --errno takes names such as EACCES,EPERM",
                  name);
-    suggestions_append(&nearest, error);
-    return -EINVAL;
+    return suggestions_append(&nearest, error);
 }
 
 static int parse_errnos(void *setting, const char *value, struct error *error)
@@ -198,7 +196,7 @@ static bool parse_ring_size(const char *text, uint64_t *bytes)
 static int parse_pages(void *setting, const char *value, struct error *error)
 {
     struct session_settings *settings = setting;
-    char *ring = xstrdup(value);
+    AUTO_FREE char *ring = xstrdup(value);
     char *aux = ring;
 
     strsep(&aux, ",");
@@ -206,7 +204,6 @@ static int parse_pages(void *setting, const char *value, struct error *error)
     bool valid = !typed_is_empty(value) && parse_ring_size(ring, &settings->ring_bytes) &&
                  parse_ring_size(aux, &settings->aux_bytes);
 
-    free(ring);
     if (!valid)
         return error_set(error, EINVAL,
                          "-m takes PAGES[,AUX_PAGES], each a count or a size such as 64M, up to "

@@ -2,7 +2,6 @@
 #include "cli/strace.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -122,11 +121,11 @@ static int settle_session(struct strace_settings *settings, struct error *error)
 static int check_separate_files(const struct strace_settings *settings, struct error *error)
 {
     const struct id_list *attached = &settings->lines.attached;
-    char *path = xasprintf("%s.%u", settings->output,
-                           attached->count ? attached->ids[0] : settings->session.scope.command);
+    AUTO_FREE char *path =
+        xasprintf("%s.%u", settings->output,
+                  attached->count ? attached->ids[0] : settings->session.scope.command);
     int fd = file_open_output(path, EXISTING_APPEND, 0666, error);
 
-    free(path);
     return fd < 0 ? fd : close(fd);
 }
 

@@ -2,7 +2,6 @@
 #include "cli/strace.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #include "base/alloc.h"
@@ -266,9 +265,6 @@ int strace_qualify_expression(struct strace_settings *settings, const char *expr
     if (expression[length] != '=')
         return strace_qualify(settings, "trace", expression, error);
 
-    char *name = xstrndup(expression, length);
-    int result = strace_qualify(settings, name, expression + length + 1, error);
-
-    free(name);
-    return result;
+    AUTO_FREE char *name = xstrndup(expression, length);
+    return strace_qualify(settings, name, expression + length + 1, error);
 }

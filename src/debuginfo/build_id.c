@@ -2,9 +2,9 @@
 
 #include <elf.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 
 struct build_id build_id_from_bytes(const void *bytes, size_t length)
@@ -47,12 +47,10 @@ struct build_id build_id_from_notes(const void *notes, size_t length)
 struct build_id build_id_of_kernel(const char *module)
 {
     size_t length = 0;
-    char *notes = module ? file_read(&length, "/sys/module/%s/notes/.note.gnu.build-id", module)
-                         : file_read(&length, "/sys/kernel/notes");
-    struct build_id id = build_id_from_notes(notes, length);
-
-    free(notes);
-    return id;
+    AUTO_FREE char *notes =
+        module ? file_read(&length, "/sys/module/%s/notes/.note.gnu.build-id", module)
+               : file_read(&length, "/sys/kernel/notes");
+    return build_id_from_notes(notes, length);
 }
 
 bool build_id_equal(const struct build_id *a, const struct build_id *b)

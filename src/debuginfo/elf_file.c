@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -68,11 +67,10 @@ static struct build_id read_build_id(const struct elf_file *file)
         if (segment->p_type != PT_NOTE || segment->p_filesz > LARGEST_NOTES)
             continue;
 
-        char *notes = xmalloc(segment->p_filesz + 1);
+        AUTO_FREE char *notes = xmalloc(segment->p_filesz + 1);
 
         id = build_id_from_notes(notes,
                                  elf_file_read(file, segment->p_offset, notes, segment->p_filesz));
-        free(notes);
     }
     if (id.length || file->oversized || !elf_nextscn(file->elf, NULL))
         return id;
@@ -122,11 +120,9 @@ static struct elf_file *adopt(int fd, const char *path, Elf_Cmd command, struct 
 {
     struct stat status = {0};
 
-    if (fd < 0) {
-        error_format(error, -fd, "cannot open %s: %s", path,
-                     fd == -EINVAL ? "not a regular file" : strerror(-fd));
-        return NULL;
-    }
+    if (fd < 0)
+        return error_null(error, -fd, "cannot open %s: %s", path,
+                          fd == -EINVAL ? "not a regular file" : strerror(-fd));
     fstat(fd, &status);
     return create((struct elf_file){.fd = fd, .size = (uint64_t)status.st_size}, path, command,
                   error);
@@ -138,17 +134,10 @@ int open_regular_in(int root, const char *path)
         return file_open_regular(root, path);
 
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-    char link[32];
+    AUTO_CLOSE int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 
-    if (handle < 0)
-        return -errno;
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-
-    int fd = file_open_regular(AT_FDCWD, link);
-
-    close(handle);
-    return fd;
+    return handle < 0 ? -errno
+                      : file_open_regular(AT_FDCWD, SHORT_PATH("/proc/self/fd/%d", handle));
 }
 
 struct elf_file *elf_file_open_in(int root, const char *path, struct error *error)

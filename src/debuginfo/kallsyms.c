@@ -117,20 +117,19 @@ static void end_bpf_programs(struct kallsyms *table)
             .jited_func_lens = (uintptr_t)lengths,
         };
         uint32_t size = sizeof(info);
-        int fd = bpf_prog_get_fd_by_id(id);
+        AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
 
         if (fd < 0)
             continue;
         if (bpf_obj_get_info_by_fd(fd, &info, &size) == 0)
             for (size_t i = 0; i < MAX_BPF_FUNCTIONS && starts[i] && lengths[i]; i++)
                 end_at(table, starts[i] + lengths[i], "bpf");
-        close(fd);
     }
 }
 
 uint64_t kallsyms_fingerprint(void)
 {
-    char *modules = file_read(NULL, "/proc/modules");
+    AUTO_FREE char *modules = file_read(NULL, "/proc/modules");
     uint64_t hash = 0;
 
     for (char *rest = modules, *line; (line = strsep(&rest, "\n"));) {
@@ -139,7 +138,6 @@ uint64_t kallsyms_fingerprint(void)
         hash = hash_bytes(line, strcspn(line, " "), hash);
         hash = address ? hash_bytes(address, strlen(address), hash) : hash;
     }
-    free(modules);
     for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;)
         hash = hash_bytes(&id, sizeof(id), hash);
     return hash;
@@ -170,15 +168,12 @@ struct kallsyms *kallsyms_load(struct error *error)
 {
     char *text = file_read(NULL, "/proc/kallsyms");
 
-    if (!text) {
-        error_format(error, errno, "cannot read /proc/kallsyms: %s", strerror(errno));
-        return NULL;
-    }
+    if (!text)
+        return error_null(error, errno, "cannot read /proc/kallsyms: %s", strerror(errno));
 
-    char *modules = file_read(NULL, "/proc/modules");
+    AUTO_FREE char *modules = file_read(NULL, "/proc/modules");
     struct kallsyms *table = kallsyms_parse(text, modules);
 
-    free(modules);
     end_bpf_programs(table);
     return table;
 }

@@ -34,10 +34,9 @@ struct event_decoder *event_decoder_new(void)
 
 static void free_type(void *memory)
 {
-    struct compiled_type *type = memory;
+    AUTO_FREE struct compiled_type *type = memory;
 
     event_format_free(type->format);
-    free(type);
 }
 
 void event_decoder_free(struct event_decoder *decoder)

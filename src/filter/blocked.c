@@ -31,7 +31,8 @@ static int oldest_first(const void *left, const void *right)
 uint64_t blocked_release(struct blocked_entries *blocked, uint64_t now, struct view *view)
 {
     size_t count = blocked->by_operation.count;
-    struct item **entries = (struct item **)map_sorted(&blocked->by_operation, oldest_first);
+    AUTO_FREE struct item **entries =
+        (struct item **)map_sorted(&blocked->by_operation, oldest_first);
     uint64_t next = UINT64_MAX;
 
     for (size_t i = 0; i < count && next == UINT64_MAX; i++) {
@@ -50,7 +51,6 @@ uint64_t blocked_release(struct blocked_entries *blocked, uint64_t now, struct v
         blocked_remove(blocked, item.operation);
         view->accept(view, &item);
     }
-    free(entries);
     return next;
 }
 

@@ -170,7 +170,7 @@ static bool is_known(const struct event_match *match, const struct expression *f
 static int refuse(const struct event_rule *rule, const struct node *name, struct error *error)
 {
     struct suggestions nearest = {.wanted = name->text};
-    struct text fields = {0};
+    SCOPED(text_free) struct text fields = {0};
 
     for (size_t i = 0; rule->format && i < rule->format->field_count; i++) {
         suggestions_offer(&nearest, rule->format->fields[i].name);
@@ -181,7 +181,6 @@ static int refuse(const struct event_rule *rule, const struct node *name, struct
     suggestions_append(&nearest, error);
     expression_point_at(rule->filter, name->start, name->end, error);
     error_append(error, "\n  %s(%s)", rule->name, text_string(&fields));
-    text_free(&fields);
     return -EINVAL;
 }
 
@@ -220,12 +219,11 @@ struct event_match *event_match_new(const struct filter_options *options,
 
 static void free_rule(void *memory)
 {
-    struct event_rule *rule = memory;
+    AUTO_FREE struct event_rule *rule = memory;
 
     if (rule->format)
         event_format_free(rule->format);
     free(rule->fixed);
-    free(rule);
 }
 
 void event_match_free(struct event_match *match)

@@ -1,8 +1,8 @@
 #include "filter/event_selector.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "record/chunks.h"
 #include "tracefs/probe/selector.h"
 
@@ -19,7 +19,7 @@ static enum fit fit_of_probe(const struct probe_selector *probe, const struct ev
                              bool replay)
 {
     const struct chunk *chunk = record_find_chunk(type->definition, CHUNK_STRING);
-    char *maker = chunk ? record_copy_text(type->definition, CHUNK_STRING) : NULL;
+    AUTO_FREE char *maker = chunk ? record_copy_text(type->definition, CHUNK_STRING) : NULL;
     enum fit fit = FIT_NONE;
 
     if (maker && strcmp(probe->label, maker) == 0)
@@ -27,7 +27,6 @@ static enum fit fit_of_probe(const struct probe_selector *probe, const struct ev
     else if (replay && (fnmatch(probe->label, type->name, 0) == 0 ||
                         probe_selector_fits(probe, maker, type->name)))
         fit = FIT_BY_NAME;
-    free(maker);
     return fit;
 }
 
@@ -58,10 +57,9 @@ static enum fit fit_of_tracepoint(const struct selector *selector, const struct 
         probe_selector_is_one(type->name))
         return fit;
 
-    char *probe = record_copy_text(type->definition, CHUNK_STRING);
+    AUTO_FREE char *probe = record_copy_text(type->definition, CHUNK_STRING);
 
     fit = fit_of_name(selector, type, probe, replay);
-    free(probe);
     return fit;
 }
 

@@ -27,7 +27,7 @@ void expression_point_at(const struct expression *expression, size_t start, size
     size_t length = strlen(source);
     size_t first = start > CONTEXT_SHOWN ? start - CONTEXT_SHOWN : 0;
     size_t last = MIN(length, start + CONTEXT_SHOWN);
-    struct text lines = {0};
+    SCOPED(text_free) struct text lines = {0};
 
     end = MIN(end, last);
     text_add(&lines, first ? "\n ..." : "\n    ");
@@ -40,7 +40,6 @@ void expression_point_at(const struct expression *expression, size_t start, size
     text_add_repeated(&lines, ' ', indent);
     text_add_repeated(&lines, '^', MAX(width, 1));
     error_append(error, "%s", text_string(&lines));
-    text_free(&lines);
 }
 
 const struct node *node_compared_with(const struct node *node)

@@ -127,7 +127,7 @@ static struct node *parse_quoted(struct expression_parser *parser)
 {
     const char *source = parser->source;
     size_t start = parser->at++;
-    struct text text = {0};
+    SCOPED(text_free) struct text text = {0};
     struct node *node;
 
     while (source[parser->at] && source[parser->at] != source[start])
@@ -138,7 +138,6 @@ static struct node *parse_quoted(struct expression_parser *parser)
     } else {
         node = fail(parser, start, parser->at, "this string has no closing quote");
     }
-    text_free(&text);
     return node;
 }
 

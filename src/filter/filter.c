@@ -1,7 +1,6 @@
 #include "filter/filter.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 
 #include "abi/trapped.h"
@@ -306,7 +305,7 @@ const struct call_filter *filter_for_sources(const struct filter *filter)
 
 void filter_free(struct filter *filter)
 {
-    struct filter_state *state = state_of(filter);
+    AUTO_FREE struct filter_state *state = state_of(filter);
 
     if (state->rules)
         call_rules_free(state->rules);
@@ -319,5 +318,4 @@ void filter_free(struct filter *filter)
     blocked_free(&state->blocked);
     task_match_free(&state->tasks);
     limits_free(&state->limits);
-    free(state);
 }

@@ -64,10 +64,9 @@ static void add_local_file(struct wanted_files *files, char *path, bool takes_al
     *slash = '\0';
     real = realpath(path, NULL);
     if (real) {
-        char *joined = xasprintf("%s/%s", real, slash + 1);
+        AUTO_FREE char *joined = xasprintf("%s/%s", real, slash + 1);
 
         add_pattern(files, joined, takes_all_below);
-        free(joined);
     }
     add_known(files, real ? real : path);
     free(real);
@@ -76,7 +75,7 @@ static void add_local_file(struct wanted_files *files, char *path, bool takes_al
 struct wanted_files *wanted_files_new(const struct filter_options *options, bool is_local)
 {
     struct wanted_files *files = xcalloc(1, sizeof(*files));
-    char *directory = get_current_dir_name();
+    AUTO_FREE char *directory = get_current_dir_name();
 
     files->options = options;
     for (size_t i = 0; i < options->path_count; i++) {
@@ -94,7 +93,6 @@ struct wanted_files *wanted_files_new(const struct filter_options *options, bool
         if (is_local)
             add_local_file(files, files->path.data, takes_all_below);
     }
-    free(directory);
     return files;
 }
 

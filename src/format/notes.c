@@ -65,7 +65,7 @@ void format_notes(struct text *text, const struct operation *operation, size_t i
 
 void json_add_notes(struct text *text, const struct operation *operation)
 {
-    struct text sentence = {0};
+    SCOPED(text_free) struct text sentence = {0};
     size_t count = 0;
 
     for (struct note note = {0}; note_next(operation, &note); count++) {
@@ -87,5 +87,4 @@ void json_add_notes(struct text *text, const struct operation *operation)
     }
     if (count)
         text_add_char(text, ']');
-    text_free(&sentence);
 }

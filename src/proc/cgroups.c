@@ -76,7 +76,7 @@ static char *mount_field(const char *line, int index)
 
 int cgroup_mount_find(struct cgroup_mount *mount, struct error *error)
 {
-    char *mounts = file_read(NULL, "/proc/self/mountinfo");
+    AUTO_FREE char *mounts = file_read(NULL, "/proc/self/mountinfo");
     char *rest = mounts;
     size_t shortest = SIZE_MAX;
 
@@ -99,7 +99,6 @@ int cgroup_mount_find(struct cgroup_mount *mount, struct error *error)
         mount->directory = mount_field(line, 4);
         mount->root = root;
     }
-    free(mounts);
     if (!mount->directory)
         return error_set(error, ENOENT,
                          "cgroup2 is not mounted; mount it with 'mount -t cgroup2 none DIRECTORY'");
@@ -115,19 +114,16 @@ void cgroup_mount_free(struct cgroup_mount *mount)
 
 uint64_t cgroup_id(const char *path)
 {
-    struct cgroup_mount mount;
+    SCOPED(cgroup_mount_free) struct cgroup_mount mount = {0};
     struct error unmounted;
     struct stat status;
-    uint64_t id = 0;
 
-    if (cgroup_mount_find(&mount, &unmounted) == 0 && cgroup_is_within(path, mount.root)) {
-        char *directory = xasprintf("%s%s", mount.directory, path + strlen(mount.root));
+    if (cgroup_mount_find(&mount, &unmounted) < 0 || !cgroup_is_within(path, mount.root))
+        return 0;
 
-        id = stat(directory, &status) == 0 ? status.st_ino : 0;
-        free(directory);
-    }
-    cgroup_mount_free(&mount);
-    return id;
+    AUTO_FREE char *directory = xasprintf("%s%s", mount.directory, path + strlen(mount.root));
+
+    return stat(directory, &status) == 0 ? status.st_ino : 0;
 }
 
 void cgroup_walk(const struct cgroup_mount *mount,
@@ -141,10 +137,10 @@ void cgroup_walk(const struct cgroup_mount *mount,
         if (entry->fts_info != FTS_D || stat(entry->fts_path, &status) != 0)
             continue;
 
-        char *path = xasprintf("%s%s", mount->root, entry->fts_path + strlen(mount->directory));
+        AUTO_FREE char *path =
+            xasprintf("%s%s", mount->root, entry->fts_path + strlen(mount->directory));
 
         visit(context, *path ? path : "/", status.st_ino);
-        free(path);
     }
     if (tree)
         fts_close(tree);

@@ -3,19 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/affix.h"
 #include "base/file.h"
 #include "proc/file_identity.h"
-
-static char *after_prefix(char *string, const char *prefix)
-{
-    return starts_with(string, prefix) ? string + strlen(prefix) : NULL;
-}
 
 /* A file may also be called "x (deleted)": then that name leads to it. */
 static bool cut_deleted_mark(char *path, const struct statx *file)
@@ -32,16 +25,6 @@ static bool cut_deleted_mark(char *path, const struct statx *file)
     return true;
 }
 
-static uint32_t process_of_pidfd(uint32_t tid, int fd)
-{
-    char *text = file_read(NULL, "/proc/%u/fdinfo/%d", tid, fd);
-    const char *line = text ? strstr(text, "\nPid:") : NULL;
-    long pid = line ? strtol(line + strlen("\nPid:"), NULL, 10) : 0;
-
-    free(text);
-    return pid > 0 ? (uint32_t)pid : 0;
-}
-
 /* Sets the kind, and gives the part of the link's target that is the chunk's text. */
 static const char *classify(char *target, const struct statx *file, struct descriptor_info *info)
 {
@@ -52,14 +35,14 @@ static const char *classify(char *target, const struct statx *file, struct descr
         info->flags = cut_deleted_mark(target, file) ? DESCRIPTOR_DELETED : 0;
         return target;
     }
-    if (after_prefix(target, "pipe:") || after_prefix(target, "socket:")) {
+    if (starts_with(target, "pipe:") || starts_with(target, "socket:")) {
         info->kind = target[0] == 'p' ? DESCRIPTOR_PIPE : DESCRIPTOR_SOCKET;
         return "";
     }
     info->kind = DESCRIPTOR_ANONYMOUS;
-    if ((rest = after_prefix(target, "anon_inode:")))
-        return rest;
-    if (after_prefix(target, "pidfd:"))
+    if (starts_with(target, "anon_inode:"))
+        return target + strlen("anon_inode:");
+    if (starts_with(target, "pidfd:"))
         return "[pidfd]";
     if ((rest = strstr(target, ":["))) {
         info->kind = DESCRIPTOR_NAMESPACE;
@@ -77,15 +60,11 @@ bool proc_describe_descriptor(struct socket_lookup *sockets, uint32_t pid, uint3
 bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint32_t pid,
                                  uint32_t tid, int fd, struct text *data)
 {
-    char link[48], target[PATH_MAX + 1];
+    const char *link = fd == AT_FDCWD       ? SHORT_PATH("/proc/%u/cwd", tid)
+                       : folder == AT_FDCWD ? SHORT_PATH("/proc/%u/fd/%d", tid, fd)
+                                            : SHORT_PATH("%d", fd);
+    char target[PATH_MAX + 1];
     struct statx file = {0};
-
-    if (fd == AT_FDCWD)
-        snprintf(link, sizeof(link), "/proc/%u/cwd", tid);
-    else if (folder == AT_FDCWD)
-        snprintf(link, sizeof(link), "/proc/%u/fd/%d", tid, fd);
-    else
-        snprintf(link, sizeof(link), "%d", fd);
 
     ssize_t length = readlinkat(folder, link, target, sizeof(target) - 1);
     bool is_too_deep = length < 0 && errno == ENAMETOOLONG;
@@ -108,8 +87,11 @@ bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint
 
     if (info.kind == DESCRIPTOR_PATH)
         descriptor_set_identity(&info, &file);
-    if (strcmp(text, "[pidfd]") == 0)
-        info.process = process_of_pidfd(tid, fd);
+    if (strcmp(text, "[pidfd]") == 0) {
+        int64_t process = file_read_number(SHORT_PATH("/proc/%u/fdinfo/%d", tid, fd), "\nPid:", 0);
+
+        info.process = (uint32_t)MAX(process, 0);
+    }
     data->length = 0;
     text_add_bytes(data, &info, sizeof(info));
     text_add(data, text);
@@ -125,17 +107,14 @@ bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint
 
 bool proc_read_path_head(uint32_t tid, int fd, struct text *head)
 {
-    char link[48];
+    const char *link =
+        fd == AT_FDCWD ? SHORT_PATH("/proc/%u/cwd", tid) : SHORT_PATH("/proc/%u/fd/%d", tid, fd);
     ssize_t length = -1;
 
-    if (fd == AT_FDCWD)
-        snprintf(link, sizeof(link), "/proc/%u/cwd", tid);
-    else
-        snprintf(link, sizeof(link), "/proc/%u/fd/%d", tid, fd);
     head->length = 0;
     for (int directory = open(link, O_PATH | O_CLOEXEC), above; directory >= 0; directory = above) {
-        snprintf(link, sizeof(link), "/proc/self/fd/%d", directory);
-        length = readlink(link, text_reserve(head, PATH_MAX), PATH_MAX);
+        length = readlink(SHORT_PATH("/proc/self/fd/%d", directory), text_reserve(head, PATH_MAX),
+                          PATH_MAX);
         above =
             length < 0 && errno == ENAMETOOLONG ? openat(directory, "..", O_PATH | O_CLOEXEC) : -1;
         close(directory);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,10 +38,9 @@ static int open_leading_part(const char **path)
     const char *slash;
 
     while (strlen(*path) >= PATH_MAX && (slash = memrchr(*path, '/', PATH_MAX - 1))) {
-        char *part = xstrndup(*path, (size_t)(slash + 1 - *path));
+        AUTO_FREE char *part = xstrndup(*path, (size_t)(slash + 1 - *path));
         int next = openat(directory, part, O_PATH | O_CLOEXEC);
 
-        free(part);
         if (directory >= 0)
             close(directory);
         directory = next;
@@ -51,7 +49,7 @@ static int open_leading_part(const char **path)
     return directory;
 }
 
-/* It does not ask the file's server, which may be a traced task that is stopped. */
+/* The lookup does not ask the file's server, which may be a traced task that is stopped. */
 static bool look_up(int directory, const char *path, struct statx *status)
 {
     return statx(directory, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
@@ -60,7 +58,7 @@ static bool look_up(int directory, const char *path, struct statx *status)
 
 static uint32_t filesystem_of(const struct statx *status)
 {
-    char *mounts = file_read(NULL, "/proc/self/mountinfo");
+    AUTO_FREE char *mounts = file_read(NULL, "/proc/self/mountinfo");
     uint32_t device = device_of(status);
 
     for (char *rest = mounts, *line; (line = strsep(&rest, "\n"));) {
@@ -70,31 +68,27 @@ static uint32_t filesystem_of(const struct statx *status)
         if (sscanf(line, "%u %*u %u:%u", &id, &major, &minor) == 3 && id == status->stx_mnt_id)
             device = major << DEVICE_MINOR_BITS | minor;
     }
-    free(mounts);
     return device;
 }
 
 bool file_identity_read(struct file_identity *file, const char *path)
 {
-    struct file_handle *handle = xcalloc(1, sizeof(*handle) + sizeof(file->handle));
-    int directory = open_leading_part(&path), mount;
+    AUTO_FREE struct file_handle *handle = xcalloc(1, sizeof(*handle) + sizeof(file->handle));
+    AUTO_CLOSE int directory = open_leading_part(&path);
     struct statx status;
-    bool exists = look_up(directory, path, &status);
+    int mount;
 
+    if (!look_up(directory, path, &status))
+        return false;
+    *file = (struct file_identity){.inode = status.stx_ino,
+                                   .device = device_of(&status),
+                                   .filesystem = filesystem_of(&status),
+                                   .birth = birth_of(&status)};
     handle->handle_bytes = sizeof(file->handle);
-    if (exists) {
-        *file = (struct file_identity){.inode = status.stx_ino,
-                                       .device = device_of(&status),
-                                       .filesystem = filesystem_of(&status),
-                                       .birth = birth_of(&status)};
-        if (name_to_handle_at(directory, path, handle, &mount, AT_SYMLINK_FOLLOW) == 0)
-            file->handle_words = handle->handle_bytes / sizeof(uint32_t);
-        memcpy(file->handle, handle->f_handle, sizeof(file->handle));
-    }
-    if (directory >= 0)
-        close(directory);
-    free(handle);
-    return exists;
+    if (name_to_handle_at(directory, path, handle, &mount, AT_SYMLINK_FOLLOW) == 0)
+        file->handle_words = handle->handle_bytes / sizeof(uint32_t);
+    memcpy(file->handle, handle->f_handle, sizeof(file->handle));
+    return true;
 }
 
 enum finding {
@@ -105,13 +99,10 @@ enum finding {
 
 static enum finding find(const struct file_identity *file, const char *path)
 {
-    int directory = open_leading_part(&path);
+    AUTO_CLOSE int directory = open_leading_part(&path);
     struct statx status;
-    bool has_number = look_up(directory, path, &status) && status.stx_ino == file->inode;
 
-    if (directory >= 0)
-        close(directory);
-    if (!has_number)
+    if (!look_up(directory, path, &status) || status.stx_ino != file->inode)
         return FOUND_NOTHING;
     return device_of(&status) == file->device && birth_of(&status) == file->birth ? FOUND_THE_FILE
                                                                                   : FOUND_ANOTHER;
@@ -119,10 +110,9 @@ static enum finding find(const struct file_identity *file, const char *path)
 
 static enum finding find_by_name(const struct file_identity *file, const char *name, uint32_t tid)
 {
-    char *inside = xasprintf("/proc/%u/root%s", tid, name);
+    AUTO_FREE char *inside = xasprintf("/proc/%u/root%s", tid, name);
     enum finding finding = name[0] ? find(file, inside) : FOUND_NOTHING;
 
-    free(inside);
     return finding ? finding : find(file, name);
 }
 

@@ -61,14 +61,21 @@ int event_term_check(const struct event_term *term, struct error *error)
     return 0;
 }
 
+__u64 *attr_config_named(struct perf_event_attr *attr, const char *name)
+{
+    if (strcmp(name, "config") == 0)
+        return &attr->config;
+    if (strcmp(name, "config1") == 0)
+        return &attr->config1;
+    return strcmp(name, "config2") == 0 ? &attr->config2 : NULL;
+}
+
 int attr_apply_common_term(struct perf_event_attr *attr, const char *name, uint64_t value)
 {
-    if (strcmp(name, "config") == 0) {
-        attr->config = value;
-    } else if (strcmp(name, "config1") == 0) {
-        attr->config1 = value;
-    } else if (strcmp(name, "config2") == 0) {
-        attr->config2 = value;
+    __u64 *config = attr_config_named(attr, name);
+
+    if (config) {
+        *config = value;
     } else if (strcmp(name, "period") == 0 || strcmp(name, "freq") == 0) {
         attr->freq = name[0] == 'f';
         attr->sample_period = value;
@@ -125,8 +132,7 @@ static int find_event(struct perf_event_attr *attr, const char *name, struct err
     for (event = named_events; event->name; event++)
         suggestions_offer(&nearest, event->name);
     error_format(error, ENOENT, "unknown event '%s' (see 'weft list')", name);
-    suggestions_append(&nearest, error);
-    return -ENOENT;
+    return suggestions_append(&nearest, error);
 }
 
 int named_event_resolve(struct perf_event_attr *attr, const struct event_request *request,

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/nsfs.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,10 +16,7 @@
 
 static int open_namespace(uint32_t tid, const char *name)
 {
-    char path[64];
-
-    snprintf(path, sizeof(path), "/proc/%u/ns/%s", tid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return open(SHORT_PATH("/proc/%u/ns/%s", tid, name), O_RDONLY | O_CLOEXEC);
 }
 
 static uint32_t inode_of(int fd)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/major.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -19,26 +18,21 @@ enum {
 
 static uint64_t devpts_of(uint32_t pid)
 {
-    char path[48];
     struct stat status;
 
-    snprintf(path, sizeof(path), "/proc/%u/root/dev/pts", pid);
-    return stat(path, &status) == 0 ? status.st_dev : 0;
+    return stat(SHORT_PATH("/proc/%u/root/dev/pts", pid), &status) == 0 ? status.st_dev : 0;
 }
 
 static enum channel_kind describe_master(struct open_file *file)
 {
-    char *text = file_read(NULL, "/proc/%u/fdinfo/%d", file->pid, file->fd);
-    const char *line = text ? strstr(text, "tty-index:") : NULL;
-    enum channel_kind kind = line ? CHANNEL_MASTER : CHANNEL_NONE;
+    int64_t index =
+        file_read_number(SHORT_PATH("/proc/%u/fdinfo/%d", file->pid, file->fd), "tty-index:", -1);
 
     /* /dev/ptmx stands for the devpts beside it. */
     if (file->id != INODE_OF_PTMX)
         file->device = devpts_of(file->pid);
-    if (line)
-        file->id = strtoull(line + strlen("tty-index:"), NULL, 10);
-    free(text);
-    return kind;
+    file->id = (uint64_t)index;
+    return index < 0 ? CHANNEL_NONE : CHANNEL_MASTER;
 }
 
 static enum channel_kind describe_device(struct open_file *file, dev_t device)
@@ -55,11 +49,10 @@ static enum channel_kind describe_device(struct open_file *file, dev_t device)
 
 bool open_file_describe(uint32_t pid, int fd, struct open_file *file)
 {
-    char path[48];
+    const char *path = SHORT_PATH("/proc/%u/fd/%d", pid, fd);
     struct statx target;
     struct stat link;
 
-    snprintf(path, sizeof(path), "/proc/%u/fd/%d", pid, fd);
     /* A file on a server that is down must not hold this up. */
     if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &target) < 0)
         return false;
@@ -84,21 +77,19 @@ bool open_file_describe(uint32_t pid, int fd, struct open_file *file)
 
 void open_files_scan(struct open_files *all)
 {
-    struct id_list processes = {0};
+    SCOPED(id_list_free) struct id_list processes = {0};
 
     *all = (struct open_files){0};
     proc_list(&processes, "/proc");
     for (size_t i = 0; i < processes.count; i++) {
-        struct id_list fds = {0};
+        SCOPED(id_list_free) struct id_list fds = {0};
         struct open_file file;
 
         proc_list(&fds, "/proc/%u/fd", processes.ids[i]);
         for (size_t j = 0; j < fds.count; j++)
             if (open_file_describe(processes.ids[i], (int)fds.ids[j], &file))
                 *ARRAY_PUSH(all->files, all->count) = file;
-        id_list_free(&fds);
     }
-    id_list_free(&processes);
 }
 
 void open_files_free(struct open_files *all)

@@ -43,7 +43,7 @@ static char *read_line(const struct pmu *pmu, const char *dir, const char *name)
 static int offer(const char *directory, const char *dir, const char *wanted, struct error *error)
 {
     struct suggestions nearest = {.wanted = wanted};
-    struct name_list present = {0};
+    SCOPED(name_list_free) struct name_list present = {0};
 
     name_list_read(&present, "%s/%s", directory, dir);
     for (size_t i = 0; i < present.count; i++) {
@@ -52,26 +52,15 @@ static int offer(const char *directory, const char *dir, const char *wanted, str
     }
     if (!present.count)
         error_append(error, " none");
-    suggestions_append(&nearest, error);
-    name_list_free(&present);
-    return error_result(error);
-}
-
-static __u64 *config_named(struct perf_event_attr *attr, const char *name)
-{
-    if (strcmp(name, "config") == 0)
-        return &attr->config;
-    if (strcmp(name, "config1") == 0)
-        return &attr->config1;
-    return strcmp(name, "config2") == 0 ? &attr->config2 : NULL;
+    return suggestions_append(&nearest, error);
 }
 
 /* `layout` is such as "config:0-7,32-35". The value's bits go to those places, lowest first. */
 static int deposit(const struct pmu *pmu, const char *name, char *layout, uint64_t value,
                    struct error *error)
 {
-    __u64 *config = config_named(pmu->attr, strsep(&layout, ":"));
-    struct id_list bits = {0};
+    __u64 *config = attr_config_named(pmu->attr, strsep(&layout, ":"));
+    SCOPED(id_list_free) struct id_list bits = {0};
     int result = 0;
 
     if (!config || !layout || !parse_id_list(layout, 63, true, &bits))
@@ -82,7 +71,6 @@ static int deposit(const struct pmu *pmu, const char *name, char *layout, uint64
                            (UINT64_C(1) << bits.count) - 1);
     for (size_t i = 0; result == 0 && i < bits.count; i++, value >>= 1)
         *config = (*config & ~(UINT64_C(1) << bits.ids[i])) | (value & 1) << bits.ids[i];
-    id_list_free(&bits);
     return result;
 }
 
@@ -150,12 +138,11 @@ static int read_identity(const struct pmu *pmu, struct pmu_event *event, const c
         return offer(root, ".", pmu->name, error);
     }
 
-    char *cpus = read_line(pmu, ".", "cpumask") ?: read_line(pmu, ".", "cpus");
+    AUTO_FREE char *cpus = read_line(pmu, ".", "cpumask") ?: read_line(pmu, ".", "cpus");
 
     event->attr.type = (uint32_t)strtoul(type, NULL, 10);
     if (cpus)
         parse_id_list(cpus, LARGEST_CPU, true, &event->cpus);
-    free(cpus);
     free(type);
     return 0;
 }

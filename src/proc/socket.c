@@ -32,14 +32,13 @@ union socket_address {
 /* A socket takes the traffic class of whoever gets a copy of it, where cgroup v1 has classes. */
 static bool traffic_classes_are_in_use(void)
 {
-    char *text = file_read(NULL, "/proc/cgroups");
+    AUTO_FREE char *text = file_read(NULL, "/proc/cgroups");
     bool in_use = false;
     unsigned hierarchy, groups;
 
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
         if (sscanf(line, "net_%*s %u %u", &hierarchy, &groups) == 2 && hierarchy && groups > 1)
             in_use = true;
-    free(text);
     return in_use;
 }
 
@@ -157,12 +156,10 @@ void socket_describe(struct socket_lookup *lookup, const struct socket_place *pl
                      struct socket_details *details)
 {
     int copy = lookup->may_borrow ? borrow(place) : -1;
-    char link[48];
 
     memset(details, 0, sizeof(*details));
-    snprintf(link, sizeof(link), "/proc/%u/fd/%d", place->tid, place->fd);
-    getxattr(link, "system.sockprotoname", details->info.protocol_name,
-             sizeof(details->info.protocol_name) - 1);
+    getxattr(SHORT_PATH("/proc/%u/fd/%d", place->tid, place->fd), "system.sockprotoname",
+             details->info.protocol_name, sizeof(details->info.protocol_name) - 1);
     if (copy >= 0) {
         ask_socket(copy, details);
         close(copy);

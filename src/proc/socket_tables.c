@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <netinet/in.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "proc/socket.h"
 
@@ -98,14 +98,13 @@ void socket_search_tables(const struct socket_place *place, struct socket_detail
         if (strcmp(table->protocol_name, details->info.protocol_name) != 0)
             continue;
 
-        char *text = file_read(NULL, "/proc/%u/net/%s", place->tid, table->file);
+        AUTO_FREE char *text = file_read(NULL, "/proc/%u/net/%s", place->tid, table->file);
 
         details->info.family = table->family;
         details->info.protocol = table->protocol;
         for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
             if (table->match(line, place->inode, details))
                 break;
-        free(text);
     }
 }
 
@@ -120,7 +119,8 @@ static bool is_same_address(const uint8_t a[16], uint16_t a_family, const uint8_
 
 static uint64_t find_reverse(uint32_t tid, uint16_t family, const struct socket_info *info)
 {
-    char *text = file_read(NULL, "/proc/%u/net/%s", tid, family == AF_INET ? "tcp" : "tcp6");
+    AUTO_FREE char *text =
+        file_read(NULL, "/proc/%u/net/%s", tid, family == AF_INET ? "tcp" : "tcp6");
     uint64_t found = 0;
 
     for (char *rest = text, *line; !found && (line = strsep(&rest, "\n"));) {
@@ -131,13 +131,10 @@ static uint64_t find_reverse(uint32_t tid, uint16_t family, const struct socket_
             is_same_address(other.local_address, family, info->remote_address, info->family))
             found = inode;
     }
-    free(text);
     return found;
 }
 
 uint64_t socket_find_tcp_peer(uint32_t tid, const struct socket_info *info)
 {
-    uint64_t inode = find_reverse(tid, AF_INET, info);
-
-    return inode ? inode : find_reverse(tid, AF_INET6, info);
+    return find_reverse(tid, AF_INET, info) ?: find_reverse(tid, AF_INET6, info);
 }

@@ -53,7 +53,7 @@ static const char *status_field(const char *text, const char *key)
 
 bool proc_read_status(uint32_t tid, struct proc_status *status)
 {
-    char *text = file_read(NULL, "/proc/%u/status", tid);
+    AUTO_FREE char *text = file_read(NULL, "/proc/%u/status", tid);
     char *after_uid;
 
     if (!text)
@@ -66,61 +66,55 @@ bool proc_read_status(uint32_t tid, struct proc_status *status)
     status->effective_uid = (uint32_t)strtoul(after_uid, NULL, 10);
     status->ignored_signals = strtoull(status_field(text, "\nSigIgn:"), NULL, 16);
     status->caught_signals = strtoull(status_field(text, "\nSigCgt:"), NULL, 16);
-    free(text);
     return status->pid != 0;
 }
 
 bool proc_read_comm(uint32_t tid, char comm[COMM_SIZE])
 {
     size_t length = 0;
-    char *text = file_read(&length, "/proc/%u/comm", tid);
+    AUTO_FREE char *text = file_read(&length, "/proc/%u/comm", tid);
     bool found = text && length;
 
     if (found) {
         memset(comm, 0, COMM_SIZE);
         memcpy(comm, text, MIN(length, (size_t)COMM_SIZE) - 1);
     }
-    free(text);
     return found;
 }
 
 int64_t proc_read_stat(uint32_t tid, enum proc_stat_field field)
 {
-    char *text = file_read(NULL, "/proc/%u/task/%u/stat", tid, tid);
+    AUTO_FREE char *text = file_read(NULL, "/proc/%u/task/%u/stat", tid, tid);
     /* The second field is the name, which may hold anything. */
     const char *position = text ? strrchr(text, ')') : NULL;
 
     for (unsigned passed = 2; position && passed < field; passed++)
         position = strchr(position + 1, ' ');
 
-    int64_t number = position ? strtoll(position, NULL, 10) : -1;
-
-    free(text);
-    return number;
+    return position ? strtoll(position, NULL, 10) : -1;
 }
 
 char *proc_read_cgroup(uint32_t tid)
 {
-    char *text = file_read(NULL, "/proc/%u/cgroup", tid);
+    AUTO_FREE char *text = file_read(NULL, "/proc/%u/cgroup", tid);
     char *path = NULL;
 
     for (char *rest = text, *line; !path && (line = strsep(&rest, "\n"));)
         if (starts_with(line, "0::"))
             path = xstrdup(line + 3);
-    free(text);
     return path;
 }
 
 /* Parents mostly have lower ids than their children, so few passes are needed. */
 void proc_add_descendants(struct id_list *family)
 {
-    struct id_list all = {0};
+    SCOPED(id_list_free) struct id_list all = {0};
     struct proc_status status;
     uint32_t self = (uint32_t)getpid();
 
     proc_list(&all, "/proc");
 
-    uint32_t *parents = xcalloc(all.count + 1, sizeof(*parents));
+    AUTO_FREE uint32_t *parents = xcalloc(all.count + 1, sizeof(*parents));
 
     for (size_t i = 0; i < all.count; i++)
         parents[i] = proc_read_status(all.ids[i], &status) ? status.parent : 0;
@@ -130,6 +124,4 @@ void proc_add_descendants(struct id_list *family)
             if (id_list_has(family, parents[i]) && all.ids[i] != self)
                 id_list_add(family, all.ids[i]);
     }
-    id_list_free(&all);
-    free(parents);
 }

@@ -100,11 +100,8 @@ static bool is_named_event(const char *name)
         (name[length] != ':' || name[length + 1 + strspn(name + length + 1, MODIFIERS)]))
         return false;
 
-    char *bare = xstrndup(name, length);
-    bool is_named = named_event_find(bare) || strchr(bare, '-');
-
-    free(bare);
-    return is_named;
+    AUTO_FREE char *bare = xstrndup(name, length);
+    return named_event_find(bare) || strchr(bare, '-');
 }
 
 /* The modifiers h and H differ, and so do p and P. */
@@ -229,7 +226,7 @@ int selection_add_list(struct selection *selection, const char *list, struct err
     list += strspn(list, WORD_SEPARATORS);
 
     bool negated = list[0] == '!';
-    char *copy = xstrdup(list + negated);
+    AUTO_FREE char *copy = xstrdup(list + negated);
 
     if (typed_is_empty(copy))
         result = error_set(error, EINVAL, "an -e list is empty; name syscalls or events in it");
@@ -237,6 +234,5 @@ int selection_add_list(struct selection *selection, const char *list, struct err
     for (char *rest = copy + strspn(copy, WORD_SEPARATORS); *rest && result == 0;)
         result = add_item(selection, split_item(&rest), negated, error);
     selection->last_list_end = selection->count;
-    free(copy);
     return result;
 }

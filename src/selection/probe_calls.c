@@ -8,7 +8,7 @@
 
 static bool selects_installed_uprobe(const struct selector *selector)
 {
-    struct probe_definitions probes = {0};
+    SCOPED(probe_definitions_free) struct probe_definitions probes = {0};
     struct tracefs_dir dir;
     struct error ignored;
     bool found = false;
@@ -25,7 +25,6 @@ static bool selects_installed_uprobe(const struct selector *selector)
                                 fnmatch(selector->text, probe_definition_name(place, &probes.arena),
                                         FNM_CASEFOLD) == 0);
     }
-    probe_definitions_free(&probes);
     tracefs_dir_close(&dir);
     return found;
 }

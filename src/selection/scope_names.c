@@ -80,7 +80,7 @@ static void offer_cgroup(void *nearest, const char *path, uint64_t id UNUSED)
 
 int scope_set_cgroup(struct scope *scope, const char *cgroup, bool live, struct error *error)
 {
-    struct cgroup_mount mount;
+    SCOPED(cgroup_mount_free) struct cgroup_mount mount = {0};
 
     if (!*cgroup)
         return error_set(error, EINVAL, "-G needs a cgroup, such as system.slice; the root is /");
@@ -91,21 +91,16 @@ int scope_set_cgroup(struct scope *scope, const char *cgroup, bool live, struct 
     if (cgroup_mount_find(&mount, error) < 0)
         return error_result(error);
 
-    char *path = cgroup_is_within(cgroup, mount.directory)
-                     ? path_from(mount.root, cgroup + strlen(mount.directory))
-                     : path_from("", cgroup);
-    bool found = adopt(scope, &mount, path);
+    AUTO_FREE char *path = cgroup_is_within(cgroup, mount.directory)
+                               ? path_from(mount.root, cgroup + strlen(mount.directory))
+                               : path_from("", cgroup);
+    struct suggestions nearest = {.wanted = path + 1};
 
-    if (!found) {
-        struct suggestions nearest = {.wanted = path + 1};
-
-        cgroup_walk(&mount, offer_cgroup, &nearest);
-        error_format(error, ENOENT, "there is no cgroup '%s' in %s", cgroup, mount.directory);
-        suggestions_append(&nearest, error);
-    }
-    free(path);
-    cgroup_mount_free(&mount);
-    return found ? 0 : -ENOENT;
+    if (adopt(scope, &mount, path))
+        return 0;
+    cgroup_walk(&mount, offer_cgroup, &nearest);
+    error_format(error, ENOENT, "there is no cgroup '%s' in %s", cgroup, mount.directory);
+    return suggestions_append(&nearest, error);
 }
 
 struct container_search {
@@ -137,7 +132,7 @@ int scope_set_container(struct scope *scope, const char *id, bool live, struct e
     const char *after_scheme = strstr(id, "://"); /* as Kubernetes prints it */
     struct container_search search = {.prefix = after_scheme ? after_scheme + 3 : id};
     size_t length = strspn(search.prefix, "0123456789abcdefABCDEF");
-    struct cgroup_mount mount;
+    SCOPED(cgroup_mount_free) struct cgroup_mount mount = {0};
     int result = 0;
 
     if (length == 0 || length >= CONTAINER_ID_SIZE || search.prefix[length])
@@ -162,7 +157,6 @@ int scope_set_container(struct scope *scope, const char *id, bool live, struct e
     free(search.path);
     free(search.other_path);
     text_free(&search.running);
-    cgroup_mount_free(&mount);
     return result;
 }
 

@@ -1,8 +1,8 @@
 /* The processes that -p and --children stand for. */
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "base/suggest.h"
 #include "proc/task.h"
@@ -10,7 +10,7 @@
 
 static void list_family(const struct scope *scope, bool with_descendants, struct id_list *processes)
 {
-    struct id_list family = {0};
+    SCOPED(id_list_free) struct id_list family = {0};
 
     for (size_t i = 0; i < scope->pids.count; i++)
         id_list_add(&family, scope->pids.ids[i]);
@@ -19,7 +19,6 @@ static void list_family(const struct scope *scope, bool with_descendants, struct
     for (size_t i = 0; i < family.count; i++)
         if (i < scope->pids.count || !id_list_has(&scope->excluded, family.ids[i]))
             id_list_add(processes, family.ids[i]);
-    id_list_free(&family);
 }
 
 void scope_list_processes(const struct scope *scope, struct id_list *processes)
@@ -45,7 +44,7 @@ static bool is_running(uint32_t pid)
 
 void scope_mention_children(const struct scope *scope)
 {
-    struct id_list family = {0};
+    SCOPED(id_list_free) struct id_list family = {0};
     size_t count = 0;
 
     if (!scope->children && !scope->system_wide)
@@ -55,7 +54,6 @@ void scope_mention_children(const struct scope *scope)
     if (count)
         notice("-p leaves out %zu descendant%s that already exist%s; --children takes them in",
                count, count == 1 ? "" : "s", count == 1 ? "s" : "");
-    id_list_free(&family);
 }
 
 /* The kernel keeps only the start of a long name, so the command line must confirm the rest. */
@@ -67,11 +65,8 @@ static bool has_name(uint32_t pid, const char *comm, const char *name)
         return true;
 
     size_t length = 0;
-    char *words = file_read(&length, "/proc/%u/cmdline", pid);
-    bool is_confirmed = words && memmem(words, length, name, strlen(name) + 1);
-
-    free(words);
-    return is_confirmed;
+    AUTO_FREE char *words = file_read(&length, "/proc/%u/cmdline", pid);
+    return words && memmem(words, length, name, strlen(name) + 1);
 }
 
 static int find_by_name(struct scope *scope, const struct id_list *all, const char *name,
@@ -104,7 +99,7 @@ static int find_by_name(struct scope *scope, const struct id_list *all, const ch
 
 int scope_find_processes(struct scope *scope, bool live, struct error *error)
 {
-    struct id_list all = {0};
+    SCOPED(id_list_free) struct id_list all = {0};
     int result = 0;
 
     if (scope->children && scope->pids.count + scope->names.count == 0)
@@ -118,6 +113,5 @@ int scope_find_processes(struct scope *scope, bool live, struct error *error)
     proc_list(&all, "/proc");
     for (size_t i = 0; i < scope->names.count && result == 0; i++)
         result = find_by_name(scope, &all, scope->names.names[i], error);
-    id_list_free(&all);
     return result;
 }

@@ -40,11 +40,10 @@ int selection_add_filter(struct selection *selection, const char *filter, struct
         selection->last_list_end = selection->count;
     }
     for (size_t i = selection->last_list; i < selection->last_list_end; i++) {
-        char *earlier = selection->selectors[i].filter;
+        AUTO_FREE char *earlier = selection->selectors[i].filter;
 
         selection->selectors[i].filter =
             earlier ? xasprintf("(%s) && (%s)", earlier, filter) : xstrdup(filter);
-        free(earlier);
     }
     return 0;
 }

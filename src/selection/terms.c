@@ -130,8 +130,7 @@ int selector_refuse_term(const char *name, const char *term, struct error *error
     error_format(error, EINVAL,
                  "unknown term '%s' on '%s', which takes nr=N, max-stack=N and call-graph=fp|dwarf",
                  nearest.wanted, name);
-    suggestions_append(&nearest, error);
-    return -EINVAL;
+    return suggestions_append(&nearest, error);
 }
 
 char *event_request_format(const char *name, const struct event_request *event,

@@ -53,11 +53,10 @@ static bool announce_by_handle(struct cgroup_namer *namer, uint64_t id)
 
     close(fd);
     if (named) {
-        char *path =
+        AUTO_FREE char *path =
             xasprintf("%s%s", namer->mount.root, directory + strlen(namer->mount.directory));
 
         announce(namer, *path ? path : "/", id);
-        free(path);
     }
     return named;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "filter/event_selector.h"
 #include "session/state.h"
 
@@ -35,8 +36,8 @@ static bool is_first_selected(const struct selection *selection, const char *nam
 
 static void report_modern_siblings(const struct tally *tally, const struct selection *selection)
 {
-    struct text old = {0};
-    struct text modern = {0};
+    SCOPED(text_free) struct text old = {0};
+    SCOPED(text_free) struct text modern = {0};
 
     for (size_t i = 0; i < selection->count && !tally->lost; i++) {
         const struct selector *selector = &selection->selectors[i];
@@ -52,8 +53,6 @@ static void report_modern_siblings(const struct tally *tally, const struct selec
     if (old.length)
         notice("nothing called %s; programs now mostly use %s: try -e %s", text_string(&old),
                text_string(&modern), text_string(&modern));
-    text_free(&old);
-    text_free(&modern);
 }
 
 /* Says "a, b, c and 5 more". Zeroed is empty. */
@@ -141,13 +140,11 @@ static void report_unrecorded(const struct tally *tally, const struct selection 
     if (missing.count == 0)
         return;
 
-    char *wanted = list_take(&missing);
-    char *contents = list_contents(tally, lacks_calls);
+    AUTO_FREE char *wanted = list_take(&missing);
+    AUTO_FREE char *contents = list_contents(tally, lacks_calls);
 
     notice("%s has nothing for %s; it holds %s", strcmp(input, "-") ? input : "the recording",
            wanted, contents);
-    free(wanted);
-    free(contents);
 }
 
 /* Whether a source may have left out calls, which the tally then lacks. */

@@ -114,7 +114,7 @@ static void add_heading(struct counting *self)
     const struct counting_settings *settings = self->settings;
     const struct scope *scope = &settings->scope;
     const struct id_list *ids = scope->pids.count ? &scope->pids : &scope->tids;
-    struct text target = {0};
+    SCOPED(text_free) struct text target = {0};
 
     if (scope->system_wide) {
         text_add(&target, "'system wide");
@@ -128,7 +128,6 @@ static void add_heading(struct counting *self)
     }
     text_add_char(&target, '\'');
     counts_add_heading(&self->out, &settings->style, text_string(&target), settings->by_cpu);
-    text_free(&target);
 }
 
 /* Adds what was counted since the last time. */

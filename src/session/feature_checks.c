@@ -7,7 +7,6 @@
 #include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -52,13 +51,12 @@ static bool try_lockdown(struct error *finding)
                      "confidentiality, which forbids tracefs, kprobes and BPF's reads; boot with "
                      "lockdown=integrity");
 
-    char *modes = file_read(NULL, "/sys/kernel/security/lockdown");
+    AUTO_FREE char *modes = file_read(NULL, "/sys/kernel/security/lockdown");
 
     error_format(finding, 0, "%s",
                  !modes                    ? "none is reported"
                  : strstr(modes, "[none]") ? "none"
                                            : "integrity, which allows tracing");
-    free(modes);
     return true;
 }
 
@@ -91,7 +89,7 @@ static bool try_source(const char *name, enum selector_kind kind, const char *te
             pause();
     }
 
-    struct selection *selection = xcalloc(1, sizeof(*selection));
+    AUTO_FREE struct selection *selection = xcalloc(1, sizeof(*selection));
     struct scope scope = {.pids = {&(uint32_t){(uint32_t)child}, 1}};
     struct source_config config = {.scope = &scope, .selection = selection};
 
@@ -107,7 +105,6 @@ static bool try_source(const char *name, enum selector_kind kind, const char *te
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     selection_free(selection);
-    free(selection);
     return source != NULL;
 }
 
@@ -137,32 +134,21 @@ static bool try_ptrace_backend(struct error *finding)
 
 static bool try_tracefs(struct error *finding)
 {
-    struct tracefs_dir dir;
-    struct name_list names = {0};
+    SCOPED(tracefs_dir_close) struct tracefs_dir dir = {.fd = -1};
+    SCOPED(name_list_free) struct name_list names = {0};
 
-    if (tracefs_dir_open(&dir, finding) < 0)
-        return false;
-
-    bool works = tracepoints_match(&dir, "*", &names, finding) == 0;
-
-    if (works)
-        error_format(finding, 0, "%zu tracepoints and probes", names.count);
-    name_list_free(&names);
-    tracefs_dir_close(&dir);
-    return works;
+    return tracefs_dir_open(&dir, finding) == 0 &&
+           tracepoints_match(&dir, "*", &names, finding) == 0 &&
+           WORKS(finding, "%zu tracepoints and probes", names.count);
 }
 
 static bool try_probe(bool user, const char *selector, struct error *finding)
 {
-    struct tracefs_dir dir;
+    SCOPED(tracefs_dir_close) struct tracefs_dir dir = {.fd = -1};
 
-    if (tracefs_dir_open(&dir, finding) < 0)
-        return false;
-
-    int result = installed_probes_check(&dir, user, finding);
-
-    tracefs_dir_close(&dir);
-    return result == 0 && try_source("events", SELECT_PROBE, selector, finding) &&
+    return tracefs_dir_open(&dir, finding) == 0 &&
+           installed_probes_check(&dir, user, finding) == 0 &&
+           try_source("events", SELECT_PROBE, selector, finding) &&
            WORKS(finding, "a probe was made, opened and removed");
 }
 
@@ -179,11 +165,8 @@ static bool try_uprobes(struct error *finding)
     if (!dladdr(dlsym(RTLD_NEXT, "getppid"), &library))
         return FAILS(finding, "found no C library to try a probe on");
 
-    char *selector = xasprintf("uprobe:%s:getppid", library.dli_fname);
-    bool works = try_probe(true, selector, finding);
-
-    free(selector);
-    return works;
+    AUTO_FREE char *selector = xasprintf("uprobe:%s:getppid", library.dli_fname);
+    return try_probe(true, selector, finding);
 }
 
 static bool try_kernel_symbols(struct error *finding)
@@ -217,7 +200,7 @@ static bool try_kernel_debuginfo(struct error *finding)
 
 static bool try_aux(struct error *finding)
 {
-    struct name_list pmus = {0};
+    SCOPED(name_list_free) struct name_list pmus = {0};
     size_t found = 0;
 
     name_list_read(&pmus, PMU_DIRECTORY);
@@ -225,7 +208,6 @@ static bool try_aux(struct error *finding)
     for (size_t i = 0; i < pmus.count; i++)
         if (pmu_has_aux(pmus.names[i]))
             error_append(finding, "%s%s", found++ ? ", " : "", pmus.names[i]);
-    name_list_free(&pmus);
     return found || FAILS(finding, "none opens; it takes Intel PT, Arm CoreSight or SPE with its "
                                    "driver loaded, which few virtual machines have");
 }
@@ -252,7 +234,7 @@ static const struct {
 /* A message is its cause, and after a semicolon or a newline the way out. */
 static void print_result(const char *name, bool works, const char *message)
 {
-    struct text lines = {0};
+    SCOPED(text_free) struct text lines = {0};
 
     text_printf(&lines, "%-4s%-18s", works ? "ok" : "no", name);
     for (size_t length; *message; message += length + strspn(message + length, "; \n")) {
@@ -264,7 +246,6 @@ static void print_result(const char *name, bool works, const char *message)
     }
     fputs(text_string(&lines), stdout);
     fflush(stdout);
-    text_free(&lines);
 }
 
 bool feature_checks_print(void)

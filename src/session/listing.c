@@ -29,11 +29,10 @@ struct event_listing {
 
 static void print_escaped(const char *before, const char *untrusted, const char *after)
 {
-    struct text text = {0};
+    SCOPED(text_free) struct text text = {0};
 
     escape_plain(&text, untrusted, strlen(untrusted));
     printf("%s%s%s", before, text_string(&text), after);
-    text_free(&text);
 }
 
 /* Prints a row if its name matches. */
@@ -87,10 +86,9 @@ static void list_syscalls(struct event_listing *listing)
 static void list_classes(struct event_listing *listing)
 {
     for (const struct syscall_class *class = syscall_classes; class->name; class ++) {
-        char *name = xasprintf("%%%s", class->name);
+        AUTO_FREE char *name = xasprintf("%%%s", class->name);
 
         row(listing, name, "Syscall class");
-        free(name);
     }
 }
 
@@ -117,21 +115,20 @@ static void list_hardware(struct event_listing *listing)
 
 static void print_dir(const char *pmu, const char *dir, const char *label)
 {
-    struct name_list names = {0};
+    SCOPED(name_list_free) struct name_list names = {0};
 
     name_list_read(&names, PMU_DIRECTORY "/%s/%s", pmu, dir);
     for (size_t i = 0; i < names.count; i++)
         print_escaped(i ? ", " : label, names.names[i], i + 1 == names.count ? "\n" : "");
-    name_list_free(&names);
 }
 
 static void list_pmus(struct event_listing *listing)
 {
-    struct name_list pmus = {0};
+    SCOPED(name_list_free) struct name_list pmus = {0};
 
     name_list_read(&pmus, PMU_DIRECTORY);
     for (size_t i = 0; i < pmus.count; i++) {
-        char *name = xasprintf("%s//", pmus.names[i]);
+        AUTO_FREE char *name = xasprintf("%s//", pmus.names[i]);
 
         if (row(listing, name, pmu_has_aux(pmus.names[i]) ? "PMU with an AUX area" : "PMU") &&
             listing->verbose) {
@@ -139,15 +136,13 @@ static void list_pmus(struct event_listing *listing)
             print_dir(pmus.names[i], "events", "        events: ");
             print_dir(pmus.names[i], "sinks", "        sinks: ");
         }
-        free(name);
     }
-    name_list_free(&pmus);
 }
 
 static void print_fields(const struct tracefs_dir *tracefs, const char *name)
 {
     struct error ignored;
-    char *text = tracepoint_read_format(tracefs, name, &ignored);
+    AUTO_FREE char *text = tracepoint_read_format(tracefs, name, &ignored);
     struct event_format *format = text ? event_format_parse(text, strlen(text)) : NULL;
 
     for (size_t i = 0; format && i < format->field_count; i++) {
@@ -159,14 +154,13 @@ static void print_fields(const struct tracefs_dir *tracefs, const char *name)
             printf("        %s: %s\n", field->name, is_indirect && space ? space + 1 : field->type);
     }
     event_format_free(format);
-    free(text);
 }
 
 static void list_traced(struct event_listing *listing, bool only_probes)
 {
-    struct probe_definitions probes = {0};
+    SCOPED(probe_definitions_free) struct probe_definitions probes = {0};
     struct tracefs_dir tracefs;
-    struct name_list names = {0};
+    SCOPED(name_list_free) struct name_list names = {0};
 
     if (tracefs_dir_open(&tracefs, &listing->failure) < 0)
         return;
@@ -176,8 +170,6 @@ static void list_traced(struct event_listing *listing, bool only_probes)
         if ((!only_probes || probe_definitions_named(&probes, names.names[i])) &&
             row(listing, names.names[i], "Tracepoint event") && listing->verbose)
             print_fields(&tracefs, names.names[i]);
-    probe_definitions_free(&probes);
-    name_list_free(&names);
     tracefs_dir_close(&tracefs);
 }
 
@@ -243,6 +235,5 @@ int listing_print(const char *word, bool verbose, struct error *error)
     if (listing.shown)
         return 0;
     error_format(error, ENOENT, "nothing matches '%s'", word);
-    suggestions_append(&listing.nearest, error);
-    return -ENOENT;
+    return suggestions_append(&listing.nearest, error);
 }

@@ -64,7 +64,7 @@ static bool has_all_calls(const struct session *session)
 static void send_session(const struct session *session)
 {
     const struct call_filter *filter = session->sources.config.filter;
-    struct text buffer = {0};
+    SCOPED(text_free) struct text buffer = {0};
     struct record_session *record = record_begin(&buffer, RECORD_SESSION);
     struct utsname names = {0};
 
@@ -81,7 +81,6 @@ static void send_session(const struct session *session)
         record->header.flags |= SESSION_HAS_ALL_CALLS;
 
     model_apply(session->models[0], &record->header);
-    text_free(&buffer);
 }
 
 static void watch(const struct live_loop *loop, int fd)

@@ -18,7 +18,7 @@ void priority_raise(struct priority *priority)
 
 static void set_real_time(struct priority *priority, bool is_real_time)
 {
-    struct id_list threads = {0};
+    SCOPED(id_list_free) struct id_list threads = {0};
 
     if (proc_is_ours())
         proc_list(&threads, "/proc/self/task");
@@ -27,7 +27,6 @@ static void set_real_time(struct priority *priority, bool is_real_time)
     for (size_t i = 0; i < threads.count; i++)
         sched_setscheduler((pid_t)threads.ids[i], is_real_time ? SCHED_RR : SCHED_OTHER,
                            &(struct sched_param){is_real_time});
-    id_list_free(&threads);
     priority->is_real_time = is_real_time;
 }
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "session/feedback.h"
 #include "session/state.h"
 #include "view/recorder.h"
 
@@ -16,7 +15,7 @@ static bool calls_have_stacks(const struct selection *selection)
 
 static void say_what_was_written(const char *path, const struct recording_totals *totals)
 {
-    struct text what = {0};
+    SCOPED(text_free) struct text what = {0};
 
     if (totals->calls)
         text_printf(&what, "%" PRIu64 " call%s", totals->calls, totals->calls == 1 ? "" : "s");
@@ -27,7 +26,6 @@ static void say_what_was_written(const char *path, const struct recording_totals
         text_printf(&what, ", %" PRIu64 " bytes of AUX data", totals->aux_bytes);
     notice("wrote %.3f MB to %s (%s)", (double)totals->bytes / (1 << 20),
            strcmp(path, "-") == 0 ? "standard output" : path, text_string(&what));
-    text_free(&what);
 }
 
 int session_record(struct session *session, struct record_options *options, struct error *error)

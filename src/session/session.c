@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "session/feedback.h"
 #include "session/state.h"
 
 int session_failure_status(const struct session *session)

@@ -46,6 +46,13 @@ bool session_tick(struct session *session, uint64_t now);
  */
 int session_run_live(struct session *session, struct error *error);
 
+/*
+ * Adds to `scope->excluded` the processes that relay what is written to `output_fd` (a pipe's
+ * readers, a terminal, tmux, sshd), if the selected events would feed on it. Names them in a
+ * notice. Leaves alone those in `scope->pids`.
+ */
+void feedback_exclude(struct scope *scope, const struct selection *selection, int output_fd);
+
 int session_open_late_outputs(struct session *session, struct error *error);
 /* Reports each failed write, and returns whether there was none. */
 bool session_close_outputs(struct session *session);

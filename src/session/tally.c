@@ -38,11 +38,10 @@ void tally_add(struct tally *tally, const struct item *item)
 
 static void free_event(void *memory)
 {
-    struct event_type *type = memory;
+    AUTO_FREE struct event_type *type = memory;
 
     free((char *)type->name);
     free((void *)type->definition);
-    free(type);
 }
 
 void tally_free(struct tally *tally)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "proc/task.h"
@@ -64,29 +65,26 @@ static bool build_enter(struct finder *finder, uint32_t tid, char *line)
 /* Changes whenever the thread has run; never NULL. */
 static void *switch_stamp(uint32_t tid)
 {
-    char *status = file_read(NULL, "/proc/%u/task/%u/status", tid, tid);
+    AUTO_FREE char *status = file_read(NULL, "/proc/%u/task/%u/status", tid, tid);
     const char *counts = status ? strstr(status, "voluntary_ctxt_switches") : NULL;
     uint64_t stamp = counts ? hash_bytes(counts, strlen(counts), 0) : clock_now();
 
-    free(status);
     return (void *)(uintptr_t)(stamp | 1);
 }
 
 static void find_in_thread(struct finder *finder, uint32_t tid)
 {
-    char *before = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
+    AUTO_FREE char *before = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
 
     if (before && build_enter(finder, tid, before)) {
         record_in(&finder->record)->time = clock_now();
 
-        char *after = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
+        AUTO_FREE char *after = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
 
         if (after && strcmp(before, after) == 0 &&
             (!finder->stamps || map_get(finder->stamps, tid) == switch_stamp(tid)))
             finder->out->accept(finder->out, record_in(&finder->record));
-        free(after);
     }
-    free(before);
 }
 
 static struct id_list list_threads(const struct scope *scope)
@@ -106,18 +104,17 @@ static struct id_list list_threads(const struct scope *scope)
 
 void stamp_threads(const struct source_config *config, struct map *stamps)
 {
-    struct id_list threads = list_threads(config->scope);
+    SCOPED(id_list_free) struct id_list threads = list_threads(config->scope);
 
     for (size_t i = 0; i < threads.count; i++)
         map_put(stamps, threads.ids[i], switch_stamp(threads.ids[i]));
-    id_list_free(&threads);
 }
 
 void find_blocked_calls(const struct source_config *config, const struct map *stamps,
                         struct record_sink *out)
 {
     struct finder finder = {.config = config, .stamps = stamps, .out = out};
-    struct id_list threads = list_threads(config->scope);
+    SCOPED(id_list_free) struct id_list threads = list_threads(config->scope);
 
     copier_init(&finder.copier, &config->wants);
     finder.copier.memory.guard.is_on = true;
@@ -125,5 +122,4 @@ void find_blocked_calls(const struct source_config *config, const struct map *st
         find_in_thread(&finder, threads.ids[i]);
     copier_destroy(&finder.copier);
     text_free(&finder.record);
-    id_list_free(&threads);
 }

@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "proc/namespaces.h"
@@ -45,8 +45,8 @@ static void *begin_for_task(struct text *buffer, enum record_type type, const st
 
 void proc_seed_mappings(const struct record *task, enum seed_parts parts, struct record_sink *out)
 {
-    char *maps = file_read(NULL, "/proc/%u/maps", task->tid);
-    struct text buffer = {0};
+    AUTO_FREE char *maps = file_read(NULL, "/proc/%u/maps", task->tid);
+    SCOPED(text_free) struct text buffer = {0};
 
     for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
         struct record_mapping *mapping = begin_for_task(&buffer, RECORD_MAPPING, task);
@@ -57,21 +57,18 @@ void proc_seed_mappings(const struct record *task, enum seed_parts parts, struct
             out->accept(out, record_in(&buffer));
         }
     }
-    text_free(&buffer);
-    free(maps);
 }
 
 static void add_command_line(struct text *buffer, uint32_t tid)
 {
     size_t length = 0;
-    char *arguments = file_read(&length, "/proc/%u/cmdline", tid);
+    AUTO_FREE char *arguments = file_read(&length, "/proc/%u/cmdline", tid);
     struct chunk chunk = {.kind = CHUNK_COMMAND_LINE,
                           .status = length > COMMAND_LINE_LIMIT ? CHUNK_CUT : CHUNK_COMPLETE,
                           .length = (uint32_t)MIN(length, (size_t)COMMAND_LINE_LIMIT)};
 
     if (arguments && length)
         record_add_chunk(buffer, chunk, arguments);
-    free(arguments);
 }
 
 static void add_ids(struct text *buffer, const struct nested_id *ids, int depth)
@@ -117,7 +114,7 @@ void proc_add_ids_since(struct text *buffer, uint64_t time)
 static void seed_threads(uint32_t pid, uint32_t parent, const struct id_list *threads,
                          enum seed_parts parts, struct record_sink *out)
 {
-    struct text buffer = {0};
+    SCOPED(text_free) struct text buffer = {0};
 
     for (size_t i = 0; i < threads->count; i++) {
         struct record thread = {.pid = pid, .tid = threads->ids[i]};
@@ -132,14 +129,13 @@ static void seed_threads(uint32_t pid, uint32_t parent, const struct id_list *th
         proc_add_identity(&buffer, parts);
         out->accept(out, record_in(&buffer));
     }
-    text_free(&buffer);
 }
 
 void proc_seed_process_at(uint64_t time, uint32_t tid, enum seed_parts parts,
                           struct record_sink *out)
 {
     struct proc_status status;
-    struct id_list threads = {0};
+    SCOPED(id_list_free) struct id_list threads = {0};
     struct nested_id ids[MAX_NESTED_IDS];
 
     if ((parts & SEED_ONLY_NESTED && proc_read_nested_ids(tid, ids) <= 0) ||
@@ -160,7 +156,6 @@ void proc_seed_process_at(uint64_t time, uint32_t tid, enum seed_parts parts,
         proc_read_comm(task.tid, task.comm);
         proc_seed_mappings(&task, parts, out);
     }
-    id_list_free(&threads);
 }
 
 void proc_seed_process(uint32_t tid, enum seed_parts parts, struct record_sink *out)
@@ -168,28 +163,18 @@ void proc_seed_process(uint32_t tid, enum seed_parts parts, struct record_sink *
     proc_seed_process_at(0, tid, parts, out);
 }
 
-static void seed_each(const struct id_list *ids, enum seed_parts parts, struct record_sink *out)
-{
-    for (size_t i = 0; i < ids->count; i++)
-        proc_seed_process(ids->ids[i], parts, out);
-}
-
 void proc_seed_scope(const struct scope *scope, enum seed_parts parts, struct record_sink *out)
 {
+    SCOPED(id_list_free) struct id_list ids = {0};
+
     if (!proc_is_ours())
         return;
-    if (scope->system_wide) {
-        struct id_list all = {0};
-
-        proc_list(&all, "/proc");
-        seed_each(&all, parts, out);
-        id_list_free(&all);
-    } else {
-        struct id_list processes = {0};
-
-        scope_list_processes(scope, &processes);
-        seed_each(&processes, parts, out);
-        id_list_free(&processes);
-        seed_each(&scope->tids, parts, out);
-    }
+    if (scope->system_wide)
+        proc_list(&ids, "/proc");
+    else
+        scope_list_processes(scope, &ids);
+    for (size_t i = 0; i < ids.count; i++)
+        proc_seed_process(ids.ids[i], parts, out);
+    for (size_t i = 0; i < scope->tids.count && !scope->system_wide; i++)
+        proc_seed_process(scope->tids.ids[i], parts, out);
 }

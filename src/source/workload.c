@@ -23,7 +23,7 @@ static void keep_variable(struct workload_setup *setup, char *variable)
 
 void workload_change_environment(struct workload_setup *setup, const char *change)
 {
-    char **earlier = setup->environment;
+    AUTO_FREE char **earlier = setup->environment;
     size_t length = strcspn(change, "=");
     bool is_pending = change[length] == '=';
 
@@ -40,18 +40,16 @@ void workload_change_environment(struct workload_setup *setup, const char *chang
     if (is_pending)
         keep_variable(setup, (char *)change);
     keep_variable(setup, NULL);
-    free(earlier);
 }
 
 static bool parse_ids(struct workload_user *user)
 {
-    char *uid_text = xstrndup(user->name, strcspn(user->name, ":"));
+    AUTO_FREE char *uid_text = xstrndup(user->name, strcspn(user->name, ":"));
     uint64_t uid = 0;
     uint64_t gid = 0;
     bool valid = parse_unsigned(uid_text, &uid) && uid < UINT32_MAX &&
                  parse_unsigned(strchr(user->name, ':') + 1, &gid) && gid < UINT32_MAX;
 
-    free(uid_text);
     user->uid = (uid_t)uid;
     user->gid = (gid_t)gid;
     return valid;

@@ -43,7 +43,7 @@ static const struct record *define(struct tracepoint_maker *maker, enum made_kin
         .exclude_kernel = 1, /* or perf warns that it has no kernel symbols */
         .sample_type = maker->calls_have_stacks && kind != MADE_MARKER ? PERF_SAMPLE_CALLCHAIN : 0,
     };
-    struct text format = {0};
+    SCOPED(text_free) struct text format = {0};
 
     type->id = FIRST_TYPE_ID + kind;
     type->kind = EVENT_TRACEPOINT;
@@ -60,7 +60,6 @@ static const struct record *define(struct tracepoint_maker *maker, enum made_kin
     record_add_chunk(&maker->type,
                      (struct chunk){.kind = CHUNK_ATTRIBUTES, .length = sizeof(attributes)},
                      &attributes);
-    text_free(&format);
     maker->defined |= 1U << kind;
     return record_in(&maker->type);
 }

@@ -9,6 +9,7 @@
 #endif
 
 #include "base/affix.h"
+#include "base/alloc.h"
 #include "base/file.h"
 #include "proc/pmu.h"
 #include "source/perf/opener.h"
@@ -77,7 +78,7 @@ static struct time_conversion read_time_conversion(void)
 /* Gives the numbers in a file such as "config:14-17", "0x28000ea1" or "200:2". */
 static int read_numbers(const char *pmu, const char *file, uint64_t numbers[2])
 {
-    char *text = file_read(NULL, PMU_DIRECTORY "/%s/%s", pmu, file);
+    AUTO_FREE char *text = file_read(NULL, PMU_DIRECTORY "/%s/%s", pmu, file);
     char *next = text;
     int count = 0;
 
@@ -86,7 +87,6 @@ static int read_numbers(const char *pmu, const char *file, uint64_t numbers[2])
     for (; next && count < 2 && *(next += *next == '-' && !count ? 0 : strcspn(next, "0123456789"));
          count++)
         numbers[count] = strtoull(next, &next, 0);
-    free(text);
     return count;
 }
 
@@ -215,7 +215,7 @@ static bool put_coresight_cpu(struct text *out, const struct aux_setup *setup, l
 
 static void put_coresight(struct text *out, const struct aux_setup *setup)
 {
-    struct text cpus = {0};
+    SCOPED(text_free) struct text cpus = {0};
     uint64_t count = 0;
 
     for (long cpu = 0; cpu < MAX_CORESIGHT_CPUS; cpu++)
@@ -225,7 +225,6 @@ static void put_coresight(struct text *out, const struct aux_setup *setup)
     put_u64(out, (uint64_t)setup->attributes->type << 32 | count);
     put_u64(out, setup->snapshot);
     text_add_bytes(out, cpus.data, cpus.length);
-    text_free(&cpus);
 }
 
 void auxtrace_info_put(struct text *out, const struct aux_setup *setup)

@@ -108,8 +108,8 @@ bool catalog_take_record(struct catalog *catalog, const struct perf_event_header
 static int read_events(struct catalog *catalog, struct input *input,
                        const struct file_header *header, struct error *error)
 {
-    struct text table = {0};
-    struct text ids = {0};
+    SCOPED(text_free) struct text table = {0};
+    SCOPED(text_free) struct text ids = {0};
     uint64_t size = header->attribute_size;
     uint64_t place = offsetof(struct file_header, attributes);
     bool valid = size > sizeof(struct file_section) && header->attributes.size >= size &&
@@ -128,8 +128,6 @@ static int read_events(struct catalog *catalog, struct input *input,
                 add_event(catalog, attributes, size - sizeof(section),
                           &(struct cursor){ids.data, ids.length, input->swapped, false});
     }
-    text_free(&table);
-    text_free(&ids);
     return valid ? 0 : input_damaged(input, place, "its events are not described", error);
 }
 
@@ -137,7 +135,7 @@ int catalog_read(struct catalog *catalog, struct input *input, const struct file
                  struct error *error)
 {
     struct file_section entry = {header->data.offset + header->data.size, sizeof(entry)};
-    struct text bytes = {0};
+    SCOPED(text_free) struct text bytes = {0};
     int result = read_events(catalog, input, header, error);
 
     for (unsigned feature = 0; feature <= FEATURE_CLOCK && result == 0; feature++) {
@@ -159,7 +157,6 @@ int catalog_read(struct catalog *catalog, struct input *input, const struct file
             catalog_take_feature(catalog, feature,
                                  &(struct cursor){bytes.data, bytes.length, input->swapped, false});
     }
-    text_free(&bytes);
     return result;
 }
 
@@ -197,12 +194,11 @@ char *catalog_pmu_name(const struct catalog *catalog, const struct catalog_event
 
 static void free_format(void *memory)
 {
-    struct catalog_format *format = memory;
+    AUTO_FREE struct catalog_format *format = memory;
 
     free(format->name);
     free(format->text);
     event_format_free(format->parsed);
-    free(format);
 }
 
 void catalog_free(struct catalog *catalog)

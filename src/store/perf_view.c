@@ -273,13 +273,12 @@ static void put_passthrough(const struct perf_view *view, const struct record *r
 static void describe_aux(struct perf_view *view, struct text *out)
 {
     const char *name = view->aux_event->name;
-    char *pmu = xstrndup(name, strcspn(name, "/"));
+    AUTO_FREE char *pmu = xstrndup(name, strcspn(name, "/"));
 
     auxtrace_info_put(out,
                       &(struct aux_setup){pmu, &view->aux_event->attributes,
                                           view->options->snapshot, view->options->system_wide});
     view->aux_is_described = true;
-    free(pmu);
 }
 
 static void take_session(struct perf_view *view, const struct record *record)

@@ -106,7 +106,7 @@ static void put_string(struct text *out, const char *string)
 
 static void put_formats(const struct perf_view *view, size_t first, struct text *out)
 {
-    struct named_format *formats = NULL;
+    AUTO_FREE struct named_format *formats = NULL;
     size_t count = 0;
 
     for (size_t i = first; i < view->event_count; i++) {
@@ -118,7 +118,6 @@ static void put_formats(const struct perf_view *view, size_t first, struct text 
     }
     if (count)
         tracing_data_put(out, formats, count);
-    free(formats);
 }
 
 static void put_event_names(const struct perf_view *view, struct text *out)
@@ -146,12 +145,11 @@ static void put_command_line(char *const *words, struct text *out)
 
 static void put_pmu_name(const struct view_event *event, struct text *out)
 {
-    char *pmu = xstrndup(event->name, strcspn(event->name, "/"));
+    AUTO_FREE char *pmu = xstrndup(event->name, strcspn(event->name, "/"));
 
     put_u32(out, 1);
     put_u32(out, event->attributes.type);
     put_string(out, pmu);
-    free(pmu);
 }
 
 /* Appends nothing for a feature that the recording lacks. */
@@ -230,7 +228,7 @@ static void ensure_an_event(struct perf_view *view)
 
 void perf_view_announce(struct perf_view *view, struct text *out)
 {
-    struct text formats = {0};
+    SCOPED(text_free) struct text formats = {0};
 
     ensure_an_event(view);
     if (view->announced == view->event_count)
@@ -248,7 +246,6 @@ void perf_view_announce(struct perf_view *view, struct text *out)
         file_record_end(out, start);
         text_add_bytes(out, formats.data, formats.length);
     }
-    text_free(&formats);
     text_add_bytes(out, view->early.data, view->early.length);
     view->early.length = 0;
     view->announced = view->event_count;
@@ -257,7 +254,7 @@ void perf_view_announce(struct perf_view *view, struct text *out)
 static void put_features(const struct perf_view *view, struct text *out, struct file_header *header)
 {
     struct file_section sections[FEATURE_CLOCK + 1];
-    struct text bodies = {0};
+    SCOPED(text_free) struct text bodies = {0};
     size_t count = 0;
 
     for (enum feature feature = 0; feature <= FEATURE_CLOCK; feature++) {
@@ -274,7 +271,6 @@ static void put_features(const struct perf_view *view, struct text *out, struct 
         sections[i].offset += header->data.offset + header->data.size + count * sizeof(*sections);
     text_add_bytes(out, sections, count * sizeof(*sections));
     text_add_bytes(out, bodies.data, bodies.length);
-    text_free(&bodies);
 }
 
 void perf_view_put_trailer(struct perf_view *view, struct text *out, struct file_header *header)

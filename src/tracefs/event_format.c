@@ -123,7 +123,7 @@ static struct event_format *parse_layout(const char *text, size_t length)
     if (!parser)
         return NULL;
 
-    char *layout = xasprintf("%.*s" PRINT_MARK " \"\"\n", (int)length, text);
+    AUTO_FREE char *layout = xasprintf("%.*s" PRINT_MARK " \"\"\n", (int)length, text);
     struct event_format *format = NULL;
     struct tep_event *event = NULL;
 
@@ -143,7 +143,6 @@ static struct event_format *parse_layout(const char *text, size_t length)
     }
     tep_free(parser);
     pthread_mutex_unlock(&tokenizer);
-    free(layout);
     return format;
 }
 
@@ -152,7 +151,7 @@ struct event_format *event_format_parse(const char *text, size_t length)
     if (length > EVENT_FORMAT_LIMIT)
         return NULL;
 
-    char *copy = xstrndup(text, length);
+    AUTO_FREE char *copy = xstrndup(text, length);
     const char *names = strstr(copy, FIELD_NAMES_MARK) ?: copy + strlen(copy);
     const char *print = memmem(copy, (size_t)(names - copy), PRINT_MARK, strlen(PRINT_MARK));
     struct event_format *format = parse_layout(copy, (size_t)((print ?: names) - copy));
@@ -166,7 +165,6 @@ struct event_format *event_format_parse(const char *text, size_t length)
         field_names_apply(format, names);
     for (size_t i = 0; format && i < format->field_count; i++)
         format->has_code |= format->fields[i].meaning == MEANS_CODE;
-    free(copy);
     return format;
 }
 

@@ -11,6 +11,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 static int open_if_tracefs(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -42,17 +44,14 @@ static int open_mounted(void)
 
 int mount_detached(const char *type)
 {
-    int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+    AUTO_CLOSE int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
     int fd = -1;
 
     if (context < 0)
         return -errno;
     if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
         fd = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
-    if (fd < 0)
-        fd = -errno;
-    close(context);
-    return fd;
+    return fd < 0 ? -errno : fd;
 }
 
 static int explain(int mounted, int mounting, struct error *error)

@@ -83,13 +83,12 @@ static void add_constant_strings(const struct tracefs_dir *dir, struct text *tex
         if (format->fields[i].shape != FIELD_NUMBER || format->fields[i].meaning != MEANS_TEXT)
             continue;
 
-        char *strings = file_read(NULL, "%s/printk_formats", dir->path);
+        AUTO_FREE char *strings = file_read(NULL, "%s/printk_formats", dir->path);
 
         text_printf(text, FIELD_NAMES_MARK "%s:", format->fields[i].name);
         for (char *rest = strings, *line; (line = strsep(&rest, "\n"));)
             if (text->length < EVENT_FORMAT_LIMIT / 2)
                 add_constant_string(text, line);
-        free(strings);
     }
     event_format_free(format);
 }
@@ -134,7 +133,7 @@ static int add_filter_field(struct text *out, const struct event_format *format,
                             const struct token *token, const struct event_field **field,
                             struct error *error)
 {
-    char *name = xstrndup(token->text, token->length);
+    AUTO_FREE char *name = xstrndup(token->text, token->length);
     struct suggestions nearest = {.wanted = name};
     bool is_generic = parse_choice(name, "comm|common_comm|cpu|common_cpu") >= 0;
     bool is_kernels = token_is(token, "COMM") || token_is(token, "CPU");
@@ -145,23 +144,19 @@ static int add_filter_field(struct text *out, const struct event_format *format,
         if (token_resembles(token, format->fields[i].name))
             *field = &format->fields[i];
 
-    bool is_known = *field || is_generic;
-
-    if (is_known) {
+    if (*field || is_generic) {
         text_add(out, *field ? (*field)->name : is_kernels ? name : typed_lower(name));
-    } else {
-        error_format(error, EINVAL, "%s has no field '%s' to filter on", event, name);
-        for (size_t i = 0; i < format->field_count; i++) {
-            suggestions_offer(&nearest, format->fields[i].name);
-            if (format->fields[i].is_common)
-                continue;
-            error_append(error, "%s%s", separator, format->fields[i].name);
-            separator = ", ";
-        }
-        suggestions_append(&nearest, error);
+        return 0;
     }
-    free(name);
-    return is_known ? 0 : -EINVAL;
+    error_format(error, EINVAL, "%s has no field '%s' to filter on", event, name);
+    for (size_t i = 0; i < format->field_count; i++) {
+        suggestions_offer(&nearest, format->fields[i].name);
+        if (format->fields[i].is_common)
+            continue;
+        error_append(error, "%s%s", separator, format->fields[i].name);
+        separator = ", ";
+    }
+    return suggestions_append(&nearest, error);
 }
 
 static bool add_number_for(struct text *out, const struct event_field *field,
@@ -190,11 +185,11 @@ char *tracepoint_filter_prepare(const struct event_format *format, const char *e
                                 const char *filter, struct error *error)
 {
     size_t count;
-    struct token *tokens = tokens_split(filter, strlen(filter), &count);
+    AUTO_FREE struct token *tokens = tokens_split(filter, strlen(filter), &count);
     const struct event_field *field = NULL;
     const char *copied = filter;
     bool expects_field = true;
-    struct text out = {0};
+    SCOPED(text_free) struct text out = {0};
     int result = 0;
 
     for (size_t i = 0; tokens && i < count && result == 0; i++) {
@@ -213,10 +208,6 @@ char *tracepoint_filter_prepare(const struct event_format *format, const char *e
             copied = token->text + (add_number_for(&out, field, token) ? token->length : 0);
         }
     }
-    free(tokens);
     text_add(&out, copied);
-    if (result == 0)
-        return text_take(&out);
-    text_free(&out);
-    return NULL;
+    return result == 0 ? text_take(&out) : NULL;
 }

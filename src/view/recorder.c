@@ -1,7 +1,5 @@
 #include "view/recorder.h"
 
-#include <stdlib.h>
-
 #include "base/alloc.h"
 
 struct recorder {
@@ -105,12 +103,11 @@ static int finish(struct view *view, UNUSED const struct stream *stream, struct 
 
 static void free_recorder(struct view *view)
 {
-    struct recorder *recorder = recorder_of(view);
+    AUTO_FREE struct recorder *recorder = recorder_of(view);
 
     recording_writer_free(recorder->writer);
     operation_marks_free(&recorder->written);
     text_free(&recorder->copy);
-    free(recorder);
 }
 
 struct view *recorder_new(struct recording_writer *writer, const struct capture_wants *wants)

@@ -1,8 +1,6 @@
 /* Trace Event JSON, as Perfetto opens it. */
 #include "view/registry.h"
 
-#include <stdlib.h>
-
 #include "base/alloc.h"
 #include "decode/event.h"
 #include "format/json.h"
@@ -182,10 +180,9 @@ static int close_timeline(struct view *view, const struct stream *stream UNUSED,
 
 static void free_timeline(struct view *view)
 {
-    struct timeline *timeline = timeline_of(view);
+    AUTO_FREE struct timeline *timeline = timeline_of(view);
 
     text_free(&timeline->scratch);
-    free(timeline);
 }
 
 static struct view *open_timeline(UNUSED const void *path, const struct view_context *context,

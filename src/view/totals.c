@@ -183,11 +183,10 @@ struct call_totals **totals_sorted(const struct totals *totals)
 
 static void free_row(void *value)
 {
-    struct call_totals *row = value;
+    AUTO_FREE struct call_totals *row = value;
 
     durations_free(&row->durations);
     free(row->errnos);
-    free(row);
 }
 
 void totals_free(struct totals *totals)

@@ -12,7 +12,7 @@ struct why {
 void inquiry_note(struct inquiry *inquiry, enum note_kind kind, enum note_source source,
                   const uint64_t *numbers, size_t count, const char *const *texts)
 {
-    struct text data = {0};
+    SCOPED(text_free) struct text data = {0};
 
     text_add_bytes(&data, numbers, count * sizeof(*numbers));
     for (; texts && *texts; texts++)
@@ -23,7 +23,6 @@ void inquiry_note(struct inquiry *inquiry, enum note_kind kind, enum note_source
                      (struct chunk){CHUNK_NOTE, (uint8_t)source, CHUNK_COMPLETE, (uint8_t)kind,
                                     (uint32_t)data.length, count},
                      data.data);
-    text_free(&data);
 }
 
 void why_explain(struct why *why, struct item *item)

@@ -52,7 +52,7 @@ EXCEPTIONS = {
     "read": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --read"),
     "write": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --write"),
     "ipc": ({"namespaces.c"}, "the kind of namespace"),
-    "tee": ({"relays.c"}, "the program"),
+    "tee": ({"feedback.c"}, "the program"),
     "uprobe": ({"selector.c"}, "the kind of event"),
     "uretprobe": ({"selector.c"}, "the kind of event"),
 }

@@ -3,10 +3,9 @@
 
 #include "base/alloc.h"
 #include "tracefs/probe/arguments.h"
-#include "tracefs/probe/markers.h"
 #include "tracefs/probe/names.h"
+#include "tracefs/probe/places.h"
 #include "tracefs/probe/selector.h"
-#include "tracefs/probe/x86.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -8,10 +8,9 @@
 #include "base/alloc.h"
 #include "support/unit.h"
 #include "tracefs/probe/arguments.h"
-#include "tracefs/probe/markers.h"
 #include "tracefs/probe/names.h"
+#include "tracefs/probe/places.h"
 #include "tracefs/probe/units.h"
-#include "tracefs/probe/x86.h"
 
 static const char *shown(const char *string)
 {

@@ -87,6 +87,13 @@ void strace_end_name(struct strace_printer *printer);
 void strace_add_name(struct strace_printer *printer, uint64_t number, enum strace_base base,
                      const char *name);
 
-#define DECLARE_FORM(name) \
-    void strace_form_##name(struct strace_printer *printer, const struct value *value);
+typedef void strace_form(struct strace_printer *printer, const struct value *value);
+
+/* What `add` writes: as the name of a hex number under -X, or as "0x8 (NAME)" for a result. */
+void strace_add_as_argument(struct strace_printer *printer, const struct value *value,
+                            strace_form *add);
+void strace_add_as_result(struct strace_printer *printer, const struct value *value,
+                          strace_form *add);
+
+#define DECLARE_FORM(name) strace_form strace_form_##name;
 FOR_EACH_FORM(DECLARE_FORM)

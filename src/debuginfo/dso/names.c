@@ -1,5 +1,4 @@
 /* The symbol, the inlined functions and the source line of an address in a DSO. */
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "debuginfo/demangle.h"
@@ -15,17 +14,13 @@ static const char *readable_name(struct dso *dso, const char *name)
     if (!name)
         return NULL;
 
-    char *plain = xstrndup(name, LONGEST_NAME);
+    AUTO_FREE char *plain = xstrndup(name, LONGEST_NAME);
 
     *strchrnul(plain, '@') = '\0';
 
-    char *demangled = demangle(plain, false);
+    AUTO_FREE char *demangled = demangle(plain, false);
     const char *best = demangled ? demangled : plain;
-    const char *copy = arena_copy(&dso->arena, best, strlen(best));
-
-    free(demangled);
-    free(plain);
-    return copy;
+    return arena_copy(&dso->arena, best, strlen(best));
 }
 
 static void find_symbol(struct dso *dso, uint64_t address, struct dso_address *info)
@@ -51,11 +46,8 @@ static const char *source_path(struct dso *dso, const struct scope_line *scope)
     if (!scope->file || scope->file[0] == '/' || !scope->directory || scope->directory[0] != '/')
         return scope->file;
 
-    char *path = xasprintf("%.4096s/%.4096s", scope->directory, scope->file);
-    const char *copy = arena_copy(&dso->arena, path, strlen(path));
-
-    free(path);
-    return copy;
+    AUTO_FREE char *path = xasprintf("%.4096s/%.4096s", scope->directory, scope->file);
+    return arena_copy(&dso->arena, path, strlen(path));
 }
 
 static void find_scopes(struct dso *dso, uint64_t address, struct dso_address *info)

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -84,19 +83,17 @@ static bool try_file(struct dso_search *search, int root, const char *path, bool
 /* These links lead to the file also after it was deleted. */
 static void try_process(struct dso_search *search, uint32_t pid)
 {
-    char path[80];
-
-    snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
-             search->wanted->start, search->wanted->end);
-    try_file(search, AT_FDCWD, path, false);
+    try_file(search, AT_FDCWD,
+             SHORT_PATH("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, search->wanted->start,
+                        search->wanted->end),
+             false);
 
     /* The mapping is usually a library, so a mismatch with the program is no error. */
     struct error ignored, *refusal = search->refusal;
 
     search->refusal = &ignored;
-    snprintf(path, sizeof(path), "/proc/%u/exe", pid);
     if (search->wanted->id.length || search->wanted->inode)
-        try_file(search, AT_FDCWD, path, false);
+        try_file(search, AT_FDCWD, SHORT_PATH("/proc/%u/exe", pid), false);
     search->refusal = refusal;
 }
 
@@ -108,14 +105,13 @@ static void try_build_id(struct dso_search *search)
 
     build_id_text(&search->wanted->id, id);
 
-    char *linked = xasprintf("/usr/lib/.build-id/%.2s/%s", id, id + 2);
-    char *copied = xasprintf("%s/.debug/.build-id/%.2s/%s/elf", home ? home : "", id, id + 2);
+    AUTO_FREE char *linked = xasprintf("/usr/lib/.build-id/%.2s/%s", id, id + 2);
+    AUTO_FREE char *copied =
+        xasprintf("%s/.debug/.build-id/%.2s/%s/elf", home ? home : "", id, id + 2);
 
     try_file(search, AT_FDCWD, linked, false);
     if (!search->cache->live)
         try_file(search, AT_FDCWD, copied, false);
-    free(linked);
-    free(copied);
 }
 
 static struct elf_file *open_vdso(const struct dso_cache *cache, const struct mapped_file *wanted)
@@ -152,14 +148,13 @@ struct elf_file *dso_search(struct dso_cache *cache, const struct mapped_file *f
     if (ends_with(file->path, DELETED))
         length -= strlen(DELETED);
 
-    char *path = xstrndup(file->path, length);
+    AUTO_FREE char *path = xstrndup(file->path, length);
     struct dso_search search = {.cache = cache, .wanted = file, .path = path, .refusal = refusal};
 
     if (cache->settings.symfs) {
-        char *moved = xasprintf("%s%s", cache->settings.symfs, path);
+        AUTO_FREE char *moved = xasprintf("%s%s", cache->settings.symfs, path);
 
         try_file(&search, AT_FDCWD, moved, true);
-        free(moved);
     }
     if (*root)
         try_file(&search, (*root)->fd, path, false);
@@ -172,7 +167,6 @@ struct elf_file *dso_search(struct dso_cache *cache, const struct mapped_file *f
             *root = cache->roots[i];
     if (file->id.length > 1)
         try_build_id(&search);
-    free(path);
     if (refusal->code)
         error_append(refusal, "; its frames have no names");
     return search.found;
@@ -198,10 +192,8 @@ static bool is_same_root(const struct process_root *a, const struct process_root
 bool dso_search_root(struct dso_cache *cache, uint32_t pid, struct process_root **root)
 {
     struct process_root own, its = {0};
-    char path[32];
 
-    snprintf(path, sizeof(path), "/proc/%u/root", pid);
-    its.fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    its.fd = open(SHORT_PATH("/proc/%u/root", pid), O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (its.fd < 0)
         return false;
     *root = NULL;
@@ -222,14 +214,12 @@ bool dso_search_root(struct dso_cache *cache, uint32_t pid, struct process_root 
 void dso_search_note_vdso(struct dso_cache *cache, const struct mapped_file *file, uint32_t pid)
 {
     size_t size = file->end - file->start;
-    char path[32];
 
     if (cache->vdso32.length || file->start > UINT32_MAX || size > LARGEST_VDSO || size < SELFMAG ||
         strcmp(file->path, "[vdso]") != 0)
         return;
-    snprintf(path, sizeof(path), "/proc/%u/mem", pid);
 
-    int fd = file_open_regular(AT_FDCWD, path);
+    AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, SHORT_PATH("/proc/%u/mem", pid));
 
     if (fd < 0)
         return;
@@ -239,5 +229,4 @@ void dso_search_note_vdso(struct dso_cache *cache, const struct mapped_file *fil
     if (pread(fd, image, size, (off_t)file->start) == (ssize_t)size &&
         memcmp(image, ELFMAG, SELFMAG) == 0)
         cache->vdso32.length = size;
-    close(fd);
 }

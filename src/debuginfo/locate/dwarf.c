@@ -1,7 +1,6 @@
 /* Opens the DWARF in a file, and says why where it cannot. */
 #include <elfutils/libdwelf.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -95,8 +94,8 @@ static int attach_shared(struct debuginfo *info, const struct elf_file *file,
     if (length <= 0)
         return 0;
 
-    char *what = xasprintf("%s (the dwz part of %s)", name, file->path);
-    char *dir = debug_dir_of(file->path, search);
+    AUTO_FREE char *what = xasprintf("%s (the dwz part of %s)", name, file->path);
+    AUTO_FREE char *dir = debug_dir_of(file->path, search);
     struct debug_lookup lookup = {
         .search = search, .what = what, .id = build_id_from_bytes(id, (size_t)length)};
 
@@ -104,8 +103,6 @@ static int attach_shared(struct debuginfo *info, const struct elf_file *file,
     debug_lookup_try(&lookup, "%s%s%s", *name == '/' ? "" : dir, *name == '/' ? "" : "/", name);
     debug_lookup_try(&lookup, DEBUG_DIR "/.dwz/%s", basename(name));
     info->shared_file = debug_lookup_finish(&lookup, error);
-    free(dir);
-    free(what);
     if (!info->shared_file || !(info->shared = begin_dwarf(info->shared_file, error)))
         return error_result(error);
     if (dwelf_dwarf_gnu_debugaltlink(info->shared, &name, &id) > 0)

@@ -73,7 +73,8 @@ struct elf_file *debuginfo_find_kernel(const char *module, const struct build_id
     uname(&system);
     release = release ? release : system.release;
 
-    char *what = module ? xasprintf("the module %s", module) : xasprintf("the kernel %s", release);
+    AUTO_FREE char *what =
+        module ? xasprintf("the module %s", module) : xasprintf("the kernel %s", release);
     struct debug_lookup lookup = {
         .search = search,
         .what = what,
@@ -92,6 +93,5 @@ struct elf_file *debuginfo_find_kernel(const char *module, const struct build_id
     if (!lookup.id.length)
         error_format(error, ENOENT, "cannot match debuginfo with %s, whose build id is unknown%s",
                      what, module ? "; is it loaded?" : "");
-    free(what);
     return file;
 }

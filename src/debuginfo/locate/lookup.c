@@ -6,7 +6,6 @@
 #include <lzma.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/alloc.h"
 
@@ -81,10 +80,9 @@ void debug_lookup_try(struct debug_lookup *lookup, const char *path_format, ...)
     if (length >= PATH_MAX)
         return;
     if (lookup->search && lookup->search->symfs) {
-        char *moved = xasprintf("%s/%s", lookup->search->symfs, path + (path[0] == '/'));
+        AUTO_FREE char *moved = xasprintf("%s/%s", lookup->search->symfs, path + (path[0] == '/'));
 
         consider(lookup, AT_FDCWD, moved);
-        free(moved);
     }
     if (lookup->search && lookup->search->root > 0)
         consider(lookup, lookup->search->root, path);
@@ -103,11 +101,10 @@ void debug_lookup_try_build_id(struct debug_lookup *lookup)
 
 struct elf_file *debug_lookup_finish(struct debug_lookup *lookup, struct error *error)
 {
-    char *fetched = lookup->found ? NULL : debuginfod_fetch(&lookup->id, lookup->what);
+    AUTO_FREE char *fetched = lookup->found ? NULL : debuginfod_fetch(&lookup->id, lookup->what);
 
     if (fetched)
         consider(lookup, AT_FDCWD, fetched);
-    free(fetched);
     if (lookup->found)
         return lookup->found;
     if (lookup->refusal.code)

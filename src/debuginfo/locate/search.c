@@ -13,13 +13,10 @@ enum {
 
 char *debug_dir_of(const char *path, const struct debug_search *search)
 {
-    char *real = search && search->root > 0 ? NULL : realpath(path, NULL);
+    AUTO_FREE char *real = search && search->root > 0 ? NULL : realpath(path, NULL);
     const char *whole = real ? real : path;
     const char *slash = strrchr(whole, '/');
-    char *dir = slash ? xstrndup(whole, (size_t)(slash - whole)) : xstrdup(".");
-
-    free(real);
-    return dir;
+    return slash ? xstrndup(whole, (size_t)(slash - whole)) : xstrdup(".");
 }
 
 static void try_debuglink(struct debug_lookup *lookup, const struct elf_file *binary,
@@ -42,7 +39,7 @@ struct elf_file *debuginfo_find(const struct elf_file *binary, const struct debu
                                 struct error *error)
 {
     struct debug_lookup lookup = {.search = search, .what = binary->path, .id = binary->build_id};
-    char *dir = debug_dir_of(binary->path, search);
+    AUTO_FREE char *dir = debug_dir_of(binary->path, search);
     const char *name = basename(binary->path);
 
     debug_lookup_try_build_id(&lookup);
@@ -50,7 +47,6 @@ struct elf_file *debuginfo_find(const struct elf_file *binary, const struct debu
     debug_lookup_try(&lookup, DEBUG_DIR "%s/%s.debug", dir, name);
     debug_lookup_try(&lookup, DEBUG_DIR "%s/%s", dir, name);
     debug_lookup_try(&lookup, "%s/%s.debug", dir, name);
-    free(dir);
     return debug_lookup_finish(&lookup, error);
 }
 

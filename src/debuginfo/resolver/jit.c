@@ -15,7 +15,7 @@
 
 void jit_identify(struct address_space *space)
 {
-    char *status = file_read(NULL, "/proc/%u/status", space->pid);
+    AUTO_FREE char *status = file_read(NULL, "/proc/%u/status", space->pid);
     char *users = status ? strstr(status, "\nUid:") : NULL;
     char *ids = status ? strstr(status, "\nNStgid:") : NULL;
 
@@ -28,7 +28,6 @@ void jit_identify(struct address_space *space)
 
         space->inner_pid = innermost ? (uint32_t)strtoul(innermost, NULL, 10) : 0;
     }
-    free(status);
 }
 
 static bool belongs_to(const struct dso_cache *dsos, const struct address_space *space, int fd)
@@ -51,16 +50,14 @@ static void read_more(const struct dso_cache *dsos, struct address_space *space)
     if (!dsos->live && !dsos->same_host && !symfs)
         return;
 
-    char *path = xasprintf("%s/tmp/perf-%u.map", symfs && !space->root ? symfs : "",
-                           space->inner_pid ? space->inner_pid : space->pid);
-    int fd = open_regular_in(space->root ? space->root->fd : AT_FDCWD, path);
+    AUTO_FREE char *path = xasprintf("%s/tmp/perf-%u.map", symfs && !space->root ? symfs : "",
+                                     space->inner_pid ? space->inner_pid : space->pid);
+    AUTO_CLOSE int fd = open_regular_in(space->root ? space->root->fd : AT_FDCWD, path);
 
-    free(path);
     if (fd < 0)
         return;
     if (belongs_to(dsos, space, fd))
         perf_map_read(&space->jit, fd);
-    close(fd);
 }
 
 const struct jit_symbol *jit_symbol_at(const struct stack_owner *owner, uint64_t address)

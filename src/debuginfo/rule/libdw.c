@@ -1,7 +1,7 @@
 /* Turns libdw's reading of a frame into a rule. */
 #include <dwarf.h>
-#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "debuginfo/rule/rule.h"
 
 /* libunwind is built for one architecture. */
@@ -129,7 +129,7 @@ static bool read_frame(const struct unwind_arch *arch, Dwarf_Frame *frame, struc
 void rule_from_cfi(const struct unwind_arch *arch, const struct cfi_table *table, uint64_t address,
                    struct unwind_rule *rule)
 {
-    Dwarf_Frame *frame = arch ? cfi_frame_at(table, address) : NULL;
+    AUTO_FREE Dwarf_Frame *frame = arch ? cfi_frame_at(table, address) : NULL;
 
     *rule = (struct unwind_rule){0};
     if (frame && !read_frame(arch, frame, rule) && rule->kind == RULE_CALL &&
@@ -137,5 +137,4 @@ void rule_from_cfi(const struct unwind_arch *arch, const struct cfi_table *table
         rule->fde = (uint32_t)cfi_plain_fde_at(table, address, arch->register_count);
     if (rule->cfa.way == RECOVER_NOTHING && !rule->fde && rule->kind != RULE_OUTERMOST)
         rule->kind = RULE_NONE;
-    free(frame);
 }

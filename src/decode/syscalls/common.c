@@ -1,4 +1,4 @@
-/* The hand-written decoders behind the types of beautifiers/base.desc. */
+/* The hand-written decoders of base.desc, files.desc and attributes.desc in beautifiers/. */
 #include "decode/decoding.h"
 
 /* What a newer program put after the fields that are known: shown only if it is not all zero. */
@@ -49,4 +49,23 @@ DECODER(if_any_set)
         if (number->raw)
             return value;
     return NULL;
+}
+
+DECODER(last_dirent_type)
+{
+    return value->count ? decode_number_as(decoding, "dirent_type", value->bytes[value->count - 1])
+                        : NULL;
+}
+
+/* Two values of the nanoseconds stand for the whole time. */
+DECODER(file_time)
+{
+    const struct value *fraction = value_field(value, "tv_nsec");
+
+    if (!fraction || fraction->raw > UINT32_MAX)
+        return value;
+
+    struct value *special = decode_number_as(decoding, "special_time", fraction->raw);
+
+    return special && special->count ? special : value;
 }

@@ -67,3 +67,42 @@ void strace_form_result_signal(struct strace_printer *printer, const struct valu
     if (name)
         text_printf(printer->text, " (%s)", name);
 }
+
+/* Without the terminator that many values include. */
+void strace_form_xattr_value(struct strace_printer *printer, const struct value *value)
+{
+    struct value shown = *value;
+
+    if (shown.kind == VALUE_STRING && shown.count && !(shown.flags & VALUE_CUT))
+        shown.count -= !shown.bytes[shown.count - 1];
+    strace_add_plain(printer, &shown);
+}
+
+/* What weft decodes and strace does not: the number that was in the register. */
+void strace_form_undecoded(struct strace_printer *printer, const struct value *value)
+{
+    if (value->kind == VALUE_CHANGE)
+        value = value->children;
+    if (value->flags & VALUE_INDIRECT && !(value->flags & VALUE_UNREADABLE))
+        text_add_hex(printer->text, value->address);
+    else
+        text_add_hex(printer->text, value->raw);
+}
+
+void strace_add_as_argument(struct strace_printer *printer, const struct value *value,
+                            strace_form *add)
+{
+    if (strace_begin_name(printer, value->raw, IN_HEX)) {
+        add(printer, value);
+        strace_end_name(printer);
+    }
+}
+
+void strace_add_as_result(struct strace_printer *printer, const struct value *value,
+                          strace_form *add)
+{
+    text_add_hex(printer->text, value->raw);
+    strace_add(printer, " (");
+    add(printer, value);
+    strace_add(printer, ")");
+}

@@ -128,18 +128,12 @@ static void add_personality(struct strace_printer *printer, const struct value *
 
 void strace_form_personality(struct strace_printer *printer, const struct value *value)
 {
-    if (strace_begin_name(printer, value->raw, IN_HEX)) {
-        add_personality(printer, value);
-        strace_end_name(printer);
-    }
+    strace_add_as_argument(printer, value, add_personality);
 }
 
 void strace_form_result_personality(struct strace_printer *printer, const struct value *value)
 {
-    text_add_hex(printer->text, value->raw);
-    strace_add(printer, " (");
-    add_personality(printer, value);
-    strace_add(printer, ")");
+    strace_add_as_result(printer, value, add_personality);
 }
 
 static void add_capability_word(struct strace_printer *printer, const struct value *value,

@@ -108,46 +108,27 @@ static void add_tagged_addresses(struct strace_printer *printer, const struct va
         text_printf(printer->text, "|%#" PRIx64, unknown);
 }
 
-typedef void spelling(struct strace_printer *, const struct value *);
-
-static void add_as_argument(struct strace_printer *printer, const struct value *value,
-                            spelling *add)
-{
-    if (strace_begin_name(printer, value->raw, IN_HEX)) {
-        add(printer, value);
-        strace_end_name(printer);
-    }
-}
-
-static void add_as_result(struct strace_printer *printer, const struct value *value, spelling *add)
-{
-    text_add_hex(printer->text, value->raw);
-    strace_add(printer, " (");
-    add(printer, value);
-    strace_add(printer, ")");
-}
-
 void strace_form_vector_length(struct strace_printer *printer, const struct value *value)
 {
-    add_as_argument(printer, value, add_vector_length);
+    strace_add_as_argument(printer, value, add_vector_length);
 }
 
 void strace_form_result_vector(struct strace_printer *printer, const struct value *value)
 {
     if (value->raw > VECTOR_LENGTH_BITS)
-        add_as_result(printer, value, add_vector_length);
+        strace_add_as_result(printer, value, add_vector_length);
     else
         text_add_hex(printer->text, value->raw);
 }
 
 void strace_form_tagged_addresses(struct strace_printer *printer, const struct value *value)
 {
-    add_as_argument(printer, value, add_tagged_addresses);
+    strace_add_as_argument(printer, value, add_tagged_addresses);
 }
 
 void strace_form_result_tagged(struct strace_printer *printer, const struct value *value)
 {
-    add_as_result(printer, value, add_tagged_addresses);
+    strace_add_as_result(printer, value, add_tagged_addresses);
 }
 
 /* "8*RIP", with the names that the headers have for the indexes: DS for the field xds. */
@@ -171,7 +152,7 @@ static void add_user_offset(struct strace_printer *printer, const struct value *
 
 void strace_form_user_offset(struct strace_printer *printer, const struct value *value)
 {
-    add_as_argument(printer, value, add_user_offset);
+    strace_add_as_argument(printer, value, add_user_offset);
 }
 
 void strace_form_negated(struct strace_printer *printer, const struct value *value)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "proc/namespaces.h"
 
@@ -27,11 +28,10 @@ void strace_add_comm(struct strace_printer *printer, uint32_t tid)
         return add_name(printer, task->comm, strlen(task->comm));
 
     size_t length = 0;
-    char *untraced = file_read(&length, "/proc/%u/comm", tid);
+    AUTO_FREE char *untraced = file_read(&length, "/proc/%u/comm", tid);
 
     if (untraced && length)
         add_name(printer, untraced, length - 1);
-    free(untraced);
 }
 
 /* The kernel is asked after the call, so an id that was free then may have been taken since. */

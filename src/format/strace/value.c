@@ -1,9 +1,8 @@
-/* Each kind of value, as strace spells it when the value has no form. */
+/* Formats a value as strace does: by its form if it has one, and else by its kind. */
 #include "format/strace/printer.h"
 
 #include <time.h>
 
-#include "base/affix.h"
 #include "base/escape.h"
 #include "format/perf.h"
 #include "format/words.h"
@@ -289,4 +288,16 @@ void strace_add_plain(struct strace_printer *printer, const struct value *value)
     strace_add_bare(printer, value);
     if (in_brackets)
         strace_add(printer, "]");
+}
+
+#define FORM_ENTRY(name) [FORM_##name] = strace_form_##name,
+
+void strace_add_value(struct strace_printer *printer, const struct value *value)
+{
+    static void (*const forms[])(struct strace_printer *, const struct value *) = {
+        strace_add_plain, FOR_EACH_FORM(FORM_ENTRY)};
+
+    /* Memory that was not read is an address, whatever it would have held. */
+    forms[value->flags & VALUE_UNREADABLE && value->kind == VALUE_ADDRESS ? 0 : value->form](
+        printer, value);
 }

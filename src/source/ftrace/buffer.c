@@ -50,10 +50,10 @@ static int check_options(const struct tracefs_dir *dir, struct error *error)
 
     for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
         bool is_off = starts_with(needed[i], "no");
-        char *value = file_read(NULL, "%s/options/%s", dir->path, needed[i] + (is_off ? 2 : 0));
+        AUTO_FREE char *value =
+            file_read(NULL, "%s/options/%s", dir->path, needed[i] + (is_off ? 2 : 0));
         bool is_wrong = value && (*value == '0') != is_off;
 
-        free(value);
         if (is_wrong)
             return error_set(error, EINVAL,
                              "--marker cannot read ftrace's buffer as it is set up, and changes "
@@ -61,20 +61,16 @@ static int check_options(const struct tracefs_dir *dir, struct error *error)
                              needed[i]);
     }
 
-    char *is_on = file_read(NULL, "%s/tracing_on", dir->path);
+    AUTO_FREE char *is_on = file_read(NULL, "%s/tracing_on", dir->path);
 
     if (is_on && *is_on == '0')
         notice("ftrace is turned off, so there are no markers until 1 is written to tracing_on");
-    free(is_on);
     return 0;
 }
 
 static int open_for_cpu(const struct ftrace_buffer *buffer, uint32_t cpu, const char *name)
 {
-    char path[48];
-
-    snprintf(path, sizeof(path), "per_cpu/cpu%u/%s", cpu, name);
-    return openat(buffer->dir.fd, path, O_RDONLY | O_CLOEXEC);
+    return openat(buffer->dir.fd, SHORT_PATH("per_cpu/cpu%u/%s", cpu, name), O_RDONLY | O_CLOEXEC);
 }
 
 struct ftrace_buffer *ftrace_buffer_open(const struct id_list *cpus, struct error *error)
@@ -153,11 +149,10 @@ static const char *message_of(const struct ftrace_buffer *buffer, const char *bo
     if (body + length != colon)
         return NULL;
 
-    char *name = xasprintf(":%.*s\n", (int)length, body);
+    AUTO_FREE char *name = xasprintf(":%.*s\n", (int)length, body);
     bool is_event = buffer->enabled_events && strstr(buffer->enabled_events, name) &&
                     strcmp(name, ":bpf_trace_printk\n") != 0;
 
-    free(name);
     return is_event ? NULL : body;
 }
 

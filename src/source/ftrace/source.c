@@ -1,6 +1,5 @@
 /* ftrace holds every task's markers. A perf reader without events tells which are in scope. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "model/model.h"
@@ -103,12 +102,11 @@ static void free_source(struct source *base)
 
 static struct source *marker_source_open(const struct source_config *config, struct error *error)
 {
-    if (!is_first_pid_namespace()) {
-        error_format(error, ENOTSUP,
-                     "--marker cannot tell whose markers it reads from inside a PID namespace; run "
-                     "weft on the host, where --container ID selects a container");
-        return NULL;
-    }
+    if (!is_first_pid_namespace())
+        return error_null(
+            error, ENOTSUP,
+            "--marker cannot tell whose markers it reads from inside a PID namespace; run "
+            "weft on the host, where --container ID selects a container");
 
     struct marker_source *source = xcalloc(1, sizeof(*source));
     struct source *base = &source->reader.source;

@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "abi/table.h"
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/host.h"
@@ -64,26 +64,20 @@ struct perf_event_attr reader_idle_attr(const struct perf_reader *reader)
 /* A cgroup v1 hierarchy can own the controller, whose ids then mean nothing in cgroup2. */
 static bool perf_knows_cgroup2(void)
 {
-    char *memberships = file_read(NULL, "/proc/self/cgroup");
-    bool knows = memberships && !strstr(memberships, "perf_event");
-
-    free(memberships);
-    return knows;
+    AUTO_FREE char *memberships = file_read(NULL, "/proc/self/cgroup");
+    return memberships && !strstr(memberships, "perf_event");
 }
 
 /* Until some controller is enabled in the hierarchy, perf may know only the root cgroup. */
 static bool perf_knows_cgroup(const char *directory, struct perf_event_attr attr)
 {
-    int cgroup = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int cgroup = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 
     if (cgroup < 0)
         return true;
 
-    int fd = perf_open(&attr, cgroup, sched_getcpu(), PERF_FLAG_PID_CGROUP);
+    AUTO_CLOSE int fd = perf_open(&attr, cgroup, sched_getcpu(), PERF_FLAG_PID_CGROUP);
 
-    if (fd >= 0)
-        close(fd);
-    close(cgroup);
     return fd != -ENOENT;
 }
 
@@ -115,7 +109,7 @@ static int measure_clock_offset(struct perf_reader *reader, struct error *error)
 
     attr.comm = 1;
 
-    int fd = perf_open(&attr, 0, -1, 0);
+    AUTO_CLOSE int fd = perf_open(&attr, 0, -1, 0);
     int result = fd < 0 ? fd : perf_ring_map(&ring, fd, (uint64_t)getpagesize());
 
     prctl(PR_GET_NAME, name);
@@ -135,8 +129,6 @@ static int measure_clock_offset(struct perf_reader *reader, struct error *error)
         }
     }
     perf_ring_unmap(&ring);
-    if (fd >= 0)
-        close(fd);
     return result < 0 ? perf_explain_refusal("perf's clock", &attr, -result, error) : 0;
 }
 

@@ -47,7 +47,7 @@ void aux_totals_report(struct aux_totals *totals)
 {
     for (size_t i = 0; i < totals->count; i++) {
         const struct aux_total *total = &totals->pmus[i];
-        struct text line = {0};
+        SCOPED(text_free) struct text line = {0};
 
         text_printf(&line,
                     "%s: %" PRIu64 " bytes in %" PRIu64 " AUX notice%s, %" PRIu64 " truncated",
@@ -57,7 +57,6 @@ void aux_totals_report(struct aux_totals *totals)
             text_printf(&line, "; %" PRIu64 " bytes in %" PRIu64 " snapshot%s",
                         total->snapshot_bytes, total->snapshots, total->snapshots == 1 ? "" : "s");
         notice("%s", text_string(&line));
-        text_free(&line);
         free(total->name);
     }
     free(totals->pmus);

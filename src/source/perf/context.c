@@ -1,5 +1,4 @@
 /* perf events carry no uid. This follows each task's, and its cgroup, in time order. */
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "model/model.h"
@@ -72,13 +71,12 @@ void reader_watch_uids(struct perf_reader *reader)
 static void read_context(struct task_context *task, uint32_t tid)
 {
     struct proc_status status;
-    char *cgroup = proc_read_cgroup(tid);
+    AUTO_FREE char *cgroup = proc_read_cgroup(tid);
 
     if (proc_read_status(tid, &status))
         task->uid = status.uid;
     if (cgroup)
         task->cgroup = cgroup_id(cgroup);
-    free(cgroup);
 }
 
 static struct task_context *context_of(const struct perf_reader *reader, struct task *task,

@@ -41,8 +41,8 @@ static struct perf_event_spec *add_from_tracefs(struct perf_event_list *list,
     free(bare);
     if (!format) {
         free(text);
-        error_format(error, EINVAL, "cannot understand the format of %s in tracefs", event->name);
-        return NULL;
+        return error_null(error, EINVAL, "cannot understand the format of %s in tracefs",
+                          event->name);
     }
 
     struct perf_event_spec *spec = perf_event_list_add(list, event->shown ?: event->name);
@@ -58,16 +58,11 @@ static struct perf_event_spec *add_from_tracefs(struct perf_event_list *list,
 struct perf_event_spec *perf_event_list_add_tracepoint(struct perf_event_list *list,
                                                        const char *name, struct error *error)
 {
-    struct tracefs_dir dir;
+    SCOPED(tracefs_dir_close) struct tracefs_dir dir = {.fd = -1};
 
     if (tracefs_dir_open(&dir, error) < 0)
         return NULL;
-
-    struct perf_event_spec *spec =
-        add_from_tracefs(list, &dir, &(struct transient_event){.name = (char *)name}, error);
-
-    tracefs_dir_close(&dir);
-    return spec;
+    return add_from_tracefs(list, &dir, &(struct transient_event){.name = (char *)name}, error);
 }
 
 static struct perf_event_spec *find(const struct perf_event_list *list, const char *name)
@@ -96,10 +91,9 @@ static int bind_selector(struct perf_event_spec *spec, const struct selector *se
                                                                  selector->filter, error)))
         return error_result(error);
     if (filter && earlier && is_asked_for(earlier)) {
-        char *own = filter;
+        AUTO_FREE char *own = filter;
 
         filter = spec->filter ? xasprintf("(%s) || (%s)", spec->filter, own) : NULL;
-        free(own);
     }
     free(spec->filter);
     spec->filter = filter;
@@ -111,13 +105,12 @@ static int bind_selector(struct perf_event_spec *spec, const struct selector *se
 static int match_line_probes(const struct tracefs_dir *dir, const char *text,
                              struct name_list *names, struct error *error)
 {
-    char *glob = xasprintf("%s_L*", text);
+    AUTO_FREE char *glob = xasprintf("%s_L*", text);
     int result = tracepoints_match(dir, glob, names, error);
 
     if (names->count)
         notice("there is no %s; using %s%s", text, names->count > 1 ? "" : names->names[0],
                names->count > 1 ? glob : "");
-    free(glob);
     return result;
 }
 
@@ -125,13 +118,12 @@ static int match_line_probes(const struct tracefs_dir *dir, const char *text,
 static int match_any_case(const struct tracefs_dir *dir, const char *text, struct name_list *names,
                           struct error *error)
 {
-    struct name_list all = {0};
+    SCOPED(name_list_free) struct name_list all = {0};
     int result = tracepoints_match(dir, "*", &all, error);
 
     for (size_t i = 0; i < all.count; i++)
         if (fnmatch(text, all.names[i], FNM_CASEFOLD) == 0)
             *ARRAY_PUSH(names->names, names->count) = xstrdup(all.names[i]);
-    name_list_free(&all);
     if (names->count > 1 && !strpbrk(text, "*?["))
         return error_set(error, EINVAL, "'%s' could be %s or %s; type it in the same case", text,
                          names->names[0], names->names[1]);
@@ -141,11 +133,9 @@ static int match_any_case(const struct tracefs_dir *dir, const char *text, struc
 static bool tracepoint_exists(const struct tracefs_dir *dir, const char *name)
 {
     int colon = (int)strcspn(name, ":");
-    char *path = xasprintf("events/%.*s/%s", colon, name, name + colon + (name[colon] != '\0'));
-    bool exists = faccessat(dir->fd, path, F_OK, 0) == 0 || errno != ENOENT;
-
-    free(path);
-    return exists;
+    AUTO_FREE char *path =
+        xasprintf("events/%.*s/%s", colon, name, name + colon + (name[colon] != '\0'));
+    return faccessat(dir->fd, path, F_OK, 0) == 0 || errno != ENOENT;
 }
 
 static int match(const struct tracefs_dir *dir, const char *text, struct name_list *names,
@@ -190,22 +180,26 @@ static int match_all_places(const struct tracefs_dir *dir, struct probe_definiti
     return result == -ENOENT && names->count ? 0 : result;
 }
 
-static int add_tracepoints(struct perf_event_list *list, const struct tracefs_dir *dir,
-                           const struct selector *selector, struct error *error)
+static int add_tracepoints(struct perf_event_list *list, const struct selector *selector,
+                           struct error *error)
 {
-    struct name_list names = {0};
-    struct probe_definitions probes = {0};
+    SCOPED(name_list_free) struct name_list names = {0};
+    SCOPED(probe_definitions_free) struct probe_definitions probes = {0};
     const struct probe_definition *previous = NULL;
+    SCOPED(tracefs_dir_close) struct tracefs_dir dir = {.fd = -1};
+
+    if (tracefs_dir_open(&dir, error) < 0)
+        return error_result(error);
 
     /* A user who may not read the probes may still be allowed tracepoints. */
-    installed_probes_read(dir, &probes, error);
+    installed_probes_read(&dir, &probes, error);
 
-    int result = match_all_places(dir, &probes, selector->text, &names, error);
+    int result = match_all_places(&dir, &probes, selector->text, &names, error);
 
     for (size_t i = 0; i < names.count && result == 0; i++) {
         struct transient_event event = {.name = names.names[i]};
         struct perf_event_spec *known = find(list, event.name);
-        struct perf_event_spec *spec = known ?: add_from_tracefs(list, dir, &event, error);
+        struct perf_event_spec *spec = known ?: add_from_tracefs(list, &dir, &event, error);
         const struct probe_definition *probe = probe_definitions_named(&probes, event.name);
 
         result = spec ? bind_selector(spec, selector, error) : error_result(error);
@@ -219,15 +213,17 @@ static int add_tracepoints(struct perf_event_list *list, const struct tracefs_di
         probe_definition_warn(probe, previous);
         previous = probe;
     }
-    probe_definitions_free(&probes);
-    name_list_free(&names);
     return result;
 }
 
-static int add_probes(struct perf_event_list *list, const struct tracefs_dir *dir,
-                      const struct selector *selector, struct error *error)
+static int add_probes(struct perf_event_list *list, const struct selector *selector,
+                      struct error *error)
 {
     const struct transient_event *events;
+    SCOPED(tracefs_dir_close) struct tracefs_dir dir = {.fd = -1};
+
+    if (tracefs_dir_open(&dir, error) < 0)
+        return error_result(error);
 
     for (size_t i = 0; i < list->count; i++)
         if (selector->only_switches && strcmp(list->specs[i]->name, selector->text) == 0)
@@ -238,7 +234,7 @@ static int add_probes(struct perf_event_list *list, const struct tracefs_dir *di
     int count = transient_probes_add(list->probes, selector->probe, &events, error);
 
     for (int i = 0; i < count; i++) {
-        struct perf_event_spec *spec = add_from_tracefs(list, dir, &events[i], error);
+        struct perf_event_spec *spec = add_from_tracefs(list, &dir, &events[i], error);
 
         if (!spec || bind_selector(spec, selector, error) < 0)
             return error_result(error);
@@ -246,21 +242,6 @@ static int add_probes(struct perf_event_list *list, const struct tracefs_dir *di
         spec->probe_event = xstrdup(events[i].name);
     }
     return MIN(count, 0);
-}
-
-static int add_traced(struct perf_event_list *list, const struct selector *selector,
-                      struct error *error)
-{
-    struct tracefs_dir dir;
-
-    if (tracefs_dir_open(&dir, error) < 0)
-        return error_result(error);
-
-    int result = selector->kind == SELECT_PROBE ? add_probes(list, &dir, selector, error)
-                                                : add_tracepoints(list, &dir, selector, error);
-
-    tracefs_dir_close(&dir);
-    return result;
 }
 
 static int resolve_counted(const struct selector *selector, struct pmu_event *event,
@@ -321,7 +302,8 @@ int perf_event_list_select(struct perf_event_list *list, const struct selection 
         const struct selector *selector = &selection->selectors[i];
 
         if (selector->kind == SELECT_TRACEPOINT || selector->kind == SELECT_PROBE)
-            result = add_traced(list, selector, error);
+            result = (selector->kind == SELECT_PROBE ? add_probes : add_tracepoints)(list, selector,
+                                                                                     error);
         else if (selector->kind != SELECT_SYSCALLS && selector->kind != SELECT_MARKER)
             result = add_counted(list, selector, error);
     }
@@ -331,7 +313,7 @@ int perf_event_list_select(struct perf_event_list *list, const struct selection 
 void perf_event_list_truncate(struct perf_event_list *list, size_t count)
 {
     while (list->count > count) {
-        struct perf_event_spec *spec = list->specs[--list->count];
+        AUTO_FREE struct perf_event_spec *spec = list->specs[--list->count];
 
         event_format_free((struct event_format *)spec->origin.format);
         id_list_free(&spec->cpus);
@@ -340,7 +322,6 @@ void perf_event_list_truncate(struct perf_event_list *list, size_t count)
         free(spec->filter);
         free(spec->probe_event);
         free(spec->first_place);
-        free(spec);
     }
 }
 

@@ -21,7 +21,8 @@
 static void send_kernel_mapping(struct perf_reader *reader, const char *module, uint64_t start,
                                 uint64_t length)
 {
-    char *name = module ? xasprintf("[%s]", module) : xstrdup("[kernel.kallsyms]" TEXT_START);
+    AUTO_FREE char *name =
+        module ? xasprintf("[%s]", module) : xstrdup("[kernel.kallsyms]" TEXT_START);
     struct build_id id = build_id_of_kernel(module);
     struct record_mapping *mapping = record_begin(&reader->record, RECORD_MAPPING);
     struct record_sink *backlog = perf_reader_backlog(reader);
@@ -36,7 +37,6 @@ static void send_kernel_mapping(struct perf_reader *reader, const char *module, 
         record_add_chunk(&reader->record,
                          (struct chunk){.kind = CHUNK_BUILD_ID, .length = id.length}, id.bytes);
     backlog->accept(backlog, record_in(&reader->record));
-    free(name);
 }
 
 /* Both stay 0 where addresses are hidden. Stops at the end of the text: the list is slow to read.
@@ -61,7 +61,7 @@ static void find_kernel_text(uint64_t *start, uint64_t *end)
 /* Under the names that a perf.data file has for them. */
 static void send_kernel_mappings(struct perf_reader *reader)
 {
-    char *modules = file_read(NULL, "/proc/modules");
+    AUTO_FREE char *modules = file_read(NULL, "/proc/modules");
     uint64_t start = 0, end = 0, size;
     char name[64];
 
@@ -72,7 +72,6 @@ static void send_kernel_mappings(struct perf_reader *reader)
         if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &size, &start) == 3 &&
             start)
             send_kernel_mapping(reader, name, start, size);
-    free(modules);
 }
 
 static void describe_events(struct perf_reader *reader)

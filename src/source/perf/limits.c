@@ -1,8 +1,6 @@
 /* The kernel's limits on perf events, and its reasons for refusing one. */
 #include <errno.h>
 #include <linux/capability.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -60,13 +58,10 @@ int perf_explain_refusal(const char *name, const struct perf_event_attr *attr, i
 /* The kernel makes this directory anew for a CPU that comes online, before its events can work. */
 uint64_t perf_cpu_generation(uint32_t cpu)
 {
-    char path[64];
     struct stat status;
 
-    snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u/topology", cpu);
-    char *state = file_read(NULL, "/sys/devices/system/cpu/cpu%u/online", cpu);
-    bool is_online = !state || *state == '1';
-
-    free(state);
-    return is_online && stat(path, &status) == 0 ? status.st_ino : 0;
+    if (file_read_number(SHORT_PATH("/sys/devices/system/cpu/cpu%u/online", cpu), "", 1) != 1 ||
+        stat(SHORT_PATH("/sys/devices/system/cpu/cpu%u/topology", cpu), &status) != 0)
+        return 0;
+    return status.st_ino;
 }

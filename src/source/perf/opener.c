@@ -43,10 +43,8 @@ int perf_open(const struct perf_event_attr *attr, int tid, int cpu, unsigned lon
 
 int perf_try(const struct perf_event_attr *attr)
 {
-    int fd = perf_open(attr, 0, -1, 0);
+    AUTO_CLOSE int fd = perf_open(attr, 0, -1, 0);
 
-    if (fd >= 0)
-        close(fd);
     return MIN(fd, 0);
 }
 
@@ -212,11 +210,10 @@ static int open_targets(struct opening *opening, struct error *error)
 
 static int find_cpus(struct id_list *cpus, const struct scope *scope, struct error *error)
 {
-    char *present = file_read(NULL, "/sys/devices/system/cpu/present");
+    AUTO_FREE char *present = file_read(NULL, "/sys/devices/system/cpu/present");
 
     if (present)
         parse_id_list(present, LARGEST_CPU, true, cpus);
-    free(present);
     for (long cpu = 0, count = cpus->count ? 0 : sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++)
         id_list_add(cpus, (uint32_t)cpu);
     return scope_check_cpus(scope, error);

@@ -51,7 +51,7 @@ bool pmu_event_has_aux(const struct pmu_event *event)
  */
 int coresight_choose_cpus(struct pmu_event *event, struct error *error)
 {
-    struct text skipped = {0};
+    SCOPED(text_free) struct text skipped = {0};
 
     id_list_free(&event->cpus);
     for (int cpu = 0, count = get_nprocs_conf(); cpu < count; cpu++) {
@@ -74,7 +74,6 @@ int coresight_choose_cpus(struct pmu_event *event, struct error *error)
                      text_string(&skipped));
     else if (skipped.length)
         notice("cs_etm leaves out CPUs that it cannot trace: %s", text_string(&skipped));
-    text_free(&skipped);
     return event->cpus.count ? 0 : -ENODEV;
 }
 

@@ -79,7 +79,7 @@ static void keep_with_uid(struct record_sink *sink, const struct record *record)
 static void seed(struct perf_reader *reader)
 {
     struct record_sink *backlog = perf_reader_backlog(reader);
-    struct id_list pids = {0};
+    SCOPED(id_list_free) struct id_list pids = {0};
     enum seed_parts all = reader->parts | SEED_TASKS | seed_identity_parts(&reader->config->wants);
 
     if (reader->scope.system_wide)
@@ -91,7 +91,6 @@ static void seed(struct perf_reader *reader)
         proc_seed_process(pids.ids[i], is_still_weft ? all & (SEED_TASKS | SEED_IDS) : all,
                           backlog);
     }
-    id_list_free(&pids);
 }
 
 int perf_reader_start(struct source *source, struct error *error UNUSED)
@@ -138,7 +137,7 @@ static int follow_cpus(struct perf_reader *reader, struct error *error)
 static void recover_mappings(struct perf_reader *reader, struct record_sink *out)
 {
     uint64_t began = clock_now();
-    struct id_list pids = {0};
+    SCOPED(id_list_free) struct id_list pids = {0};
 
     if (began < reader->next_recovery || !proc_is_ours())
         return;
@@ -150,7 +149,6 @@ static void recover_mappings(struct perf_reader *reader, struct record_sink *out
     }
     for (size_t i = 0; i < pids.count; i++)
         proc_seed_process_at(clock_now(), pids.ids[i], reader->parts, out);
-    id_list_free(&pids);
     reader->lacks_mappings = false;
     reader->next_recovery = began + 10 * (clock_now() - began);
 }
@@ -215,7 +213,7 @@ static void ask_for_snapshot(struct source *source)
 
 void perf_reader_free(struct source *source)
 {
-    struct perf_reader *reader = CONTAINER_OF(source, struct perf_reader, source);
+    AUTO_FREE struct perf_reader *reader = CONTAINER_OF(source, struct perf_reader, source);
 
     for (size_t i = 0; i < reader->channel_count; i++) {
         reader_unmap_channel(&reader->channels[i]);
@@ -231,7 +229,6 @@ void perf_reader_free(struct source *source)
     text_free(&reader->backlog->records);
     free(reader->backlog);
     free(reader->channels);
-    free(reader);
 }
 
 void perf_reader_init(struct perf_reader *reader, const struct source_config *config,

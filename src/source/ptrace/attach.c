@@ -1,7 +1,7 @@
-#include "source/ptrace/attach.h"
+/* Attaches to the targets of a scope, and explains a refusal. */
+#include "source/ptrace/tracer.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
@@ -106,7 +106,7 @@ static int seize_process(struct tracees *tracees, const struct source_config *co
     int result = 0;
 
     do {
-        struct id_list threads = {0};
+        SCOPED(id_list_free) struct id_list threads = {0};
 
         count_before = tracees->by_tid.count;
         proc_list(&threads, "/proc/%u/task", pid);
@@ -116,7 +116,6 @@ static int seize_process(struct tracees *tracees, const struct source_config *co
             if (code && !needs_no_seizing(threads.ids[i]))
                 result = fail(config, threads.ids[i], code, error);
         }
-        id_list_free(&threads);
     } while (result == 0 && tracees->by_tid.count > count_before && !config->scope->no_inherit);
     if (result == 0 && !map_get(&tracees->processes, pid)) {
         struct proc_status status = {0};
@@ -127,8 +126,7 @@ static int seize_process(struct tracees *tracees, const struct source_config *co
     return result;
 }
 
-/* One that was not given by its id may have ended, or may be out of reach, without harm to the
- * rest. */
+/* A process that was not named by its id may be gone or out of reach without failing the trace. */
 static int seize_listed(struct tracees *tracees, const struct source_config *config, uint32_t pid,
                         struct error *error)
 {
@@ -147,7 +145,7 @@ static int seize_listed(struct tracees *tracees, const struct source_config *con
 static int seize_processes(struct tracees *tracees, const struct source_config *config,
                            struct error *error)
 {
-    struct id_list processes = {0};
+    SCOPED(id_list_free) struct id_list processes = {0};
     size_t done = 0, count_before = 0;
     int result = 0;
 
@@ -159,7 +157,6 @@ static int seize_processes(struct tracees *tracees, const struct source_config *
         while (done < processes.count && result == 0)
             result = seize_listed(tracees, config, processes.ids[done++], error);
     }
-    id_list_free(&processes);
     return result;
 }
 

@@ -1,12 +1,12 @@
 #include "source/ptrace/copier.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "abi/plan_step.h"
+#include "base/file.h"
 #include "debuginfo/signed_address.h"
 #include "proc/descriptor.h"
 #include "record/chunks.h"
@@ -77,12 +77,10 @@ static int fd_folder(struct copier *copier)
 {
     uint32_t tid = copier->memory.tid;
     struct fd_folder *folder = &copier->folders[tid % FD_FOLDERS];
-    char path[32];
 
     if (folder->tid != tid) {
         copier_forget(copier, tid);
-        snprintf(path, sizeof(path), "/proc/%u/fd", tid);
-        folder->fd = open(path, O_PATH | O_CLOEXEC);
+        folder->fd = open(SHORT_PATH("/proc/%u/fd", tid), O_PATH | O_CLOEXEC);
         folder->tid = folder->fd < 0 ? 0 : tid;
     }
     return folder->tid ? folder->fd : AT_FDCWD;
@@ -119,10 +117,10 @@ static void add_descriptor(struct copier *copier, struct chunk chunk, int fd)
 static bool is_netlink(struct plan_host *host, int fd)
 {
     struct copier *copier = CONTAINER_OF(host, struct copier, host);
-    char link[48], protocol[16] = "";
+    const char *link = SHORT_PATH("/proc/%u/fd/%d", copier->memory.tid, fd);
+    char protocol[16] = "";
     struct statx file;
 
-    snprintf(link, sizeof(link), "/proc/%u/fd/%d", copier->memory.tid, fd);
     /* Asking another kind of file for an attribute could wait for the task that is stopped. */
     if (!copier->wants.memory || statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file) < 0 ||
         !S_ISSOCK(file.stx_mode) ||

@@ -14,6 +14,7 @@
 
 #include "abi/table.h"
 #include "base/affix.h"
+#include "base/alloc.h"
 #include "base/file.h"
 #include "proc/task.h"
 
@@ -34,20 +35,18 @@ struct page_range {
 
 static bool has_fuse_device(uint32_t tid)
 {
-    struct id_list fds = {0};
+    SCOPED(id_list_free) struct id_list fds = {0};
     bool found = false;
 
     proc_list(&fds, "/proc/%u/fd", tid);
     for (size_t i = 0; i < fds.count && !found; i++) {
-        char link[48];
         struct statx file;
 
-        snprintf(link, sizeof(link), "/proc/%u/fd/%u", tid, fds.ids[i]);
-        found = statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0 &&
+        found = statx(AT_FDCWD, SHORT_PATH("/proc/%u/fd/%u", tid, fds.ids[i]), AT_STATX_DONT_SYNC,
+                      STATX_TYPE, &file) == 0 &&
                 S_ISCHR(file.stx_mode) &&
                 makedev(file.stx_rdev_major, file.stx_rdev_minor) == FUSE_DEVICE;
     }
-    id_list_free(&fds);
     return found;
 }
 
@@ -108,23 +107,19 @@ void page_guard_note_call(struct page_guard *guard, const struct tracee *tracee,
 
     const struct syscall *syscall = syscall_find(tracee->call.abi, tracee->call.number);
     const uint64_t *args = tracee->call.registers;
-    char link[48];
 
     if (syscall_has_role(syscall, ROLE_CONTROLS_DEVICE)) {
         guard->is_on = _IOC_TYPE(args[1]) == UFFDIO;
     } else if (syscall_has_role(syscall, ROLE_MAPS) && result && !(args[3] & MAP_ANONYMOUS)) {
-        snprintf(link, sizeof(link), "/proc/%u/fd/%d", tracee->tid, (int)args[4]);
-        note_mapped_file(guard, tracee->tid, link);
+        note_mapped_file(guard, tracee->tid,
+                         SHORT_PATH("/proc/%u/fd/%d", tracee->tid, (int)args[4]));
     }
 }
 
 void page_guard_note_exec(struct page_guard *guard, uint32_t tid)
 {
-    char link[32];
-
-    snprintf(link, sizeof(link), "/proc/%u/exe", tid);
     if (guard->is_watching && !guard->is_on)
-        note_mapped_file(guard, tid, link);
+        note_mapped_file(guard, tid, SHORT_PATH("/proc/%u/exe", tid));
 }
 
 static enum page_source source_of_file(struct page_guard *guard, uint32_t tid, dev_t device)
@@ -143,13 +138,12 @@ static enum page_source source_of_file(struct page_guard *guard, uint32_t tid, d
 static struct page_range find_range(struct page_guard *guard, uint32_t tid, uint64_t address)
 {
     struct page_range range = {0, PAGE_UNMAPPED};
-    char path[32], *line = NULL, *rest = NULL;
+    AUTO_FREE char *line = NULL;
+    char *rest = NULL;
     size_t capacity = 0;
     uint64_t start = 0;
 
-    snprintf(path, sizeof(path), "/proc/%u/maps", tid);
-
-    FILE *maps = fopen(path, "re");
+    FILE *maps = fopen(SHORT_PATH("/proc/%u/maps", tid), "re");
 
     if (!maps)
         return (struct page_range){UINT64_MAX, PAGE_FROM_KERNEL};
@@ -164,7 +158,6 @@ static struct page_range find_range(struct page_guard *guard, uint32_t tid, uint
 
         range.source = device ? source_of_file(guard, tid, device) : PAGE_MAYBE_USERFAULT;
     }
-    free(line);
     fclose(maps);
     return range;
 }
@@ -181,7 +174,7 @@ static bool may_read_absent(struct page_guard *guard, struct pagemap *pagemap, u
                             struct page_range *range)
 {
     if (page == pagemap->unmapped_page && !fault_in(pagemap->tid, page)) {
-        guard->has_refused |= page != 0; /* It may have been mapped since. */
+        guard->has_refused |= page != 0; /* The page may have been mapped since. */
         return false;
     }
     if (page >= range->end)
@@ -210,12 +203,10 @@ void page_guard_forget(struct page_guard *guard, uint32_t tid)
 static struct pagemap *open_pagemap(struct page_guard *guard, uint32_t tid)
 {
     struct pagemap *pagemap = &guard->pagemaps[tid % CACHED_PAGEMAPS];
-    char path[32];
 
     if (pagemap->tid != tid) {
         page_guard_forget(guard, tid);
-        snprintf(path, sizeof(path), "/proc/%u/pagemap", tid);
-        pagemap->fd = open(path, O_RDONLY | O_CLOEXEC);
+        pagemap->fd = open(SHORT_PATH("/proc/%u/pagemap", tid), O_RDONLY | O_CLOEXEC);
         pagemap->tid = pagemap->fd < 0 ? 0 : tid;
     }
     return pagemap->tid ? pagemap : NULL;

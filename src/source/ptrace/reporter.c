@@ -53,7 +53,7 @@ void reporter_send(struct reporter *reporter)
 
 static void identify_cgroup(struct reporter *reporter, struct tracee *tracee)
 {
-    char *path = proc_read_cgroup(tracee->tid);
+    AUTO_FREE char *path = proc_read_cgroup(tracee->tid);
 
     if (!path)
         return;
@@ -69,7 +69,6 @@ static void identify_cgroup(struct reporter *reporter, struct tracee *tracee)
         record_add_text(&reporter->record, CHUNK_NAME, path);
         reporter_send(reporter);
     }
-    free(path);
 }
 
 void reporter_identify(struct reporter *reporter, struct tracee *tracee)

@@ -12,7 +12,6 @@
 
 #include "base/alloc.h"
 #include "base/thread.h"
-#include "source/ptrace/attach.h"
 #include "source/ptrace/tracer.h"
 
 enum phase {
@@ -199,12 +198,11 @@ static void prepare_page_guard(struct tracer *tracer, const struct source_config
 
 static struct source *ptrace_source_open(const struct source_config *config, struct error *error)
 {
-    if (config->scope->system_wide) {
-        error_format(error, ENOTSUP,
-                     "the ptrace backend cannot trace the whole system, which takes BPF or perf "
-                     "events and root; name a command or -p PID");
-        return NULL;
-    }
+    if (config->scope->system_wide)
+        return error_null(
+            error, ENOTSUP,
+            "the ptrace backend cannot trace the whole system, which takes BPF or perf "
+            "events and root; name a command or -p PID");
     if (config->selection->kernel_syscall_graph)
         notice("the ptrace backend sees no kernel frames, so stacks have only the program's");
 

@@ -24,10 +24,9 @@ struct tracee *tracees_add(struct tracees *tracees, uint32_t pid, uint32_t tid)
 
 static void free_process(void *memory)
 {
-    struct traced_process *process = memory;
+    AUTO_FREE struct traced_process *process = memory;
 
     map_free(&process->sent_mappings, NULL);
-    free(process);
 }
 
 void tracees_remove(struct tracees *tracees, struct tracee *tracee)

@@ -22,6 +22,10 @@ struct tracer {
     int command_status;
 };
 
+/* Attaches to the targets of the scope, which run on. The calling thread becomes their tracer. */
+int attach_targets(struct tracees *tracees, const struct source_config *config,
+                   struct error *error);
+
 /* Stops every task once, so that its syscalls stop from then on. */
 void tracer_begin_reporting(struct tracer *tracer);
 

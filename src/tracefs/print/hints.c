@@ -121,7 +121,7 @@ static void apply_pair(struct event_format *format, struct event_field *field, c
                        size_t length)
 {
     const char *equals = memrchr(pair, '=', length);
-    struct text name = {0};
+    SCOPED(text_free) struct text name = {0};
 
     if (!equals)
         return;
@@ -132,7 +132,6 @@ static void apply_pair(struct event_format *format, struct event_field *field, c
         next += is_space ? 2 : 0;
     }
     add_name(format, field, name.data, name.length, strtoull(equals + 1, NULL, 10));
-    text_free(&name);
 }
 
 void field_names_apply(struct event_format *format, const char *lines)

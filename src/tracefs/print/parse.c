@@ -1,6 +1,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "tracefs/print/tokens.h"
 #include "tracefs/print/tree.h"
@@ -140,7 +141,7 @@ static struct tokens take_item(struct tokens *list)
 /* Joins the string literals at the start of `run`. */
 static char *take_text(struct print_parser *parser, struct tokens *run)
 {
-    struct text text = {0};
+    SCOPED(text_free) struct text text = {0};
 
     for (; run->first < run->end && run->first->kind == TOKEN_STRING; run->first++) {
         const char *end = run->first->text + run->first->length;
@@ -156,10 +157,7 @@ static char *take_text(struct print_parser *parser, struct tokens *run)
         }
     }
 
-    char *copy = arena_copy(&parser->format->memory, text_string(&text), text.length);
-
-    text_free(&text);
-    return copy;
+    return arena_copy(&parser->format->memory, text_string(&text), text.length);
 }
 
 static const struct print_node *take_choice(struct print_parser *parser);
@@ -413,7 +411,7 @@ static char *take_conversion(struct print_parser *parser, char *next, struct pri
 void print_format_parse(struct event_format *format, const char *text, size_t length)
 {
     size_t count;
-    struct token *tokens = tokens_split(text, length, &count);
+    AUTO_FREE struct token *tokens = tokens_split(text, length, &count);
 
     if (!tokens)
         return;
@@ -437,5 +435,4 @@ void print_format_parse(struct event_format *format, const char *text, size_t le
             next = take_conversion(&parser, next + 1, piece);
         }
     }
-    free(tokens);
 }

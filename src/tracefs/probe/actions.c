@@ -1,7 +1,6 @@
 #include "tracefs/probe/actions.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/suggest.h"
@@ -48,7 +47,7 @@ static int list_probes(const struct probe_settings *settings, const struct trace
 {
     const char *filter =
         settings->requests->text ? settings->requests->text : settings->variables.filter;
-    struct probe_definitions all = {0};
+    SCOPED(probe_definitions_free) struct probe_definitions all = {0};
     int result = filter ? name_filter_matches(filter, "", error) : 0;
     size_t kept = 0;
 
@@ -59,7 +58,6 @@ static int list_probes(const struct probe_settings *settings, const struct trace
             all.items[kept++] = all.items[i];
     all.count = kept;
     report_installed(out, &all, &settings->target);
-    probe_definitions_free(&all);
     return result;
 }
 
@@ -148,10 +146,9 @@ static int resolve_all(const struct probe_settings *settings, const struct trace
 static void print_definitions(const struct probe_definitions *list, struct text *out)
 {
     for (size_t i = 0; i < list->count; i++) {
-        char *line = probe_definition_format(&list->items[i]);
+        AUTO_FREE char *line = probe_definition_format(&list->items[i]);
 
         report_printf(out, "%s\n", line);
-        free(line);
     }
 }
 
@@ -177,38 +174,31 @@ static void announce(const struct probe_settings *settings, struct probe_definit
 static int change_probes(const struct probe_settings *settings, const struct tracefs_dir *dir,
                          struct text *out, struct error *error)
 {
+    SCOPED(probe_definitions_free)
     struct probe_definitions existing = {0}, deleted = {0}, added = {0};
-    int result = resolve_all(settings, dir, &added, error);
 
-    if (result == 0)
-        result = installed_probes_read(dir, &existing, error);
-    if (result == 0)
-        result = choose_deleted(settings, &existing, &deleted, error);
-    if (result == 0)
-        result = probe_definitions_number(&added, &existing, settings->force, error);
-    if (result == 0)
-        result = delete_probes(settings, dir, &deleted, out, error);
-    if (result == 0 && !settings->dry_run)
-        result = installed_probes_add(dir, &added, error);
-    if (result == 0 && added.count && !settings->quiet)
+    if (resolve_all(settings, dir, &added, error) < 0 ||
+        installed_probes_read(dir, &existing, error) < 0 ||
+        choose_deleted(settings, &existing, &deleted, error) < 0 ||
+        probe_definitions_number(&added, &existing, settings->force, error) < 0 ||
+        delete_probes(settings, dir, &deleted, out, error) < 0 ||
+        (!settings->dry_run && installed_probes_add(dir, &added, error) < 0))
+        return error_result(error);
+    if (added.count && !settings->quiet)
         announce(settings, &added, out);
-    probe_definitions_free(&added);
-    probe_definitions_free(&deleted);
-    probe_definitions_free(&existing);
-    return result;
+    return 0;
 }
 
 static int define_probes(const struct probe_settings *settings, struct text *out,
                          struct error *error)
 {
-    struct probe_definitions list = {0};
+    SCOPED(probe_definitions_free) struct probe_definitions list = {0};
     int result = resolve_all(settings, NULL, &list, error);
 
     if (result == 0)
         result = probe_definitions_number(&list, &(struct probe_definitions){0}, true, error);
     if (result == 0)
         print_definitions(&list, out);
-    probe_definitions_free(&list);
     return result;
 }
 
@@ -234,7 +224,7 @@ static int report(const struct probe_settings *settings, const struct action_req
 int probe_perform(const struct probe_settings *settings, struct text *out, struct error *error)
 {
     enum probe_action action = settings->requests->action;
-    struct tracefs_dir dir;
+    SCOPED(tracefs_dir_close) struct tracefs_dir dir = {.fd = -1};
     struct cached_target cache = {0};
     int result = 0;
 
@@ -243,10 +233,8 @@ int probe_perform(const struct probe_settings *settings, struct text *out, struc
     if (action == PROBE_ADD || action == PROBE_DELETE || action == PROBE_LIST) {
         if (tracefs_dir_open(&dir, error) < 0)
             return error_result(error);
-        result = action == PROBE_LIST ? list_probes(settings, &dir, out, error)
-                                      : change_probes(settings, &dir, out, error);
-        tracefs_dir_close(&dir);
-        return result;
+        return action == PROBE_LIST ? list_probes(settings, &dir, out, error)
+                                    : change_probes(settings, &dir, out, error);
     }
     for (size_t i = 0; i < settings->count && result == 0; i++)
         result = target_for(&cache, settings, &settings->requests[i], error)

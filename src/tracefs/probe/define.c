@@ -1,4 +1,4 @@
-#include "tracefs/probe/define.h"
+#include "tracefs/probe/places.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -142,13 +142,9 @@ char *probe_definition_name(const struct probe_definition *definition, struct ar
 const struct probe_definition *probe_definitions_named(const struct probe_definitions *list,
                                                        const char *name)
 {
-    char *group = xstrndup(name, strcspn(name, ":"));
+    AUTO_FREE char *group = xstrndup(name, strcspn(name, ":"));
     const char *colon = name + strlen(group);
-    const struct probe_definition *found =
-        *colon ? probe_definitions_find(list, group, colon + 1) : NULL;
-
-    free(group);
-    return found;
+    return *colon ? probe_definitions_find(list, group, colon + 1) : NULL;
 }
 
 const struct probe_definition *probe_definitions_find(const struct probe_definitions *list,

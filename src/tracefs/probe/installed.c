@@ -62,15 +62,12 @@ int installed_probes_check(const struct tracefs_dir *dir, bool user, struct erro
 
 static void mark_further_place(const struct tracefs_dir *dir, const struct probe_definition *place)
 {
-    char *path = xasprintf("events/%s/%s/filter", place->group, place->event);
-    int fd = openat(dir->fd, path, O_WRONLY | O_CLOEXEC);
+    AUTO_FREE char *path = xasprintf("events/%s/%s/filter", place->group, place->event);
+    AUTO_CLOSE int fd = openat(dir->fd, path, O_WRONLY | O_CLOEXEC);
 
     if (fd < 0 || dprintf(fd, FURTHER_PLACE "%s\"", place->first_event) < 0)
         notice("%s will not be selected with %s: cannot write %s in tracefs: %s", place->event,
                place->first_event, path, strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    free(path);
 }
 
 static void read_first_event(const struct tracefs_dir *dir, struct probe_definitions *list,
@@ -78,14 +75,14 @@ static void read_first_event(const struct tracefs_dir *dir, struct probe_definit
 {
     struct probe_definition *place = &list->items[index];
     const struct probe_definitions later = {.items = place, .count = list->count - index};
-    char *filter = file_read(NULL, "%s/events/%s/%s/filter", dir->path, place->group, place->event);
+    AUTO_FREE char *filter =
+        file_read(NULL, "%s/events/%s/%s/filter", dir->path, place->group, place->event);
     char name[MAX_EVENT_NAME + 1];
 
     /* The list is in order of creation. A later probe has only taken over a name that was freed. */
     if (filter && sscanf(filter, FURTHER_PLACE "%63[^\"]", name) == 1 &&
         !probe_definitions_find(&later, place->group, name))
         place->first_event = probe_strdup(&list->arena, name);
-    free(filter);
 }
 
 int installed_probes_read(const struct tracefs_dir *dir, struct probe_definitions *list,
@@ -109,7 +106,7 @@ int installed_probes_read(const struct tracefs_dir *dir, struct probe_definition
 /* A profile has a line for each definition, in the same order, but does not name the group. */
 static void read_profile(const struct tracefs_dir *dir, bool user, struct probe_definitions *list)
 {
-    char *text = file_read(NULL, "%s/%cprobe_profile", dir->path, user ? 'u' : 'k');
+    AUTO_FREE char *text = file_read(NULL, "%s/%cprobe_profile", dir->path, user ? 'u' : 'k');
     char event[MAX_EVENT_NAME + 1];
     size_t next = 0;
 
@@ -129,7 +126,6 @@ static void read_profile(const struct tracefs_dir *dir, bool user, struct probe_
             }
         }
     }
-    free(text);
 }
 
 int installed_probes_count(const struct tracefs_dir *dir, struct probe_definitions *list,
@@ -145,8 +141,8 @@ int installed_probes_count(const struct tracefs_dir *dir, struct probe_definitio
 /* An entry of error_log is a reason, the command, and a caret under the fault. */
 static bool quote_error_log(const struct tracefs_dir *dir, const char *line, struct error *error)
 {
-    char *log = file_read(NULL, "%s/error_log", dir->path);
-    char *wanted = xasprintf("  Command: %.*s ", (int)strcspn(line, " "), line);
+    AUTO_FREE char *log = file_read(NULL, "%s/error_log", dir->path);
+    AUTO_FREE char *wanted = xasprintf("  Command: %.*s ", (int)strcspn(line, " "), line);
     const char *reason = NULL, *command = NULL, *caret = NULL, *previous = "";
 
     for (char *rest = log; rest;) {
@@ -161,26 +157,21 @@ static bool quote_error_log(const struct tracefs_dir *dir, const char *line, str
     }
     if (reason)
         error_append(error, "; its error_log says:\n  %s\n%s\n%s", reason + 2, command, caret);
-    free(wanted);
-    free(log);
     return reason != NULL;
 }
 
 static bool is_blacklisted(const char *symbol)
 {
-    int debugfs = mount_detached("debugfs");
-    char *list = file_read(NULL, "/proc/self/fd/%d/kprobes/blacklist", debugfs);
+    AUTO_CLOSE int debugfs = mount_detached("debugfs");
+    AUTO_FREE char *list = file_read(NULL, "/proc/self/fd/%d/kprobes/blacklist", debugfs);
     bool found = false;
 
-    if (debugfs >= 0)
-        close(debugfs);
     for (char *rest = list; rest && !found;) {
         char *line = strsep(&rest, "\n");
 
         strsep(&line, "\t");
         found = line && strcmp(strsep(&line, " "), symbol) == 0;
     }
-    free(list);
     return found;
 }
 
@@ -222,15 +213,11 @@ static int write_line(const struct tracefs_dir *dir, bool user, const char *line
                          "fewer arguments",
                          LONGEST_LINE);
 
-    int fd = open_list(dir, user, error);
+    AUTO_CLOSE int fd = open_list(dir, user, error);
 
     if (fd < 0)
         return fd;
-
-    int code = write(fd, line, strlen(line)) < 0 ? errno : 0;
-
-    close(fd);
-    return code;
+    return write(fd, line, strlen(line)) < 0 ? errno : 0;
 }
 
 static int add_one(const struct tracefs_dir *dir, const struct probe_definition *definition,
@@ -238,7 +225,7 @@ static int add_one(const struct tracefs_dir *dir, const struct probe_definition 
 {
     struct probe_definition written = *definition;
     char link[32];
-    int file = -1;
+    AUTO_CLOSE int file = -1;
 
     /* The kernel's syntax has no quoting, but it follows links. */
     if (written.path && strpbrk(written.path, " \t\n\v\f\r#\xa0")) {
@@ -247,26 +234,22 @@ static int add_one(const struct tracefs_dir *dir, const struct probe_definition 
         written.path = link;
     }
 
-    char *line = probe_definition_format(&written);
+    AUTO_FREE char *line = probe_definition_format(&written);
     int result = write_line(dir, written.path != NULL, line, error);
 
     if (result > 0)
         result = explain_refusal(dir, definition, line, result, error);
     else if (result == 0 && definition->first_event)
         mark_further_place(dir, definition);
-    if (file >= 0)
-        close(file);
-    free(line);
     return result;
 }
 
 int installed_probes_remove(const struct tracefs_dir *dir,
                             const struct probe_definition *definition, struct error *error)
 {
-    char *line = xasprintf("-:%s/%s", definition->group, definition->event);
+    AUTO_FREE char *line = xasprintf("-:%s/%s", definition->group, definition->event);
     int result = write_line(dir, definition->path != NULL, line, error);
 
-    free(line);
     if (result <= 0)
         return result;
     return error_set(error, result, "cannot delete %s:%s: %s", definition->group, definition->event,

@@ -7,8 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/map.h"
-#include "tracefs/probe/define.h"
-#include "tracefs/probe/names.h"
+#include "tracefs/probe/places.h"
 #include "tracefs/probe/type.h"
 #include "tracefs/probe/units.h"
 
@@ -34,12 +33,11 @@ static bool points_to(struct type type, const struct type *record)
 static bool is_method(struct type function, const struct type *record)
 {
     size_t count;
-    struct member *parameters = type_members(&function, &count);
+    AUTO_FREE struct member *parameters = type_members(&function, &count);
     bool found = false;
 
     for (size_t i = 0; i < count && !found; i++)
         found = points_to(parameters[i].type, record);
-    free(parameters);
     return found;
 }
 
@@ -71,7 +69,7 @@ static void search_unit(struct target *target, Dwarf_Die *unit, const struct typ
                         struct place_list *list)
 {
     size_t count;
-    struct instance *instances = unit_instances(unit, &count);
+    AUTO_FREE struct instance *instances = unit_instances(unit, &count);
 
     for (size_t i = 0; i < count; i++) {
         struct probe_place place = place_of_instance(instances, i);
@@ -89,7 +87,6 @@ static void search_unit(struct target *target, Dwarf_Die *unit, const struct typ
         if (!known && !(place.symbol && strstr(place.symbol->name, ".part.")))
             *ARRAY_PUSH(list->items, list->count) = place;
     }
-    free(instances);
 }
 
 int probe_resolve_methods(struct target *target, const char *type,

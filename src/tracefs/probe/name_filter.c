@@ -1,7 +1,6 @@
 /* The filters of --filter, --list and --del. */
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -37,13 +36,12 @@ static bool read_glob(struct glob_parser *parser)
     while (*end && !strchr(" \t|&!()", *end))
         end = *end == '[' && strchr(end, ']') ? strchr(end, ']') : end + 1;
 
-    char *glob = xstrndup(parser->at, (size_t)(end - parser->at));
+    AUTO_FREE char *glob = xstrndup(parser->at, (size_t)(end - parser->at));
     bool matches = fnmatch(glob, parser->name, 0) == 0 ||
                    (parser->alias && fnmatch(glob, parser->alias, 0) == 0);
 
     parser->failed |= end == parser->at;
     parser->at = end;
-    free(glob);
     return matches;
 }
 

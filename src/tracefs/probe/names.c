@@ -32,11 +32,8 @@ size_t name_base_length(const char *symbol)
 
 const char *name_demangled(struct arena *arena, const char *symbol)
 {
-    char *readable = demangle(symbol, false);
-    const char *name = readable ? probe_strdup(arena, readable) : symbol;
-
-    free(readable);
-    return name;
+    AUTO_FREE char *readable = demangle(symbol, false);
+    return readable ? probe_strdup(arena, readable) : symbol;
 }
 
 const char *name_last_part(const char *name, size_t *length)
@@ -80,8 +77,8 @@ static char *simplify(const char *name, bool templates)
 /* Outer namespaces may be left out, and so may a method's "const". */
 static bool matches_qualified(const char *wanted, const char *name)
 {
-    char *plain = simplify(wanted, true);
-    char *simple = simplify(name, strchr(wanted, '<') != NULL);
+    AUTO_FREE char *plain = simplify(wanted, true);
+    AUTO_FREE char *simple = simplify(name, strchr(wanted, '<') != NULL);
     char *qualifier = strstr(simple, ")const");
     bool glob = name_is_glob(wanted), found = false;
 
@@ -91,8 +88,6 @@ static bool matches_qualified(const char *wanted, const char *name)
         at += *at == ':' && at[1] ? 2 : 0;
         found = glob ? fnmatch(plain, at, 0) == 0 : strcmp(plain, at) == 0;
     }
-    free(simple);
-    free(plain);
     return found;
 }
 
@@ -105,14 +100,11 @@ static bool matches_mangled(const char *wanted, const char *symbol)
         !memmem(symbol, strlen(symbol), last, length))
         return false;
 
-    char *readable = demangle(symbol, last[length] && strchr(last + length, '('));
+    AUTO_FREE char *readable = demangle(symbol, last[length] && strchr(last + length, '('));
     /* A template's parameters come with its result's type, which ends at a space. */
     const char *space = readable ? memchr(readable, ' ', strcspn(readable, "<(")) : NULL;
-    bool found = readable && (matches_qualified(wanted, readable) ||
-                              (space && strchr(readable, '<') && matches_qualified(wanted, space)));
-
-    free(readable);
-    return found;
+    return readable && (matches_qualified(wanted, readable) ||
+                        (space && strchr(readable, '<') && matches_qualified(wanted, space)));
 }
 
 bool name_matches_symbol(const char *wanted, const char *symbol)
@@ -129,18 +121,17 @@ bool name_matches_symbol(const char *wanted, const char *symbol)
     if (strstr(symbol + length, ".cold") || starts_with(symbol, "__pfx_"))
         return false;
 
-    char *base = xstrndup(symbol, length);
+    AUTO_FREE char *base = xstrndup(symbol, length);
     bool found = name_is_glob(wanted) ? fnmatch(wanted, base, 0) == 0 : strcmp(wanted, base) == 0;
 
     found = found || (mangled && matches_mangled(wanted, base));
-    free(base);
     return found;
 }
 
 /* For a function without a mangled name: the names of the scopes around its declaration. */
 static bool matches_scopes(const char *wanted, Dwarf_Die die)
 {
-    struct text name = {0};
+    SCOPED(text_free) struct text name = {0};
     Dwarf_Die *scopes = NULL;
 
     for (int depth = 0; depth < DEEPEST_NESTING; depth++)
@@ -154,7 +145,6 @@ static bool matches_scopes(const char *wanted, Dwarf_Die die)
     bool found = matches_qualified(wanted, text_string(&name));
 
     free(scopes);
-    text_free(&name);
     return found;
 }
 

@@ -1,6 +1,9 @@
 /* From a probe point to addresses. */
 #pragma once
 
+#include <stdbool.h>
+
+#include "base/util.h"
 #include "tracefs/probe/spec.h"
 #include "tracefs/probe/units.h"
 
@@ -78,3 +81,18 @@ int place_check_return(struct target *target, const struct probe_place *place, s
 
 /* "parse+16", or the address. */
 const char *place_label(const struct probe_place *place, struct arena *arena);
+
+/* Adds a definition for each of the places. */
+int define_places(struct target *target, const struct probe_spec *spec,
+                  const struct place_list *places, const struct resolve_options *options,
+                  struct probe_definitions *list, struct error *error);
+
+/* The event's name, without _1 or _2. `place` is used only if the spec does not give a name. */
+const char *define_event_name(const struct probe_spec *spec, const struct probe_place *place,
+                              struct arena *arena);
+
+/* The length of the 64-bit or 32-bit instruction that starts here, or 0 if it is not known. */
+size_t x86_instruction_length(const uint8_t *code, size_t available, bool is_64_bit);
+
+/* For "lea DISTANCE(%rip), REGISTER", the distance from the instruction's end. */
+bool x86_relative_address(const uint8_t *code, size_t length, int32_t *distance);

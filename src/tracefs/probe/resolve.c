@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 #include "tracefs/probe/arguments.h"
-#include "tracefs/probe/define.h"
-#include "tracefs/probe/markers.h"
 #include "tracefs/probe/names.h"
+#include "tracefs/probe/places.h"
 
 static int refuse_go(const struct target *target, struct error *error)
 {

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/parse.h"
-#include "tracefs/probe/define.h"
+#include "tracefs/probe/places.h"
 
 static struct probe_selector *new_selector(char *label, uint64_t max_probes)
 {
@@ -114,12 +114,9 @@ static bool is_same_point(const struct probe_spec *wanted, const struct probe_sp
 
 static bool gives_name(const char *kind, const struct probe_spec *spec, const char *event)
 {
-    struct arena arena = {0};
+    SCOPED(arena_free) struct arena arena = {0};
     const char *name = define_event_name(spec, &(struct probe_place){0}, &arena);
-    bool gives = strcmp(event, probe_printf(&arena, "%s:%s", kind, name)) == 0;
-
-    arena_free(&arena);
-    return gives;
+    return strcmp(event, probe_printf(&arena, "%s:%s", kind, name)) == 0;
 }
 
 bool probe_selector_fits(const struct probe_selector *selector, const char *maker,

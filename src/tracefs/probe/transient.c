@@ -42,7 +42,7 @@ static bool set_lock(const struct transient_probes *probes, uint64_t id, short t
 
 static void sweep(const struct transient_probes *probes)
 {
-    struct probe_definitions all = {0};
+    SCOPED(probe_definitions_free) struct probe_definitions all = {0};
     struct error ignored;
     uint64_t id;
 
@@ -56,7 +56,6 @@ static void sweep(const struct transient_probes *probes)
             set_lock(probes, id, F_UNLCK);
         }
     }
-    probe_definitions_free(&all);
 }
 
 static int claim_group(struct transient_probes *probes, struct error *error)
@@ -108,7 +107,7 @@ static int resolve(const struct probe_selector *selector, struct probe_definitio
 static int install(struct transient_probes *probes, struct probe_definitions *list,
                    struct error *error)
 {
-    struct probe_definitions existing = {0};
+    SCOPED(probe_definitions_free) struct probe_definitions existing = {0};
 
     for (size_t i = 0; i < list->count; i++)
         list->items[i].group = probes->group;
@@ -117,7 +116,6 @@ static int install(struct transient_probes *probes, struct probe_definitions *li
 
     if (result == 0)
         result = probe_definitions_number(list, &existing, true, error);
-    probe_definitions_free(&existing);
     for (size_t i = 0; i < list->count && result == 0; i++) {
         list->items[i].first_event = NULL; /* no other command selects these by name */
         probe_definition_warn(&list->items[i], i ? &list->items[i - 1] : NULL);
@@ -148,7 +146,7 @@ static void remember(struct transient_probes *probes, const char *kind,
 int transient_probes_add(struct transient_probes *probes, const struct probe_selector *selector,
                          const struct transient_event **events, struct error *error)
 {
-    struct probe_definitions list = {0};
+    SCOPED(probe_definitions_free) struct probe_definitions list = {0};
     int result = probe_selector_check(selector, error);
 
     if (result == 0 && !*probes->group)
@@ -164,7 +162,6 @@ int transient_probes_add(struct transient_probes *probes, const struct probe_sel
         *events = probes->events;
         result = (int)list.count;
     }
-    probe_definitions_free(&list);
     return result;
 }
 

@@ -50,7 +50,7 @@ static int last_name_first(const void *left, const void *right)
 
 void flame_sort(struct flame_node *node)
 {
-    struct flame_node **children = NULL;
+    AUTO_FREE struct flame_node **children = NULL;
     size_t count = 0;
 
     for (struct flame_node *child = node->children; child; child = child->sibling) {
@@ -64,7 +64,6 @@ void flame_sort(struct flame_node *node)
         children[i]->sibling = node->children;
         node->children = children[i];
     }
-    free(children);
 }
 
 void flame_free(struct flame *flame)

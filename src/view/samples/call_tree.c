@@ -53,7 +53,7 @@ static bool has_one_path(const struct call_node *node)
 
 static void draw_below(struct drawing *drawing, const struct call_node *node)
 {
-    const struct call_node **shown = NULL;
+    AUTO_FREE const struct call_node **shown = NULL;
     size_t count = 0;
     size_t margin = drawing->margin.length;
 
@@ -73,7 +73,6 @@ static void draw_below(struct drawing *drawing, const struct call_node *node)
         draw_below(drawing, shown[i]);
         drawing->margin.length = margin;
     }
-    free(shown);
 }
 
 void call_tree_draw(const struct call_node *root, uint64_t total, double least_share,

@@ -55,8 +55,7 @@ static int choose_key(struct sort_keys *sort, const char *name, struct error *er
     }
     error_format(error, EINVAL,
                  "unknown key '%s'; --sort takes comm, pid, cpu, trace, dso and symbol", name);
-    suggestions_append(&nearest, error);
-    return -EINVAL;
+    return suggestions_append(&nearest, error);
 }
 
 int report_choose_keys(struct sort_keys *sort, const char *list, struct error *error)
@@ -233,7 +232,7 @@ static int finish(struct view *view, UNUSED const struct stream *stream, UNUSED 
 
 static void free_view(struct view *view)
 {
-    struct report_view *self = CONTAINER_OF(view, struct report_view, view);
+    AUTO_FREE struct report_view *self = CONTAINER_OF(view, struct report_view, view);
 
     map_free(&self->rankings, free);
     free(self->order);
@@ -243,7 +242,6 @@ static void free_view(struct view *view)
     trace_text_free(&self->trace);
     text_free(&self->cell);
     text_free(&self->key);
-    free(self);
 }
 
 struct view *report_view_new(struct writer *writer, const struct report_options *options)

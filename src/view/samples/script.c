@@ -163,7 +163,7 @@ static void add_callchain(struct script_view *self, const struct item *item, uns
 /* One type has several kinds of notice, so the name comes with the text. */
 static void add_aux_notice(struct script_view *self, const struct item *item, unsigned fields)
 {
-    struct text name = {0};
+    SCOPED(text_free) struct text name = {0};
 
     self->scratch.length = 0;
 
@@ -176,7 +176,6 @@ static void add_aux_notice(struct script_view *self, const struct item *item, un
     }
     if (fields & TRACE)
         text_add_bytes(self->out, self->scratch.data, self->scratch.length);
-    text_free(&name);
 }
 
 static void add_event(struct script_view *self, const struct item *item,
@@ -245,12 +244,11 @@ static void free_layout(void *layout)
 
 static void free_view(struct view *view)
 {
-    struct script_view *self = CONTAINER_OF(view, struct script_view, view);
+    AUTO_FREE struct script_view *self = CONTAINER_OF(view, struct script_view, view);
 
     map_free(&self->layouts, free_layout);
     trace_text_free(&self->trace);
     text_free(&self->scratch);
-    free(self);
 }
 
 struct view *script_view_new(struct writer *writer, const struct script_options *options)

@@ -27,8 +27,7 @@ static int choose_field(struct field_choice *choice, const char *word, struct er
     error_format(error, EINVAL, "unknown field '%s'; -F takes", name);
     for (size_t i = 0; i < ARRAY_SIZE(field_names); i++)
         error_append(error, "%s %s", i ? "," : "", field_names[i]);
-    suggestions_append(&nearest, error);
-    return -EINVAL;
+    return suggestions_append(&nearest, error);
 }
 
 int script_choose_fields(struct script_options *options, const char *list, struct error *error)

@@ -1,6 +1,5 @@
 #include "view/strace/log.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -101,10 +100,9 @@ static int finish_log(struct view *view, const struct stream *stream UNUSED, str
 
 static void free_log(struct view *view)
 {
-    struct strace_log *log = log_of(view);
+    AUTO_FREE struct strace_log *log = log_of(view);
 
     interleave_destroy(&log->interleave);
-    free(log);
 }
 
 static bool is_empty(const struct descriptor_set *set)

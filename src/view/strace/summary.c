@@ -199,10 +199,9 @@ static void count_item(struct view *view, const struct item *item)
 
 static void free_summary(struct view *view)
 {
-    struct strace_summary *summary = CONTAINER_OF(view, struct strace_summary, view);
+    AUTO_FREE struct strace_summary *summary = CONTAINER_OF(view, struct strace_summary, view);
 
     totals_free(&summary->totals);
-    free(summary);
 }
 
 struct view *strace_summary_new(struct writer *writer, const struct strace_table *table)

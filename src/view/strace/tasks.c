@@ -9,12 +9,11 @@
 static void open_file(struct strace_log *log, struct strace_task *task)
 {
     struct strace_file *file = task->file = xcalloc(1, sizeof(*file));
-    char *path = xasprintf("%s.%u", log->options.separate_files, task->tid);
+    AUTO_FREE char *path = xasprintf("%s.%u", log->options.separate_files, task->tid);
 
     file->output.text = &file->text;
     file->fd =
         log->failure.code ? -1 : file_open_output(path, log->options.existing, 0666, &log->failure);
-    free(path);
 }
 
 static void drop_task(void *memory)

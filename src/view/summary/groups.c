@@ -169,7 +169,7 @@ static void add_opening(const struct summary *summary, const struct stream *stre
 static int print_groups(struct view *view, const struct stream *stream, struct error *error UNUSED)
 {
     struct summary *summary = summary_of(view);
-    struct summary_group **groups = (void *)map_sorted(&summary->groups, busiest_last);
+    AUTO_FREE struct summary_group **groups = (void *)map_sorted(&summary->groups, busiest_last);
     struct text *text = writer_text(summary->writer);
     uint64_t all = 0;
     bool has_unfinished = false;
@@ -189,13 +189,12 @@ static int print_groups(struct view *view, const struct stream *stream, struct e
             summary_add_text(text, groups[i], all, &summary->options);
         writer_commit(summary->writer);
     }
-    free(groups);
     return 0;
 }
 
 static void free_group(void *memory)
 {
-    struct summary_group *group = memory;
+    AUTO_FREE struct summary_group *group = memory;
 
     for (size_t i = 0; i < group->event_type_count; i++)
         free(group->events[i].name);
@@ -203,7 +202,6 @@ static void free_group(void *memory)
     free(group->unfinished);
     free(group->cgroup);
     totals_free(&group->totals);
-    free(group);
 }
 
 static void free_format(void *format)

@@ -47,11 +47,10 @@ static uint64_t bin_start(unsigned bin)
 
 static void add_bound(struct text *text, unsigned bin)
 {
-    struct text bound = {0};
+    SCOPED(text_free) struct text bound = {0};
 
     format_duration(&bound, (double)bin_start(bin));
     text_printf(text, "%*s", BOUND_WIDTH, text_string(&bound));
-    text_free(&bound);
 }
 
 void histogram_add_text(struct text *text, const struct histogram *histogram)

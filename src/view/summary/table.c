@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "abi/table.h"
+#include "base/alloc.h"
 #include "base/escape.h"
 #include "proc/cgroups.h"
 #include "view/histogram.h"
@@ -95,7 +95,7 @@ static void add_errnos(struct text *text, const struct call_totals *row)
 static void add_calls(struct text *text, const struct totals *totals,
                       const struct summary_options *options)
 {
-    struct call_totals **rows = totals_sorted(totals);
+    AUTO_FREE struct call_totals **rows = totals_sorted(totals);
     size_t count = totals->calls.count;
     size_t width = 15;
     enum abi main_abi = ABI_OTHER;
@@ -129,7 +129,6 @@ static void add_calls(struct text *text, const struct totals *totals,
         histogram_add_text(text, &histogram);
     }
     text_add_char(text, '\n');
-    free(rows);
 }
 
 static void add_events(struct text *text, const struct summary_group *group)

@@ -55,7 +55,7 @@ static void put_line(int row, const char *line, attr_t style)
 
 static void paint(struct top *top)
 {
-    struct text text = {0};
+    SCOPED(text_free) struct text text = {0};
     int row = 0;
 
     top->layout.lines = (size_t)MAX(LINES - 1, 0);
@@ -75,7 +75,6 @@ static void paint(struct top *top)
              A_DIM);
     redrawwin(stdscr); /* The command may have written over it. */
     refresh();
-    text_free(&text);
 }
 
 /* Each returns whether the screen must be painted again. */
@@ -153,7 +152,7 @@ static int print_whole(struct view *view, const struct stream *stream UNUSED,
 
 static void free_top(struct view *view)
 {
-    struct top *top = top_of(view);
+    AUTO_FREE struct top *top = top_of(view);
 
     if (top->screen && !isendwin())
         endwin();
@@ -162,7 +161,6 @@ static void free_top(struct view *view)
     if (top->terminal)
         fclose(top->terminal);
     top_tables_free(&top->tables);
-    free(top);
 }
 
 static int open_screen(struct top *top, struct error *error)
@@ -188,10 +186,8 @@ static int open_screen(struct top *top, struct error *error)
 static struct view *open_top(UNUSED const void *settings, const struct view_context *context,
                              struct error *error)
 {
-    if (context->json) {
-        error_format(error, EINVAL, "--top is for a terminal; -s gives totals as JSON");
-        return NULL;
-    }
+    if (context->json)
+        return error_null(error, EINVAL, "--top is for a terminal; -s gives totals as JSON");
 
     struct top *top = xcalloc(1, sizeof(*top));
 

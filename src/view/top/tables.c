@@ -130,12 +130,12 @@ static void turn_rows(struct map *rows)
     if (rows->count <= MAX_IDLE_ROWS)
         return;
 
-    struct scored_row *ranked = rank(rows, (struct top_layout){.period = TOP_WHOLE}, 0, &count);
+    AUTO_FREE struct scored_row *ranked =
+        rank(rows, (struct top_layout){.period = TOP_WHOLE}, 0, &count);
 
     for (size_t i = MAX_IDLE_ROWS / 2; i < count; i++)
         if (!ranked[i].row->counts[TOP_LATEST].calls)
             free(map_remove(rows, ranked[i].row->key));
-    free(ranked);
 }
 
 void top_tables_turn(struct top_tables *tables, uint64_t length)
@@ -154,11 +154,10 @@ static double per_second(uint64_t count, uint64_t length)
 
 static void add_time_column(struct text *text, double nanoseconds)
 {
-    struct text time = {0};
+    SCOPED(text_free) struct text time = {0};
 
     format_duration(&time, nanoseconds);
     text_printf(text, " %9s", text_string(&time));
-    text_free(&time);
 }
 
 static void add_table(struct text *text, const struct scored_row *ranked, size_t count,
@@ -189,8 +188,8 @@ void top_tables_print(const struct top_tables *tables, struct top_layout layout,
     uint64_t length = tables->lengths[layout.period];
     size_t room = layout.lines - MIN(layout.lines, (size_t)OTHER_LINES);
     size_t process_count, syscall_count;
-    struct scored_row *processes = rank(&tables->processes, layout, 1, &process_count);
-    struct scored_row *syscalls = rank(&tables->syscalls, layout, 1, &syscall_count);
+    AUTO_FREE struct scored_row *processes = rank(&tables->processes, layout, 1, &process_count);
+    AUTO_FREE struct scored_row *syscalls = rank(&tables->syscalls, layout, 1, &syscall_count);
     size_t for_processes = MIN(process_count, room - MIN(syscall_count, room / 2));
 
     text_printf(text, "%s %.1f s: %.0f calls/s, %.0f errors/s; by %s",
@@ -202,8 +201,6 @@ void top_tables_print(const struct top_tables *tables, struct top_layout layout,
     text_add_char(text, '\n');
     add_table(text, processes, for_processes, layout, length, true);
     add_table(text, syscalls, MIN(syscall_count, room - for_processes), layout, length, false);
-    free(processes);
-    free(syscalls);
 }
 
 void top_tables_free(struct top_tables *tables)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/affix.h"
+#include "base/alloc.h"
 #include "base/parse.h"
 #include "tracefs/field_names.h"
 #include "tracefs/probe/lvalue.h"
@@ -47,13 +48,12 @@ const char *argument_list_add_raw(struct argument_list *list, const char *name, 
 static void add_enumerators(struct argument_list *list, const char *field, const struct type *type)
 {
     size_t count;
-    struct member *values = type_members(type, &count);
+    AUTO_FREE struct member *values = type_members(type, &count);
 
     text_printf(&list->enums, FIELD_NAMES_MARK "%s:", field);
     for (size_t i = 0; i < MIN(count, MAX_ENUMERATORS); i++)
         if (values[i].name && !strpbrk(values[i].name, " =\n"))
             text_printf(&list->enums, " %s=%" PRId64, values[i].name, values[i].value);
-    free(values);
 }
 
 /* An unnamed argument is named as in perf: after the last member, or after the variable and its
@@ -157,7 +157,7 @@ static void omit(struct argument_list *list, const char *name, const char *why)
 
 void omissions_report(const struct omissions *omissions, const char *point, size_t places)
 {
-    struct text text = {0};
+    SCOPED(text_free) struct text text = {0};
 
     for (size_t i = 0; i < omissions->count; i++) {
         text_printf(&text, "%s%s (%s", i ? ", " : "", omissions->named[i].name,
@@ -169,7 +169,6 @@ void omissions_report(const struct omissions *omissions, const char *point, size
     if (omissions->count)
         notice("%s of %s leaves out %s%s", omissions->has_locals ? "$vars" : "$params", point,
                text_string(&text), omissions->has_more ? " and more" : "");
-    text_free(&text);
 }
 
 static const char *why_omitted(const struct argument_list *list, const struct variable *variable,

@@ -1,8 +1,8 @@
 /* Follows members, pointers and indices through types. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/suggest.h"
 #include "tracefs/probe/lvalue.h"
 #include "tracefs/probe/units.h"
@@ -20,7 +20,7 @@ static bool find_member(const struct type *record, struct suggestions *nearest,
                         struct member *found, int *budget)
 {
     size_t count = 0;
-    struct member *members = --*budget > 0 ? type_members(record, &count) : NULL;
+    AUTO_FREE struct member *members = --*budget > 0 ? type_members(record, &count) : NULL;
     bool has = false;
 
     for (size_t i = 0; i < count && !has; i++) {
@@ -36,7 +36,6 @@ static bool find_member(const struct type *record, struct suggestions *nearest,
               find_member(&inner, nearest, found, budget);
         found->bit_offset += members[i].bit_offset;
     }
-    free(members);
     return has;
 }
 

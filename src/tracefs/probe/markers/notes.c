@@ -9,7 +9,6 @@
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "tracefs/probe/arguments.h"
-#include "tracefs/probe/markers.h"
 
 enum {
     NOTE_MARKER = 3,
@@ -71,12 +70,11 @@ static struct marker *read_markers(const struct target *target, size_t *count)
 void markers_list(struct target *target, const char ***names, size_t *count)
 {
     size_t marker_count;
-    struct marker *markers = read_markers(target, &marker_count);
+    AUTO_FREE struct marker *markers = read_markers(target, &marker_count);
 
     for (size_t i = 0; i < marker_count; i++)
         *ARRAY_PUSH(*names, *count) =
             probe_printf(&target->arena, "%%sdt_%s:%s", markers[i].provider, markers[i].name);
-    free(markers);
 }
 
 /* Spaces separate the operands, but arm64's "[sp, 12]" holds one. */

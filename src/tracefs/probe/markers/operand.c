@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/parse.h"
-#include "tracefs/probe/markers.h"
+#include "tracefs/probe/arguments.h"
 
 /* A sum of numbers and at most one symbol: "-8", "table+16", "16+table". */
 static struct fetch parse_displacement(struct probe_site *site, const char *text)

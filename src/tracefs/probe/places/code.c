@@ -1,12 +1,10 @@
 /* What only a user file's machine code can tell. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "tracefs/probe/places.h"
 #include "tracefs/probe/units.h"
-#include "tracefs/probe/x86.h"
 
 enum {
     LONGEST_FUNCTION = 4 << 20,
@@ -118,12 +116,11 @@ int place_check_boundary(struct target *target, const struct probe_place *place,
         return 0;
 
     size_t wanted = place->address - place->symbol->address, at = 0, length = 1;
-    uint8_t *code = xmalloc(wanted + 16);
+    AUTO_FREE uint8_t *code = xmalloc(wanted + 16);
     size_t size = target_read_code(target, place->symbol->address, code, wanted + 16);
 
     for (; at < wanted && length; at += length)
         length = x86_instruction_length(code + at, size - at, target->machine == EM_X86_64);
-    free(code);
     if (at <= wanted)
         return 0;
     return error_set(error, EILSEQ,

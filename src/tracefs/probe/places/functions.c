@@ -145,7 +145,7 @@ static bool is_rejoined_part(Dwarf_Die *die)
 static void search_unit(struct function_search *search, Dwarf_Die *unit, bool inlines)
 {
     size_t count;
-    struct instance *instances = unit_instances(unit, &count);
+    AUTO_FREE struct instance *instances = unit_instances(unit, &count);
 
     for (size_t i = 0; i < count && search->list->count <= search->limit; i++) {
         struct probe_place place = place_of_instance(instances, i);
@@ -160,7 +160,6 @@ static void search_unit(struct function_search *search, Dwarf_Die *unit, bool in
         if (place.inlined || !place.symbol || !place.symbol->is_indirect)
             add_place(search, place);
     }
-    free(instances);
 }
 
 static void search_dwarf(struct function_search *search, bool inlines)
@@ -201,12 +200,11 @@ static void offer_names(struct target *target, struct suggestions *nearest)
     if (target->kind != TARGET_KERNEL)
         units = units_with_name(target, NULL);
     for (size_t i = 0; i < units.count; i++) {
-        struct instance *instances = unit_instances(&units.dies[i], &count);
+        AUTO_FREE struct instance *instances = unit_instances(&units.dies[i], &count);
 
         for (size_t j = 0; j < count; j++)
             if (dwarf_diename(&instances[j].die))
                 suggestions_offer(nearest, dwarf_diename(&instances[j].die));
-        free(instances);
     }
     free(units.dies);
 }

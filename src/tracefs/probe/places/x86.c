@@ -1,4 +1,4 @@
-#include "tracefs/probe/x86.h"
+#include "tracefs/probe/places.h"
 
 #include <string.h>
 

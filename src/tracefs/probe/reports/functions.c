@@ -4,7 +4,7 @@
 
 #include "base/affix.h"
 #include "base/alloc.h"
-#include "tracefs/probe/markers.h"
+#include "tracefs/probe/arguments.h"
 #include "tracefs/probe/names.h"
 #include "tracefs/probe/reports.h"
 

@@ -1,7 +1,7 @@
 /* Prints a struct's members with their offsets, the holes between them, and its cache lines. */
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "tracefs/probe/reports.h"
 #include "tracefs/probe/type.h"
 #include "tracefs/probe/units.h"
@@ -141,7 +141,7 @@ static struct layout_totals add_members(struct layout_printer *printer, const st
 {
     struct layout_totals totals = {0};
     size_t count;
-    struct member *members = class_members(printer->target, record, &count);
+    AUTO_FREE struct member *members = class_members(printer->target, record, &count);
 
     if (record->kind != TYPE_UNION)
         sort_by_offset(members, count);
@@ -175,7 +175,6 @@ static struct layout_totals add_members(struct layout_printer *printer, const st
                              member->bit_offset + (member->bit_size ? member->bit_size : size * 8));
         totals.unit_end = member->bit_size ? (offset + size) * 8 : 0;
     }
-    free(members);
     return totals;
 }
 

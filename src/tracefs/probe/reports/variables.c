@@ -104,7 +104,7 @@ static int list_place(const struct vars_listing *listing, struct target *target,
 {
     struct probe_site site = {target, place, &target->arena};
     struct variable_list list = {0};
-    const char **lines = NULL;
+    AUTO_FREE const char **lines = NULL;
     size_t count = 0;
     int result = gather(listing, &site, &list, error);
 
@@ -119,7 +119,6 @@ static int list_place(const struct vars_listing *listing, struct target *target,
         report_sorted(listing->out, "\t\t", lines, count);
         text_add(listing->out, count ? "" : "\t\t(No matched variables)\n");
     }
-    free(lines);
     free(list.items);
     return result;
 }

@@ -96,8 +96,7 @@ static int check_type(const char *type, struct error *error)
                  "unknown type '%s' (there are u8 to u64, s8 to s64, x8 to x64, string, ustring, "
                  "symbol and bWIDTH@SHIFT/SIZE)",
                  type);
-    suggestions_append(&nearest, error);
-    return -EINVAL;
+    return suggestions_append(&nearest, error);
 }
 
 int argument_spec_parse(struct argument_spec *argument, char *word, struct arena *arena,

@@ -1,7 +1,7 @@
 /* Runs DWARF's location expressions on symbols instead of numbers. */
 #include <dwarf.h>
-#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "tracefs/probe/storage.h"
 
 enum {
@@ -80,13 +80,12 @@ static struct fetch canonical_frame_address(struct dwarf_stack *stack)
         cfi_open_eh_frame(&target->frames[0], target->file);
     cfi_open_debug_frame(&target->frames[1], target->dwarf);
     for (size_t i = 0; i < ARRAY_SIZE(target->frames) && result.base == FETCH_NOTHING; i++) {
-        Dwarf_Frame *frame = cfi_frame_at(&target->frames[i], stack->site->place.address);
+        AUTO_FREE Dwarf_Frame *frame = cfi_frame_at(&target->frames[i], stack->site->place.address);
 
         if (!frame)
             continue;
         if (dwarf_frame_cfa(frame, &ops, &count) == 0)
             result = compute(stack, NULL, ops, count);
-        free(frame);
     }
     return result;
 }

@@ -1,6 +1,6 @@
 /* Registers' names, and the calling conventions. */
-#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/parse.h"
 #include "tracefs/probe/storage.h"
 #include "tracefs/probe/units.h"
@@ -70,7 +70,7 @@ static bool is_all_integers(struct type type, int *budget)
         return true;
 
     size_t count;
-    struct member *members = type_members(&type, &count);
+    AUTO_FREE struct member *members = type_members(&type, &count);
     bool all = type.btf || unit_is_c(&type.die); /* C++ passes some classes by address */
 
     for (size_t i = 0; all && i < count; i++) {
@@ -80,7 +80,6 @@ static bool is_all_integers(struct type type, int *budget)
 
         all = aligned && is_all_integers(member, budget);
     }
-    free(members);
     return all;
 }
 
@@ -147,7 +146,7 @@ struct storage storage_of_parameter(struct probe_site *site, const struct type *
     struct type result = type_plain(type_inner(function));
     struct storage storage = {0};
     size_t count;
-    struct member *parameters = type_members(function, &count);
+    AUTO_FREE struct member *parameters = type_members(function, &count);
 
     call.lost = index >= count || (!amd64 && site->target->machine != EM_AARCH64);
     if (amd64 && type_is_record(&result)) {
@@ -159,6 +158,5 @@ struct storage storage_of_parameter(struct probe_site *site, const struct type *
     }
     for (size_t i = 0; i <= index && !call.lost; i++)
         storage = pass(&call, type_plain(parameters[i].type));
-    free(parameters);
     return call.lost ? (struct storage){0} : storage;
 }

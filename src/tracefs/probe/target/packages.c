@@ -1,9 +1,9 @@
 /* Names the package that has a target's debuginfo. */
 #include <glob.h>
-#include <stdlib.h>
 #include <sys/utsname.h>
 
 #include "base/affix.h"
+#include "base/alloc.h"
 #include "base/file.h"
 #include "tracefs/probe/target.h"
 
@@ -18,14 +18,13 @@ enum distribution {
 
 static enum distribution this_distribution(void)
 {
-    char *release = file_read(NULL, "/etc/os-release");
+    AUTO_FREE char *release = file_read(NULL, "/etc/os-release");
     enum distribution found = !release                    ? ANOTHER
                               : strstr(release, "ubuntu") ? UBUNTU
                               : strstr(release, "debian") ? DEBIAN
                               : strstr(release, "fedora") ? FEDORA
                                                           : ANOTHER;
 
-    free(release);
     return found;
 }
 
@@ -35,19 +34,17 @@ static const char *dpkg_owner(const char *path, struct arena *arena)
     const char *line = probe_printf(arena, "\n%s\n", path), *owner = NULL;
     const char *unmoved =
         starts_with(path, "/usr/") ? probe_printf(arena, "\n%s\n", path + 4) : line;
-    glob_t lists = {0};
+    SCOPED(globfree) glob_t lists = {0};
 
     glob(DPKG_LISTS "*.list", GLOB_NOSORT, NULL, &lists);
     for (size_t i = 0; i < lists.gl_pathc && !owner; i++) {
-        char *files = file_read(NULL, "%s", lists.gl_pathv[i]);
+        AUTO_FREE char *files = file_read(NULL, "%s", lists.gl_pathv[i]);
         const char *name = lists.gl_pathv[i] + strlen(DPKG_LISTS);
 
         if (files && (strstr(files, line) || strstr(files, unmoved)))
             owner =
                 arena_copy(arena, name, MIN(strcspn(name, ":"), strlen(name) - strlen(".list")));
-        free(files);
     }
-    globfree(&lists);
     return owner;
 }
 

@@ -154,7 +154,8 @@ static void visit_bases(struct class_walk *walk, const struct type *class, bool 
                         size_t holder, uint64_t bit_offset, int depth)
 {
     size_t count = 0;
-    struct member *members = depth < DEEPEST_NESTING ? members_of(walk, class, &count) : NULL;
+    AUTO_FREE struct member *members =
+        depth < DEEPEST_NESTING ? members_of(walk, class, &count) : NULL;
 
     for (struct member *member = members; member < members + count; member++) {
         struct type primary;
@@ -173,7 +174,6 @@ static void visit_bases(struct class_walk *walk, const struct type *class, bool 
             claim(walk, &primary, own, offset);
         visit_bases(walk, &member->type, claims, own, offset, depth + 1);
     }
-    free(members);
 }
 
 /* The first virtual base that is only a vptr; if it can, one that no other base borrows. */

@@ -1,8 +1,8 @@
 #include "tracefs/probe/type.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "tracefs/probe/units.h"
 
 struct type type_inner(const struct type *type)
@@ -77,20 +77,18 @@ static void declare(struct text *before, struct text *after, struct type type, i
 static void add_parameters(struct text *text, const struct type *function, int *budget)
 {
     size_t count;
-    struct member *parameters = type_members(function, &count);
+    AUTO_FREE struct member *parameters = type_members(function, &count);
     size_t first = count && parameters->is_artificial;
 
     text_add(text, count > first ? "(" : "(void");
     for (size_t i = first; i < count; i++) {
-        struct text after = {0};
+        SCOPED(text_free) struct text after = {0};
 
         text_add(text, i > first ? ", " : "");
         declare(text, &after, parameters[i].type, budget);
         text_add_bytes(text, after.data, after.length);
-        text_free(&after);
     }
     text_add_char(text, ')');
-    free(parameters);
 }
 
 static void declare(struct text *before, struct text *after, struct type type, int *budget)

@@ -2,8 +2,6 @@
 
 #include <bpf/btf.h>
 #include <dwarf.h>
-#include <errno.h>
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "tracefs/probe/names.h"
@@ -69,12 +67,11 @@ static struct storage by_convention(struct probe_site *site, const char *name)
         dwarf_srclang(&unit) == DW_LANG_Go || dwarf_srclang(&unit) == DW_LANG_Rust)
         return storage;
 
-    struct member *parameters = type_members(&function, &count);
+    AUTO_FREE struct member *parameters = type_members(&function, &count);
 
     for (size_t i = 0; i < count; i++)
         if (parameters[i].name && strcmp(parameters[i].name, name) == 0)
             storage = storage_of_parameter(site, &function, i);
-    free(parameters);
     return storage;
 }
 
@@ -173,7 +170,7 @@ static int add_from_btf(struct probe_site *site, struct variable_list *list, str
                                   error);
     }
 
-    struct member *parameters = type_members(&function, &count);
+    AUTO_FREE struct member *parameters = type_members(&function, &count);
 
     for (size_t i = 0; i < count; i++)
         if (parameters[i].name)
@@ -182,7 +179,6 @@ static int add_from_btf(struct probe_site *site, struct variable_list *list, str
                                   .type = parameters[i].type,
                                   .storage = storage_of_parameter(site, &function, i),
                                   .is_parameter = true};
-    free(parameters);
     return 0;
 }
 

@@ -59,7 +59,7 @@ static struct line_state *survey(struct probe_site *site, const char *name, size
 static bool append_availability(struct probe_site *site, const char *name, struct error *error)
 {
     size_t count = 0, runs = 0;
-    struct line_state *states = survey(site, name, &count);
+    AUTO_FREE struct line_state *states = survey(site, name, &count);
     bool declared = false;
 
     for (size_t i = 0; i < count; i++) {
@@ -79,7 +79,6 @@ static bool append_availability(struct probe_site *site, const char *name, struc
     }
     if (!runs && declared)
         error_append(error, ", and is available at no line of %s", site->place.name);
-    free(states);
     return declared;
 }
 
