@@ -40,7 +40,7 @@ static void parse_bytes(struct parser *parser, struct type *type)
 {
     type->kind = VALUE_STRING;
     parse_count(parser, type, 1);
-    type->most = optional_bound(parser, type->size);
+    type->max = optional_bound(parser, type->size);
 }
 
 static void parse_chars(struct parser *parser, struct type *type)
@@ -53,7 +53,7 @@ static void parse_cstring(struct parser *parser, struct type *type)
 {
     type->kind = VALUE_STRING;
     type->is_flexible = true;
-    type->most = parse_bound(parser);
+    type->max = parse_bound(parser);
 }
 
 static void parse_element(struct parser *parser, struct type *type)
@@ -70,7 +70,7 @@ static void parse_array(struct parser *parser, struct type *type)
     parse_element(parser, type);
     cursor_expect(&parser->at, ",");
     parse_count(parser, type, type->inner->size);
-    type->most = optional_bound(parser, type->size / type->inner->size);
+    type->max = optional_bound(parser, type->size / type->inner->size);
 }
 
 static void parse_list(struct parser *parser, struct type *type)
@@ -78,7 +78,7 @@ static void parse_list(struct parser *parser, struct type *type)
     parse_element(parser, type);
     if (type->inner->size != 4 && type->inner->size != 8)
         fail(type->token, "a list holds pointers, or numbers of 4 or 8 bytes");
-    type->most = optional_bound(parser, 0);
+    type->max = optional_bound(parser, 0);
 }
 
 static void parse_sequence(struct parser *parser, struct type *type)
@@ -96,10 +96,10 @@ static void parse_sequence(struct parser *parser, struct type *type)
     type->members = xcalloc(1, sizeof(*type->members));
     *type->members = (struct member){.type = type_new(parser, TYPE_VOID), .offset = length->offset};
     type->members->type->size = length->type->size;
-    type->least = optional_bound(parser, 1);
-    if (!type->least || type->least > 64 || type->least & (type->least - 1))
+    type->min = optional_bound(parser, 1);
+    if (!type->min || type->min > 64 || type->min & (type->min - 1))
         fail(name, "an alignment is a power of two up to 64");
-    type->most = optional_bound(parser, PAGE);
+    type->max = optional_bound(parser, PAGE);
 }
 
 static void parse_wrapped(struct parser *parser, struct type *type)
@@ -117,8 +117,8 @@ static void parse_budget(struct parser *parser, struct type *type)
 static void parse_sized(struct parser *parser, struct type *type)
 {
     parse_budget(parser, type);
-    type->least = optional_bound(parser, type->size);
-    type->most = optional_bound(parser, type->is_flexible ? PAGE : type->size);
+    type->min = optional_bound(parser, type->size);
+    type->max = optional_bound(parser, type->is_flexible ? PAGE : type->size);
     type->size = 0;
     type->is_flexible = true;
 }

@@ -110,12 +110,12 @@ static void emit_children(struct emitter *emitter, struct parser *parser, const 
     } else if (type->code == TYPE_SEQUENCE) {
         node->first = type->members->offset;
         node->count = type->members->type->size;
-        node->alignment = (uint8_t)type->least;
+        node->alignment = (uint8_t)type->min;
     } else if (type->members) {
         node->count = add_members(emitter, parser, type->members, &rows);
         node->first = table_add(&emitter->members, text_take(&rows), node->count);
     } else {
-        node->count = type->least;
+        node->count = type->min;
     }
 }
 
@@ -124,13 +124,13 @@ uint32_t emit_type(struct emitter *emitter, struct parser *parser, const struct 
     if (!type || type->code == TYPE_VOID)
         return 0;
 
-    struct type_node node = {.most = type->most};
+    struct type_node node = {.max = type->max};
 
     node.inner =
         type->set ? emit_set(emitter, parser, type->set) : emit_type(emitter, parser, type->inner);
     node.expression = emit_expression(emitter, type->expression);
     if (type->decoder)
-        node.most = names_add(&emitter->decoders, type->decoder);
+        node.max = names_add(&emitter->decoders, type->decoder);
     if (type->form)
         names_add(&emitter->forms, type->form);
     emit_children(emitter, parser, type, &node);
@@ -138,6 +138,6 @@ uint32_t emit_type(struct emitter *emitter, struct parser *parser, const struct 
                      xasprintf("{%u,%u,%u,%u,%u,FORM_%s,%u,%u,%u,%u,%u,%u},\n", type->code,
                                type->kind, type->options, node.alignment, type->flags,
                                type->form ? type->form : "NONE", type->size, node.inner,
-                               node.expression, node.most, node.first, node.count),
+                               node.expression, node.max, node.first, node.count),
                      1);
 }

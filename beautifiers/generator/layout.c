@@ -24,7 +24,7 @@ static bool is_stored(const struct member *member)
     return !member->value && !member->shown;
 }
 
-/* Of a struct, a group, or a switch between groups. */
+/* Lays out a struct, a group, or a switch between groups. */
 static unsigned alignment_of(const struct type *list)
 {
     unsigned alignment = list->code == TYPE_SWITCH ? alignment_of(list->inner) : 1;

@@ -1,5 +1,5 @@
 /*
- * generator FOLDER DESCRIPTION...
+ * generator DIR DESCRIPTION...
  *
  * Writes descriptions.c, forms.h, decoders.h and facts.txt. beautifiers/README.md has the language.
  */
@@ -42,7 +42,7 @@ static void export_type(struct output *output, struct parser *parser,
     parser->at = (struct cursor){0};
 }
 
-/* One that starts with an underscore is only a part of others. */
+/* A set whose name starts with an underscore is only a part of others. */
 static bool is_shown_set(struct parser *parser, const struct declaration *declaration)
 {
     return !token_is(declaration->keyword, "superseded") && parse_set(parser, declaration) &&
@@ -150,9 +150,9 @@ static char *list_header(const char *macro, const struct names *names, const cha
     return text_take(&out);
 }
 
-static void write_if_changed(const char *folder, const char *name, const char *contents)
+static void write_if_changed(const char *dir, const char *name, const char *contents)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
     size_t length;
     AUTO_FREE char *old = file_read(&length, "%s", path);
 
@@ -172,7 +172,7 @@ int main(int argc, char **argv)
     struct sources sources = {0};
 
     if (argc < 3) {
-        fprintf(stderr, "usage: %s FOLDER DESCRIPTION...\n", argv[0]);
+        fprintf(stderr, "usage: %s DIR DESCRIPTION...\n", argv[0]);
         return 2;
     }
     for (int i = 2; i < argc; i++)

@@ -50,7 +50,7 @@ struct choice {
 struct type {
     const struct token *token;
     enum type_code code;
-    unsigned kind, options, flags, size, alignment, most, least;
+    unsigned kind, options, flags, size, alignment, max, min;
     bool is_flexible; /* it may reach beyond `size` */
     bool is_packed;
     const char *form, *decoder;

@@ -75,7 +75,7 @@ void plan_branch(struct planner *planner, const struct expression *condition, bo
     planner->next_register = mark;
 }
 
-/* Into the first free register, which it takes. */
+/* Computes into the first free register, and takes that register. */
 static uint8_t evaluate_fresh(struct planner *planner, const struct expression *expression)
 {
     uint8_t mark = planner->next_register;

@@ -8,7 +8,7 @@ enum {
 
 static struct operand bound_of(const struct type *type, enum plan_register limit)
 {
-    return type->most ? operand_constant(type->most) : operand_register((uint8_t)limit);
+    return type->max ? operand_constant(type->max) : operand_register((uint8_t)limit);
 }
 
 /* The bytes of as many elements as the type's expression says and its bound allows. */
@@ -114,8 +114,8 @@ static void plan_sequence(struct planner *planner, const struct type *type, stru
     loop.element.length = length;
     loop.element.is_bounded = true;
     plan_type(planner, type->inner, loop.element);
-    plan_emit(planner, PLAN_ADD, length.base, operand_constant(type->least - 1));
-    plan_emit(planner, PLAN_AND, length.base, operand_constant(-(uint64_t)type->least));
+    plan_emit(planner, PLAN_ADD, length.base, operand_constant(type->min - 1));
+    plan_emit(planner, PLAN_AND, length.base, operand_constant(-(uint64_t)type->min));
     end_loop(planner, &loop, length);
 }
 
@@ -129,8 +129,8 @@ static void plan_sized(struct planner *planner, const struct type *type, struct 
 
     uint8_t length = plan_temporary(planner, given);
 
-    plan_jump_if(planner, PLAN_JUMP_LESS, length, operand_constant(type->least), end);
-    plan_emit(planner, PLAN_MINIMUM, length, operand_constant(type->most));
+    plan_jump_if(planner, PLAN_JUMP_LESS, length, operand_constant(type->min), end);
+    plan_emit(planner, PLAN_MINIMUM, length, operand_constant(type->max));
     if (site.is_bounded)
         plan_emit(planner, PLAN_MINIMUM, length, site.length);
     plan_copy(planner, &site, PLAN_COPY, operand_register(length));

@@ -89,7 +89,7 @@ static void parse_items(struct parser *parser, struct set_reading reading)
     }
 }
 
-/* NULL if the declaration is of something else. */
+/* Returns NULL if the declaration is not of a set. */
 struct set *parse_set(struct parser *parser, const struct declaration *declaration)
 {
     uint64_t key = name_key(declaration->name->text);

@@ -15,18 +15,18 @@ enum type_code {
     TYPE_VOID,
     TYPE_NUMBER,   /* `inner` is a constant set, or 0 */
     TYPE_POINTER,  /* to `inner`; an output is valid if `expression` holds */
-    TYPE_BYTES,    /* `expression` of them, up to `most` or else the string limit */
-    TYPE_STRING,   /* terminated; up to `most` or else the string limit */
-    TYPE_ARRAY,    /* `expression` of `inner`, up to `most` or else the array limit */
+    TYPE_BYTES,    /* `expression` of them, up to `max` or else the string limit */
+    TYPE_STRING,   /* terminated; up to `max` or else the string limit */
+    TYPE_ARRAY,    /* `expression` of `inner`, up to `max` or else the array limit */
     TYPE_LIST,     /* the same, ended by a zero */
     TYPE_SEQUENCE, /* records of `inner` in `expression` bytes; see below */
     TYPE_STRUCT,   /* `count` members from `first` */
     TYPE_GROUP,    /* the same, as part of the struct around it */
     TYPE_SWITCH,   /* on `expression`: `count` sorted choices from `first`, or else `inner` */
-    TYPE_SIZED,    /* `inner` in `expression` bytes: no fewer than `count`, and `most` are read */
+    TYPE_SIZED,    /* `inner` in `expression` bytes: no fewer than `count`, and `max` are read */
     TYPE_BUDGET,   /* `inner`, in which take() hands out `expression` */
     TYPE_CHANGED,  /* `inner`, beside what it was at entry */
-    TYPE_VIA,      /* `inner`, then hand-written decoder `most`; operands are as members */
+    TYPE_VIA,      /* `inner`, then hand-written decoder `max`; operands are as members */
 };
 
 enum direction {
@@ -52,7 +52,7 @@ struct type_node {
     uint8_t alignment;    /* of a sequence's records */
     uint16_t flags, form; /* for the value */
     uint32_t size;        /* 0 if it is only known from the call */
-    uint32_t inner, expression, most, first, count;
+    uint32_t inner, expression, max, first, count;
 };
 
 enum member_role {

@@ -1,5 +1,5 @@
 /*
- * Typed values: what decoding gives a view. They hold facts and no format's spelling.
+ * Typed values: what decoding gives a view. They hold facts and nothing of any format.
  * A value lives until its decoder's next use.
  */
 #pragma once
@@ -57,7 +57,7 @@ struct join {
     const struct join *next;
 };
 
-struct descriptor {
+struct decoded_descriptor {
     struct descriptor_info info;
     const struct socket_info *socket; /* for DESCRIPTOR_SOCKET */
     const char *text;
@@ -77,7 +77,7 @@ struct value {
     union {
         const uint8_t *bytes;
         struct value *children;
-        const struct descriptor *descriptor;
+        const struct decoded_descriptor *descriptor;
         const struct join *join;
         const struct chunk *symbol; /* a CHUNK_SYMBOL with one frame */
     };

@@ -1,4 +1,4 @@
-/* Values and frames as the default format spells them. All of it is safe for a terminal. */
+/* Values and frames as the default format formats them. All of it is safe for a terminal. */
 #pragma once
 
 #include "base/escape.h"

@@ -1,4 +1,4 @@
-/* Words and numbers that every format spells alike. */
+/* Words and numbers that every format formats alike. */
 #pragma once
 
 #include <time.h>
@@ -23,7 +23,7 @@ void format_ip_address(struct text *text, const uint8_t *bytes, size_t length);
 void format_endpoint(struct text *text, uint16_t family, const uint8_t *address, uint16_t port);
 
 /* "/etc/passwd", "TCP:127.0.0.1:80" or "pipe:1234". The bytes are untrusted, and not escaped. */
-void format_descriptor(struct text *text, const struct descriptor *descriptor);
+void format_descriptor(struct text *text, const struct decoded_descriptor *descriptor);
 
 /* "web1 " if the session has several hosts, and then "[003] " with `show_cpu`. */
 void format_place(struct text *text, const struct stream *stream, const struct record *record,

@@ -13,9 +13,9 @@
 bool proc_describe_descriptor(struct socket_lookup *sockets, uint32_t pid, uint32_t tid, int fd,
                               struct text *data);
 
-/* The same, faster, with `folder` open on /proc/TID/fd; or AT_FDCWD. */
-bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint32_t pid,
-                                 uint32_t tid, int fd, struct text *data);
+/* The same, faster, with `dir` open on /proc/TID/fd; or AT_FDCWD. */
+bool proc_describe_descriptor_at(int dir, struct socket_lookup *sockets, uint32_t pid, uint32_t tid,
+                                 int fd, struct text *data);
 
 /* Replaces `head` with the data of a CHUNK_PATH_HEAD. Only a directory leads to those above it. */
 bool proc_read_path_head(uint32_t tid, int fd, struct text *head);

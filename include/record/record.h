@@ -1,5 +1,5 @@
 /*
- * Records: what every source produces, and all that later stages know of a trace.
+ * Records: what every source produces, and all that the model and the views know of a trace.
  *
  * A record is flat: a fixed part for its type, then chunks up to `size`. The BPF programs write
  * this layout and recordings store it, so it is a file format: append to the enums, and change
@@ -251,7 +251,8 @@ enum chunk_kind {
     CHUNK_BUILD_ID,
     CHUNK_RAW,
     CHUNK_STACK_DEPTH, /* no data: `address` is the most frames wanted */
-    CHUNK_PATH_HEAD, /* the path of a folder above descriptor `address`, which is DESCRIPTOR_CUT */
+    CHUNK_PATH_HEAD, /* the path of a directory above descriptor `address`, which is DESCRIPTOR_CUT
+                      */
     /* No data: `argument` is an enum operation_kind, and no other open one has this `address`. */
     CHUNK_OPERATION = 0x20,
     CHUNK_NOTE = 0x30, /* record/note.h */

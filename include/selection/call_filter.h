@@ -3,7 +3,7 @@
 
 #include "selection/selection.h"
 
-/* Tests that a source may apply to calls, to save work. Later stages apply them again. */
+/* Tests that a source may apply to calls, to save work. The filter applies them again. */
 struct call_filter {
     uint64_t min_duration; /* nanoseconds */
     struct plan_op *ops;   /* ops[0] is PLAN_END */

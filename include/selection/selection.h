@@ -41,7 +41,7 @@ struct selector {
     bool only_switches;           /* opened for --switch-on or --switch-off, and not shown */
     bool implied;                 /* not named by -e, so it does not turn syscalls off */
     bool no_stack;                /* its terms turn off the stack that the options ask for */
-    uint64_t most;                /* nr=N, for each event or syscall that it matches; or 0 */
+    uint64_t max_count;           /* nr=N, for each event or syscall that it matches; or 0 */
     struct stack_request stack;   /* its terms, or else the options */
     char *filter;                 /* or NULL */
     struct event_request event;   /* of SELECT_PMU and SELECT_NAMED */

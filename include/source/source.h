@@ -20,7 +20,7 @@ struct source_config {
     bool snapshot;
     bool seccomp;  /* ptrace: the command carries a filter that stops only selected calls */
     bool verbose;  /* say what was found at start-up */
-    bool mappings; /* later stages resolve addresses, and need RECORD_MAPPING */
+    bool mappings; /* the model resolves addresses, and needs RECORD_MAPPING */
 };
 
 struct model;

@@ -99,14 +99,14 @@ int strace_find_word(const struct strace_word *words, const char *what, const ch
 }
 
 /* A set without its '!', "all" and "none", which come down to `inverted`. */
-struct set {
+struct qualifier_set {
     const char *name;
     const char *items; /* or NULL */
     bool inverted;
 };
 
-static int parse_words(const struct set *set, const struct strace_word *words, unsigned *bits,
-                       struct error *error)
+static int parse_words(const struct qualifier_set *set, const struct strace_word *words,
+                       unsigned *bits, struct error *error)
 {
     unsigned all = 0;
 
@@ -124,7 +124,8 @@ static int parse_words(const struct set *set, const struct strace_word *words, u
     return 0;
 }
 
-static int parse_syscalls(const struct set *set, struct syscall_set *syscalls, struct error *error)
+static int parse_syscalls(const struct qualifier_set *set, struct syscall_set *syscalls,
+                          struct error *error)
 {
     struct syscall_set named;
 
@@ -157,7 +158,8 @@ static int signal_number(const char *text)
     return 0;
 }
 
-static int parse_hidden_signals(const struct set *set, uint64_t *hidden, struct error *error)
+static int parse_hidden_signals(const struct qualifier_set *set, uint64_t *hidden,
+                                struct error *error)
 {
     uint64_t named = 0;
 
@@ -173,7 +175,8 @@ static int parse_hidden_signals(const struct set *set, uint64_t *hidden, struct 
     return 0;
 }
 
-static int parse_descriptors(const struct set *set, struct id_list *listed, struct error *error)
+static int parse_descriptors(const struct qualifier_set *set, struct id_list *listed,
+                             struct error *error)
 {
     id_list_free(listed);
     if (set->items && (!parse_id_list(set->items, INT32_MAX, false, listed) || !listed->count))
@@ -182,14 +185,15 @@ static int parse_descriptors(const struct set *set, struct id_list *listed, stru
     return 0;
 }
 
-static int parse_dumps(const struct set *set, struct descriptor_set *dumps, struct error *error)
+static int parse_dumps(const struct qualifier_set *set, struct descriptor_set *dumps,
+                       struct error *error)
 {
     dumps->inverted = set->inverted;
     return parse_descriptors(set, &dumps->listed, error);
 }
 
-static int apply(struct strace_settings *settings, enum qualifier qualifier, struct set *set,
-                 struct error *error)
+static int apply(struct strace_settings *settings, enum qualifier qualifier,
+                 struct qualifier_set *set, struct error *error)
 {
     struct strace_options *lines = &settings->lines;
     unsigned details;
@@ -244,7 +248,7 @@ int strace_qualify(struct strace_settings *settings, const char *name, const cha
         return 0;
     }
 
-    struct set set = {name, text, false};
+    struct qualifier_set set = {name, text, false};
 
     for (; *set.items && strchr("!" WORD_SEPARATORS, *set.items); set.items++)
         set.inverted ^= *set.items == '!';

@@ -74,7 +74,7 @@ static bool wants_color(enum color_choice choice, int fd)
     return isatty(fd) && !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-/* Beside these filters, signals and exits would drown out the few lines that were asked for. */
+/* With these filters, signals and exits would drown out the few lines that were asked for. */
 static bool is_quiet_by_default(const struct trace_settings *settings, int fd)
 {
     const struct filter_options *filter = &settings->session.filter;

@@ -14,7 +14,7 @@ enum {
 };
 
 struct call_decoder {
-    struct walk walk;
+    struct type_walk walk;
     struct decoded_call call;
     const struct join *joins;
     struct {
@@ -54,7 +54,7 @@ bool call_decoder_has_options(const struct call_decoder *decoder,
            own->string_limit == options->string_limit && own->array_limit == options->array_limit;
 }
 
-static void begin_walk(struct walk *walk, enum abi abi, const struct record *record)
+static void begin_walk(struct type_walk *walk, enum abi abi, const struct record *record)
 {
     struct decoding *decoding = &walk->public;
 
@@ -83,15 +83,17 @@ static NOINLINE struct value *undescribed_arguments(struct decoding *decoding)
     return all.children;
 }
 
-/* As a row of the ABI's words, in which a 64-bit argument of i386 is whole again. */
-static struct place place_arguments(struct call_decoder *decoder, const struct record_enter *enter)
+/* The arguments as a row of the ABI's words, so that a 64-bit one of i386 is whole again. */
+static struct value_bytes place_arguments(struct call_decoder *decoder,
+                                          const struct record_enter *enter)
 {
     if (enter->abi != ABI_I386)
-        return (struct place){.bytes = (const void *)enter->args, .length = sizeof(enter->args)};
+        return (struct value_bytes){.bytes = (const void *)enter->args,
+                                    .length = sizeof(enter->args)};
     for (int i = 0; i < SYSCALL_ARGS; i++)
         decoder->narrow_arguments[i] = (uint32_t)enter->args[i];
-    return (struct place){.bytes = (const void *)decoder->narrow_arguments,
-                          .length = sizeof(decoder->narrow_arguments)};
+    return (struct value_bytes){.bytes = (const void *)decoder->narrow_arguments,
+                                .length = sizeof(decoder->narrow_arguments)};
 }
 
 const struct decoded_call *decode_call(struct call_decoder *decoder, const struct item *item)
@@ -99,7 +101,7 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
     const struct operation *call = item->operation;
     const struct record_enter *enter = call->enter;
     struct decoded_call *decoded = &decoder->call;
-    struct walk *walk = &decoder->walk;
+    struct type_walk *walk = &decoder->walk;
     struct decoding *decoding = &walk->public;
 
     if (call->id == decoder->latest.id && call->id &&

@@ -8,19 +8,19 @@ enum {
 };
 
 /* The captured bytes from some address on. */
-struct span {
+struct captured_bytes {
     const uint8_t *bytes; /* NULL if there is no chunk */
     size_t length;
     enum chunk_status status;
 };
 
-static COLD void grow_chunks(struct walk *walk)
+static COLD void grow_chunks(struct type_walk *walk)
 {
     walk->chunk_capacity = 2 * walk->chunk_capacity + 16;
     walk->chunks = xrealloc(walk->chunks, walk->chunk_capacity, sizeof(*walk->chunks));
 }
 
-void walk_add_chunks(struct walk *walk, const struct record *record)
+void walk_add_chunks(struct type_walk *walk, const struct record *record)
 {
     walk->effort += (int64_t)record->size * EFFORT_OF_A_BYTE;
     FOR_EACH_CHUNK(chunk, record) {
@@ -32,7 +32,7 @@ void walk_add_chunks(struct walk *walk, const struct record *record)
     }
 }
 
-static bool suffices(struct span span, enum chunk_kind kind, uint64_t wanted)
+static bool suffices(struct captured_bytes span, enum chunk_kind kind, uint64_t wanted)
 {
     if (kind == CHUNK_STRING)
         return span.status == CHUNK_COMPLETE || (span.status == CHUNK_CUT && span.length >= wanted);
@@ -40,10 +40,10 @@ static bool suffices(struct span span, enum chunk_kind kind, uint64_t wanted)
 }
 
 /* The first chunk that suffices, or else the one that has most. */
-static struct span find_span(struct walk *walk, enum chunk_kind kind, uint64_t address,
-                             uint64_t wanted)
+static struct captured_bytes find_span(struct type_walk *walk, enum chunk_kind kind,
+                                       uint64_t address, uint64_t wanted)
 {
-    struct span best = {0};
+    struct captured_bytes best = {0};
     size_t index = walk->next_chunk;
 
     for (size_t left = walk->chunk_count; left && walk->effort-- > 0; left--, index++) {
@@ -57,8 +57,8 @@ static struct span find_span(struct walk *walk, enum chunk_kind kind, uint64_t a
             (offset && (kind == CHUNK_STRING || offset >= chunk->length)))
             continue;
 
-        struct span span = {(const uint8_t *)chunk_data(chunk) + offset, chunk->length - offset,
-                            chunk->status};
+        struct captured_bytes span = {(const uint8_t *)chunk_data(chunk) + offset,
+                                      chunk->length - offset, chunk->status};
 
         if (suffices(span, kind, wanted)) {
             walk->next_chunk = index;
@@ -72,14 +72,16 @@ static struct span find_span(struct walk *walk, enum chunk_kind kind, uint64_t a
 }
 
 /* A long buffer comes in several chunks. Doubling keeps the copying linear. */
-static NOINLINE struct span join_spans(struct walk *walk, enum chunk_kind kind, uint64_t address,
-                                       uint64_t wanted, struct span whole)
+static NOINLINE struct captured_bytes join_spans(struct type_walk *walk, enum chunk_kind kind,
+                                                 uint64_t address, uint64_t wanted,
+                                                 struct captured_bytes whole)
 {
     uint8_t *joined = NULL;
     size_t capacity = 0;
 
     while (whole.length && whole.status != CHUNK_FAULTED && !suffices(whole, kind, wanted)) {
-        struct span next = find_span(walk, kind, address + whole.length, wanted - whole.length);
+        struct captured_bytes next =
+            find_span(walk, kind, address + whole.length, wanted - whole.length);
 
         if (!next.bytes)
             break;
@@ -98,18 +100,18 @@ static NOINLINE struct span join_spans(struct walk *walk, enum chunk_kind kind, 
     return whole;
 }
 
-static struct span look_up(struct walk *walk, enum chunk_kind kind, uint64_t address,
-                           uint64_t wanted)
+static struct captured_bytes look_up(struct type_walk *walk, enum chunk_kind kind, uint64_t address,
+                                     uint64_t wanted)
 {
-    struct span span = find_span(walk, kind, address, wanted);
+    struct captured_bytes span = find_span(walk, kind, address, wanted);
 
     return suffices(span, kind, wanted) ? span : join_spans(walk, kind, address, wanted, span);
 }
 
-bool walk_fetch(struct walk *walk, struct place *place, uint64_t wanted, uint64_t least)
+bool walk_fetch(struct type_walk *walk, struct value_bytes *place, uint64_t wanted, uint64_t least)
 {
     if (!place->bytes) {
-        struct span span = {.bytes = (const uint8_t *)""};
+        struct captured_bytes span = {.bytes = (const uint8_t *)""};
 
         if (wanted)
             span = look_up(walk, CHUNK_MEMORY, place->address, wanted);
@@ -122,9 +124,10 @@ bool walk_fetch(struct walk *walk, struct place *place, uint64_t wanted, uint64_
     return !place->is_missing;
 }
 
-bool walk_fetch_string(struct walk *walk, struct place *place, size_t limit, bool *is_cut)
+bool walk_fetch_string(struct type_walk *walk, struct value_bytes *place, size_t limit,
+                       bool *is_cut)
 {
-    struct span span = {.bytes = (const uint8_t *)"", .status = CHUNK_CUT};
+    struct captured_bytes span = {.bytes = (const uint8_t *)"", .status = CHUNK_CUT};
 
     if (!place->bytes)
         span = look_up(walk, CHUNK_STRING, place->address, limit);
@@ -136,7 +139,8 @@ bool walk_fetch_string(struct walk *walk, struct place *place, size_t limit, boo
     return !place->is_missing;
 }
 
-static const struct descriptor *unpack_descriptor(struct walk *walk, const struct chunk *chunk)
+static const struct decoded_descriptor *unpack_descriptor(struct type_walk *walk,
+                                                          const struct chunk *chunk)
 {
     const struct descriptor_info *info = chunk_data(chunk);
     const struct socket_info *socket = NULL;
@@ -153,14 +157,14 @@ static const struct descriptor *unpack_descriptor(struct walk *walk, const struc
             return NULL;
     }
 
-    struct descriptor *descriptor = arena_alloc(&walk->public.arena, sizeof(*descriptor));
+    struct decoded_descriptor *descriptor = arena_alloc(&walk->public.arena, sizeof(*descriptor));
 
-    *descriptor =
-        (struct descriptor){*info, socket, (const char *)info + fixed, chunk->length - fixed};
+    *descriptor = (struct decoded_descriptor){*info, socket, (const char *)info + fixed,
+                                              chunk->length - fixed};
     return descriptor;
 }
 
-const struct descriptor *walk_find_descriptor(struct walk *walk, int64_t fd)
+const struct decoded_descriptor *walk_find_descriptor(struct type_walk *walk, int64_t fd)
 {
     size_t index = walk->next_chunk;
 

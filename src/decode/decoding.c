@@ -4,14 +4,14 @@
 
 #include "decode/walk.h"
 
-static struct walk *walk_of(struct decoding *decoding)
+static struct type_walk *walk_of(struct decoding *decoding)
 {
-    return CONTAINER_OF(decoding, struct walk, public);
+    return CONTAINER_OF(decoding, struct type_walk, public);
 }
 
 const void *decoding_read(struct decoding *decoding, uint64_t address, size_t length)
 {
-    struct place place = {.address = address};
+    struct value_bytes place = {.address = address};
 
     return walk_fetch(walk_of(decoding), &place, length, length) ? place.bytes : NULL;
 }
@@ -19,8 +19,8 @@ const void *decoding_read(struct decoding *decoding, uint64_t address, size_t le
 struct value *decode_bytes_as(struct decoding *decoding, const char *type, const void *bytes,
                               size_t length)
 {
-    struct walk *walk = walk_of(decoding);
-    struct place place = {.bytes = bytes, .length = length};
+    struct type_walk *walk = walk_of(decoding);
+    struct value_bytes place = {.bytes = bytes, .length = length};
     uint32_t index = type_find(decoding->abi, type);
     unsigned base = walk->base, depth = walk->depth;
 
@@ -57,7 +57,7 @@ struct value *decoding_descriptor(struct decoding *decoding, int32_t fd)
 int decoding_netlink_protocol(struct decoding *decoding, int32_t fd)
 {
     enum chunk_phase phase = decoding->phase;
-    const struct descriptor *descriptor = walk_find_descriptor(walk_of(decoding), fd);
+    const struct decoded_descriptor *descriptor = walk_find_descriptor(walk_of(decoding), fd);
 
     if (!descriptor && phase == PHASE_EXIT) {
         decoding->phase = PHASE_ENTRY;

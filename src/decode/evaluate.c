@@ -1,8 +1,8 @@
 /* The value of a description's expression. What was not captured counts as 0. */
 #include "decode/walk.h"
 
-static const uint8_t *read_in_phase(struct walk *walk, enum chunk_phase phase, uint64_t address,
-                                    size_t size)
+static const uint8_t *read_in_phase(struct type_walk *walk, enum chunk_phase phase,
+                                    uint64_t address, size_t size)
 {
     enum chunk_phase outer = walk->public.phase;
 
@@ -14,7 +14,7 @@ static const uint8_t *read_in_phase(struct walk *walk, enum chunk_phase phase, u
     return bytes;
 }
 
-static uint64_t load(struct walk *walk, const struct expression_node *node, uint64_t address)
+static uint64_t load(struct type_walk *walk, const struct expression_node *node, uint64_t address)
 {
     const uint8_t *bytes = decoding_read(&walk->public, address, node->size);
 
@@ -25,7 +25,7 @@ static uint64_t load(struct walk *walk, const struct expression_node *node, uint
     return bytes ? read_number(bytes, node->size, node->is_signed) : 0;
 }
 
-static uint64_t evaluate_old(struct walk *walk, uint32_t expression)
+static uint64_t evaluate_old(struct type_walk *walk, uint32_t expression)
 {
     enum chunk_phase outer = walk->public.phase;
     bool was_old = walk->is_old;
@@ -40,9 +40,9 @@ static uint64_t evaluate_old(struct walk *walk, uint32_t expression)
     return value;
 }
 
-static NOINLINE uint64_t evaluate_node(struct walk *walk, const struct expression_node *node)
+static NOINLINE uint64_t evaluate_node(struct type_walk *walk, const struct expression_node *node)
 {
-    const struct place *owner = &walk->structs[walk->base + node->depth];
+    const struct value_bytes *owner = &walk->structs[walk->base + node->depth];
     uint64_t left;
 
     switch (node->code) {
@@ -81,7 +81,7 @@ static NOINLINE uint64_t evaluate_node(struct walk *walk, const struct expressio
     }
 }
 
-uint64_t walk_evaluate(struct walk *walk, uint32_t expression)
+uint64_t walk_evaluate(struct type_walk *walk, uint32_t expression)
 {
     const struct expression_node *node = &expression_nodes[expression];
 

@@ -15,7 +15,7 @@ static uint64_t split_device(uint64_t device)
 }
 
 /* A program passes the same few flags again and again, and a set can have dozens to search. */
-static NOINLINE void name_constants(struct walk *walk, struct value *value,
+static NOINLINE void name_constants(struct type_walk *walk, struct value *value,
                                     const struct constant_set *set)
 {
     size_t place = ((uintptr_t)set + value->raw) % ARRAY_SIZE(walk->last_flags);
@@ -37,7 +37,7 @@ static NOINLINE void name_constants(struct walk *walk, struct value *value,
 }
 
 /* For a number that only has some names, such as AT_FDCWD. */
-static NOINLINE void name_if_special(struct walk *walk, struct value *value,
+static NOINLINE void name_if_special(struct type_walk *walk, struct value *value,
                                      const struct constant_set *set)
 {
     uint8_t kind = value->kind;
@@ -49,8 +49,8 @@ static NOINLINE void name_if_special(struct walk *walk, struct value *value,
         value->kind = kind;
 }
 
-static struct value *walk_number(struct walk *walk, const struct type_node *type,
-                                 struct place *place)
+static struct value *walk_number(struct type_walk *walk, const struct type_node *type,
+                                 struct value_bytes *place)
 {
     if ((!place->bytes || place->length < type->size) &&
         !walk_fetch(walk, place, type->size, type->size))
@@ -77,7 +77,7 @@ static struct value *walk_number(struct walk *walk, const struct type_node *type
     return value;
 }
 
-static struct value *address_value(struct walk *walk, uint64_t address)
+static struct value *address_value(struct type_walk *walk, uint64_t address)
 {
     struct value *value = value_new(&walk->public.arena, VALUE_ADDRESS, address);
 
@@ -85,11 +85,11 @@ static struct value *address_value(struct walk *walk, uint64_t address)
     return value;
 }
 
-static struct value *follow(struct walk *walk, const struct type_node *pointer, uint64_t address,
-                            enum chunk_phase phase)
+static struct value *follow(struct type_walk *walk, const struct type_node *pointer,
+                            uint64_t address, enum chunk_phase phase)
 {
     enum chunk_phase outer = walk->public.phase;
-    struct place place = {.address = address};
+    struct value_bytes place = {.address = address};
 
     walk->public.phase = phase;
 
@@ -106,7 +106,7 @@ static struct value *follow(struct walk *walk, const struct type_node *pointer, 
     return value;
 }
 
-static bool holds(struct walk *walk, const struct type_node *pointer, enum chunk_phase phase)
+static bool holds(struct type_walk *walk, const struct type_node *pointer, enum chunk_phase phase)
 {
     enum chunk_phase outer = walk->public.phase;
     uint16_t marks = walk->marks;
@@ -121,13 +121,13 @@ static bool holds(struct walk *walk, const struct type_node *pointer, enum chunk
     return is_true;
 }
 
-static bool is_written(struct walk *walk, const struct type_node *pointer)
+static bool is_written(struct type_walk *walk, const struct type_node *pointer)
 {
     return walk->public.has_returned &&
            (pointer->expression ? holds(walk, pointer, PHASE_EXIT) : walk->public.result >= 0);
 }
 
-static struct value *change_of(struct walk *walk, struct value *before, struct value *after)
+static struct value *change_of(struct type_walk *walk, struct value *before, struct value *after)
 {
     struct value *change = value_new(&walk->public.arena, VALUE_CHANGE, 0);
 
@@ -139,7 +139,8 @@ static struct value *change_of(struct walk *walk, struct value *before, struct v
     return change;
 }
 
-static struct value *follow_twice(struct walk *walk, const struct type_node *type, uint64_t address)
+static struct value *follow_twice(struct type_walk *walk, const struct type_node *type,
+                                  uint64_t address)
 {
     struct value *before = follow(walk, type, address, PHASE_ENTRY);
 
@@ -151,8 +152,8 @@ static struct value *follow_twice(struct walk *walk, const struct type_node *typ
     return after->flags & VALUE_INDIRECT ? change_of(walk, before, after) : before;
 }
 
-static struct value *walk_pointer(struct walk *walk, const struct type_node *type,
-                                  struct place *place)
+static struct value *walk_pointer(struct type_walk *walk, const struct type_node *type,
+                                  struct value_bytes *place)
 {
     if (!walk_fetch(walk, place, type->size, type->size))
         return NULL;
@@ -175,7 +176,7 @@ static struct value *walk_pointer(struct walk *walk, const struct type_node *typ
     return follow(walk, type, address, is_output ? PHASE_EXIT : phase);
 }
 
-uint32_t walk_choose(struct walk *walk, const struct type_node *type)
+uint32_t walk_choose(struct type_walk *walk, const struct type_node *type)
 {
     const struct choice_node *choices = &choice_nodes[type->first];
     uint64_t selector = walk_evaluate(walk, type->expression);
@@ -194,11 +195,11 @@ uint32_t walk_choose(struct walk *walk, const struct type_node *type)
     return type->inner;
 }
 
-static struct value *walk_sized(struct walk *walk, const struct type_node *type,
-                                struct place *place)
+static struct value *walk_sized(struct type_walk *walk, const struct type_node *type,
+                                struct value_bytes *place)
 {
     uint64_t given = walk_evaluate(walk, type->expression);
-    uint64_t wanted = MIN(given, type->most);
+    uint64_t wanted = MIN(given, type->max);
 
     if ((int64_t)given < type->count ||
         !walk_fetch(walk, place, wanted, place->bytes ? type->count : wanted))
@@ -206,8 +207,8 @@ static struct value *walk_sized(struct walk *walk, const struct type_node *type,
     return walk_type(walk, type->inner, place);
 }
 
-static struct value *walk_budget(struct walk *walk, const struct type_node *type,
-                                 struct place *place)
+static struct value *walk_budget(struct type_walk *walk, const struct type_node *type,
+                                 struct value_bytes *place)
 {
     uint64_t outer = walk->budget;
 
@@ -219,11 +220,11 @@ static struct value *walk_budget(struct walk *walk, const struct type_node *type
     return value;
 }
 
-static struct value *walk_changed(struct walk *walk, const struct type_node *type,
-                                  struct place *place)
+static struct value *walk_changed(struct type_walk *walk, const struct type_node *type,
+                                  struct value_bytes *place)
 {
     struct value *after = walk_type(walk, type->inner, place);
-    struct place earlier = {.address = place->address};
+    struct value_bytes earlier = {.address = place->address};
 
     if (!after || walk->public.phase != PHASE_EXIT)
         return after;
@@ -237,7 +238,8 @@ static struct value *walk_changed(struct walk *walk, const struct type_node *typ
     return change_of(walk, before, after);
 }
 
-static struct value *walk_via(struct walk *walk, const struct type_node *type, struct place *place)
+static struct value *walk_via(struct type_walk *walk, const struct type_node *type,
+                              struct value_bytes *place)
 {
 #define DECODER_ADDRESS(name) decode_##name,
     static struct value *(*const decoders[])(
@@ -251,19 +253,19 @@ static struct value *walk_via(struct walk *walk, const struct type_node *type, s
         value->address = place->address;
     for (uint32_t i = 0; i < type->count; i++)
         operands[i] = walk_evaluate(walk, member_nodes[type->first + i].value);
-    return decoders[type->most](&walk->public, value, operands);
+    return decoders[type->max](&walk->public, value, operands);
 }
 
-static struct value *walk_switch(struct walk *walk, const struct type_node *type,
-                                 struct place *place)
+static struct value *walk_switch(struct type_walk *walk, const struct type_node *type,
+                                 struct value_bytes *place)
 {
     return walk_type(walk, walk_choose(walk, type), place);
 }
 
-struct value *walk_type(struct walk *walk, uint32_t index, struct place *place)
+struct value *walk_type(struct type_walk *walk, uint32_t index, struct value_bytes *place)
 {
-    static struct value *(*const walkers[])(struct walk *, const struct type_node *,
-                                            struct place *) = {
+    static struct value *(*const walkers[])(struct type_walk *, const struct type_node *,
+                                            struct value_bytes *) = {
         [TYPE_NUMBER] = walk_number,     [TYPE_POINTER] = walk_pointer,
         [TYPE_BYTES] = walk_bytes,       [TYPE_STRING] = walk_string,
         [TYPE_ARRAY] = walk_array,       [TYPE_LIST] = walk_list,

@@ -5,7 +5,7 @@
 #include "decode/decoding.h"
 
 /* Where a type's bytes are. */
-struct place {
+struct value_bytes {
     const uint8_t *bytes; /* NULL until they have been looked up at `address` */
     size_t length;
     uint64_t address;
@@ -20,7 +20,7 @@ struct named_flags {
     const struct constant *names[6];
 };
 
-struct walk {
+struct type_walk {
     struct decoding public;
     const struct chunk **chunks;
     size_t chunk_count, chunk_capacity;
@@ -31,7 +31,7 @@ struct walk {
     bool is_old;       /* while old() is evaluated */
     unsigned base;     /* the index in `structs` of depth 0 */
     unsigned depth;
-    struct place structs[4 * STRUCT_DEPTH_LIMIT];
+    struct value_bytes structs[4 * STRUCT_DEPTH_LIMIT];
     struct value *result, *detail;
     struct named_flags last_flags[127];
 };
@@ -59,26 +59,33 @@ static inline uint64_t read_number(const uint8_t *bytes, unsigned size, bool is_
 
 /* captured.c */
 
-void walk_add_chunks(struct walk *walk, const struct record *record);
+void walk_add_chunks(struct type_walk *walk, const struct record *record);
 /* Makes the place hold at most `wanted` bytes. False, and missing, with fewer than `least`. */
-bool walk_fetch(struct walk *walk, struct place *place, uint64_t wanted, uint64_t least);
+bool walk_fetch(struct type_walk *walk, struct value_bytes *place, uint64_t wanted, uint64_t least);
 /* The same for a terminated string. */
-bool walk_fetch_string(struct walk *walk, struct place *place, size_t limit, bool *is_cut);
-const struct descriptor *walk_find_descriptor(struct walk *walk, int64_t fd);
+bool walk_fetch_string(struct type_walk *walk, struct value_bytes *place, size_t limit,
+                       bool *is_cut);
+const struct decoded_descriptor *walk_find_descriptor(struct type_walk *walk, int64_t fd);
 
 /* evaluate.c */
 
-uint64_t walk_evaluate(struct walk *walk, uint32_t expression);
+uint64_t walk_evaluate(struct type_walk *walk, uint32_t expression);
 
 /* walk.c, walk_members.c and walk_memory.c. Each gives NULL if there is nothing to show. */
 
-struct value *walk_type(struct walk *walk, uint32_t index, struct place *place);
-uint32_t walk_choose(struct walk *walk, const struct type_node *type);
-struct value *walk_struct(struct walk *walk, const struct type_node *type, struct place *place);
+struct value *walk_type(struct type_walk *walk, uint32_t index, struct value_bytes *place);
+uint32_t walk_choose(struct type_walk *walk, const struct type_node *type);
+struct value *walk_struct(struct type_walk *walk, const struct type_node *type,
+                          struct value_bytes *place);
 /* The arguments are at depth 0. Sets `result` and `detail` too. */
-struct value *walk_arguments(struct walk *walk, uint32_t signature);
-struct value *walk_bytes(struct walk *walk, const struct type_node *type, struct place *place);
-struct value *walk_string(struct walk *walk, const struct type_node *type, struct place *place);
-struct value *walk_array(struct walk *walk, const struct type_node *type, struct place *place);
-struct value *walk_list(struct walk *walk, const struct type_node *type, struct place *place);
-struct value *walk_sequence(struct walk *walk, const struct type_node *type, struct place *place);
+struct value *walk_arguments(struct type_walk *walk, uint32_t signature);
+struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
+                         struct value_bytes *place);
+struct value *walk_string(struct type_walk *walk, const struct type_node *type,
+                          struct value_bytes *place);
+struct value *walk_array(struct type_walk *walk, const struct type_node *type,
+                         struct value_bytes *place);
+struct value *walk_list(struct type_walk *walk, const struct type_node *type,
+                        struct value_bytes *place);
+struct value *walk_sequence(struct type_walk *walk, const struct type_node *type,
+                            struct value_bytes *place);

@@ -7,25 +7,25 @@ struct member_list {
     bool is_arguments;
 };
 
-static void add_members(struct walk *walk, uint32_t index, struct member_list *list);
+static void add_members(struct type_walk *walk, uint32_t index, struct member_list *list);
 
-static inline struct value *walk_stored(struct walk *walk, const struct member_node *member)
+static inline struct value *walk_stored(struct type_walk *walk, const struct member_node *member)
 {
-    const struct place *owner = &walk->structs[walk->depth];
+    const struct value_bytes *owner = &walk->structs[walk->depth];
 
     if (member->offset > owner->length)
         return NULL;
 
-    struct place place = {owner->bytes + member->offset, owner->length - member->offset,
-                          .address = owner->address + member->offset};
+    struct value_bytes place = {owner->bytes + member->offset, owner->length - member->offset,
+                                .address = owner->address + member->offset};
 
     return walk_type(walk, member->type, &place);
 }
 
-static struct value *walk_member(struct walk *walk, const struct member_node *member)
+static struct value *walk_member(struct type_walk *walk, const struct member_node *member)
 {
     uint64_t computed;
-    struct place place = {.bytes = (const uint8_t *)&computed, .length = sizeof(computed)};
+    struct value_bytes place = {.bytes = (const uint8_t *)&computed, .length = sizeof(computed)};
 
     if (!member->value)
         return walk_stored(walk, member);
@@ -36,13 +36,13 @@ static struct value *walk_member(struct walk *walk, const struct member_node *me
     return walk_type(walk, member->type, &place);
 }
 
-static bool is_present(struct walk *walk, const struct member_node *member)
+static bool is_present(struct type_walk *walk, const struct member_node *member)
 {
     return !member->condition || walk_evaluate(walk, member->condition);
 }
 
 /* Of several results or details, the first that applies counts. */
-static void walk_outcome(struct walk *walk, const struct member_node *member)
+static void walk_outcome(struct type_walk *walk, const struct member_node *member)
 {
     struct value **outcome = member->role == MEMBER_RESULT ? &walk->result : &walk->detail;
 
@@ -55,7 +55,7 @@ static void walk_outcome(struct walk *walk, const struct member_node *member)
     walk->public.phase = PHASE_ENTRY;
 }
 
-static inline void append(struct walk *walk, const struct member_node *member,
+static inline void append(struct type_walk *walk, const struct member_node *member,
                           struct member_list *list, struct value *value)
 {
     if (!value)
@@ -67,7 +67,7 @@ static inline void append(struct walk *walk, const struct member_node *member,
     list->parent->count++;
 }
 
-static NOINLINE void add_member(struct walk *walk, const struct member_node *member,
+static NOINLINE void add_member(struct type_walk *walk, const struct member_node *member,
                                 struct member_list *list)
 {
     if (member->role > MEMBER_SPLICED) {
@@ -83,7 +83,7 @@ static NOINLINE void add_member(struct walk *walk, const struct member_node *mem
         append(walk, member, list, walk_member(walk, member));
 }
 
-static void add_members(struct walk *walk, uint32_t index, struct member_list *list)
+static void add_members(struct type_walk *walk, uint32_t index, struct member_list *list)
 {
     if (type_nodes[index].code == TYPE_SWITCH)
         index = walk_choose(walk, &type_nodes[index]);
@@ -108,7 +108,8 @@ static void add_members(struct walk *walk, uint32_t index, struct member_list *l
     }
 }
 
-struct value *walk_struct(struct walk *walk, const struct type_node *type, struct place *place)
+struct value *walk_struct(struct type_walk *walk, const struct type_node *type,
+                          struct value_bytes *place)
 {
     /* Bytes that are at hand may be fewer than the struct has: it is then an older version. */
     if (!place->bytes && !walk_fetch(walk, place, type->size, type->size))
@@ -125,7 +126,7 @@ struct value *walk_struct(struct walk *walk, const struct type_node *type, struc
     return value;
 }
 
-struct value *walk_arguments(struct walk *walk, uint32_t signature)
+struct value *walk_arguments(struct type_walk *walk, uint32_t signature)
 {
     struct value all;
 

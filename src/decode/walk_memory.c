@@ -1,8 +1,8 @@
 /* Buffers, strings and the kinds of array. */
 #include "decode/walk.h"
 
-static struct value *text_value(struct walk *walk, const struct type_node *type,
-                                const struct place *place, bool is_cut)
+static struct value *text_value(struct type_walk *walk, const struct type_node *type,
+                                const struct value_bytes *place, bool is_cut)
 {
     struct value *value = value_new(&walk->public.arena, type->kind, 0);
 
@@ -12,7 +12,8 @@ static struct value *text_value(struct walk *walk, const struct type_node *type,
     return value;
 }
 
-static struct value *descriptor_set(struct walk *walk, const struct place *place, bool is_cut)
+static struct value *descriptor_set(struct type_walk *walk, const struct value_bytes *place,
+                                    bool is_cut)
 {
     struct value *array = value_new(&walk->public.arena, VALUE_ARRAY, 0), **end = &array->children;
 
@@ -28,17 +29,18 @@ static struct value *descriptor_set(struct walk *walk, const struct place *place
 }
 
 /* What the default limit would show of a buffer must not vanish when a higher one meets a fault. */
-static bool shows_start(const struct walk *walk, const struct type_node *type,
-                        const struct place *place)
+static bool shows_start(const struct type_walk *walk, const struct type_node *type,
+                        const struct value_bytes *place)
 {
-    return !type->most && place->length >= DEFAULT_STRING_LIMIT &&
+    return !type->max && place->length >= DEFAULT_STRING_LIMIT &&
            !walk->public.options.whole_buffers;
 }
 
-struct value *walk_bytes(struct walk *walk, const struct type_node *type, struct place *place)
+struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
+                         struct value_bytes *place)
 {
     uint64_t length = walk_evaluate(walk, type->expression);
-    uint64_t limit = type->most ? type->most : walk->public.options.string_limit;
+    uint64_t limit = type->max ? type->max : walk->public.options.string_limit;
     bool is_inline = place->bytes;
 
     if (!walk_fetch(walk, place, MIN(length, limit), is_inline ? type->size : 0) ||
@@ -60,9 +62,10 @@ struct value *walk_bytes(struct walk *walk, const struct type_node *type, struct
     return value;
 }
 
-struct value *walk_string(struct walk *walk, const struct type_node *type, struct place *place)
+struct value *walk_string(struct type_walk *walk, const struct type_node *type,
+                          struct value_bytes *place)
 {
-    size_t limit = type->most ? type->most : walk->public.options.string_limit;
+    size_t limit = type->max ? type->max : walk->public.options.string_limit;
     bool is_cut;
 
     return walk_fetch_string(walk, place, limit, &is_cut) || shows_start(walk, type, place)
@@ -74,17 +77,17 @@ struct elements {
     struct value *array, **end;
 };
 
-static struct elements begin_elements(struct walk *walk)
+static struct elements begin_elements(struct type_walk *walk)
 {
     struct value *array = value_new(&walk->public.arena, VALUE_ARRAY, 0);
 
     return (struct elements){array, &array->children};
 }
 
-static void add_element(struct walk *walk, struct elements *elements, uint32_t type,
-                        const struct place *whole, size_t offset, size_t length)
+static void add_element(struct type_walk *walk, struct elements *elements, uint32_t type,
+                        const struct value_bytes *whole, size_t offset, size_t length)
 {
-    struct place place = {whole->bytes + offset, length, .address = whole->address + offset};
+    struct value_bytes place = {whole->bytes + offset, length, .address = whole->address + offset};
 
     if (walk->effort <= 0) {
         elements->array->flags |= VALUE_CUT;
@@ -100,8 +103,8 @@ static void add_element(struct walk *walk, struct elements *elements, uint32_t t
     }
 }
 
-static struct value *array_of(struct walk *walk, const struct type_node *type,
-                              const struct place *place, size_t count, bool is_cut)
+static struct value *array_of(struct type_walk *walk, const struct type_node *type,
+                              const struct value_bytes *place, size_t count, bool is_cut)
 {
     struct elements elements = begin_elements(walk);
     size_t size = type_nodes[type->inner].size;
@@ -117,10 +120,11 @@ static struct value *array_of(struct walk *walk, const struct type_node *type,
     return elements.array;
 }
 
-struct value *walk_array(struct walk *walk, const struct type_node *type, struct place *place)
+struct value *walk_array(struct type_walk *walk, const struct type_node *type,
+                         struct value_bytes *place)
 {
     uint64_t count = walk_evaluate(walk, type->expression);
-    uint64_t limit = type->most ? type->most : walk->public.options.array_limit;
+    uint64_t limit = type->max ? type->max : walk->public.options.array_limit;
     uint64_t size = type_nodes[type->inner].size, wanted = MIN(count, limit) * size;
 
     if (!walk_fetch(walk, place, wanted, MIN(wanted, size)))
@@ -128,9 +132,10 @@ struct value *walk_array(struct walk *walk, const struct type_node *type, struct
     return array_of(walk, type, place, place->length / size, place->length / size < count);
 }
 
-struct value *walk_list(struct walk *walk, const struct type_node *type, struct place *place)
+struct value *walk_list(struct type_walk *walk, const struct type_node *type,
+                        struct value_bytes *place)
 {
-    uint64_t limit = type->most ? type->most : walk->public.options.array_limit;
+    uint64_t limit = type->max ? type->max : walk->public.options.array_limit;
     unsigned size = type_nodes[type->inner].size;
 
     if (!walk_fetch(walk, place, (limit + 1) * size, size))
@@ -144,9 +149,10 @@ struct value *walk_list(struct walk *walk, const struct type_node *type, struct 
 }
 
 /* Its `raw` counts all records, also those beyond the array limit. */
-struct value *walk_sequence(struct walk *walk, const struct type_node *type, struct place *place)
+struct value *walk_sequence(struct type_walk *walk, const struct type_node *type,
+                            struct value_bytes *place)
 {
-    uint64_t total = walk_evaluate(walk, type->expression), wanted = MIN(total, type->most);
+    uint64_t total = walk_evaluate(walk, type->expression), wanted = MIN(total, type->max);
     size_t least = type_nodes[type->inner].size, offset = 0;
 
     if (!walk_fetch(walk, place, wanted, place->bytes ? 0 : wanted))

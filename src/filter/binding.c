@@ -35,7 +35,7 @@ static struct binding bind_argument(const struct node *name, enum abi abi,
     FOR_EACH_ARGUMENT(argument, syscall) {
         if (!argument_is_named(argument, name->text))
             continue;
-        /* A command can change its place or its type. */
+        /* In a call such as fcntl, an argument's register and type depend on the command. */
         needs_decoding |=
             found && (found->index != argument->index || found->size != argument->size ||
                       found->is_signed != argument->is_signed);

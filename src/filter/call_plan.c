@@ -35,7 +35,7 @@ static uint32_t append(struct call_filter *filter, const struct plan_builder *pl
     return start;
 }
 
-/* Takes over the plan, and gives its index; 0 lets every call by. */
+/* Takes over the plan, and gives its index; index 0 passes every call. */
 static uint32_t store(struct compilation *compilation, struct plan_builder *plan)
 {
     for (size_t i = 0; i < compilation->stored_count && plan->can_reject; i++) {
@@ -66,7 +66,7 @@ struct plans {
 
 /* `rule` may be NULL. */
 static void add_rule(struct compilation *compilation, struct plans *plans,
-                     const struct call_rule *rule)
+                     const struct bound_filter *rule)
 {
     if (!rule)
         return;

@@ -15,16 +15,16 @@ struct call_rules {
     const struct selection *selection;
     struct syscall_filter *filters;
     size_t filter_count;
-    struct call_rule *rules[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
-    struct call_rule *subcall_rules[SUBCALLS];
+    struct bound_filter *rules[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+    struct bound_filter *subcall_rules[SUBCALLS];
     bool reads_paths, reads_memory, reads_texts;
     uint64_t unsure_calls;
     struct decoders *decoders;
     struct call_decoder *decoder;
 
-    /* Of the call that is being judged. */
+    /* What is known of the call that is being filtered. */
     const struct item *item;
-    const struct call_rule *rule;
+    const struct bound_filter *rule;
     const struct decoded_call *decoded;
     struct arena texts;
 };
@@ -49,9 +49,9 @@ static void note_needs(struct call_rules *rules, const struct syscall *syscall,
     rules->reads_texts |= !is_path && node_is_compared_with_text(name);
 }
 
-static const struct call_rule *find_rule(struct call_rules *rules, struct call_rule **slot,
-                                         const struct selector *selector, enum abi abi,
-                                         int32_t number)
+static const struct bound_filter *find_rule(struct call_rules *rules, struct bound_filter **slot,
+                                            const struct selector *selector, enum abi abi,
+                                            int32_t number)
 {
     if (!selector || !selector->filter)
         return NULL;
@@ -60,7 +60,7 @@ static const struct call_rule *find_rule(struct call_rules *rules, struct call_r
 
     const struct syscall_filter *filter = find_filter(rules, selector->filter);
     size_t count = filter->expression.name_count;
-    struct call_rule *rule = xcalloc(1, sizeof(*rule) + count * sizeof(rule->bindings[0]));
+    struct bound_filter *rule = xcalloc(1, sizeof(*rule) + count * sizeof(rule->bindings[0]));
 
     rule->filter = filter;
     for (size_t i = 0; i < count; i++) {
@@ -76,13 +76,13 @@ static const struct call_rule *find_rule(struct call_rules *rules, struct call_r
     return *slot = rule;
 }
 
-const struct call_rule *call_rules_find(struct call_rules *rules, enum abi abi, int32_t number)
+const struct bound_filter *call_rules_find(struct call_rules *rules, enum abi abi, int32_t number)
 {
     return find_rule(rules, &rules->rules[abi][MIN((uint32_t)number, (uint32_t)SYSCALL_NUMBERS)],
                      selection_syscall(rules->selection, abi, number), abi, number);
 }
 
-const struct call_rule *call_rules_find_subcall(struct call_rules *rules, size_t subcall)
+const struct bound_filter *call_rules_find_subcall(struct call_rules *rules, size_t subcall)
 {
     return find_rule(rules, &rules->subcall_rules[subcall], rules->selection->subcalls[subcall],
                      ABI_I386, multiplexer_of(subcall));
@@ -167,14 +167,14 @@ static bool has_lasted(const struct item *item, uint64_t least)
            item->time >= call->entry_time + least;
 }
 
-enum verdict call_rules_judge(struct call_rules *rules, const struct item *item)
+enum filter_verdict call_rules_judge(struct call_rules *rules, const struct item *item)
 {
     const struct filter_options *options = rules->options;
     const struct operation *call = item->operation;
     const struct record_enter *enter = call->enter;
-    const struct call_rule *rule = is_multiplexer(enter->abi, enter->number)
-                                       ? call_rules_find_subcall(rules, subcall_of(enter))
-                                       : call_rules_find(rules, enter->abi, enter->number);
+    const struct bound_filter *rule = is_multiplexer(enter->abi, enter->number)
+                                          ? call_rules_find_subcall(rules, subcall_of(enter))
+                                          : call_rules_find(rules, enter->abi, enter->number);
 
     if (options->min_duration && !has_lasted(item, options->min_duration))
         return item->kind == ITEM_ENTERED ? VERDICT_PENDING : VERDICT_NO;
@@ -193,7 +193,8 @@ enum verdict call_rules_judge(struct call_rules *rules, const struct item *item)
     rules->decoded = NULL;
     rules->evaluator.is_unsure = false;
 
-    enum verdict verdict = expression_judge(rule->filter->expression.root, &rules->evaluator);
+    enum filter_verdict verdict =
+        expression_judge(rule->filter->expression.root, &rules->evaluator);
 
     rules->unsure_calls += rules->evaluator.is_unsure && verdict != VERDICT_PENDING;
     return verdict;

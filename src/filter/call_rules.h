@@ -16,7 +16,7 @@ struct syscall_filter {
 };
 
 /* One syscall's filter, with what its names stand for. */
-struct call_rule {
+struct bound_filter {
     const struct syscall_filter *filter;
     bool uses_result;
     struct binding bindings[];
@@ -30,13 +30,13 @@ struct call_rules *call_rules_new(const struct filter_options *options,
 void call_rules_free(struct call_rules *rules);
 
 /* NULL if the call has no --filter. */
-const struct call_rule *call_rules_find(struct call_rules *rules, enum abi abi, int32_t number);
-const struct call_rule *call_rules_find_subcall(struct call_rules *rules, size_t subcall);
+const struct bound_filter *call_rules_find(struct call_rules *rules, enum abi abi, int32_t number);
+const struct bound_filter *call_rules_find_subcall(struct call_rules *rules, size_t subcall);
 
 void call_rules_add_wants(const struct call_rules *rules, struct capture_wants *wants);
 
 /* A call that is judged by its result is pending at entry, and fails if it never returns. */
-enum verdict call_rules_judge(struct call_rules *rules, const struct item *item);
+enum filter_verdict call_rules_judge(struct call_rules *rules, const struct item *item);
 
 /* Names the members that no struct turned out to have. */
 void call_rules_report(const struct call_rules *rules);

@@ -196,7 +196,7 @@ static bool is_errno(const struct node *node)
     return node->kind == NODE_NAME && node->text[0] == 'E' && errno_number(node->text);
 }
 
-/* What is valid, and yet almost never matches what was meant. */
+/* Finds a comparison that is valid, but almost never matches what was meant. */
 static void warn_of_surprise(const struct node *name)
 {
     const struct node *other = node_compared_with(name);
@@ -219,7 +219,7 @@ static void warn_of_surprise(const struct node *name)
 int check_syscall_filter(const struct expression *expression, const struct selection *selection,
                          struct error *error)
 {
-    /* COMM first, since it makes text of the word that it is compared with. */
+    /* COMM comes first, since it makes text of the word that it is compared with. */
     for (size_t i = 0; i < expression->name_count; i++)
         if (strcasecmp(expression->names[i]->text, "comm") == 0)
             settle_case(expression, expression->names[i], selection);

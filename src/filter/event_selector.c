@@ -6,7 +6,7 @@
 #include "record/chunks.h"
 #include "tracefs/probe/selector.h"
 
-enum fit {
+enum selector_fit {
     FIT_NONE,
     FIT_AS_SWITCH,
     FIT_IN_ANOTHER_CASE,
@@ -15,12 +15,12 @@ enum fit {
 };
 
 /* A name does not tell which selector made a probe: "f_1" may be the f of another file. */
-static enum fit fit_of_probe(const struct probe_selector *probe, const struct event_type *type,
-                             bool replay)
+static enum selector_fit fit_of_probe(const struct probe_selector *probe,
+                                      const struct event_type *type, bool replay)
 {
     const struct chunk *chunk = record_find_chunk(type->definition, CHUNK_STRING);
     AUTO_FREE char *maker = chunk ? record_copy_text(type->definition, CHUNK_STRING) : NULL;
-    enum fit fit = FIT_NONE;
+    enum selector_fit fit = FIT_NONE;
 
     if (maker && strcmp(probe->label, maker) == 0)
         fit = FIT_AS_MAKER;
@@ -31,8 +31,8 @@ static enum fit fit_of_probe(const struct probe_selector *probe, const struct ev
 }
 
 /* Probes are named after symbols, so a recording may hold two that differ only in case. */
-static enum fit fit_of_name(const struct selector *selector, const struct event_type *type,
-                            const char *name, bool replay)
+static enum selector_fit fit_of_name(const struct selector *selector, const struct event_type *type,
+                                     const char *name, bool replay)
 {
     const struct chunk *format = record_find_chunk(type->definition, CHUNK_FORMAT);
     const char *own = strchr(name, ':'), *wanted = strchr(selector->text, ':');
@@ -48,10 +48,10 @@ static enum fit fit_of_name(const struct selector *selector, const struct event_
 }
 
 /* A further place of an installed probe also goes by the probe's name, which its type holds. */
-static enum fit fit_of_tracepoint(const struct selector *selector, const struct event_type *type,
-                                  bool replay)
+static enum selector_fit fit_of_tracepoint(const struct selector *selector,
+                                           const struct event_type *type, bool replay)
 {
-    enum fit fit = fit_of_name(selector, type, type->name, replay);
+    enum selector_fit fit = fit_of_name(selector, type, type->name, replay);
 
     if (fit != FIT_NONE || !record_find_chunk(type->definition, CHUNK_STRING) ||
         probe_selector_is_one(type->name))
@@ -63,7 +63,8 @@ static enum fit fit_of_tracepoint(const struct selector *selector, const struct 
     return fit;
 }
 
-static enum fit fit_of(const struct selector *selector, const struct event_type *type, bool replay)
+static enum selector_fit fit_of(const struct selector *selector, const struct event_type *type,
+                                bool replay)
 {
     switch (selector->kind) {
     case SELECT_PROBE:
@@ -85,11 +86,11 @@ const struct selector *event_selector_find(const struct selection *selection,
                                            const struct event_type *type, bool replay)
 {
     const struct selector *found = NULL;
-    enum fit best = FIT_AS_SWITCH;
+    enum selector_fit best = FIT_AS_SWITCH;
 
     for (size_t i = 0; i < selection->count; i++) {
         const struct selector *selector = &selection->selectors[i];
-        enum fit fit = fit_of(selector, type, replay);
+        enum selector_fit fit = fit_of(selector, type, replay);
 
         if (selector->only_switches)
             fit = MIN(fit, FIT_AS_SWITCH);

@@ -185,7 +185,7 @@ static bool compare_texts(const struct operand *left, const struct operand *righ
     return false;
 }
 
-static enum verdict compare(const struct node *node, struct evaluator *evaluator)
+static enum filter_verdict compare(const struct node *node, struct evaluator *evaluator)
 {
     struct operand left = evaluate(node->left, evaluator);
     struct operand right = evaluate(node->right, evaluator);
@@ -204,17 +204,17 @@ static enum verdict compare(const struct node *node, struct evaluator *evaluator
                       (compare_texts(&left, &right, false, evaluator) ? NODE_EQUAL : NODE_UNEQUAL));
 }
 
-enum verdict expression_judge(const struct node *node, struct evaluator *evaluator)
+enum filter_verdict expression_judge(const struct node *node, struct evaluator *evaluator)
 {
     if (node->kind == NODE_NOT)
         return VERDICT_YES - expression_judge(node->left, evaluator);
     if (node->kind == NODE_AND || node->kind == NODE_OR) {
-        enum verdict left = expression_judge(node->left, evaluator);
+        enum filter_verdict left = expression_judge(node->left, evaluator);
 
         if (left == verdict_of(node->kind == NODE_OR))
             return left;
 
-        enum verdict right = expression_judge(node->right, evaluator);
+        enum filter_verdict right = expression_judge(node->right, evaluator);
 
         return node->kind == NODE_OR ? MAX(left, right) : MIN(left, right);
     }

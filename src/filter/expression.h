@@ -93,13 +93,13 @@ struct operand operand_compute(enum node_kind kind, struct operand left, struct 
 uint64_t operands_equality_mask(const struct operand *left, const struct operand *right);
 bool operands_order_as_signed(const struct operand *left, const struct operand *right);
 
-enum verdict {
+enum filter_verdict {
     VERDICT_NO,
     VERDICT_PENDING,
     VERDICT_YES,
 };
 
-static inline enum verdict verdict_of(bool passes)
+static inline enum filter_verdict verdict_of(bool passes)
 {
     return passes ? VERDICT_YES : VERDICT_NO;
 }
@@ -111,4 +111,4 @@ struct evaluator {
     bool is_unsure;      /* gets set if a comparison hung on what was cut */
 };
 
-enum verdict expression_judge(const struct node *node, struct evaluator *evaluator);
+enum filter_verdict expression_judge(const struct node *node, struct evaluator *evaluator);

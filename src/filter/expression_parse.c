@@ -17,7 +17,7 @@ struct expression_parser {
     struct error *error;
 };
 
-/* From the loosest. Unlike in C, `flags & A|B == A` means what it seems to. */
+/* The loosest operators come first. Unlike in C, `flags & A|B == A` means what it seems to. */
 enum level {
     LEVEL_OR,
     LEVEL_AND,

@@ -81,7 +81,7 @@ static bool names_call(const char *name, const struct operation *call)
     return name && call->syscall && strcmp(name, selectable_name(call->enter, "", buffer)) == 0;
 }
 
-static enum verdict judge_call(struct filter_state *state, const struct item *item)
+static enum filter_verdict judge_call(struct filter_state *state, const struct item *item)
 {
     const struct filter_options *options = state->options;
     const struct operation *call = item->operation;
@@ -96,7 +96,7 @@ static enum verdict judge_call(struct filter_state *state, const struct item *it
     if (!is_on)
         return VERDICT_NO;
 
-    enum verdict verdict = call_rules_judge(state->rules, item);
+    enum filter_verdict verdict = call_rules_judge(state->rules, item);
 
     if (verdict != VERDICT_YES)
         return verdict;
@@ -109,7 +109,7 @@ static enum call_mark mark_call(struct filter_state *state, const struct item *i
 {
     const struct selector *selector =
         selection_call(state->public.selection, item->operation->enter);
-    enum verdict verdict = selector ? judge_call(state, item) : VERDICT_NO;
+    enum filter_verdict verdict = selector ? judge_call(state, item) : VERDICT_NO;
 
     if (verdict == VERDICT_YES &&
         (!state->limits.any || limits_take(&state->limits, selector, item)))
@@ -262,7 +262,7 @@ static void plan_work(struct filter_state *state)
                        options->switch_on || options->switch_off || options->hidden_statuses;
     bool is_exact = false;
 
-    /* A switch must be seen even if it is not shown. */
+    /* The event of --switch-on or --switch-off must be seen even if it is not shown. */
     if (!options->replay && !state->calls_switch)
         state->for_sources = call_filter_compile(state->rules, options, selection, &is_exact);
     state->source_can_judge = is_exact && !judges_here;

@@ -15,14 +15,14 @@ static size_t count_limited_names(const struct selection *selection)
 
         if (selector->kind == SELECT_SYSCALLS || selector->only_switches)
             continue;
-        if (!selector->most)
+        if (!selector->max_count)
             return SIZE_MAX;
         count++;
     }
     for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++) {
         const struct selector *selector = selection_syscall(selection, ABI_NATIVE, number);
 
-        if (selector && !selector->most)
+        if (selector && !selector->max_count)
             return SIZE_MAX;
         count += selector != NULL;
     }
@@ -35,7 +35,7 @@ void limits_init(struct limits *limits, uint64_t max_events, const struct select
                               .left = max_events ? max_events : UINT64_MAX,
                               .unspent = count_limited_names(selection)};
     for (size_t i = 0; i < selection->count; i++)
-        limits->any |= selection->selectors[i].most > 0;
+        limits->any |= selection->selectors[i].max_count > 0;
 }
 
 void limits_free(struct limits *limits)
@@ -43,7 +43,7 @@ void limits_free(struct limits *limits)
     map_free(&limits->shown, free);
 }
 
-/* By name, so that a syscall has one count in all ABIs. */
+/* Counts are kept by name, so that a syscall has one count in all ABIs. */
 static uint64_t *count_for(struct limits *limits, const struct item *item)
 {
     char buffer[32];
@@ -60,7 +60,7 @@ static uint64_t *count_for(struct limits *limits, const struct item *item)
     return count;
 }
 
-/* Not a call that only another ABI has, nor one of what may be several events of a selector. */
+/* `unspent` leaves out calls that only another ABI has, and selectors of several events. */
 static bool is_counted_name(const struct selector *selector, const struct item *item)
 {
     const struct operation *call = item->operation;
@@ -79,12 +79,12 @@ bool limits_take(struct limits *limits, const struct selector *selector, const s
 
     if (limits->left <= kept_back || limits_are_spent(limits))
         return false;
-    if (selector && selector->most) {
+    if (selector && selector->max_count) {
         uint64_t *count = count_for(limits, item);
 
-        if (*count + kept_back >= selector->most)
+        if (*count + kept_back >= selector->max_count)
             return false;
-        if (++*count == selector->most && limits->unspent != SIZE_MAX &&
+        if (++*count == selector->max_count && limits->unspent != SIZE_MAX &&
             is_counted_name(selector, item))
             limits->unspent--;
     }

@@ -25,7 +25,7 @@ struct path_match {
     struct call_decoder *decoder;
     uint64_t unsure_calls;
 
-    /* Of the call that is being judged. */
+    /* What is known of the call that is being filtered. */
     const struct item *item;
     const struct record *records[2]; /* the second is NULL until it returns */
     const struct decoded_call *decoded;
@@ -76,7 +76,7 @@ static const struct decoded_call *decoded(struct path_match *match)
     return match->decoded;
 }
 
-static bool holds(struct path_match *match, enum verdict verdict)
+static bool holds(struct path_match *match, enum filter_verdict verdict)
 {
     match->is_unsure |= verdict == VERDICT_PENDING;
     return verdict == VERDICT_YES;
@@ -93,17 +93,19 @@ static const struct chunk *find_chunk(const struct path_match *match, enum chunk
     return NULL;
 }
 
-static struct span span_from(const struct chunk *chunk, size_t offset)
+static struct path_text span_from(const struct chunk *chunk, size_t offset)
 {
     if (!chunk || chunk->length <= offset)
-        return (struct span){"", 0};
-    return (struct span){(const char *)chunk_data(chunk) + offset, chunk->length - offset};
+        return (struct path_text){"", 0};
+    return (struct path_text){(const char *)chunk_data(chunk) + offset, chunk->length - offset};
 }
 
 /* A unix socket's path is the address that it is bound to. */
-static struct open_file open_file_of(const struct path_match *match, const struct chunk *chunk)
+static struct named_descriptor open_file_of(const struct path_match *match,
+                                            const struct chunk *chunk)
 {
-    struct open_file file = {.path = {"", 0}, .head = {"", 0}, .tid = match->records[0]->tid};
+    struct named_descriptor file = {
+        .path = {"", 0}, .head = {"", 0}, .tid = match->records[0]->tid};
 
     if (!chunk || chunk->length < sizeof(*file.info))
         return file;
@@ -117,9 +119,10 @@ static struct open_file open_file_of(const struct path_match *match, const struc
     return file;
 }
 
-static bool path_is_wanted(struct path_match *match, int32_t fd, struct span name)
+static bool path_is_wanted(struct path_match *match, int32_t fd, struct path_text name)
 {
-    struct open_file start = open_file_of(match, find_chunk(match, CHUNK_DESCRIPTOR, (uint64_t)fd));
+    struct named_descriptor start =
+        open_file_of(match, find_chunk(match, CHUNK_DESCRIPTOR, (uint64_t)fd));
 
     match->starts_deep |= start.info && start.info->flags & DESCRIPTOR_CUT;
     return match->files &&
@@ -141,7 +144,7 @@ static bool path_argument_is_wanted(struct path_match *match, const struct sysca
 {
     const uint64_t *args = match->item->operation->enter->args;
     const struct chunk *chunk = find_chunk(match, CHUNK_STRING, args[place]);
-    struct span name = span_from(chunk, 0);
+    struct path_text name = span_from(chunk, 0);
     int8_t directory = syscall->directories[place];
 
     if (!chunk || directory == NOT_LOOKED_UP)
@@ -150,7 +153,7 @@ static bool path_argument_is_wanted(struct path_match *match, const struct sysca
         return path_is_wanted(match, AT_FDCWD, name);
     if (name.text[0] == '/' && resolves_in_root(match, syscall))
         while (name.length && name.text[0] == '/')
-            name = (struct span){name.text + 1, name.length - 1};
+            name = (struct path_text){name.text + 1, name.length - 1};
     else if (name.text[0] == '/')
         match->ignored |= 1U << directory;
     return path_is_wanted(match, (int32_t)args[directory], name);
@@ -166,7 +169,7 @@ static bool follow_open(struct path_match *match)
     const struct chunk *opened = exit && exit->result >= 0
                                      ? find_chunk(match, CHUNK_DESCRIPTOR, (uint64_t)exit->result)
                                      : NULL;
-    struct open_file file = open_file_of(match, opened);
+    struct named_descriptor file = open_file_of(match, opened);
 
     if (file.info && file.info->flags & DESCRIPTOR_CUT)
         wanted_files_add(match->files, file.info);
@@ -179,10 +182,10 @@ static void find_wanted_descriptors(struct path_match *match, const struct recor
         if (chunk->kind != CHUNK_DESCRIPTOR || (int64_t)chunk->address == AT_FDCWD)
             continue;
 
-        struct open_file file = open_file_of(match, chunk);
-        enum verdict verdict = wanted_files_judge_open(match->files, &file);
+        struct named_descriptor file = open_file_of(match, chunk);
+        enum filter_verdict verdict = wanted_files_judge_open(match->files, &file);
 
-        /* An open has been judged by its path. */
+        /* An open was already matched by its path. */
         match->is_unsure |= verdict == VERDICT_PENDING &&
                             !(match->item->operation->syscall->roles & ROLE_OPENS_PATH);
         if (verdict == VERDICT_YES)
@@ -210,7 +213,7 @@ static bool value_is_wanted(struct path_match *match, const struct value *value,
         return is_nested && value->count &&
                (is_input || (value->form == FORM_unix_path && value->bytes[0] == '/')) &&
                path_is_wanted(match, AT_FDCWD,
-                              (struct span){(const char *)value->bytes, value->count});
+                              (struct path_text){(const char *)value->bytes, value->count});
     if (value->kind != VALUE_STRUCT && value->kind != VALUE_ARRAY && value->kind != VALUE_CHANGE)
         return false;
     if (value->kind == VALUE_ARRAY && value->flags & VALUE_CUT)

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 
 enum {
-    /* From the top, away from those that a capture plan keeps from entry to exit. */
+    /* Registers are taken from the top, since a capture plan keeps the low ones until the exit. */
     FIRST_REGISTER = PLAN_REGISTERS - 1,
     LAST_REGISTER = PLAN_REGISTERS - 6,
 };
@@ -15,7 +15,7 @@ struct label {
 
 struct compiler {
     struct plan_builder *plan;
-    const struct call_rule *rule;
+    const struct bound_filter *rule;
     bool has_result;
 };
 
@@ -226,7 +226,7 @@ static void jump_on(const struct compiler *compiler, const struct node *node, bo
     }
 }
 
-void plan_add_rule(struct plan_builder *plan, const struct call_rule *rule, bool has_result)
+void plan_add_rule(struct plan_builder *plan, const struct bound_filter *rule, bool has_result)
 {
     struct compiler compiler = {plan, rule, has_result};
     struct label passed = {0};

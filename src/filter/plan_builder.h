@@ -11,7 +11,7 @@ struct plan_builder {
 };
 
 /* Adds a test that rejects the call or goes on. Without `has_result`, it is for the entry. */
-void plan_add_rule(struct plan_builder *plan, const struct call_rule *rule, bool has_result);
+void plan_add_rule(struct plan_builder *plan, const struct bound_filter *rule, bool has_result);
 /* The same for a call that did not fail; or, unless `errnos` is empty, not with one of those. */
 void plan_add_failure(struct plan_builder *plan, const struct id_list *errnos);
 void plan_add_rejection(struct plan_builder *plan);

@@ -14,7 +14,7 @@ struct pattern {
     bool takes_all_below;
 };
 
-/* A file that -P names, or the folder that it is in. */
+/* A file that -P names, or the directory that it is in. */
 struct known_file {
     char *path;
     struct file_identity identity;
@@ -111,7 +111,7 @@ void wanted_files_free(struct wanted_files *files)
 }
 
 /* A pattern that is the path, or else one that takes it in; or NULL. */
-static const struct pattern *find_pattern(const struct wanted_files *files, struct span path)
+static const struct pattern *find_pattern(const struct wanted_files *files, struct path_text path)
 {
     const struct pattern *above = NULL;
 
@@ -129,15 +129,16 @@ static const struct pattern *find_pattern(const struct wanted_files *files, stru
     return above;
 }
 
-static bool is_wanted_from(struct wanted_files *files, struct span start, struct span name)
+static bool is_wanted_from(struct wanted_files *files, struct path_text start,
+                           struct path_text name)
 {
     files->path.length = 0;
     path_append(&files->path, start.text, start.length);
     path_append(&files->path, name.text, name.length);
-    return find_pattern(files, (struct span){files->path.data, files->path.length}) != NULL;
+    return find_pattern(files, (struct path_text){files->path.data, files->path.length}) != NULL;
 }
 
-static enum verdict judge_head(const struct wanted_files *files, struct span head)
+static enum filter_verdict judge_head(const struct wanted_files *files, struct path_text head)
 {
     const struct pattern *found = find_pattern(files, head);
 
@@ -154,8 +155,8 @@ static enum verdict judge_head(const struct wanted_files *files, struct span hea
 }
 
 /* Judges `name` in a directory, or the file itself if that is empty, by every path it has. */
-static enum verdict judge_from(struct wanted_files *files, const struct open_file *start,
-                               struct span name)
+static enum filter_verdict judge_from(struct wanted_files *files,
+                                      const struct named_descriptor *start, struct path_text name)
 {
     if (!start->info)
         return VERDICT_NO;
@@ -165,7 +166,7 @@ static enum verdict judge_from(struct wanted_files *files, const struct open_fil
         const struct known_file *known = &files->known[i];
 
         if (known->identity.inode != start->info->inode ||
-            !is_wanted_from(files, (struct span){known->path, strlen(known->path)}, name))
+            !is_wanted_from(files, (struct path_text){known->path, strlen(known->path)}, name))
             continue;
         files->name.length = 0;
         text_add_bytes(&files->name, start->path.text, start->path.length);
@@ -176,17 +177,18 @@ static enum verdict judge_from(struct wanted_files *files, const struct open_fil
     return start->info->flags & DESCRIPTOR_CUT ? judge_head(files, start->head) : VERDICT_NO;
 }
 
-enum verdict wanted_files_judge_path(struct wanted_files *files, const struct open_file *directory,
-                                     struct span name)
+enum filter_verdict wanted_files_judge_path(struct wanted_files *files,
+                                            const struct named_descriptor *directory,
+                                            struct path_text name)
 {
     if (name.length && name.text[0] == '/')
-        return verdict_of(is_wanted_from(files, (struct span){"", 0}, name));
+        return verdict_of(is_wanted_from(files, (struct path_text){"", 0}, name));
     if ((!directory || files->options->paths_as_typed) && find_pattern(files, name))
         return VERDICT_YES;
     return directory ? judge_from(files, directory, name) : VERDICT_NO;
 }
 
-/* 0 if nothing tells the file from a later one with its number. */
+/* Returns 0 if nothing tells the file from a later one with its inode number. */
 static uint64_t key_of(const struct descriptor_info *info)
 {
     if (!(info->flags & (DESCRIPTOR_HAS_GENERATION | DESCRIPTOR_HAS_BIRTH)) || !info->generation)
@@ -212,7 +214,8 @@ void wanted_files_add(struct wanted_files *files, const struct descriptor_info *
         free(map_put(&files->added, key_of(info), xmemdup(info, sizeof(*info))));
 }
 
-enum verdict wanted_files_judge_open(struct wanted_files *files, const struct open_file *file)
+enum filter_verdict wanted_files_judge_open(struct wanted_files *files,
+                                            const struct named_descriptor *file)
 {
     const struct pattern *pattern = find_pattern(files, file->path);
 
@@ -222,6 +225,6 @@ enum verdict wanted_files_judge_open(struct wanted_files *files, const struct op
         wanted_files_add(files, file->info);
     if (pattern || was_added(files, file->info))
         return VERDICT_YES;
-    return file->info->kind == DESCRIPTOR_PATH ? judge_from(files, file, (struct span){"", 0})
+    return file->info->kind == DESCRIPTOR_PATH ? judge_from(files, file, (struct path_text){"", 0})
                                                : VERDICT_NO;
 }

@@ -6,16 +6,16 @@
 #include "filter/filter.h"
 #include "record/descriptor.h"
 
-struct span {
+struct path_text {
     const char *text;
     size_t length;
 };
 
 /* A descriptor, as a record has it. */
-struct open_file {
+struct named_descriptor {
     const struct descriptor_info *info; /* NULL if it was not named */
-    struct span path;                   /* empty unless it is whole */
-    struct span head;                   /* a CHUNK_PATH_HEAD; or empty */
+    struct path_text path;              /* empty unless it is whole */
+    struct path_text head;              /* a CHUNK_PATH_HEAD; or empty */
     uint32_t tid;
 };
 
@@ -26,10 +26,12 @@ struct wanted_files *wanted_files_new(const struct filter_options *options, bool
 void wanted_files_free(struct wanted_files *files);
 
 /* `directory` is where a relative `name` starts; NULL for a working directory that is unknown. */
-enum verdict wanted_files_judge_path(struct wanted_files *files, const struct open_file *directory,
-                                     struct span name);
-/* Both give VERDICT_PENDING for a file too deep for anyone to tell which folders it is in. */
-enum verdict wanted_files_judge_open(struct wanted_files *files, const struct open_file *file);
+enum filter_verdict wanted_files_judge_path(struct wanted_files *files,
+                                            const struct named_descriptor *directory,
+                                            struct path_text name);
+/* Both give VERDICT_PENDING for a file too deep for anyone to tell which dirs it is in. */
+enum filter_verdict wanted_files_judge_open(struct wanted_files *files,
+                                            const struct named_descriptor *file);
 
 /* Makes a file wanted under any name. Being seen at a path that -P names does the same. */
 void wanted_files_add(struct wanted_files *files, const struct descriptor_info *info);

@@ -33,7 +33,7 @@ void format_endpoint(struct text *text, uint16_t family, const uint8_t *address,
     text_add_unsigned(text, port);
 }
 
-static void add_socket(struct text *text, const struct descriptor *descriptor)
+static void add_socket(struct text *text, const struct decoded_descriptor *descriptor)
 {
     static const struct socket_info unknown;
     const struct socket_info *socket = descriptor->socket ? descriptor->socket : &unknown;
@@ -62,7 +62,7 @@ static void add_socket(struct text *text, const struct descriptor *descriptor)
     }
 }
 
-void format_descriptor(struct text *text, const struct descriptor *descriptor)
+void format_descriptor(struct text *text, const struct decoded_descriptor *descriptor)
 {
     const struct descriptor_info *info = &descriptor->info;
 

@@ -57,23 +57,23 @@ bool proc_describe_descriptor(struct socket_lookup *sockets, uint32_t pid, uint3
     return proc_describe_descriptor_at(AT_FDCWD, sockets, pid, tid, fd, data);
 }
 
-bool proc_describe_descriptor_at(int folder, struct socket_lookup *sockets, uint32_t pid,
-                                 uint32_t tid, int fd, struct text *data)
+bool proc_describe_descriptor_at(int dir, struct socket_lookup *sockets, uint32_t pid, uint32_t tid,
+                                 int fd, struct text *data)
 {
-    const char *link = fd == AT_FDCWD       ? SHORT_PATH("/proc/%u/cwd", tid)
-                       : folder == AT_FDCWD ? SHORT_PATH("/proc/%u/fd/%d", tid, fd)
-                                            : SHORT_PATH("%d", fd);
+    const char *link = fd == AT_FDCWD    ? SHORT_PATH("/proc/%u/cwd", tid)
+                       : dir == AT_FDCWD ? SHORT_PATH("/proc/%u/fd/%d", tid, fd)
+                                         : SHORT_PATH("%d", fd);
     char target[PATH_MAX + 1];
     struct statx file = {0};
 
-    ssize_t length = readlinkat(folder, link, target, sizeof(target) - 1);
+    ssize_t length = readlinkat(dir, link, target, sizeof(target) - 1);
     bool is_too_deep = length < 0 && errno == ENAMETOOLONG;
 
     if (length <= 0 && !is_too_deep)
         return false;
     target[MAX(length, 0)] = '\0';
     /* Without asking the file's server, which may be the very task that is stopped. */
-    statx(folder, link, AT_STATX_DONT_SYNC,
+    statx(dir, link, AT_STATX_DONT_SYNC,
           STATX_TYPE | STATX_MODE | STATX_INO | STATX_NLINK | STATX_BTIME, &file);
 
     struct descriptor_info info = {

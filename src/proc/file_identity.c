@@ -91,13 +91,13 @@ bool file_identity_read(struct file_identity *file, const char *path)
     return true;
 }
 
-enum finding {
+enum identity_match {
     FOUND_NOTHING,
     FOUND_THE_FILE,
     FOUND_ANOTHER, /* with the same inode number */
 };
 
-static enum finding find(const struct file_identity *file, const char *path)
+static enum identity_match find(const struct file_identity *file, const char *path)
 {
     AUTO_CLOSE int directory = open_leading_part(&path);
     struct statx status;
@@ -108,10 +108,11 @@ static enum finding find(const struct file_identity *file, const char *path)
                                                                                   : FOUND_ANOTHER;
 }
 
-static enum finding find_by_name(const struct file_identity *file, const char *name, uint32_t tid)
+static enum identity_match find_by_name(const struct file_identity *file, const char *name,
+                                        uint32_t tid)
 {
     AUTO_FREE char *inside = xasprintf("/proc/%u/root%s", tid, name);
-    enum finding finding = name[0] ? find(file, inside) : FOUND_NOTHING;
+    enum identity_match finding = name[0] ? find(file, inside) : FOUND_NOTHING;
 
     return finding ? finding : find(file, name);
 }
@@ -136,7 +137,7 @@ bool file_identity_matches(const struct file_identity *file, const char *path,
             return has_generation;
     }
 
-    enum finding finding = find_by_name(file, name, tid);
+    enum identity_match finding = find_by_name(file, name, tid);
 
     if (finding != FOUND_NOTHING)
         return finding == FOUND_THE_FILE;

@@ -146,7 +146,7 @@ static void ask_socket(int fd, struct socket_details *details)
         details->path_length = details->path[0] ? strnlen(details->path, size) : size;
     } else if (info->family == AF_INET || info->family == AF_INET6) {
         take_endpoint(&local, info->local_address, &info->local_port);
-        /* Unlike getpeername(), this also answers while connecting. It wants the exact size. */
+        /* Unlike getpeername(), SO_PEERNAME answers while connecting. It needs the exact size. */
         if (getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &remote, &length) == 0)
             take_endpoint(&remote, info->remote_address, &info->remote_port);
     }

@@ -74,7 +74,7 @@ static bool match_netlink(const char *line, uint64_t wanted, struct socket_detai
     return true;
 }
 
-static const struct table {
+static const struct socket_table {
     const char *protocol_name, *file;
     uint16_t family, protocol;
     bool (*match)(const char *line, uint64_t wanted, struct socket_details *details);
@@ -94,7 +94,7 @@ static const struct table {
 
 void socket_search_tables(const struct socket_place *place, struct socket_details *details)
 {
-    for (const struct table *table = tables; table < tables + ARRAY_SIZE(tables); table++) {
+    for (const struct socket_table *table = tables; table < tables + ARRAY_SIZE(tables); table++) {
         if (strcmp(table->protocol_name, details->info.protocol_name) != 0)
             continue;
 

@@ -91,7 +91,7 @@ static struct item_parts split_item(char **list)
     return parts;
 }
 
-/* As perf names its software and hardware events; no syscall has a hyphen. */
+/* Whether perf has a software or hardware event of this name. No syscall has a hyphen. */
 static bool is_named_event(const char *name)
 {
     size_t length = strspn(name, WORD_CHARACTERS);

@@ -48,7 +48,8 @@ static int apply_term(struct selector *selector, const char *term, struct error 
     uint64_t number;
 
     if ((value = typed_after(term, "nr", '='))) {
-        if (!parse_count(value, &selector->most) || !selector->most || selector->most > INT64_MAX)
+        if (!parse_count(value, &selector->max_count) || !selector->max_count ||
+            selector->max_count > INT64_MAX)
             return refuse_range(term, 1, INT64_MAX, error);
     } else if ((value = typed_after(term, "max-stack", '='))) {
         if (!parse_count(value, &number) || number > LARGEST_STACK_DEPTH)

@@ -71,7 +71,7 @@ static int settle_events(struct selection *selection, struct error *error)
                              "stat counts events, and '%s' names syscalls; use 'trace -s', or -e "
                              "'syscalls:sys_enter_NAME'",
                              selector->text);
-        if (selector->most || selector->stack.depth || selector->stack.method)
+        if (selector->max_count || selector->stack.depth || selector->stack.method)
             return error_set(error, EINVAL, "stat only counts, so '%s' takes no nr or stack terms",
                              selector->text);
     }

@@ -11,7 +11,7 @@
 struct tally {
     struct syscall_set called;
     struct map events;           /* copies of the struct event_type of each that occurred, by id */
-    struct selection *selection; /* is told the machine that the stream is from */
+    struct selection *selection; /* resolved again for the machine that a stream names */
     uint64_t lost;
     struct aux_totals aux;
     bool has_notes;   /* only known under --why */

@@ -9,7 +9,7 @@
 #include "record/chunks.h"
 #include "source/ptrace/copier.h"
 
-struct finder {
+struct blocked_call_finder {
     const struct source_config *config;
     struct record_sink *out;
     const struct map *stamps;
@@ -29,7 +29,7 @@ static enum abi abi_before(struct task_memory *memory, uint64_t ip)
 }
 
 /* `line` is "NUMBER ARGUMENTS... SP IP", unless the task runs or is in no call. */
-static bool build_enter(struct finder *finder, uint32_t tid, char *line)
+static bool build_enter(struct blocked_call_finder *finder, uint32_t tid, char *line)
 {
     struct record_enter *enter = record_begin(&finder->record, RECORD_ENTER);
     struct proc_status status;
@@ -72,7 +72,7 @@ static void *switch_stamp(uint32_t tid)
     return (void *)(uintptr_t)(stamp | 1);
 }
 
-static void find_in_thread(struct finder *finder, uint32_t tid)
+static void find_in_thread(struct blocked_call_finder *finder, uint32_t tid)
 {
     AUTO_FREE char *before = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
 
@@ -113,7 +113,7 @@ void stamp_threads(const struct source_config *config, struct map *stamps)
 void find_blocked_calls(const struct source_config *config, const struct map *stamps,
                         struct record_sink *out)
 {
-    struct finder finder = {.config = config, .stamps = stamps, .out = out};
+    struct blocked_call_finder finder = {.config = config, .stamps = stamps, .out = out};
     SCOPED(id_list_free) struct id_list threads = list_threads(config->scope);
 
     copier_init(&finder.copier, &config->wants);

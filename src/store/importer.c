@@ -174,7 +174,7 @@ static const struct catalog_event *writer_of(const struct catalog *catalog,
     const struct catalog_event *event =
         map_get(&catalog->events_by_id, swapped ? bswap_64(id) : id);
 
-    /* What perf makes up itself has the id 0. */
+    /* Records that perf synthesizes have the id 0. */
     return event || (id && header->type == PERF_RECORD_SAMPLE) ? event : catalog->events[0];
 }
 

@@ -245,7 +245,7 @@ static void put_loss(const struct perf_view *view, const struct record *record, 
     end_with_sample_id(view, record, NULL, out, start);
 }
 
-/* Its sample_id is in the layout of a live event, so only records of a known length can pass. */
+/* The record's sample_id must be replaced, so only records of a known length can pass. */
 static void put_passthrough(const struct perf_view *view, const struct record *record,
                             struct text *out)
 {

@@ -110,7 +110,7 @@ static bool take_exit(struct raw_syscalls *self, struct model *model,
 
         if (exit.number < 0 || (exit.result == 0 && syscall_has_role(syscall, ROLE_FORKS)))
             return true;
-        /* Its arguments are unknown. Only after an exec does nobody expect them. */
+        /* The call's arguments are unknown, which is expected only after an exec. */
         if (exit.result != 0 || !syscall_has_role(syscall, ROLE_EXECUTES))
             return false;
 
@@ -153,7 +153,7 @@ static bool take_event(struct raw_syscalls *self, struct model *model, const str
     const struct part_event *event = map_get(&self->events, RECORD_AS(event, record)->type_id);
     const struct chunk *raw = record_find_chunk(record, CHUNK_RAW);
 
-    /* With only one half of the pair, they stay events. */
+    /* In a file with only sys_enter or only sys_exit, the samples stay events. */
     if (!event || !raw || ~self->parts & (1U << PART_ENTER | 1U << PART_EXIT))
         return false;
     if (event->part == PART_PATH)

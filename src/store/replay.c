@@ -21,7 +21,7 @@ enum {
     PROGRESS_STEP = 4096, /* records */
 };
 
-/* One file. `perf record --threads` writes a folder of them. */
+/* One file. `perf record --threads` writes a directory of them. */
 struct part {
     struct input input;
     struct decompressor decompressor;
@@ -51,10 +51,10 @@ static struct input *add_part(struct replay *replay, int fd, const char *name)
     return input;
 }
 
-static void add_numbered_parts(struct replay *replay, const char *folder)
+static void add_numbered_parts(struct replay *replay, const char *dir)
 {
     for (int fd = 0; fd >= 0;) {
-        char *path = xasprintf("%s/data.%zu", folder, replay->part_count - 1);
+        char *path = xasprintf("%s/data.%zu", dir, replay->part_count - 1);
 
         fd = file_open_regular(AT_FDCWD, path);
         if (fd < 0 && fd != -ENOENT)
@@ -112,8 +112,8 @@ struct replay *replay_open(const char *path, struct error *error)
 {
     struct replay *replay = xcalloc(1, sizeof(*replay));
     struct stat status;
-    bool is_folder = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    char *file = is_folder ? xasprintf("%s/data", path) : xstrdup(path);
+    bool is_dir = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    char *file = is_dir ? xasprintf("%s/data", path) : xstrdup(path);
     int result = open_file(replay, file, error);
 
     free(file);
@@ -121,7 +121,7 @@ struct replay *replay_open(const char *path, struct error *error)
         replay_free(replay);
         return NULL;
     }
-    if (is_folder)
+    if (is_dir)
         add_numbered_parts(replay, path);
     return replay;
 }

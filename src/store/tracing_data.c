@@ -8,7 +8,7 @@
 #define MAGIC "\027\010Dtracing"
 #define IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
-/* Of ftrace's ring, which perf.data does not use; but its readers expect it. */
+/* The page format of ftrace's ring. perf.data has no such pages, but its readers expect this. */
 static const char page_format[] = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
                                   "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
                                   "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"

@@ -148,7 +148,7 @@ int recording_finish(struct recording_writer *recorder, struct error *error)
     recorder->writer = NULL;
     if (result < 0 && !recorder->view.is_pipe)
         error_append(error, "; weft can still read what was written before");
-    /* Last, so that the header never promises what the file does not hold. */
+    /* The header is written last, so that it never promises what the file does not hold. */
     if (result == 0 && !recorder->view.is_pipe &&
         pwrite(recorder->fd, header, sizeof(*header), 0) != sizeof(*header))
         return error_set(error, errno, "cannot complete the header of %s: %s", recorder->name,
@@ -183,7 +183,7 @@ struct recording_writer *recording_writer_new(const struct recording_options *op
         .fd = -1,
         .view = {.options = options, .maker.calls_have_stacks = options->calls_have_stacks},
     };
-    /* An earlier recording stays in place until tracing starts, which a wrong -e prevents. */
+    /* An earlier recording stays in place until tracing starts, so a wrong -e destroys none. */
     if (!file_output_can_wait(options->path) && open_file(recorder, error) < 0) {
         recording_writer_free(recorder);
         return NULL;

@@ -166,7 +166,7 @@ static void draw_item(struct view *view, const struct item *item)
 
         add_mark(timeline, item, "lost", "LOST", &count);
     }
-    /* The id may be another task's next, with no fork to say so. */
+    /* Another task may reuse the id next, with no fork to say so. */
     if (item->kind == ITEM_TASK && item_ends_task(item))
         *track_name(timeline, item) = '\0';
 }

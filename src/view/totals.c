@@ -203,7 +203,7 @@ bool item_settles_name(const struct item *item)
 
 void task_name_follow(struct task_name *name, const struct item *item)
 {
-    /* Totals come late and in no order, so for a while they may carry the name before. */
+    /* Totals come late and in no order, so for a while they may carry the task's old name. */
     bool may_be_stale = item->kind == ITEM_TOTALS && item->time < name->settled_at + NS_PER_SECOND;
 
     if (!*item->comm || (may_be_stale && name->settled_at))

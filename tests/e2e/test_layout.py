@@ -44,6 +44,19 @@ class Layout(unittest.TestCase):
                           and (path.parts[0] == "include" or not header.startswith(folder + "/"))], [])
 
 
+class Words(unittest.TestCase):
+    def test_each_type_name_means_one_thing(self):
+        """The BPF programs declare the kernel's own types under the kernel's names."""
+        places = {}
+        for path in [*(ROOT / "src").rglob("*.[ch]"), *(ROOT / "include").rglob("*.h")]:
+            if path != ROOT / "src/source/bpf/kernel/types.h":
+                for name in re.findall(r"^(?:static const )?(?:struct|enum|union) (\w+) \{",
+                                       path.read_text(), re.M):
+                    places.setdefault(name, []).append(path.name)
+        self.assertIn("record", places)
+        self.assertEqual({name: files for name, files in places.items() if len(files) > 1}, {})
+
+
 # Names of syscalls that are also weft's own words: commands, columns, keys and kinds of file.
 ORDINARY_WORDS = ("bpf", "exit", "personality", "pipe", "ptrace", "signal", "socket", "stat", "time")
 EXCEPTIONS = {

@@ -138,7 +138,7 @@ static void test_names(void **state UNUSED)
 /* A damaged recording can use up a call's effort before its hand-written decoders run. */
 static void test_decoders_outlast_the_effort(void **state UNUSED)
 {
-    struct walk walk = {.public = {.abi = ABI_X86_64, .word_size = 8}};
+    struct type_walk walk = {.public = {.abi = ABI_X86_64, .word_size = 8}};
     struct decoding *decoding = &walk.public;
     const uint64_t is_error[DECODER_OPERANDS] = {1};
     const struct value *result = decode_call_result(

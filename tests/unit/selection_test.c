@@ -17,11 +17,11 @@ static const struct selector *selector_of(const struct selection *selection, con
 static void items_keep_their_commas_and_slashes(UNUSED void **state)
 {
     const struct selector expected[] = {
-        {.kind = SELECT_SYSCALLS, .text = "openat", .most = 3, .stack.depth = 4},
+        {.kind = SELECT_SYSCALLS, .text = "openat", .max_count = 3, .stack.depth = 4},
         {.kind = SELECT_TRACEPOINT, .text = "sched:sched_wak*"},
         {.kind = SELECT_PROBE, .text = "uprobe:/lib/a.so:parse len", .stack.copy_size = 4096},
         {.kind = SELECT_PROBE, .text = "uprobe:./app:f(int, char)"},
-        {.kind = SELECT_PMU, .text = "cs_etm/@sink,cycacc=1/u", .most = 2},
+        {.kind = SELECT_PMU, .text = "cs_etm/@sink,cycacc=1/u", .max_count = 2},
         {.kind = SELECT_PMU, .text = "intel_pt//"},
         {.kind = SELECT_NAMED, .text = "cycles:u"},
         {.kind = SELECT_NAMED, .text = "cpu-clock/freq=99/"},
@@ -36,7 +36,7 @@ static void items_keep_their_commas_and_slashes(UNUSED void **state)
     for (size_t i = 0; i < selection.count; i++) {
         assert_string_equal(selection.selectors[i].text, expected[i].text);
         assert_int_equal(selection.selectors[i].kind, expected[i].kind);
-        assert_int_equal(selection.selectors[i].most, expected[i].most);
+        assert_int_equal(selection.selectors[i].max_count, expected[i].max_count);
         assert_int_equal(selection.selectors[i].stack.depth, expected[i].stack.depth);
         assert_int_equal(selection.selectors[i].stack.copy_size, expected[i].stack.copy_size);
     }

@@ -11,8 +11,8 @@
 #define YELLOW "\033[33m"
 #define CYAN "\033[36m"
 
-/* A column as it was last spelled: most lines share their task and millisecond with the last. */
-struct spelled {
+/* A column as it was last formatted: most lines share their task and millisecond with the last. */
+struct cached_column {
     uint64_t key;
     size_t length; /* 0 if there is none */
     char text[32];
@@ -23,7 +23,7 @@ struct columns {
     struct text *text;
     struct line_options options;
     struct day_clock clock;
-    struct spelled last_time, last_task;
+    struct cached_column last_time, last_task;
     char last_comm[COMM_SIZE];
 };
 

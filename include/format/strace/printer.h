@@ -1,7 +1,7 @@
 /*
- * Values as strace spells them.
+ * Values as strace formats them.
  *
- * A value without a form is spelled by its kind. For each form NAME in the descriptions, a file
+ * A value without a form is formatted by its kind. For each form NAME in the descriptions, a file
  * src/format/strace/forms_FAMILY.c defines strace_form_NAME(), with the help of what is here.
  */
 #pragma once
@@ -72,7 +72,7 @@ void strace_add_string(struct strace_printer *printer, const void *bytes, size_t
 void strace_add_bracketed(struct strace_printer *printer, const void *bytes, size_t length);
 
 /*
- * Spells a number that has a name as -X says: the name, the number, or the number and the name in
+ * Formats a number that has a name as -X says: the name, the number, or the number and the name in
  * a comment. If strace_begin_name() returns true, add the name and call strace_end_name().
  */
 enum strace_base {

@@ -24,7 +24,7 @@ enum {
     SHOW_PIDFD = 8,
 };
 
-/* How values are spelled. Zeroed is strace's default. */
+/* How values are formatted. Zeroed is strace's default. */
 struct strace_style {
     enum strace_hex hex;
     enum strace_constants constants;

@@ -235,7 +235,7 @@ struct page_origin {
 
 /*
  * What an execve that worked has left of its inputs: the path, and the terminated strings of argv
- * and of envp. Its chunks stand at fixed places, so it is no record for later stages.
+ * and of envp. Its chunks stand at fixed places, so it is no record for the model.
  */
 struct exec_remains {
     struct record header;

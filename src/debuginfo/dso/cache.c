@@ -11,7 +11,7 @@
 enum {
     MAX_LOADED = 128, /* each holds up to three descriptors */
     MAX_WEIGHT = 512 << 20,
-    /* In ticks. An open file keeps its file system from being unmounted. */
+    /* Counted in ticks. An open file keeps its file system from being unmounted. */
     IDLE_LIFE = 100,
     SWEEP_INTERVAL = 16,
 };

@@ -68,7 +68,7 @@ static bool try_file(struct dso_search *search, int root, const char *path, bool
 
     struct elf_file *file = elf_file_open_in(root, path, &ignored);
 
-    /* Its debuglink is relative to where it was mapped from. */
+    /* A file's debuglink is relative to the path that it was mapped from. */
     if (file) {
         free(file->path);
         file->path = xstrdup(search->path);

@@ -245,7 +245,7 @@ size_t kernel_count_own_frames(struct kernel_symbols *kernel, const uint64_t *ad
 {
     size_t own = 0;
 
-    /* A BPF program has no name once it is unloaded, but what called it has. */
+    /* A BPF program has no name once it is unloaded, but its caller still has one. */
     for (size_t i = 0; i < count; i++) {
         struct frame frame = kernel_name(kernel, addresses[i], i > 0);
 

@@ -210,7 +210,7 @@ static bool ends_early(const struct stack_owner *owner, const struct callchain *
     if (symbol || !starts_with(basename(end.mapping->file->path), "libc.so"))
         return true;
 
-    /* A stripped libc has no names for its start code, so what it called has to tell. */
+    /* A stripped libc has no names for its start code, so the function that it called decides. */
     struct addr_location callee = locate_address(owner, chain->addresses[last - 1] - 1);
 
     symbol = symbol_at(&callee);

@@ -47,7 +47,8 @@ static void note_register(struct cfi_scan *scan, uint64_t number)
     scan->facts.highest_register = MAX(scan->facts.highest_register, number);
 }
 
-/* Plain is what compilers and linkers write: loads and arithmetic, without division or jumps. */
+/* A plain expression is one that compilers write: loads and arithmetic, without division or jumps.
+ */
 static void take_expression(struct cfi_scan *outer)
 {
     static const uint8_t bare[] = {DW_OP_deref, DW_OP_plus, DW_OP_minus, DW_OP_mul,

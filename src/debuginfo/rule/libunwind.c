@@ -3,7 +3,7 @@
 
 #include "debuginfo/rule/rule.h"
 
-/* Exported for remote unwinders, but in no header. */
+/* libunwind exports this for remote unwinders, but declares it in no header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
 int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
                         unw_proc_info_t *procedure, int need_unwind_info, void *context);

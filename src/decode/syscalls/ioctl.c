@@ -75,7 +75,7 @@ static const char *name_by_parts(struct decoding *decoding, uint32_t request)
 /* Where the descriptor was not captured, anything that takes the request passes for a terminal. */
 static bool is_terminal(struct decoding *decoding, int32_t fd)
 {
-    const struct descriptor *descriptor = decoding_descriptor(decoding, fd)->descriptor;
+    const struct decoded_descriptor *descriptor = decoding_descriptor(decoding, fd)->descriptor;
 
     if (descriptor && descriptor->info.mode)
         return S_ISCHR(descriptor->info.mode) && descriptor->info.device_major != SOUND_MAJOR;

@@ -60,7 +60,7 @@ static void add_number(struct decoding *decoding, struct value *parent, const ch
     value_append(parent, name, decoding_value(decoding, kind, number));
 }
 
-/* Its `raw` is the whole status, and `unnamed` the bits that no field tells. */
+/* The value's `raw` is the whole status, and `unnamed` the bits that no field shows. */
 DECODER(wait_status)
 {
     struct value *fields = decoding_value(decoding, VALUE_STRUCT, value->raw);
@@ -115,7 +115,7 @@ DECODER(capability_set)
     return value;
 }
 
-/* Its `raw` is the size of the mask in bytes. */
+/* The value's `raw` is the size of the mask in bytes. */
 DECODER(cpu_set)
 {
     struct value *cpus = decoding_value(decoding, VALUE_ARRAY, value->count);
@@ -144,7 +144,7 @@ DECODER(io_priority)
     return fields;
 }
 
-/* For a struct that may go on with fields that are not known. */
+/* Decodes a struct that may go on with fields that are not known. */
 DECODER(cut_if)
 {
     if (operands[0])
@@ -191,7 +191,7 @@ DECODER(user_offset)
     return value;
 }
 
-/* Named if the operand is an AUDIT_ARCH whose syscalls are described. */
+/* A syscall number, which is named if the operand is an AUDIT_ARCH whose syscalls are described. */
 DECODER(syscall_number)
 {
     enum abi abi = operands[0] == AUDIT_ARCH_X86_64    ? ABI_X86_64
@@ -230,7 +230,7 @@ DECODER(packet_offset)
     return parts;
 }
 
-/* The operand says whether it is an error. */
+/* The operand says whether the number is an error. */
 DECODER(call_result)
 {
     if (!operands[0] || !errno_name(syscall_error((int64_t)value->raw)))

@@ -33,7 +33,7 @@ DECODER(wide_signal)
     return value;
 }
 
-/* With its padding, as an array's element. */
+/* Decodes the struct with its padding, as an array's element. */
 DECODER(whole_siginfo)
 {
     return decode_bytes_as(decoding, "siginfo", value->bytes, value->count);

@@ -23,20 +23,20 @@ static void add_milliseconds(struct text *text, uint64_t microseconds, size_t wi
     put_fraction(text->data + text->length - 3, (uint32_t)(microseconds % 1000));
 }
 
-static inline char *add_again(struct text *text, const struct spelled *spelled)
+static inline char *add_again(struct text *text, const struct cached_column *cached)
 {
-    char *start = text_reserve(text, sizeof(spelled->text));
+    char *start = text_reserve(text, sizeof(cached->text));
 
-    text->length += spelled->length;
-    return memcpy(start, spelled->text, sizeof(spelled->text));
+    text->length += cached->length;
+    return memcpy(start, cached->text, sizeof(cached->text));
 }
 
 /* Keeps what was added from `start` on, if that fits. */
-static void keep(struct spelled *spelled, uint64_t key, const struct text *text, size_t start)
+static void keep(struct cached_column *cached, uint64_t key, const struct text *text, size_t start)
 {
-    spelled->key = key;
-    spelled->length = text->length - start <= sizeof(spelled->text) ? text->length - start : 0;
-    memcpy(spelled->text, text->data + start, spelled->length);
+    cached->key = key;
+    cached->length = text->length - start <= sizeof(cached->text) ? text->length - start : 0;
+    memcpy(cached->text, text->data + start, cached->length);
 }
 
 static NOINLINE void format_time(struct columns *self, const struct stream *stream, uint64_t time,
@@ -62,7 +62,7 @@ static NOINLINE void format_time(struct columns *self, const struct stream *stre
 
 void columns_add_time(struct columns *self, const struct stream *stream, uint64_t time)
 {
-    const struct spelled *last = &self->last_time;
+    const struct cached_column *last = &self->last_time;
     uint64_t origin = self->options.absolute_time ? 0 : stream->origin;
     uint64_t microseconds = round_to_microseconds(time - MIN(origin, time));
     uint64_t fraction = microseconds - last->key;

@@ -14,7 +14,8 @@ static void add_inode(struct strace_printer *printer, uint64_t inode)
     strace_add(printer, "]");
 }
 
-static void add_unix_socket(struct strace_printer *printer, const struct descriptor *descriptor)
+static void add_unix_socket(struct strace_printer *printer,
+                            const struct decoded_descriptor *descriptor)
 {
     text_add_unsigned(printer->text, descriptor->info.inode);
     if (descriptor->socket->peer) {
@@ -65,7 +66,7 @@ static void add_netlink_socket(struct strace_printer *printer, const struct sock
     text_add_unsigned(printer->text, socket->peer);
 }
 
-static void add_socket(struct strace_printer *printer, const struct descriptor *descriptor)
+static void add_socket(struct strace_printer *printer, const struct decoded_descriptor *descriptor)
 {
     const struct socket_info *socket = descriptor->socket;
 
@@ -100,7 +101,7 @@ static bool shows_device(const struct strace_printer *printer, const struct desc
            (S_ISCHR(info->mode) || S_ISBLK(info->mode));
 }
 
-static void add_file(struct strace_printer *printer, const struct descriptor *descriptor)
+static void add_file(struct strace_printer *printer, const struct decoded_descriptor *descriptor)
 {
     const struct descriptor_info *info = &descriptor->info;
 
@@ -124,7 +125,7 @@ static void add_file(struct strace_printer *printer, const struct descriptor *de
 
 void strace_add_descriptor(struct strace_printer *printer, const struct value *value)
 {
-    const struct descriptor *descriptor = value->descriptor;
+    const struct decoded_descriptor *descriptor = value->descriptor;
     unsigned shown = printer->style->descriptors;
 
     if (value->constants)

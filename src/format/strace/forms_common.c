@@ -68,7 +68,7 @@ void strace_form_result_signal(struct strace_printer *printer, const struct valu
         text_printf(printer->text, " (%s)", name);
 }
 
-/* Without the terminator that many values include. */
+/* An xattr's value is shown without the terminator that many include. */
 void strace_form_xattr_value(struct strace_printer *printer, const struct value *value)
 {
     struct value shown = *value;

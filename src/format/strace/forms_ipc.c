@@ -56,7 +56,7 @@ void strace_form_ipc_command(struct strace_printer *printer, const struct value 
     strace_add_constants(printer, &command);
 }
 
-/* Only seen for a call that does not exist. */
+/* This form is used only for a subcall that does not exist. */
 void strace_form_ipc_call(struct strace_printer *printer, const struct value *value)
 {
     if (value->raw >> VERSION_SHIFT)

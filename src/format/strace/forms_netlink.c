@@ -1,4 +1,4 @@
-/* Netlink messages and attributes, each of which strace spells as [{header}, payload]. */
+/* Netlink messages and attributes, each of which strace formats as [{header}, payload]. */
 #include "format/strace/printer.h"
 
 #include <ctype.h>

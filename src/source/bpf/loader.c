@@ -264,7 +264,7 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
     loaded->settings.word_type = cast->id ? words->id : 0;
     memcpy((void *)&skeleton->rodata->settings, &loaded->settings, sizeof(loaded->settings));
     result = result ?: programs__load(skeleton);
-    /* If its trial of mapped arrays fails, libbpf goes on without mapping the variables. */
+    /* If its check for mapped arrays fails, libbpf goes on without mapping the variables. */
     if (result == 0 && !skeleton->bss)
         return -ENOTSUP;
     return result ?: hooks_load(&loaded->hooks, &names[FIRST_HOOK], cast->id, config->verbose);

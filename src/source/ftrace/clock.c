@@ -43,7 +43,7 @@ struct ftrace_clock ftrace_clock_measure(const struct tracefs_dir *dir, int stat
 {
     char *names = file_read(NULL, "%s/trace_clock", dir->path);
     bool is_monotonic = names && strstr(names, "[mono]");
-    int64_t least = INT64_MIN, most = INT64_MAX;
+    int64_t lowest = INT64_MIN, highest = INT64_MAX;
 
     free(names);
     if (is_monotonic)
@@ -56,9 +56,9 @@ struct ftrace_clock ftrace_clock_measure(const struct tracefs_dir *dir, int stat
 
         if (!stats.counts_time)
             return (struct ftrace_clock){0};
-        least = MAX(least, (int64_t)(before - stats.now - NS_PER_US / 2));
-        most = MIN(most, (int64_t)(later - stats.now + NS_PER_US / 2));
+        lowest = MAX(lowest, (int64_t)(before - stats.now - NS_PER_US / 2));
+        highest = MIN(highest, (int64_t)(later - stats.now + NS_PER_US / 2));
     }
-    return (struct ftrace_clock){true, least + (most - least) / 2,
-                                 (uint64_t)llabs(most - least) / 2};
+    return (struct ftrace_clock){true, lowest + (highest - lowest) / 2,
+                                 (uint64_t)llabs(highest - lowest) / 2};
 }

@@ -16,7 +16,7 @@ enum {
     ALL_RINGS = 256 << 20,
     NOTICE_RING = 256 << 10,
     AUX_AREA = 4 << 20,
-    LEAST_DEFAULT = 16 << 10,
+    MIN_DEFAULT_RING = 16 << 10,
 };
 
 static uint64_t largest_stack_copy(const struct perf_reader *reader)
@@ -47,7 +47,7 @@ void reader_unmap_channel(struct perf_channel *channel)
     channel->anchor = -1;
 }
 
-/* A ring that belonged to a target would end with it. */
+/* The ring belongs to an event on weft itself, since a target's would end with the target. */
 static int map_shared(const struct perf_reader *reader, struct perf_channel *channel, uint64_t size)
 {
     struct perf_event_attr attr = reader_idle_attr(reader);
@@ -108,7 +108,7 @@ static int map_what_fits(struct perf_reader *reader, bool has_aux, struct error 
 {
     const struct source_config *config = reader->config;
     uint64_t page = (uint64_t)getpagesize();
-    uint64_t least = MAX(MAX(page, LEAST_DEFAULT), 4 * largest_stack_copy(reader));
+    uint64_t least = MAX(MAX(page, MIN_DEFAULT_RING), 4 * largest_stack_copy(reader));
     uint64_t *size = &reader->source.stats.ring_bytes;
     uint64_t aux_size = has_aux ? config->aux_bytes ?: AUX_AREA : 0;
     int result;

@@ -61,7 +61,7 @@ void reader_watch_uids(struct perf_reader *reader)
     enter->origin.attr.sample_type = exit->origin.attr.sample_type = PERF_SAMPLE_REGS_USER;
     enter->origin.attr.sample_regs_user = exit->origin.attr.sample_regs_user = 1;
     enter->is_sideband = exit->is_sideband = true;
-    /* Apart from the ids of the events that are shown, whichever source they are from. */
+    /* These ids cannot collide with those of any source's shown events. */
     enter->origin.type_id = UINT32_MAX - 1;
     exit->origin.type_id = UINT32_MAX;
     reader->uid_enter = enter;

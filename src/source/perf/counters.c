@@ -61,7 +61,7 @@ static uint64_t time_multiplexed_out(struct count event, struct count clock)
     return (uint64_t)MAX(MIN(by_time_here, by_time_elsewhere), 0);
 }
 
-/* Backwards, so that each clock is read before the events of its task and CPU. */
+/* The loop runs backwards, so that each clock is read before the events of its task and CPU. */
 void counters_read(const struct counters *counters, struct count *counts, size_t columns)
 {
     struct count clock = {0};

@@ -177,7 +177,7 @@ static void count_losses(struct perf_reader *reader, struct perf_channel *channe
                          struct record_sink *out)
 {
     read_loss_counters(reader, channel);
-    /* With more records in the ring, the gap is not here, and they announce it. */
+    /* If the ring holds more records, the gap comes after them, and the kernel reports it. */
     if (perf_ring_refresh(&channel->ring))
         return;
     /* Without counters, a ring that was nearly full is the only sign. */

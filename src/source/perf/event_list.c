@@ -114,7 +114,7 @@ static int match_line_probes(const struct tracefs_dir *dir, const char *text,
     return result;
 }
 
-/* For a name that no event has as it was typed. */
+/* Matches without regard to case, for a name that no event has as it was typed. */
 static int match_any_case(const struct tracefs_dir *dir, const char *text, struct name_list *names,
                           struct error *error)
 {

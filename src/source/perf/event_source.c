@@ -39,7 +39,7 @@ static void send_kernel_mapping(struct perf_reader *reader, const char *module, 
     backlog->accept(backlog, record_in(&reader->record));
 }
 
-/* Both stay 0 where addresses are hidden. Stops at the end of the text: the list is slow to read.
+/* Both stay 0 if addresses are hidden. kallsyms is slow to read, so this stops at _etext.
  */
 static void find_kernel_text(uint64_t *start, uint64_t *end)
 {
@@ -58,7 +58,7 @@ static void find_kernel_text(uint64_t *start, uint64_t *end)
         fclose(symbols);
 }
 
-/* Under the names that a perf.data file has for them. */
+/* The kernel and its modules get the names that they have in a perf.data file. */
 static void send_kernel_mappings(struct perf_reader *reader)
 {
     AUTO_FREE char *modules = file_read(NULL, "/proc/modules");

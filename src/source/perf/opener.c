@@ -20,7 +20,7 @@ enum {
     LARGEST_CPU = 65535,
 };
 
-struct opening {
+struct event_opener {
     struct perf_handles *handles;
     const struct perf_event_list *list;
     const struct scope *scope;
@@ -61,7 +61,7 @@ static bool is_command(const struct scope *scope, int tid)
     return scope->command && tid == (int)scope->command;
 }
 
-static int try_open(const struct opening *opening, const struct perf_event_spec *spec, int tid,
+static int try_open(const struct event_opener *opening, const struct perf_event_spec *spec, int tid,
                     uint32_t cpu)
 {
     struct perf_event_attr attr = spec->origin.attr;
@@ -74,7 +74,7 @@ static int try_open(const struct opening *opening, const struct perf_event_spec 
     return perf_open(&attr, tid, (int)cpu, 0);
 }
 
-static int open_with_retries(struct opening *opening, struct perf_event_spec *spec, int tid,
+static int open_with_retries(struct event_opener *opening, struct perf_event_spec *spec, int tid,
                              uint32_t cpu)
 {
     struct perf_event_attr *attr = &spec->origin.attr;
@@ -93,7 +93,8 @@ static int open_with_retries(struct opening *opening, struct perf_event_spec *sp
     return fd;
 }
 
-static bool may_skip(const struct opening *opening, const struct perf_event_spec *spec, int code)
+static bool may_skip(const struct event_opener *opening, const struct perf_event_spec *spec,
+                     int code)
 {
     bool lacks_privileges = (code == EACCES || code == EPERM) && geteuid() != 0;
     size_t left = 0;
@@ -105,8 +106,8 @@ static bool may_skip(const struct opening *opening, const struct perf_event_spec
 }
 
 /* Returns -ESRCH, without a message, for a task that has ended. */
-static int open_one(struct opening *opening, struct perf_event_spec *spec, int tid, uint32_t cpu,
-                    struct error *error)
+static int open_one(struct event_opener *opening, struct perf_event_spec *spec, int tid,
+                    uint32_t cpu, struct error *error)
 {
     int fd = open_with_retries(opening, spec, tid, cpu);
 
@@ -138,7 +139,7 @@ static bool belongs_on(const struct perf_event_spec *spec, const struct scope *s
            (spec->is_sideband || !scope->cpus.count || id_list_has(&scope->cpus, cpu));
 }
 
-static int open_on_cpu(struct opening *opening, int tid, uint32_t cpu, struct error *error)
+static int open_on_cpu(struct event_opener *opening, int tid, uint32_t cpu, struct error *error)
 {
     int result = 0;
 
@@ -149,7 +150,7 @@ static int open_on_cpu(struct opening *opening, int tid, uint32_t cpu, struct er
 }
 
 /* Returns 1 if the task was new. */
-static int open_task(struct opening *opening, int tid, struct error *error)
+static int open_task(struct event_opener *opening, int tid, struct error *error)
 {
     const struct id_list *cpus = &opening->handles->cpus;
     int result = 0;
@@ -162,7 +163,7 @@ static int open_task(struct opening *opening, int tid, struct error *error)
 }
 
 /* Returns how many were new. */
-static int open_tasks(struct opening *opening, const struct id_list *tids, struct error *error)
+static int open_tasks(struct event_opener *opening, const struct id_list *tids, struct error *error)
 {
     int fresh = 0;
 
@@ -177,7 +178,7 @@ static int open_tasks(struct opening *opening, const struct id_list *tids, struc
 }
 
 /* Looks again for the tasks that started before their creator had its events. */
-static int open_processes(struct opening *opening, struct error *error)
+static int open_processes(struct event_opener *opening, struct error *error)
 {
     int fresh = 0;
 
@@ -196,7 +197,7 @@ static int open_processes(struct opening *opening, struct error *error)
     return MIN(fresh, 0);
 }
 
-static int open_targets(struct opening *opening, struct error *error)
+static int open_targets(struct event_opener *opening, struct error *error)
 {
     const struct scope *scope = opening->scope;
 
@@ -219,7 +220,7 @@ static int find_cpus(struct id_list *cpus, const struct scope *scope, struct err
     return scope_check_cpus(scope, error);
 }
 
-static int begin(struct opening *opening, struct error *error)
+static int begin(struct event_opener *opening, struct error *error)
 {
     const char *directory = opening->scope->system_wide ? opening->scope->cgroup_directory : NULL;
 
@@ -229,7 +230,7 @@ static int begin(struct opening *opening, struct error *error)
     return 0;
 }
 
-static int end(struct opening *opening, int result)
+static int end(struct event_opener *opening, int result)
 {
     if (opening->cgroup_fd >= 0)
         close(opening->cgroup_fd);
@@ -244,7 +245,8 @@ static int end(struct opening *opening, int result)
 int perf_handles_open(struct perf_handles *handles, const struct perf_event_list *list,
                       const struct scope *scope, bool on_exec, struct error *error)
 {
-    struct opening opening = {.handles = handles, .list = list, .scope = scope, .on_exec = on_exec};
+    struct event_opener opening = {
+        .handles = handles, .list = list, .scope = scope, .on_exec = on_exec};
 
     handles->misses = probe_misses_new(list, scope);
     if (find_cpus(&handles->cpus, scope, error) < 0 || begin(&opening, error) < 0)
@@ -262,7 +264,7 @@ int perf_handles_open(struct perf_handles *handles, const struct perf_event_list
 int perf_handles_reopen_cpu(struct perf_handles *handles, const struct perf_event_list *list,
                             const struct scope *scope, uint32_t cpu, struct error *error)
 {
-    struct opening opening = {.handles = handles, .list = list, .scope = scope};
+    struct event_opener opening = {.handles = handles, .list = list, .scope = scope};
     struct perf_handle *old = handles->items;
     size_t old_count = handles->count;
 

@@ -10,12 +10,12 @@
      PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 #define FIELDS_BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
 
-/* Newer than some of the headers that weft is built with. */
+/* These constants are newer than some of the headers that weft is built with. */
 enum {
     BRANCH_COUNTERS = 1 << 19,
 };
 
-/* Once it has run out, every read gives zero or NULL. */
+/* Once the bytes have run out, every read gives zero or NULL. */
 struct words {
     const uint64_t *next;
     uint64_t left;

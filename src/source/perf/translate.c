@@ -35,7 +35,7 @@ struct task_body {
     uint64_t time;
 };
 
-/* One record on its way. */
+/* The state of translating one record. */
 struct translation {
     struct text *buffer;
     const struct perf_origin *origin;

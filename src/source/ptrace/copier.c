@@ -66,24 +66,24 @@ void copier_forget(struct copier *copier, uint32_t tid)
 {
     page_guard_forget(&copier->memory.guard, tid);
 
-    struct fd_folder *folder = &copier->folders[tid % FD_FOLDERS];
+    struct fd_dir *dir = &copier->fd_dirs[tid % CACHED_FD_DIRS];
 
-    if (folder->tid)
-        close(folder->fd);
-    folder->tid = 0;
+    if (dir->tid)
+        close(dir->fd);
+    dir->tid = 0;
 }
 
-static int fd_folder(struct copier *copier)
+static int fd_dir(struct copier *copier)
 {
     uint32_t tid = copier->memory.tid;
-    struct fd_folder *folder = &copier->folders[tid % FD_FOLDERS];
+    struct fd_dir *dir = &copier->fd_dirs[tid % CACHED_FD_DIRS];
 
-    if (folder->tid != tid) {
+    if (dir->tid != tid) {
         copier_forget(copier, tid);
-        folder->fd = open(SHORT_PATH("/proc/%u/fd", tid), O_PATH | O_CLOEXEC);
-        folder->tid = folder->fd < 0 ? 0 : tid;
+        dir->fd = open(SHORT_PATH("/proc/%u/fd", tid), O_PATH | O_CLOEXEC);
+        dir->tid = dir->fd < 0 ? 0 : tid;
     }
-    return folder->tid ? folder->fd : AT_FDCWD;
+    return dir->tid ? dir->fd : AT_FDCWD;
 }
 
 static void name_descriptor(struct copier *copier, struct chunk chunk, int fd)
@@ -91,7 +91,7 @@ static void name_descriptor(struct copier *copier, struct chunk chunk, int fd)
     chunk.kind = CHUNK_DESCRIPTOR;
     chunk.address = (uint64_t)(int64_t)fd;
     if (copier->is_late ||
-        !proc_describe_descriptor_at(fd_folder(copier), copier->sockets, copier->pid,
+        !proc_describe_descriptor_at(fd_dir(copier), copier->sockets, copier->pid,
                                      copier->memory.tid, fd, &copier->scratch))
         return;
     add_scratch(copier, chunk);
@@ -171,7 +171,7 @@ void copier_init(struct copier *copier, const struct capture_wants *wants)
 
 void copier_destroy(struct copier *copier)
 {
-    for (uint32_t slot = 0; slot < FD_FOLDERS; slot++)
+    for (uint32_t slot = 0; slot < CACHED_FD_DIRS; slot++)
         copier_forget(copier, slot);
     socket_lookup_free(copier->sockets);
     text_free(&copier->scratch);

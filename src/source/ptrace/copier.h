@@ -8,11 +8,11 @@
 #include "source/ptrace/memory.h"
 
 enum {
-    FD_FOLDERS = 32,
+    CACHED_FD_DIRS = 32,
 };
 
 /* /proc/TID/fd, kept open: walking there costs more than reading a link. */
-struct fd_folder {
+struct fd_dir {
     uint32_t tid; /* or 0 */
     int fd;
 };
@@ -21,7 +21,7 @@ struct copier {
     struct plan_host host;
     struct capture_wants wants;
     struct socket_lookup *sockets;
-    struct fd_folder folders[FD_FOLDERS];
+    struct fd_dir fd_dirs[CACHED_FD_DIRS];
     struct task_memory memory;
     struct text scratch;
 

@@ -60,13 +60,13 @@ static bool traces_fuse_server(const struct page_guard *guard)
     return false;
 }
 
-enum filesystem {
+enum filesystem_kind {
     FILESYSTEM_PLAIN,
     FILESYSTEM_MEMORY,
     FILESYSTEM_FUSE,
 };
 
-static enum filesystem filesystem_of(uint32_t tid, dev_t device)
+static enum filesystem_kind filesystem_of(uint32_t tid, dev_t device)
 {
     char *mounts = file_read(NULL, "/proc/%u/mountinfo", tid), numbers[32];
 
@@ -74,7 +74,7 @@ static enum filesystem filesystem_of(uint32_t tid, dev_t device)
 
     const char *line = mounts ? strstr(mounts, numbers) : NULL;
     const char *type = line ? strstr(line, " - ") : NULL;
-    enum filesystem filesystem = FILESYSTEM_PLAIN;
+    enum filesystem_kind filesystem = FILESYSTEM_PLAIN;
 
     /* A memfd is on no mount that is listed. */
     if (!type || starts_with(type, " - tmpfs ") || starts_with(type, " - hugetlbfs "))

@@ -14,7 +14,7 @@
 #include "base/thread.h"
 #include "source/ptrace/tracer.h"
 
-enum phase {
+enum tracer_phase {
     PHASE_NEW,
     PHASE_ATTACHED,
     PHASE_REPORTING,
@@ -34,11 +34,11 @@ struct ptrace_source {
     struct tracer tracer;
     pthread_t thread;
     pid_t thread_id; /* 0 once joined */
-    _Atomic enum phase wanted, reached;
+    _Atomic enum tracer_phase wanted, reached;
     struct error attach_error;
 };
 
-static void change_phase(struct ptrace_source *self, enum phase phase)
+static void change_phase(struct ptrace_source *self, enum tracer_phase phase)
 {
     if (phase == PHASE_REPORTING) {
         tracer_begin_reporting(&self->tracer);
@@ -62,7 +62,7 @@ static void *run_tracer(void *argument)
     if (attach_targets(&self->tracer.tracees, self->config, &self->attach_error) == 0) {
         self->reached = PHASE_ATTACHED;
         do {
-            enum phase wanted = self->wanted;
+            enum tracer_phase wanted = self->wanted;
 
             if (wanted != self->reached)
                 change_phase(self, wanted);
@@ -74,7 +74,7 @@ static void *run_tracer(void *argument)
 }
 
 /* The signal is repeated, since one can come just before the thread begins to wait. */
-static void request_phase(struct ptrace_source *self, enum phase phase)
+static void request_phase(struct ptrace_source *self, enum tracer_phase phase)
 {
     self->wanted = phase;
     while (self->reached < phase) {

@@ -20,7 +20,7 @@ static struct event_payload bytes_of(const struct print_node *node, struct event
     return bytes ? (struct event_payload){bytes, length} : (struct event_payload){(void *)"", 0};
 }
 
-/* 0 past the end. */
+/* Returns 0 past the end. */
 static uint64_t element(struct event_payload array, uint64_t index, uint64_t size)
 {
     uint64_t number = 0;

@@ -9,7 +9,7 @@
 #define SWITCHES "a coroutine switches stacks inside the function"
 #define RETURNS_TWICE "the function returns a second time, or on another stack"
 
-enum evidence {
+enum hazard_evidence {
     IMPORTED = 1,
     DEFINED = 2, /* but not by the shared C library, which defines these for others to use */
     PROBED = 4,
@@ -18,7 +18,7 @@ enum evidence {
 /* A return probe replaces the return address, and the kernel keeps the real ones in one stack. */
 static const struct {
     const char *symbol; /* a glob */
-    enum evidence counts_if;
+    enum hazard_evidence counts_if;
     const char *kills_if;
 } return_hazards[] = {
     {"*setjmp", PROBED, RETURNS_TWICE},
@@ -86,7 +86,7 @@ static void warn_of_return(struct target *target, const struct probe_definition 
                                               strstr(target->name, "/ld-musl-"),
                                    .row = ARRAY_SIZE(return_hazards)};
 
-    /* Once the file has had its notice, only the probed function itself is news. */
+    /* After one notice about the file, only hazards of the probed function are reported. */
     while (is_file_known && return_hazards[search.row - 1].counts_if != PROBED)
         search.row--;
     elf_file_address_of(target->file, definition->offset, &search.address);

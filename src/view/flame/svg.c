@@ -14,7 +14,7 @@ enum {
     FOOTER_HEIGHT = 10,
 };
 
-struct drawing {
+struct flame_svg {
     struct text *text;
     bool by_time;
     double whole;
@@ -36,12 +36,12 @@ static void add_xml_text(struct text *text, const char *name)
     }
 }
 
-static double share_of(const struct drawing *drawing, const struct flame_node *node)
+static double share_of(const struct flame_svg *drawing, const struct flame_node *node)
 {
     return (double)flame_weight_of(node, drawing->by_time) / drawing->whole;
 }
 
-static void measure(struct drawing *drawing, const struct flame_node *node)
+static void measure(struct flame_svg *drawing, const struct flame_node *node)
 {
     drawing->deepest = MAX(drawing->deepest, node->depth);
     for (const struct flame_node *child = node->children; child; child = child->sibling)
@@ -67,7 +67,7 @@ static void add_color(struct text *text, const struct flame_node *node, const ch
                 palettes[node->kind].saturation, 66 + (hash >> 16) % 12);
 }
 
-static void draw(const struct drawing *drawing, const struct flame_node *node, double start)
+static void draw(const struct flame_svg *drawing, const struct flame_node *node, double start)
 {
     struct text *text = drawing->text;
     const char *name = node->parent ? node->name : "all";
@@ -96,7 +96,7 @@ static void draw(const struct drawing *drawing, const struct flame_node *node, d
     }
 }
 
-/* Comes after the frames, since it stays over them while they scroll. */
+/* This is drawn after the frames, since it stays over them while they scroll. */
 static void add_header(struct text *text, bool by_time, const char *hint)
 {
     text_printf(text,
@@ -112,7 +112,7 @@ static void add_header(struct text *text, bool by_time, const char *hint)
 
 void flame_add_svg(struct text *text, const struct flame *flame, bool by_time)
 {
-    struct drawing drawing = {text, by_time, (double)flame_weight_of(&flame->root, by_time), 0};
+    struct flame_svg drawing = {text, by_time, (double)flame_weight_of(&flame->root, by_time), 0};
 
     if (drawing.whole > 0)
         measure(&drawing, &flame->root);

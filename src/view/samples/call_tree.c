@@ -8,11 +8,11 @@
 #define BRANCH_GOES_ON "|          "
 #define BRANCH_HAS_ENDED "           "
 
-struct drawing {
+struct tree_printer {
     struct text *out;
     struct text margin;
     uint64_t total;
-    double least_weight;
+    double min_weight;
 };
 
 struct call_node *call_tree_add(struct interner *nodes, struct call_node *parent, const char *name,
@@ -40,7 +40,7 @@ static int by_weight(const void *a, const void *b)
     return strcmp(first->name, second->name);
 }
 
-static void draw_line(struct drawing *drawing, const char *start, const char *name)
+static void draw_line(struct tree_printer *drawing, const char *start, const char *name)
 {
     text_add_bytes(drawing->out, drawing->margin.data, drawing->margin.length);
     text_printf(drawing->out, "%s%s\n", start, name);
@@ -51,7 +51,7 @@ static bool has_one_path(const struct call_node *node)
     return node->first_child && node->first_child->weight == node->weight;
 }
 
-static void draw_below(struct drawing *drawing, const struct call_node *node)
+static void draw_below(struct tree_printer *drawing, const struct call_node *node)
 {
     AUTO_FREE const struct call_node **shown = NULL;
     size_t count = 0;
@@ -60,7 +60,7 @@ static void draw_below(struct drawing *drawing, const struct call_node *node)
     for (; has_one_path(node); node = node->first_child)
         draw_line(drawing, "", node->first_child->name);
     for (const struct call_node *child = node->first_child; child; child = child->sibling)
-        if ((double)child->weight >= drawing->least_weight)
+        if ((double)child->weight >= drawing->min_weight)
             *ARRAY_PUSH(shown, count) = child;
     if (count)
         qsort(shown, count, sizeof(*shown), by_weight);
@@ -75,13 +75,13 @@ static void draw_below(struct drawing *drawing, const struct call_node *node)
     }
 }
 
-void call_tree_draw(const struct call_node *root, uint64_t total, double least_share,
+void call_tree_draw(const struct call_node *root, uint64_t total, double min_share,
                     struct text *out)
 {
-    struct drawing drawing = {out, .total = total, .least_weight = least_share * (double)total};
+    struct tree_printer drawing = {out, .total = total, .min_weight = min_share * (double)total};
     size_t start = out->length;
 
-    if (!root->first_child || (double)root->weight < drawing.least_weight)
+    if (!root->first_child || (double)root->weight < drawing.min_weight)
         return;
     text_add(&drawing.margin, MARGIN);
     if (has_one_path(root)) {

@@ -15,6 +15,6 @@ struct call_node {
 struct call_node *call_tree_add(struct interner *nodes, struct call_node *parent, const char *name,
                                 uint64_t weight);
 
-/* Leaves out the branches below `least_share` of `total`, which percentages are of. */
-void call_tree_draw(const struct call_node *root, uint64_t total, double least_share,
+/* Leaves out the branches below `min_share` of `total`, which percentages are of. */
+void call_tree_draw(const struct call_node *root, uint64_t total, double min_share,
                     struct text *out);

@@ -1,4 +1,4 @@
-/* What script and report spell alike, as perf does. All of it is safe for a terminal. */
+/* What script and report format alike, as perf does. All of it is safe for a terminal. */
 #pragma once
 
 #include "base/map.h"

@@ -14,25 +14,25 @@ static const char *const titles[SORT_KEY_COUNT] = {
     "Command", "    Pid:Command", "CPU", "Trace output", "Shared Object", "Symbol",
 };
 
-struct row {
+struct ranked_row {
     const char *const *cells; /* in the order of the keys, then NULL */
     uint64_t count, own_weight;
     struct call_node tree; /* its weight takes in that of the children */
     const struct sample_group *last_group;
 };
 
-struct table {
+struct ranked_table {
     const struct ranking *ranking;
     const struct report_options *options;
     bool with_children, outermost_first;
     struct interner memory;
-    struct row **rows;
+    struct ranked_row **rows;
     size_t count;
     size_t widths[SORT_KEY_COUNT];
 };
 
-static struct row *row_of(struct table *table, const struct sample_group *group,
-                          const struct place *place)
+static struct ranked_row *row_of(struct ranked_table *table, const struct sample_group *group,
+                                 const struct code_location *place)
 {
     const struct sort_keys *sort = &table->ranking->sort;
     const char *cells[SORT_KEY_COUNT + 1] = {0};
@@ -46,7 +46,7 @@ static struct row *row_of(struct table *table, const struct sample_group *group,
                                      : place->symbol;
     }
 
-    struct row *row = intern(&table->memory, cells, sizeof(cells), sizeof(*row), &is_new);
+    struct ranked_row *row = intern(&table->memory, cells, sizeof(cells), sizeof(*row), &is_new);
 
     if (is_new) {
         row->cells = interned_key(row, sizeof(*row));
@@ -56,8 +56,8 @@ static struct row *row_of(struct table *table, const struct sample_group *group,
 }
 
 /* A row's own events show their whole callchain; those below it, the way from the row to them. */
-static void add_path(struct table *table, struct row *row, const struct sample_group *group,
-                     size_t index)
+static void add_path(struct ranked_table *table, struct ranked_row *row,
+                     const struct sample_group *group, size_t index)
 {
     size_t first = table->outermost_first || !index ? 1 : index;
     size_t end = table->outermost_first && index ? index + 1 : group->place_count;
@@ -70,10 +70,10 @@ static void add_path(struct table *table, struct row *row, const struct sample_g
                           group->places[table->outermost_first ? end - i : i].name, group->weight);
 }
 
-static void add_group(struct table *table, const struct sample_group *group)
+static void add_group(struct ranked_table *table, const struct sample_group *group)
 {
     for (size_t i = 0; i < (table->with_children ? group->place_count : 1); i++) {
-        struct row *row = row_of(table, group, &group->places[i]);
+        struct ranked_row *row = row_of(table, group, &group->places[i]);
 
         if (i == 0) {
             row->count += group->count;
@@ -88,8 +88,8 @@ static void add_group(struct table *table, const struct sample_group *group)
 
 static int by_rank(const void *a, const void *b)
 {
-    const struct row *first = *(struct row *const *)a;
-    const struct row *second = *(struct row *const *)b;
+    const struct ranked_row *first = *(struct ranked_row *const *)a;
+    const struct ranked_row *second = *(struct ranked_row *const *)b;
     int order = 0;
 
     if (first->tree.weight != second->tree.weight)
@@ -101,19 +101,20 @@ static int by_rank(const void *a, const void *b)
     return order;
 }
 
-static double percent(const struct table *table, uint64_t weight)
+static double percent(const struct ranked_table *table, uint64_t weight)
 {
     return 100.0 * (double)weight / (double)table->ranking->weight;
 }
 
-static void add_cell(const struct table *table, size_t column, const char *cell, struct text *out)
+static void add_cell(const struct ranked_table *table, size_t column, const char *cell,
+                     struct text *out)
 {
     bool is_last = column + 1 == table->ranking->sort.count;
 
     text_printf(out, "  %-*s", is_last ? 0 : (int)table->widths[column], cell);
 }
 
-static void add_heading(const struct table *table, struct text *out)
+static void add_heading(const struct ranked_table *table, struct text *out)
 {
     const struct ranking *ranking = table->ranking;
     bool show_counts = table->options->show_counts;
@@ -133,7 +134,8 @@ static void add_heading(const struct table *table, struct text *out)
     text_add(out, "\n#\n");
 }
 
-static void add_row(const struct table *table, const struct row *row, struct text *out)
+static void add_row(const struct ranked_table *table, const struct ranked_row *row,
+                    struct text *out)
 {
     text_printf(out, "%9.2f%%", percent(table, row->tree.weight));
     if (table->with_children)
@@ -149,8 +151,8 @@ static void add_row(const struct table *table, const struct row *row, struct tex
 void ranking_print(const struct ranking *ranking, const struct report_options *options,
                    struct writer *writer)
 {
-    struct table table = {ranking, options,
-                          .with_children = options->show_children && ranking->has_callchains};
+    struct ranked_table table = {
+        ranking, options, .with_children = options->show_children && ranking->has_callchains};
     struct text *out = writer_text(writer);
 
     table.outermost_first =

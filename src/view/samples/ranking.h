@@ -5,7 +5,7 @@
 #include "view/samples/report.h"
 
 /* Equal texts have one address, here and in `struct sample_group`. */
-struct place {
+struct code_location {
     const char *dso;
     const char *symbol; /* "[k] icmp_rcv" */
     const char *name;   /* in a callchain: "icmp_rcv" */
@@ -15,8 +15,8 @@ struct place {
 struct sample_group {
     struct sample_group *next;
     uint64_t count, weight;
-    const char *const *cells;   /* by enum sort_key, up to SORT_DSO */
-    const struct place *places; /* the event's own, and then its callchain */
+    const char *const *cells;           /* by enum sort_key, up to SORT_DSO */
+    const struct code_location *places; /* the event's own, and then its callchain */
     size_t place_count;
 };
 

@@ -109,7 +109,8 @@ static struct ranking *ranking_of(struct report_view *self, const struct event_t
     return ranking;
 }
 
-static void name_place(struct report_view *self, const struct frame *frame, struct place *place)
+static void name_place(struct report_view *self, const struct frame *frame,
+                       struct code_location *place)
 {
     bool in_kernel = frame->flags & FRAME_KERNEL;
     struct text *cell = &self->cell;
@@ -142,7 +143,8 @@ static void add_place(struct report_view *self, const struct frame *frame)
     text_add_bytes(key, frame->symbol, strlen(frame->symbol) + 1);
     text_add(key, frame->dso);
 
-    struct place *place = intern(&self->places, key->data, key->length, sizeof(*place), &is_new);
+    struct code_location *place =
+        intern(&self->places, key->data, key->length, sizeof(*place), &is_new);
 
     key->length = 0;
     if (is_new)
@@ -206,7 +208,7 @@ static void accept_item(struct view *view, const struct item *item)
 
         group->cells = key->cells;
         group->places = (const void *)(key + 1);
-        group->place_count = (self->key.length - sizeof(*key)) / sizeof(struct place);
+        group->place_count = (self->key.length - sizeof(*key)) / sizeof(struct code_location);
         group->next = ranking->groups;
         ranking->groups = group;
     }

@@ -6,7 +6,7 @@
 #include "view/interleave.h"
 
 enum {
-    MAX_ELEMENTS = 1024, /* of an array that is not abbreviated: a vector's most buffers */
+    MAX_ELEMENTS = 1024, /* of an array that is not abbreviated: the most buffers in a vector */
 };
 
 static struct strace_log *log_of(struct view *view)
@@ -150,7 +150,7 @@ struct view *strace_view_open(const struct view_context *context,
     return view;
 }
 
-/* As `strace -f` would print. */
+/* --format strace prints what `strace -f` would. */
 static struct view *open_as_format(const struct view_context *context)
 {
     const struct line_options *options = context->lines;

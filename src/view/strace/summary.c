@@ -27,7 +27,7 @@ struct strace_row {
 };
 
 /* The rows of one ABI. The last is their total. */
-struct sheet {
+struct abi_table {
     const enum strace_column *columns;
     struct strace_row *rows;
     size_t count;
@@ -36,7 +36,7 @@ struct sheet {
 
 static const struct {
     const char *title;
-    int least_width;
+    int min_width;
 } headings[COLUMN_END] = {
     [COLUMN_PERCENT] = {"% time", 6},      [COLUMN_TOTAL] = {"seconds", 11},
     [COLUMN_SHORTEST] = {"shortest", 8},   [COLUMN_LONGEST] = {"longest", 8},
@@ -72,7 +72,7 @@ static uint64_t errors_of(const struct call_totals *call)
     return call->errors;
 }
 
-static void fill_sheet(struct sheet *sheet, struct strace_summary *summary, enum abi abi)
+static void fill_sheet(struct abi_table *abi_table, struct strace_summary *summary, enum abi abi)
 {
     struct strace_row total = {.name = "total", .figures[COLUMN_SHORTEST] = UINT64_MAX};
     uint64_t *sums = total.figures;
@@ -82,7 +82,7 @@ static void fill_sheet(struct sheet *sheet, struct strace_summary *summary, enum
         if (call->abi != abi)
             continue;
 
-        struct strace_row *row = ARRAY_PUSH(sheet->rows, sheet->count);
+        struct strace_row *row = ARRAY_PUSH(abi_table->rows, abi_table->count);
 
         row->name = call->name;
         row->number = call->number;
@@ -95,18 +95,19 @@ static void fill_sheet(struct sheet *sheet, struct strace_summary *summary, enum
         sums[COLUMN_LONGEST] = MAX(sums[COLUMN_LONGEST], call->durations.longest);
         derive_figures(row);
     }
-    if (!sheet->count)
+    if (!abi_table->count)
         return;
-    qsort_r(sheet->rows, sheet->count, sizeof(*sheet->rows), compare_rows, &summary->table.order);
+    qsort_r(abi_table->rows, abi_table->count, sizeof(*abi_table->rows), compare_rows,
+            &summary->table.order);
     derive_figures(&total);
-    *ARRAY_PUSH(sheet->rows, sheet->count) = total;
+    *ARRAY_PUSH(abi_table->rows, abi_table->count) = total;
 }
 
-static int format_cell(const struct sheet *sheet, const struct strace_row *row,
+static int format_cell(const struct abi_table *abi_table, const struct strace_row *row,
                        enum strace_column column, char cell[CELL_SIZE])
 {
     uint64_t figure = row->figures[column];
-    uint64_t whole = sheet->rows[sheet->count - 1].figures[COLUMN_TOTAL];
+    uint64_t whole = abi_table->rows[abi_table->count - 1].figures[COLUMN_TOTAL];
 
     switch (column) {
     case COLUMN_NAME:
@@ -124,41 +125,42 @@ static int format_cell(const struct sheet *sheet, const struct strace_row *row,
     }
 }
 
-static void measure_columns(struct sheet *sheet)
+static void measure_columns(struct abi_table *abi_table)
 {
     char cell[CELL_SIZE];
 
-    for (const enum strace_column *column = sheet->columns; *column; column++) {
-        sheet->widths[*column] = headings[*column].least_width;
-        for (size_t i = 0; i < sheet->count; i++) {
-            int width = format_cell(sheet, &sheet->rows[i], *column, cell);
+    for (const enum strace_column *column = abi_table->columns; *column; column++) {
+        abi_table->widths[*column] = headings[*column].min_width;
+        for (size_t i = 0; i < abi_table->count; i++) {
+            int width = format_cell(abi_table, &abi_table->rows[i], *column, cell);
 
-            sheet->widths[*column] = MAX(sheet->widths[*column], width);
+            abi_table->widths[*column] = MAX(abi_table->widths[*column], width);
         }
     }
 }
 
 /* The headings, if `row` is NULL. */
-static void add_row(struct text *text, const struct sheet *sheet, const struct strace_row *row)
+static void add_row(struct text *text, const struct abi_table *abi_table,
+                    const struct strace_row *row)
 {
     char cell[CELL_SIZE];
 
-    for (const enum strace_column *column = sheet->columns; *column; column++) {
-        int width = sheet->widths[*column];
+    for (const enum strace_column *column = abi_table->columns; *column; column++) {
+        int width = abi_table->widths[*column];
 
         if (*column == COLUMN_NAME)
             width = column[1] ? -width : 0;
         if (row)
-            format_cell(sheet, row, *column, cell);
+            format_cell(abi_table, row, *column, cell);
         text_printf(text, "%*s%c", width, row ? cell : headings[*column].title,
                     column[1] ? ' ' : '\n');
     }
 }
 
-static void add_rule(struct text *text, const struct sheet *sheet)
+static void add_rule(struct text *text, const struct abi_table *abi_table)
 {
-    for (const enum strace_column *column = sheet->columns; *column; column++) {
-        text_add_repeated(text, '-', (size_t)sheet->widths[*column]);
+    for (const enum strace_column *column = abi_table->columns; *column; column++) {
+        text_add_repeated(text, '-', (size_t)abi_table->widths[*column]);
         text_add_char(text, column[1] ? ' ' : '\n');
     }
 }
@@ -172,22 +174,22 @@ static int print_tables(struct view *view, const struct stream *stream, struct e
     struct text *text = writer_text(summary->writer);
 
     for (enum abi abi = 0; abi <= ABI_OTHER; abi++) {
-        struct sheet sheet = {.columns =
-                                  summary->table.columns[0] ? summary->table.columns : usual};
+        struct abi_table abi_table = {.columns = summary->table.columns[0] ? summary->table.columns
+                                                                           : usual};
 
-        fill_sheet(&sheet, summary, abi);
-        if (!sheet.count)
+        fill_sheet(&abi_table, summary, abi);
+        if (!abi_table.count)
             continue;
         if (abi != abi_of_machine(stream->session.machine))
             text_add(text, "System call usage summary for 32 bit mode:\n");
-        measure_columns(&sheet);
-        add_row(text, &sheet, NULL);
-        for (size_t i = 0; i < sheet.count; i++) {
-            if (i == 0 || i == sheet.count - 1)
-                add_rule(text, &sheet);
-            add_row(text, &sheet, &sheet.rows[i]);
+        measure_columns(&abi_table);
+        add_row(text, &abi_table, NULL);
+        for (size_t i = 0; i < abi_table.count; i++) {
+            if (i == 0 || i == abi_table.count - 1)
+                add_rule(text, &abi_table);
+            add_row(text, &abi_table, &abi_table.rows[i]);
         }
-        free(sheet.rows);
+        free(abi_table.rows);
     }
     return 0;
 }

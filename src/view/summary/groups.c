@@ -59,7 +59,7 @@ static void count_event(struct summary_group *group, const struct event_type *ty
     if (place == group->event_type_count)
         ARRAY_PUSH(group->events, group->event_type_count)->name = xstrdup(type->name);
     group->events[place].count++;
-    /* Keeps them sorted, so that the frequent ones are also found first. */
+    /* The counts are kept sorted, so that the frequent ones are also found first. */
     for (; place > 0 && group->events[place].count > group->events[place - 1].count; place--) {
         struct event_count overtaken = group->events[place - 1];
 

@@ -204,7 +204,7 @@ INLINE uint64_t describe_socket(uint64_t sock, uint64_t name, struct socket_info
     return sizeof(*info);
 }
 
-/* A file that is in no folder. Returns HAS_PATH if it has a name like one that is. */
+/* A file that is in no directory. Returns HAS_PATH if it has a name like one that is. */
 INLINE uint64_t describe_pseudo(struct scratch *scratch, uint64_t file, uint64_t inode,
                                 struct descriptor_info *info)
 {

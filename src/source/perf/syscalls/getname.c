@@ -21,16 +21,16 @@
 #define FETCH " pathname=+0(+0($retval)):string " PATH_ADDRESS_FIELD "=+8($retval):x64"
 
 enum {
-    TRIAL_RING = 64 << 10,
-    TRIAL_PATHS = 4,
+    CHECK_RING = 64 << 10,
+    CHECK_PATHS = 4,
 };
 
 /* Nothing can exist at these, so the calls fail after the lookup. */
-static const char trial_paths[TRIAL_PATHS][24] = {"/dev/null/weft/open", "/dev/null/weft/access",
+static const char check_paths[CHECK_PATHS][24] = {"/dev/null/weft/open", "/dev/null/weft/access",
                                                   "/dev/null/weft/old", "/dev/null/weft/new"};
 
-struct trial {
-    unsigned seen[TRIAL_PATHS];
+struct getname_check {
+    unsigned seen[CHECK_PATHS];
     size_t last;
     bool has_addresses;
 };
@@ -43,7 +43,7 @@ const struct event_field *path_field(const struct event_format *format)
     return NULL;
 }
 
-static void judge_sample(struct trial *trial, const struct event_format *format,
+static void judge_sample(struct getname_check *check, const struct event_format *format,
                          const struct perf_sample *sample)
 {
     size_t length;
@@ -52,26 +52,26 @@ static void judge_sample(struct trial *trial, const struct event_format *format,
     uint64_t address = event_field_number(event_format_field(format, PATH_ADDRESS_FIELD),
                                           sample->raw, sample->raw_size);
 
-    for (size_t i = 0; path && i < TRIAL_PATHS; i++) {
-        if (length != strlen(trial_paths[i]) + 1 || memcmp(path, trial_paths[i], length) != 0)
+    for (size_t i = 0; path && i < CHECK_PATHS; i++) {
+        if (length != strlen(check_paths[i]) + 1 || memcmp(path, check_paths[i], length) != 0)
             continue;
-        trial->seen[i]++;
-        trial->last = i;
-        trial->has_addresses &= address == (uintptr_t)trial_paths[i];
+        check->seen[i]++;
+        check->last = i;
+        check->has_addresses &= address == (uintptr_t)check_paths[i];
     }
 }
 
 static void make_trial_calls(void)
 {
-    int fd = openat(AT_FDCWD, trial_paths[0], O_PATH | O_CLOEXEC);
+    int fd = openat(AT_FDCWD, check_paths[0], O_PATH | O_CLOEXEC);
 
     if (fd >= 0)
         close(fd);
-    if (access(trial_paths[1], F_OK) < 0)
-        rename(trial_paths[2], trial_paths[3]);
+    if (access(check_paths[1], F_OK) < 0)
+        rename(check_paths[2], check_paths[3]);
 }
 
-static void try_event(struct trial *trial, const struct perf_event_spec *spec)
+static void try_event(struct getname_check *check, const struct perf_event_spec *spec)
 {
     struct perf_event_attr attr = spec->origin.attr;
     struct perf_ring ring = {0};
@@ -84,12 +84,12 @@ static void try_event(struct trial *trial, const struct perf_event_spec *spec)
 
     if (fd < 0)
         return;
-    if (perf_ring_map(&ring, fd, TRIAL_RING) == 0) {
+    if (perf_ring_map(&ring, fd, CHECK_RING) == 0) {
         make_trial_calls();
         perf_ring_refresh(&ring);
         for (const struct perf_event_header *header; (header = perf_ring_next(&ring));)
             if (header->type == PERF_RECORD_SAMPLE && perf_sample_parse(&attr, header, &sample))
-                judge_sample(trial, spec->origin.format, &sample);
+                judge_sample(check, spec->origin.format, &sample);
     }
     perf_ring_unmap(&ring);
     close(fd);
@@ -99,33 +99,33 @@ static void try_event(struct trial *trial, const struct perf_event_spec *spec)
 static bool keep_if_working(struct perf_event_list *events, size_t first,
                             struct backend_facts *facts)
 {
-    struct trial trial = {.has_addresses = true};
+    struct getname_check check = {.has_addresses = true};
     bool works = true;
 
     for (size_t i = first; i < events->count; i++)
-        try_event(&trial, events->specs[i]);
-    for (size_t i = 0; i < TRIAL_PATHS; i++)
-        works &= trial.seen[i] == 1;
+        try_event(&check, events->specs[i]);
+    for (size_t i = 0; i < CHECK_PATHS; i++)
+        works &= check.seen[i] == 1;
     if (!works) {
         perf_event_list_truncate(events, first);
         return false;
     }
-    facts->path_order = trial.has_addresses ? PATHS_BY_ADDRESS
-                        : trial.last == 2   ? PATHS_REVERSED
+    facts->path_order = check.has_addresses ? PATHS_BY_ADDRESS
+                        : check.last == 2   ? PATHS_REVERSED
                                             : PATHS_IN_ORDER;
     if (facts->config->verbose)
         notice("paths come from %s", events->specs[first]->name);
     return true;
 }
 
-static bool use_installed(struct perf_event_list *events, const struct tracefs_dir *folder,
+static bool use_installed(struct perf_event_list *events, const struct tracefs_dir *dir,
                           struct backend_facts *facts)
 {
     struct name_list names = {0};
     size_t first = events->count;
     struct error ignored;
 
-    name_list_read(&names, "%s/events/probe", folder->path);
+    name_list_read(&names, "%s/events/probe", dir->path);
     for (size_t i = 0; i < names.count; i++) {
         char *name = xasprintf("probe:%s", names.names[i]);
 
@@ -171,15 +171,14 @@ static int make_own(struct perf_event_list *events, struct backend_facts *facts,
 
 void watch_paths(struct perf_event_list *events, struct backend_facts *facts)
 {
-    struct tracefs_dir folder;
+    struct tracefs_dir dir;
     struct error error;
-    int result = tracefs_dir_open(&folder, &error);
+    int result = tracefs_dir_open(&dir, &error);
 
     if (result == 0) {
-        if (!use_installed(events, &folder, facts))
-            result =
-                installed_probes_check(&folder, false, &error) ?: make_own(events, facts, &error);
-        tracefs_dir_close(&folder);
+        if (!use_installed(events, &dir, facts))
+            result = installed_probes_check(&dir, false, &error) ?: make_own(events, facts, &error);
+        tracefs_dir_close(&dir);
     }
     if (result < 0)
         notice("the perf backend shows paths as addresses here: %.*s",

@@ -83,7 +83,7 @@ static bool is_all_integers(struct type type, int *budget)
     return all;
 }
 
-/* What the parameters so far have taken. */
+/* The registers and stack space that the parameters so far have taken. */
 struct call_layout {
     struct probe_site *site;
     unsigned registers, floats;

@@ -127,8 +127,8 @@ static void strings(void **state UNUSED)
     expect_strace(mixed, (struct strace_style){.hex = HEX_ESCAPES}, "\"a\\t\\x01\"");
 }
 
-static void expect_descriptor(struct descriptor descriptor, const char *perf, const char *strace,
-                              const char *json)
+static void expect_descriptor(struct decoded_descriptor descriptor, const char *perf,
+                              const char *strace, const char *json)
 {
     expect(VALUE(DESCRIPTOR, .raw = 3, .descriptor = &descriptor), perf, strace, json);
 }
@@ -145,25 +145,28 @@ static void descriptors(void **state UNUSED)
     expect(VALUE(DESCRIPTOR, .raw = (uint64_t)-100, NAMES(&at_fdcwd)), "CWD", "AT_FDCWD",
            "{\"fd\":-100,\"name\":\"AT_FDCWD\"}");
     expect(VALUE(DESCRIPTOR, .raw = (uint64_t)-1), "-1", "-1", "{\"fd\":-1}");
-    expect_descriptor((struct descriptor){{.flags = DESCRIPTOR_DELETED}, NAMED("/a>\n")},
+    expect_descriptor((struct decoded_descriptor){{.flags = DESCRIPTOR_DELETED}, NAMED("/a>\n")},
                       "3</a\\076\\n (deleted)>", "3</a\\76\\n>(deleted)",
                       "{\"fd\":3,\"name\":\"/a>\\n (deleted)\"}");
-    expect_descriptor((struct descriptor){NAMED("/\377")}, "3</\\377>", "3</\\377>",
+    expect_descriptor((struct decoded_descriptor){NAMED("/\377")}, "3</\\377>", "3</\\377>",
                       "{\"fd\":3,\"name\":{\"hex\":\"2fff\"}}");
     expect_descriptor(
-        (struct descriptor){{.mode = S_IFCHR, .device_major = 1, .device_minor = 3}, NAMED("/n")},
+        (struct decoded_descriptor){{.mode = S_IFCHR, .device_major = 1, .device_minor = 3},
+                                    NAMED("/n")},
         "3</n>", "3</n<char 1:3>>", "{\"fd\":3,\"name\":\"/n\"}");
-    expect_descriptor((struct descriptor){.info = {DESCRIPTOR_PIPE, .inode = 1234}}, "3<pipe:1234>",
-                      "3<pipe:[1234]>", "{\"fd\":3,\"name\":\"pipe:1234\"}");
-    expect_descriptor((struct descriptor){{DESCRIPTOR_SOCKET, .inode = 7}, .socket = &listening},
-                      "3<TCP:127.0.0.1:80>", "3<TCP:[127.0.0.1:80]>",
-                      "{\"fd\":3,\"name\":\"TCP:127.0.0.1:80\"}");
-    expect_descriptor((struct descriptor){{DESCRIPTOR_SOCKET, .inode = 7}, .socket = &connected},
-                      "3<UDPv6:[::1]:5->[::1]:53>", "3<UDPv6:[[::1]:5->[::1]:53]>",
-                      "{\"fd\":3,\"name\":\"UDPv6:[::1]:5->[::1]:53\"}");
-    expect_descriptor((struct descriptor){{DESCRIPTOR_SOCKET, .inode = 7}, &local, NAMED("\0ab")},
-                      "3<UNIX-STREAM:@ab>", "3<UNIX-STREAM:[7->8,@\"ab\"]>",
-                      "{\"fd\":3,\"name\":\"UNIX-STREAM:@ab\"}");
+    expect_descriptor((struct decoded_descriptor){.info = {DESCRIPTOR_PIPE, .inode = 1234}},
+                      "3<pipe:1234>", "3<pipe:[1234]>", "{\"fd\":3,\"name\":\"pipe:1234\"}");
+    expect_descriptor(
+        (struct decoded_descriptor){{DESCRIPTOR_SOCKET, .inode = 7}, .socket = &listening},
+        "3<TCP:127.0.0.1:80>", "3<TCP:[127.0.0.1:80]>", "{\"fd\":3,\"name\":\"TCP:127.0.0.1:80\"}");
+    expect_descriptor(
+        (struct decoded_descriptor){{DESCRIPTOR_SOCKET, .inode = 7}, .socket = &connected},
+        "3<UDPv6:[::1]:5->[::1]:53>", "3<UDPv6:[[::1]:5->[::1]:53]>",
+        "{\"fd\":3,\"name\":\"UDPv6:[::1]:5->[::1]:53\"}");
+    expect_descriptor(
+        (struct decoded_descriptor){{DESCRIPTOR_SOCKET, .inode = 7}, &local, NAMED("\0ab")},
+        "3<UNIX-STREAM:@ab>", "3<UNIX-STREAM:[7->8,@\"ab\"]>",
+        "{\"fd\":3,\"name\":\"UNIX-STREAM:@ab\"}");
 }
 
 static void compounds(void **state UNUSED)
