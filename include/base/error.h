@@ -43,3 +43,6 @@ int error_advise_on_access(struct error *error);
 
 /* Prints "weft: MESSAGE" on standard error, with control bytes other than newline escaped. */
 void notice(const char *format, ...) PRINTF_LIKE(1);
+
+/* For a call whose failure needs no message. */
+#define IGNORED_ERROR (&(struct error){0})

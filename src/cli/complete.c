@@ -37,7 +37,6 @@ static void offer_events(struct partial_word typed)
 {
     const char *comma = strrchr(typed.word, ',');
     struct tracefs_dir tracing;
-    struct error ignored;
 
     typed.kept = comma ? (int)(comma + 1 - typed.word) : typed.word[0] == '!';
     for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
@@ -45,7 +44,7 @@ static void offer_events(struct partial_word typed)
             offer_each(&typed, syscall_find(ABI_NATIVE, number)->name, "");
     for (const struct syscall_class *group = syscall_classes; group->name; group++)
         offer(&typed, "%", group->name, strlen(group->name));
-    if (tracefs_dir_open(&tracing, &ignored) == 0) {
+    if (tracefs_dir_open(&tracing, IGNORED_ERROR) == 0) {
         AUTO_FREE char *events = file_read(NULL, "%s/available_events", tracing.path);
 
         offer_each(&typed, events, "\n");
@@ -81,7 +80,6 @@ static void offer_for_option(const struct option_spec *spec, const char *previou
 void print_completions(char **words)
 {
     size_t count = 0;
-    struct error ignored;
 
     while (words[count])
         count++;
@@ -90,7 +88,7 @@ void print_completions(char **words)
 
     const char *program = basename(words[0]);
     bool is_link = strcmp(program, "trace") == 0 || strcmp(program, "strace") == 0;
-    const struct command *command = command_find(is_link ? program : words[1], &ignored);
+    const struct command *command = command_find(is_link ? program : words[1], IGNORED_ERROR);
     struct partial_word typed = {words[count - 1], 0};
 
     if (!is_link && (count == 2 || command == &help_command)) {

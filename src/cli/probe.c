@@ -137,7 +137,7 @@ static int take_words(struct probe_settings *settings, const char *words, struct
 static int run(int argc, char **argv)
 {
     struct probe_settings settings = {.resolve.max_probes = DEFAULT_MAX_PROBES, .demangled = true};
-    struct text words = {0}, out = {0};
+    SCOPED(text_free) struct text words = {0}, out = {0};
     struct error error;
     char **rest;
     int status;
@@ -161,8 +161,6 @@ static int run(int argc, char **argv)
         fflush(stdout);
         status = result < 0 ? command_fail(&probe_command, &error) : 0;
     }
-    text_free(&words);
-    text_free(&out);
     free(settings.requests);
     return status;
 }

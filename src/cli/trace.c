@@ -112,10 +112,9 @@ static int print_trace(struct trace_settings *settings, struct session *session,
 static void advise_on_word(const struct trace_settings *settings, struct error *error)
 {
     const char *word = settings->session.command.argv[0];
-    struct error ignored;
     uint64_t number;
 
-    if (command_find(word, &ignored))
+    if (command_find(word, IGNORED_ERROR))
         error_append(error, "; did you mean 'weft %s'?", word);
     if (!parse_unsigned(word, &number))
         return;

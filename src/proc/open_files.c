@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/major.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"

@@ -116,14 +116,13 @@ static int apply_term(const struct pmu *pmu, const struct event_term *term, bool
 static void apply_defaults(const struct pmu *pmu)
 {
     struct event_term term;
-    struct error ignored;
 
     for (size_t i = 0; i < ARRAY_SIZE(default_terms); i++) {
         if (!starts_with(pmu->name, default_terms[i].prefix))
             continue;
         FOR_EACH_WORD(word, default_terms[i].terms) {
             event_term_parse(&term, word);
-            apply_term(pmu, &term, false, &ignored);
+            apply_term(pmu, &term, false, IGNORED_ERROR);
         }
     }
 }

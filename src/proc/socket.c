@@ -91,7 +91,7 @@ static uint64_t find_unix_peer(const struct socket_lookup *lookup, uint64_t inod
 /* A copy of the task's descriptor; or -1. */
 static int borrow(const struct socket_place *place)
 {
-    int process = (int)syscall(SYS_pidfd_open, place->pid, 0);
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, place->pid, 0);
     struct stat status;
 
     if (process < 0)
@@ -99,7 +99,6 @@ static int borrow(const struct socket_place *place)
 
     int copy = (int)syscall(SYS_pidfd_getfd, process, place->fd, 0);
 
-    close(process);
     /* A thread may have other descriptors than its leader. */
     if (copy >= 0 && (fstat(copy, &status) < 0 || status.st_ino != place->inode)) {
         close(copy);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 
 int64_t time_namespace_offset(void)
@@ -17,13 +18,9 @@ int64_t time_namespace_offset(void)
         return 0;
 
     /* The first line is "monotonic SECONDS NANOSECONDS". */
-    char *text = file_read(NULL, "/proc/self/timens_offsets"), *rest;
-    int64_t offset = 0;
+    AUTO_FREE char *text = file_read(NULL, "/proc/self/timens_offsets");
+    char *rest = NULL;
+    int64_t seconds = text ? strtoll(text + strcspn(text, " "), &rest, 10) : 0;
 
-    if (text) {
-        offset = strtoll(text + strcspn(text, " "), &rest, 10) * (int64_t)NS_PER_SECOND;
-        offset += strtoll(rest, NULL, 10);
-    }
-    free(text);
-    return offset;
+    return text ? seconds * (int64_t)NS_PER_SECOND + strtoll(rest, NULL, 10) : 0;
 }

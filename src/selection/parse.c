@@ -136,7 +136,6 @@ static enum selector_kind classify(const struct item_parts *parts, bool has_othe
 {
     const char *name = parts->name;
     struct syscall_set set;
-    struct error ignored;
 
     if (probe_selector_is_one(name))
         return SELECT_PROBE;
@@ -144,7 +143,7 @@ static enum selector_kind classify(const struct item_parts *parts, bool has_othe
         return SELECT_NAMED;
     if (name[0] != '/' && strchr(name, ':'))
         return SELECT_TRACEPOINT;
-    if (!parts->terms || syscall_pattern_match(name, NULL, &set, &ignored) == 0)
+    if (!parts->terms || syscall_pattern_match(name, NULL, &set, IGNORED_ERROR) == 0)
         return SELECT_SYSCALLS;
 
     bool is_pmu = has_other_terms || *parts->modifiers || typed_is_empty(parts->terms) ||

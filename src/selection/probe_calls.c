@@ -10,12 +10,11 @@ static bool selects_installed_uprobe(const struct selector *selector)
 {
     SCOPED(probe_definitions_free) struct probe_definitions probes = {0};
     struct tracefs_dir dir;
-    struct error ignored;
     bool found = false;
 
-    if (tracefs_dir_open(&dir, &ignored) < 0)
+    if (tracefs_dir_open(&dir, IGNORED_ERROR) < 0)
         return false;
-    installed_probes_read(&dir, &probes, &ignored);
+    installed_probes_read(&dir, &probes, IGNORED_ERROR);
     for (size_t i = 0; i < probes.count && !found; i++) {
         const struct probe_definition *place = &probes.items[i];
         const char *own = probe_printf(&probes.arena, "%s:%s", place->group, place->event);

@@ -107,7 +107,6 @@ static void fill_table(struct selection *selection, const char *machine)
 {
     bool is_first = true;
     struct syscall_set set;
-    struct error ignored;
 
     memset(selection->syscalls, 0, sizeof(selection->syscalls));
     memset(selection->subcalls, 0, sizeof(selection->subcalls));
@@ -116,7 +115,7 @@ static void fill_table(struct selection *selection, const char *machine)
 
         if (selector->kind != SELECT_SYSCALLS)
             continue;
-        syscall_pattern_match(selector->text, machine, &set, &ignored);
+        syscall_pattern_match(selector->text, machine, &set, IGNORED_ERROR);
         for (size_t abi = 0; abi <= ABI_OTHER; abi++)
             apply_to_row(selection->syscalls[abi], set.has[abi], SYSCALL_NUMBERS + 1, selector,
                          is_first);

@@ -141,8 +141,7 @@ static void list_pmus(struct event_listing *listing)
 
 static void print_fields(const struct tracefs_dir *tracefs, const char *name)
 {
-    struct error ignored;
-    AUTO_FREE char *text = tracepoint_read_format(tracefs, name, &ignored);
+    AUTO_FREE char *text = tracepoint_read_format(tracefs, name, IGNORED_ERROR);
     struct event_format *format = text ? event_format_parse(text, strlen(text)) : NULL;
 
     for (size_t i = 0; format && i < format->field_count; i++) {

@@ -40,8 +40,12 @@ struct live_loop {
 static void apply_record(struct record_sink *sink, const struct record *record)
 {
     struct live_loop *loop = CONTAINER_OF(sink, struct live_loop, ordered);
+    const struct sources *sources = &loop->session->sources;
 
-    record = sources_refine(&loop->session->sources, loop->session->models[0], record);
+    /* The backend comes last, to see what the others have added. */
+    for (size_t i = sources->count; i-- > 0 && record;)
+        if (sources->list[i]->refine)
+            record = sources->list[i]->refine(sources->list[i], loop->session->models[0], record);
     if (!record)
         return;
     if (record->cgroup && loop->cgroups.model)
@@ -112,8 +116,10 @@ static int start(const struct live_loop *loop, struct error *error)
         notice("the target ended before the delay did, so nothing was traced");
         return 0;
     }
-    if (sources_start(&session->sources, error) < 0)
-        return error_result(error);
+    /* Last to first, so that mappings are known before the syscalls that need them. */
+    for (size_t i = session->sources.count; i-- > 0;)
+        if (session->sources.list[i]->start(session->sources.list[i], error) < 0)
+            return error_result(error);
     session->has_run = true;
     for (size_t i = 0; i < session->sources.count; i++)
         watch(loop, session->sources.list[i]->wake_fd);
@@ -128,6 +134,14 @@ static bool ends_with_its_targets(const struct session *session)
     const struct scope *scope = &session->settings->scope;
 
     return !scope->system_wide && (scope->command || !session->command);
+}
+
+static bool sources_have_tasks(const struct sources *sources)
+{
+    for (size_t i = 0; i < sources->count; i++)
+        if (sources->list[i]->has_tasks && sources->list[i]->has_tasks(sources->list[i]))
+            return true;
+    return false;
 }
 
 static bool is_over(struct live_loop *loop)
@@ -157,11 +171,15 @@ static int run_round(struct live_loop *loop, struct error *error)
     struct session *session = loop->session;
     uint64_t now = clock_now();
     uint64_t complete = now;
+    struct source **sources = session->sources.list;
+    bool takes_snapshot = atomic_exchange(&session->interrupts.snapshot, false);
 
-    if (atomic_exchange(&session->interrupts.snapshot, false))
-        sources_snapshot(&session->sources);
-    if (sources_drain(&session->sources, sorter_input(loop->sorter), &complete, error) < 0)
-        return error_result(error);
+    for (size_t i = 0; i < session->sources.count && takes_snapshot; i++)
+        if (sources[i]->snapshot)
+            sources[i]->snapshot(sources[i]);
+    for (size_t i = 0; i < session->sources.count; i++)
+        if (sources[i]->drain(sources[i], sorter_input(loop->sorter), &complete, error) < 0)
+            return error_result(error);
     loop->has_backlog = complete < now;
     loop->is_held_up = complete == 0;
     loop->watermark = MAX(loop->watermark, complete - MIN(complete, ORDER_SLACK));
@@ -193,7 +211,8 @@ int session_run_live(struct session *session, struct error *error)
             wait_for_news(&loop, loop.targets_ended || loop.is_held_up ? 1 : ROUND_MS);
         result = run_round(&loop, error);
     }
-    sources_stop(&session->sources);
+    for (size_t i = 0; i < session->sources.count; i++)
+        session->sources.list[i]->stop(session->sources.list[i]);
     for (int last = result > 0; !last; last = last || !loop.has_backlog) {
         last = run_round(&loop, result < 0 ? &later : error);
         result = MIN(result, last);

@@ -89,55 +89,6 @@ int sources_open(struct sources *sources, const struct session_settings *setting
     return 0;
 }
 
-/* Last to first, so that mappings are known before the syscalls that need them. */
-int sources_start(struct sources *sources, struct error *error)
-{
-    for (size_t i = sources->count; i-- > 0;)
-        if (sources->list[i]->start(sources->list[i], error) < 0)
-            return error_result(error);
-    return 0;
-}
-
-int sources_drain(struct sources *sources, struct record_sink *out, uint64_t *complete,
-                  struct error *error)
-{
-    for (size_t i = 0; i < sources->count; i++)
-        if (sources->list[i]->drain(sources->list[i], out, complete, error) < 0)
-            return error_result(error);
-    return 0;
-}
-
-/* The backend comes last, to see what the others have added. */
-const struct record *sources_refine(struct sources *sources, struct model *model,
-                                    const struct record *record)
-{
-    for (size_t i = sources->count; i-- > 0 && record;)
-        if (sources->list[i]->refine)
-            record = sources->list[i]->refine(sources->list[i], model, record);
-    return record;
-}
-
-bool sources_have_tasks(struct sources *sources)
-{
-    for (size_t i = 0; i < sources->count; i++)
-        if (sources->list[i]->has_tasks && sources->list[i]->has_tasks(sources->list[i]))
-            return true;
-    return false;
-}
-
-void sources_snapshot(struct sources *sources)
-{
-    for (size_t i = 0; i < sources->count; i++)
-        if (sources->list[i]->snapshot)
-            sources->list[i]->snapshot(sources->list[i]);
-}
-
-void sources_stop(struct sources *sources)
-{
-    for (size_t i = 0; i < sources->count; i++)
-        sources->list[i]->stop(sources->list[i]);
-}
-
 void sources_free(struct sources *sources)
 {
     for (size_t i = 0; i < sources->count; i++)

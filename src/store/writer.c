@@ -158,10 +158,8 @@ int recording_finish(struct recording_writer *recorder, struct error *error)
 
 void recording_writer_free(struct recording_writer *recorder)
 {
-    struct error ignored;
-
     if (recorder->writer)
-        writer_close(recorder->writer, &ignored);
+        writer_close(recorder->writer, IGNORED_ERROR);
     if (recorder->fd >= 0)
         close(recorder->fd);
     perf_view_free(&recorder->view);

@@ -22,7 +22,7 @@ static int by_name(const void *a, const void *b)
 int tracepoints_match(const struct tracefs_dir *dir, const char *glob, struct name_list *names,
                       struct error *error)
 {
-    char *all = file_read(NULL, "%s/available_events", dir->path);
+    AUTO_FREE char *all = file_read(NULL, "%s/available_events", dir->path);
 
     if (!all) {
         error_format(error, errno, "cannot list the tracepoints in tracefs: %s", strerror(errno));
@@ -33,14 +33,13 @@ int tracepoints_match(const struct tracefs_dir *dir, const char *glob, struct na
             *ARRAY_PUSH(names->names, names->count) = xstrdup(line);
     if (names->count)
         qsort(names->names, names->count, sizeof(*names->names), by_name);
-    free(all);
     return 0;
 }
 
 int tracepoints_refuse(const struct tracefs_dir *dir, const char *name, struct error *error)
 {
     struct suggestions nearest = {.wanted = name};
-    struct name_list all = {0};
+    SCOPED(name_list_free) struct name_list all = {0};
     const char *colon = strchr(name, ':');
     const char *in_other_group = NULL;
 
@@ -57,7 +56,6 @@ int tracepoints_refuse(const struct tracefs_dir *dir, const char *name, struct e
         error_append(error, "; did you mean '%s'?", in_other_group);
     else
         suggestions_append(&nearest, error);
-    name_list_free(&all);
     return -ENOENT;
 }
 

@@ -61,12 +61,10 @@ static bool is_mapped_file(const struct dso_search *search, const struct elf_fil
 
 static bool try_file(struct dso_search *search, int root, const char *path, bool is_under_symfs)
 {
-    struct error ignored;
-
     if (search->found)
         return false;
 
-    struct elf_file *file = elf_file_open_in(root, path, &ignored);
+    struct elf_file *file = elf_file_open_in(root, path, IGNORED_ERROR);
 
     /* A file's debuglink is relative to the path that it was mapped from. */
     if (file) {
@@ -119,7 +117,6 @@ static struct elf_file *open_vdso(const struct dso_cache *cache, const struct ma
     const Elf64_Ehdr *own = (const void *)getauxval(AT_SYSINFO_EHDR);
     const void *image = own;
     size_t size = own ? own->e_shoff + (size_t)own->e_shnum * own->e_shentsize : 0;
-    struct error ignored;
 
     if (wanted->start <= UINT32_MAX) {
         image = cache->vdso32.data;
@@ -128,7 +125,8 @@ static struct elf_file *open_vdso(const struct dso_cache *cache, const struct ma
     if (!size)
         return NULL;
 
-    struct elf_file *file = elf_file_from_memory(xmemdup(image, size), size, "[vdso]", &ignored);
+    struct elf_file *file =
+        elf_file_from_memory(xmemdup(image, size), size, "[vdso]", IGNORED_ERROR);
 
     if (file && (wanted->id.length ? build_id_equal(&wanted->id, &file->build_id)
                                    : cache->live || cache->same_kernel))

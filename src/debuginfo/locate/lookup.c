@@ -53,14 +53,12 @@ static bool matches(struct debug_lookup *lookup, const struct elf_file *file)
 
 static void consider(struct debug_lookup *lookup, int root, const char *path)
 {
-    struct error ignored;
-
     if (lookup->found)
         return;
 
     struct elf_file *file = lookup->for_kernel && root == AT_FDCWD
-                                ? elf_file_open_trusted(path, &ignored)
-                                : elf_file_open_in(root, path, &ignored);
+                                ? elf_file_open_trusted(path, IGNORED_ERROR)
+                                : elf_file_open_in(root, path, IGNORED_ERROR);
 
     if (file && matches(lookup, file))
         lookup->found = file;

@@ -55,7 +55,6 @@ struct elf_file *debuginfo_embedded(const struct elf_file *binary)
     const Elf_Data *packed = elf_file_section_data(binary, ".gnu_debugdata");
     lzma_stream stream = LZMA_STREAM_INIT;
     struct text image = {0};
-    struct error ignored;
 
     if (!packed)
         return NULL;
@@ -72,7 +71,7 @@ struct elf_file *debuginfo_embedded(const struct elf_file *binary)
     }
     lzma_end(&stream);
     if (result == LZMA_STREAM_END)
-        return elf_file_from_memory(image.data, image.length, binary->path, &ignored);
+        return elf_file_from_memory(image.data, image.length, binary->path, IGNORED_ERROR);
     text_free(&image);
     return NULL;
 }

@@ -59,7 +59,6 @@ static void hide_sections(char *image)
 static struct elf_file *copy_for_unwinding(const struct elf_file *file)
 {
     struct eh_frame_header header;
-    struct error ignored;
 
     if (!read_header(file, &header))
         return NULL;
@@ -80,7 +79,7 @@ static struct elf_file *copy_for_unwinding(const struct elf_file *file)
     elf_file_read(file, 0, image, MIN(end, LARGEST_HEADERS));
     elf_file_read(file, start, image + start, end - start);
     hide_sections(image);
-    return elf_file_from_memory(image, end, file->path, &ignored);
+    return elf_file_from_memory(image, end, file->path, IGNORED_ERROR);
 }
 
 /* Column 0 is where a function starts, and column 1 where its FDE is. */

@@ -45,11 +45,10 @@ bool sample_changes_uid(const struct perf_event_spec *spec, const struct perf_sa
 void reader_watch_uids(struct perf_reader *reader)
 {
     size_t before = reader->events.count;
-    struct error ignored;
     struct perf_event_spec *enter =
-        perf_event_list_add_tracepoint(&reader->events, "raw_syscalls:sys_enter", &ignored);
+        perf_event_list_add_tracepoint(&reader->events, "raw_syscalls:sys_enter", IGNORED_ERROR);
     struct perf_event_spec *exit =
-        perf_event_list_add_tracepoint(&reader->events, "raw_syscalls:sys_exit", &ignored);
+        perf_event_list_add_tracepoint(&reader->events, "raw_syscalls:sys_exit", IGNORED_ERROR);
 
     if (!enter || !exit) {
         perf_event_list_truncate(&reader->events, before);

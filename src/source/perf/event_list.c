@@ -30,7 +30,7 @@ static struct perf_event_spec *add_from_tracefs(struct perf_event_list *list,
                                                 const struct transient_event *event,
                                                 struct error *error)
 {
-    char *bare = tracepoint_read_format(dir, event->name, error);
+    AUTO_FREE char *bare = tracepoint_read_format(dir, event->name, error);
 
     if (!bare)
         return NULL;
@@ -38,7 +38,6 @@ static struct perf_event_spec *add_from_tracefs(struct perf_event_list *list,
     char *text = xasprintf("%s%s", bare, event->enums ?: "");
     struct event_format *format = event_format_parse(text, strlen(text));
 
-    free(bare);
     if (!format) {
         free(text);
         return error_null(error, EINVAL, "cannot understand the format of %s in tracefs",

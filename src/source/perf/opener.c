@@ -183,16 +183,14 @@ static int open_processes(struct event_opener *opening, struct error *error)
     int fresh = 0;
 
     for (int scan = 0; fresh >= 0 && scope_needs_rescan(opening->scope, scan, fresh); scan++) {
-        struct id_list processes = {0}, threads = {0};
+        SCOPED(id_list_free) struct id_list processes = {0}, threads = {0};
 
         scope_list_processes(opening->scope, &processes);
         for (size_t i = 0; i < processes.count; i++)
             if (proc_list(&threads, "/proc/%u/task", processes.ids[i]) < 0)
                 id_list_add(&threads, processes.ids[i]);
-        id_list_free(&processes);
         fresh = open_tasks(opening, &threads, error);
         opening->handles->may_repeat |= scan > 0 && fresh > 0;
-        id_list_free(&threads);
     }
     return MIN(fresh, 0);
 }

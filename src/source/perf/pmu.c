@@ -81,8 +81,7 @@ bool pmu_has_aux(const char *name)
 {
     const struct event_request request = {.name = (char *)name};
     struct pmu_event event;
-    struct error ignored;
-    bool has_aux = pmu_event_resolve(&event, PMU_DIRECTORY, &request, &ignored) == 0 &&
+    bool has_aux = pmu_event_resolve(&event, PMU_DIRECTORY, &request, IGNORED_ERROR) == 0 &&
                    event.attr.type >= PERF_TYPE_MAX && pmu_event_has_aux(&event);
 
     id_list_free(&event.cpus);

@@ -45,11 +45,10 @@ struct probe_misses *probe_misses_new(const struct perf_event_list *list, const 
 static void read_counts(struct probe_definitions *probes)
 {
     struct tracefs_dir dir;
-    struct error ignored;
 
-    if (tracefs_dir_open(&dir, &ignored) < 0)
+    if (tracefs_dir_open(&dir, IGNORED_ERROR) < 0)
         return;
-    installed_probes_count(&dir, probes, &ignored);
+    installed_probes_count(&dir, probes, IGNORED_ERROR);
     tracefs_dir_close(&dir);
 }
 

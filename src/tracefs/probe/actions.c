@@ -193,13 +193,12 @@ static int define_probes(const struct probe_settings *settings, struct text *out
                          struct error *error)
 {
     SCOPED(probe_definitions_free) struct probe_definitions list = {0};
-    int result = resolve_all(settings, NULL, &list, error);
 
-    if (result == 0)
-        result = probe_definitions_number(&list, &(struct probe_definitions){0}, true, error);
-    if (result == 0)
-        print_definitions(&list, out);
-    return result;
+    if (resolve_all(settings, NULL, &list, error) < 0 ||
+        probe_definitions_number(&list, &(struct probe_definitions){0}, true, error) < 0)
+        return error_result(error);
+    print_definitions(&list, out);
+    return 0;
 }
 
 static int report(const struct probe_settings *settings, const struct action_request *request,

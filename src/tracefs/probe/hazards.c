@@ -133,8 +133,6 @@ static void warn_of_semaphore(const struct target *target,
 void probe_definition_warn(const struct probe_definition *definition,
                            const struct probe_definition *previous)
 {
-    struct error ignored;
-
     /* A path in /proc/self meant a file only to the process that installed the probe. */
     if (!definition->path || starts_with(definition->path, "/proc/self/") ||
         !(definition->is_return || definition->semaphore))
@@ -142,7 +140,7 @@ void probe_definition_warn(const struct probe_definition *definition,
 
     bool is_same_file = previous && previous->path && strcmp(previous->path, definition->path) == 0;
     struct target *target =
-        target_open(&(struct target_options){.binary = definition->path}, &ignored);
+        target_open(&(struct target_options){.binary = definition->path}, IGNORED_ERROR);
 
     if (target && definition->is_return)
         warn_of_return(target, definition, is_same_file && previous->is_return);

@@ -95,7 +95,7 @@ int probe_resolve_methods(struct target *target, const char *type,
 {
     struct argument_spec parameters = {.expression = "$params"};
     struct probe_spec spec = {.point = "a method", .arguments = &parameters, .argument_count = 1};
-    struct place_list places = {0};
+    AUTO_FREE_LIST struct place_list places = {0};
     struct type record;
 
     if (type_find_record(target, type, &record, error) < 0)
@@ -107,25 +107,19 @@ int probe_resolve_methods(struct target *target, const char *type,
     if (record.btf) {
         search_btf(target, &record, &places);
     } else {
-        struct unit_list units = units_with_name(target, record.name);
+        AUTO_FREE_LIST struct unit_list units = units_with_name(target, record.name);
 
         for (size_t i = 0; i < units.count; i++)
             search_unit(target, &units.dies[i], &record, &places);
-        free(units.dies);
     }
 
-    int result;
-
     if (!places.count)
-        result = error_set(error, ENOENT, "no function in %s takes a pointer to %s, unless inlined",
-                           target->name, record.name);
-    else if (places.count > options->max_probes)
-        result = error_set(error, E2BIG,
-                           "%zu functions take a pointer to %s, which is more than the limit of "
-                           "%" PRIu64 "; give --max-probes %zu to trace them all",
-                           places.count, record.name, options->max_probes, places.count);
-    else
-        result = define_places(target, &spec, &places, options, list, error);
-    free(places.items);
-    return result;
+        return error_set(error, ENOENT, "no function in %s takes a pointer to %s, unless inlined",
+                         target->name, record.name);
+    if (places.count > options->max_probes)
+        return error_set(error, E2BIG,
+                         "%zu functions take a pointer to %s, which is more than the limit of "
+                         "%" PRIu64 "; give --max-probes %zu to trace them all",
+                         places.count, record.name, options->max_probes, places.count);
+    return define_places(target, &spec, &places, options, list, error);
 }

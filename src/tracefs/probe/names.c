@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <dwarf.h>
 #include <fnmatch.h>
-#include <stdlib.h>
 
 #include "base/affix.h"
 #include "base/alloc.h"
@@ -132,7 +131,7 @@ bool name_matches_symbol(const char *wanted, const char *symbol)
 static bool matches_scopes(const char *wanted, Dwarf_Die die)
 {
     SCOPED(text_free) struct text name = {0};
-    Dwarf_Die *scopes = NULL;
+    AUTO_FREE Dwarf_Die *scopes = NULL;
 
     for (int depth = 0; depth < DEEPEST_NESTING; depth++)
         if (!die_reference(&die, DW_AT_abstract_origin, &die) &&
@@ -142,10 +141,7 @@ static bool matches_scopes(const char *wanted, Dwarf_Die die)
         if (dwarf_diename(&scopes[i]))
             text_printf(&name, "%s%s", dwarf_diename(&scopes[i]), i ? "::" : "");
 
-    bool found = matches_qualified(wanted, text_string(&name));
-
-    free(scopes);
-    return found;
+    return matches_qualified(wanted, text_string(&name));
 }
 
 bool name_matches_die(const char *wanted, Dwarf_Die *die)

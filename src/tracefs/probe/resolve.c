@@ -1,7 +1,6 @@
 #include "tracefs/probe/resolve.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 #include "tracefs/probe/arguments.h"
 #include "tracefs/probe/names.h"
@@ -19,7 +18,7 @@ static int resolve_spec(struct target *target, const struct probe_spec *spec,
                         const struct resolve_options *options, struct probe_definitions *list,
                         struct error *error)
 {
-    struct place_list places = {0};
+    AUTO_FREE_LIST struct place_list places = {0};
 
     if (spec->provider)
         return markers_resolve(target, spec, options, list, error);
@@ -31,21 +30,16 @@ static int resolve_spec(struct target *target, const struct probe_spec *spec,
         result == -ENOENT && spec->function ? target_module_with(target, spec->function) : NULL;
 
     if (module)
-        result = resolve_spec(module, spec, options, list, error);
-    else if (result == 0)
-        result = define_places(target, spec, &places, options, list, error);
-    target_close(module);
-    free(places.items);
-    return result;
+        return resolve_spec(module, spec, options, list, error);
+    return result ?: define_places(target, spec, &places, options, list, error);
 }
 
 /* A raw definition is taken as it is, unless it is known to harm the program. */
 static int check_raw(const struct probe_definition *definition, struct error *error)
 {
-    struct error ignored;
     struct target *target =
         definition->path
-            ? target_open(&(struct target_options){.binary = definition->path}, &ignored)
+            ? target_open(&(struct target_options){.binary = definition->path}, IGNORED_ERROR)
             : NULL;
     uint64_t address;
     int result = 0;

@@ -93,10 +93,8 @@ bool probe_selector_is_one(const char *text)
 
 static bool parse_point(const struct probe_selector *selector, struct probe_spec *spec)
 {
-    struct error ignored;
-
     return selector->text && !selector->methods &&
-           probe_spec_parse(spec, selector->text, &ignored) == 0;
+           probe_spec_parse(spec, selector->text, IGNORED_ERROR) == 0;
 }
 
 static bool is_same_file(const struct probe_selector *a, const struct probe_selector *b)
@@ -123,14 +121,12 @@ bool probe_selector_fits(const struct probe_selector *selector, const char *make
                          const char *event)
 {
     struct probe_selector *recorded = probe_selector_new(maker ?: "");
-    struct probe_spec wanted = {0}, made = {0};
+    SCOPED(probe_spec_free) struct probe_spec wanted = {0}, made = {0};
     bool is_known = parse_point(recorded, &made);
     bool fits =
         parse_point(selector, &wanted) && (!is_known || is_same_file(selector, recorded)) &&
         ((is_known && is_same_point(&wanted, &made)) || gives_name(selector->kind, &wanted, event));
 
-    probe_spec_free(&wanted);
-    probe_spec_free(&made);
     probe_selector_free(recorded);
     return fits;
 }

@@ -46,7 +46,8 @@ struct target {
     struct target_symbol *symbols;
     size_t symbol_count;
     struct kallsyms *kallsyms;
-    bool addresses_hidden; /* kptr_restrict hides them, so the symbols' are made up */
+    struct target *latest_module; /* from target_module_with() */
+    bool addresses_hidden;        /* kptr_restrict hides them, so the symbols' are made up */
 };
 
 /* A bare name is looked for in the current directory, then as a command, then as a library. */
@@ -65,7 +66,7 @@ const char *target_debuginfo_advice(struct target *target);
 /* Why there is no DWARF, with that advice. */
 const char *target_why_no_dwarf(struct target *target);
 
-/* The same kernel's module that has this function, for the caller to close; or NULL. */
+/* The same kernel's module that has this function, valid until the next call; or NULL. */
 struct target *target_module_with(struct target *kernel, const char *function);
 
 /* Fills `symbols`. Fails only if there is no source of them. */

@@ -43,16 +43,15 @@ static bool set_lock(const struct transient_probes *probes, uint64_t id, short t
 static void sweep(const struct transient_probes *probes)
 {
     SCOPED(probe_definitions_free) struct probe_definitions all = {0};
-    struct error ignored;
     uint64_t id;
 
-    installed_probes_read(&probes->dir, &all, &ignored);
+    installed_probes_read(&probes->dir, &all, IGNORED_ERROR);
     for (size_t i = 0; i < all.count; i++) {
         const char *group = all.items[i].group;
 
         if (starts_with(group, GROUP_PREFIX) && parse_unsigned(group + strlen(GROUP_PREFIX), &id) &&
             id <= UINT32_MAX && set_lock(probes, id, F_WRLCK)) {
-            installed_probes_remove(&probes->dir, &all.items[i], &ignored);
+            installed_probes_remove(&probes->dir, &all.items[i], IGNORED_ERROR);
             set_lock(probes, id, F_UNLCK);
         }
     }
@@ -147,33 +146,26 @@ int transient_probes_add(struct transient_probes *probes, const struct probe_sel
                          const struct transient_event **events, struct error *error)
 {
     SCOPED(probe_definitions_free) struct probe_definitions list = {0};
-    int result = probe_selector_check(selector, error);
 
-    if (result == 0 && !*probes->group)
-        result = error_set(error, probes->failure.code, "%s", probes->failure.message);
-    if (result == 0)
-        result = installed_probes_check(&probes->dir, selector->target.binary != NULL, error);
-    if (result == 0)
-        result = resolve(selector, &list, error);
-    if (result == 0)
-        result = install(probes, &list, error);
-    if (result == 0) {
-        remember(probes, selector->kind, &list);
-        *events = probes->events;
-        result = (int)list.count;
-    }
-    return result;
+    if (probe_selector_check(selector, error) < 0)
+        return error_result(error);
+    if (!*probes->group)
+        return error_set(error, probes->failure.code, "%s", probes->failure.message);
+    if (installed_probes_check(&probes->dir, selector->target.binary != NULL, error) < 0 ||
+        resolve(selector, &list, error) < 0 || install(probes, &list, error) < 0)
+        return error_result(error);
+    remember(probes, selector->kind, &list);
+    *events = probes->events;
+    return (int)list.count;
 }
 
 void transient_probes_free(struct transient_probes *probes)
 {
-    struct error ignored;
-
     if (!probes)
         return;
     /* A probe that is still in use is left for the next run's sweep. */
     for (size_t i = 0; i < probes->made.count; i++)
-        installed_probes_remove(&probes->dir, &probes->made.items[i], &ignored);
+        installed_probes_remove(&probes->dir, &probes->made.items[i], IGNORED_ERROR);
     if (probes->locks >= 0)
         close(probes->locks);
     tracefs_dir_close(&probes->dir);

@@ -1,7 +1,11 @@
 /* Finds the compilation units worth reading, and the functions in one. */
 #pragma once
 
+#include "base/alloc.h"
 #include "tracefs/probe/target.h"
+
+/* For a local list whose first member is its array, which is freed at the end of the scope. */
+#define AUTO_FREE_LIST AUTO_FREE
 
 /* Free `dies` when done. */
 struct unit_list {

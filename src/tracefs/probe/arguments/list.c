@@ -3,7 +3,6 @@
 #include <dwarf.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/affix.h"
 #include "base/alloc.h"
@@ -190,7 +189,7 @@ static const char *why_omitted(const struct argument_list *list, const struct va
 static int add_group(struct argument_list *list, const struct argument_spec *group,
                      struct error *error)
 {
-    struct variable_list all = {0};
+    AUTO_FREE_LIST struct variable_list all = {0};
     int result = variables_of_scope(list->site, &all, error);
     bool locals = strcmp(group->expression, "$vars") == 0 && !list->is_return;
 
@@ -217,7 +216,6 @@ static int add_group(struct argument_list *list, const struct argument_spec *gro
         omit(list, "everything", "the debuginfo does not say which inlined copy this is");
     else if (variables_lack_parameters(list->site, &all))
         omit(list, "parameters", "without a name of their own");
-    free(all.items);
     return result;
 }
 

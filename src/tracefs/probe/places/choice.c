@@ -67,7 +67,7 @@ static int choose_lines(struct target *target, const struct probe_spec *spec,
                         const struct resolve_options *options, const struct place_list *all,
                         struct place_list *list, struct error *error)
 {
-    struct source_file source = {0};
+    SCOPED(source_file_close) struct source_file source = {0};
     const char *loaded = "";
     bool only_inlined = false;
 
@@ -80,10 +80,8 @@ static int choose_lines(struct target *target, const struct probe_spec *spec,
             if (source_file_open(&source, target, &place, error) < 0)
                 return error_result(error);
         }
-        if (spec->pattern && source_file_check_line(&source, (size_t)place.line, error) < 0) {
-            source_file_close(&source);
+        if (spec->pattern && source_file_check_line(&source, (size_t)place.line, error) < 0)
             return error_result(error);
-        }
         if (spec->pattern ? !source_line_matches(&source, place.line, spec->pattern)
                           : written_line(spec, &place) != spec->line)
             continue;
@@ -93,7 +91,6 @@ static int choose_lines(struct target *target, const struct probe_spec *spec,
         else
             add_once(list, &place);
     }
-    source_file_close(&source);
     if (list->count)
         return 0;
     if (only_inlined)
@@ -185,7 +182,7 @@ static int find_address(struct target *target, const struct probe_spec *spec,
 int places_find(struct target *target, const struct probe_spec *spec,
                 const struct resolve_options *options, struct place_list *list, struct error *error)
 {
-    struct place_list all = {0};
+    AUTO_FREE_LIST struct place_list all = {0};
     bool cut_short = false;
     int result;
 
@@ -208,7 +205,6 @@ int places_find(struct target *target, const struct probe_spec *spec,
             result = move_by_offset(target, spec, list, error);
         cut_short = all.count > enough;
     }
-    free(all.items);
     if (result == 0 && (cut_short || list->count > options->max_probes))
         return error_set(error, E2BIG,
                          "%s is in more than %" PRIu64

@@ -101,7 +101,7 @@ static const char *source_name(struct target *target, const char *symbol)
 static void add_symbol(struct function_search *search, const struct target_symbol *symbol)
 {
     const char *name = source_name(search->target, symbol->name);
-    struct place_list found = {0};
+    AUTO_FREE_LIST struct place_list found = {0};
 
     search->symbols_found++;
     search->globals_found += symbol->is_global;
@@ -115,7 +115,6 @@ static void add_symbol(struct function_search *search, const struct target_symbo
         found.items[i].name = name;
         add_place(search, found.items[i]);
     }
-    free(found.items);
 }
 
 /* Old versions are taken by name, or if there is nothing newer. */
@@ -164,7 +163,7 @@ static void search_unit(struct function_search *search, Dwarf_Die *unit, bool in
 
 static void search_dwarf(struct function_search *search, bool inlines)
 {
-    struct unit_list units = {0};
+    AUTO_FREE_LIST struct unit_list units = {0};
     Dwarf_Die unit;
     /* The kernel is linked without LTO, so an external function is inlined only beside itself. */
     bool own_unit = search->target->kind == TARGET_KERNEL && search->symbols_found == 1 &&
@@ -180,12 +179,11 @@ static void search_dwarf(struct function_search *search, bool inlines)
     for (size_t i = 0; i < units.count && search->list->count <= search->limit; i++)
         if (dwarf_srclang(&units.dies[i]) != DW_LANG_Mips_Assembler)
             search_unit(search, &units.dies[i], inlines);
-    free(units.dies);
 }
 
 static void offer_names(struct target *target, struct suggestions *nearest)
 {
-    struct unit_list units = {0};
+    AUTO_FREE_LIST struct unit_list units = {0};
     size_t length, count;
 
     for (size_t i = 0; i < target->symbol_count; i++) {
@@ -206,7 +204,6 @@ static void offer_names(struct target *target, struct suggestions *nearest)
             if (dwarf_diename(&instances[j].die))
                 suggestions_offer(nearest, dwarf_diename(&instances[j].die));
     }
-    free(units.dies);
 }
 
 static int explain_absence(const struct function_search *search, struct error *error)

@@ -21,7 +21,7 @@ static bool is_same_source(struct probe_place *a, struct probe_place *b)
 static void read_function(struct probe_place *entries, size_t count, struct place_list *list)
 {
     int first_line = die_number(&entries->scope, DW_AT_decl_line);
-    struct place_list all = {0};
+    AUTO_FREE_LIST struct place_list all = {0};
     struct map holders = {0};
     Dwarf_Die unit;
 
@@ -48,7 +48,6 @@ static void read_function(struct probe_place *entries, size_t count, struct plac
         }
     }
     map_free(&holders, NULL);
-    free(all.items);
 }
 
 void places_of_scope(const struct probe_place *place, struct place_list *list)
@@ -62,7 +61,7 @@ void places_of_scope(const struct probe_place *place, struct place_list *list)
 static int lines_of_functions(struct target *target, const struct probe_spec *spec,
                               struct place_list *list, struct error *error)
 {
-    struct place_list entries = {0};
+    AUTO_FREE_LIST struct place_list entries = {0};
     int result = places_of_functions(target, spec, true, SIZE_MAX, &entries, error);
 
     for (size_t i = 0; i < entries.count; i++) {
@@ -73,7 +72,6 @@ static int lines_of_functions(struct target *target, const struct probe_spec *sp
         if (earlier == i && entries.items[i].has_function)
             read_function(&entries.items[i], entries.count - i, list);
     }
-    free(entries.items);
     return result == 0 && !list->count ? target_lacks_dwarf(target, "a source line", error)
                                        : result;
 }
@@ -103,13 +101,12 @@ int places_of_lines(struct target *target, const struct probe_spec *spec, struct
     if (spec->function)
         return lines_of_functions(target, spec, list, error);
 
-    struct unit_list units = units_with_file(target, spec->file);
+    AUTO_FREE_LIST struct unit_list units = units_with_file(target, spec->file);
     struct suggestions nearest = {.wanted = basename(spec->file)};
 
     for (size_t i = 0; i < units.count; i++)
         if (uses_file(&units.dies[i], spec->file, &nearest))
             places_of_unit(&units.dies[i], spec->file, list);
-    free(units.dies);
     if (list->count)
         return 0;
     error_format(error, EINVAL, "no code in %s comes from a file %s", target->name, spec->file);

@@ -64,8 +64,7 @@ static bool find_file(struct source_file *source, const struct target *target,
            (target->kind != TARGET_USER && try_kernel_tree(source, place->file));
 }
 
-/* Lines are counted as a C compiler does: a lone carriage return ends a line, and a NUL is a space.
- */
+/* As in a C compiler, a lone carriage return ends a line, and a NUL is a space. */
 static void split_lines(struct source_file *source)
 {
     char *at = source->text, *end = at + source->length;
@@ -139,10 +138,7 @@ bool source_line_matches(const struct source_file *source, int line, const char 
     if (line < 1 || (size_t)line > source->count)
         return false;
 
-    char *glob = without_spaces(pattern), *text = without_spaces(source->lines[line - 1]);
-    bool matches = fnmatch(glob, text, 0) == 0;
+    AUTO_FREE char *glob = without_spaces(pattern), *text = without_spaces(source->lines[line - 1]);
 
-    free(glob);
-    free(text);
-    return matches;
+    return fnmatch(glob, text, 0) == 0;
 }

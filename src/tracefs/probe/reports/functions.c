@@ -21,7 +21,7 @@ static const char *listed_name(struct target *target, const struct target_symbol
 int report_functions(struct text *out, struct target *target, const char *filter, bool demangled,
                      struct error *error)
 {
-    const char **names = NULL;
+    AUTO_FREE const char **names = NULL;
     size_t count = 0, kept = 0;
 
     if (name_filter_matches(filter, "", error) < 0 || target_load_symbols(target, error) < 0)
@@ -35,7 +35,6 @@ int report_functions(struct text *out, struct target *target, const char *filter
         if (name_filter_matches(filter, names[i], error) > 0)
             names[kept++] = names[i];
     report_sorted(out, "", names, kept);
-    free(names);
     if (!kept)
         return error_set(error, ENOENT, "no function in %s matches '%s'%s", target->name, filter,
                          count ? "" : "; it is stripped of its symbols");

@@ -1,6 +1,5 @@
 /* Says which function and line each installed probe is on. */
 #include <dwarf.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/parse.h"
@@ -20,7 +19,6 @@ struct lister {
 static struct target *open_target(struct lister *lister, const char *path, const char *module)
 {
     const char *name = path ? path : module ? module : "";
-    struct error ignored;
 
     if (lister->opened && strcmp(lister->opened, name) == 0)
         return lister->target;
@@ -28,7 +26,7 @@ static struct target *open_target(struct lister *lister, const char *path, const
     lister->options.binary = path;
     lister->options.module = module;
     lister->opened = name;
-    lister->target = target_open(&lister->options, &ignored);
+    lister->target = target_open(&lister->options, IGNORED_ERROR);
     return lister->target;
 }
 
@@ -53,7 +51,7 @@ static int line_at(const struct probe_place *place, const char *event)
 {
     const char *mark = strstr(event, "_L");
     long named = mark ? strtol(mark + 2, NULL, 10) : -1;
-    struct place_list lines = {0};
+    AUTO_FREE_LIST struct place_list lines = {0};
     int found = -1;
 
     places_of_scope(place, &lines);
@@ -64,7 +62,6 @@ static int line_at(const struct probe_place *place, const char *event)
             (found < 0 || line == named))
             found = line;
     }
-    free(lines.items);
     return found;
 }
 

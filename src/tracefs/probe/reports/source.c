@@ -46,7 +46,7 @@ static int list_source(struct text *out, const struct probe_spec *spec,
 {
     size_t base = spec->function ? (size_t)places->first_line : 0, last_code = 1;
     size_t first = MAX(base + (size_t)spec->line, 1);
-    bool *has_code = xcalloc(source->count + 1, sizeof(*has_code));
+    AUTO_FREE bool *has_code = xcalloc(source->count + 1, sizeof(*has_code));
 
     for (size_t i = 0; i < count; i++) {
         if (!is_same_listing(spec, places, &places[i]))
@@ -58,7 +58,6 @@ static int list_source(struct text *out, const struct probe_spec *spec,
     size_t last = spec->function ? closing_line(source, base, last_code) : source->count;
 
     if (last_code > source->count || first > last) {
-        free(has_code);
         if (source_file_check_line(source, last_code, error) < 0)
             return error_result(error);
         return error_set(error, ERANGE, "%s starts past the last line, which is %zu", spec->point,
@@ -74,7 +73,6 @@ static int list_source(struct text *out, const struct probe_spec *spec,
         report_printf(out, "%s\n", source->lines[line - 1]);
     }
     text_add_char(out, '\n');
-    free(has_code);
     return 0;
 }
 
@@ -110,9 +108,9 @@ static int list_sources(struct text *out, struct target *target, const struct pr
         result == -ENOENT && spec->function ? target_module_with(target, spec->function) : NULL;
 
     if (module)
-        result = list_sources(out, module, spec, error);
+        return list_sources(out, module, spec, error);
     for (size_t i = 0; i < places.count && result == 0; i++) {
-        struct source_file source;
+        SCOPED(source_file_close) struct source_file source = {0};
         size_t earlier = 0;
 
         while (!is_same_listing(spec, &places.items[earlier], &places.items[i]) && earlier < i)
@@ -124,20 +122,14 @@ static int list_sources(struct text *out, struct target *target, const struct pr
             result = list_source(out, spec, &source, &places.items[i], places.count - i, error);
         else
             append_lines_with_code(spec, &places.items[i], places.count - i, error);
-        source_file_close(&source);
     }
-    target_close(module);
     free(places.items);
     return result;
 }
 
 int report_lines(struct text *out, struct target *target, const char *range, struct error *error)
 {
-    struct probe_spec spec;
-    int result = probe_spec_parse_lines(&spec, range, error);
+    SCOPED(probe_spec_free) struct probe_spec spec = {0};
 
-    if (result == 0)
-        result = list_sources(out, target, &spec, error);
-    probe_spec_free(&spec);
-    return result;
+    return probe_spec_parse_lines(&spec, range, error) ?: list_sources(out, target, &spec, error);
 }

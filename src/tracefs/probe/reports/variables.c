@@ -64,11 +64,10 @@ static const char *describe(const struct vars_listing *listing, struct probe_sit
 {
     bool available = variable_is_available(site, variable);
     struct text text = {0};
-    struct error ignored;
 
     if ((!available && !listing->shown->ranges) ||
         (listing->shown->filter &&
-         name_filter_matches(listing->shown->filter, variable->name, &ignored) <= 0))
+         name_filter_matches(listing->shown->filter, variable->name, IGNORED_ERROR) <= 0))
         return NULL;
     if (listing->shown->ranges)
         text_add(&text, available ? "[VAL]\t" : "[INV]\t");
@@ -103,7 +102,7 @@ static int list_place(const struct vars_listing *listing, struct target *target,
                       struct probe_place place, struct error *error)
 {
     struct probe_site site = {target, place, &target->arena};
-    struct variable_list list = {0};
+    AUTO_FREE_LIST struct variable_list list = {0};
     AUTO_FREE const char **lines = NULL;
     size_t count = 0;
     int result = gather(listing, &site, &list, error);
@@ -119,7 +118,6 @@ static int list_place(const struct vars_listing *listing, struct target *target,
         report_sorted(listing->out, "\t\t", lines, count);
         text_add(listing->out, count ? "" : "\t\t(No matched variables)\n");
     }
-    free(list.items);
     return result;
 }
 
@@ -137,7 +135,7 @@ static int list_places(const struct vars_listing *listing, struct target *target
 {
     const struct probe_spec *spec = listing->spec;
     const struct target_symbol symbol = {.name = spec->function};
-    struct place_list places = {0};
+    AUTO_FREE_LIST struct place_list places = {0};
     size_t listed = 0;
 
     if (btf_is_enough(target, spec) && !target->symbols_tried)
@@ -150,35 +148,28 @@ static int list_places(const struct vars_listing *listing, struct target *target
         result == -ENOENT && spec->function ? target_module_with(target, spec->function) : NULL;
 
     if (module)
-        result = list_places(listing, module, error);
+        return list_places(listing, module, error);
     for (size_t i = 0; i < places.count && result == 0; i++)
         listed += list_place(listing, target, places.items[i], error) == 0;
-    if (result == 0 && !module && !listed)
-        result = error_result(error);
-    target_close(module);
-    free(places.items);
-    return result;
+    return result == 0 && !listed ? error_result(error) : result;
 }
 
 int report_variables(struct text *out, struct target *target, const char *point,
                      const struct resolve_options *options, const struct variables_options *shown,
                      struct error *error)
 {
-    struct probe_spec spec;
+    SCOPED(probe_spec_free) struct probe_spec spec = {0};
     const struct vars_listing listing = {out, &spec, options, shown};
     size_t before = out->length;
-    int result = probe_spec_parse(&spec, point, error);
 
-    if (result == 0 && shown->filter)
-        result = MIN(name_filter_matches(shown->filter, "", error), 0);
-    if (result == 0 && (spec.argument_count || spec.provider))
-        result =
-            error_set(error, EINVAL, "--vars takes a function or a line alone, not '%s'", point);
-    if (result == 0) {
-        report_printf(out, "Available variables at %s\n", spec.point);
-        result = list_places(&listing, target, error);
-    }
-    out->length = result < 0 ? before : out->length;
-    probe_spec_free(&spec);
-    return result;
+    if (probe_spec_parse(&spec, point, error) < 0 ||
+        (shown->filter && name_filter_matches(shown->filter, "", error) < 0))
+        return error_result(error);
+    if (spec.argument_count || spec.provider)
+        return error_set(error, EINVAL, "--vars takes a function or a line alone, not '%s'", point);
+    report_printf(out, "Available variables at %s\n", spec.point);
+    if (list_places(&listing, target, error) == 0)
+        return 0;
+    out->length = before;
+    return error_result(error);
 }

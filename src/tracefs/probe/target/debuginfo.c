@@ -75,13 +75,12 @@ const char *target_why_no_dwarf(struct target *target)
 
 void target_mention_split_dwarf(struct target *target, struct error *error)
 {
-    struct unit_list units = units_with_name(target, NULL);
+    AUTO_FREE_LIST struct unit_list units = units_with_name(target, NULL);
     bool is_split = false;
 
     for (size_t i = 0; i < units.count && !is_split; i++)
         is_split = dwarf_hasattr(&units.dies[i], DW_AT_dwo_name) ||
                    dwarf_hasattr(&units.dies[i], DW_AT_GNU_dwo_name);
-    free(units.dies);
     if (is_split)
         error_append(error,
                      "\n%s has split DWARF (.dwo), which is not read; build it without "

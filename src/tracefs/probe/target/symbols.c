@@ -157,9 +157,8 @@ int target_load_symbols(struct target *target, struct error *error)
 const struct target_symbol *target_symbol_named(struct target *target, const char *name)
 {
     const struct target_symbol *found = NULL;
-    struct error ignored;
 
-    target_load_symbols(target, &ignored);
+    target_load_symbols(target, IGNORED_ERROR);
     for (size_t i = 0; i < target->symbol_count && !(found && found->is_global); i++) {
         const struct target_symbol *symbol = &target->symbols[i];
 
@@ -191,9 +190,8 @@ static bool is_better_alias(const struct target_symbol *symbol, const struct tar
 const struct target_symbol *target_symbol_at(struct target *target, uint64_t address, bool code)
 {
     const struct target_symbol *found = NULL;
-    struct error ignored;
 
-    target_load_symbols(target, &ignored);
+    target_load_symbols(target, IGNORED_ERROR);
     for (size_t i = 0; i < target->symbol_count; i++) {
         const struct target_symbol *symbol = &target->symbols[i];
 

@@ -109,6 +109,7 @@ void target_close(struct target *target)
 {
     if (!target)
         return;
+    target_close(target->latest_module);
     cfi_close(&target->frames[0]);
     dwfl_end(target->relocator);
     debuginfo_close(&target->info);
@@ -126,16 +127,17 @@ struct target *target_module_with(struct target *kernel, const char *function)
 {
     struct target_options options = kernel->options;
     const struct kallsym *symbol = NULL;
-    struct error ignored;
 
     if (kernel->kind != TARGET_KERNEL || (options.offline && options.vmlinux))
         return NULL;
-    if (!kernel->kallsyms && !(kernel->kallsyms = kallsyms_load(&ignored)))
+    if (!kernel->kallsyms && !(kernel->kallsyms = kallsyms_load(IGNORED_ERROR)))
         return NULL;
+    target_close(kernel->latest_module);
+    kernel->latest_module = NULL;
     while ((symbol = kallsyms_named(kernel->kallsyms, function, symbol))) {
         options.module = symbol->module;
         if (*symbol->module && kallsym_is_code(symbol))
-            return target_open(&options, &ignored);
+            return kernel->latest_module = target_open(&options, IGNORED_ERROR);
     }
     return NULL;
 }

@@ -192,14 +192,13 @@ bool unit_at(struct target *target, uint64_t address, Dwarf_Die *unit)
         return dwarf_offdie(target->dwarf, offset, unit) != NULL;
 
     /* clang writes no table of addresses. */
-    struct unit_list all = scan(target, NULL);
+    AUTO_FREE_LIST struct unit_list all = scan(target, NULL);
     bool found = false;
 
     for (size_t i = 0; i < all.count && !found; i++) {
         *unit = all.dies[i];
         found = dwarf_haspc(unit, address) > 0;
     }
-    free(all.dies);
     return found;
 }
 

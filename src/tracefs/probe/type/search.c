@@ -81,7 +81,7 @@ static bool search_scope(struct type_search *search, Dwarf_Die *scope, const cha
 
 static bool search_dwarf(struct type_search *search, struct target *target)
 {
-    struct unit_list units = units_with_name(target, search->name);
+    AUTO_FREE_LIST struct unit_list units = units_with_name(target, search->name);
     bool found = false;
     Dwarf_Die unit;
     Dwarf_Off next;
@@ -89,7 +89,6 @@ static bool search_dwarf(struct type_search *search, struct target *target)
 
     for (size_t i = 0; i < units.count && !found; i++)
         found = search_scope(search, &units.dies[i], search->name, 0);
-    free(units.dies);
     for (Dwarf_Off at = 0;
          !found && target->info.shared &&
          dwarf_nextcu(target->info.shared, at, &next, &header, NULL, NULL, NULL) == 0;
@@ -142,10 +141,8 @@ int type_find_record(struct target *target, const char *name, struct type *type,
 
 struct type type_complete(struct target *target, struct type type)
 {
-    struct error ignored;
-
     type = type_plain(type);
     if (type.is_declaration && type.name)
-        type_find_record(target, type.name, &type, &ignored);
+        type_find_record(target, type.name, &type, IGNORED_ERROR);
     return type;
 }

@@ -25,19 +25,18 @@ static int compare_lines(const void *a, const void *b)
 /* One entry for each line of the site's function, available if the variable is at any place. */
 static struct line_state *survey(struct probe_site *site, const char *name, size_t *count)
 {
-    struct place_list places = {0};
+    AUTO_FREE_LIST struct place_list places = {0};
     struct line_state *states = NULL;
-    struct error ignored;
 
     *count = 0;
     places_of_scope(&site->place, &places);
     for (size_t i = 0; i < places.count; i++) {
         struct probe_site there = {site->target, places.items[i], site->arena};
-        struct variable_list list = {0};
+        AUTO_FREE_LIST struct variable_list list = {0};
         int line = there.place.line - there.place.first_line;
         size_t at = 0;
 
-        variables_of_scope(&there, &list, &ignored);
+        variables_of_scope(&there, &list, IGNORED_ERROR);
 
         const struct variable *variable = variables_named(&list, name);
 
@@ -47,11 +46,9 @@ static struct line_state *survey(struct probe_site *site, const char *name, size
             ARRAY_PUSH(states, *count)->line = line;
         states[at].declared |= variable != NULL;
         states[at].available |= variable && variable_is_available(&there, variable);
-        free(list.items);
     }
     if (states)
         qsort(states, *count, sizeof(*states), compare_lines);
-    free(places.items);
     return states;
 }
 
@@ -121,7 +118,7 @@ static bool find_elsewhere(struct probe_site *site, const char *name, struct var
         !(symbol->is_global || target_symbol_is_unique(site->target, symbol)))
         return false;
 
-    struct unit_list units = units_with_name(site->target, name);
+    AUTO_FREE_LIST struct unit_list units = units_with_name(site->target, name);
     Dwarf_Die child;
 
     *variable = (struct variable){.name = symbol->name, .type = {.kind = TYPE_OTHER}};
@@ -132,7 +129,6 @@ static bool find_elsewhere(struct probe_site *site, const char *name, struct var
                 strcmp(dwarf_diename(&child), name) == 0 &&
                 (dwarf_hasattr_integrate(&child, DW_AT_external) == 1) == symbol->is_global)
                 variable->type = type_of_die(&child);
-    free(units.dies);
     return true;
 }
 
@@ -161,7 +157,7 @@ static int explain_unknown(struct probe_site *site, const char *name, struct var
 int variable_find(struct probe_site *site, const char *name, struct variable *variable,
                   struct error *error)
 {
-    struct variable_list list = {0};
+    AUTO_FREE_LIST struct variable_list list = {0};
     int result = variables_of_scope(site, &list, error);
     bool local = variables_named(&list, name) != NULL;
 
@@ -185,6 +181,5 @@ int variable_find(struct probe_site *site, const char *name, struct variable *va
         result = 0;
     else if (result == 0)
         result = explain_unknown(site, name, &list, error);
-    free(list.items);
     return result;
 }
