@@ -1,5 +1,9 @@
 #include "base/escape.h"
 
+enum {
+    BLOCK = 16,
+};
+
 size_t utf8_decode(const uint8_t *bytes, size_t length, uint32_t *character)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -114,11 +118,39 @@ bool is_plain_between_brackets(const void *bytes, size_t length)
     return !(found & EACH_BYTE(0x80));
 }
 
+static inline bool block_is_plain(const uint8_t *bytes)
+{
+    int8_t block __attribute__((vector_size(BLOCK)));
+    uint64_t found[2];
+
+    memcpy(&block, bytes, BLOCK);
+    block = (block < ' ') | (block > '~') | (block == '"') | (block == '\\');
+    memcpy(found, &block, BLOCK);
+    return !(found[0] | found[1]);
+}
+
+/* Copies whole blocks that need no escape, the last of which may overlap. Gives their length. */
+static inline size_t copy_plain_start(char *output, const uint8_t *bytes, size_t length)
+{
+    size_t done = 0;
+
+    while (done < length && length >= BLOCK) {
+        size_t at = MIN(done, length - BLOCK);
+
+        if (!block_is_plain(bytes + at))
+            break;
+        memcpy(output + at, bytes + at, BLOCK);
+        done = at + BLOCK;
+    }
+    return done;
+}
+
 static void escape(struct text *text, const uint8_t *bytes, size_t length, bool quoted)
 {
     char *output = text_reserve(text, length * 4);
+    size_t at = copy_plain_start(output, bytes, length);
 
-    for (size_t at = 0; at < length;) {
+    for (output += at; at < length;) {
         uint8_t byte = bytes[at];
         uint32_t character;
 

@@ -112,10 +112,14 @@ static void wait_for_room(struct writer *writer, size_t length)
 
 static struct writer_piece *add_piece(struct writer *writer)
 {
-    struct writer_piece *piece = writer->spares ? writer->spares : xcalloc(1, sizeof(*piece));
+    struct writer_piece *piece = writer->spares;
 
-    writer->spare_count -= piece == writer->spares;
-    writer->spares = piece->next;
+    if (piece) {
+        writer->spares = piece->next;
+        writer->spare_count--;
+    } else {
+        piece = xcalloc(1, sizeof(*piece));
+    }
     piece->next = NULL;
     piece->is_filled = false;
     *(writer->first ? &writer->last->next : &writer->first) = piece;

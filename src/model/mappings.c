@@ -26,13 +26,13 @@ void mappings_execute(struct model *model, struct process *process,
     address_space_exec(space_of(model, process), &change->header);
 }
 
-/* Most calls have only memory and descriptors, and so nothing to name. */
-static bool is_plain_call(const struct record *record)
+/* Most calls and events have no stack and no symbol to name. */
+static bool has_nothing_to_name(const struct record *record)
 {
-    if (record->type != RECORD_ENTER && record->type != RECORD_EXIT)
+    if (record->type != RECORD_ENTER && record->type != RECORD_EXIT && record->type != RECORD_EVENT)
         return false;
     FOR_EACH_CHUNK(chunk, record)
-        if (chunk->kind > CHUNK_DESCRIPTOR)
+        if (chunk->kind > CHUNK_DESCRIPTOR && chunk->kind != CHUNK_RAW)
             return false;
     return true;
 }
@@ -41,7 +41,7 @@ const struct record *mappings_resolve(struct model *model, const struct record *
 {
     const struct process *process = NULL;
 
-    if (is_plain_call(record))
+    if (has_nothing_to_name(record))
         return record;
     if (record->type == RECORD_MAPPING && !(record->flags & MAPPING_KERNEL))
         address_space_add_mapping(space_of(model, model_task(model, record)->process), record);

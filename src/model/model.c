@@ -142,6 +142,7 @@ void model_prune_cgroups(struct model *model)
     model->cgroups_kept = in_use.count;
     map_free(&model->cgroups, free);
     model->cgroups = in_use;
+    model->latest_path = NULL;
 }
 
 struct model *model_new(struct view *view, unsigned index, const struct resolver_options *symbols)

@@ -15,9 +15,20 @@ struct model {
     size_t spare_count;
     struct map event_types, cgroups;
     size_t cgroups_kept;
+    uint64_t latest_cgroup;
+    const char *latest_path;   /* of that one; or NULL */
     struct resolver *resolver; /* or NULL */
     size_t unmapped;           /* how many of the ended tasks have given up their mappings */
 };
+
+static inline const char *model_cgroup_path(struct model *model, uint64_t id)
+{
+    if (id != model->latest_cgroup || !model->latest_path) {
+        model->latest_cgroup = id;
+        model->latest_path = map_get(&model->cgroups, id);
+    }
+    return model->latest_path;
+}
 
 static inline struct item model_item(struct model *model, enum item_kind kind,
                                      const struct record *record, struct task *task)
@@ -27,7 +38,7 @@ static inline struct item model_item(struct model *model, enum item_kind kind,
         .time = model->now,
         .record = record,
         .comm = task ? task->comm : record->comm,
-        .cgroup = record->cgroup ? map_get(&model->cgroups, record->cgroup) : NULL,
+        .cgroup = record->cgroup ? model_cgroup_path(model, record->cgroup) : NULL,
         .stream = &model->stream,
         .task = task,
     };

@@ -254,11 +254,11 @@ static NOINLINE bool copy_line(struct printers *self, const struct item *item,
     }
 
     const struct operation *operation = item->operation;
-    const struct record *enter = operation ? &operation->enter->header : NULL;
+    size_t enter_size =
+        operation && item->record != &operation->enter->header ? operation->enter->header.size : 0;
     size_t cgroup_size = item->cgroup ? strlen(item->cgroup) + 1 : 0;
     size_t depth = item->task ? item->task->depth : 0;
-    size_t size = sizeof(struct line) + item->record->size + ALIGN8(cgroup_size) +
-                  (enter && enter != item->record ? enter->size : 0) +
+    size_t size = sizeof(struct line) + item->record->size + ALIGN8(cgroup_size) + enter_size +
                   (depth ? sizeof(struct task) + ALIGN8(depth * sizeof(struct nested_id)) : 0) +
                   ALIGN8(self->text->length);
     struct batch *batch = self->batch;
@@ -284,8 +284,8 @@ static NOINLINE bool copy_line(struct printers *self, const struct item *item,
     if (operation) {
         line->operation = *operation;
         line->operation.task = NULL;
-        line->operation.enter = enter == item->record ? (const void *)line->item.record
-                                                      : append(&end, enter, enter->size);
+        line->operation.enter = enter_size ? append(&end, operation->enter, enter_size)
+                                           : RECORD_AS(enter, line->item.record);
         line->operation.exit = operation->exit ? RECORD_AS(exit, line->item.record) : NULL;
         line->item.operation = &line->operation;
     }

@@ -25,10 +25,10 @@ struct printer_type {
 /* Attaches `printer`, which outlives the result, as `type` does. */
 struct printers *printers_new(const struct view_context *context, const struct printer_type *type,
                               void *printer);
-void printers_free(struct printers *printers);
+void printers_free(struct printers *self);
 
-void printers_print(struct printers *printers, const struct item *item, struct line_split split);
+void printers_print(struct printers *self, const struct item *item, struct line_split split);
 /* At each tick: the lines so far will reach the output with no further call. */
-void printers_tick(struct printers *printers);
+void printers_tick(struct printers *self);
 /* Waits for the other threads, and ends them. Call it before the model is freed. */
-void printers_finish(struct printers *printers);
+void printers_finish(struct printers *self);

@@ -165,9 +165,33 @@ static void a_lease_does_not_hold_up_an_open(UNUSED void **state)
     assert_int_equal(result, -EWOULDBLOCK);
 }
 
+static void a_byte_is_escaped_at_every_place(void **state UNUSED)
+{
+    static const char *const escapes[] = {"\\n", "\\\"", "\\\\", "\\177", "\\377"};
+    char plain[50], bytes[sizeof(plain)], expected[2 * sizeof(plain)];
+    struct text text = {0};
+
+    memset(plain, 'x', sizeof(plain));
+    for (int length = 1; length <= (int)sizeof(plain); length++) {
+        for (int place = 0; place < length * (int)ARRAY_SIZE(escapes); place++) {
+            int at = place % length, kind = place / length;
+
+            memcpy(bytes, plain, sizeof(plain));
+            bytes[at] = "\n\"\\\177\377"[kind];
+            snprintf(expected, sizeof(expected), "\"%.*s%s%.*s\"", at, plain, escapes[kind],
+                     length - at - 1, plain);
+            text.length = 0;
+            escape_quoted(&text, bytes, (size_t)length);
+            assert_string_equal(text_string(&text), expected);
+        }
+    }
+    text_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_byte_is_escaped_at_every_place),
         cmocka_unit_test(numbers_are_spelled_as_printf_does),
         cmocka_unit_test(words_of_any_length_are_added_whole),
         cmocka_unit_test(no_special_byte_hides_among_plain_ones),

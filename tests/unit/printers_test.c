@@ -161,7 +161,7 @@ static size_t print(const struct line_format *format, struct view_context contex
     return threads;
 }
 
-static void test_threads_change_no_byte(void **state UNUSED)
+static void threads_change_no_byte(void **state UNUSED)
 {
     const struct line_format *formats[] = {&perf_line_format, &short_line_format,
                                            &json_line_format};
@@ -188,7 +188,7 @@ static void test_threads_change_no_byte(void **state UNUSED)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_threads_change_no_byte)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(threads_change_no_byte)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -72,10 +72,11 @@ const char *perf_member_name(const char *name, struct perf_style style)
 }
 
 /* An abbreviated statx shows what an abbreviated stat does. */
-bool perf_is_detail(const char *name)
+inline bool perf_is_detail(const char *name)
 {
-    return name && name[0] == 's' && name[1] == 't' && name[2] == 'x' &&
-           (strcmp(name, "stx_mask") == 0 || strcmp(name, "stx_attributes") == 0);
+    return name && name[0] == 's' && name[1] == 't' && name[2] == 'x' && name[3] == '_' &&
+           (name[4] == 'm' || name[4] == 'a') &&
+           strcmp(name, name[4] == 'm' ? "stx_mask" : "stx_attributes") == 0;
 }
 
 static void add_members(struct text *text, const struct value *first, bool abbreviated,
