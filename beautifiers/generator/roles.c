@@ -212,3 +212,21 @@ void emit_superseded(struct emitter *emitter, const struct sources *sources,
     } while (cursor_accept(&at, ","));
     text_add(&emitter->superseded, "\"},\n");
 }
+
+void emit_served(struct emitter *emitter, const struct sources *sources,
+                 const struct declaration *declaration, enum abi abi)
+{
+    struct cursor at = {.token = declaration->name + 1};
+
+    do {
+        const struct token *name = cursor_expect_word(&at);
+        const struct token *rest = cursor_accept(&at, "=") ? cursor_expect_word(&at) : name;
+
+        if (!sources_find(sources, name->text, 1U << abi, true))
+            fail(name, "unknown syscall '%s'", name->text);
+        text_printf(&emitter->served, "{%d,\"%s\",\"", abi, name->text);
+        if (!token_is(declaration->name, "none"))
+            text_printf(&emitter->served, "%s_%s", declaration->name->text, rest->text);
+        text_add(&emitter->served, "\"},\n");
+    } while (cursor_accept(&at, ","));
+}

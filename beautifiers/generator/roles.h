@@ -13,3 +13,7 @@ bool parse_role(struct emitter *emitter, struct parser *parser, struct syscall *
 /* For a declaration `superseded NAME by NAME, ...`. */
 void emit_superseded(struct emitter *emitter, const struct sources *sources,
                      const struct declaration *declaration);
+
+/* For a declaration `served PREFIX NAME [= REST], ...`. */
+void emit_served(struct emitter *emitter, const struct sources *sources,
+                 const struct declaration *declaration, enum abi abi);

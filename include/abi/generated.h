@@ -13,6 +13,12 @@ struct superseded_syscall {
     char name[16], successors[32]; /* an empty name ends the list */
 };
 
+struct served_syscall {
+    uint8_t abi;
+    char name[31], function[40]; /* an empty name ends the list; an empty function is none */
+};
+
+extern const struct served_syscall served_syscalls[];
 extern const struct superseded_syscall superseded_syscalls[];
 extern const struct syscall all_syscalls[];
 /* Indexes in all_syscalls, or 0. */

@@ -33,6 +33,7 @@ struct session_settings {
     bool needs_memory;   /* never fall back to a backend that cannot copy what arguments point to */
     bool gives_no_advice; /* on options that may not mean what was intended */
     uint64_t ring_bytes, aux_bytes, queue_bytes;
+    enum hook_choice hooks;
     bool snapshot, seccomp, tool_stats, verbose;
     bool follows_to_the_end; /* trace the command beside -p too, and wait for every traced task */
     bool loss_is_grave;

@@ -7,6 +7,13 @@
 #include "selection/scope.h"
 #include "source/workload.h"
 
+/* Where the BPF backend attaches, in the order of --hooks. */
+enum hook_choice {
+    HOOKS_AUTO,
+    HOOKS_TRACEPOINTS,
+    HOOKS_FUNCTIONS,
+};
+
 /* It and all that it points to outlive the sources. */
 struct source_config {
     const struct scope *scope;
@@ -16,6 +23,7 @@ struct source_config {
     struct workload *workload; /* prepared but not released; or NULL */
     uint64_t ring_bytes;       /* a power of two; 0 leaves it to the source */
     uint64_t aux_bytes;
+    enum hook_choice hooks;
     bool is_delayed; /* the command is released before start() */
     bool snapshot;
     bool seccomp;  /* ptrace: the command carries a filter that stops only selected calls */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "abi/functions.h"
 #include "abi/generated.h"
 #include "abi/nodes.h"
 
@@ -110,6 +111,19 @@ int32_t syscall_exec_number(enum abi abi)
             return number;
     }
     return -1;
+}
+
+bool syscall_function(enum abi abi, const struct syscall *syscall, char name[40])
+{
+    const struct served_syscall *served = served_syscalls;
+
+    while (served->name[0] && (served->abi != abi || strcmp(served->name, syscall->name) != 0))
+        served++;
+    if (served->name[0])
+        memcpy(name, served->function, sizeof(served->function));
+    else
+        snprintf(name, sizeof(served->function), "sys_%s", syscall->name);
+    return *name;
 }
 
 const char *syscall_successors(const char *name)

@@ -215,6 +215,8 @@ static int parse_pages(void *setting, const char *value, struct error *error)
 static const struct option_spec machinery_rows[] = {
     {0, "backend", "NAME", "how to capture syscalls", OPTION_REGISTERED, AT(backend),
      .registry = source_backend_name},
+    {0, "hooks", "auto|tracepoints|functions", "where BPF attaches", OPTION_CHOICE,
+     .offset = AT(hooks)},
     {0, "seccomp-bpf", NULL, "ptrace, stopping only selected calls; the filter outlives weft",
      OPTION_FLAG, .offset = AT(seccomp)},
     {'m', "mmap-pages", "PAGES[,AUX_PAGES]", "the size of the kernel's buffers", OPTION_CALLBACK, 0,

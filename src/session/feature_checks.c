@@ -76,8 +76,8 @@ static bool try_btf(struct error *finding)
 }
 
 /* Opens a source for one selector, on a child that does nothing. */
-static bool try_source(const char *name, enum selector_kind kind, const char *text,
-                       struct error *finding)
+static bool try_hooked_source(const char *name, enum selector_kind kind, const char *text,
+                              enum hook_choice hooks, struct error *finding)
 {
     pid_t child = fork();
 
@@ -91,7 +91,7 @@ static bool try_source(const char *name, enum selector_kind kind, const char *te
 
     AUTO_FREE struct selection *selection = xcalloc(1, sizeof(*selection));
     struct scope scope = {.pids = {&(uint32_t){(uint32_t)child}, 1}};
-    struct source_config config = {.scope = &scope, .selection = selection};
+    struct source_config config = {.scope = &scope, .selection = selection, .hooks = hooks};
 
     selection_add(selection, kind, text);
     selection_resolve(selection, SYSCALLS_UNLESS_EVENTS, &(struct stack_request){0});
@@ -108,10 +108,22 @@ static bool try_source(const char *name, enum selector_kind kind, const char *te
     return source != NULL;
 }
 
+static bool try_source(const char *name, enum selector_kind kind, const char *text,
+                       struct error *finding)
+{
+    return try_hooked_source(name, kind, text, HOOKS_TRACEPOINTS, finding);
+}
+
 static bool try_bpf_backend(struct error *finding)
 {
     return try_source("bpf", SELECT_SYSCALLS, "getppid", finding) &&
            WORKS(finding, "the programs load");
+}
+
+static bool try_function_hooks(struct error *finding)
+{
+    return try_hooked_source("bpf", SELECT_SYSCALLS, "statx", HOOKS_FUNCTIONS, finding) &&
+           WORKS(finding, "they attach, so a short -e costs other calls nothing");
 }
 
 static bool try_perf_backend(struct error *finding)
@@ -221,6 +233,7 @@ static const struct {
     {"lockdown", try_lockdown, false},
     {"BTF", try_btf, false},
     {"bpf backend", try_bpf_backend, true},
+    {"function hooks", try_function_hooks, false},
     {"perf backend", try_perf_backend, true},
     {"ptrace backend", try_ptrace_backend, true},
     {"tracefs", try_tracefs, false},

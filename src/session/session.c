@@ -108,6 +108,7 @@ static int open_sources(struct session *session, const struct capture_wants *wan
         .ring_bytes = settings->ring_bytes,
         .aux_bytes = settings->aux_bytes,
         .is_delayed = settings->delay > 0,
+        .hooks = settings->hooks,
         .snapshot = settings->snapshot,
         .seccomp = settings->seccomp,
         .verbose = settings->verbose,

@@ -12,8 +12,8 @@ static const char *live_only_option(const struct session_settings *settings)
 {
     if (settings->command.argv)
         return "a command";
-    if (settings->backend)
-        return "--backend";
+    if (settings->backend || settings->hooks)
+        return settings->hooks ? "--hooks" : "--backend";
     if (settings->ring_bytes || settings->aux_bytes)
         return "-m";
     if (settings->snapshot || settings->seccomp)
@@ -39,6 +39,16 @@ static int check_seccomp(struct session_settings *settings, struct error *error)
     settings->backend = "ptrace";
     settings->command.before_exec = ptrace_seccomp_install;
     settings->command.context = &settings->selection;
+    return 0;
+}
+
+static int check_hooks(struct session_settings *settings, struct error *error)
+{
+    if (settings->seccomp || (settings->backend && strcmp(settings->backend, "bpf") != 0))
+        return error_set(error, EINVAL, "--hooks works only with --backend bpf");
+    if (!settings->selection.any_syscalls)
+        return error_set(error, EINVAL, "--hooks is for syscalls; name some with -e");
+    settings->backend = "bpf";
     return 0;
 }
 
@@ -155,6 +165,8 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     settings->filter.replay = settings->input_count > 0;
     if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
         settle_selection(settings, error) < 0)
+        return error_result(error);
+    if (settings->hooks && check_hooks(settings, error) < 0)
         return error_result(error);
     if (!settings->input_count && !settings->gives_no_advice)
         mention_doubtful_paths(&settings->filter);

@@ -7,7 +7,7 @@ import subprocess
 from bench.measure import in_guest, interleaved, measure, report
 from support import ROOT, TRACE, program
 
-CALLS, ROUNDS = 40_000, 3
+CALLS, ROUNDS = 20_000, 3
 OUTPUT = pathlib.Path("/dev/shm/trace")
 LOOPS = {"getppid": ["getppid"], "files": ["openat", "statx", "read", "close"]}
 
@@ -56,7 +56,8 @@ def fetch_perf():
 
 def compare():
     perf = fetch_perf()
-    print(measure(perf, "--version").stdout + measure("bpftrace", "--version").stdout, end="")
+    print(measure(perf, "--version").stdout + measure("bpftrace", "--version").stdout, end="",
+          flush=True)
     for kind in LOOPS:
         compare_on(kind, perf)
 

@@ -5,7 +5,7 @@ import re
 import signal
 
 from support import PATIENCE, program
-from support.stream import StreamCase, calls
+from support.stream import StreamCase, WithHooks, calls
 
 CROWD = program("crowd")
 PROCESSES, CALLS, CHILDREN = 8, 600, 8
@@ -13,7 +13,9 @@ PROCESSES, CALLS, CHILDREN = 8, 600, 8
 ROOMY = "-m", "64M"
 
 
-class Crowd(StreamCase):
+class Crowd(WithHooks, StreamCase):
+    hooks = "tracepoints"
+
     def check_calls(self, lines):
         pattern = r"statx\(dfd: CWD, filename: /proc/crowd-(\d+), .* = -1 ENOENT"
         shown = [int(found[1]) for call in calls(lines) if (found := re.match(pattern, call))]
@@ -45,3 +47,16 @@ class Crowd(StreamCase):
         children = [story for story in stories.values() if "SIGCHLD" not in story]
         self.assertEqual([story for story in children if not re.fullmatch(whole, story)], [])
         self.assertEqual(len(children), PROCESSES * CHILDREN)
+
+
+class CrowdOnFunctions(Crowd):
+    hooks = "functions"
+
+    def test_every_call_of_a_command(self):
+        self.check_calls(self.trace(*ROOMY, "-e", "statx", CROWD, "calls", CALLS))
+        self.assertEqual(self.done.stderr, "")
+
+    def test_every_child_with_its_exec_signal_and_exit(self):
+        found = self.trace_json("-e", "execve", CROWD, "children", CHILDREN)
+        self.assertEqual([call["ret"] for call in found if call["type"] == "syscall"],
+                         [0] * (1 + PROCESSES * CHILDREN))

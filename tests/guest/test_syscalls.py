@@ -8,11 +8,11 @@ import subprocess
 from e2e.decode import test_calls
 from support import PATIENCE, ROOT, TRACE, program, wait_until
 from support.kernel_edges import KernelEdges
-from support.stream import StreamCase, calls
+from support.stream import StreamCase, WithHooks, calls
 
 
-class Edges(KernelEdges, StreamCase):
-    pass
+class Edges(WithHooks, KernelEdges, StreamCase):
+    hooks = "tracepoints"
 
 
 class Families(test_calls.Family):

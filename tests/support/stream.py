@@ -70,3 +70,13 @@ class StreamCase(Case):
     def ask(self, caller, count):
         print(count, file=caller.stdin, flush=True)
         self.assertEqual(caller.stdout.readline(), "ready\n")
+
+
+class WithHooks:
+    """Put before a StreamCase, this gives every trace of it the --hooks in `hooks`."""
+
+    def trace(self, *words, **options):
+        return super().trace("--hooks", self.hooks, *words, **options)
+
+    def start_trace(self, *words, **options):
+        return super().start_trace("--hooks", self.hooks, *words, **options)

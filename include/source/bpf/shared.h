@@ -32,6 +32,7 @@ enum {
 #define HOOK_SECTION "hook/"
 #define ITERATOR_SECTION HOOK_SECTION "every_task"
 #define WHY_PREFIX "why_" /* of the names of the programs for notes */
+#define FUNCTION_SECTION HOOK_SECTION "function"
 #define CAST_HELPER 0x7fff0001
 
 /* How often held calls are looked at, and how long one must have been blocked to be sent. */
@@ -58,6 +59,13 @@ struct call_rule {
     uint32_t flags;
 };
 
+/* What the syscall programs are attached to: see function_hooks.h. */
+enum hook_kind {
+    ON_TRACEPOINTS,
+    ON_TRAMPOLINES,
+    ON_FPROBES,
+};
+
 /* Fixed before loading, so the code that a trace does not use is never loaded. */
 struct program_settings {
     struct capture_wants wants;
@@ -77,7 +85,9 @@ struct program_settings {
     bool by_uid, by_cgroup, by_cpu;
     bool filters, holds, counts, plans, touches_pages;
     bool stacks, kernel_stacks;
-    bool sends_blocked;  /* held calls that have outlasted min_duration */
+    uint8_t hook_kind;
+    bool seccomp_returns_bool; /* true for a call that may go on; older kernels return 0 */
+    bool sends_blocked;        /* held calls that have outlasted min_duration */
     bool is_preemptible; /* the kernel may preempt a raw tracepoint's program: see preemption.h */
     bool uses_events;    /* so the syscall programs run from perf events */
     bool runs_overlap;   /* the kernel lets a second task into a syscall program on one CPU */
@@ -100,7 +110,8 @@ struct program_status {
     uint64_t ring_is_full; /* as the last record for it found it */
     uint64_t padding[5];   /* keeps what is often read apart from what is often written */
     uint64_t lost, lost_time;
-    uint64_t children; /* that were inherited and are still alive */
+    uint64_t early_calls; /* that find_early_calls has counted */
+    uint64_t children;    /* that were inherited and are still alive */
 };
 
 /* In the map of ids, a key is an id with one of these. */
@@ -136,6 +147,7 @@ struct task_state {
     uint8_t fault_count;  /* of inputs that could not be read at entry */
     bool has_more_faults; /* than are noted, or a pointer to more inputs was among them */
     bool inherited, has_called, awaits_touch, exec_is_noted;
+    bool is_in_early_call; /* which began before its function was hooked */
     uint32_t pid, tid;
     int32_t number;
     uint32_t rule_abi;

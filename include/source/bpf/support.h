@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -16,3 +17,7 @@ bool can_sleep_at_entry(void);
 
 /* Whether lockdown keeps BPF programs from reading the kernel's memory. */
 bool lockdown_forbids_bpf(void);
+
+/* Loads an empty fentry program for the function with this BTF id. Returns 0 or a negative errno.
+ */
+int check_trampolines(uint32_t function);

@@ -78,6 +78,10 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
         *ARRAY_PUSH(hooks->list, hooks->count) = (struct hook){
             program, .is_optional = starts_with(bpf_program__name(program), WHY_PREFIX),
             .program_fd = -1, .event_fd = -1, .link_fd = -1};
+        if (strcmp(section, FUNCTION_SECTION) == 0) {
+            *name = (struct kernel_name){0};
+            hooks_defer(hooks, program);
+        }
         if (strcmp(section, ITERATOR_SECTION) == 0) {
             *name = (struct kernel_name){.kind = BTF_KIND_FUNC, .name = "bpf_iter_task"};
             hooks->list[hooks->count - 1].is_iterator = true;
@@ -88,6 +92,24 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
 void hooks_use_event(struct hooks *hooks, const struct bpf_program *program, int event_fd)
 {
     hook_of(hooks, program)->event_fd = event_fd;
+}
+
+void hooks_defer(struct hooks *hooks, const struct bpf_program *program)
+{
+    hook_of(hooks, program)->is_deferred = true;
+}
+
+void hooks_copy(struct hooks *hooks, const struct bpf_program *program, enum bpf_attach_type type,
+                uint32_t function)
+{
+    struct hook copy = *hook_of(hooks, program);
+
+    copy.instructions = xmemdup(copy.instructions, copy.length * sizeof(*copy.instructions));
+    copy.options.expected_attach_type = type;
+    copy.options.attach_btf_id = function;
+    copy.is_deferred = false;
+    copy.is_copy = true;
+    *ARRAY_PUSH(hooks->list, hooks->count) = copy;
 }
 
 /* Without the cast its calls are in dead code, which the verifier does not look at. */
@@ -103,10 +125,16 @@ static void link_cast(struct hook *hook, uint32_t cast)
 
 static void load_hook(struct hook *hook)
 {
-    hook->program_fd =
-        bpf_prog_load(hook->event_fd < 0 ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_TRACEPOINT,
-                      bpf_program__name(hook->program), PROGRAM_LICENCE, hook->instructions,
-                      hook->length, &hook->options);
+    enum bpf_prog_type type = BPF_PROG_TYPE_TRACING;
+
+    if (hook->event_fd >= 0) {
+        type = BPF_PROG_TYPE_TRACEPOINT;
+        hook->options.attach_btf_id = hook->options.expected_attach_type = 0;
+    } else if (hook->options.expected_attach_type == BPF_TRACE_KPROBE_MULTI) {
+        type = BPF_PROG_TYPE_KPROBE;
+    }
+    hook->program_fd = bpf_prog_load(type, bpf_program__name(hook->program), PROGRAM_LICENCE,
+                                     hook->instructions, hook->length, &hook->options);
 }
 
 /* The longest come first, so that no thread starts on one when the others are done. */
@@ -139,7 +167,7 @@ static void load_all(struct hooks *hooks)
     sigset_t all, previous;
 
     for (size_t i = 0; i < hooks->count; i++)
-        if (hooks->list[i].length)
+        if (hooks->list[i].length && !hooks->list[i].is_deferred && hooks->list[i].program_fd < 0)
             *ARRAY_PUSH(queue.hooks, queue.count) = &hooks->list[i];
     if (!queue.count)
         return;
@@ -171,20 +199,20 @@ static void show_refusal(struct hook *hook)
 int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t cast, bool verbose)
 {
     for (size_t i = 0; i < hooks->count; i++) {
+        link_cast(&hooks->list[i], cast);
+        if (hooks->list[i].is_copy || !names[i].kind)
+            continue;
         if (hooks->list[i].is_optional && !names[i].id)
             hooks->list[i].length = 0;
         if (hooks->list[i].length && !names[i].id)
             return -ENOENT;
-        if (hooks->list[i].event_fd < 0) {
-            hooks->list[i].options.attach_btf_id = names[i].id;
-            hooks->list[i].options.expected_attach_type =
-                hooks->list[i].is_iterator ? BPF_TRACE_ITER : BPF_TRACE_RAW_TP;
-        }
-        link_cast(&hooks->list[i], cast);
+        hooks->list[i].options.attach_btf_id = names[i].id;
+        hooks->list[i].options.expected_attach_type =
+            hooks->list[i].is_iterator ? BPF_TRACE_ITER : BPF_TRACE_RAW_TP;
     }
     load_all(hooks);
     for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
-        int result = hook->length ? hook->program_fd : 0;
+        int result = hook->length && !hook->is_deferred ? hook->program_fd : 0;
 
         if (result < 0 && verbose)
             show_refusal(hook);
@@ -224,17 +252,30 @@ static int attach_to_event(struct hook *hook)
     return map;
 }
 
+static int attach_hook(struct hook *hook)
+{
+    hook->link_fd = hook->event_fd < 0 ? bpf_raw_tracepoint_open(NULL, hook->program_fd)
+                                       : attach_to_event(hook);
+    return MIN(hook->link_fd, 0);
+}
+
 int hooks_attach(struct hooks *hooks)
 {
-    for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
-        if (!hook->length || hook->is_iterator)
-            continue;
-        hook->link_fd = hook->event_fd < 0 ? bpf_raw_tracepoint_open(NULL, hook->program_fd)
-                                           : attach_to_event(hook);
-        if (hook->link_fd < 0)
-            return hook->link_fd;
-    }
-    return 0;
+    int result = 0;
+
+    for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count && !result; hook++)
+        if (hook->length && !hook->is_iterator && !hook->is_deferred && !hook->is_copy)
+            result = attach_hook(hook);
+    return result;
+}
+
+int hooks_attach_deferred(struct hooks *hooks, const struct bpf_program *program)
+{
+    struct hook *hook = hook_of(hooks, program);
+
+    hook->is_deferred = false;
+    load_all(hooks);
+    return hook->program_fd < 0 ? hook->program_fd : attach_hook(hook);
 }
 
 void hooks_detach(struct hooks *hooks, const struct bpf_program *program)
@@ -267,10 +308,16 @@ int hooks_iterate(const struct hooks *hooks, const struct bpf_program *program)
 
 uint64_t hooks_skipped_runs(const struct hooks *hooks, const struct bpf_program *program)
 {
-    struct bpf_prog_info info = {0};
+    uint64_t count = 0;
 
-    bpf_obj_get_info_by_fd(hook_of(hooks, program)->program_fd, &info, &(uint32_t){sizeof(info)});
-    return info.recursion_misses;
+    for (const struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
+        struct bpf_prog_info info = {0};
+
+        if (hook->program == program && hook->program_fd >= 0)
+            bpf_obj_get_info_by_fd(hook->program_fd, &info, &(uint32_t){sizeof(info)});
+        count += info.recursion_misses;
+    }
+    return count;
 }
 
 void hooks_free(struct hooks *hooks)

@@ -15,6 +15,8 @@ struct hook {
     struct bpf_insn *instructions;
     size_t length; /* 0 unless it is to be loaded */
     bool is_iterator;
+    bool is_deferred; /* it is loaded only as a copy, or by hooks_attach_deferred() */
+    bool is_copy;     /* of a program of the FUNCTION_SECTION; its maker attaches it */
     bool is_optional; /* it is left out if the kernel lacks its hook, or refuses it */
     struct bpf_prog_load_opts options;
     int program_fd, event_fd, link_fd; /* negative while there is none */
@@ -37,6 +39,12 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
 /* Makes a program run from its tracepoint's perf event, and takes over that descriptor. */
 void hooks_use_event(struct hooks *hooks, const struct bpf_program *program, int event_fd);
 
+void hooks_defer(struct hooks *hooks, const struct bpf_program *program);
+
+/* Adds a copy of a program that libbpf has loaded, for the function with this id in the BTF. */
+void hooks_copy(struct hooks *hooks, const struct bpf_program *program, enum bpf_attach_type type,
+                uint32_t function);
+
 /*
  * Loads those that libbpf has loaded, once `names` have their ids. `cast` is the id of
  * bpf_rdonly_cast(), or 0. With `verbose`, a refusal is followed by the verifier's last words.
@@ -46,6 +54,8 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
 
 /* In the order of the object. Returns 0 or a negative errno. */
 int hooks_attach(struct hooks *hooks);
+/* Loads and attaches a deferred program. Returns 0 or a negative errno. */
+int hooks_attach_deferred(struct hooks *hooks, const struct bpf_program *program);
 /* Detaches one program if it is attached, or all for NULL. */
 void hooks_detach(struct hooks *hooks, const struct bpf_program *program);
 
@@ -54,7 +64,7 @@ bool hooks_has_loaded(const struct hooks *hooks, const struct bpf_program *progr
 /* Runs a program of the ITERATOR_SECTION, if it is loaded. Returns 0 or a negative errno. */
 int hooks_iterate(const struct hooks *hooks, const struct bpf_program *program);
 
-/* How often the kernel skipped a program because it was preempted on that CPU. */
+/* How often the kernel skipped a program or its copies because it was preempted on that CPU. */
 uint64_t hooks_skipped_runs(const struct hooks *hooks, const struct bpf_program *program);
 
 void hooks_free(struct hooks *hooks);

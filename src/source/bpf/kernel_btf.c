@@ -91,7 +91,7 @@ static uint32_t note_id(const struct btf *kernel, uint32_t id, struct kernel_nam
             name->id = id;
             name->size = type->size;
         }
-        sought_kinds |= name->id ? 0 : 1U << name->kind;
+        sought_kinds |= name->id || !name->kind ? 0 : 1U << name->kind;
     }
     return sought_kinds;
 }

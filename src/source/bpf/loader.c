@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/affix.h"
+#include "function_hooks.h"
 #include "preemption.h"
 #include "proc/task.h"
 #include "source/bpf/kernel_btf.h"
@@ -101,15 +102,25 @@ static void size_maps(struct loaded_programs *loaded, const struct source_config
     }
 }
 
-static void choose_programs(const struct loaded_programs *loaded)
+static void choose_programs(struct loaded_programs *loaded)
 {
     const struct program_settings *settings = &loaded->settings;
     struct programs *skeleton = loaded->skeleton;
+    bool on_functions = settings->hook_kind != ON_TRACEPOINTS;
+    bool finds_early_calls = on_functions && (settings->system_wide || settings->by_ids);
     struct bpf_program *program;
 
     bpf_object__for_each_program(program, skeleton->obj)
         if (starts_with(bpf_program__name(program), WHY_PREFIX))
             bpf_program__set_autoload(program, settings->wants.why);
+    bpf_program__set_autoload(skeleton->progs.on_enter, !on_functions);
+    bpf_program__set_autoload(skeleton->progs.on_exit, !on_functions || finds_early_calls);
+    bpf_program__set_autoload(skeleton->progs.on_function, on_functions);
+    bpf_program__set_autoload(skeleton->progs.on_return, on_functions);
+    bpf_program__set_autoload(skeleton->progs.on_seccomp, on_functions);
+    bpf_program__set_autoload(skeleton->progs.find_early_calls, finds_early_calls);
+    if (on_functions)
+        hooks_defer(&loaded->hooks, skeleton->progs.on_exit);
     bpf_program__set_autoload(skeleton->progs.on_fork, !settings->is_preemptible);
     bpf_program__set_autoload(skeleton->progs.on_new_task, settings->is_preemptible);
     bpf_program__set_autoload(skeleton->progs.on_exit_event, settings->uses_events);
@@ -123,8 +134,11 @@ static void choose_programs(const struct loaded_programs *loaded)
     bpf_program__set_flags(skeleton->progs.touch_inputs, BPF_F_SLEEPABLE);
 }
 
-/* Returns false if weft lacks the privileges for these events; their programs then stay raw. */
-static bool use_events(struct loaded_programs *loaded)
+/*
+ * For one program, or for all with NULL. Returns false if weft lacks the privileges for these
+ * events; their programs then stay raw. Merely opening a syscall event slows every call.
+ */
+static bool use_events(struct loaded_programs *loaded, const struct bpf_program *only)
 {
     const struct programs *skeleton = loaded->skeleton;
     const struct {
@@ -134,23 +148,26 @@ static bool use_events(struct loaded_programs *loaded)
                  {skeleton->progs.on_exit, "raw_syscalls/sys_exit"},
                  {skeleton->progs.on_exit_event, "sched/sched_process_exit"}};
     int fds[ARRAY_SIZE(users)];
-    size_t count = 0;
+    bool are_open = true;
     struct tracefs_dir tracefs;
     struct error ignored;
 
     if (tracefs_dir_open(&tracefs, &ignored) < 0)
         return false;
-    while (count < ARRAY_SIZE(users) &&
-           (fds[count] = open_tracepoint_event(tracefs.path, users[count].event)) >= 0)
-        count++;
+    for (size_t i = 0; i < ARRAY_SIZE(users); i++) {
+        bool is_wanted = are_open && (!only || users[i].program == only);
+
+        fds[i] = is_wanted ? open_tracepoint_event(tracefs.path, users[i].event) : -1;
+        are_open &= !is_wanted || fds[i] >= 0;
+    }
     tracefs_dir_close(&tracefs);
-    for (size_t i = 0; i < count; i++) {
-        if (count == ARRAY_SIZE(users))
+    for (size_t i = 0; i < ARRAY_SIZE(users); i++) {
+        if (fds[i] >= 0 && are_open)
             hooks_use_event(&loaded->hooks, users[i].program, fds[i]);
-        else
+        else if (fds[i] >= 0)
             close(fds[i]);
     }
-    return count == ARRAY_SIZE(users);
+    return are_open;
 }
 
 static int write_operations(const struct programs *skeleton, const struct source_config *config)
@@ -238,7 +255,7 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
         FIRST_HOOK = 2 + PREEMPTION_NAMES,
         PROGRAMS = sizeof(skeleton->progs) / sizeof(void *)
     };
-    struct kernel_name names[FIRST_HOOK + PROGRAMS] = {
+    struct kernel_name names[FIRST_HOOK + PROGRAMS + FUNCTION_NAMES] = {
         {.kind = BTF_KIND_FUNC, .name = "bpf_rdonly_cast"},
         {.kind = BTF_KIND_STRUCT, .name = "pt_regs"}};
     const struct kernel_name *cast = &names[0], *words = &names[1];
@@ -248,8 +265,17 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
 
     pthread_t ring_maker;
     bool has_thread = pthread_create(&ring_maker, NULL, make_rings, loaded) == 0;
+    const struct function_programs programs = {
+        skeleton->progs.on_function, skeleton->progs.on_return, skeleton->progs.on_seccomp};
+    struct function_hooks functions = {.choice = config->hooks,
+                                       .refusal = &loaded->no_functions,
+                                       .names = &names[FIRST_HOOK + loaded->hooks.count]};
+
+    if (config->hooks != HOOKS_TRACEPOINTS)
+        function_hooks_name(&functions, config->selection, settings);
+
     int result = kernel_btf_extract(bpf_object__btf(skeleton->obj), btf_fd, names,
-                                    FIRST_HOOK + loaded->hooks.count);
+                                    FIRST_HOOK + loaded->hooks.count + functions.name_count);
 
     if (has_thread)
         pthread_join(ring_maker, NULL);
@@ -257,7 +283,12 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
         make_rings(loaded);
     result = adopt_rings(loaded) ?: result;
     preemption_find(settings, &names[2]);
-    settings->uses_events = settings->is_preemptible && use_events(loaded);
+    function_hooks_choose(&functions, settings);
+    if (config->hooks == HOOKS_FUNCTIONS && !settings->hook_kind)
+        return result ?: -EINVAL;
+    settings->uses_events =
+        settings->is_preemptible &&
+        use_events(loaded, settings->hook_kind ? skeleton->progs.on_exit_event : NULL);
     settings->runs_overlap &= !settings->uses_events;
     choose_programs(loaded);
     size_maps(loaded, config, cpus);
@@ -267,7 +298,16 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
     /* If its check for mapped arrays fails, libbpf goes on without mapping the variables. */
     if (result == 0 && !skeleton->bss)
         return -ENOTSUP;
-    return result ?: hooks_load(&loaded->hooks, &names[FIRST_HOOK], cast->id, config->verbose);
+    if (result < 0)
+        return result;
+    function_hooks_add(&functions, settings->hook_kind, &programs, &loaded->hooks);
+    result = hooks_load(&loaded->hooks, &names[FIRST_HOOK], cast->id, config->verbose);
+    /* Only attaching shows that they work. They do nothing until the start. */
+    result = result ?: function_hooks_attach(&functions, &programs, &loaded->hooks);
+    if (result < 0 && settings->hook_kind)
+        error_format(&loaded->no_functions, EINVAL, "the kernel refuses them (%s)",
+                     strerror(-result));
+    return result;
 }
 
 static int open_and_load(struct loaded_programs *loaded, const struct source_config *config,
@@ -292,8 +332,8 @@ static int open_and_load(struct loaded_programs *loaded, const struct source_con
     return load_object(loaded, config, cpus, btf_fd);
 }
 
-int programs_load(struct loaded_programs *loaded, const struct source_config *config,
-                  struct error *error)
+static int load_programs(struct loaded_programs *loaded, const struct source_config *config,
+                         struct error *error)
 {
     *loaded = (struct loaded_programs){.ring_bytes = choose_ring_bytes(config)};
     libbpf_set_print(config->verbose ? print_warning : NULL);
@@ -320,6 +360,31 @@ int programs_load(struct loaded_programs *loaded, const struct source_config *co
     loaded->status = &skeleton->bss->status;
     loaded->scratches_fd = bpf_map__fd(skeleton->maps.scratches);
     return 0;
+}
+
+int programs_load(struct loaded_programs *loaded, const struct source_config *config,
+                  struct error *error)
+{
+    int result = load_programs(loaded, config, error);
+    struct error cause = loaded->no_functions;
+
+    if (result == 0 || !cause.code)
+        return result;
+    if (config->hooks == HOOKS_FUNCTIONS)
+        return error_set(
+            error, EINVAL,
+            "--hooks functions cannot work: %s; without that option, weft uses the tracepoints",
+            cause.message);
+    if (!loaded->settings.hook_kind)
+        return result;
+
+    struct source_config plain = *config;
+
+    plain.hooks = HOOKS_TRACEPOINTS;
+    programs_unload(loaded);
+    result = load_programs(loaded, &plain, error);
+    loaded->no_functions = cause;
+    return result;
 }
 
 static int mark_command(const struct programs *skeleton, uint32_t pid)
@@ -364,6 +429,37 @@ static int list_family(const struct programs *skeleton, const struct scope *scop
     return result;
 }
 
+static int count_early_calls(struct loaded_programs *loaded)
+{
+    loaded->status->early_calls = 0;
+
+    int result = hooks_iterate(&loaded->hooks, loaded->skeleton->progs.find_early_calls);
+
+    loaded->has_early_calls = loaded->status->early_calls;
+    return result;
+}
+
+static int watch_early_calls(struct loaded_programs *loaded)
+{
+    const struct bpf_program *on_exit = loaded->skeleton->progs.on_exit;
+    int result = count_early_calls(loaded);
+
+    if (result < 0 || !loaded->has_early_calls)
+        return result;
+    if (loaded->settings.uses_events && !use_events(loaded, on_exit))
+        return -EMFILE; /* another event has opened, so it is not for want of privileges */
+    return hooks_attach_deferred(&loaded->hooks, on_exit);
+}
+
+int programs_check_early_calls(struct loaded_programs *loaded)
+{
+    int result = count_early_calls(loaded);
+
+    if (!loaded->has_early_calls)
+        hooks_detach(&loaded->hooks, loaded->skeleton->progs.on_exit);
+    return result;
+}
+
 int programs_attach(struct loaded_programs *loaded, const struct source_config *config,
                     struct error *error)
 {
@@ -375,6 +471,7 @@ int programs_attach(struct loaded_programs *loaded, const struct source_config *
     result = result ?: hooks_attach(&loaded->hooks);
     if (result == 0 && (runs_already || config->scope->children))
         result = list_family(skeleton, config->scope, runs_already ? command : 0);
+    result = result ?: watch_early_calls(loaded);
     if (result == 0)
         __atomic_store_n(&loaded->status->running, 1, __ATOMIC_SEQ_CST);
     if (result == -E2BIG)
@@ -395,6 +492,7 @@ void programs_detach(struct loaded_programs *loaded)
     __atomic_store_n(&loaded->status->running, 0, __ATOMIC_SEQ_CST);
     /* Taking the first of two programs off a tracepoint waits for a grace period: 60 ms. */
     programs_stop_touching(loaded);
+    function_hooks_hand_over(&loaded->hooks);
     hooks_detach(&loaded->hooks, NULL);
 }
 
@@ -405,7 +503,10 @@ int programs_find_open_calls(const struct loaded_programs *loaded)
 
 uint64_t programs_skipped_runs(const struct loaded_programs *loaded)
 {
-    return hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_enter) +
+    return hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_function) +
+           hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_return) +
+           hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_seccomp) +
+           hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_enter) +
            hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_exit);
 }
 
@@ -413,6 +514,7 @@ void programs_unload(struct loaded_programs *loaded)
 {
     if (loaded->totals[0].near)
         munmap(loaded->totals[0].near, near_totals_size(loaded));
+    function_hooks_hand_over(&loaded->hooks);
     hooks_free(&loaded->hooks);
     programs__destroy(loaded->skeleton);
 }

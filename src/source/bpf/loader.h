@@ -18,6 +18,8 @@ struct loaded_programs {
     struct totals_maps totals[2];
     int scratches_fd;
     uint32_t scratch_count;
+    struct error no_functions; /* why the hooks are not on functions, unless that was asked for */
+    bool has_early_calls;      /* so on_exit is attached beside the hooks on functions */
 };
 
 /* Fails with EPERM or ENOTSUP where BPF cannot be used. Call programs_unload() in any case. */
@@ -28,6 +30,8 @@ int programs_attach(struct loaded_programs *loaded, const struct source_config *
                     struct error *error);
 /* Detaches the program that reads untouched pages, if it is attached. */
 void programs_stop_touching(struct loaded_programs *loaded);
+/* Detaches on_exit once no early call is left. Returns 0 or a negative errno. */
+int programs_check_early_calls(struct loaded_programs *loaded);
 void programs_detach(struct loaded_programs *loaded);
 
 /* Has the kernel send the enters of calls that are still open. Returns 0 or a negative errno. */

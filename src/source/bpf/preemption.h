@@ -30,5 +30,8 @@ void preemption_name(struct kernel_name names[PREEMPTION_NAMES]);
 void preemption_find(struct program_settings *settings,
                      const struct kernel_name names[PREEMPTION_NAMES]);
 
+/* Whether the kernel preempts its own code, as under preempt=full. True if that cannot be read. */
+bool kernel_may_preempt(void);
+
 /* Opens a tracepoint's perf event by its "GROUP/NAME". It stays disabled. Returns it, or -1. */
 int open_tracepoint_event(const char *tracefs, const char *path);

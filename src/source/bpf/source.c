@@ -24,6 +24,8 @@
 /* A map of totals rests this long before it is read, so no program can still be writing to it. */
 #define TOTALS_PERIOD (100 * NS_PER_MS)
 
+#define EARLY_CALLS_PERIOD (1000 * NS_PER_MS)
+
 /* A quarter of a million calls a second. */
 #define FLOOD_WINDOW (40 * NS_PER_MS)
 #define FLOOD_RECORDS 20000
@@ -34,7 +36,7 @@ struct bpf_source {
     struct loaded_programs programs;
     struct ring_reader rings[MAX_SHARDS];
     struct cpu_ring_reader cpu_rings;
-    uint64_t totals_due, scan_due;
+    uint64_t totals_due, scan_due, early_calls_due;
     uint64_t window_end, records_before_window;
     bool has_drained, has_stopped;
     struct map thread_stamps;
@@ -92,12 +94,15 @@ static void collect_loss(struct bpf_source *self, struct record_sink *out)
     out->accept(out, &lost.header);
 }
 
-/* If weft were preempted in a map operation, that CPU would skip the programs of perf events. */
+/* If weft were preempted in a map operation, that CPU would skip the programs of perf events
+ * and fprobes. */
 static int collect_side(struct bpf_source *self, uint32_t side, struct record_sink *out,
                         struct error *error)
 {
-    bool is_raised = self->programs.settings.uses_events && sched_getscheduler(0) == SCHED_OTHER &&
-                     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) == 0;
+    bool is_raised =
+        (self->programs.settings.uses_events || self->programs.settings.hook_kind == ON_FPROBES) &&
+        sched_getscheduler(0) == SCHED_OTHER &&
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) == 0;
     int result = collect_totals(&self->programs.totals[side], clock_now(), out, error);
 
     if (is_raised)
@@ -185,6 +190,20 @@ static int scan_open_calls(struct bpf_source *self, struct error *error)
                : 0;
 }
 
+static int check_early_calls(struct bpf_source *self, struct error *error)
+{
+    if (!self->programs.has_early_calls || !self->programs.status->running ||
+        clock_now() < self->early_calls_due)
+        return 0;
+    self->early_calls_due = clock_now() + EARLY_CALLS_PERIOD;
+
+    int result = programs_check_early_calls(&self->programs);
+
+    if (self->config->verbose && !self->programs.has_early_calls)
+        notice("BPF: the calls that were under way have returned, so sys_exit is unhooked");
+    return result < 0 ? explain_bpf_failure("look for calls under way", -result, error) : 0;
+}
+
 static int drain(struct source *source, struct record_sink *out, uint64_t *complete,
                  struct error *error)
 {
@@ -193,7 +212,7 @@ static int drain(struct source *source, struct record_sink *out, uint64_t *compl
     if (!self->has_drained && self->programs.status->running)
         describe_start(self, out);
     self->has_drained = true;
-    if (scan_open_calls(self, error) < 0)
+    if (scan_open_calls(self, error) < 0 || check_early_calls(self, error) < 0)
         return error_result(error);
     drain_records(self, out, complete);
     collect_loss(self, out);
@@ -268,6 +287,21 @@ static int open_rings(struct bpf_source *self, struct error *error)
     return result < 0 ? explain_bpf_failure("map a BPF ring", -result, error) : 0;
 }
 
+static void describe_hooks(const struct loaded_programs *programs)
+{
+    const struct program_settings *settings = &programs->settings;
+
+    if (settings->hook_kind)
+        notice("BPF: hooks are on the functions of the selected syscalls, as %s",
+               settings->hook_kind == ON_FPROBES ? "fprobes" : "trampolines");
+    else
+        notice("BPF: hooks are on the tracepoints: %s",
+               programs->no_functions.code ? programs->no_functions.message : "--hooks says so");
+    if (!settings->hook_kind && settings->is_preemptible)
+        notice("BPF: this kernel preempts tracepoints; the syscall programs %s",
+               settings->uses_events ? "run from perf events" : "may be skipped");
+}
+
 static struct source *bpf_source_open(const struct source_config *config, struct error *error)
 {
     struct bpf_source *self = xcalloc(1, sizeof(*self));
@@ -292,9 +326,8 @@ static struct source *bpf_source_open(const struct source_config *config, struct
         notice("BPF: %u ring(s) of %" PRIu64 " KiB; untouched pages are read at %s",
                self->programs.settings.shards, self->programs.ring_bytes / 1024,
                self->programs.settings.touches_pages ? "entry" : "exit");
-    if (config->verbose && self->programs.settings.is_preemptible)
-        notice("BPF: this kernel preempts tracepoints; the syscall programs %s",
-               self->programs.settings.uses_events ? "run from perf events" : "may be skipped");
+    if (config->verbose)
+        describe_hooks(&self->programs);
     return &self->source;
 }
 

@@ -72,16 +72,30 @@ int check_bpf_support(struct error *error)
     return 0;
 }
 
-/* A raw tracepoint program answers this without the cost of reading the kernel's BTF. */
-bool can_sleep_at_entry(void)
+static int load_empty_program(enum bpf_prog_type type, struct bpf_prog_load_opts options)
 {
     const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                        {.code = BPF_JMP | BPF_EXIT}};
-    struct bpf_prog_load_opts options = {.sz = sizeof(options), .prog_flags = BPF_F_SLEEPABLE};
-    int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, PROGRAM_LICENCE, nothing,
-                           ARRAY_SIZE(nothing), &options);
+
+    options.sz = sizeof(options);
+
+    int fd = bpf_prog_load(type, NULL, PROGRAM_LICENCE, nothing, ARRAY_SIZE(nothing), &options);
 
     if (fd >= 0)
         close(fd);
-    return fd >= 0;
+    return fd == -ENOTSUPP ? -ENOTSUP : fd < 0 ? fd : 0;
+}
+
+/* A raw tracepoint program answers this without the cost of reading the kernel's BTF. */
+bool can_sleep_at_entry(void)
+{
+    return load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT,
+                              (struct bpf_prog_load_opts){.prog_flags = BPF_F_SLEEPABLE}) == 0;
+}
+
+int check_trampolines(uint32_t function)
+{
+    return load_empty_program(BPF_PROG_TYPE_TRACING,
+                              (struct bpf_prog_load_opts){.expected_attach_type = BPF_TRACE_FENTRY,
+                                                          .attach_btf_id = function});
 }

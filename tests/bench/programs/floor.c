@@ -1,8 +1,4 @@
-/*
- * floor NAME COMMAND...: runs a command with the programs attached that have NAME in their name:
- * tracepoint or function for an empty pair, or one of those that count denials.
- */
-#include <stdio.h>
+/* floor NAME COMMAND...: runs a command under the empty programs that have NAME in their name. */
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,8 +21,6 @@ int main(int argc, char **argv)
             _exit(127);
         }
         wait(&status);
-        if (strstr(argv[1], "denials"))
-            printf("%u\n", floor->bss->denials_seen);
     }
     floor__destroy(floor);
     return status != 0;

@@ -11,6 +11,7 @@ from support.recipes import recipes
 ANSWERS = {
     "-P /etc/resolv.conf": (r'filename: "resolv.conf"', "passwd"),
     "-P /etc/": (r'filename: "resolv.conf"', "getppid"),
+    "-vv -e getppid": (r"(?s)hooks are on the .*getppid\(", "nanosleep"),
     "--failure": ("EBADF", "getppid"),
     "--errno EACCES,EPERM": ("EACCES", "EBADF"),
     "--duration 10 --max-stack 8": (r"nanosleep.*\n(.*\n){1,3}.*outer_wait", "exit_group"),

@@ -27,6 +27,8 @@ TRACE_OPTIONS = {
     "--seccomp-bpf -D 1": "leave out -D",
     "--seccomp-bpf --no-inherit": "leave out --no-inherit",
     "--seccomp-bpf --backend bpf": "only with --backend ptrace",
+    "--hooks functions --backend ptrace": "--hooks works only with --backend bpf",
+    "--hooks tracepoints -e sched:sched_switch": "--hooks is for syscalls",
     "--timeline ./out": "named twice; give --timeline a file",
     "--timeline missing/file": "cannot write to missing/file",
     "--flamegraph-weight time": "needs --flamegraph FILE",
@@ -143,7 +145,7 @@ class Files(RefusalCase):
         (self.dir / "perf.data").write_bytes(maker.file([event]))
 
     def test_a_replay_takes_no_live_options(self):
-        for words in ["-m", "4"], ["-D", "4"], ["--backend", "bpf"], ["--snapshot"]:
+        for words in ["-m", "4"], ["-D", "4"], ["--backend", "bpf"], ["--snapshot"], ["--hooks", "functions"]:
             self.assert_refused([TRACE, "-i", "perf.data", *words], f"cannot go with {words[0]}")
 
     def test_the_input_is_not_an_output(self):

@@ -113,12 +113,13 @@ INLINE uint64_t hash_call(int32_t number, const struct pt_regs *regs)
     return hash;
 }
 
-/* A perf event's context is its fields, and a raw tracepoint's starts with the registers. */
+/* Only a raw tracepoint's context starts with the registers. */
 INLINE const struct pt_regs *call_registers(const volatile uint64_t *context,
                                             struct task_struct *task)
 {
-    return (const struct pt_regs *)(settings.uses_events ? (uint64_t)bpf_task_pt_regs(task)
-                                                         : context[0]);
+    return (const struct pt_regs *)(settings.uses_events || settings.hook_kind
+                                        ? (uint64_t)bpf_task_pt_regs(task)
+                                        : context[0]);
 }
 
 INLINE void begin_call(void *context, struct scratch *scratch, struct task_state *state,
@@ -149,6 +150,16 @@ INLINE void begin_call(void *context, struct scratch *scratch, struct task_state
     }
 }
 
+/* When anybody hooks or unhooks a function, the calls that are inside it lose their fexit. */
+INLINE void forget_last_call(struct task_state *state)
+{
+    if (state->phase > CALL_DROPPED)
+        count_loss();
+    state->phase = CALL_NONE;
+    state->is_in_early_call = false;
+    state->has_called = true;
+}
+
 INLINE void enter_call(void *context, int32_t number)
 {
     uint32_t flags = tables.flags_in_any_abi[rule_index(number)];
@@ -171,6 +182,8 @@ INLINE void enter_call(void *context, int32_t number)
     uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS;
     struct scratch *scratch = take_scratch(slot);
 
+    if (settings.hook_kind)
+        forget_last_call(state);
     send_held_signal(state);
     state->number = number;
     state->rule_abi = compat;

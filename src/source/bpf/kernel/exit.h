@@ -210,7 +210,24 @@ INLINE void end_call(void *context, struct task_state *state, struct task_struct
     send_held_signal(state);
 }
 
-INLINE void leave_call(void *context, int32_t number, uint64_t result)
+enum return_hook {
+    FROM_TRACEPOINT,
+    FROM_FUNCTION,
+    FROM_SECCOMP,
+};
+
+/* Beside hooks on functions, the tracepoint serves only early calls. */
+INLINE bool takes_return(struct task_state *state, enum return_hook hook)
+{
+    bool is_taken = hook != FROM_TRACEPOINT || state->is_in_early_call;
+
+    if (hook == FROM_SECCOMP)
+        forget_last_call(state);
+    state->is_in_early_call = false;
+    return is_taken;
+}
+
+INLINE void leave_call(void *context, int32_t number, uint64_t result, enum return_hook hook)
 {
     uint32_t flags = tables.flags_in_any_abi[rule_index(number)];
 
@@ -220,7 +237,7 @@ INLINE void leave_call(void *context, int32_t number, uint64_t result)
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_state *state = is_call_of_other_user(task, flags) ? NULL : state_of(task, false);
 
-    if (!state)
+    if (!state || (settings.hook_kind && !takes_return(state, hook)))
         return;
     if (settings.is_preemptible)
         repair_state(state, task, number, (int64_t)result);
@@ -241,6 +258,6 @@ int on_exit(uint64_t *context)
     } else {
         number = number_at_exit((const struct pt_regs *)context[0]);
     }
-    leave_call(context, number, result);
+    leave_call(context, number, result, FROM_TRACEPOINT);
     return PASS_ON;
 }

@@ -22,6 +22,11 @@ INLINE int32_t number_at_exit(const struct pt_regs *regs)
     return (int32_t)regs->orig_ax;
 }
 
+INLINE uint64_t result_register(const struct pt_regs *regs)
+{
+    return regs->ax;
+}
+
 INLINE void read_arguments(const struct pt_regs *regs, bool compat, uint64_t *args)
 {
     uint64_t di = regs->di, si = regs->si, dx = regs->dx;
@@ -97,6 +102,11 @@ INLINE uint32_t is_compat_call(const struct task_struct *task)
 INLINE int32_t number_at_exit(const struct pt_regs *regs)
 {
     return regs->syscallno;
+}
+
+INLINE uint64_t result_register(const struct pt_regs *regs)
+{
+    return regs->regs[0];
 }
 
 INLINE void read_arguments(const struct pt_regs *regs, bool compat, uint64_t *args)

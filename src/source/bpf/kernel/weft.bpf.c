@@ -1,5 +1,6 @@
 /* The BPF object. It is one unit, since the programs share inlined code and maps. */
 #include "exit.h"
+#include "functions.h"
 #include "tasks.h"
 #include "touch.h"
 
