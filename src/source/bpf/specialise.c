@@ -18,7 +18,7 @@ struct registers {
     int32_t values[MAX_BPF_REG];
 };
 
-struct place {
+struct insn_state {
     struct bpf_insn result;
     struct registers *joined; /* where jumps or calls arrive */
     bool is_reached, is_kept;
@@ -30,7 +30,7 @@ struct place {
 struct pass {
     const struct bpf_insn *program;
     const struct constants *constants;
-    struct place *places;
+    struct insn_state *places;
     size_t length;
     bool has_changed;
 };
@@ -146,7 +146,7 @@ static struct bpf_insn decide(struct bpf_insn insn, const struct registers *know
 
 static void follow(struct pass *pass, size_t at, struct registers *known)
 {
-    struct place *place = &pass->places[at];
+    struct insn_state *place = &pass->places[at];
     struct bpf_insn insn = pass->program[at];
     int32_t number = number_made(pass, insn, known);
     uint16_t set = registers_set(insn);
@@ -196,7 +196,7 @@ static void drop_unneeded(struct pass *pass)
     size_t next_kept = pass->length;
 
     for (size_t at = pass->length; at-- > 0;) {
-        struct place *place = &pass->places[at];
+        struct insn_state *place = &pass->places[at];
         struct bpf_insn insn = place->result;
         size_t target = target_of(at, insn);
 
@@ -223,7 +223,7 @@ static uint32_t renumber(const struct pass *pass, const void *entries, uint32_t 
     uint32_t *all = (uint32_t *)entries, words = size / sizeof(*all), *kept = all;
 
     for (uint32_t *entry = all; entry < all + (size_t)count * words; entry += words) {
-        const struct place *place = &pass->places[*entry];
+        const struct insn_state *place = &pass->places[*entry];
 
         if (!place->is_reached || (kept > all && *(kept - words) == place->index))
             continue;
@@ -237,7 +237,7 @@ static uint32_t renumber(const struct pass *pass, const void *entries, uint32_t 
 size_t specialise(struct bpf_insn *program, size_t length, struct bpf_prog_load_opts *options,
                   const struct constants *constants)
 {
-    struct place *places = xcalloc(length + 1, sizeof(*places));
+    struct insn_state *places = xcalloc(length + 1, sizeof(*places));
     struct pass pass = {program, constants, places, length, true};
     uint32_t count = 0;
 
