@@ -25,7 +25,7 @@ def merge():
 def replay(folder):
     data, output = folder / "files.data", folder / "lines"
     cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
-    measure(TRACE, "record", "-o", data, program("loops"), "files", CALLS)
+    measure(TRACE, "record", "-q", "-o", data, program("loops"), "files", CALLS)
     os.sync()
 
     def trial(count, *options):
