@@ -25,6 +25,9 @@ void cfi_open_eh_frame(struct cfi_table *table, const struct elf_file *file);
 void cfi_open_debug_frame(struct cfi_table *table, Dwarf *dwarf);
 void cfi_close(struct cfi_table *table);
 
+/* Where the function around `address` starts, by the search table; or 0. */
+uint64_t cfi_function_at(const struct cfi_table *table, uint64_t address);
+
 /* The state at `address`, for the caller to free; or NULL. */
 Dwarf_Frame *cfi_frame_at(const struct cfi_table *table, uint64_t address);
 

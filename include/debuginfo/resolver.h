@@ -38,5 +38,11 @@ struct address_space *address_space_fork(struct resolver *resolver,
 bool address_space_exec(struct address_space *space, const struct record *record);
 /* For a RECORD_MAPPING without MAPPING_KERNEL. */
 void address_space_add_mapping(struct address_space *space, const struct record *record);
+/*
+ * The variable that holds `address`, valid until the resolver's next use; or NULL. The space needs
+ * its data mappings too.
+ */
+const char *address_space_name_variable(struct address_space *space, uint64_t address,
+                                        uint64_t *offset);
 /* `space` may be NULL. */
 void address_space_free(struct address_space *space);

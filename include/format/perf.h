@@ -51,6 +51,9 @@ void perf_add_children(struct text *text, const struct value *parent, struct per
 /* "icmp_rcv+0x1b", or else "/usr/bin/ls+0x4f10", or else the address. */
 void perf_add_location(struct text *text, const struct frame *frame);
 
+/* "main (/usr/bin/ls) ls.c:12", without a newline. */
+void perf_add_frame(struct text *text, const struct frame *frame);
+
 /* An indented line for each frame of a CHUNK_FRAMES, which may be NULL, and one if it was cut. */
 void perf_add_frames(struct text *text, const struct chunk *frames);
 

@@ -27,6 +27,10 @@ void socket_lookup_free(struct socket_lookup *lookup);
 void socket_describe(struct socket_lookup *lookup, const struct socket_place *place,
                      struct socket_details *details);
 
+/* Whether SO_RCVTIMEO or SO_SNDTIMEO is set: 1 or 0; or -1 if the socket cannot be asked. */
+int socket_has_timeout(const struct socket_lookup *lookup, const struct socket_place *place,
+                       int option);
+
 /* Fills in the rest from /proc/TID/net, given the protocol's name. Slow with many sockets. */
 void socket_search_tables(const struct socket_place *place, struct socket_details *details);
 

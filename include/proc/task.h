@@ -24,8 +24,13 @@ bool proc_read_status(uint32_t tid, struct proc_status *status);
 /* Leaves `comm` as it was on failure. */
 bool proc_read_comm(uint32_t tid, char comm[COMM_SIZE]);
 
+/* Reads all of it, or fails. It needs no stop, and never waits for a userfaultfd's handler. */
+bool proc_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size);
+
 enum proc_stat_field {
     PROC_STAT_TERMINAL = 7,
+    PROC_STAT_USER_TIME = 14, /* in clock ticks, as is the next */
+    PROC_STAT_SYSTEM_TIME = 15,
     PROC_STAT_THREADS = 20,
     PROC_STAT_START_TIME = 22, /* in clock ticks of CLOCK_BOOTTIME */
     PROC_STAT_CPU = 39,

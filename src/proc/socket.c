@@ -168,3 +168,16 @@ void socket_describe(struct socket_lookup *lookup, const struct socket_place *pl
     if (details->info.family == AF_UNIX)
         details->info.peer = find_unix_peer(lookup, place->inode);
 }
+
+int socket_has_timeout(const struct socket_lookup *lookup, const struct socket_place *place,
+                       int option)
+{
+    int copy = lookup->may_borrow ? borrow(place) : -1;
+    struct timeval timeout = {0};
+
+    if (copy < 0)
+        return -1;
+    getsockopt(copy, SOL_SOCKET, option, &timeout, &(socklen_t){sizeof(timeout)});
+    close(copy);
+    return timeout.tv_sec || timeout.tv_usec;
+}

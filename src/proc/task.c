@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -80,6 +81,20 @@ bool proc_read_comm(uint32_t tid, char comm[COMM_SIZE])
         memcpy(comm, text, MIN(length, (size_t)COMM_SIZE) - 1);
     }
     return found;
+}
+
+bool proc_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%u/mem", tid);
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_whole = fd >= 0 && pread(fd, bytes, size, (off_t)address) == (ssize_t)size;
+
+    if (fd >= 0)
+        close(fd);
+    return is_whole;
 }
 
 int64_t proc_read_stat(uint32_t tid, enum proc_stat_field field)

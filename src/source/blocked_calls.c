@@ -54,10 +54,15 @@ static bool build_enter(struct blocked_call_finder *finder, uint32_t tid, char *
         enter->args[i] = enter->abi == ABI_I386 ? (uint32_t)registers[i] : registers[i];
 
     const struct syscall *syscall = syscall_find(enter->abi, enter->number);
+    const struct selector *selector =
+        selection_syscall(finder->config->selection, enter->abi, enter->number);
+    struct task_registers known = task_registers_from_proc(
+        enter->abi, enter->args, registers[SYSCALL_ARGS], registers[SYSCALL_ARGS + 1]);
 
-    if (!syscall || !selection_syscall(finder->config->selection, enter->abi, enter->number))
+    if (!syscall || !selector)
         return false;
     plan_registers_init(registers, enter->args, &finder->config->wants);
+    copier_add_stack_at(&finder->copier, &selector->stack, &known);
     plan_run(syscall_plans, syscall->entry_plan, registers, &finder->copier.host);
     return true;
 }

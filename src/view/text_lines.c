@@ -93,8 +93,11 @@ static void print_unfinished(struct text_lines *self, const struct item *item, u
     columns_add_task(&self->columns, item);
     add_call(self, decode(self, item), PERF_INPUTS);
     text_add(self->text, is_last ? " = ?" : " ...");
-    /* The stack follows the result, unless none will come. */
-    end_line(self, is_last || item->operation->detached ? item_frames(item) : NULL);
+    /* The stack follows the result, unless none will come, or may not for a long time. */
+    bool has_stack =
+        is_last || item->operation->detached || item->operation->enter->header.flags & ENTER_FOUND;
+
+    end_line(self, has_stack ? item_frames(item) : NULL);
 }
 
 static void print_finished(struct text_lines *self, const struct item *item,

@@ -128,3 +128,26 @@ struct addr_location locate_address(const struct stack_owner *owner, uint64_t ad
         location.dso = dso;
     return location;
 }
+
+/* No file offset leads to .bss, so this goes by the distance from the file's first mapping. */
+const char *address_space_name_variable(struct address_space *space, uint64_t address,
+                                        uint64_t *offset)
+{
+    const struct vma *vma = vma_list_at(&space->mappings, address), *first = space->mappings.items;
+
+    while (vma && vma > first && vma->file->is_anonymous && vma[-1].end == vma->start)
+        vma--;
+    if (!vma || vma->file->is_anonymous)
+        return NULL;
+    while (vma > first && vma[-1].file->inode == vma->file->inode &&
+           vma[-1].file->device == vma->file->device && vma[-1].file_offset <= vma->file_offset)
+        vma--;
+
+    struct addr_location base = locate_address(&(struct stack_owner){.space = space}, vma->start);
+    struct frame frame = {.dso_address = base.address + (address - vma->start)};
+
+    if (base.dso && !base.file_offset)
+        dso_name(base.dso, frame.dso_address, &frame);
+    *offset = frame.symbol_offset;
+    return frame.symbol;
+}

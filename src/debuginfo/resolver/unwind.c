@@ -3,6 +3,11 @@
 #include "base/affix.h"
 #include "record/frames.h"
 
+enum {
+    FRAME_RECORD_SIZE = 16, /* on x86_64: the caller's frame pointer, and the return address */
+    MAX_PUSHED = 48,
+};
+
 static bool recover(const struct unwind_cursor *cursor, const struct recovery *recovery,
                     uint64_t *value)
 {
@@ -118,6 +123,43 @@ static bool follows_call(const struct addr_location *location)
     return !location->dso || dso_can_return_after(location->dso, location->address);
 }
 
+/*
+ * /proc gives a blocked thread's stack pointer, but not its frame pointer. The function's prologue
+ * tells how far apart they are, but for any arguments that it has pushed since.
+ */
+static void find_frame_pointer(const struct stack_owner *owner, struct unwind_cursor *cursor,
+                               const struct unwind_rule *rule, const struct addr_location *location)
+{
+    uint8_t frame = cursor->arch->frame_pointer;
+    const struct dso *dso = location->dso;
+    int64_t lowest = -FRAME_RECORD_SIZE;
+    uint64_t size, caller;
+
+    if (!dso)
+        return;
+    for (size_t i = 0; i < rule->count; i++)
+        if (rule->registers[i].base == SLOT_CFA)
+            lowest = MIN(lowest, rule->registers[i].offset);
+    if (!code_frame_size(dso->file, cfi_function_at(&dso->eh_frame, location->address),
+                         location->address, (uint64_t)(-lowest - FRAME_RECORD_SIZE), &size))
+        return;
+
+    uint64_t record = (cursor->slots[cursor->arch->stack_pointer] + size + 15) & ~UINT64_C(15);
+
+    for (uint64_t pushed = 0; pushed <= MAX_PUSHED; pushed += 16) {
+        if (!cursor_load(cursor, record + pushed + 8, &caller))
+            return;
+
+        struct addr_location call = locate_address(owner, caller - 1);
+
+        if (is_code(&call) && follows_call(&call)) {
+            cursor->slots[frame] = record + pushed;
+            cursor->known |= SLOT_BIT(frame);
+            return;
+        }
+    }
+}
+
 /* Returns whether more frames are wanted. */
 static bool add_frame(struct callchain *chain, uint64_t address, bool steps_back)
 {
@@ -163,6 +205,13 @@ void unwind_copy(const struct stack_owner *owner, const struct chunk *registers,
 
         if (rule && rule->kind == RULE_OUTERMOST)
             return;
+        if (rule && !rule->fde && !(cursor.known & SLOT_BIT(cursor.arch->frame_pointer)) &&
+            rule->cfa.base == cursor.arch->frame_pointer) {
+            find_frame_pointer(owner, &cursor, rule, &location);
+            /* That has looked at other files, which ends the life of the rule. */
+            location = locate_address(owner, ip - steps_back);
+            rule = rule_at(owner, cursor.arch, &location, chain->count == 1, &guess);
+        }
         was_guessed = rule == &guess || (rule && guess_stack_pointer(&cursor, rule));
         if (!rule ||
             !(rule->fde ? libunwind_step(&cursor, &location.dso->eh_frame, rule->fde,

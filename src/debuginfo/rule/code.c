@@ -6,6 +6,9 @@
 enum {
     AARCH64_LR = 30,
     LONGEST_FRAMELESS = 2048,
+    LONGEST_MEASURED = 32768,
+    LONGEST_PROLOGUE = 96,
+    STACK_PROBE_STEP = 4096,
     /* Where the kernel's signal frame keeps the registers, from the handler's return. */
     X86_64_SIGNAL_REGISTERS = 40,
     AARCH64_SIGNAL_REGISTERS = 312,
@@ -83,6 +86,52 @@ bool code_sets_frame_pointer(const struct elf_file *file, uint64_t address)
     const uint8_t *start = memcmp(code, "\xf3\x0f\x1e", 3) == 0 ? code + 4 : code; /* endbr */
 
     return memcmp(start, "\x55\x48\x89\xe5", 4) == 0 || memcmp(start, "\x55\x89\xe5", 3) == 0;
+}
+
+/* "sub REGISTER,%rsp", "mov REGISTER,%rsp" or "and $N,%rsp": alloca(), or a wider alignment. */
+static bool moves_stack_freely(const uint8_t *code)
+{
+    return ((code[0] & 0xfb) == 0x48 && (code[1] == 0x29 || code[1] == 0x89) &&
+            (code[2] & 0xc7) == 0xc4) ||
+           (code[0] == 0x48 && (code[1] & 0xfd) == 0x81 && code[2] == 0xe4);
+}
+
+/* N for "sub $N,%rsp"; or 0. */
+static uint32_t stack_reserved(const uint8_t *code)
+{
+    uint32_t wide;
+
+    memcpy(&wide, code + 3, sizeof(wide));
+    if (memcmp(code, "\x48\x83\xc4\x80", 4) == 0) /* add $-128,%rsp is shorter */
+        return 128;
+    return memcmp(code, "\x48\x83\xec", 3) == 0   ? code[3]
+           : memcmp(code, "\x48\x81\xec", 3) == 0 ? wide
+                                                  : 0;
+}
+
+bool code_frame_size(const struct elf_file *file, uint64_t start, uint64_t address, uint64_t saved,
+                     uint64_t *size)
+{
+    uint8_t code[LONGEST_MEASURED + 8];
+    uint64_t length = address - start;
+    bool is_in_prologue = true;
+
+    if (file->header.e_machine != EM_X86_64 || !start || length > LONGEST_MEASURED)
+        return false;
+    read_code(file, start, code, length + 8);
+    *size = saved;
+    for (size_t i = 0; i < length; i++) {
+        uint32_t reserved = is_in_prologue && i < LONGEST_PROLOGUE ? stack_reserved(code + i) : 0;
+
+        if (moves_stack_freely(code + i))
+            return false;
+        /* Eight bytes that would leave the stack unaligned are padding for a call's arguments. */
+        if (reserved != 8 || *size % 16)
+            *size += reserved;
+        is_in_prologue &= reserved == 0 || reserved == STACK_PROBE_STEP;
+    }
+    return memmem(code, MIN(length, LONGEST_PROLOGUE), "\x48\x89\xe5", 3) !=
+           NULL; /* mov %rsp,%rbp */
 }
 
 bool code_is_frameless(const struct elf_file *file, uint64_t start, uint64_t size,

@@ -75,6 +75,12 @@ bool code_is_call(const struct elf_file *file, uint64_t address);
 bool code_is_syscall(const struct elf_file *file, uint64_t address);
 /* Here it is a function's first byte. */
 bool code_sets_frame_pointer(const struct elf_file *file, uint64_t address);
+/*
+ * How far the prologue of the x86_64 function at `start` lowers the stack pointer below the frame
+ * pointer, given that it pushes `saved` bytes. Fails if that may have changed again by `address`.
+ */
+bool code_frame_size(const struct elf_file *file, uint64_t start, uint64_t address, uint64_t saved,
+                     uint64_t *size);
 /* Whether an aarch64 function leaves the stack and the link register alone; if so, sets `rule`. */
 bool code_is_frameless(const struct elf_file *file, uint64_t start, uint64_t size,
                        struct unwind_rule *rule);

@@ -118,8 +118,7 @@ static bool read_search_table(struct cfi_table *table)
     return true;
 }
 
-/* The offset of the search table's FDE for an address, or one that is out of bounds. */
-static uint64_t search_rows(const struct cfi_table *table, uint64_t address)
+static uint64_t count_rows_up_to(const struct cfi_table *table, uint64_t address)
 {
     uint64_t low = 0;
 
@@ -131,7 +130,22 @@ static uint64_t search_rows(const struct cfi_table *table, uint64_t address)
         else
             high = middle;
     }
-    return low ? row_value(table, low - 1, 1) - table->address : UINT64_MAX;
+    return low;
+}
+
+/* The offset of the search table's FDE for an address, or one that is out of bounds. */
+static uint64_t search_rows(const struct cfi_table *table, uint64_t address)
+{
+    uint64_t count = count_rows_up_to(table, address);
+
+    return count ? row_value(table, count - 1, 1) - table->address : UINT64_MAX;
+}
+
+uint64_t cfi_function_at(const struct cfi_table *table, uint64_t address)
+{
+    uint64_t count = count_rows_up_to(table, address);
+
+    return count ? row_value(table, count - 1, 0) : 0;
 }
 
 /* Moves `*offset` to the next FDE, and `*next` past it. As libdw does, it skips a damaged entry. */

@@ -42,8 +42,7 @@ void perf_add_location(struct text *text, const struct frame *frame)
     }
 }
 
-/* "main (/usr/bin/ls) ls.c:12", without a newline. */
-static void add_frame(struct text *text, const struct frame *frame)
+void perf_add_frame(struct text *text, const struct frame *frame)
 {
     bool in_kernel = frame->flags & FRAME_KERNEL;
 
@@ -76,7 +75,7 @@ void perf_add_frames(struct text *text, const struct chunk *frames)
         return;
     for (size_t position = 0; frame_next(frames, &position, &frame);) {
         text_add_repeated(text, ' ', FRAME_INDENT);
-        add_frame(text, &frame);
+        perf_add_frame(text, &frame);
         text_add_char(text, '\n');
     }
     if (frames->status == CHUNK_CUT) {

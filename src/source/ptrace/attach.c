@@ -77,7 +77,13 @@ static int seize(struct tracees *tracees, const struct source_config *config, ui
         return 0;
     if (ptrace(PTRACE_SEIZE, tid, 0, options_for(config)) < 0)
         return errno;
-    tracees_add(tracees, pid, tid)->is_excluded = id_list_has(&config->scope->excluded, pid);
+
+    struct tracee *tracee = tracees_add(tracees, pid, tid);
+    struct proc_status status;
+
+    tracee->is_excluded = id_list_has(&config->scope->excluded, pid);
+    tracee->was_blocked =
+        tid != config->scope->command && proc_read_status(tid, &status) && status.state == 'S';
     return 0;
 }
 

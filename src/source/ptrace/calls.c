@@ -44,6 +44,7 @@ static void send_enter(struct reporter *reporter, struct tracee *tracee,
     struct record_enter *enter = reporter_begin(reporter, tracee, RECORD_ENTER);
 
     enter->header.cpu = tracee->call.cpu = cpu_of(reporter, tracee);
+    enter->header.flags = tracee->was_blocked && selector->stack.depth ? ENTER_FOUND : 0;
     enter->number = tracee->call.number;
     enter->abi = tracee->call.abi;
     memcpy(enter->args, tracee->call.registers, sizeof(enter->args));
@@ -89,6 +90,7 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
                                passes_filter(reporter, tracee);
     if (tracee->call.is_reported)
         send_enter(reporter, tracee, selector, info->instruction_pointer);
+    tracee->was_blocked = false;
 }
 
 static void note_effect(struct reporter *reporter, struct tracee *tracee)

@@ -247,3 +247,14 @@ void copier_add_stack(struct copier *copier, const struct stack_request *request
         add_stack_copy(copier, &registers,
                        request->copy_size ? request->copy_size : DEFAULT_STACK_COPY);
 }
+
+void copier_add_stack_at(struct copier *copier, const struct stack_request *request,
+                         const struct task_registers *registers)
+{
+    struct chunk depth = {.kind = CHUNK_STACK_DEPTH, .address = request->depth};
+
+    if (request->method == CALL_GRAPH_NONE || !request->depth)
+        return;
+    record_add_chunk(copier->record, depth, NULL);
+    add_stack_copy(copier, registers, request->copy_size ?: DEFAULT_STACK_COPY);
+}

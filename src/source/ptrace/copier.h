@@ -6,6 +6,7 @@
 #include "proc/socket.h"
 #include "selection/selection.h"
 #include "source/ptrace/memory.h"
+#include "source/ptrace/registers.h"
 
 enum {
     CACHED_FD_DIRS = 32,
@@ -47,3 +48,7 @@ void copier_add_late_inputs(struct copier *copier, const struct syscall *syscall
 void copier_forget(struct copier *copier, uint32_t tid);
 
 void copier_add_stack(struct copier *copier, const struct stack_request *request);
+/* The same from given registers, for a task that need not be stopped. It always copies the stack.
+ */
+void copier_add_stack_at(struct copier *copier, const struct stack_request *request,
+                         const struct task_registers *registers);

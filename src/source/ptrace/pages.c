@@ -167,7 +167,7 @@ static bool fault_in(uint32_t tid, uint64_t address)
 {
     errno = 0;
     ptrace(PTRACE_PEEKDATA, tid, address, 0);
-    return errno == 0;
+    return errno == ESRCH ? proc_read_memory(tid, address, &(char){0}, 1) : errno == 0;
 }
 
 static bool may_read_absent(struct page_guard *guard, struct pagemap *pagemap, uint64_t page,

@@ -34,6 +34,24 @@ uint32_t audit_arch_of_abi(enum abi abi)
     return audit_arches[abi];
 }
 
+struct task_registers task_registers_from_proc(enum abi abi, const uint64_t *args,
+                                               uint64_t stack_pointer, uint64_t ip)
+{
+    /* The DWARF numbers of the arguments, and then of the stack pointer. */
+    static const uint8_t numbers[ABI_OTHER + 1][SYSCALL_ARGS + 1] = {
+        [ABI_X86_64] = {5, 4, 1, 10, 8, 9, 7},
+        [ABI_I386] = {3, 1, 2, 6, 7, 5, 4},
+        [ABI_AARCH64] = {0, 1, 2, 3, 4, 5, 31},
+    };
+    struct task_registers registers = {{.abi = abi, .ip = ip}, .stack_pointer = stack_pointer};
+
+    for (size_t i = args ? 0 : SYSCALL_ARGS; i <= SYSCALL_ARGS; i++) {
+        registers.dwarf.values[numbers[abi][i]] = i < SYSCALL_ARGS ? args[i] : stack_pointer;
+        registers.dwarf.known |= 1U << numbers[abi][i];
+    }
+    return registers;
+}
+
 /* The size of the set tells a 32-bit task from a 64-bit one. */
 static size_t read_set(uint32_t tid, struct user_regs_struct *set)
 {

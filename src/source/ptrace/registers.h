@@ -19,6 +19,10 @@ struct task_registers {
 
 bool task_registers_read(uint32_t tid, struct task_registers *registers);
 
+/* The few that /proc/TID/syscall gives. `args` is NULL for a task that is in no call. */
+struct task_registers task_registers_from_proc(enum abi abi, const uint64_t *args,
+                                               uint64_t stack_pointer, uint64_t ip);
+
 /* The number of the call that a stopped task is leaving with EINTR; or -1. */
 int32_t task_interrupted_call(uint32_t tid);
 

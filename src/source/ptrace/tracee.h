@@ -19,6 +19,7 @@ struct tracee {
     uint32_t tid;
     struct traced_process *process;
     bool was_interrupted; /* by the tracer, and has not stopped for that yet */
+    bool was_blocked;     /* when the tracer attached, so its next call is that one again */
     bool is_excluded;     /* followed only for its children's sake */
     bool awaits_exec;     /* the command, while it is still weft's own code */
     bool is_group_stopped;
