@@ -176,7 +176,7 @@ void emit_syscall(struct emitter *emitter, struct parser *parser,
                 row->file, row->target, row->buffer, row->count, row->flags);
     for (size_t i = 0; i < SYSCALL_ARGS; i++)
         text_printf(&text, "%d,", row->directories[i]);
-    text_printf(&text, "},%u,%u},\n", signature, first);
+    text_printf(&text, "},%u,%u,%u},\n", row->waits, signature, first);
     *index = table_add(&emitter->syscalls, text_take(&text), 1);
     for (size_t i = 0; i < aliases.count; i++)
         text_printf(&emitter->aliases, "{\"%s\",%u,%u},\n", aliases.items[i], parser->abi, number);

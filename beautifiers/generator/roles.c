@@ -166,6 +166,19 @@ static void parse_multiplexer(struct emitter *emitter, struct parser *parser, un
     text_add(out, "}},\n");
 }
 
+static void parse_wait(struct cursor *at, struct syscall *syscall)
+{
+    /* In the order of enum syscall_wait. */
+    static const char *const words[] = {"futex_word", "file_lock", "child", "child_id",
+                                        "pollfds",    "fd_sets",   "epoll", "connection"};
+
+    cursor_expect(at, "(");
+    for (syscall->waits = 1; !cursor_accept(at, words[syscall->waits - 1]); syscall->waits++)
+        if (syscall->waits == ARRAY_SIZE(words))
+            fail(at->token, "'%s' is nothing that a call waits on", at->token->text);
+    cursor_expect(at, ")");
+}
+
 bool parse_role(struct emitter *emitter, struct parser *parser, struct syscall *syscall,
                 const struct type *signature, unsigned number)
 {
@@ -177,6 +190,10 @@ bool parse_role(struct emitter *emitter, struct parser *parser, struct syscall *
     if (cursor_accept(at, "multiplexes")) {
         syscall->roles |= ROLE_MULTIPLEXES;
         parse_multiplexer(emitter, parser, number);
+        return true;
+    }
+    if (cursor_accept(at, "waits_on")) {
+        parse_wait(at, syscall);
         return true;
     }
     while (!cursor_accept(at, role->word))

@@ -63,6 +63,19 @@ enum syscall_role {
     ROLE_SERVES_UPROBES = 1 << 30,  /* the kernel makes a probed program call it */
 };
 
+/* What a call waits on, if its roles do not tell. Each comment lists the first arguments. */
+enum syscall_wait {
+    WAITS_UNTOLD,
+    WAITS_ON_FUTEX,      /* address, operation, value, timeout */
+    WAITS_ON_FLOCK,      /* file, operation */
+    WAITS_ON_CHILD,      /* pid */
+    WAITS_ON_CHILD_ID,   /* idtype, id */
+    WAITS_ON_POLLFDS,    /* array, count, timeout, [signal mask] */
+    WAITS_ON_FD_SETS,    /* count, three sets, timeout, [signal mask] */
+    WAITS_ON_EPOLL,      /* file, events, count, timeout, [signal mask] */
+    WAITS_ON_CONNECTION, /* file */
+};
+
 enum {
     NO_ARGUMENT = -1,
     NOT_LOOKED_UP = -2, /* in `directories`: the path is only text, as a symbolic link's is */
@@ -80,6 +93,7 @@ struct syscall {
     int8_t file, target, buffer, count, flags;
     /* For a path in register N, the register of its directory; NO_ARGUMENT for the working one. */
     int8_t directories[SYSCALL_ARGS];
+    uint8_t waits;           /* enum syscall_wait */
     uint32_t signature;      /* an index in type_nodes */
     uint32_t first_argument; /* for syscall_arguments() */
 };
