@@ -176,7 +176,8 @@ void emit_syscall(struct emitter *emitter, struct parser *parser,
                 row->file, row->target, row->buffer, row->count, row->flags);
     for (size_t i = 0; i < SYSCALL_ARGS; i++)
         text_printf(&text, "%d,", row->directories[i]);
-    text_printf(&text, "},%u,%u,%u},\n", row->waits, signature, first);
+    text_printf(&text, "},%u,%u,%u,{%u,%u},%d},\n", row->waits, signature, first, row->path_uses[0],
+                row->path_uses[1], row->delivers_error);
     *index = table_add(&emitter->syscalls, text_take(&text), 1);
     for (size_t i = 0; i < aliases.count; i++)
         text_printf(&emitter->aliases, "{\"%s\",%u,%u},\n", aliases.items[i], parser->abi, number);

@@ -179,6 +179,27 @@ static void parse_wait(struct cursor *at, struct syscall *syscall)
     cursor_expect(at, ")");
 }
 
+static void parse_path_uses(struct cursor *at, struct syscall *syscall)
+{
+    /* In the order of enum path_use. */
+    static const char *const words[] = {"search",    "write",     "read",     "change",
+                                        "create",    "exclusive", "remove",   "nofollow",
+                                        "directory", "program",   "as_asked", "device"};
+    size_t path = 0;
+
+    cursor_expect(at, "(");
+    while (!cursor_accept(at, ")")) {
+        size_t use = 0;
+
+        path += cursor_accept(at, ",");
+        while (use < ARRAY_SIZE(words) && !cursor_accept(at, words[use]))
+            use++;
+        if (use == ARRAY_SIZE(words) || path >= ARRAY_SIZE(syscall->path_uses))
+            fail(at->token, "expected a use of one of two paths, such as 'write'");
+        syscall->path_uses[path] |= (uint16_t)(1 << use);
+    }
+}
+
 bool parse_role(struct emitter *emitter, struct parser *parser, struct syscall *syscall,
                 const struct type *signature, unsigned number)
 {
@@ -196,6 +217,12 @@ bool parse_role(struct emitter *emitter, struct parser *parser, struct syscall *
         parse_wait(at, syscall);
         return true;
     }
+    if (cursor_accept(at, "uses_path")) {
+        parse_path_uses(at, syscall);
+        return true;
+    }
+    if (cursor_accept(at, "delivers_error"))
+        return syscall->delivers_error = true;
     while (!cursor_accept(at, role->word))
         if (++role == roles + ARRAY_SIZE(roles))
             return false;

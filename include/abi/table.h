@@ -81,6 +81,22 @@ enum {
     NOT_LOOKED_UP = -2, /* in `directories`: the path is only text, as a symbolic link's is */
 };
 
+/* What a call needs of the last component of a path. The first three are as access() has them. */
+enum path_use {
+    USES_SEARCH = 1 << 0, /* or to execute it */
+    USES_WRITE = 1 << 1,
+    USES_READ = 1 << 2,
+    USES_CHANGE = 1 << 3,    /* of its attributes */
+    USES_CREATE = 1 << 4,    /* if it is missing */
+    USES_EXCLUSIVE = 1 << 5, /* it must be missing */
+    USES_REMOVE = 1 << 6,
+    USES_NOFOLLOW = 1 << 7,
+    USES_DIRECTORY = 1 << 8,
+    USES_PROGRAM = 1 << 9,
+    USES_AS_ASKED = 1 << 10, /* by the next argument, for the real ids */
+    USES_DEVICE = 1 << 11,   /* a mount's source, which may be any name, and is looked up last */
+};
+
 struct syscall {
     const char *name;
     uint32_t classes;               /* bits of struct syscall_class */
@@ -96,6 +112,8 @@ struct syscall {
     uint8_t waits;           /* enum syscall_wait */
     uint32_t signature;      /* an index in type_nodes */
     uint32_t first_argument; /* for syscall_arguments() */
+    uint16_t path_uses[2];   /* enum path_use, for each path that is looked up */
+    bool delivers_error;     /* it may succeed in fetching a pending errno */
 };
 
 /* An argument as the kernel takes it. Those that depend on a command may share a register. */
@@ -142,6 +160,14 @@ enum abi abi_of_machine(const char *machine);
 static inline bool syscall_has_role(const struct syscall *syscall, uint32_t roles)
 {
     return syscall && syscall->roles & roles;
+}
+
+/* Whether a success may hold a failure: by `delivers_error`, or on a netlink socket. */
+static inline bool syscall_may_deliver_error(const struct syscall *syscall)
+{
+    return syscall && (syscall->delivers_error ||
+                       syscall->roles & (ROLE_READS | ROLE_WRITES | ROLE_RECEIVES_MESSAGES |
+                                         ROLE_SENDS_MESSAGES));
 }
 
 /* Whether this call has ROLE_DUPLICATES, or a command that does the same. */

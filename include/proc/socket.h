@@ -36,3 +36,12 @@ void socket_search_tables(const struct socket_place *place, struct socket_detail
 
 /* The inode of the other end of a TCP connection, if that is in the task's namespace; or 0. */
 uint64_t socket_find_tcp_peer(uint32_t tid, const struct socket_info *info);
+
+struct socket_holder {
+    uint64_t inode; /* 0 if no process has it any more */
+    unsigned state; /* TCP_LISTEN and its kin, for any protocol */
+};
+
+/* Finds a socket in the task's namespace that is bound to the same address; at best, a listener. */
+bool socket_find_holder(uint32_t tid, const struct socket_details *wanted,
+                        struct socket_holder *holder);

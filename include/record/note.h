@@ -21,6 +21,28 @@ enum note_source {
 enum note_kind {
     /* Why a call failed. */
     NOTE_LIMIT = 1,
+    NOTE_UNDER_LIMIT,
+    NOTE_PERMISSION,
+    NOTE_PERMITTED,
+    NOTE_MISSING,
+    NOTE_DELETED,
+    NOTE_EXISTS,
+    NOTE_NOT_DIRECTORY,
+    NOTE_NOT_REGULAR,
+    NOTE_IMMUTABLE,
+    NOTE_LINK,
+    NOTE_LINK_LOOP,
+    NOTE_MOUNT,
+    NOTE_INTERPRETER,
+    NOTE_CAPABILITY,
+    NOTE_SECCOMP,
+    NOTE_SECURITY_MODULE,
+    NOTE_SECURITY_HOOK,
+    NOTE_MESSAGE,
+    NOTE_HOLDER,
+    NOTE_DROP,
+    NOTE_RESET,
+    NOTE_DELIVERED, /* its first number is an errno that the call counts as failing with */
 
     /* Why it was slow: from 64 on. */
 

@@ -256,7 +256,7 @@ enum chunk_kind {
     /* No data: `argument` is an enum operation_kind, and no other open one has this `address`. */
     CHUNK_OPERATION = 0x20,
     CHUNK_NOTE = 0x30, /* record/note.h */
-    CHUNK_CALLER,      /* the same: who made a call that failed; never stored */
+    CHUNK_CALLER,      /* record/failure.h; never stored */
     /* On a RECORD_TASK: see record/identity.h. */
     CHUNK_NESTED_IDS = 0x28,
     CHUNK_NAMESPACES,

@@ -43,6 +43,7 @@ struct source_stats {
 struct source {
     int wake_fd;            /* signals, edge-triggered, that draining is urgent; or -1 */
     bool supplies_mappings; /* though it is for syscalls: `mappings` then needs no event source */
+    unsigned sees;          /* under --why: the SEES_* of record/failure.h */
     struct source_stats stats;
 
     /* Begins tracing. A command's tasks stay unseen until its execve. */

@@ -1,12 +1,18 @@
-/* The notes that are worked out in user space, for the calls of a live trace that will be shown. */
+/* The notes that are worked out in user space, in a live trace. */
 #pragma once
 
 #include "model/view.h"
 
 struct why;
 
-struct why *why_new(void);
+/* `sees` has the SEES_* of record/failure.h that the backend gives. */
+struct why *why_new(unsigned sees);
 void why_free(struct why *why);
 
-/* Adds notes to the exit of an ITEM_FINISHED, and changes `item` to match, until the next call. */
+/*
+ * Both of these add notes to the exit of an ITEM_FINISHED, and change `item` to match until the
+ * next one. The first takes every call before the filter does, and notes a failure that it
+ * delivered as a success. The second then takes the call if it will be shown.
+ */
+void why_examine(struct why *why, struct item *item);
 void why_explain(struct why *why, struct item *item);

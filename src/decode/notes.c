@@ -11,6 +11,16 @@ enum field_type {
     TEXT,
 };
 
+/* Of each note about one file. */
+#define FILE_FIELDS                                                                                \
+    {"mode", MODE}, {"owner_uid", NUMBER}, {"owner_gid", NUMBER}, {"uid", NUMBER}, {"path", TEXT}, \
+        {"link", TEXT}, {"owner", TEXT},                                                           \
+    {                                                                                              \
+        "group", TEXT                                                                              \
+    }
+#define THE_FILE "{path} ({mode} {owner}:{group})"
+#define BY_LINK "[, reached by the link {link}]"
+
 static const struct note_type {
     enum note_kind kind;
     const char *name, *sentence;
@@ -20,7 +30,68 @@ static const struct note_type {
     } fields[MAX_NOTE_FIELDS];
 } types[] = {
     /* Why a call failed. */
-    {NOTE_LIMIT, "limit", "{limit} is {value}", {{"value", NUMBER}, {"limit", TEXT}}},
+    {NOTE_LIMIT,
+     "limit",
+     "{limit} is {value}[, with {used} in use]",
+     {{"value", NUMBER}, {"used", NUMBER}, {"limit", TEXT}}},
+    {NOTE_UNDER_LIMIT,
+     "under_limit",
+     "not {limit}, which is {value}, with {used} in use",
+     {{"value", NUMBER}, {"used", NUMBER}, {"limit", TEXT}}},
+    {NOTE_PERMISSION,
+     "permission",
+     "uid {uid} may not {access} " THE_FILE "[, by the ACL entry {acl}]" BY_LINK,
+     {FILE_FIELDS, {"access", TEXT}, {"acl", TEXT}}},
+    {NOTE_PERMITTED, "permitted", "the modes, ACLs and mounts along the path allow it", {{0}}},
+    {NOTE_MISSING, "missing", "{path} does not exist" BY_LINK, {{"path", TEXT}, {"link", TEXT}}},
+    {NOTE_DELETED, "deleted", "the directory {path} has been deleted", {{"path", TEXT}}},
+    {NOTE_EXISTS, "exists", THE_FILE " exists already" BY_LINK, {FILE_FIELDS}},
+    {NOTE_NOT_DIRECTORY, "not_directory", THE_FILE " is not a directory" BY_LINK, {FILE_FIELDS}},
+    {NOTE_NOT_REGULAR, "not_regular", THE_FILE " is not a regular file" BY_LINK, {FILE_FIELDS}},
+    {NOTE_IMMUTABLE, "immutable", THE_FILE " is immutable" BY_LINK, {FILE_FIELDS}},
+    {NOTE_LINK,
+     "link",
+     THE_FILE " is a symbolic link, which the call does not follow",
+     {FILE_FIELDS}},
+    {NOTE_LINK_LOOP,
+     "link_loop",
+     "the links go on after 40 of them, with {path} -> {target}",
+     {{"path", TEXT}, {"target", TEXT}}},
+    {NOTE_MOUNT,
+     "mount",
+     "{path} is on the {option} mount {mount}[ ({type})]",
+     {{"path", TEXT}, {"mount", TEXT}, {"option", TEXT}, {"type", TEXT}}},
+    {NOTE_INTERPRETER,
+     "interpreter",
+     "the {format} {path} needs the interpreter {interpreter}",
+     {{"path", TEXT}, {"interpreter", TEXT}, {"format", TEXT}}},
+    {NOTE_CAPABILITY,
+     "capability",
+     "lacks {capability}[ outside its user namespace, {user_namespace}]",
+     {{"capability", CAPABILITY}, {"user_namespace", NUMBER}}},
+    {NOTE_SECCOMP, "seccomp", "a seccomp filter refused it", {{0}}},
+    {NOTE_SECURITY_MODULE,
+     "security_module",
+     "{module} refused it[, for {object}]",
+     {{"module", TEXT}, {"object", TEXT}}},
+    {NOTE_SECURITY_HOOK,
+     "security_hook",
+     "a security module refused it, in {hook}",
+     {{"hook", TEXT}}},
+    {NOTE_MESSAGE,
+     "message",
+     "the kernel said ({from}): {message}",
+     {{"message", TEXT}, {"from", TEXT}}},
+    {NOTE_HOLDER,
+     "holder",
+     "a {state} socket[ of {comm}/{pid}] holds the address[, on port {port}]",
+     {{"port", NUMBER}, {"pid", NUMBER}, {"inode", NUMBER}, {"comm", TEXT}, {"state", TEXT}}},
+    {NOTE_DROP, "drop", "this machine dropped its packet: {reason}", {{"reason", TEXT}}},
+    {NOTE_RESET, "reset", "its peer on this machine sent a reset: {reason}", {{"reason", TEXT}}},
+    {NOTE_DELIVERED,
+     "delivered",
+     "fails with {errno}, delivered by {by}",
+     {{"errno", ERRNO}, {"by", TEXT}}},
 
     /* Why it was slow. */
 

@@ -105,10 +105,12 @@ static void compile_call(struct compilation *compilation, enum abi abi, int32_t 
 {
     const struct filter_options *options = compilation->options;
     const struct syscall *syscall = syscall_find(abi, number);
+    bool may_deliver = options->notes_tell_failures && syscall_may_deliver_error(syscall);
     struct plans plans = {0};
 
-    if (options->failures_only || options->errnos.count)
-        plan_add_failure(&plans.exit, &options->errnos);
+    if ((options->failures_only || options->errnos.count) &&
+        !(may_deliver && syscall->delivers_error))
+        plan_add_failure(&plans.exit, &options->errnos, may_deliver ? syscall->file : NO_ARGUMENT);
     /* A call that captures nothing names no file. */
     if (options->path_count && !options->descriptors.count &&
         (!syscall || (!syscall->entry_plan && !syscall->exit_plan)))

@@ -8,6 +8,7 @@
 #include "filter/diagnosis.h"
 #include "filter/fields.h"
 #include "model/view.h"
+#include "record/note.h"
 
 struct call_rules {
     struct evaluator evaluator;
@@ -151,6 +152,12 @@ static bool outcome_passes(const struct filter_options *options, const struct op
 {
     int failure = syscall_error(call->exit->result);
 
+    if (!failure && options->notes_tell_failures)
+        FOR_EACH_CHUNK(chunk, &call->exit->header)
+            if (chunk->kind == CHUNK_NOTE && chunk->argument == NOTE_DELIVERED &&
+                chunk->length >= sizeof(uint64_t) &&
+                !id_list_has(&options->errnos, (uint32_t)failure))
+                failure = (int)*(const uint64_t *)chunk_data(chunk);
     if (options->errnos.count)
         return id_list_has(&options->errnos, (uint32_t)failure);
     return failure || !options->failures_only;

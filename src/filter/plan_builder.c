@@ -236,10 +236,14 @@ void plan_add_rule(struct plan_builder *plan, const struct bound_filter *rule, b
     place(plan, &passed);
 }
 
-void plan_add_failure(struct plan_builder *plan, const struct id_list *errnos)
+void plan_add_failure(struct plan_builder *plan, const struct id_list *errnos, int netlink)
 {
     struct label passed = {0};
 
+    if (netlink != NO_ARGUMENT) {
+        emit(plan, PLAN_IS_NETLINK, FIRST_REGISTER, (unsigned)netlink, 0);
+        jump(plan, PLAN_JUMP_UNEQUAL, FIRST_REGISTER, PLAN_ZERO, 0, &passed);
+    }
     if (errnos->count == 0)
         jump(plan, PLAN_JUMP_NOT_BELOW, PLAN_RESULT, PLAN_ZERO, -(uint64_t)LARGEST_ERRNO, &passed);
     for (size_t i = 0; i < errnos->count; i++)

@@ -12,8 +12,9 @@ struct plan_builder {
 
 /* Adds a test that rejects the call or goes on. Without `has_result`, it is for the entry. */
 void plan_add_rule(struct plan_builder *plan, const struct bound_filter *rule, bool has_result);
-/* The same for a call that did not fail; or, unless `errnos` is empty, not with one of those. */
-void plan_add_failure(struct plan_builder *plan, const struct id_list *errnos);
+/* The same for a call that did not fail; or, unless `errnos` is empty, not with one of those. It
+ * passes in any case if the register `netlink`, which may be NO_ARGUMENT, has a netlink socket. */
+void plan_add_failure(struct plan_builder *plan, const struct id_list *errnos, int netlink);
 void plan_add_rejection(struct plan_builder *plan);
 
 /* What is added between these two applies only to the subcalls whose bits are in `codes`. */

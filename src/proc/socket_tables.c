@@ -1,9 +1,15 @@
 /* The tables in /proc/TID/net, for when a socket cannot be asked directly. */
 #include <inttypes.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "proc/socket.h"
@@ -137,4 +143,96 @@ static uint64_t find_reverse(uint32_t tid, uint16_t family, const struct socket_
 uint64_t socket_find_tcp_peer(uint32_t tid, const struct socket_info *info)
 {
     return find_reverse(tid, AF_INET, info) ?: find_reverse(tid, AF_INET6, info);
+}
+
+static bool is_any_address(const uint8_t address[16])
+{
+    return memcmp(address, &in6addr_any, 16) == 0;
+}
+
+static bool overlaps(const struct socket_info *a, const struct socket_info *b)
+{
+    const struct socket_info *v6 = a->family == AF_INET6 ? a : b;
+
+    if (a->local_port != b->local_port ||
+        (a->family != b->family && !is_any_address(v6->local_address) &&
+         !IN6_IS_ADDR_V4MAPPED(v6->local_address)))
+        return false;
+    return is_any_address(a->local_address) || is_any_address(b->local_address) ||
+           is_same_address(a->local_address, a->family, b->local_address, b->family);
+}
+
+static bool holds(const char *line, uint16_t family, const struct socket_details *wanted,
+                  struct socket_holder *holder)
+{
+    struct socket_details found = {.info.family = family};
+    unsigned flags;
+
+    if (family != AF_UNIX) {
+        holder->inode = parse_inet(line, &found.info);
+        return sscanf(line, "%*s %*s %*s %x", &holder->state) == 1 &&
+               overlaps(&found.info, &wanted->info);
+    }
+    if (sscanf(line, "%*s %*s %*s %x %*s %*s %" SCNu64, &flags, &holder->inode) != 2)
+        return false;
+    holder->state = flags ? TCP_LISTEN : TCP_CLOSE;
+    return match_unix(line, holder->inode, &found) && found.path_length == wanted->path_length &&
+           memcmp(found.path, wanted->path, found.path_length) == 0;
+}
+
+/* The tables leave out a TCP socket that is only bound. Since 6.8, sock_diag lists those. */
+static bool find_bound(uint16_t family, const struct socket_info *wanted,
+                       struct socket_holder *holder)
+{
+    enum {
+        BOUND_INACTIVE = 13
+    };
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } request = {{sizeof(request), SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+                 {(uint8_t)family, IPPROTO_TCP, .idiag_states = 1 << BOUND_INACTIVE}};
+    uint64_t buffer[1024];
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    ssize_t left = fd < 0 ? -1 : send(fd, &request, sizeof(request), 0);
+
+    while (left >= 0 && !holder->state &&
+           (left = recv(fd, buffer, sizeof(buffer), MSG_DONTWAIT)) > 0) {
+        for (const struct nlmsghdr *reply = (void *)buffer;
+             NLMSG_OK(reply, left) && reply->nlmsg_type == SOCK_DIAG_BY_FAMILY;
+             reply = NLMSG_NEXT(reply, left)) {
+            const struct inet_diag_msg *bound = NLMSG_DATA(reply);
+            struct socket_info info = {.family = family,
+                                       .local_port = ntohs(bound->id.idiag_sport)};
+
+            memcpy(info.local_address, bound->id.idiag_src, sizeof(info.local_address));
+            if (overlaps(&info, wanted))
+                *holder = (struct socket_holder){bound->idiag_inode, TCP_CLOSE};
+        }
+    }
+    return holder->state;
+}
+
+bool socket_find_holder(uint32_t tid, const struct socket_details *wanted,
+                        struct socket_holder *holder)
+{
+    const char *name = wanted->info.protocol_name;
+    struct socket_holder found;
+
+    *holder = (struct socket_holder){0};
+    if (!wanted->info.local_port && !wanted->path_length)
+        return false;
+    for (const struct socket_table *table = tables; table < tables + ARRAY_SIZE(tables); table++) {
+        AUTO_FREE char *text = strncmp(table->protocol_name, name, strlen("TCP")) == 0
+                                   ? file_read(NULL, "/proc/%u/net/%s", tid, table->file)
+                                   : NULL;
+
+        for (char *rest = text, *line; holder->state != TCP_LISTEN && (line = strsep(&rest, "\n"));)
+            if (holds(line, table->family, wanted, &found) &&
+                (!holder->inode || found.state == TCP_LISTEN))
+                *holder = found;
+    }
+    return holder->state || (starts_with(name, "TCP") && tid == (uint32_t)getpid() &&
+                             (find_bound(AF_INET, &wanted->info, holder) ||
+                              find_bound(AF_INET6, &wanted->info, holder)));
 }

@@ -51,7 +51,9 @@ static void pass_item_with_notes(struct view *view, const struct item *item)
         filter_release_blocked(dispatch->filter, item->time, view);
     tally_add_call(&dispatch->tally, item->operation->enter);
     dispatch->tally.has_notes |= record_find_chunk(item->record, CHUNK_NOTE) != NULL;
-    if (!filter_keeps_operation(dispatch->filter, item))
+    if (dispatch->why)
+        why_examine(dispatch->why, &noted);
+    if (!filter_keeps_operation(dispatch->filter, &noted))
         return;
     if (dispatch->why)
         why_explain(dispatch->why, &noted);
@@ -106,6 +108,8 @@ void dispatch_prepare(struct dispatch *dispatch)
     dispatch->view.accept = pass_item_with_notes;
     dispatch->view.wants.why = (uint8_t)dispatch->why_level;
     dispatch->view.wants.totals_suffice = false;
+    dispatch->view.wants.paths = dispatch->view.wants.memory = true;
+    dispatch->view.wants.descriptors = true;
 }
 
 void dispatch_free_views(struct dispatch *dispatch)

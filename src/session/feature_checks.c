@@ -18,6 +18,7 @@
 #include "base/host.h"
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/locate.h"
+#include "record/failure.h"
 #include "source/bpf/support.h"
 #include "source/perf/opener.h"
 #include "source/perf/pmu.h"
@@ -75,9 +76,9 @@ static bool try_btf(struct error *finding)
     return true;
 }
 
-/* Opens a source for one selector, on a child that does nothing. */
+/* Opens a source for one selector, on a child that does nothing. With `sees`, under --why. */
 static bool try_hooked_source(const char *name, enum selector_kind kind, const char *text,
-                              enum hook_choice hooks, struct error *finding)
+                              enum hook_choice hooks, unsigned *sees, struct error *finding)
 {
     pid_t child = fork();
 
@@ -91,13 +92,16 @@ static bool try_hooked_source(const char *name, enum selector_kind kind, const c
 
     AUTO_FREE struct selection *selection = xcalloc(1, sizeof(*selection));
     struct scope scope = {.pids = {&(uint32_t){(uint32_t)child}, 1}};
-    struct source_config config = {.scope = &scope, .selection = selection, .hooks = hooks};
+    struct source_config config = {
+        .scope = &scope, .selection = selection, .hooks = hooks, .wants.why = sees != NULL};
 
     selection_add(selection, kind, text);
     selection_resolve(selection, SYSCALLS_UNLESS_EVENTS, &(struct stack_request){0});
 
     struct source *source = source_type_find(name)->open(&config, finding);
 
+    if (source && sees)
+        *sees = source->sees;
     if (source) {
         source->stop(source);
         source->free(source);
@@ -111,7 +115,35 @@ static bool try_hooked_source(const char *name, enum selector_kind kind, const c
 static bool try_source(const char *name, enum selector_kind kind, const char *text,
                        struct error *finding)
 {
-    return try_hooked_source(name, kind, text, HOOKS_TRACEPOINTS, finding);
+    return try_hooked_source(name, kind, text, HOOKS_TRACEPOINTS, NULL, finding);
+}
+
+static bool try_failure_notes(struct error *finding)
+{
+    static const struct {
+        unsigned bit;
+        const char *name, *need;
+    } causes[] = {
+        {SEES_SECCOMP, "seccomp", "the bpf or perf backend"},
+        {SEES_CAPABILITIES, "capabilities", "BPF, and fexit or the tracepoint cap_capable"},
+        {SEES_LANDLOCK, "Landlock", "BPF and its tracepoints"},
+        {SEES_SELINUX, "SELinux", "BPF and its tracepoint"},
+        {SEES_SECURITY_HOOKS, "any security module", "BPF and fexit"},
+        {SEES_MESSAGES, "kernel messages", "BPF"},
+        {SEES_DROPS, "drop reasons", "BPF"},
+        {SEES_RESETS, "reset reasons", "BPF and Linux 6.10"},
+    };
+    unsigned sees = 0;
+
+    try_hooked_source("bpf", SELECT_SYSCALLS, "getppid", HOOKS_TRACEPOINTS, &sees, finding);
+    error_format(finding, 0, "paths, mounts, interpreters, limits, holders, delivered errors");
+    for (size_t i = 0, count = 0; i < ARRAY_SIZE(causes); i++)
+        if (sees & causes[i].bit)
+            error_append(finding, "%s%s", count++ % 4 ? ", " : "; ", causes[i].name);
+    for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+        if (!(sees & causes[i].bit))
+            error_append(finding, "; not %s, for want of %s", causes[i].name, causes[i].need);
+    return true;
 }
 
 static bool try_bpf_backend(struct error *finding)
@@ -122,7 +154,7 @@ static bool try_bpf_backend(struct error *finding)
 
 static bool try_function_hooks(struct error *finding)
 {
-    return try_hooked_source("bpf", SELECT_SYSCALLS, "statx", HOOKS_FUNCTIONS, finding) &&
+    return try_hooked_source("bpf", SELECT_SYSCALLS, "statx", HOOKS_FUNCTIONS, NULL, finding) &&
            WORKS(finding, "they attach, so a short -e costs other calls nothing");
 }
 
@@ -236,6 +268,7 @@ static const struct {
     {"function hooks", try_function_hooks, false},
     {"perf backend", try_perf_backend, true},
     {"ptrace backend", try_ptrace_backend, true},
+    {"why failed", try_failure_notes, false},
     {"tracefs", try_tracefs, false},
     {"kprobes", try_kprobes, false},
     {"uprobes", try_uprobes, false},

@@ -159,6 +159,9 @@ static int run_live(struct session *session, struct error *error)
     if (open_sources(session, &session->dispatch.view.wants, error) < 0 ||
         session_open_late_outputs(session, error) < 0)
         return error_result(error);
+    if (session->settings->why)
+        session->dispatch.why =
+            why_new(session->sources.count ? session->sources.list[0]->sees : 0);
     add_model(session, selection->any_events || selection_wants_stacks(selection));
     return session_run_live(session, error);
 }
@@ -183,8 +186,6 @@ int session_run(struct session *session, struct error *error)
     struct error later;
 
     session->dispatch.why_level = session->settings->why;
-    if (session->settings->why && !session->recordings.count)
-        session->dispatch.why = why_new();
     dispatch_prepare(&session->dispatch);
 
     int result = (session->recordings.count ? run_recordings : run_live)(session, error);

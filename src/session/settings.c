@@ -162,6 +162,7 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     if (!settings->queue_bytes)
         settings->queue_bytes = WRITER_DEFAULT_QUEUE;
     settings->symbols.live = !settings->input_count;
+    settings->filter.notes_tell_failures = settings->why;
     settings->filter.replay = settings->input_count > 0;
     if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
         settle_selection(settings, error) < 0)

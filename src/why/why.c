@@ -1,28 +1,37 @@
 #include "why/why.h"
 
+#include <bpf/btf.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "proc/caller.h"
+#include "proc/task.h"
 #include "why/inquiry.h"
 
 struct why {
     struct inquiry inquiry;
+    struct text examined; /* the exit that the filter saw, which decoded values may point into */
 };
 
-void inquiry_note(struct inquiry *inquiry, enum note_kind kind, enum note_source source,
-                  const uint64_t *numbers, size_t count, const char *const *texts)
+void why_examine(struct why *why, struct item *item)
 {
-    SCOPED(text_free) struct text data = {0};
+    struct inquiry *inquiry = &why->inquiry;
+    const struct record_exit *exit = item->operation->exit;
 
-    text_add_bytes(&data, numbers, count * sizeof(*numbers));
-    for (; texts && *texts; texts++)
-        text_add_bytes(&data, *texts, strlen(*texts) + 1);
-    if (!inquiry->exit.length)
-        record_copy(&inquiry->exit, &inquiry->call->exit->header);
-    record_add_chunk(&inquiry->exit,
-                     (struct chunk){CHUNK_NOTE, (uint8_t)source, CHUNK_COMPLETE, (uint8_t)kind,
-                                    (uint32_t)data.length, count},
-                     data.data);
+    if (!exit)
+        return;
+    inquiry->item = item;
+    inquiry->call = item->operation;
+    inquiry->facts = &exit->header;
+    inquiry->error = syscall_error(exit->result);
+    inquiry->exit.length = 0;
+    inquiry->caller = NULL;
+    if (inquiry->error || !syscall_may_deliver_error(inquiry->call->syscall))
+        return;
+    examine_success(inquiry);
+    if (inquiry->exit.length)
+        item_replace_exit(item, record_copy(&why->examined, record_in(&inquiry->exit)));
 }
 
 void why_explain(struct why *why, struct item *item)
@@ -31,22 +40,40 @@ void why_explain(struct why *why, struct item *item)
 
     if (!item->operation->exit)
         return;
-    inquiry->item = item;
-    inquiry->call = item->operation;
-    inquiry->error = syscall_error(item->operation->exit->result);
-    inquiry->exit.length = 0;
+    if (record_find_chunk(item->record, CHUNK_CALLER))
+        inquiry_mark(inquiry);
+    if (inquiry->error)
+        explain_failure(inquiry);
     if (inquiry->exit.length)
         item_replace_exit(item, record_in(&inquiry->exit));
 }
 
-struct why *why_new(void)
+struct why *why_new(unsigned sees)
 {
-    return xcalloc(1, sizeof(struct why));
+    struct why *why = xcalloc(1, sizeof(*why));
+    uint32_t self = proc_is_ours() ? (uint32_t)getpid() : 0;
+
+    why->inquiry = (struct inquiry){
+        .sees = sees,
+        .decoder = call_decoder_new(&(struct decode_options){.string_limit = PLAN_PATH_LIMIT,
+                                                             .array_limit = PLAN_PATH_LIMIT}),
+        .own_mounts = proc_namespace(self, "mnt"),
+        .own_users = proc_namespace(self, "user"),
+        .own_network = proc_namespace(self, "net"),
+    };
+    return why;
 }
 
 void why_free(struct why *why)
 {
-    if (why)
-        text_free(&why->inquiry.exit);
+    if (!why)
+        return;
+    call_decoder_free(why->inquiry.decoder);
+    btf__free(why->inquiry.kernel_types);
+    mount_table_free(&why->inquiry.mounts);
+    open_files_free(&why->inquiry.open_files);
+    text_free(&why->inquiry.own_facts);
+    text_free(&why->inquiry.exit);
+    text_free(&why->examined);
     free(why);
 }

@@ -62,8 +62,12 @@ ORDINARY_WORDS = ("bpf", "exit", "personality", "pipe", "ptrace", "signal", "soc
 EXCEPTIONS = {
     "ipc": ({"namespaces.c"}, "a kind of namespace"),
     "getppid": ({"feature_checks.c"}, "weft makes this call itself, to try each backend"),
-    "read": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --read"),
-    "write": ({"strace_options.c", "strace_qualifiers.c"}, "strace's option --write"),
+    "read": ({"strace_options.c", "strace_qualifiers.c", "lookup.c"}, "strace's option --read, and the verb"),
+    "write": ({"strace_options.c", "strace_qualifiers.c", "lookup.c"}, "strace's option --write, and the verb"),
+    "access": ({"notes.c"}, "a key of a note"),
+    "link": ({"notes.c"}, "a kind of note"),
+    "mount": ({"notes.c"}, "a kind of note"),
+    "seccomp": ({"notes.c", "feature_checks.c"}, "a kind of note"),
     "ipc": ({"namespaces.c"}, "the kind of namespace"),
     "tee": ({"feedback.c"}, "the program"),
     "uprobe": ({"selector.c"}, "the kind of event"),
@@ -72,6 +76,8 @@ EXCEPTIONS = {
 
 
 class Roles(unittest.TestCase):
+    maxDiff = None
+
     def test_no_c_file_names_a_syscall(self):
         """What a call does is a role in its description: see beautifiers/README.md."""
         names = {name for path in (ROOT / "beautifiers").glob("*.desc")

@@ -33,6 +33,9 @@ enum {
 #define ITERATOR_SECTION HOOK_SECTION "every_task"
 #define WHY_PREFIX "why_" /* of the names of the programs for notes */
 #define FUNCTION_SECTION HOOK_SECTION "function"
+#define FEXIT_SECTION HOOK_SECTION "fexit/"
+/* A program with this after another's name is left out if the kernel has that one's hook. */
+#define INSTEAD_SUFFIX "_instead"
 #define CAST_HELPER 0x7fff0001
 
 /* How often held calls are looked at, and how long one must have been blocked to be sent. */
@@ -151,6 +154,7 @@ struct task_state {
     uint32_t pid, tid;
     int32_t number;
     uint32_t rule_abi;
+    bool has_reasons;     /* under --why: the kernel may have said something of this call */
     uint32_t held_signal; /* ignored by the task, and reported once its call has returned */
     uint64_t entry_time;
     uint64_t open_since;   /* entry_time of a held or counted call that needs no result; else 0 */

@@ -12,6 +12,7 @@
 
 #include "base/affix.h"
 #include "base/alloc.h"
+#include "base/error.h"
 #include "source/bpf/shared.h"
 #include "specialise.h"
 
@@ -78,6 +79,11 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
         *ARRAY_PUSH(hooks->list, hooks->count) = (struct hook){
             program, .is_optional = starts_with(bpf_program__name(program), WHY_PREFIX),
             .program_fd = -1, .event_fd = -1, .link_fd = -1};
+        if (starts_with(section, FEXIT_SECTION)) {
+            name->kind = BTF_KIND_FUNC;
+            snprintf(name->name, sizeof(name->name), "%s", section + strlen(FEXIT_SECTION));
+            hooks->list[hooks->count - 1].is_fexit = true;
+        }
         if (strcmp(section, FUNCTION_SECTION) == 0) {
             *name = (struct kernel_name){0};
             hooks_defer(hooks, program);
@@ -196,19 +202,36 @@ static void show_refusal(struct hook *hook)
     free(log);
 }
 
+/* Whether it stands in for a program whose hook the kernel has. */
+static bool is_needless(const struct hooks *hooks, const struct kernel_name *names,
+                        const struct hook *hook)
+{
+    const char *name = bpf_program__name(hook->program);
+
+    for (size_t i = 0; i < hooks->count; i++) {
+        const char *other = bpf_program__name(hooks->list[i].program);
+
+        if (starts_with(name, other) && strcmp(name + strlen(other), INSTEAD_SUFFIX) == 0)
+            return names[i].id;
+    }
+    return false;
+}
+
 int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t cast, bool verbose)
 {
     for (size_t i = 0; i < hooks->count; i++) {
         link_cast(&hooks->list[i], cast);
         if (hooks->list[i].is_copy || !names[i].kind)
             continue;
-        if (hooks->list[i].is_optional && !names[i].id)
+        if (hooks->list[i].is_optional &&
+            (!names[i].id || is_needless(hooks, names, &hooks->list[i])))
             hooks->list[i].length = 0;
         if (hooks->list[i].length && !names[i].id)
             return -ENOENT;
         hooks->list[i].options.attach_btf_id = names[i].id;
-        hooks->list[i].options.expected_attach_type =
-            hooks->list[i].is_iterator ? BPF_TRACE_ITER : BPF_TRACE_RAW_TP;
+        hooks->list[i].options.expected_attach_type = hooks->list[i].is_iterator ? BPF_TRACE_ITER
+                                                      : hooks->list[i].is_fexit  ? BPF_TRACE_FEXIT
+                                                                                 : BPF_TRACE_RAW_TP;
     }
     load_all(hooks);
     for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count; hook++) {
@@ -256,7 +279,12 @@ static int attach_hook(struct hook *hook)
 {
     hook->link_fd = hook->event_fd < 0 ? bpf_raw_tracepoint_open(NULL, hook->program_fd)
                                        : attach_to_event(hook);
-    return MIN(hook->link_fd, 0);
+    if (hook->link_fd >= 0 || !hook->is_optional)
+        return MIN(hook->link_fd, 0);
+    notice("--why goes without the notes from %s: %s",
+           bpf_program__section_name(hook->program) + strlen(HOOK_SECTION),
+           strerror(-hook->link_fd));
+    return 0;
 }
 
 int hooks_attach(struct hooks *hooks)

@@ -14,7 +14,7 @@ struct hook {
     struct bpf_program *program;
     struct bpf_insn *instructions;
     size_t length; /* 0 unless it is to be loaded */
-    bool is_iterator;
+    bool is_iterator, is_fexit;
     bool is_deferred; /* it is loaded only as a copy, or by hooks_attach_deferred() */
     bool is_copy;     /* of a program of the FUNCTION_SECTION; its maker attaches it */
     bool is_optional; /* it is left out if the kernel lacks its hook, or refuses it */

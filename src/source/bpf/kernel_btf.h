@@ -15,7 +15,7 @@ struct btf;
 /* A type or function to look for. */
 struct kernel_name {
     int kind; /* BTF_KIND_* */
-    char name[48];
+    char name[64];
     uint32_t id;   /* stays 0 if the kernel lacks it */
     uint32_t size; /* of a struct */
 };

@@ -17,6 +17,7 @@
 #include "function_hooks.h"
 #include "preemption.h"
 #include "proc/task.h"
+#include "record/failure.h"
 #include "source/bpf/kernel_btf.h"
 #include "source/bpf/settings.h"
 #include "source/bpf/support.h"
@@ -121,6 +122,9 @@ static void choose_programs(struct loaded_programs *loaded)
     bpf_program__set_autoload(skeleton->progs.find_early_calls, finds_early_calls);
     if (on_functions)
         hooks_defer(&loaded->hooks, skeleton->progs.on_exit);
+    bpf_map__set_autocreate(skeleton->maps.reasons_of_tasks, settings->wants.why);
+    bpf_map__set_autocreate(skeleton->maps.drops, settings->wants.why);
+    bpf_map__set_autocreate(skeleton->maps.socket_errors, settings->wants.why);
     bpf_program__set_autoload(skeleton->progs.on_fork, !settings->is_preemptible);
     bpf_program__set_autoload(skeleton->progs.on_new_task, settings->is_preemptible);
     bpf_program__set_autoload(skeleton->progs.on_exit_event, settings->uses_events);
@@ -508,6 +512,29 @@ uint64_t programs_skipped_runs(const struct loaded_programs *loaded)
            hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_seccomp) +
            hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_enter) +
            hooks_skipped_runs(&loaded->hooks, loaded->skeleton->progs.on_exit);
+}
+
+unsigned programs_see(const struct loaded_programs *loaded)
+{
+    const struct programs *skeleton = loaded->skeleton;
+    const struct {
+        const struct bpf_program *program;
+        unsigned sees;
+    } sights[] = {
+        {skeleton->progs.why_capable, SEES_CAPABILITIES},
+        {skeleton->progs.why_capable_instead, SEES_CAPABILITIES},
+        {skeleton->progs.why_landlock, SEES_LANDLOCK},
+        {skeleton->progs.why_selinux, SEES_SELINUX},
+        {skeleton->progs.why_file_open, SEES_SECURITY_HOOKS},
+        {skeleton->progs.why_extack, SEES_MESSAGES},
+        {skeleton->progs.why_drop, SEES_DROPS},
+        {skeleton->progs.why_reset, SEES_RESETS},
+    };
+    unsigned sees = SEES_SECCOMP;
+
+    for (size_t i = 0; i < ARRAY_SIZE(sights); i++)
+        sees |= hooks_has_loaded(&loaded->hooks, sights[i].program) ? sights[i].sees : 0;
+    return sees;
 }
 
 void programs_unload(struct loaded_programs *loaded)

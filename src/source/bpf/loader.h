@@ -40,4 +40,7 @@ int programs_find_open_calls(const struct loaded_programs *loaded);
 /* How often the kernel skipped a syscall program because it was preempted on that CPU. */
 uint64_t programs_skipped_runs(const struct loaded_programs *loaded);
 
+/* The SEES_* of record/failure.h. */
+unsigned programs_see(const struct loaded_programs *loaded);
+
 void programs_unload(struct loaded_programs *loaded);

@@ -321,6 +321,7 @@ static struct source *bpf_source_open(const struct source_config *config, struct
         free_source(&self->source);
         return NULL;
     }
+    self->source.sees = programs_see(&self->programs);
     self->source.stats.ring_bytes = self->programs.ring_bytes;
     if (config->verbose)
         notice("BPF: %u ring(s) of %" PRIu64 " KiB; untouched pages are read at %s",

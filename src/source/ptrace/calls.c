@@ -5,6 +5,7 @@
 #include <sys/ptrace.h>
 
 #include "abi/trapped.h"
+#include "proc/caller.h"
 #include "proc/task.h"
 #include "record/chunks.h"
 #include "source/ptrace/registers.h"
@@ -163,6 +164,8 @@ static void send_exit(struct reporter *reporter, struct tracee *tracee, int64_t 
         copier_begin(&reporter->copier, &reporter->record, PHASE_EXIT);
         plan_run(syscall_plans, syscall->exit_plan, tracee->call.registers, &reporter->copier.host);
     }
+    if (reporter->config->wants.why && reporter->has_proc)
+        proc_add_failure_facts(&reporter->record, tracee->tid, syscall_error(result));
     reporter_send(reporter);
 }
 

@@ -14,6 +14,11 @@ ANSWERS = {
     "-vv -e getppid": (r"(?s)hooks are on the .*getppid\(", "nanosleep"),
     "--failure": ("EBADF", "getppid"),
     "--errno EACCES,EPERM": ("EACCES", "EBADF"),
+    "--why --errno EACCES ./app": (r"why: uid 33 may not read /etc/shadow \(", "EBADF"),
+    "--why -e execve --failure ./app": ("why: the script .* needs the interpreter /no/such", "openat"),
+    "--why --errno EADDRINUSE ./app": ("why: a listening socket of python3/", "ENOENT"),
+    "--why --errno ECONNREFUSED ./app": ("why: fails with ECONNREFUSED", "EINPROGRESS"),
+    "--why --errno EMFILE,EROFS,EINVAL ./app": ("why: RLIMIT_NOFILE is 3", "ENOENT"),
     "--duration 10 --max-stack 8": (r"nanosleep.*\n(.*\n){1,3}.*outer_wait", "exit_group"),
     "-u www-data": ("php-fpm/.* getppid", "nanosleep"),
     "--comm-filter php*": ("php-fpm/.* getppid", "execve"),
@@ -38,6 +43,18 @@ ANSWERS = {
     "--format short --show-cpu -q make": (r"\[\d{3}\] .*getppid\(", "exited with"),
     "--wall-clock --failure": (r"(?m)^ *\d\d:\d\d:\d\d\.\d+ .*EBADF", "getppid"),
 }
+
+FAILURES = """import os, resource, select, socket, time
+def fail(call, *arguments):
+    try: call(*arguments)
+    except OSError: pass
+os.write(fd := os.open("script", os.O_CREAT | os.O_WRONLY), b"#!/no/such"); os.close(fd)
+fail(os.execv, "script", ["script"])
+server, closed, client = socket.create_server(("127.0.0.1", 0)), socket.socket(), socket.socket()
+fail(closed.bind, server.getsockname()); closed.bind(("127.0.0.1", 0))
+client.settimeout(9); fail(client.connect, closed.getsockname())
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3)); fail(os.dup, 0)
+time.sleep(0.3)  # weft looks for the port holder afterwards"""
 
 
 @needs_root
@@ -67,6 +84,8 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
         if words[0] == "-p":  # The server's worker waits for the command, which then waits for it.
             server = ["sh", "-c", './nginx & read _ <ready; exec "$@"', "sh"]
             target = ["sh", "-c", "echo >go; read _ <done"]
+        if words[0] == "--why":
+            words = [*words[:-1], "sh", "-c", f"./app; /usr/bin/python3 -Sc '{FAILURES}'"]
         done = self.command(*OWN_NAMESPACE, *server, "setsid", "--ctty", "--wait", TRACE, *words, *target,
                             stdin=self.terminal,
                             env={"PATH": os.environ["PATH"], "TERM": "vt100"})

@@ -9,7 +9,6 @@
 #include "why.h"
 
 #define SIGSYS 31
-#define EINTR 4
 #define ERESTARTSYS 512
 #define LARGEST_ERRNO 4095
 

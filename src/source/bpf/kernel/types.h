@@ -82,6 +82,7 @@ struct file {
 struct fdtable {
     uint32_t max_fds;
     struct file **fd;
+    uint64_t *open_fds;
 };
 
 struct files_struct {
@@ -120,10 +121,18 @@ struct nsproxy {
     struct uts_namespace *uts_ns;
 };
 
-struct cred {
+struct group_info {
+    int ngroups;
     struct {
         uint32_t val;
-    } uid;
+    } gid[];
+};
+
+struct cred {
+    struct group_info *group_info;
+    struct {
+        uint32_t val;
+    } uid, gid, fsuid, fsgid, cap_permitted, cap_effective;
     struct user_namespace *user_ns;
 };
 
@@ -143,7 +152,34 @@ struct sock {
         struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
     } __sk_common;
     uint16_t sk_protocol;
+    int sk_err;
     struct socket *sk_socket;
+};
+
+struct inet_sock {
+    uint16_t inet_sport;
+};
+
+struct sk_buff {
+    uint16_t protocol, network_header;
+    unsigned char *head;
+};
+
+#define MOUNT_LOG_SLOTS 8
+
+struct fc_log {
+    uint8_t head;
+    char *buffer[MOUNT_LOG_SLOTS];
+};
+
+struct fs_context {
+    struct {
+        struct fc_log *log;
+    } log;
+};
+
+struct selinux_audit_data {
+    int result;
 };
 
 struct unix_address {

@@ -9,6 +9,6 @@ INLINE void add_notes(struct task_state *state, uint32_t slot, int64_t result,
 {
     if (!settings.wants.why)
         return;
-    if (result < 0)
-        add_failure_notes(slot, state, result);
+    if (result < 0 || state->has_reasons || may_ask_for_error(state))
+        add_failure_facts(slot, state, result);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "record/failure.h"
 #include "source/blocked_calls.h"
 #include "source/perf/syscalls/descriptor_names.h"
 #include "source/perf/syscalls/follow.h"
@@ -291,6 +292,7 @@ static struct source *perf_syscall_source_open(const struct source_config *confi
     source->reader.source.start = start;
     source->reader.source.drain = drain;
     source->reader.source.refine = refine;
+    source->reader.source.sees = SEES_SECCOMP;
     source->reader.source.free = free_source;
     source->facts.config = config;
     source->facts.in_first_namespace = source->reader.in_first_namespace;
