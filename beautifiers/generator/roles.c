@@ -50,6 +50,7 @@ static const struct role {
     {"maps", ROLE_MAPS, 0, {USE_FLAGS}},
     {"waits_idly", ROLE_WAITS_IDLY, 0, {0}},
     {"polls", ROLE_POLLS | ROLE_WAITS_IDLY | ROLE_RECURS, 0, {0}},
+    {"idles_until", ROLE_IDLES_UNTIL, 1, {USE_BUFFER}},
     {"stop_interrupts", ROLE_STOP_INTERRUPTS, 0, {0}},
     {"resumes", ROLE_RESUMES, 0, {0}},
     {"takes_stack", ROLE_TAKES_STACK, 0, {0}},

@@ -61,6 +61,7 @@ enum syscall_role {
     ROLE_FILES_IN_MEMORY = 1 << 28, /* a descriptor or a path may be in a struct or an array */
     ROLE_TAKES_CLOEXEC = 1 << 29,   /* what it opens or receives closes at exec only by [flags] */
     ROLE_SERVES_UPROBES = 1 << 30,  /* the kernel makes a probed program call it */
+    ROLE_IDLES_UNTIL = 1U << 31,    /* if it times out, it waited idly: buffer is the timeout */
 };
 
 /* What a call waits on, if its roles do not tell. Each comment lists the first arguments. */

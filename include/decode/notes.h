@@ -3,9 +3,10 @@
 
 #include "decode/value.h"
 #include "model/view.h"
+#include "record/note.h"
 
 enum {
-    MAX_NOTE_FIELDS = 12,
+    MAX_NOTE_FIELDS = 16,
 };
 
 /* It points into the operation's records, and into itself. */
@@ -14,6 +15,7 @@ struct note {
     /*
      * "{name}" stands for a field, and "{name:ms}" for one that counts nanoseconds. What is between
      * '[' and ']' is left out unless all the fields in it are there; brackets do not nest.
+     * "{name=text}" shows nothing, and is there only if the field has that text.
      */
     const char *sentence;
     bool was_looked_up;
@@ -29,3 +31,6 @@ bool note_next(const struct operation *operation, struct note *note);
 
 /* Or NULL. */
 const struct value *note_field(const struct note *note, const char *name, size_t length);
+
+/* The frames that go with the operation's NOTE_TIME; or NULL. */
+const struct chunk *note_stack(const struct operation *operation, enum side_stack role);

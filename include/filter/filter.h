@@ -25,6 +25,8 @@ struct sample_choice {
 struct filter_options {
     uint64_t min_duration; /* nanoseconds */
     bool failures_only;
+    bool no_idle;
+    uint64_t min_gap; /* 0 drops every gap */
     struct id_list errnos;
     bool notes_tell_failures; /* a call fails too if a note says that it delivered an errno */
     char **paths;             /* -P; one that ends in '/' takes in all below it */

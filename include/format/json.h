@@ -36,6 +36,8 @@ void json_add_fields(struct text *text, const struct value *first);
 void json_add_failure(struct text *text, int error);
 /* The keys "stack" and "stack_truncated" from a CHUNK_FRAMES; nothing for NULL. */
 void json_add_stack(struct text *text, const struct chunk *frames);
+/* The same, with `key` in place of "stack". */
+void json_add_frames(struct text *text, const char *key, const struct chunk *frames);
 /* The key "ns_tasks"; nothing for NULL. */
 void json_add_joins(struct text *text, const struct join *first);
 /* The whole first line. `origin` is the time that "ts" counts from. */

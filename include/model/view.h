@@ -41,6 +41,7 @@ enum item_kind {
     ITEM_AUX,
     ITEM_TOTALS,
     ITEM_LOST,
+    ITEM_GAP,
     /*
      * Makes no line: the session, a mapping, an event type, a cgroup, AUX data, more data for an
      * operation, or an event that the filter hides. Only views with `takes_context` get it.
@@ -77,6 +78,17 @@ static inline const struct chunk *item_frames(const struct item *item)
 static inline void item_replace_exit(struct item *item, const struct record *exit)
 {
     ((struct operation *)item->operation)->exit = RECORD_AS(exit, item->record = exit);
+}
+
+static inline uint64_t item_gap_length(const struct item *item)
+{
+    return item->record->time - RECORD_AS(gap, item->record)->start;
+}
+
+/* An ITEM_GAP's notes, in the form that note_next() reads. It serves for nothing else. */
+static inline struct operation item_gap_notes(const struct item *item)
+{
+    return (struct operation){.enter = RECORD_AS(enter, item->record)};
 }
 
 static inline bool item_is_fault(const struct item *item)

@@ -45,6 +45,27 @@ enum note_kind {
     NOTE_DELIVERED, /* its first number is an errno that the call counts as failing with */
 
     /* Why it was slow: from 64 on. */
+    NOTE_TIME = 64,
 
     /* Where in the kernel its errno began: from 96 on. */
+};
+
+/* Who ended a wait, in a NOTE_TIME. */
+enum waker_kind {
+    WAKER_UNKNOWN,
+    WAKER_TASK,
+    WAKER_HIDDEN_TASK,   /* outside the tracer's PID namespace */
+    WAKER_KERNEL_THREAD, /* the same */
+    WAKER_TIMER,
+    WAKER_DEVICE,
+    WAKER_SOFTIRQ,   /* which has no single cause that is known */
+    WAKER_INTERRUPT, /* neither a timer's nor a device's, such as one from another CPU */
+    WAKER_KINDS,
+};
+
+enum side_stack {
+    STACK_OF_WAKER,
+    STACK_OF_SLEEPER, /* its kernel frames, where it waited */
+    STACK_OF_GAP,
+    SIDE_STACKS,
 };

@@ -43,6 +43,8 @@ enum record_type {
     RECORD_CGROUP,      /* a bare header with CHUNK_NAME: the path of its `cgroup` */
     RECORD_PASSTHROUGH, /* a bare header with CHUNK_RAW: a perf record that only recordings keep */
     RECORD_MAPPINGS_LOST,
+    RECORD_GAP,
+    RECORD_SIDE_STACK,
     RECORD_TYPE_END,
 };
 
@@ -234,6 +236,27 @@ struct record_mappings_lost {
     uint64_t until;
 };
 
+enum {
+    GAP_PARTIAL = 1, /* it began before `start`, or had not ended when the trace did */
+};
+
+/* The task made no syscall from `start` to `time`. It has a note, and may have a stack. */
+struct record_gap {
+    struct record header;
+    uint64_t start;
+    uint64_t least; /* shorter gaps were not reported */
+};
+
+/*
+ * A stack of the header's task, taken during a call or gap of the task named here. `flags` is an
+ * enum side_stack. One with the same flags and stamp goes on with it. Never stored.
+ */
+struct record_side_stack {
+    struct record header;
+    uint64_t stamp;
+    uint32_t pid, tid;
+};
+
 enum chunk_kind {
     CHUNK_MEMORY = 1,       /* user memory at `address`, from the call's entry or exit */
     CHUNK_STRING,           /* the same, up to a terminator that is left out */
@@ -257,6 +280,11 @@ enum chunk_kind {
     CHUNK_OPERATION = 0x20,
     CHUNK_NOTE = 0x30, /* record/note.h */
     CHUNK_CALLER,      /* record/failure.h; never stored */
+    /*
+     * Frames; `argument` is an enum side_stack. With an empty one, a source asks for those of each
+     * RECORD_SIDE_STACK whose stamp is `address`.
+     */
+    CHUNK_SIDE_STACK = 0x38,
     /* On a RECORD_TASK: see record/identity.h. */
     CHUNK_NESTED_IDS = 0x28,
     CHUNK_NAMESPACES,

@@ -23,6 +23,9 @@ struct source_config {
     struct workload *workload; /* prepared but not released; or NULL */
     uint64_t ring_bytes;       /* a power of two; 0 leaves it to the source */
     uint64_t aux_bytes;
+    uint64_t slow_call; /* with wants.why, a call that takes this long gets a NOTE_TIME */
+    uint64_t min_gap;   /* for RECORD_GAP; or 0 */
+    uint32_t gap_depth; /* of its stack */
     enum hook_choice hooks;
     bool is_delayed; /* the command is released before start() */
     bool snapshot;
@@ -44,6 +47,7 @@ struct source {
     int wake_fd;            /* signals, edge-triggered, that draining is urgent; or -1 */
     bool supplies_mappings; /* though it is for syscalls: `mappings` then needs no event source */
     unsigned sees;          /* under --why: the SEES_* of record/failure.h */
+    bool watches_scheduler; /* it can serve `slow_call` and `min_gap`, if it was asked to */
     struct source_stats stats;
 
     /* Begins tracing. A command's tasks stay unseen until its execve. */

@@ -129,6 +129,8 @@ static const struct option_spec filter_rows[] = {
      AT(filter.errnos), .parse = parse_errnos},
     {'P', "path", "PATH", "only calls on this file, or under this folder/", OPTION_CALLBACK,
      AT(filter), .parse = option_add_path},
+    {0, "no-idle", NULL, "leave out waits for work: polls, sleeps, accept and wait", OPTION_FLAG,
+     .offset = AT(filter.no_idle)},
     {0, "max-events", "N", "stop after this many", OPTION_NUMBER, AT(filter.max_events), 1,
      .max = INT64_MAX},
     {0, "switch-on", "EVENT", "show nothing until this event", OPTION_NAME,
@@ -148,6 +150,8 @@ static int parse_why(void *setting, const char *value, struct error *error)
 static const struct option_spec why_rows[] = {
     {0, "why", "[deep]", "say why a call failed or was slow", OPTION_CALLBACK, AT(why),
      .parse = parse_why},
+    {0, "gaps", "TIME", "also show where a thread made no syscall for this long",
+     OPTION_MILLISECONDS, AT(filter.min_gap), 1, .max = INT64_MAX},
 };
 
 static int parse_depth(void *setting, const char *value, struct error *error)

@@ -1,4 +1,5 @@
 /* weft trace: a session with a line format and any other registered views. */
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -87,6 +88,10 @@ static bool is_quiet_by_default(const struct trace_settings *settings, int fd)
 static int print_trace(struct trace_settings *settings, struct session *session,
                        struct error *error)
 {
+    if (settings->session.filter.min_gap && !view_choice_has_lines(&settings->views) &&
+        !settings->views.requests[VIEW_INDEX_timeline].option)
+        return error_set(error, EINVAL, "--gaps shows only in lines and in --timeline");
+
     struct writer *output =
         settings->views.output
             ? session_open_output(session, settings->views.output, EXISTING_KEEP_AS_OLD, error)

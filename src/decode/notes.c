@@ -7,6 +7,8 @@ enum field_type {
     MODE,
     ERRNO,
     CAPABILITY,
+    WAKER,
+    SOFTIRQ,
     SYMBOL, /* an address, which a CHUNK_SYMBOL of the same record names */
     TEXT,
 };
@@ -94,6 +96,27 @@ static const struct note_type {
      {{"errno", ERRNO}, {"by", TEXT}}},
 
     /* Why it was slow. */
+    {NOTE_TIME,
+     "time",
+     "blocked[ {blocked:ms}][ or runnable {off_cpu:ms}][ in {waits} waits][, one of {wait:ms}]"
+     "[ in {function}][, woken by {waker_name}/{waker_tid}]"
+     "[{waker=hidden_task}, woken by a task outside weft's PID namespace]"
+     "[{waker=kernel_thread}, woken by a kernel thread][{waker=timer}, woken by a timer]"
+     "[{waker=device}, woken by the device {waker_name}][, woken by the {softirq} softirq]"
+     "[{waker=interrupt}, woken by an interrupt][; runnable {runnable:ms}][; running {running:ms}]",
+     {{"blocked", NUMBER},
+      {"runnable", NUMBER},
+      {"running", NUMBER},
+      {"off_cpu", NUMBER},
+      {"waits", NUMBER},
+      {"wait", NUMBER},
+      {"woken_before_end", NUMBER},
+      {"waker", WAKER},
+      {"waker_pid", NUMBER},
+      {"waker_tid", NUMBER},
+      {"softirq", SOFTIRQ},
+      {"waker_name", TEXT},
+      {"function", TEXT}}},
 
     /* Where in the kernel its errno began. */
 };
@@ -106,11 +129,20 @@ static struct value text_value(const char *text, size_t length)
 
 static const char *name_of_number(enum field_type type, uint64_t number)
 {
+    static const char *const wakers[WAKER_KINDS] = {"unknown",       "task",     "hidden_task",
+                                                    "kernel_thread", "timer",    "device",
+                                                    "softirq",       "interrupt"};
+    static const char *const softirqs[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
+                                           "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
     const struct constant *capability =
         type == CAPABILITY
             ? constant_set_choose(constant_set_find(ABI_NATIVE, "capability"), number)
             : NULL;
 
+    if (type == WAKER && number < ARRAY_SIZE(wakers))
+        return wakers[number];
+    if (type == SOFTIRQ && number < ARRAY_SIZE(softirqs))
+        return softirqs[number];
     if (type == ERRNO && number <= LARGEST_ERRNO)
         return errno_name((int)number);
     return capability ? capability->name : NULL;
@@ -189,5 +221,14 @@ const struct value *note_field(const struct note *note, const char *name, size_t
     FOR_EACH_VALUE(field, note->fields)
         if (strncmp(field->name, name, length) == 0 && !field->name[length])
             return field;
+    return NULL;
+}
+
+const struct chunk *note_stack(const struct operation *operation, enum side_stack role)
+{
+    if (operation->exit)
+        FOR_EACH_CHUNK(chunk, &operation->exit->header)
+            if (chunk->kind == CHUNK_SIDE_STACK && chunk->length && chunk->argument == role)
+                return chunk;
     return NULL;
 }

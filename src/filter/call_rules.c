@@ -1,5 +1,6 @@
 #include "filter/call_rules.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -174,6 +175,27 @@ static bool has_lasted(const struct item *item, uint64_t least)
            item->time >= call->entry_time + least;
 }
 
+/* A subcall, or a call of an ABI without tables, has the roles of the native one of its name. */
+static enum filter_verdict judge_idleness(const struct item *item)
+{
+    const struct operation *call = item->operation;
+    const struct syscall *syscall = call->syscall;
+    char buffer[32];
+
+    if (call->kind == OPERATION_SYSCALL && (!syscall || syscall->roles & ROLE_MULTIPLEXES))
+        syscall = syscall_find(
+            ABI_NATIVE,
+            syscall_number(ABI_NATIVE,
+                           selectable_name(call->enter, item->stream->session.machine, buffer)));
+    if (syscall_has_role(syscall, ROLE_WAITS_IDLY))
+        return VERDICT_NO;
+    if (!syscall_has_role(syscall, ROLE_IDLES_UNTIL) || !call->enter->args[syscall->buffer])
+        return VERDICT_YES;
+    if (item->kind == ITEM_ENTERED)
+        return VERDICT_PENDING;
+    return call->exit && call->exit->result == -ETIMEDOUT ? VERDICT_NO : VERDICT_YES;
+}
+
 enum filter_verdict call_rules_judge(struct call_rules *rules, const struct item *item)
 {
     const struct filter_options *options = rules->options;
@@ -183,6 +205,8 @@ enum filter_verdict call_rules_judge(struct call_rules *rules, const struct item
                                           ? call_rules_find_subcall(rules, subcall_of(enter))
                                           : call_rules_find(rules, enter->abi, enter->number);
 
+    if (UNLIKELY(options->no_idle) && judge_idleness(item) != VERDICT_YES)
+        return judge_idleness(item);
     if (options->min_duration && !has_lasted(item, options->min_duration))
         return item->kind == ITEM_ENTERED ? VERDICT_PENDING : VERDICT_NO;
     if (options->failures_only || options->errnos.count || (rule && rule->uses_result)) {

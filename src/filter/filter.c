@@ -179,6 +179,13 @@ static bool shows_signal_or_exit(struct filter_state *state, const struct item *
            !limits_are_spent(&state->limits) && is_in_scope(state, item);
 }
 
+static bool shows_gap(struct filter_state *state, const struct item *item)
+{
+    return state->options->min_gap && item_gap_length(item) >= state->options->min_gap &&
+           state->is_on && is_in_scope(state, item) && is_deep_enough(state, item) &&
+           (!state->limits.any || limits_take(&state->limits, NULL, item));
+}
+
 enum filter_outcome filter_judge(struct filter *filter, const struct item *item)
 {
     struct filter_state *state = state_of(filter);
@@ -198,6 +205,8 @@ enum filter_outcome filter_judge(struct filter *filter, const struct item *item)
         return judge_event(state, item);
     case ITEM_SIGNAL:
         return shows_signal_or_exit(state, item) ? FILTER_SHOWS : FILTER_DROPS;
+    case ITEM_GAP:
+        return shows_gap(state, item) ? FILTER_SHOWS : FILTER_DROPS;
     case ITEM_LOST:
         return limits_are_spent(&state->limits) ? FILTER_DROPS : FILTER_SHOWS;
     default: /* The source that counted the totals has judged their calls. */
@@ -231,7 +240,7 @@ void filter_add_wants(const struct filter *filter, struct capture_wants *wants)
 
     wants->signals &= state->shows_signals_and_exits;
     wants->ignored_signals &= state->shows_signals_and_exits;
-    wants->totals_suffice &= state->source_can_judge;
+    wants->totals_suffice &= state->source_can_judge && !state->options->min_gap;
     wants->context |= scope && (scope->by_uid || scope->cgroup_path);
     if (state->paths)
         path_match_add_wants(state->paths, wants);
@@ -259,7 +268,8 @@ static void plan_work(struct filter_state *state)
     const struct filter_options *options = state->options;
     const struct selection *selection = state->public.selection;
     bool judges_here = state->paths || state->limits.any || options->min_stack ||
-                       options->switch_on || options->switch_off || options->hidden_statuses;
+                       options->no_idle || options->switch_on || options->switch_off ||
+                       options->hidden_statuses;
     bool is_exact = false;
 
     /* The event of --switch-on or --switch-off must be seen even if it is not shown. */

@@ -24,6 +24,13 @@ static void add_field(struct text *text, const struct value *field, const char *
         text_add_unsigned(text, field->raw);
 }
 
+/* `wanted` ends at a '}'. */
+static bool has_text(const struct value *field, const char *wanted)
+{
+    return field && field->kind == VALUE_STRING && field->count == strcspn(wanted, "}") &&
+           memcmp(field->bytes, wanted, field->count) == 0;
+}
+
 static void add_sentence(struct text *text, const struct note *note)
 {
     size_t optional_start = 0;
@@ -36,10 +43,12 @@ static void add_sentence(struct text *text, const struct note *note)
         } else if (*at == ']') {
             text->length = is_whole ? text->length : optional_start;
         } else if (*at == '{') {
-            size_t length = strcspn(++at, ":}");
+            size_t length = strcspn(++at, ":=}");
             const struct value *field = note_field(note, at, length);
 
-            if (field)
+            if (at[length] == '=')
+                field = has_text(field, at + length + 1) ? field : NULL;
+            else if (field)
                 add_field(text, field, at + length);
             else
                 text_add_char(text, '?');
@@ -53,6 +62,14 @@ static void add_sentence(struct text *text, const struct note *note)
         text_add(text, "; seen after the call, so it may have changed");
 }
 
+static void add_stack(struct text *text, const char *title, const struct chunk *frames,
+                      size_t indent)
+{
+    text_add_repeated(text, ' ', indent + strlen("why: "));
+    text_add(text, title);
+    perf_add_frames(text, frames);
+}
+
 void format_notes(struct text *text, const struct operation *operation, size_t indent)
 {
     for (struct note note = {0}; note_next(operation, &note);) {
@@ -61,6 +78,15 @@ void format_notes(struct text *text, const struct operation *operation, size_t i
         add_sentence(text, &note);
         text_add_char(text, '\n');
     }
+
+    const struct chunk *waker = note_stack(operation, STACK_OF_WAKER);
+    const struct chunk *sleeper = note_stack(operation, STACK_OF_SLEEPER);
+
+    /* The call's own frames come next, and go on where the sleeper's end. */
+    if (waker)
+        add_stack(text, "the waker's stack:\n", waker, indent);
+    if (waker || sleeper)
+        add_stack(text, "its own stack:\n", sleeper, indent);
 }
 
 void json_add_notes(struct text *text, const struct operation *operation)
@@ -76,6 +102,10 @@ void json_add_notes(struct text *text, const struct operation *operation)
         FOR_EACH_VALUE(field, note.fields) {
             json_add_key(text, field->name);
             json_add_value(text, field);
+        }
+        if (note.chunk->argument == NOTE_TIME) {
+            json_add_frames(text, "waker_stack", note_stack(operation, STACK_OF_WAKER));
+            json_add_frames(text, "blocked_stack", note_stack(operation, STACK_OF_SLEEPER));
         }
         if (note.was_looked_up)
             text_add(text, ",\"may_have_changed\":true");

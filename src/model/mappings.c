@@ -47,7 +47,10 @@ const struct record *mappings_resolve(struct model *model, const struct record *
         address_space_add_mapping(space_of(model, model_task(model, record)->process), record);
     else if (record->size > record_fixed_size[record->type])
         process = map_get(&model->stream.tasks.processes, record->pid);
-    return resolver_resolve(model->resolver, process ? process->address_space : NULL, record);
+    record = resolver_resolve(model->resolver, process ? process->address_space : NULL, record);
+    return record->type == RECORD_EXIT || record->type == RECORD_GAP
+               ? side_stacks_add(model, record)
+               : record;
 }
 
 void model_tick(struct model *model, uint64_t now)

@@ -55,6 +55,13 @@ static NOINLINE void take_rare_record(struct model *model, const struct record *
     case RECORD_SIGNAL:
         model_set_origin(model);
         return model_send(model, ITEM_SIGNAL, record, model_update_task(model, record));
+    case RECORD_GAP:
+        if (!model->origin_is_set)
+            model->stream.origin = RECORD_AS(gap, record)->start;
+        model->origin_is_set = true;
+        return model_send(model, ITEM_GAP, record, model_update_task(model, record));
+    case RECORD_SIDE_STACK:
+        return side_stacks_keep(model, RECORD_AS(side_stack, record));
     case RECORD_TOTALS:
         /* They can come after their thread's end, so they must not bring it back. */
         return model_send(model, ITEM_TOTALS, record,
@@ -162,6 +169,7 @@ void model_free(struct model *model)
     tasks_free(&model->stream.tasks);
     if (model->resolver)
         resolver_free(model->resolver);
+    text_free(&model->with_stacks);
     map_free(&model->event_types, free_event_type);
     map_free(&model->cgroups, free);
     free(model);

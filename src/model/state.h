@@ -17,6 +17,7 @@ struct model {
     size_t cgroups_kept;
     uint64_t latest_cgroup;
     const char *latest_path;   /* of that one; or NULL */
+    struct text with_stacks;   /* the latest record that was given its side stacks */
     struct resolver *resolver; /* or NULL */
     size_t unmapped;           /* how many of the ended tasks have given up their mappings */
 };
@@ -109,3 +110,9 @@ void mappings_execute(struct model *model, struct process *process,
                       const struct record_task *change);
 /* Takes every record, and gives it back with its addresses named. */
 const struct record *mappings_resolve(struct model *model, const struct record *record);
+
+/* side_stacks.c */
+
+void side_stacks_keep(struct model *model, const struct record_side_stack *stack);
+/* Gives the record back with the stacks that it asks for. */
+const struct record *side_stacks_add(struct model *model, const struct record *record);

@@ -18,6 +18,8 @@ const uint16_t record_fixed_size[RECORD_TYPE_END] = {
     [RECORD_CGROUP] = sizeof(struct record),
     [RECORD_PASSTHROUGH] = sizeof(struct record),
     [RECORD_MAPPINGS_LOST] = sizeof(struct record_mappings_lost),
+    [RECORD_GAP] = sizeof(struct record_gap),
+    [RECORD_SIDE_STACK] = sizeof(struct record_side_stack),
 };
 
 char *record_copy_text(const struct record *record, enum chunk_kind kind)
@@ -42,6 +44,8 @@ static bool fixed_part_is_valid(const struct record *record)
         return RECORD_AS(exit, record)->abi <= ABI_OTHER;
     case RECORD_SIGNAL:
         return RECORD_AS(signal, record)->abi <= ABI_OTHER;
+    case RECORD_GAP:
+        return RECORD_AS(gap, record)->start <= record->time;
     case RECORD_TOTALS:
         return RECORD_AS(totals, record)->abi <= ABI_OTHER;
     default:

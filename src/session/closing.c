@@ -187,6 +187,13 @@ static void report_missing_notes(const struct tally *tally, const struct session
 {
     if (settings->why && settings->input_count && !tally->has_notes && !tally->was_stopped)
         notice("this recording holds no notes for --why to show; 'trace record --why' makes them");
+    if (!settings->filter.min_gap || !settings->input_count || tally->was_stopped)
+        return;
+    if (!tally->least_gap)
+        notice("this recording holds no gaps; 'trace record --gaps TIME' keeps them");
+    else if (tally->least_gap > settings->filter.min_gap)
+        notice("this recording holds only the gaps of at least %g ms",
+               (double)tally->least_gap / NS_PER_MS);
 }
 
 static void report_tool_stats(const struct session *session)

@@ -158,6 +158,24 @@ static bool try_function_hooks(struct error *finding)
            WORKS(finding, "they attach, so a short -e costs other calls nothing");
 }
 
+static bool try_slow_notes(struct error *finding)
+{
+    struct scope scope = {.pids = {&(uint32_t){(uint32_t)getpid()}, 1}};
+    AUTO_FREE struct selection *selection = xcalloc(1, sizeof(*selection));
+    struct source_config config = {&scope, selection, .min_gap = NS_PER_SECOND};
+    struct source *source = source_type_find("bpf")->open(&config, finding);
+
+    if (!source)
+        return false;
+
+    bool works = source->watches_scheduler;
+
+    source->free(source);
+    return works ? WORKS(finding, "--why splits their time and names wakers, and --gaps works")
+                 : FAILS(finding, "this kernel refuses the programs on its scheduler; 'trace -vv "
+                                  "--why true' shows why");
+}
+
 static bool try_perf_backend(struct error *finding)
 {
     return try_source("perf", SELECT_SYSCALLS, "getppid", finding) &&
@@ -269,6 +287,7 @@ static const struct {
     {"perf backend", try_perf_backend, true},
     {"ptrace backend", try_ptrace_backend, true},
     {"why failed", try_failure_notes, false},
+    {"why slow", try_slow_notes, false},
     {"tracefs", try_tracefs, false},
     {"kprobes", try_kprobes, false},
     {"uprobes", try_uprobes, false},

@@ -12,6 +12,9 @@
 #include "base/alloc.h"
 #include "session/state.h"
 
+#define DEFAULT_SLOW_CALL (10 * NS_PER_MS)
+#define DEFAULT_GAP_DEPTH 16
+
 int session_failure_status(const struct session *session)
 {
     return session->workload.cannot_run ?: session->settings->failure_status ?: EXIT_OWN_FAILURE;
@@ -107,6 +110,9 @@ static int open_sources(struct session *session, const struct capture_wants *wan
         .workload = session->command,
         .ring_bytes = settings->ring_bytes,
         .aux_bytes = settings->aux_bytes,
+        .slow_call = settings->filter.min_duration ?: DEFAULT_SLOW_CALL,
+        .min_gap = settings->filter.min_gap,
+        .gap_depth = settings->stack.depth ?: DEFAULT_GAP_DEPTH,
         .is_delayed = settings->delay > 0,
         .hooks = settings->hooks,
         .snapshot = settings->snapshot,
@@ -162,7 +168,8 @@ static int run_live(struct session *session, struct error *error)
     if (session->settings->why)
         session->dispatch.why =
             why_new(session->sources.count ? session->sources.list[0]->sees : 0);
-    add_model(session, selection->any_events || selection_wants_stacks(selection));
+    add_model(session, selection->any_events || session->sources.config.min_gap ||
+                           selection_wants_stacks(selection));
     return session_run_live(session, error);
 }
 

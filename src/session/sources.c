@@ -58,6 +58,21 @@ static int add(struct sources *sources, struct source *source, struct error *err
     return 0;
 }
 
+static int check_scheduler(const struct source *backend, const struct source_config *config,
+                           struct error *error)
+{
+    const char *lack =
+        "the scheduler, which takes the bpf backend and a kernel that allows it; see 'weft doctor'";
+
+    if (backend->watches_scheduler)
+        return 0;
+    if (config->min_gap)
+        return error_set(error, ENOTSUP, "--gaps must watch %s", lack);
+    if (config->wants.why)
+        notice("slow calls get no notes: --why must watch %s", lack);
+    return 0;
+}
+
 int sources_open(struct sources *sources, const struct session_settings *settings,
                  struct error *error)
 {
@@ -69,13 +84,16 @@ int sources_open(struct sources *sources, const struct session_settings *setting
         unclaimed |= CLAIM(selection->selectors[i].kind);
     unclaimed &= ~CLAIM(SELECT_SYSCALLS);
     /* Of tracepoints, only probes have addresses, which their source sees from their formats. */
-    config->mappings = config->wants.recording || selection_wants_stacks(selection) ||
+    config->mappings = config->wants.recording || config->min_gap ||
+                       selection_wants_stacks(selection) ||
                        unclaimed & ~(CLAIM(SELECT_TRACEPOINT) | CLAIM(SELECT_MARKER));
-    if ((selection->any_syscalls || settings->filter.keep_signals_and_exits) &&
+    if ((selection->any_syscalls || config->min_gap || settings->filter.keep_signals_and_exits) &&
         add(sources,
             settings->backend ? source_type_find(settings->backend)->open(config, error)
                               : open_best_backend(config, settings->needs_memory, error),
             error) < 0)
+        return error_result(error);
+    if (sources->count && check_scheduler(sources->list[0], config, error) < 0)
         return error_result(error);
     if (config->mappings && !(sources->count && sources->list[0]->supplies_mappings))
         unclaimed |= CLAIM_MAPPINGS;

@@ -29,6 +29,8 @@ void tally_add(struct tally *tally, const struct item *item)
 
         tally->called.has[totals->abi][MIN((uint32_t)totals->number, (uint32_t)SYSCALL_NUMBERS)] =
             true;
+    } else if (record->type == RECORD_GAP) {
+        tally->least_gap = MAX(tally->least_gap, RECORD_AS(gap, record)->least);
     } else if (record->type == RECORD_LOST) {
         tally->lost += RECORD_AS(lost, record)->count;
     } else if (record->type == RECORD_SESSION) {

@@ -14,8 +14,9 @@ struct tally {
     struct selection *selection; /* resolved again for the machine that a stream names */
     uint64_t lost;
     struct aux_totals aux;
-    bool has_notes;   /* only known under --why */
-    bool was_stopped; /* before its end, because no more was wanted */
+    uint64_t least_gap; /* that the stream would hold; 0 if it has no gap */
+    bool has_notes;     /* only known under --why */
+    bool was_stopped;   /* before its end, because no more was wanted */
 };
 
 static inline void tally_add_call(struct tally *tally, const struct record_enter *enter)

@@ -206,6 +206,19 @@ static void print_task(struct json_view *self, const struct item *item)
     end_object(self, item);
 }
 
+static void print_gap(struct json_view *self, const struct item *item)
+{
+    struct operation notes = item_gap_notes(item);
+
+    begin_object(self, "gap", RECORD_AS(gap, item->record)->start);
+    add_number(self->text, "dur", item_gap_length(item));
+    add_task(self, item);
+    if (item->record->flags & GAP_PARTIAL)
+        text_add(self->text, ",\"partial\":true");
+    json_add_notes(self->text, &notes);
+    end_object(self, item);
+}
+
 static void print_event(struct json_view *self, const struct item *item)
 {
     const struct decoded_event *event = decode_event(self->events, item);
@@ -239,6 +252,8 @@ static void print_item(void *printer, const struct item *item, struct line_split
         print_task(self, item);
     } else if (item->kind == ITEM_EVENT || item->kind == ITEM_AUX) {
         print_event(self, item);
+    } else if (item->kind == ITEM_GAP) {
+        print_gap(self, item);
     } else if (item->kind == ITEM_LOST) {
         begin_object(self, "lost", item->time);
         add_number(self->text, "count", RECORD_AS(lost, item->record)->count);

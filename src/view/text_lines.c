@@ -180,6 +180,21 @@ static NOINLINE void print_event(struct text_lines *self, const struct item *ite
     end_line(self, item_frames(item));
 }
 
+static NOINLINE void print_gap(struct text_lines *self, const struct item *item)
+{
+    struct operation notes = item_gap_notes(item);
+
+    begin_line(self, item, item->time, item->record);
+    self->look->add_duration(&self->columns, &(uint64_t){item_gap_length(item)});
+    columns_add_task(&self->columns, item);
+    text_add(self->text, item->record->flags & GAP_PARTIAL
+                             ? "--- no syscalls for at least this long ---\n"
+                             : "--- no syscalls ---\n");
+    format_notes(self->text, &notes, NOTE_INDENT);
+    self->text->length--;
+    end_line(self, item_frames(item));
+}
+
 static NOINLINE void print_lost(struct text_lines *self, const struct item *item)
 {
     begin_line(self, item, item->time, item->record);
@@ -213,6 +228,9 @@ static void print_item(void *printer, const struct item *item, struct line_split
     case ITEM_EVENT:
     case ITEM_AUX:
         print_event(self, item);
+        break;
+    case ITEM_GAP:
+        print_gap(self, item);
         break;
     case ITEM_LOST:
         print_lost(self, item);

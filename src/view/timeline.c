@@ -1,6 +1,8 @@
 /* Trace Event JSON, as Perfetto opens it. */
 #include "view/registry.h"
 
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "decode/event.h"
 #include "format/json.h"
@@ -15,6 +17,7 @@ struct timeline {
     struct call_decoder *calls;
     struct event_decoder *events;
     struct text scratch;
+    uint64_t arrows;
     bool has_objects, shows_notes;
 };
 
@@ -95,6 +98,70 @@ static void end(struct timeline *timeline, const struct item *item)
     writer_commit(timeline->writer);
 }
 
+static uint64_t number_in(const struct note *note, const char *name)
+{
+    const struct value *field = note_field(note, name, strlen(name));
+
+    return field ? field->raw : 0;
+}
+
+/* A copy for the caller to free. */
+static char *text_in(const struct note *note, const char *name)
+{
+    const struct value *field = note_field(note, name, strlen(name));
+
+    return field && field->kind == VALUE_STRING ? xstrndup((const char *)field->bytes, field->count)
+                                                : NULL;
+}
+
+/* An arrow must start in a slice. Wakers that are no task of the trace's share the track of id 0.
+ */
+static void add_arrow(struct timeline *timeline, const struct item *item, const struct note *note)
+{
+    struct record from = {.pid = (uint32_t)number_in(note, "waker_pid"),
+                          .tid = (uint32_t)number_in(note, "waker_tid")};
+    uint64_t time = item->record->time - number_in(note, "woken_before_end");
+    char *name = text_in(note, "waker_name") ?: text_in(note, "waker");
+    struct text *text = timeline->text;
+
+    if (!name)
+        return;
+    add_label(timeline, &(struct item){.record = &from, .comm = from.tid ? name : "wake-ups"},
+              "thread_name");
+    begin(timeline, &from, 'X', from.tid ? "wake-up" : name);
+    add_start(text, item, "wakeup", time);
+    text_add(text, ",\"dur\":0,\"args\":{}}");
+    timeline->arrows++;
+    for (const char *phase = "sf"; *phase; phase++) {
+        begin(timeline, *phase == 's' ? &from : item->record, *phase, "wake-up");
+        add_start(text, item, "wakeup", time);
+        text_printf(text, ",\"id\":%" PRIu64 ",\"bp\":\"e\"}", timeline->arrows);
+    }
+    free(name);
+}
+
+static void add_arrows(struct timeline *timeline, const struct item *item,
+                       const struct operation *notes)
+{
+    for (struct note note = {0}; note_next(notes, &note);)
+        add_arrow(timeline, item, &note);
+}
+
+static void add_gap(struct timeline *timeline, const struct item *item)
+{
+    struct operation notes = item_gap_notes(item);
+    uint64_t start = MAX(RECORD_AS(gap, item->record)->start, item->stream->origin);
+
+    name_track(timeline, item);
+    begin(timeline, item->record, 'X', "no syscalls");
+    add_start(timeline->text, item, "gap", start);
+    add_microseconds(timeline->text, "dur", item->record->time - MIN(start, item->record->time));
+    begin_arguments(timeline->text, NULL);
+    json_add_notes(timeline->text, &notes);
+    end(timeline, item);
+    add_arrows(timeline, item, &notes);
+}
+
 static void add_slice(struct timeline *timeline, const struct item *item)
 {
     const struct decoded_call *decoded = decode_call(timeline->calls, item);
@@ -119,6 +186,8 @@ static void add_slice(struct timeline *timeline, const struct item *item)
     if (timeline->shows_notes)
         json_add_notes(text, item->operation);
     end(timeline, item);
+    if (timeline->shows_notes)
+        add_arrows(timeline, item, item->operation);
 }
 
 static void add_mark(struct timeline *timeline, const struct item *item, const char *category,
@@ -155,6 +224,8 @@ static void draw_item(struct view *view, const struct item *item)
 
         add_mark(timeline, item, item->kind == ITEM_AUX ? "aux" : "event", event->name,
                  event->fields);
+    } else if (item->kind == ITEM_GAP) {
+        add_gap(timeline, item);
     } else if (item->kind == ITEM_SIGNAL) {
         add_signal(timeline, item);
     } else if (item->kind == ITEM_TASK && item_shows_exit(item)) {

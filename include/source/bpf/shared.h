@@ -74,6 +74,9 @@ struct program_settings {
     struct capture_wants wants;
     uint32_t word_type; /* the BTF id that read_word() casts to; 0 if programs cannot cast */
     uint64_t min_duration;
+    uint64_t slow_call, min_gap; /* what gets a note on its time; min_gap is 0 without --gaps */
+    int64_t count_from_queue;    /* bytes from a CPU's run queue to its preempt count */
+    uint32_t gap_depth;
     int64_t clock_offset;
     uint64_t wake_level, enter_level; /* bytes in a ring: to wake the reader, to drop an enter */
     uint64_t cpu_ring_mask, cpu_ring_room; /* see struct scratch; both 0 without per-CPU rings */
@@ -113,8 +116,9 @@ struct program_status {
     uint64_t ring_is_full; /* as the last record for it found it */
     uint64_t padding[5];   /* keeps what is often read apart from what is often written */
     uint64_t lost, lost_time;
-    uint64_t early_calls; /* that find_early_calls has counted */
-    uint64_t children;    /* that were inherited and are still alive */
+    uint64_t early_calls;   /* that find_early_calls has counted */
+    uint64_t children;      /* that were inherited and are still alive */
+    bool watches_scheduler; /* all the programs of why_slow.h are loaded */
 };
 
 /* In the map of ids, a key is an id with one of these. */
@@ -143,6 +147,33 @@ struct fault {
     uint8_t kind, argument;
 };
 
+struct waker {
+    uint8_t kind, softirq;
+    uint32_t pid, tid;
+    char name[28]; /* of the task or the device */
+};
+
+/* What the scheduler did to a task in its latest call or gap that was not all on a CPU. */
+struct stretch {
+    uint64_t start;               /* of that call or gap */
+    uint64_t off_since, woken_at; /* each 0 until it happens; `off_since` also while on a CPU */
+    uint64_t blocked, runnable;
+    uint64_t run_time; /* the kernel's total, as of `off_since` */
+    uint32_t waits;
+    bool is_blocked, was_woken_early;
+    bool missed_waking;                /* the kernel skipped a program, or refused it the storage */
+    bool is_found;                     /* the call began before the trace, and `start` is later */
+    uint64_t wait, wait_end, function; /* the longest that was looked at; `wait` is 0 if none */
+    struct waker waker;
+};
+
+struct gap {
+    uint64_t start;              /* 0 in a call */
+    uint64_t sampled_at, cgroup; /* as of the latest sample, like the next two */
+    uint32_t uid, cpu;
+    bool is_partial;
+};
+
 /* In task storage. */
 struct task_state {
     uint8_t verdict;
@@ -164,6 +195,8 @@ struct task_state {
     uint64_t registers[PLAN_REGISTERS];
     struct fault faults[NOTED_FAULTS];
     uint64_t held_info[KERNEL_SIGINFO_SIZE / 8];
+    struct stretch stretch;
+    struct gap gap;
 };
 
 /*

@@ -48,19 +48,27 @@ static void add_frame(struct text *text, const struct frame *frame)
     text_add_char(text, '}');
 }
 
-void json_add_stack(struct text *text, const struct chunk *frames)
+void json_add_frames(struct text *text, const char *key, const struct chunk *frames)
 {
     struct frame frame;
 
     if (!frames)
         return;
-    json_add_key(text, "stack");
+    json_add_key(text, key);
     text_add_char(text, '[');
     for (size_t position = 0; frame_next(frames, &position, &frame);) {
         begin_element(text);
         add_frame(text, &frame);
     }
-    text_add(text, frames->status == CHUNK_CUT ? "],\"stack_truncated\":true" : "]");
+    text_add_char(text, ']');
+    if (frames->status == CHUNK_CUT)
+        text_printf(text, ",\"%s_truncated\":true", key);
+}
+
+void json_add_stack(struct text *text, const struct chunk *frames)
+{
+    if (frames)
+        json_add_frames(text, "stack", frames);
 }
 
 void json_add_joins(struct text *text, const struct join *first)

@@ -247,6 +247,11 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
     return 0;
 }
 
+void hooks_set_turn(struct hooks *hooks, const struct bpf_program *program, enum hook_turn turn)
+{
+    hook_of(hooks, program)->turn = turn;
+}
+
 bool hooks_has_loaded(const struct hooks *hooks, const struct bpf_program *program)
 {
     return hook_of(hooks, program)->length > 0;
@@ -287,12 +292,13 @@ static int attach_hook(struct hook *hook)
     return 0;
 }
 
-int hooks_attach(struct hooks *hooks)
+static int attach_turn(struct hooks *hooks, enum hook_turn turn)
 {
     int result = 0;
 
     for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count && !result; hook++)
-        if (hook->length && !hook->is_iterator && !hook->is_deferred && !hook->is_copy)
+        if (hook->turn == turn && hook->length && !hook->is_iterator && !hook->is_deferred &&
+            !hook->is_copy)
             result = attach_hook(hook);
     return result;
 }
@@ -304,6 +310,11 @@ int hooks_attach_deferred(struct hooks *hooks, const struct bpf_program *program
     hook->is_deferred = false;
     load_all(hooks);
     return hook->program_fd < 0 ? hook->program_fd : attach_hook(hook);
+}
+
+int hooks_attach(struct hooks *hooks)
+{
+    return attach_turn(hooks, HOOK_FIRST) ?: attach_turn(hooks, 0) ?: attach_turn(hooks, HOOK_LAST);
 }
 
 void hooks_detach(struct hooks *hooks, const struct bpf_program *program)

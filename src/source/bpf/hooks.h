@@ -10,6 +10,12 @@
 
 #include "source/bpf/kernel_btf.h"
 
+/* Programs on one hook run in the order in which they are attached. */
+enum hook_turn {
+    HOOK_FIRST = -1,
+    HOOK_LAST = 1,
+};
+
 struct hook {
     struct bpf_program *program;
     struct bpf_insn *instructions;
@@ -18,6 +24,7 @@ struct hook {
     bool is_deferred; /* it is loaded only as a copy, or by hooks_attach_deferred() */
     bool is_copy;     /* of a program of the FUNCTION_SECTION; its maker attaches it */
     bool is_optional; /* it is left out if the kernel lacks its hook, or refuses it */
+    enum hook_turn turn;
     struct bpf_prog_load_opts options;
     int program_fd, event_fd, link_fd; /* negative while there is none */
 };
@@ -58,6 +65,8 @@ int hooks_attach(struct hooks *hooks);
 int hooks_attach_deferred(struct hooks *hooks, const struct bpf_program *program);
 /* Detaches one program if it is attached, or all for NULL. */
 void hooks_detach(struct hooks *hooks, const struct bpf_program *program);
+
+void hooks_set_turn(struct hooks *hooks, const struct bpf_program *program, enum hook_turn turn);
 
 bool hooks_has_loaded(const struct hooks *hooks, const struct bpf_program *program);
 

@@ -96,11 +96,20 @@ static uint32_t note_id(const struct btf *kernel, uint32_t id, struct kernel_nam
     return sought_kinds;
 }
 
+static void note_offsets(const struct btf_type *section, struct kernel_name *names, size_t count)
+{
+    for (struct kernel_name *name = names; name < names + count; name++)
+        for (size_t i = 0; name->kind == BTF_KIND_VAR && i < btf_vlen(section); i++)
+            if (btf_var_secinfos(section)[i].type == name->id)
+                name->offset = btf_var_secinfos(section)[i].offset;
+}
+
 static void copy_named_types(struct extract *extract, const struct btf *programs,
                              struct kernel_name *names, size_t name_count)
 {
     struct map wanted = {0};
     uint32_t sought_kinds = UINT32_MAX;
+    const struct btf_type *per_cpu = NULL;
 
     for (uint32_t id = 1; id < btf__type_cnt(programs); id++) {
         const struct btf_type *type = btf__type_by_id(programs, id);
@@ -113,9 +122,14 @@ static void copy_named_types(struct extract *extract, const struct btf *programs
 
         if (btf_is_struct(type) && map_get(&wanted, name_key(extract->kernel, type)))
             copy_type(extract, id);
+        if (btf_is_datasec(type) &&
+            strcmp(btf__name_by_offset(extract->kernel, type->name_off), ".data..percpu") == 0)
+            per_cpu = type;
         if (sought_kinds >> btf_kind(type) & 1)
             sought_kinds = note_id(extract->kernel, id, names, name_count);
     }
+    if (per_cpu)
+        note_offsets(per_cpu, names, name_count);
     map_free(&wanted, NULL);
 }
 

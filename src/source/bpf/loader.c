@@ -18,6 +18,7 @@
 #include "preemption.h"
 #include "proc/task.h"
 #include "record/failure.h"
+#include "scheduler.h"
 #include "source/bpf/kernel_btf.h"
 #include "source/bpf/settings.h"
 #include "source/bpf/support.h"
@@ -150,7 +151,9 @@ static bool use_events(struct loaded_programs *loaded, const struct bpf_program 
         const char *event;
     } users[] = {{skeleton->progs.on_enter, "raw_syscalls/sys_enter"},
                  {skeleton->progs.on_exit, "raw_syscalls/sys_exit"},
-                 {skeleton->progs.on_exit_event, "sched/sched_process_exit"}};
+                 {skeleton->progs.on_exit_event, "sched/sched_process_exit"},
+                 {skeleton->progs.why_gap_end, "raw_syscalls/sys_enter"},
+                 {skeleton->progs.why_gap_begin, "raw_syscalls/sys_exit"}};
     int fds[ARRAY_SIZE(users)];
     bool are_open = true;
     struct tracefs_dir tracefs;
@@ -159,7 +162,9 @@ static bool use_events(struct loaded_programs *loaded, const struct bpf_program 
     if (tracefs_dir_open(&tracefs, &ignored) < 0)
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(users); i++) {
-        bool is_wanted = are_open && (!only || users[i].program == only);
+        bool is_for_gaps = starts_with(bpf_program__name(users[i].program), WHY_PREFIX);
+        bool is_wanted = are_open && (is_for_gaps ? loaded->settings.min_gap != 0
+                                                  : !only || users[i].program == only);
 
         fds[i] = is_wanted ? open_tracepoint_event(tracefs.path, users[i].event) : -1;
         are_open &= !is_wanted || fds[i] >= 0;
@@ -256,7 +261,7 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
     struct programs *skeleton = loaded->skeleton;
     struct program_settings *settings = &loaded->settings;
     enum {
-        FIRST_HOOK = 2 + PREEMPTION_NAMES,
+        FIRST_HOOK = 2 + PREEMPTION_NAMES + SCHEDULER_NAMES,
         PROGRAMS = sizeof(skeleton->progs) / sizeof(void *)
     };
     struct kernel_name names[FIRST_HOOK + PROGRAMS + FUNCTION_NAMES] = {
@@ -265,6 +270,7 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
     const struct kernel_name *cast = &names[0], *words = &names[1];
 
     preemption_name(&names[2]);
+    scheduler_name(&names[2 + PREEMPTION_NAMES]);
     hooks_collect(&loaded->hooks, skeleton->obj, &names[FIRST_HOOK]);
 
     pthread_t ring_maker;
@@ -295,6 +301,7 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
         use_events(loaded, settings->hook_kind ? skeleton->progs.on_exit_event : NULL);
     settings->runs_overlap &= !settings->uses_events;
     choose_programs(loaded);
+    scheduler_choose(loaded, &names[2 + PREEMPTION_NAMES]);
     size_maps(loaded, config, cpus);
     loaded->settings.word_type = cast->id ? words->id : 0;
     memcpy((void *)&skeleton->rodata->settings, &loaded->settings, sizeof(loaded->settings));
@@ -362,6 +369,7 @@ static int load_programs(struct loaded_programs *loaded, const struct source_con
         return explain_bpf_failure("load weft's BPF programs", -result, error);
     fill_tables(&skeleton->bss->tables, &loaded->settings, config);
     loaded->status = &skeleton->bss->status;
+    scheduler_check(loaded);
     loaded->scratches_fd = bpf_map__fd(skeleton->maps.scratches);
     return 0;
 }

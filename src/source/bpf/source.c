@@ -12,6 +12,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "scheduler.h"
 #include "source/blocked_calls.h"
 #include "source/bpf/cpu_rings.h"
 #include "source/bpf/exec_inputs.h"
@@ -70,6 +71,7 @@ static int start(struct source *source, struct error *error)
         stamp_threads(self->config, &self->thread_stamps);
     if (programs_attach(&self->programs, self->config, error) < 0)
         return error_result(error);
+    scheduler_find_sleepers(&self->programs);
     /* A task may be gone by the first drain. */
     self->seeder.accept = keep_seed;
     if (!scope->system_wide || identity & SEED_PROCESSES)
@@ -236,6 +238,7 @@ static void stop(struct source *source)
     bool may_still_count =
         self->programs.settings.system_wide || self->programs.settings.by_ids || has_tasks(source);
 
+    scheduler_find_open_gaps(&self->programs);
     programs_detach(&self->programs);
     if (self->programs.settings.counts && may_still_count)
         syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
@@ -322,6 +325,7 @@ static struct source *bpf_source_open(const struct source_config *config, struct
         return NULL;
     }
     self->source.sees = programs_see(&self->programs);
+    self->source.watches_scheduler = self->programs.status->watches_scheduler;
     self->source.stats.ring_bytes = self->programs.ring_bytes;
     if (config->verbose)
         notice("BPF: %u ring(s) of %" PRIu64 " KiB; untouched pages are read at %s",

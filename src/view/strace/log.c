@@ -57,6 +57,8 @@ static void show_item(struct interleave *interleave, const struct item *item,
         strace_print_entry(log, item);
     else if (item->kind == ITEM_SIGNAL)
         strace_print_signal(log, item);
+    else if (item->kind == ITEM_GAP)
+        strace_print_gap(log, item);
     else if (item->kind == ITEM_TASK)
         strace_print_task(log, item);
     else

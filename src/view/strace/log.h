@@ -91,4 +91,5 @@ void strace_print_frames(struct text *text, const struct chunk *frames);
 void strace_print_signal(struct strace_log *log, const struct item *item);
 void strace_print_task(struct strace_log *log, const struct item *item);
 void strace_print_event(struct strace_log *log, const struct item *item);
+void strace_print_gap(struct strace_log *log, const struct item *item);
 void strace_print_lost(struct strace_log *log, const struct item *item);

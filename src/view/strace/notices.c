@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "format/notes.h"
 #include "model/view.h"
 
 static bool shows_signal(const struct strace_log *log, int number)
@@ -144,6 +145,18 @@ void strace_print_event(struct strace_log *log, const struct item *item)
     else
         strace_add_fields(&log->printer, event->fields);
     end_notice(log, item, "} ---\n");
+}
+
+void strace_print_gap(struct strace_log *log, const struct item *item)
+{
+    struct operation notes = item_gap_notes(item);
+
+    begin_notice(log, item, "--- no syscalls for ");
+    text_printf(log->output->text, "%s%.6f s ---\n",
+                item->record->flags & GAP_PARTIAL ? "at least " : "",
+                (double)item_gap_length(item) / NS_PER_SECOND);
+    format_notes(log->output->text, &notes, 1);
+    end_notice(log, item, "");
 }
 
 void strace_print_lost(struct strace_log *log, const struct item *item)

@@ -20,6 +20,9 @@ ANSWERS = {
     "--why --errno ECONNREFUSED ./app": ("why: fails with ECONNREFUSED", "EINPROGRESS"),
     "--why --errno EMFILE,EROFS,EINVAL ./app": ("why: RLIMIT_NOFILE is 3", "ENOENT"),
     "--duration 10 --max-stack 8": (r"nanosleep.*\n(.*\n){1,3}.*outer_wait", "exit_group"),
+    "--why --duration 10 --max-stack 8": (r"nanosleep.*\n +why: blocked .* woken by a timer", "exit_group"),
+    "-s --no-idle make": ("getppid", "wait4|nanosleep"),
+    "--gaps 100ms --no-syscalls ./app": (r"no syscalls ---\n +why: .*\n +spin ", "getppid"),
     "-u www-data": ("php-fpm/.* getppid", "nanosleep"),
     "--comm-filter php*": ("php-fpm/.* getppid", "execve"),
     "-p nginx --children": ("php-fpm/.* getppid", "nanosleep"),
@@ -64,6 +67,7 @@ class Recipes(support.Case):
         chores = users.public_copy(program("chores_anyabi"))
         (self.dir / "Makefile").write_text("all:\n\t@./app\n")
         (self.dir / "app").write_text(f"""#!/bin/sh
+            [ "$OPTION" != --gaps ] || {program("waits")} compute
             {chores} mix; {chores} wait; /usr/bin/python3 -Sc 'import _thread
 l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
             cd /etc; setpriv --reuid www-data sh -c 'true <resolv.conf; true <shadow
@@ -88,7 +92,7 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
             words = [*words[:-1], "sh", "-c", f"./app; /usr/bin/python3 -Sc '{FAILURES}'"]
         done = self.command(*OWN_NAMESPACE, *server, "setsid", "--ctty", "--wait", TRACE, *words, *target,
                             stdin=self.terminal,
-                            env={"PATH": os.environ["PATH"], "TERM": "vt100"})
+                            env={"PATH": os.environ["PATH"], "TERM": "vt100", "OPTION": words[0]})
         is_picture = words[0] in ("--timeline", "--flamegraph")
         return (self.dir / words[1]).read_text() if is_picture else done.stderr
 

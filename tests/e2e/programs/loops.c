@@ -1,7 +1,7 @@
 /*
  * loops KIND COUNT [THREADS]: makes about COUNT calls, and prints the nanoseconds that one took.
- * KIND is getppid, files (openat, statx, read, close), stat (the same but read), buffers or
- * processes.
+ * KIND is getppid, files (openat, statx, read, close), stat (the same but read), buffers,
+ * processes or switches (context switches, through two pipes).
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -52,12 +52,33 @@ static void start_processes(long count)
     }
 }
 
+static void switch_tasks(long count)
+{
+    int there[2], back[2];
+    char byte = 0;
+
+    if (pipe(there) || pipe(back))
+        exit(1);
+
+    pid_t child = fork();
+
+    for (long i = 0; i < count; i += 2)
+        if (child ? write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1
+                  : read(there[0], &byte, 1) != 1 || write(back[1], &byte, 1) != 1)
+            exit(1);
+    if (!child)
+        _exit(0);
+    wait(NULL);
+}
+
 static void *run(void *argument)
 {
     const struct work *work = argument;
     int with_read = strcmp(work->kind, "files") == 0;
 
-    if (strcmp(work->kind, "getppid") == 0)
+    if (strcmp(work->kind, "switches") == 0)
+        switch_tasks(work->count);
+    else if (strcmp(work->kind, "getppid") == 0)
         for (long i = 0; i < work->count; i++)
             syscall(SYS_getppid);
     else if (strcmp(work->kind, "buffers") == 0)

@@ -10,11 +10,23 @@
 #define ABI_OF_KERNEL ABI_X86_64
 #define ABI_OF_COMPAT ABI_I386
 #define TS_COMPAT 2
+#define USER32_CS 0x23
 
 /* Asked for each call, since a 64-bit process can make a 32-bit one. */
 INLINE uint32_t is_compat_call(const struct task_struct *task)
 {
     return (task->thread_info.status & TS_COMPAT) != 0;
+}
+
+/* Also right outside a syscall. Later kernels have split the word of the code segment. */
+INLINE uint32_t runs_compat_code(__attribute__((unused)) const struct task_struct *task,
+                                 const struct pt_regs *regs)
+{
+    uint16_t segment = 0;
+
+    bpf_probe_read_kernel(&segment, sizeof(segment),
+                          (const char *)regs + OFFSET_OF(struct pt_regs, ip) + sizeof(uint64_t));
+    return segment == USER32_CS;
 }
 
 INLINE int32_t number_at_exit(const struct pt_regs *regs)
@@ -97,6 +109,12 @@ INLINE void read_registers(const struct pt_regs *regs, bool compat, struct user_
 INLINE uint32_t is_compat_call(const struct task_struct *task)
 {
     return task->thread_info.flags >> TIF_32BIT & 1;
+}
+
+INLINE uint32_t runs_compat_code(const struct task_struct *task,
+                                 __attribute__((unused)) const struct pt_regs *regs)
+{
+    return is_compat_call(task);
 }
 
 INLINE int32_t number_at_exit(const struct pt_regs *regs)

@@ -249,11 +249,24 @@ struct linux_binprm {
     const char *filename, *interp, *fdpath;
 };
 
+struct cfs_rq {
+    void *rq;
+};
+
 struct task_struct {
     struct {
         uint64_t flags;
         uint32_t status;
+        struct {
+            uint32_t count;
+        } preempt;
     } thread_info;
+    uint32_t __state;
+    int softirq_disable_cnt;
+    struct {
+        struct cfs_rq *cfs_rq;
+        uint64_t sum_exec_runtime;
+    } se;
     uint32_t flags;
     int pid, tgid, exit_code;
     struct task_struct *group_leader;

@@ -1,6 +1,7 @@
 /* The BPF object. It is one unit, since the programs share inlined code and maps. */
 #include "exit.h"
 #include "functions.h"
+#include "gaps.h"
 #include "tasks.h"
 #include "touch.h"
 

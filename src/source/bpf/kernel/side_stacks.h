@@ -1,0 +1,94 @@
+/*
+ * Sends a RECORD_SIDE_STACK. This happens in interrupts and under the scheduler's locks, where a
+ * syscall program may hold the scratch, so each is made in the ring itself.
+ */
+#pragma once
+
+#include "plans.h"
+#include "record/note.h"
+
+enum {
+    SIDE_FRAMES = 64,
+    SIDE_PAGES = 9,
+};
+
+struct side_head {
+    struct record_side_stack record;
+    struct chunk depth, first;
+};
+
+struct kernel_side_stack {
+    struct side_head head;
+    uint64_t addresses[SIDE_FRAMES];
+};
+
+struct user_side_stack {
+    struct side_head head;
+    struct user_registers registers;
+    struct chunk copy;
+    char pages[SIDE_PAGES][PAGE_SIZE];
+};
+
+/* It leaves half of the ring to the calls. */
+INLINE void *begin_side_stack(uint64_t size, const struct task_state *subject, enum side_stack role,
+                              uint64_t stamp, uint32_t depth)
+{
+    void *ring = ring_of(bpf_get_smp_processor_id());
+    struct side_head *head = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) < settings.enter_level / 2
+                                 ? bpf_ringbuf_reserve(ring, size, 0)
+                                 : NULL;
+
+    if (head)
+        *head = (struct side_head){{{.type = RECORD_SIDE_STACK,
+                                     .flags = (uint16_t)role,
+                                     .time = record_time(),
+                                     .pid = subject->pid,
+                                     .tid = subject->tid},
+                                    stamp,
+                                    subject->pid,
+                                    subject->tid},
+                                   {.kind = CHUNK_STACK_DEPTH, .address = depth},
+                                   {0}};
+    return head;
+}
+
+INLINE void end_kernel_side_stack(struct kernel_side_stack *stack, long result)
+{
+    uint32_t length = result > 0 ? (uint32_t)result : 0;
+
+    stack->head.first = (struct chunk){.kind = CHUNK_KERNEL_CALLCHAIN,
+                                       .status = length == sizeof(stack->addresses),
+                                       .length = length};
+    stack->head.record.header.size = (uint32_t)sizeof(stack->head) + length;
+    bpf_ringbuf_submit(stack, BPF_RB_NO_WAKEUP);
+}
+
+/* Of the current task, whose state is `own`. */
+VERIFIED_ONCE int send_user_side_stack(const struct task_state *own,
+                                       const struct task_state *subject, enum side_stack role,
+                                       uint64_t stamp, uint32_t depth)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+    struct user_side_stack *stack =
+        own && subject && task->mm ? begin_side_stack(sizeof(*stack), subject, role, stamp, depth)
+                                   : NULL;
+    uint64_t start = regs->sp / PAGE_SIZE * PAGE_SIZE;
+
+    if (!stack)
+        return 0;
+    stack->head.record.header.pid = own->pid;
+    stack->head.record.header.tid = own->tid;
+    stack->head.first =
+        (struct chunk){.kind = CHUNK_USER_REGISTERS, .length = sizeof(stack->registers)};
+    stack->registers =
+        (struct user_registers){.abi = abi_of(runs_compat_code(task, regs)), .ip = user_ip(regs)};
+    read_registers(regs, runs_compat_code(task, regs), &stack->registers);
+    stack->copy = (struct chunk){.kind = CHUNK_USER_STACK, .status = CHUNK_CUT, .address = start};
+    for (uint32_t i = 0; i < SIDE_PAGES; i++)
+        if (bpf_probe_read_user(stack->pages[i], PAGE_SIZE, (char *)start + i * PAGE_SIZE) == 0)
+            stack->copy.length = (i + 1) * PAGE_SIZE;
+    stack->head.record.header.size = offsetof(struct user_side_stack, pages) + stack->copy.length;
+    bpf_ringbuf_submit(stack, BPF_RB_NO_WAKEUP);
+    return 0;
+}
