@@ -1,6 +1,7 @@
 /* Drops the items that were not asked for, live and in a replay. */
 #pragma once
 
+#include "base/id_set.h"
 #include "decode/pool.h"
 #include "model/view.h"
 #include "selection/call_filter.h"
@@ -31,9 +32,10 @@ struct filter_options {
     bool notes_tell_failures; /* a call fails too if a note says that it delivered an errno */
     char **paths;             /* -P; one that ends in '/' takes in all below it */
     size_t path_count;
-    bool paths_as_typed;        /* a relative one also matches the same text in any directory */
-    struct id_list descriptors; /* strace's --trace-fds */
-    uint64_t min_stack;         /* frames */
+    bool paths_as_typed; /* a relative one also matches the same text in any directory */
+    bool by_descriptors; /* strace's --trace-fds */
+    struct id_set descriptors;
+    uint64_t min_stack; /* frames */
     uint64_t max_events;
     const char *switch_on, *switch_off;
     unsigned hidden_statuses; /* STATUS_*; with any, a call shows only once it has ended */

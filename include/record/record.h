@@ -140,6 +140,10 @@ enum task_change {
     TASK_GONE,     /* exited with an unknown status: makes no line */
 };
 
+enum {
+    TASK_DETACHED = 1, /* with TASK_GONE: it runs on, untraced */
+};
+
 /* The header describes the task after the change. Two sources may report the same change. */
 struct record_task {
     struct record header;
@@ -278,6 +282,7 @@ enum chunk_kind {
                       */
     /* No data: `argument` is an enum operation_kind, and no other open one has this `address`. */
     CHUNK_OPERATION = 0x20,
+    CHUNK_SYSTEM_TIME, /* no data: `address` is the nanoseconds of CPU time that the call took */
     CHUNK_NOTE = 0x30, /* record/note.h */
     CHUNK_CALLER,      /* record/failure.h; never stored */
     /*

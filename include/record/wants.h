@@ -29,14 +29,15 @@ struct capture_wants {
     bool context;           /* each record's uid, CPU and cgroup, and RECORD_CGROUP */
     bool nested_ids;        /* CHUNK_NESTED_IDS for each task */
     bool processes;         /* that, CHUNK_NAMESPACES and CHUNK_COMMAND_LINE */
-    bool ip;                /* CHUNK_IP on enters and signals */
-    bool signals;           /* RECORD_SIGNAL */
-    bool ignored_signals;   /* also those that the task ignores, as a ptracer sees them */
-    bool totals_suffice;    /* a source may count calls, and send RECORD_TOTALS in their place */
-    bool recording;         /* also mappings, AUX data and whatever else a perf.data file needs */
-    uint8_t why;            /* enum why_level: CHUNK_NOTE */
-    uint32_t string_limit;  /* bytes of a buffer or string that is not a path */
-    uint32_t array_limit;   /* elements of an array */
+    bool system_time; /* CHUNK_SYSTEM_TIME on exits; totals then hold that in place of durations */
+    bool ip;          /* CHUNK_IP on enters and signals */
+    bool signals;     /* RECORD_SIGNAL */
+    bool ignored_signals;  /* also those that the task ignores, as a ptracer sees them */
+    bool totals_suffice;   /* a source may count calls, and send RECORD_TOTALS in their place */
+    bool recording;        /* also mappings, AUX data and whatever else a perf.data file needs */
+    uint8_t why;           /* enum why_level: CHUNK_NOTE */
+    uint32_t string_limit; /* bytes of a buffer or string that is not a path */
+    uint32_t array_limit;  /* elements of an array */
 };
 
 /* The string limit for one call. */

@@ -53,6 +53,8 @@ struct selection {
     size_t count;
     size_t last_list, last_list_end; /* the selectors of the latest -e */
 
+    bool keeps_unknown; /* a number without a description is selected whatever -e says */
+
     /* The rest is set by selection_resolve(). */
     bool any_syscalls;
     bool all_syscalls; /* -e did not narrow them */

@@ -8,6 +8,12 @@
 #include "source/source.h"
 #include "view/registry.h"
 
+enum blocked_signals {
+    BLOCK_NO_SIGNALS,
+    BLOCK_FATAL_SIGNALS,
+    BLOCK_SUSPENSION_TOO,
+};
+
 /* Zeroed gives the defaults. */
 struct session_settings {
     struct workload_setup command; /* `argv` is NULL if there is none */
@@ -36,6 +42,14 @@ struct session_settings {
     enum hook_choice hooks;
     bool snapshot, seccomp, tool_stats, verbose;
     bool follows_to_the_end; /* trace the command beside -p too, and wait for every traced task */
+    /*
+     * Stand aside for the command: hold neither standard input nor output, trace on and keep its
+     * status if an output fails, and exit with 0 as soon as the last line that is wanted has
+     * passed.
+     */
+    bool stands_aside;
+    enum blocked_signals blocked_signals;
+    bool kills_on_exit, detaches_on_exec; /* only ptrace can */
     bool loss_is_grave;
     int ending_signal;  /* set by session_close(): what killed the command, or else ended weft */
     int failure_status; /* to exit with after a failure, if not 125 */

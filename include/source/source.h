@@ -29,9 +29,11 @@ struct source_config {
     enum hook_choice hooks;
     bool is_delayed; /* the command is released before start() */
     bool snapshot;
-    bool seccomp;  /* ptrace: the command carries a filter that stops only selected calls */
-    bool verbose;  /* say what was found at start-up */
-    bool mappings; /* the model resolves addresses, and needs RECORD_MAPPING */
+    bool seccomp;          /* ptrace: the command carries a filter that stops only selected calls */
+    bool kills_on_exit;    /* ptrace: the tracees die with weft */
+    bool detaches_on_exec; /* ptrace: at each exec but the command's first */
+    bool verbose;          /* say what was found at start-up */
+    bool mappings;         /* the model resolves addresses, and needs RECORD_MAPPING */
 };
 
 struct model;

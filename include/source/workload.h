@@ -15,8 +15,18 @@ struct workload_user {
     int group_count;
 };
 
+/* Where weft goes when the command is to take its place as the caller's child. */
+enum daemon_kind {
+    DAEMON_NONE,
+    DAEMON_GRANDCHILD, /* of the command */
+    DAEMON_OWN_GROUP,
+    DAEMON_OWN_SESSION,
+};
+
 struct workload_setup {
     char *const *argv;
+    const char *argv0;  /* for the command to see, if not NULL */
+    unsigned daemon;    /* enum daemon_kind */
     char **environment; /* NULL for weft's own */
     size_t environment_count;
     struct workload_user user;
@@ -34,6 +44,7 @@ int workload_find_user(struct workload_user *user, struct error *error);
 struct workload {
     pid_t pid;
     int channel;
+    int pidfd; /* if weft is a daemon, which cannot wait for the command; else -1 */
     char *path;
     bool released;
     bool reaped;    /* a ptrace source that collects the status sets this and `status` */
@@ -43,7 +54,7 @@ struct workload {
 
 /*
  * Finds the program on PATH and forks. Call it before changing signals or limits, and before
- * starting threads.
+ * starting threads. With `daemon` it returns in a new process, and this one becomes the command.
  */
 int workload_prepare(struct workload *workload, const struct workload_setup *setup,
                      struct error *error);

@@ -3,6 +3,7 @@
 
 #include "abi/syscall_pattern.h"
 #include "base/file.h"
+#include "base/id_set.h"
 #include "base/parse.h"
 #include "format/strace/style.h"
 #include "view/registry.h"
@@ -33,18 +34,12 @@ enum strace_prefix {
     PREFIX_NONE,
 };
 
-/* Zeroed is empty. */
-struct descriptor_set {
-    struct id_list listed;
-    bool inverted;
-};
-
 /* Zeroed is strace's default, but for `column` and the limits in `decode`. */
 struct strace_options {
     struct decode_options decode; /* its `verbose` is ignored */
     struct strace_style style;
     struct syscall_set unabbreviated, terse, raw;
-    struct descriptor_set read_dumps, write_dumps;
+    struct id_set read_dumps, write_dumps;
 
     enum strace_prefix prefix;
     enum strace_clock clock;
@@ -59,6 +54,7 @@ struct strace_options {
     bool ignored_signals;    /* show them too */
     bool remarks_only;       /* -c: no lines but those about attaching and detaching */
     struct id_list attached; /* -p */
+    uint64_t call_limit;     /* --syscall-limit; or 0 */
 
     const char *separate_files; /* -ff: each task writes to this name, a dot and its id */
     enum existing_file existing;
@@ -81,6 +77,10 @@ enum strace_column {
     COLUMN_SHORTEST,
     COLUMN_LONGEST,
     COLUMN_AVERAGE,
+    COLUMN_WALL_TOTAL, /* the four above, but always by the clock on the wall */
+    COLUMN_WALL_SHORTEST,
+    COLUMN_WALL_LONGEST,
+    COLUMN_WALL_AVERAGE,
     COLUMN_CALLS,
     COLUMN_ERRORS,
     COLUMN_NAME,
@@ -90,6 +90,8 @@ enum strace_column {
 struct strace_table {
     enum strace_column order;
     enum strace_column columns[COLUMN_END]; /* up to COLUMN_NONE; empty for the usual ones */
+    bool wall_clock;   /* count the time from entry to return, and not system time */
+    uint64_t overhead; /* nanoseconds to take off each call */
 };
 
 /* Prints the -c table at the end. */

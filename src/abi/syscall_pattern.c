@@ -180,11 +180,20 @@ int syscall_pattern_match(const char *pattern, const char *machine, struct sysca
     char *width = strrchr(text, '@');
     bool only_32 = width && strcmp(width, "@32") == 0;
     bool only_64 = width && strcmp(width, "@64") == 0;
+    bool only_x32 = width && strcmp(width, "@x32") == 0;
+    uint64_t number;
 
-    if (only_32 || only_64)
+    if (only_32 || only_64 || only_x32)
         *width = '\0';
     if (match_text(text, machine, set, error) < 0)
         return error_result(error);
+    if (only_32 && parse_unsigned(text, &number) && number < SYSCALL_NUMBERS)
+        set->has[ABI_I386][number] = true;
+    /* x32 has no table: its calls are among the numbers past every described one. */
+    if (only_x32 && memchr(set, true, sizeof(*set))) {
+        *set = (struct syscall_set){0};
+        set->has[ABI_X86_64][SYSCALL_NUMBERS] = true;
+    }
     for (enum abi abi = 0; abi < ABI_COUNT; abi++)
         if (abi == ABI_I386 ? only_64 : only_32)
             memset(set->has[abi], false, sizeof(set->has[abi]));

@@ -6,37 +6,13 @@
 
 #include "base/alloc.h"
 #include "base/version.h"
+#include "proc/task.h"
 
 enum {
     FAILURE = 1, /* strace has no other status of its own */
     DEFAULT_FRAME_LIMIT = 256,
     ALL_STATUSES = STATUS_DETACHED * 2 - 1,
 };
-
-static bool is_pipe(const char *output)
-{
-    return output && (*output == '|' || *output == '!');
-}
-
-static int check_conflicts(const struct strace_settings *settings, struct error *error)
-{
-    const char *conflict = NULL;
-
-    if (!settings->session.command.argv && !settings->lines.attached.count)
-        conflict = "name a command, or a process with -p; 'weft strace --help' lists the options";
-    else if (settings->summary && settings->summary_only)
-        conflict = "-c leaves out the lines and -C keeps them; give one of them";
-    else if ((settings->summary || settings->summary_only) && settings->separately)
-        conflict = "-c and -C make one table, so they cannot go with -ff; use -f";
-    else if (is_pipe(settings->output) && settings->separately)
-        conflict = "-ff writes a file for each task, so it cannot go with a pipe; use -f";
-    else if ((settings->wall_clock || settings->table.columns[0]) && !settings->summary &&
-             !settings->summary_only)
-        conflict = "-w and -U change the table; add -c or -C";
-    else if (settings->quiet && settings->names_quiet)
-        conflict = "-q and --quiet both say what to leave out; give one of them";
-    return conflict ? error_set(error, EINVAL, "%s", conflict) : 0;
-}
 
 static unsigned quiet_messages(const struct strace_settings *settings)
 {
@@ -69,6 +45,7 @@ static void settle_lines(struct strace_settings *settings)
 
     lines->decode.string_limit = lines->decode.array_limit = limit;
     lines->ignored_signals = true;
+    lines->call_limit = settings->session.filter.max_events;
     lines->remarks_only = settings->summary_only;
     lines->quiet = quiet_messages(settings);
     lines->prefix = choose_prefix(settings);
@@ -84,12 +61,32 @@ static void settle_lines(struct strace_settings *settings)
     }
 }
 
+/* Only a ptracer learns which signal has stopped a task. */
+static bool has_stopped_target(const struct id_list *attached)
+{
+    struct proc_status status;
+
+    for (size_t i = 0; i < attached->count; i++)
+        if (proc_read_status(attached->ids[i], &status) && status.state == 'T')
+            return true;
+    return false;
+}
+
 static int settle_session(struct strace_settings *settings, struct error *error)
 {
     struct session_settings *session = &settings->session;
     const struct id_list *attached = &settings->lines.attached;
 
     session->follows_to_the_end = session->loss_is_grave = true;
+    session->stands_aside = session->selection.keeps_unknown = true;
+    session->verbose = settings->debug > 0;
+    if (settings->interruptible > 2)
+        session->blocked_signals =
+            settings->interruptible > 3 ? BLOCK_SUSPENSION_TOO : BLOCK_FATAL_SIGNALS;
+    else if (session->command.daemon && !settings->interruptible)
+        session->blocked_signals = BLOCK_SUSPENSION_TOO;
+    if (!session->backend && has_stopped_target(attached))
+        session->backend = "ptrace";
     session->needs_memory = session->gives_no_advice = true;
     session->filter.keep_signals_and_exits = true;
     session->filter.paths_as_typed = true;
@@ -104,12 +101,6 @@ static int settle_session(struct strace_settings *settings, struct error *error)
         session->stack.depth = (uint32_t)settings->frame_limit;
         session->symbols.source_lines = settings->stacks > 1;
     }
-    if (session->seccomp && (!settings->follow || attached->count)) {
-        notice("--seccomp-bpf needs -f and cannot go with -p; tracing without it");
-        session->seccomp = false;
-    }
-    if (settings->append && !settings->output)
-        notice("-A has no effect without -o");
     for (size_t i = 0; i < session->filter.path_count; i++)
         strace_mention_path(&settings->lines, session->filter.paths[i]);
     if (session->command.user.name && workload_find_user(&session->command.user, error) < 0)
@@ -138,13 +129,13 @@ static struct writer *open_output(const struct strace_settings *settings, struct
         return NULL;
     if (!output || settings->lines.separate_files)
         return session_adopt_output(session, STDERR_FILENO, "standard error");
-    if (is_pipe(output))
+    if (is_pipe_output(output))
         return session_open_pipe(session, output, error);
     return session_open_output(session, strcmp(output, "-") == 0 ? "./-" : output,
                                settings->lines.existing, error);
 }
 
-static int print_trace(const struct strace_settings *settings, struct session *session,
+static int print_trace(struct strace_settings *settings, struct session *session,
                        struct error *error)
 {
     struct writer *writer = open_output(settings, session, error);
@@ -154,6 +145,8 @@ static int print_trace(const struct strace_settings *settings, struct session *s
 
     struct view_context context = session_view_context(session, writer, NULL);
 
+    if (settings->session.command.daemon)
+        id_list_add(&settings->lines.attached, settings->session.scope.command);
     session_add_view(session, strace_view_open(&context, &settings->lines));
     if (settings->summary || settings->summary_only)
         session_add_view(session, strace_summary_new(writer, &settings->table));
@@ -165,13 +158,19 @@ static int trace(struct strace_settings *settings)
     struct session *session = session_new(&settings->session);
     struct error error;
 
+    settings->follow += settings->old_follow && !settings->follow;
     settings->separately |= settings->follow > 1;
     settle_lines(settings);
 
-    bool failed = check_conflicts(settings, &error) < 0 || settle_session(settings, &error) < 0 ||
-                  session_open(session, &error) < 0 || print_trace(settings, session, &error) < 0;
+    bool failed = strace_check_options(settings, &error) < 0 ||
+                  settle_session(settings, &error) < 0 || session_open(session, &error) < 0 ||
+                  print_trace(settings, session, &error) < 0;
     int status = session_close(session, failed ? &error : NULL);
 
+    if (settings->tips && !failed)
+        fputs("strace: tip: this is weft, whose 'trace --why COMMAND' says why a call failed or "
+              "was slow\n",
+              stderr);
     return failed ? FAILURE : status;
 }
 
@@ -219,10 +218,7 @@ const struct command strace_command = {
     .summary = "Trace with strace's options and format",
     .usage = "[OPTIONS] [--] COMMAND [ARG...]\n[OPTIONS] -p PID",
     .groups = groups,
-    .unsupported = "--inject --fault --kvm --namespace -b --detach-on -D --daemonize --daemonized "
-                   "--daemonised -I --interruptible --kill-on-exit --argv0 -N --arg-names --color "
-                   "-O --summary-syscall-overhead -d --debug --tips -F "
-                   "--secontext",
+    .unsupported = "--inject --fault --kvm --namespace -N --arg-names --color --secontext",
     .failure_status = FAILURE,
     .run = run,
 };

@@ -10,9 +10,12 @@ struct strace_settings {
     struct strace_table table;
 
     const char *output, *trace;
-    bool append, separately, always_show_pid, summary_only, summary, wall_clock, version;
+    bool append, separately, always_show_pid, summary_only, summary, version;
+    bool names_clock, names_order; /* --timestamps and -S were given */
+    bool old_follow, tips;
     /* How often -f, -q, -x, -y, -t and -k were given. */
-    unsigned follow, quiet, hex, paths, timestamps, stacks;
+    unsigned follow, quiet, hex, paths, timestamps, stacks, debug;
+    unsigned interruptible; /* -I; or 0 */
     unsigned hidden_statuses;
     bool names_quiet; /* -e quiet= was given */
     uint64_t string_limit, frame_limit;
@@ -21,6 +24,14 @@ struct strace_settings {
 /* Each sets fields of a struct strace_settings. */
 extern const struct option_group strace_startup_options, strace_filter_options,
     strace_format_options, strace_summary_options;
+
+/* Refuses options that do not go together, and says which have no effect, in strace's words. */
+int strace_check_options(struct strace_settings *settings, struct error *error);
+
+static inline bool is_pipe_output(const char *output)
+{
+    return output && (*output == '|' || *output == '!');
+}
 
 /* Applies "-e NAME=SET". A later one replaces an earlier one of the same name. */
 int strace_qualify(struct strace_settings *settings, const char *name, const char *text,

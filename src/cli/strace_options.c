@@ -15,17 +15,36 @@ enum {
 static const struct strace_word precisions[] = {{"s", 0}, {"ms", 3}, {"us", 6}, {"ns", 9}, {0}};
 
 static const struct strace_word columns[] = {
-    {"time", COLUMN_TOTAL},        {"total-time", COLUMN_TOTAL},
-    {"time-total", COLUMN_TOTAL},  {"time-percent", COLUMN_PERCENT},
-    {"min-time", COLUMN_SHORTEST}, {"time-min", COLUMN_SHORTEST},
-    {"shortest", COLUMN_SHORTEST}, {"max-time", COLUMN_LONGEST},
-    {"time-max", COLUMN_LONGEST},  {"longest", COLUMN_LONGEST},
-    {"avg-time", COLUMN_AVERAGE},  {"time-avg", COLUMN_AVERAGE},
-    {"calls", COLUMN_CALLS},       {"count", COLUMN_CALLS},
-    {"errors", COLUMN_ERRORS},     {"error", COLUMN_ERRORS},
-    {"name", COLUMN_NAME},         {"syscall", COLUMN_NAME},
-    {"syscall-name", COLUMN_NAME}, {"nothing", COLUMN_NONE},
-    {"none", COLUMN_NONE},         {0},
+    {"time", COLUMN_TOTAL},
+    {"total-time", COLUMN_TOTAL},
+    {"time-total", COLUMN_TOTAL},
+    {"time-percent", COLUMN_PERCENT},
+    {"min-time", COLUMN_SHORTEST},
+    {"time-min", COLUMN_SHORTEST},
+    {"shortest", COLUMN_SHORTEST},
+    {"max-time", COLUMN_LONGEST},
+    {"time-max", COLUMN_LONGEST},
+    {"longest", COLUMN_LONGEST},
+    {"avg-time", COLUMN_AVERAGE},
+    {"time-avg", COLUMN_AVERAGE},
+    {"wall-total", COLUMN_WALL_TOTAL},
+    {"total-wall", COLUMN_WALL_TOTAL},
+    {"wall-min", COLUMN_WALL_SHORTEST},
+    {"min-wall", COLUMN_WALL_SHORTEST},
+    {"wall-max", COLUMN_WALL_LONGEST},
+    {"max-wall", COLUMN_WALL_LONGEST},
+    {"wall-avg", COLUMN_WALL_AVERAGE},
+    {"avg-wall", COLUMN_WALL_AVERAGE},
+    {"calls", COLUMN_CALLS},
+    {"count", COLUMN_CALLS},
+    {"errors", COLUMN_ERRORS},
+    {"error", COLUMN_ERRORS},
+    {"name", COLUMN_NAME},
+    {"syscall", COLUMN_NAME},
+    {"syscall-name", COLUMN_NAME},
+    {"nothing", COLUMN_NONE},
+    {"none", COLUMN_NONE},
+    {0},
 };
 
 /* Defines the callback of an option that is short for "-e NAME=SET". `absent` is its default. */
@@ -88,9 +107,11 @@ static int set_clock(void *setting, const char *value, struct error *error)
 {
     static const struct strace_word clocks[] = {
         {"none", STRACE_CLOCK_NONE}, {"time", STRACE_CLOCK_DAY}, {"unix", STRACE_CLOCK_UNIX}, {0}};
-    struct strace_options *lines = setting;
-    unsigned clock = STRACE_CLOCK_DAY;
+    struct strace_settings *settings = setting;
+    struct strace_options *lines = &settings->lines;
+    unsigned clock = value && settings->names_clock ? lines->clock : STRACE_CLOCK_DAY;
 
+    settings->names_clock = true;
     FOR_EACH_PHRASE(item, value) {
         const char *precision = typed_after(item, "precision", ':');
         const char *word = precision ?: typed_after(item, "format", ':') ?: item;
@@ -125,9 +146,80 @@ static int set_stacks(void *setting, const char *value, struct error *error)
     return strace_find_word(kinds, "--stack-trace", value, setting, error);
 }
 
+/* '_' may stand for '-'. */
+static int find_column(const char *option, const char *word, unsigned *column, struct error *error)
+{
+    char name[32];
+
+    snprintf(name, sizeof(name), "%s", word);
+    for (char *joint; (joint = strchr(name, '_'));)
+        *joint = '-';
+    return strace_find_word(columns, option, name, column, error);
+}
+
 static int set_order(void *setting, const char *value, struct error *error)
 {
-    return strace_find_word(columns, "-S", value, setting, error);
+    struct strace_settings *settings = setting;
+
+    settings->names_order = true;
+    return find_column("-S", value, &settings->table.order, error);
+}
+
+static int set_overhead(void *setting, const char *value, struct error *error)
+{
+    if (parse_duration(value, NS_PER_US, setting))
+        return 0;
+    return error_set(error, EINVAL, "-O takes microseconds, or a time such as 250ns; not '%s'",
+                     value);
+}
+
+static int set_daemon(void *setting, const char *value, struct error *error)
+{
+    static const struct strace_word kinds[] = {{"grandchild", DAEMON_GRANDCHILD},
+                                               {"pgroup", DAEMON_OWN_GROUP},
+                                               {"pgrp", DAEMON_OWN_GROUP},
+                                               {"session", DAEMON_OWN_SESSION},
+                                               {0}};
+
+    return strace_find_word(kinds, "--daemonize", value ?: "grandchild", setting, error);
+}
+
+static int set_interruptible(void *setting, const char *value, struct error *error)
+{
+    static const struct strace_word levels[] = {
+        {"1", 1}, {"anywhere", 1}, {"always", 1}, {"2", 2},          {"waiting", 2},
+        {"3", 3}, {"never", 3},    {"4", 4},      {"never_tstp", 4}, {0}};
+
+    return strace_find_word(levels, "-I", value, setting, error);
+}
+
+static int set_detach(void *setting, const char *value, struct error *error)
+{
+    const struct syscall *syscall = syscall_find(ABI_NATIVE, syscall_number(ABI_NATIVE, value));
+
+    *(bool *)setting = true;
+    return syscall_has_role(syscall, ROLE_EXECUTES)
+               ? 0
+               : error_set(error, EINVAL, "-b takes only execve, not '%s'", value);
+}
+
+/* weft has one tip, so an id chooses nothing. */
+static int set_tips(void *setting, const char *value, struct error *error)
+{
+    static const struct strace_word words[] = {
+        {"none", 0}, {"compact", 1}, {"full", 1}, {"random", 1}, {0}};
+    unsigned shows = 1;
+    uint64_t id;
+
+    FOR_EACH_PHRASE(item, value) {
+        const char *word = typed_after(item, "id", ':') ?: typed_after(item, "format", ':') ?: item;
+
+        if (!parse_unsigned(word, &id) &&
+            strace_find_word(words, "--tips", word, &shows, error) < 0)
+            return error_result(error);
+    }
+    *(bool *)setting = shows;
+    return 0;
 }
 
 static int set_columns(void *setting, const char *value, struct error *error)
@@ -140,7 +232,7 @@ static int set_columns(void *setting, const char *value, struct error *error)
     FOR_EACH_WORD(word, value) {
         unsigned column = COLUMN_NONE;
 
-        if (strace_find_word(columns, "-U", word, &column, error) < 0)
+        if (find_column("-U", word, &column, error) < 0)
             return error_result(error);
         if (typed_equals(word, "time"))
             column = COLUMN_PERCENT;
@@ -169,6 +261,25 @@ static const struct option_spec startup_rows[] = {
      .offset = AT(session.seccomp)},
     {0, "syscall-limit", "N", "detach after this many calls", OPTION_NUMBER,
      AT(session.filter.max_events), .min = 1, .max = INT64_MAX},
+    {0, "argv0", "NAME", "give the command this as its argv[0]", OPTION_STRING,
+     .offset = AT(session.command.argv0)},
+    {'b', "detach-on", "execve", "let a task go when it runs another program", OPTION_CALLBACK,
+     AT(session.detaches_on_exec), .parse = set_detach},
+    {'D', NULL, NULL, "trace from a grandchild; -DD: in its own group; -DDD: session", OPTION_COUNT,
+     .offset = AT(session.command.daemon)},
+    {0, "daemonize", "[KIND]", "grandchild, pgroup or session", OPTION_CALLBACK,
+     AT(session.command.daemon), .parse = set_daemon},
+    {0, "daemonized", "[KIND]", NULL, OPTION_CALLBACK, AT(session.command.daemon),
+     .parse = set_daemon},
+    {0, "daemonised", "[KIND]", NULL, OPTION_CALLBACK, AT(session.command.daemon),
+     .parse = set_daemon},
+    {'F', NULL, NULL, "the old name of -f", OPTION_FLAG, .offset = AT(old_follow)},
+    {'I', "interruptible", "LEVEL", "3: ignore fatal signals; 4: Ctrl-Z too", OPTION_CALLBACK,
+     AT(interruptible), .parse = set_interruptible},
+    {0, "kill-on-exit", NULL, "kill what is traced when weft ends", OPTION_FLAG,
+     .offset = AT(session.kills_on_exit)},
+    {'d', "debug", NULL, "say what weft found at start-up", OPTION_COUNT, .offset = AT(debug)},
+    {0, "tips", "[FORMAT]", "end with a tip", OPTION_CALLBACK, AT(tips), .parse = set_tips},
     {'V', "version", NULL, "print the version", OPTION_FLAG, .offset = AT(version)},
 };
 
@@ -248,8 +359,8 @@ static const struct option_spec format_rows[] = {
     {'t', NULL, NULL, "show the time of day; -tt: with microseconds; -ttt: since 1970",
      OPTION_COUNT, .offset = AT(timestamps)},
     {0, "absolute-timestamps", "[FORMAT]", "none, time or unix, and s, ms, us or ns",
-     OPTION_CALLBACK, AT(lines), .parse = set_clock},
-    {0, "timestamps", "[FORMAT]", NULL, OPTION_CALLBACK, AT(lines), .parse = set_clock},
+     OPTION_CALLBACK, .parse = set_clock},
+    {0, "timestamps", "[FORMAT]", NULL, OPTION_CALLBACK, .parse = set_clock},
     {'r', NULL, NULL, "show the time since the line before", OPTION_CALLBACK, AT(lines),
      .parse = set_relative},
     {0, "relative-timestamps", "[PRECISION]", "the same, in s, ms, us or ns", OPTION_CALLBACK,
@@ -265,11 +376,13 @@ static const struct option_spec summary_rows[] = {
      OPTION_FLAG, .offset = AT(summary_only)},
     {'C', "summary", NULL, "show the lines, and then the table", OPTION_FLAG,
      .offset = AT(summary)},
-    {'w', "summary-wall-clock", NULL, "count time from entry to return, as weft always does",
-     OPTION_FLAG, .offset = AT(wall_clock)},
+    {'w', "summary-wall-clock", NULL, "count time from entry to return, not system time",
+     OPTION_FLAG, .offset = AT(table.wall_clock)},
+    {'O', "summary-syscall-overhead", "TIME", "take this off each call's time; in microseconds",
+     OPTION_CALLBACK, AT(table.overhead), .parse = set_overhead},
     {'S', "summary-sort-by", "KEY",
      "time, min-time, max-time, avg-time, calls, errors, name, nothing", OPTION_CALLBACK,
-     AT(table.order), .parse = set_order},
+     .parse = set_order},
     {'U', "summary-columns", "KEYS", "the table's columns: the same keys, and time-percent",
      OPTION_CALLBACK, AT(table), .parse = set_columns},
 };

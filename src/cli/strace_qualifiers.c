@@ -175,21 +175,17 @@ static int parse_hidden_signals(const struct qualifier_set *set, uint64_t *hidde
     return 0;
 }
 
-static int parse_descriptors(const struct qualifier_set *set, struct id_list *listed,
+static int parse_descriptors(const struct qualifier_set *set, struct id_set *descriptors,
                              struct error *error)
 {
+    struct id_list *listed = &descriptors->listed;
+
+    descriptors->inverted = set->inverted;
     id_list_free(listed);
     if (set->items && (!parse_id_list(set->items, INT32_MAX, false, listed) || !listed->count))
         return error_set(error, EINVAL, "%s takes descriptors, such as 3 or 1,2, not '%s'",
                          set->name, set->items);
     return 0;
-}
-
-static int parse_dumps(const struct qualifier_set *set, struct descriptor_set *dumps,
-                       struct error *error)
-{
-    dumps->inverted = set->inverted;
-    return parse_descriptors(set, &dumps->listed, error);
 }
 
 static int apply(struct strace_settings *settings, enum qualifier qualifier,
@@ -203,10 +199,7 @@ static int apply(struct strace_settings *settings, enum qualifier qualifier,
         set->inverted = !set->inverted;
     switch (qualifier) {
     case TRACE_FDS:
-        if (set->inverted || !set->items)
-            return error_set(error, ENOTSUP,
-                             "%s does not support '!', 'all' or 'none'; list the descriptors",
-                             set->name);
+        settings->session.filter.by_descriptors = true;
         return parse_descriptors(set, &settings->session.filter.descriptors, error);
     case ABBREV:
         return parse_syscalls(set, &lines->unabbreviated, error);
@@ -219,9 +212,9 @@ static int apply(struct strace_settings *settings, enum qualifier qualifier,
     case STATUS:
         return parse_words(set, statuses, &settings->hidden_statuses, error);
     case READ:
-        return parse_dumps(set, &lines->read_dumps, error);
+        return parse_descriptors(set, &lines->read_dumps, error);
     case WRITE:
-        return parse_dumps(set, &lines->write_dumps, error);
+        return parse_descriptors(set, &lines->write_dumps, error);
     case QUIET:
         settings->names_quiet = true;
         return parse_words(set, messages, &lines->quiet, error);

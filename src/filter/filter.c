@@ -81,6 +81,16 @@ static bool names_call(const char *name, const struct operation *call)
     return name && call->syscall && strcmp(name, selectable_name(call->enter, "", buffer)) == 0;
 }
 
+/* To strace, a call that seccomp trapped is a success. */
+static unsigned status_of(const struct operation *call)
+{
+    if (call->exit)
+        return syscall_error(call->exit->result) && call->exit->result != -ESECCOMP
+                   ? STATUS_FAILED
+                   : STATUS_SUCCESSFUL;
+    return call->detached ? STATUS_DETACHED : STATUS_UNFINISHED;
+}
+
 static enum filter_verdict judge_call(struct filter_state *state, const struct item *item)
 {
     const struct filter_options *options = state->options;
@@ -95,6 +105,9 @@ static enum filter_verdict judge_call(struct filter_state *state, const struct i
                      names_call(options->switch_off, call), item->time);
     if (!is_on)
         return VERDICT_NO;
+
+    if (options->hidden_statuses && (at_entry || options->hidden_statuses & status_of(call)))
+        return at_entry ? VERDICT_PENDING : VERDICT_NO;
 
     enum filter_verdict verdict = call_rules_judge(state->rules, item);
 
@@ -117,20 +130,9 @@ static enum call_mark mark_call(struct filter_state *state, const struct item *i
     return verdict == VERDICT_NO ? MARK_DROPPED : MARK_UNDECIDED;
 }
 
-/* To strace, a call that seccomp trapped is a success. */
-static unsigned status_of(const struct operation *call)
-{
-    if (call->exit)
-        return syscall_error(call->exit->result) && call->exit->result != -ESECCOMP
-                   ? STATUS_FAILED
-                   : STATUS_SUCCESSFUL;
-    return call->detached ? STATUS_DETACHED : STATUS_UNFINISHED;
-}
-
 bool filter_judge_operation(struct filter *filter, const struct item *item)
 {
     struct filter_state *state = state_of(filter);
-    unsigned hidden_statuses = state->options->hidden_statuses;
     uintptr_t mark = operation_marks_take(&state->marks, item->operation->id);
 
     if (mark == MARK_UNDECIDED)
@@ -143,9 +145,9 @@ bool filter_judge_operation(struct filter *filter, const struct item *item)
         filter->release_at = MIN(filter->release_at, due);
     }
     if (item->kind == ITEM_FINISHED)
-        return mark == MARK_PASSED && !(hidden_statuses & status_of(item->operation));
+        return mark == MARK_PASSED;
     operation_marks_set(&state->marks, item->operation->id, mark);
-    return mark == MARK_PASSED && !hidden_statuses;
+    return mark == MARK_PASSED;
 }
 
 void filter_release_blocked(struct filter *filter, uint64_t now, struct view *view)

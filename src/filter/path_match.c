@@ -36,7 +36,7 @@ struct path_match {
 
 struct path_match *path_match_new(const struct filter_options *options, struct decoders *decoders)
 {
-    if (!options->path_count && !options->descriptors.count)
+    if (!options->path_count && !options->by_descriptors)
         return NULL;
 
     struct path_match *match = xcalloc(1, sizeof(*match));
@@ -207,7 +207,7 @@ static bool value_is_wanted(struct path_match *match, const struct value *value,
         match->is_unsure |= match->files && !value->descriptor &&
                             (is_crowded(match->records[0]) || is_crowded(match->records[1]));
         return id_list_has(&match->wanted, (uint32_t)value->raw) ||
-               (is_input && id_list_has(&match->options->descriptors, (uint32_t)value->raw));
+               (is_input && id_set_has(&match->options->descriptors, (uint32_t)value->raw));
     }
     if (value->kind == VALUE_PATH)
         return is_nested && value->count &&
@@ -279,7 +279,7 @@ bool path_match_passes(struct path_match *match, const struct item *item)
             return !(syscall->roles & ROLE_OPENS_PATH) || follow_open(match);
     for (size_t i = 0; i < ARRAY_SIZE(match->records) && match->records[i] && match->files; i++)
         find_wanted_descriptors(match, match->records[i]);
-    if ((match->wanted.count || match->options->descriptors.count ||
+    if ((match->wanted.count || match->options->by_descriptors ||
          syscall->roles & ROLE_FILES_IN_MEMORY) &&
         has_wanted_value(match, syscall))
         return true;

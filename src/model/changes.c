@@ -54,6 +54,8 @@ static bool follow_end(struct model *model, const struct record_task *change)
     bool is_new = change->change == TASK_EXITED ? !task->exited : !task->ended;
 
     task->ended_at = task->process->ended_at = model->now;
+    for (struct operation *open = task->operations; open; open = open->next)
+        open->detached = change->header.flags & TASK_DETACHED;
     task->exited |= change->change == TASK_EXITED;
     operations_abandon(model, task);
     if (is_new && change->change == TASK_EXITED && model->view->wants.signals)

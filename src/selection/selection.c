@@ -105,6 +105,7 @@ static void sum_up_row(struct selection *selection, const struct selector *const
 
 static void fill_table(struct selection *selection, const char *machine)
 {
+    static const struct selector unknown = {.kind = SELECT_SYSCALLS, .text = "", .implied = true};
     bool is_first = true;
     struct syscall_set set;
 
@@ -122,6 +123,10 @@ static void fill_table(struct selection *selection, const char *machine)
         apply_to_row(selection->subcalls, set.has_subcall, SUBCALLS, selector, is_first);
         is_first = false;
     }
+    for (enum abi abi = 0; abi < ABI_COUNT && selection->keeps_unknown; abi++)
+        for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++)
+            if (!selection->syscalls[abi][number] && !syscall_find(abi, number))
+                selection->syscalls[abi][number] = &unknown;
     for (size_t i = 0; i < MULTIPLEXERS; i++)
         select_multiplexer(selection, multiplexers[i].number);
 

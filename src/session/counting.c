@@ -251,7 +251,7 @@ static int run(struct counting *self, int *status, struct error *error)
     int result = targets_open(&self->targets, scope, self->command, error);
     bool has_targets = result == 0;
 
-    interrupts_start(&self->interrupts, self->command);
+    interrupts_start(&self->interrupts, self->command, false);
     if (result == 0)
         result = start(self, error);
     if (result == 0)

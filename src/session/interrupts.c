@@ -74,6 +74,9 @@ static void *take_signals(void *argument)
         int signal = sigtimedwait(&interrupts->signals, &info,
                                   since_sigterm.time ? &(struct timespec){.tv_sec = 1} : NULL);
 
+        if (interrupts->ignores_fatal && signal != SIGCHLD && signal != SIGUSR2 &&
+            signal != STOP_SIGNAL)
+            continue;
         /* EINTR means that weft was stopped, which is no stall. */
         if (since_sigterm.time ? signal < 0 && errno == EINTR : signal == SIGTERM)
             since_sigterm = measure_work(interrupts->main_thread_clock);
@@ -105,14 +108,16 @@ static void *take_signals(void *argument)
     return NULL;
 }
 
-void interrupts_start(struct interrupts *interrupts, const struct workload *command)
+void interrupts_start(struct interrupts *interrupts, const struct workload *command,
+                      bool ignores_fatal)
 {
     const int taken[] = {SIGINT, SIGQUIT, SIGTERM, SIGUSR2, SIGCHLD, STOP_SIGNAL};
     struct sigaction hangup;
     sigset_t previous;
 
-    *interrupts =
-        (struct interrupts){.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .command = command};
+    *interrupts = (struct interrupts){.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                      .command = command,
+                                      .ignores_fatal = ignores_fatal};
     pthread_getcpuclockid(pthread_self(), &interrupts->main_thread_clock);
     sem_init(&interrupts->has_let_go, 0, 0);
     signal(SIGPIPE, SIG_IGN);

@@ -16,7 +16,7 @@ struct interrupts {
     /* While it runs, it gets the terminal's Ctrl-C too, and decides what that means. Or NULL. */
     const struct workload *command;
     sigset_t signals;
-    bool threaded;
+    bool threaded, ignores_fatal;
     pthread_t thread;
     clockid_t main_thread_clock;
     sem_t has_let_go;
@@ -26,7 +26,8 @@ struct interrupts {
  * Call it once, after forking the command and before starting other threads. weft exits on the spot
  * if it is blocked for two seconds after SIGTERM, or at a signal that comes a second after another.
  */
-void interrupts_start(struct interrupts *interrupts, const struct workload *command);
+void interrupts_start(struct interrupts *interrupts, const struct workload *command,
+                      bool ignores_fatal);
 
 /* The thread lets go of `interrupts` and the command. It runs on, to end a weft that is blocked. */
 void interrupts_stop(struct interrupts *interrupts);

@@ -99,7 +99,10 @@ bool session_close_outputs(struct session *session)
         /* A replay that is piped into `head` has lost nothing. */
         if (session->recordings.count && error.code == EPIPE)
             continue;
-        notice("%s%s", error.message, session->recordings.count ? "" : "; tracing has ended");
+        notice("%s%s", error.message,
+               session->recordings.count || session->settings->stands_aside
+                   ? ""
+                   : "; tracing has ended");
         written = false;
     }
     free(session->outputs);

@@ -1,6 +1,7 @@
 #include "session/session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -67,7 +68,9 @@ static int prepare_live(struct session *session, struct error *error)
     if (targets_open(&session->targets, scope, session->command, error) < 0)
         return error_result(error);
     session->has_targets = true;
-    interrupts_start(&session->interrupts, session->command);
+    interrupts_start(&session->interrupts, session->command, settings->blocked_signals);
+    if (settings->blocked_signals == BLOCK_SUSPENSION_TOO)
+        signal(SIGTSTP, SIG_IGN);
     return 0;
 }
 
@@ -116,6 +119,8 @@ static int open_sources(struct session *session, const struct capture_wants *wan
         .is_delayed = settings->delay > 0,
         .hooks = settings->hooks,
         .snapshot = settings->snapshot,
+        .kills_on_exit = settings->kills_on_exit,
+        .detaches_on_exec = settings->detaches_on_exec,
         .seccomp = settings->seccomp,
         .verbose = settings->verbose,
     };
@@ -153,9 +158,18 @@ bool session_tick(struct session *session, uint64_t now)
     for (size_t i = 0; i < session->model_count; i++)
         model_tick(session->models[i], now);
     for (size_t i = 0; i < session->output_count; i++)
-        wants_more &= writer_flush(session->outputs[i].writer);
+        wants_more &= writer_flush(session->outputs[i].writer) || session->settings->stands_aside;
     session->dispatch.tally.was_stopped |= !wants_more;
     return wants_more;
+}
+
+/* The other end of a pipe sees EOF only once weft has let go of it too. */
+static void release_standard_streams(void)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
 }
 
 static int run_live(struct session *session, struct error *error)
@@ -165,6 +179,8 @@ static int run_live(struct session *session, struct error *error)
     if (open_sources(session, &session->dispatch.view.wants, error) < 0 ||
         session_open_late_outputs(session, error) < 0)
         return error_result(error);
+    if (session->settings->stands_aside)
+        release_standard_streams();
     if (session->settings->why)
         session->dispatch.why =
             why_new(session->sources.count ? session->sources.list[0]->sees : 0);
@@ -238,14 +254,14 @@ int session_close(struct session *session, const struct error *failure)
 
     free_pipeline(session);
 
-    bool failed = !session_close_outputs(session) || failure;
+    bool failed = (!session_close_outputs(session) && !settings->stands_aside) || failure;
     int status = 0;
 
     if (failure)
         notice("%s", failure->message);
     session_report(session, failed);
     sources_free(&session->sources);
-    if (session->command)
+    if (session->command && !(settings->stands_aside && filter_is_spent(session->dispatch.filter)))
         status = wait_for_command(session);
     settings->ending_signal = session->workload.reaped ? 0 : session->interrupts.ending;
     if (session->workload.released && session->workload.reaped &&

@@ -21,6 +21,15 @@ static const char *live_only_option(const struct session_settings *settings)
     return settings->delay ? "-D" : NULL;
 }
 
+static int require_ptrace(struct session_settings *settings, const char *option,
+                          struct error *error)
+{
+    if (settings->backend && strcmp(settings->backend, "ptrace") != 0)
+        return error_set(error, EINVAL, "%s works only with --backend ptrace", option);
+    settings->backend = "ptrace";
+    return 0;
+}
+
 static int check_seccomp(struct session_settings *settings, struct error *error)
 {
     const struct scope *scope = &settings->scope;
@@ -34,12 +43,9 @@ static int check_seccomp(struct session_settings *settings, struct error *error)
                          "--seccomp-bpf must trace the command and its children from the start, "
                          "since their calls fail without a tracer; %s",
                          settings->delay ? "leave out -D" : "leave out --no-inherit");
-    if (settings->backend && strcmp(settings->backend, "ptrace") != 0)
-        return error_set(error, EINVAL, "--seccomp-bpf works only with --backend ptrace");
-    settings->backend = "ptrace";
     settings->command.before_exec = ptrace_seccomp_install;
     settings->command.context = &settings->selection;
-    return 0;
+    return require_ptrace(settings, "--seccomp-bpf", error);
 }
 
 static int check_hooks(struct session_settings *settings, struct error *error)
@@ -171,6 +177,9 @@ int session_settings_settle(struct session_settings *settings, struct error *err
         return error_result(error);
     if (!settings->input_count && !settings->gives_no_advice)
         mention_doubtful_paths(&settings->filter);
+    if ((settings->kills_on_exit || settings->detaches_on_exec) &&
+        require_ptrace(settings, settings->kills_on_exit ? "--kill-on-exit" : "-b", error) < 0)
+        return error_result(error);
     return settings->seccomp ? check_seccomp(settings, error) : 0;
 }
 
@@ -186,7 +195,7 @@ void session_settings_free(struct session_settings *settings)
     id_list_free(&settings->filter.samples.tids);
     id_list_free(&settings->filter.samples.cpus);
     id_list_free(&settings->filter.errnos);
-    id_list_free(&settings->filter.descriptors);
+    id_list_free(&settings->filter.descriptors.listed);
     selection_free(&settings->selection);
     scope_free(&settings->scope);
 }

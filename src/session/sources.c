@@ -20,7 +20,8 @@ static int cause_length(const struct error *error)
 }
 
 /* Opens the first backend that works here. `reason` is why the very first did not. */
-static struct source *open_best_backend(const struct source_config *config, bool needs_memory,
+static struct source *open_best_backend(const struct source_config *config,
+                                        const struct session_settings *settings,
                                         struct error *error)
 {
     struct error reason = {0};
@@ -29,12 +30,12 @@ static struct source *open_best_backend(const struct source_config *config, bool
         const struct source_type *type = source_type_find(source_backend_name(i));
 
         if ((type->needs_targets && config->scope->system_wide) ||
-            (type->lacks_memory && needs_memory))
+            (type->lacks_memory && settings->needs_memory))
             continue;
 
         struct source *source = type->open(config, error);
 
-        if (source && reason.code)
+        if (source && reason.code && (!settings->stands_aside || settings->verbose))
             notice("using the %s backend, which %s: %.*s", type->name, type->drawback,
                    cause_length(&reason), reason.message);
         if (source || !is_unavailable(error))
@@ -90,7 +91,7 @@ int sources_open(struct sources *sources, const struct session_settings *setting
     if ((selection->any_syscalls || config->min_gap || settings->filter.keep_signals_and_exits) &&
         add(sources,
             settings->backend ? source_type_find(settings->backend)->open(config, error)
-                              : open_best_backend(config, settings->needs_memory, error),
+                              : open_best_backend(config, settings, error),
             error) < 0)
         return error_result(error);
     if (sources->count && check_scheduler(sources->list[0], config, error) < 0)

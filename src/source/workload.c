@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <grp.h>
 #include <limits.h>
+#include <poll.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -148,6 +151,8 @@ static _Noreturn void run_child(const struct workload_setup *setup, const char *
 
     int failure = set_up_child(setup);
 
+    if (setup->argv0)
+        *(const char **)setup->argv = setup->argv0;
     if (!failure) {
         execve(path, setup->argv, setup->environment ? setup->environment : environ);
         failure = errno;
@@ -156,12 +161,37 @@ static _Noreturn void run_child(const struct workload_setup *setup, const char *
     _exit(status_for(failure));
 }
 
+/* As fork(), but the caller's own process is the one that gets 0. */
+static pid_t fork_as_daemon(enum daemon_kind kind, int *pidfd)
+{
+    pid_t command = getpid(), middle = fork();
+    int status = 0;
+
+    if (middle > 0) {
+        TEMP_FAILURE_RETRY(waitpid(middle, &status, 0));
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* Yama lets only ancestors trace. */
+        errno = EAGAIN;
+    }
+    if (middle != 0)
+        return middle < 0 || status ? -1 : 0;
+    middle = fork();
+    if (middle != 0)
+        _exit(middle < 0);
+    if (kind == DAEMON_OWN_GROUP)
+        setpgid(0, 0);
+    else if (kind >= DAEMON_OWN_SESSION)
+        setsid();
+    *pidfd = (int)syscall(SYS_pidfd_open, command, 0);
+    return command;
+}
+
 int workload_prepare(struct workload *workload, const struct workload_setup *setup,
                      struct error *error)
 {
     int ends[2];
 
-    *workload = (struct workload){.channel = -1, .path = find_program(setup->argv[0], error)};
+    *workload =
+        (struct workload){.channel = -1, .pidfd = -1, .path = find_program(setup->argv[0], error)};
     if (!workload->path) {
         workload->cannot_run = status_for(error->code);
         return error_result(error);
@@ -171,7 +201,7 @@ int workload_prepare(struct workload *workload, const struct workload_setup *set
         return error_set(error, errno, "cannot start '%s': %s; see 'ulimit -n'", setup->argv[0],
                          strerror(errno));
     }
-    workload->pid = fork();
+    workload->pid = setup->daemon ? fork_as_daemon(setup->daemon, &workload->pidfd) : fork();
     if (workload->pid == 0) {
         close(ends[0]);
         run_child(setup, workload->path, ends[1]);
@@ -216,6 +246,8 @@ bool workload_has_ended(const struct workload *workload)
 {
     siginfo_t info = {0};
 
+    if (workload->pidfd >= 0)
+        return poll(&(struct pollfd){workload->pidfd, POLLIN, 0}, 1, 0) > 0;
     if (waitid(P_PID, (id_t)workload->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
         return errno == ECHILD;
     /* A ptrace stop is reported too. */
@@ -244,6 +276,8 @@ int workload_finish(struct workload *workload)
 {
     close(workload->channel);
     free(workload->path);
+    if (workload->pidfd >= 0)
+        return close(workload->pidfd);
     if (!workload->released && !workload->reaped)
         kill(workload->pid, SIGKILL);
     while (!workload->reaped) {

@@ -148,22 +148,26 @@ bool call_batch_of(const struct item *item, struct call_batch *batch)
     return batch->durations.count > 0;
 }
 
+void totals_add_batch(struct totals *totals, const struct stream *stream,
+                      const struct call_batch *batch)
+{
+    struct call_totals *row = row_for(totals, stream, batch->abi, batch->number);
+
+    durations_add(&row->durations, &batch->durations);
+    totals->count += batch->durations.count;
+    totals->time += batch->durations.total;
+    if (batch->error) {
+        count_errno(row, batch->error, batch->durations.count);
+        totals->errors += batch->durations.count;
+    }
+}
+
 void totals_add(struct totals *totals, const struct item *item)
 {
     struct call_batch batch;
 
-    if (!call_batch_of(item, &batch))
-        return;
-
-    struct call_totals *row = row_for(totals, item->stream, batch.abi, batch.number);
-
-    durations_add(&row->durations, &batch.durations);
-    totals->count += batch.durations.count;
-    totals->time += batch.durations.total;
-    if (batch.error) {
-        count_errno(row, batch.error, batch.durations.count);
-        totals->errors += batch.durations.count;
-    }
+    if (call_batch_of(item, &batch))
+        totals_add_batch(totals, item->stream, &batch);
 }
 
 static int max_time_first(const void *left, const void *right)

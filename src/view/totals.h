@@ -66,6 +66,9 @@ bool call_batch_of(const struct item *item, struct call_batch *batch);
 /* Ignores an item that does not count. */
 void totals_add(struct totals *totals, const struct item *item);
 
+void totals_add_batch(struct totals *totals, const struct stream *stream,
+                      const struct call_batch *batch);
+
 /* All `calls.count` rows, most time first. The caller frees the array. */
 struct call_totals **totals_sorted(const struct totals *totals);
 

@@ -188,6 +188,7 @@ struct task_state {
     bool has_reasons;     /* under --why: the kernel may have said something of this call */
     uint32_t held_signal; /* ignored by the task, and reported once its call has returned */
     uint64_t entry_time;
+    uint64_t entry_system_time, entry_switches; /* if system time is wanted */
     uint64_t open_since;   /* entry_time of a held or counted call that needs no result; else 0 */
     uint64_t entry_cgroup; /* these three are for a counted call */
     uint32_t entry_uid, entry_cpu;

@@ -18,7 +18,7 @@ static long options_for(const struct source_config *config)
     /* Without a tracer the filter fails every selected call, so kill the tracee instead. */
     if (config->seccomp)
         options |= PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
-    return options;
+    return config->kills_on_exit ? options | PTRACE_O_EXITKILL : options;
 }
 
 static void explain_refusal(uint32_t tid, bool is_command, struct error *error)

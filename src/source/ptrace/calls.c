@@ -80,6 +80,7 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
     tracee->call.registers[PLAN_STRING_LIMIT] =
         wanted_string_limit(&reporter->config->wants, syscall_has_role(syscall, ROLE_EXECUTES));
     tracee->call.is_open = true;
+    tracee->call.entry_system_time = tracee->system_time;
     tracee->call.abi = abi;
     tracee->call.number = number;
     tracee->call.entry_time = reporter->now;
@@ -160,6 +161,13 @@ static void send_exit(struct reporter *reporter, struct tracee *tracee, int64_t 
     exit->abi = tracee->call.abi;
     exit->result = was_trapped(tracee, result) ? -ESECCOMP : result;
     exit->entry_time = tracee->call.entry_time;
+    if (reporter->config->wants.system_time)
+        record_add_chunk(
+            &reporter->record,
+            (struct chunk){.kind = CHUNK_SYSTEM_TIME,
+                           .address = tracee->system_time -
+                                      MIN(tracee->system_time, tracee->call.entry_system_time)},
+            NULL);
     if (syscall && syscall->exit_plan) {
         copier_begin(&reporter->copier, &reporter->record, PHASE_EXIT);
         plan_run(syscall_plans, syscall->exit_plan, tracee->call.registers, &reporter->copier.host);

@@ -177,6 +177,7 @@ void report_task(struct reporter *reporter, struct tracee *tracee, struct record
 
     struct record_task *record = reporter_begin(reporter, tracee, RECORD_TASK);
 
+    record->header.flags = change.header.flags;
     change.header = record->header;
     *record = change;
     if (change.change != TASK_EXITED && reporter->has_proc)

@@ -27,6 +27,7 @@ struct tracee {
     char comm[COMM_SIZE];
     uint32_t uid;
     uint64_t cgroup;
+    uint64_t system_time;   /* at its latest stop, if that is wanted */
     uint64_t identified_at; /* when those three were read */
     bool opened_for_writing;
 
@@ -36,7 +37,7 @@ struct tracee {
         enum abi abi;
         int32_t number;
         uint32_t cpu;
-        uint64_t entry_time;
+        uint64_t entry_time, entry_system_time;
         uint64_t registers[PLAN_REGISTERS];
     } call;
 };

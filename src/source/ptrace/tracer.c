@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
@@ -71,6 +72,14 @@ static void take_fork(struct tracer *tracer, const struct tracee *parent)
     bool is_thread = tgkill((pid_t)pid, (pid_t)tid, 0) == 0 || errno == EPERM;
 
     add_child(tracer, is_thread ? pid : tid, tid, pid, parent->tid);
+}
+
+static void detach(struct tracer *tracer, struct tracee *tracee)
+{
+    report_task(&tracer->reporter, tracee,
+                (struct record_task){.header.flags = TASK_DETACHED, .change = TASK_GONE});
+    ptrace(PTRACE_DETACH, tracee->tid, 0, 0);
+    tracees_remove(&tracer->tracees, tracee);
 }
 
 static struct tracee *take_exec(struct tracer *tracer, uint32_t tid)
@@ -160,6 +169,10 @@ static bool handle(struct tracer *tracer, struct task_stop stop)
 {
     struct resumption resumption = {PTRACE_DETACH, 0};
     struct tracee *tracee = NULL;
+    bool detaches = tracer->reporter.config->detaches_on_exec && WIFSTOPPED(stop.status) &&
+                    event_of(stop.status) == PTRACE_EVENT_EXEC &&
+                    !(tracees_find(&tracer->tracees, stop.tid) &&
+                      tracees_find(&tracer->tracees, stop.tid)->awaits_exec);
 
     queue_enter(tracer->reporter.queue);
     tracer->reporter.now = clock_now();
@@ -169,10 +182,14 @@ static bool handle(struct tracer *tracer, struct task_stop stop)
         tracee = take_exec(tracer, stop.tid);
     else
         tracee = tracees_find(&tracer->tracees, stop.tid);
-    if (tracee)
+    if (tracee && detaches) {
+        detach(tracer, tracee);
+    } else if (tracee) {
+        tracee->system_time = stop.system_time;
         resumption = take_stop(tracer, tracee, stop.status);
+    }
     queue_leave(tracer->reporter.queue);
-    if (!WIFSTOPPED(stop.status))
+    if (!WIFSTOPPED(stop.status) || detaches)
         return true;
     if (!tracee && !tracer->reporter.config->scope->no_inherit)
         return false;
@@ -216,21 +233,34 @@ static void add_to_batch(struct tracer *tracer, struct task_stop stop)
     *ARRAY_PUSH(tracer->batch, tracer->batch_count) = stop;
 }
 
+static pid_t wait_once(const struct tracer *tracer, struct task_stop *stop, int options)
+{
+    struct rusage usage;
+    bool is_timed = tracer->reporter.config->wants.system_time;
+    pid_t tid = wait4(-1, &stop->status, OWN_TASKS | options, is_timed ? &usage : NULL);
+
+    stop->tid = (uint32_t)tid;
+    if (tid > 0 && is_timed)
+        stop->system_time = (uint64_t)usage.ru_stime.tv_sec * NS_PER_SECOND +
+                            (uint64_t)usage.ru_stime.tv_usec * NS_PER_US;
+    return tid;
+}
+
 /*
  * Waking from sleep costs more than all the rest of a stop, and a busy task stops again at once.
  * So poll for a moment first, but ever more seldom while that finds nothing, as on a single CPU.
  */
-static pid_t wait_for_stop(struct tracer *tracer, int *status)
+static pid_t wait_for_stop(struct tracer *tracer, struct task_stop *stop)
 {
     if (tracer->waits_until_poll) {
         tracer->waits_until_poll--;
-        return waitpid(-1, status, OWN_TASKS);
+        return wait_once(tracer, stop, 0);
     }
 
     uint64_t end = clock_now() + POLLING_TIME;
 
     for (bool is_first = true; clock_now() < end; is_first = false) {
-        pid_t tid = waitpid(-1, status, OWN_TASKS | WNOHANG);
+        pid_t tid = wait_once(tracer, stop, WNOHANG);
 
         if (tid && !is_first)
             tracer->poll_interval /= 2;
@@ -239,24 +269,23 @@ static pid_t wait_for_stop(struct tracer *tracer, int *status)
     }
     tracer->waits_until_poll = tracer->poll_interval;
     tracer->poll_interval = MIN(tracer->poll_interval * 2 + 1, (uint32_t)MAX_POLL_INTERVAL);
-    return waitpid(-1, status, OWN_TASKS);
+    return wait_once(tracer, stop, 0);
 }
 
 /* The kernel reports tasks in a fixed order: unless all are collected, the last ones starve. */
 static bool collect(struct tracer *tracer, bool may_block)
 {
-    int status;
-    pid_t tid =
-        may_block ? wait_for_stop(tracer, &status) : waitpid(-1, &status, OWN_TASKS | WNOHANG);
+    struct task_stop stop = {0};
+    pid_t tid = may_block ? wait_for_stop(tracer, &stop) : wait_once(tracer, &stop, WNOHANG);
 
     tracer->batch_count = 0;
     if (tid < 0)
         return errno == EINTR;
     while (tid > 0) {
-        add_to_batch(tracer, (struct task_stop){(uint32_t)tid, status});
+        add_to_batch(tracer, stop);
         if (may_block && tracer->tracees.by_tid.count == 1)
             break;
-        tid = waitpid(-1, &status, OWN_TASKS | WNOHANG);
+        tid = wait_once(tracer, &stop, WNOHANG);
     }
     return true;
 }

@@ -6,6 +6,7 @@
 struct task_stop {
     uint32_t tid;
     int status; /* as wait() gives it */
+    uint64_t system_time;
 };
 
 struct tracer {

@@ -7,15 +7,14 @@ enum {
     ROW = 16,
 };
 
-static bool is_asked_for(const struct descriptor_set *set, const struct operation *call,
-                         uint32_t roles)
+static bool is_asked_for(const struct id_set *set, const struct operation *call, uint32_t roles)
 {
     if (!syscall_has_role(call->syscall, roles) || call->syscall->buffer == NO_ARGUMENT)
         return false;
 
     uint32_t fd = (uint32_t)call->enter->args[call->syscall->file];
 
-    return fd <= INT32_MAX && id_list_has(&set->listed, fd) != set->inverted;
+    return fd <= INT32_MAX && id_set_has(set, fd);
 }
 
 static void add_row(struct text *text, const uint8_t *bytes, size_t length, size_t offset)

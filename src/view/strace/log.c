@@ -33,13 +33,26 @@ static void greet(struct strace_log *log)
     }
 }
 
-static void show_item(struct interleave *interleave, const struct item *item,
-                      struct line_split split)
+static void take_leave(struct strace_log *log)
 {
-    struct strace_log *log = log_of(&interleave->view);
+    const struct strace_task *task;
 
-    if (UNLIKELY(!log->has_greeted) && item->record->time)
-        greet(log);
+    if (log->options.quiet & QUIET_ATTACH)
+        return;
+    for (size_t i = 0; i < log->options.attached.count; i++)
+        if (!id_list_has(&log->shown, log->options.attached.ids[i]))
+            strace_remark(log, "Process %u detached", log->options.attached.ids[i]);
+    TAILQ_FOREACH(task, &log->tasks, link)
+        strace_remark(log, "Process %u detached", task->tid);
+}
+
+static bool is_past_limit(const struct strace_log *log)
+{
+    return log->options.call_limit && log->calls >= log->options.call_limit;
+}
+
+static void show_line(struct strace_log *log, const struct item *item, struct line_split split)
+{
     if (log->options.remarks_only && item->kind != ITEM_TASK)
         return;
     if (item->kind == ITEM_LOST)
@@ -68,6 +81,20 @@ static void show_item(struct interleave *interleave, const struct item *item,
         strace_forget_task(log->task);
 }
 
+static void show_item(struct interleave *interleave, const struct item *item,
+                      struct line_split split)
+{
+    struct strace_log *log = log_of(&interleave->view);
+
+    if (UNLIKELY(!log->has_greeted) && item->record->time)
+        greet(log);
+    show_line(log, item, split);
+    if (item->kind == ITEM_FINISHED && ++log->calls == log->options.call_limit) {
+        strace_remark(log, "System call limit has been reached, detaching tracees");
+        take_leave(log);
+    }
+}
+
 static bool flush_log(struct view *view, uint64_t now)
 {
     struct strace_log *log = log_of(view);
@@ -88,12 +115,11 @@ static int finish_log(struct view *view, const struct stream *stream UNUSED, str
     struct strace_task *task;
 
     strace_close_line(&log->shared, " <detached ...>");
-    TAILQ_FOREACH(task, &log->tasks, link) {
+    TAILQ_FOREACH(task, &log->tasks, link)
         if (task->file)
             strace_close_line(&task->file->output, " <detached ...>");
-        if (!(log->options.quiet & QUIET_ATTACH))
-            strace_remark(log, "Process %u detached", task->tid);
-    }
+    if (!is_past_limit(log))
+        take_leave(log);
     flush_log(view, 0);
     if (log->failure.code)
         *error = log->failure;
@@ -105,11 +131,7 @@ static void free_log(struct view *view)
     AUTO_FREE struct strace_log *log = log_of(view);
 
     interleave_destroy(&log->interleave);
-}
-
-static bool is_empty(const struct descriptor_set *set)
-{
-    return !set->inverted && !set->listed.count;
+    id_list_free(&log->shown);
 }
 
 struct view *strace_view_open(const struct view_context *context,
@@ -130,7 +152,7 @@ struct view *strace_view_open(const struct view_context *context,
     if (decode.verbose)
         decode.array_limit = MAX(decode.array_limit, (uint32_t)MAX_ELEMENTS);
     log->unabbreviating = decoders_for_calls(context->decoders, &decode);
-    if (!is_empty(&options->read_dumps) || !is_empty(&options->write_dumps)) {
+    if (!id_set_is_empty(&options->read_dumps) || !id_set_is_empty(&options->write_dumps)) {
         decode.string_limit = LARGEST_STRING_LIMIT;
         decode.array_limit = MAX(decode.array_limit, (uint32_t)MAX_ELEMENTS);
         log->dumping = decoders_for_calls(context->decoders, &decode);

@@ -58,6 +58,8 @@ struct strace_log {
     struct day_clock clock;
     uint64_t latest;        /* the time of the latest line; or 0 */
     uint64_t several_since; /* when a second task appeared */
+    uint64_t calls;         /* that have ended */
+    struct id_list shown;   /* of the tasks that were attached to, those that have had a line */
     bool has_greeted;
     struct error failure; /* to write a separate file; its code is 0 if there was none */
 };

@@ -63,6 +63,8 @@ static void end_task(struct strace_log *log, const struct item *item)
 
     if (item_shows_exit(item))
         print_exit(log, item, change.status);
+    if (change.header.flags & TASK_DETACHED && !(log->options.quiet & QUIET_ATTACH))
+        strace_remark(log, "Process %u detached", change.header.tid);
     strace_forget_task(log->task);
     if (!leader || !leader->has_exited || leader->other_threads)
         return;

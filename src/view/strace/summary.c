@@ -17,7 +17,7 @@ struct strace_summary {
     struct view view;
     struct writer *writer;
     struct strace_table table;
-    struct totals totals;
+    struct totals totals, wall_totals;
 };
 
 struct strace_row {
@@ -38,10 +38,12 @@ static const struct {
     const char *title;
     int min_width;
 } headings[COLUMN_END] = {
-    [COLUMN_PERCENT] = {"% time", 6},      [COLUMN_TOTAL] = {"seconds", 11},
-    [COLUMN_SHORTEST] = {"shortest", 8},   [COLUMN_LONGEST] = {"longest", 8},
-    [COLUMN_AVERAGE] = {"usecs/call", 11}, [COLUMN_CALLS] = {"calls", 9},
-    [COLUMN_ERRORS] = {"errors", 9},       [COLUMN_NAME] = {"syscall", 16},
+    [COLUMN_PERCENT] = {"% time", 6},         [COLUMN_TOTAL] = {"seconds", 11},
+    [COLUMN_SHORTEST] = {"shortest", 8},      [COLUMN_LONGEST] = {"longest", 8},
+    [COLUMN_AVERAGE] = {"usecs/call", 11},    [COLUMN_CALLS] = {"calls", 9},
+    [COLUMN_WALL_TOTAL] = {"wall-total", 11}, [COLUMN_WALL_SHORTEST] = {"wall-min", 8},
+    [COLUMN_WALL_LONGEST] = {"wall-max", 8},  [COLUMN_WALL_AVERAGE] = {"wall-avg", 11},
+    [COLUMN_ERRORS] = {"errors", 9},          [COLUMN_NAME] = {"syscall", 16},
 };
 
 static int compare_rows(const void *a, const void *b, void *context)
@@ -61,6 +63,8 @@ static void derive_figures(struct strace_row *row)
 {
     row->figures[COLUMN_PERCENT] = row->figures[COLUMN_TOTAL];
     row->figures[COLUMN_AVERAGE] = row->figures[COLUMN_TOTAL] / MAX(row->figures[COLUMN_CALLS], 1);
+    row->figures[COLUMN_WALL_AVERAGE] =
+        row->figures[COLUMN_WALL_TOTAL] / MAX(row->figures[COLUMN_CALLS], 1);
 }
 
 /* To strace, a call that seccomp trapped is a success. */
@@ -72,9 +76,25 @@ static uint64_t errors_of(const struct call_totals *call)
     return call->errors;
 }
 
+<<<<<<< HEAD
 static void fill_sheet(struct abi_table *abi_table, struct strace_summary *summary, enum abi abi)
+=======
+/* Sets a total and the shortest and longest after it, and adds them to `sums`. */
+static void set_times(uint64_t *figures, uint64_t *sums, const struct durations *durations)
 {
-    struct strace_row total = {.name = "total", .figures[COLUMN_SHORTEST] = UINT64_MAX};
+    sums[0] += figures[0] = durations->total;
+    figures[1] = durations->shortest;
+    figures[2] = durations->longest;
+    sums[1] = MIN(sums[1], figures[1]);
+    sums[2] = MAX(sums[2], figures[2]);
+}
+
+static void fill_sheet(struct sheet *sheet, struct strace_summary *summary, enum abi abi)
+>>>>>>> c5caa31 (Take strace's options for processes, counts and tracer placement)
+{
+    struct strace_row total = {
+        .name = "total",
+        .figures = {[COLUMN_SHORTEST] = UINT64_MAX, [COLUMN_WALL_SHORTEST] = UINT64_MAX}};
     uint64_t *sums = total.figures;
     const struct call_totals *call;
 
@@ -82,17 +102,21 @@ static void fill_sheet(struct abi_table *abi_table, struct strace_summary *summa
         if (call->abi != abi)
             continue;
 
+<<<<<<< HEAD
         struct strace_row *row = ARRAY_PUSH(abi_table->rows, abi_table->count);
+=======
+        struct strace_row *row = ARRAY_PUSH(sheet->rows, sheet->count);
+        const struct call_totals *wall =
+            map_get(&summary->wall_totals.calls, (uint64_t)abi << 32 | (uint32_t)call->number);
+>>>>>>> c5caa31 (Take strace's options for processes, counts and tracer placement)
 
         row->name = call->name;
         row->number = call->number;
-        sums[COLUMN_TOTAL] += row->figures[COLUMN_TOTAL] = call->durations.total;
         sums[COLUMN_CALLS] += row->figures[COLUMN_CALLS] = call->durations.count;
         sums[COLUMN_ERRORS] += row->figures[COLUMN_ERRORS] = errors_of(call);
-        row->figures[COLUMN_SHORTEST] = call->durations.shortest;
-        row->figures[COLUMN_LONGEST] = call->durations.longest;
-        sums[COLUMN_SHORTEST] = MIN(sums[COLUMN_SHORTEST], call->durations.shortest);
-        sums[COLUMN_LONGEST] = MAX(sums[COLUMN_LONGEST], call->durations.longest);
+        set_times(row->figures + COLUMN_TOTAL, sums + COLUMN_TOTAL, &call->durations);
+        if (wall)
+            set_times(row->figures + COLUMN_WALL_TOTAL, sums + COLUMN_WALL_TOTAL, &wall->durations);
         derive_figures(row);
     }
     if (!abi_table->count)
@@ -116,6 +140,7 @@ static int format_cell(const struct abi_table *abi_table, const struct strace_ro
         return snprintf(cell, CELL_SIZE, "%.2f",
                         whole ? 100.0 * (double)figure / (double)whole : 0.0);
     case COLUMN_AVERAGE:
+    case COLUMN_WALL_AVERAGE:
         return snprintf(cell, CELL_SIZE, "%" PRIu64, figure / NS_PER_US);
     case COLUMN_CALLS:
     case COLUMN_ERRORS:
@@ -194,9 +219,35 @@ static int print_tables(struct view *view, const struct stream *stream, struct e
     return 0;
 }
 
+static bool is_wall_column(enum strace_column column)
+{
+    return column >= COLUMN_WALL_TOTAL && column <= COLUMN_WALL_AVERAGE;
+}
+
+static bool needs_wall_totals(const struct strace_table *table)
+{
+    bool is_needed = is_wall_column(table->order);
+
+    for (const enum strace_column *column = table->columns; *column; column++)
+        is_needed |= is_wall_column(*column);
+    return is_needed;
+}
+
 static void count_item(struct view *view, const struct item *item)
 {
-    totals_add(&CONTAINER_OF(view, struct strace_summary, view)->totals, item);
+    struct strace_summary *summary = CONTAINER_OF(view, struct strace_summary, view);
+    struct call_batch batch;
+
+    if (!call_batch_of(item, &batch))
+        return;
+    if (item->operation) {
+        const struct chunk *system_time = record_find_chunk(item->record, CHUNK_SYSTEM_TIME);
+        uint64_t time = system_time ? system_time->address : batch.durations.total;
+
+        totals_add_batch(&summary->wall_totals, item->stream, &batch);
+        batch.durations = durations_of_one(time - MIN(time, summary->table.overhead));
+    }
+    totals_add_batch(&summary->totals, item->stream, &batch);
 }
 
 static void free_summary(struct view *view)
@@ -204,6 +255,7 @@ static void free_summary(struct view *view)
     AUTO_FREE struct strace_summary *summary = CONTAINER_OF(view, struct strace_summary, view);
 
     totals_free(&summary->totals);
+    totals_free(&summary->wall_totals);
 }
 
 struct view *strace_summary_new(struct writer *writer, const struct strace_table *table)
@@ -211,7 +263,8 @@ struct view *strace_summary_new(struct writer *writer, const struct strace_table
     struct strace_summary *summary = xmalloc(sizeof(*summary));
 
     *summary = (struct strace_summary){
-        .view = {{.totals_suffice = true},
+        .view = {{.totals_suffice = !table->overhead && !needs_wall_totals(table),
+                  .system_time = !table->wall_clock},
                  count_item,
                  .finish = print_tables,
                  .free = free_summary},

@@ -65,6 +65,8 @@ static struct strace_task *find_task(struct strace_log *log, const struct item *
     };
     TAILQ_INSERT_TAIL(&log->tasks, task, link);
     log->task_count++;
+    if (id_list_has(&log->options.attached, task->tid))
+        id_list_add(&log->shown, task->tid);
     if (strace_leader_of(log, item->task))
         strace_leader_of(log, item->task)->other_threads++;
     if (log->options.separate_files)

@@ -131,6 +131,10 @@ INLINE void begin_call(void *context, struct scratch *scratch, struct task_state
         state->call_hash = hash_call(state->number, regs);
     if (!admit_call(state, task, regs, slot))
         return;
+    if (settings.wants.system_time) {
+        state->entry_system_time = task->stime;
+        state->entry_switches = task->nvcsw + task->nivcsw;
+    }
     if (settings.counts) {
         state->phase = CALL_COUNTED;
         state->entry_time = record_time();

@@ -85,6 +85,16 @@ INLINE void send_bare_exit(struct scratch *scratch, uint32_t slot)
 }
 
 /* `context` is NULL unless the exit must carry the stack that its enter went without. */
+/* A call that kept its CPU ran all the time. Of another, only the kernel's ticks tell. */
+INLINE uint64_t system_time_of(const struct task_state *state, uint64_t now)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+
+    if (now == state->entry_time || task->nvcsw + task->nivcsw == state->entry_switches)
+        return now - state->entry_time;
+    return task->stime - state->entry_system_time;
+}
+
 INLINE void send_exit(void *context, struct scratch *scratch, struct task_state *state,
                       uint32_t slot, uint64_t now)
 {
@@ -111,6 +121,8 @@ INLINE void send_exit(void *context, struct scratch *scratch, struct task_state 
     }
     if (settings.sends_blocked && context)
         add_stack(context, slot, scratch, rule_of(state->rule_abi, state->number));
+    if (settings.wants.system_time)
+        add_bare_chunk(scratch, CHUNK_SYSTEM_TIME, system_time_of(state, now));
     add_notes(state, slot, result, now);
     fill_exit(scratch, state, slot, now, result);
     if (!(is_late ? send_to_ring(slot, MUST_SEND) : send_scratch(scratch, slot, MUST_SEND)))
@@ -143,7 +155,9 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
     if (!may_be_found && !passes_result_filter(state, slot, now))
         return false;
     if (settings.counts && phase == CALL_COUNTED &&
-        count_call(slot, state, now - state->entry_time,
+        count_call(slot, state,
+                   settings.wants.system_time ? system_time_of(state, now)
+                                              : now - state->entry_time,
                    result < 0 && result >= -LARGEST_ERRNO ? (uint32_t)-result : 0))
         return false;
     if (settings.holds && phase == CALL_HELD)

@@ -269,6 +269,7 @@ struct task_struct {
     } se;
     uint32_t flags;
     int pid, tgid, exit_code;
+    uint64_t stime, nvcsw, nivcsw;
     struct task_struct *group_leader;
     struct pid *thread_pid;
     struct nsproxy *nsproxy;
