@@ -76,9 +76,6 @@ static uint64_t errors_of(const struct call_totals *call)
     return call->errors;
 }
 
-<<<<<<< HEAD
-static void fill_sheet(struct abi_table *abi_table, struct strace_summary *summary, enum abi abi)
-=======
 /* Sets a total and the shortest and longest after it, and adds them to `sums`. */
 static void set_times(uint64_t *figures, uint64_t *sums, const struct durations *durations)
 {
@@ -89,8 +86,7 @@ static void set_times(uint64_t *figures, uint64_t *sums, const struct durations 
     sums[2] = MAX(sums[2], figures[2]);
 }
 
-static void fill_sheet(struct sheet *sheet, struct strace_summary *summary, enum abi abi)
->>>>>>> c5caa31 (Take strace's options for processes, counts and tracer placement)
+static void fill_table(struct abi_table *abi_table, struct strace_summary *summary, enum abi abi)
 {
     struct strace_row total = {
         .name = "total",
@@ -102,13 +98,9 @@ static void fill_sheet(struct sheet *sheet, struct strace_summary *summary, enum
         if (call->abi != abi)
             continue;
 
-<<<<<<< HEAD
         struct strace_row *row = ARRAY_PUSH(abi_table->rows, abi_table->count);
-=======
-        struct strace_row *row = ARRAY_PUSH(sheet->rows, sheet->count);
         const struct call_totals *wall =
             map_get(&summary->wall_totals.calls, (uint64_t)abi << 32 | (uint32_t)call->number);
->>>>>>> c5caa31 (Take strace's options for processes, counts and tracer placement)
 
         row->name = call->name;
         row->number = call->number;
@@ -202,7 +194,7 @@ static int print_tables(struct view *view, const struct stream *stream, struct e
         struct abi_table abi_table = {.columns = summary->table.columns[0] ? summary->table.columns
                                                                            : usual};
 
-        fill_sheet(&abi_table, summary, abi);
+        fill_table(&abi_table, summary, abi);
         if (!abi_table.count)
             continue;
         if (abi != abi_of_machine(stream->session.machine))
