@@ -1,17 +1,16 @@
 """What `trace -e statx` costs the calls that it does not select, under each kind of hook."""
 
 from bench.measure import in_guest, interleaved, measure, report
-from support import BUILD, TRACE, program
+from support import TRACE, program
 
-CALLS, ROUNDS = 100_000, 7
+CALLS, ROUNDS = 200_000, 3
 
 
 def compare():
     weft = [TRACE, "-a", "-e", "statx", "-o", "/dev/shm/trace"]
     hooks = {"none": [], "trace -e statx": weft,
-             "the same with --hooks tracepoints": [*weft, "--hooks", "tracepoints"],
-             "empty tracepoint programs": [BUILD / "tests/floor", "tracepoint"]}
-    loop = [program("loops"), "getppid", CALLS]
+             "the same with --hooks tracepoints": [*weft, "--hooks", "tracepoints"]}
+    loop = [program("loops"), "bursts", CALLS]
     times = interleaved({name: lambda t=tracer: float(measure(*t, *loop).stdout)
                          for name, tracer in hooks.items()}, ROUNDS, min)
     for name in list(times)[1:]:

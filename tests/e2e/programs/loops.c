@@ -2,6 +2,7 @@
  * loops KIND COUNT [THREADS]: makes about COUNT calls, and prints the nanoseconds that one took.
  * KIND is getppid, files (openat, statx, read, close), stat (the same but read), buffers,
  * processes or switches (context switches, through two pipes).
+ * The KIND bursts is getppid, timed by its fastest 500 calls in a row.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -99,12 +100,33 @@ static double now(void)
     return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
+static double fastest_burst(long count)
+{
+    struct work burst = {"getppid", 500};
+    double fastest = 1e18;
+
+    for (; count > 0; count -= burst.count) {
+        double start = now();
+
+        run(&burst);
+
+        double took = now() - start;
+
+        fastest = took < fastest ? took : fastest;
+    }
+    return fastest / (double)burst.count;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
 
     long count = strtol(argv[2], NULL, 10);
+
+    if (strcmp(argv[1], "bursts") == 0)
+        return printf("%.1f\n", fastest_burst(count)) < 0;
+
     long threads = argc > 3 ? strtol(argv[3], NULL, 10) : 1;
     struct work work = {argv[1], count / threads};
     pthread_t *ids = calloc((size_t)threads, sizeof(*ids));
