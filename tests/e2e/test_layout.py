@@ -68,6 +68,7 @@ EXCEPTIONS = {
     "link": ({"notes.c"}, "a kind of note"),
     "mount": ({"notes.c"}, "a kind of note"),
     "seccomp": ({"notes.c", "feature_checks.c"}, "a kind of note"),
+    "statx": ({"feature_checks.c"}, "the call whose functions the doctor hooks"),
     "ipc": ({"namespaces.c"}, "the kind of namespace"),
     "tee": ({"feedback.c"}, "the program"),
     "uprobe": ({"selector.c"}, "the kind of event"),
