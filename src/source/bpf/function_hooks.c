@@ -113,6 +113,8 @@ static bool is_wanted(struct function_hooks *functions, const struct program_set
         return true;
     if (settings->touches_pages)
         return REFUSE(functions, "only a tracepoint can read untouched pages at entry");
+    if (settings->min_gap)
+        return REFUSE(functions, "--gaps needs them anyway");
     if (settings->kernel_stacks)
         return REFUSE(functions, "kernel stacks would show the hooks");
     return !may_be_inlined() || REFUSE(functions, "clang may have inlined the kernel's functions");
