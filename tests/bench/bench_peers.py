@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from bench.measure import in_guest, interleaved, measure, report
-from support import ROOT, TRACE, program
+from support import IN_GUEST, ROOT, TRACE, program
 
 CALLS, ROUNDS = 20_000, 3
 OUTPUT = pathlib.Path("/dev/shm/trace")
@@ -54,7 +54,14 @@ def fetch_perf():
     return measure(ROOT / "tests/guest/fetch-perf").stdout.strip()
 
 
+def keep_the_file_in_memory():
+    """Through 9p, a call on the loop's file takes far longer than any tracer adds."""
+    assert IN_GUEST
+    measure("sh", "-c", "cp /etc/passwd /dev/shm && mount --bind /dev/shm/passwd /etc/passwd")
+
+
 def compare():
+    keep_the_file_in_memory()
     perf = fetch_perf()
     print(measure(perf, "--version").stdout + measure("bpftrace", "--version").stdout, end="",
           flush=True)
