@@ -85,16 +85,9 @@ bool proc_read_comm(uint32_t tid, char comm[COMM_SIZE])
 
 bool proc_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
 {
-    char path[32];
+    AUTO_CLOSE int fd = open(SHORT_PATH("/proc/%u/mem", tid), O_RDONLY | O_CLOEXEC);
 
-    snprintf(path, sizeof(path), "/proc/%u/mem", tid);
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool is_whole = fd >= 0 && pread(fd, bytes, size, (off_t)address) == (ssize_t)size;
-
-    if (fd >= 0)
-        close(fd);
-    return is_whole;
+    return pread(fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
 int64_t proc_read_stat(uint32_t tid, enum proc_stat_field field)

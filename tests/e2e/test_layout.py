@@ -70,6 +70,8 @@ EXCEPTIONS = {
     "seccomp": ({"notes.c", "feature_checks.c"}, "a kind of note"),
     "statx": ({"feature_checks.c"}, "the call whose functions the doctor hooks"),
     "ipc": ({"namespaces.c"}, "the kind of namespace"),
+    "futex": ({"report.c"}, "a kind of wait"),
+    "idle": ({"report.c"}, "a state of a thread"),
     "tee": ({"feedback.c"}, "the program"),
     "uprobe": ({"selector.c"}, "the kind of event"),
     "uretprobe": ({"selector.c"}, "the kind of event"),

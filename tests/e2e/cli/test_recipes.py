@@ -2,9 +2,12 @@
 
 import os
 import pty
+import re
+import shutil
 
 import support
 from support import OWN_NAMESPACE, TRACE, needs_root, program, users
+from support.manual import examples
 from support.recipes import recipes
 
 # What each must show, and what it must leave out.
@@ -105,3 +108,14 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
                 answer = self.answer(words)
                 self.assertRegex(answer, shown)
                 self.assertNotRegex(answer, left_out)
+
+    def test_the_recipe_and_the_examples_of_weft_stuck(self):
+        lines = re.findall(r"^weft stuck .*", (support.ROOT / "docs/recipes.md").read_text(), re.M)
+        shutil.copy(program("stuck_anyabi"), self.dir / "app")
+        answers = ["deadlock:\n.* waits for mutex first_lock, held by forward"] * 2 + ['"type":"deadlock"']
+        for line, answer in zip(lines + examples("weft-stuck.1"), answers, strict=True):
+            script = f"""./app abba & until [ $(grep -l futex /proc/$!/task/*/wchan | wc -l) = 3 ] &&
+                ! grep -q '^State:.R' /proc/$!/task/*/status; do sleep .01; done; {line}"""
+            done = self.command(*OWN_NAMESPACE, "sh", "-c", script, status=3,
+                                env={"PATH": f"{TRACE.parent}:{os.environ['PATH']}"})
+            self.assertRegex(done.stdout, answer)
