@@ -138,8 +138,7 @@ uint32_t inquiry_task_in(struct inquiry *inquiry, const char *kind, uint32_t ino
 void inquiry_admit(struct inquiry *inquiry, enum blind_spot spot)
 {
     static const char *const admissions[] = {
-        [BLIND_TO_PATHS] = "explain a path that was not captured; the bpf and ptrace backends "
-                           "capture them all",
+        [BLIND_TO_PATHS] = "explain a path that was not captured; try --backend bpf or ptrace",
         [BLIND_TO_TASK] = "explain the calls of a task that has ended or is hidden in /proc",
         [BLIND_TO_NAMESPACE] = "look into a namespace that has no task left in it",
         [BLIND_TO_CAPABILITIES] = "see which capability a call lacked here; see 'weft doctor'",

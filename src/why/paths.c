@@ -192,7 +192,11 @@ static enum path_finding try_arguments(struct lookup *lookup)
 enum path_finding explain_paths(struct inquiry *inquiry)
 {
     const struct syscall *syscall = inquiry->call->syscall;
-    bool has_arguments = syscall && syscall->path_arguments;
+
+    if (!syscall)
+        return PATH_UNKNOWN;
+
+    bool has_arguments = syscall->path_arguments;
     const struct value *address = has_arguments ? NULL : inquiry_value(inquiry, "sun_path");
     enum path_finding finding = PATH_UNKNOWN;
     struct lookup lookup;

@@ -21,7 +21,7 @@ def quick_calls(output):
 
 def missing_paths(output):
     count = 20_000
-    loop = f"for ((i = 0; i < {count}; i++)); do [ -e /usr/share/doc/no/such ]; done"
+    loop = f"for ((i = 0; i < {count}; i++)); do [ -e /usr/share/doc/no/such ]; done; true"
     times = interleaved({name: lambda options=options: measure_afresh(
         output, TRACE, *options, "-o", output, "bash", "-c", loop).cpu
         for name, options in (("plain", ()), ("why", ("--why",)))}, 3, min)

@@ -190,7 +190,8 @@ class Refusals(CauseCase):
                           f"EPERM: lacks CAP_SYS_ADMIN outside its user namespace, {self.notes[-1]['user_namespace']}"])
 
     def test_seccomp(self):
-        for backend, note in ("bpf", "a seccomp filter refused it"), ("ptrace", ""):
+        for backend, note in (("bpf", "a seccomp filter refused it"),
+                              ("perf", "a seccomp filter refused it"), ("ptrace", "")):
             self.assertEqual(self.causes("""
                 refuse_by_seccomp(49 if ARM else 80, 1)
                 fail(os.chdir, "/")
