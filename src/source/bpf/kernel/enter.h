@@ -48,7 +48,7 @@ INLINE void build_enter(struct scratch *scratch, struct task_state *state, struc
     if (settings.plans && has_run)
         run_plan(slot, state, rule_of(state->rule_abi, state->number)->output_plan);
     if (settings.plans && plan)
-        run_plan(slot, state, plan);
+        run_capture_plan(scratch, slot, state, plan);
 }
 
 /* An enter that is too big to wait is sent, and user space applies the filter. */

@@ -111,7 +111,7 @@ INLINE void send_exit(void *context, struct scratch *scratch, struct task_state 
         state->registers[PLAN_RESULT] = (uint64_t)result_if_trapped(state);
     begin_record(scratch, sizeof(struct record_exit), PHASE_EXIT);
     if (settings.plans && plan)
-        run_plan(slot, state, plan);
+        run_capture_plan(scratch, slot, state, plan);
     /* Outputs that one record cannot hold must all come before the exit. */
     if (settings.plans && scratch->resume_at) {
         begin_record(scratch, sizeof(struct record_exit), PHASE_EXIT);

@@ -265,6 +265,33 @@ VERIFIED_ONCE int run_plan(uint32_t slot, struct task_state *state, uint32_t sta
     return !run.scratch->rejected;
 }
 
+/*
+ * For an empty record. Most plans begin by naming a descriptor or testing the result, and many do
+ * nothing else, so that step is taken here, without the two calls that lead to any other.
+ */
+INLINE void run_capture_plan(struct scratch *scratch, uint32_t slot, struct task_state *state,
+                             uint32_t start)
+{
+    const struct plan_op *op = bpf_map_lookup_elem(&operations, &start);
+
+    if (!op)
+        return;
+
+    uint64_t a = state->registers[op->a % PLAN_REGISTERS];
+    uint32_t next = start;
+
+    if (op->code == PLAN_DESCRIPTOR) {
+        if (wants_descriptor(scratch, (int32_t)a))
+            add_descriptor(slot, (int32_t)a, op->flags & PLAN_ARGUMENT_MASK);
+        if (op->flags & PLAN_IS_LAST)
+            return;
+        next++;
+    } else if (op->code == PLAN_JUMP_LESS && op->a == PLAN_RESULT && op->b == PLAN_ZERO) {
+        next = (int64_t)a < (int64_t)op->immediate ? op->target : next + 1;
+    }
+    run_plan(slot, state, next);
+}
+
 /* Returns where the plan goes on. */
 VERIFIED_ONCE uint32_t begin_call_data(uint32_t slot, struct task_state *state, uint64_t time)
 {
