@@ -140,8 +140,8 @@ static struct bpf_insn decide(struct bpf_insn insn, const struct registers *know
     if ((BPF_OP(insn.code) != BPF_JEQ && BPF_OP(insn.code) != BPF_JNE) ||
         registers_read(insn) & ~known->numbers)
         return insn;
-    return (struct bpf_insn){JUMP,
-                             .off = is_equal == (BPF_OP(insn.code) == BPF_JEQ) ? insn.off : 0};
+    return (struct bpf_insn){
+        JUMP, .off = (int16_t)(is_equal == (BPF_OP(insn.code) == BPF_JEQ) ? insn.off : 0)};
 }
 
 static void follow(struct pass *pass, size_t at, struct registers *known)
