@@ -151,7 +151,7 @@ static int find_column(const char *option, const char *word, unsigned *column, s
 {
     char name[32];
 
-    snprintf(name, sizeof(name), "%s", word);
+    snprintf(name, sizeof(name), "%.31s", word);
     for (char *joint; (joint = strchr(name, '_'));)
         *joint = '-';
     return strace_find_word(columns, option, name, column, error);
