@@ -139,12 +139,20 @@ static int contend(void)
     return 0;
 }
 
+static long milliseconds_of(const clockid_t *clock)
+{
+    struct timespec now = {0};
+
+    clock_gettime(*clock, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 static void *raise_flag(void *clock)
 {
     while (!turns)
         pause_for(1);
-    for (struct timespec used = {0}; used.tv_nsec < 200000000 && !used.tv_sec; pause_for(10))
-        clock_gettime(*(clockid_t *)clock, &used);
+    for (long goal = milliseconds_of(clock) + 200; milliseconds_of(clock) < goal;)
+        pause_for(10);
     __atomic_store_n(&word, 1, __ATOMIC_RELAXED);
     return NULL;
 }
@@ -155,7 +163,7 @@ static KEEP void spin(void)
         turns++;
 }
 
-/* Until the thread has had 200 ms of a CPU. */
+/* Until the thread has spun on a CPU for 200 ms. */
 static int compute(void)
 {
     pthread_t thread;

@@ -29,27 +29,26 @@ struct user_side_stack {
     char pages[SIDE_PAGES][PAGE_SIZE];
 };
 
-/* It leaves half of the ring to the calls. */
-INLINE void *begin_side_stack(uint64_t size, const struct task_state *subject, enum side_stack role,
-                              uint64_t stamp, uint32_t depth)
+/* It leaves half of the ring to the calls. Test the result once: 6.1 forgets that it is not NULL.
+ */
+INLINE void *reserve_side_stack(uint64_t size)
 {
     void *ring = ring_of(bpf_get_smp_processor_id());
-    struct side_head *head = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) < settings.enter_level / 2
-                                 ? bpf_ringbuf_reserve(ring, size, 0)
-                                 : NULL;
 
-    if (head)
-        *head = (struct side_head){{{.type = RECORD_SIDE_STACK,
-                                     .flags = (uint16_t)role,
-                                     .time = record_time(),
-                                     .pid = subject->pid,
-                                     .tid = subject->tid},
-                                    stamp,
-                                    subject->pid,
-                                    subject->tid},
-                                   {.kind = CHUNK_STACK_DEPTH, .address = depth},
-                                   {0}};
-    return head;
+    if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= settings.enter_level / 2)
+        return NULL;
+    return bpf_ringbuf_reserve(ring, size, 0);
+}
+
+INLINE void begin_side_stack(struct side_head *head, const struct task_state *subject,
+                             enum side_stack role, uint64_t stamp, uint32_t depth)
+{
+    head->record = (struct record_side_stack){
+        {.type = RECORD_SIDE_STACK, .flags = (uint16_t)role, .time = record_time()},
+        stamp,
+        subject->pid,
+        subject->tid};
+    head->depth = (struct chunk){.kind = CHUNK_STACK_DEPTH, .address = depth};
 }
 
 INLINE void end_kernel_side_stack(struct kernel_side_stack *stack, long result)
@@ -71,12 +70,12 @@ VERIFIED_ONCE int send_user_side_stack(const struct task_state *own,
     struct task_struct *task = bpf_get_current_task_btf();
     const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
     struct user_side_stack *stack =
-        own && subject && task->mm ? begin_side_stack(sizeof(*stack), subject, role, stamp, depth)
-                                   : NULL;
+        own && subject && task->mm ? reserve_side_stack(sizeof(*stack)) : NULL;
     uint64_t start = regs->sp / PAGE_SIZE * PAGE_SIZE;
 
     if (!stack)
         return 0;
+    begin_side_stack(&stack->head, subject, role, stamp, depth);
     stack->head.record.header.pid = own->pid;
     stack->head.record.header.tid = own->tid;
     stack->head.first =

@@ -66,7 +66,7 @@ INLINE void choose_wait(struct stretch *stretch, uint64_t now)
     stretch->waker.kind = WAKER_UNKNOWN;
 }
 
-/* Of the current task, if it has not just a moment ago left a call. */
+/* Of the current task. */
 VERIFIED_ONCE int sample_gap(struct task_state *state, uint64_t now)
 {
     if (!settings.min_gap || !state || !passes_conditions(bpf_get_current_task_btf()))
@@ -147,13 +147,13 @@ INLINE void look_at_sleeper(struct task_state *state, struct task_struct *task)
 
     bpf_get_task_stack(task, &stretch->function, sizeof(stretch->function), 0);
 
-    struct kernel_side_stack *stack =
-        depth ? begin_side_stack(sizeof(*stack), state, STACK_OF_SLEEPER, stretch->wait_end, depth)
-              : NULL;
+    struct kernel_side_stack *stack = depth ? reserve_side_stack(sizeof(*stack)) : NULL;
 
-    if (stack)
-        end_kernel_side_stack(
-            stack, bpf_get_task_stack(task, stack->addresses, sizeof(stack->addresses), 0));
+    if (!stack)
+        return;
+    begin_side_stack(&stack->head, state, STACK_OF_SLEEPER, stretch->wait_end, depth);
+    end_kernel_side_stack(stack,
+                          bpf_get_task_stack(task, stack->addresses, sizeof(stack->addresses), 0));
 }
 
 SEC(HOOK_SECTION "sched_switch")
@@ -180,11 +180,11 @@ int why_slow_switch(uint64_t *context)
 INLINE void send_waker_stack(void *context, const struct task_state *state, uint32_t depth)
 {
     uint64_t stamp = state->stretch.wait_end;
-    struct kernel_side_stack *stack =
-        begin_side_stack(sizeof(*stack), state, STACK_OF_WAKER, stamp, depth);
+    struct kernel_side_stack *stack = reserve_side_stack(sizeof(*stack));
 
     if (!stack)
         return;
+    begin_side_stack(&stack->head, state, STACK_OF_WAKER, stamp, depth);
     end_kernel_side_stack(stack,
                           bpf_get_stack(context, stack->addresses, sizeof(stack->addresses), 0));
 
