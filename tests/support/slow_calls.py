@@ -63,12 +63,6 @@ class SlowCalls(Splits):
         self.assertIn("nanosleep", note["function"])
         self.assertFalse({"waker_tid", "waker_name", "waker_stack"} & set(note))
 
-    def test_contention_for_a_cpu(self):
-        note = self.last_call("contend", "getrandom", "--duration", "1us")
-        self.assertGreater(note["runnable"], 0)
-        self.assertGreater(note["running"], 0)
-        self.assertEqual(note["blocked"], 0)
-
     def test_gap_with_its_stack(self):
         gaps = of_type(self.trace_json("--gaps", "150ms", "-e", "getpid", WAITS, "compute"), "gap")
         [gap] = [gap for gap in gaps if symbols(gap.get("stack", []))[:1] == ["spin"]]

@@ -16,6 +16,12 @@ REDIS = CACHE / "redis-server/bin"
 
 @needs_root
 class Slow(SlowCalls, support.Case):
+    def test_contention_for_a_cpu(self):
+        note = self.last_call("contend", "getrandom", "--duration", "1us")
+        self.assertGreater(note["runnable"], 0)
+        self.assertGreater(note["running"], 0)
+        self.assertEqual(note["blocked"], 0)
+
     def test_text_formats(self):
         for form in "perf", "short", "strace":
             text = "\n".join(self.trace("--format", form, "--why", "-e", "read", WAITS, "pipe"))
