@@ -31,6 +31,7 @@ static void copy_stack(struct text *buffer, uint32_t pid, uint32_t tid, bool in_
 void thread_stack_peek(uint32_t pid, uint32_t tid, const struct stack_request *request,
                        struct record_sink *out)
 {
+    static const enum abi narrow_abis[] = {[ABI_X86_64] = ABI_I386, [ABI_AARCH64] = ABI_OTHER};
     /* "NUMBER ARGUMENTS... SP IP", or "-1 SP IP" */
     AUTO_FREE char *line = file_read(NULL, "/proc/%u/task/%u/syscall", pid, tid);
     SCOPED(text_free) struct text buffer = {0};
@@ -44,7 +45,7 @@ void thread_stack_peek(uint32_t pid, uint32_t tid, const struct stack_request *r
 
     bool in_call = count > 3, is_narrow = (words[count - 2] | words[count - 1]) >> 32 == 0;
     struct task_registers registers =
-        task_registers_from_proc(is_narrow && ABI_NATIVE == ABI_X86_64 ? ABI_I386 : ABI_NATIVE,
+        task_registers_from_proc(is_narrow ? narrow_abis[ABI_NATIVE] : ABI_NATIVE,
                                  in_call ? words + 1 : NULL, words[count - 2], words[count - 1]);
 
     copy_stack(&buffer, pid, tid, in_call, request, &registers);

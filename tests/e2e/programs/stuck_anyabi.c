@@ -18,9 +18,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noipa))
+#define KEPT __attribute__((noinline))
 #define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
 
+/* NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): the report names them */
 /* The padding puts the second lock into the part of .bss that no file backs. */
 pthread_mutex_t first_lock;
 struct {
@@ -34,6 +35,7 @@ int lookalike[10];
 static pthread_barrier_t both;
 static const char *word = "";
 static volatile unsigned long counter;
+/* NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables) */
 
 static int is(const char *name)
 {
@@ -50,10 +52,10 @@ static pthread_t start(void *(*function)(void *))
 
 static pid_t fork_mortal(void)
 {
-    pid_t pid = fork();
+    pid_t parent = getpid(), pid = fork();
 
     if (pid == 0)
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        CHECK(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent);
     return pid;
 }
 
@@ -242,10 +244,11 @@ static void cycle(void)
             start(idle);
         CHECK(read(go[0], &(char){0}, 1) == 1);
         lock_file(5);
+        _exit(0);
     }
     close(ends[1]);
     if (is("alarm"))
-        signal(SIGALRM, exit);
+        signal(SIGALRM, _exit);
     if ((is("POSIX") || is("OFD")) && fork_mortal() == 0) {
         prctl(PR_SET_NAME, "bystander");
         lock_file(100);
@@ -260,7 +263,7 @@ static void vforked(void)
 {
     lock_file(0);
     if (vfork() == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* NOLINT(clang-analyzer-unix.Vfork) */
         lock_file(0);
         _exit(0);
     }
@@ -281,26 +284,29 @@ KEPT static void spinner(void)
 }
 
 /* Each of these has a frame pointer. That of the second cannot be told from its prologue. */
-#define FRAMED KEPT __attribute__((optimize("no-omit-frame-pointer")))
+#define KEEP_FRAME() (counter = (unsigned long)__builtin_frame_address(0))
 
-FRAMED static long fixed_frame(void)
+KEPT static long fixed_frame(void)
 {
     volatile char buffer[20000];
 
+    KEEP_FRAME();
     buffer[0] = 1;
     return syscall(SYS_futex, lookalike, FUTEX_WAIT_PRIVATE, 0, NULL, NULL, 0) + buffer[0];
 }
 
-FRAMED static long growing_frame(size_t size)
+KEPT static long growing_frame(size_t size)
 {
     volatile char buffer[size];
 
+    KEEP_FRAME();
     buffer[0] = 1;
     return syscall(SYS_futex, lookalike, FUTEX_WAIT_PRIVATE, 0, NULL, NULL, 0) + buffer[0];
 }
 
-FRAMED static void framed(void)
+KEPT static void framed(void)
 {
+    KEEP_FRAME();
     counter = (unsigned long)(is("growing") ? growing_frame(strlen(word) * 100) : fixed_frame());
 }
 
