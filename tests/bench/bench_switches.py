@@ -5,7 +5,8 @@ import os
 from bench.measure import interleaved, measure, report
 from support import BUILD, TRACE, program
 
-LOOP = ["taskset", "-c", max(os.sched_getaffinity(0)), program("loops"), "switches", 100_000]
+LOOP = ["chrt", "--fifo", 1, "taskset", "-c", max(os.sched_getaffinity(0)),
+        program("loops"), "switches", 100_000]
 # Each switch is in a read. The loop's calls are quick, so no trace prints anything.
 TRACES = {
     "outside the trace": ["-e", "read", "--no-inherit", "sh", "-c", '"$@"; true', "sh"],
@@ -23,5 +24,5 @@ def main():
         report(f"a switch {name}: without --why", cost["plain"], "ns")
         report(f"a switch {name}: empty programs add", cost["empty"] - cost["plain"], "ns")
         report(f"a switch {name}: --why adds", cost["why"] - cost["plain"], "ns")
-        report(f"a switch {name}: with --why over with empty programs", cost["why"] / cost["empty"],
-               "times", most=1.5)
+        report(f"a switch {name}: what --why adds over what they add",
+               (cost["why"] - cost["plain"]) / max(cost["empty"] - cost["plain"], 1), "times", most=1.5)

@@ -23,9 +23,11 @@
 #define PAUSE_MS 30
 #define KEEP __attribute__((noinline))
 
+/* NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): threads share these */
 static int ends[2], word;
 static pid_t sleeper;
 static volatile unsigned long turns;
+/* NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables) */
 
 static void pause_for(long milliseconds)
 {
