@@ -46,6 +46,8 @@ def settle(pid, threads, running=0):
                 and all(stamps(pid) == before for _ in range(2))
                 and sum(state == "D" for state, _ in before) <= ("vforked" in read(f"/proc/{pid}/cmdline")))
     wait_until(is_settled, "the program to get stuck")
+    if running:  # Only the loop takes clock ticks of user time.
+        wait_until(lambda: int(read(f"/proc/{pid}/stat").split()[13]) > 3, "the program to spin")
 
 
 def names(thread):
