@@ -23,7 +23,7 @@ ANSWERS = {
     "--why --errno ECONNREFUSED ./app": ("why: fails with ECONNREFUSED", "EINPROGRESS"),
     "--why --errno EMFILE,EROFS,EINVAL ./app": ("why: RLIMIT_NOFILE is 3", "ENOENT"),
     "--duration 10 --max-stack 8": (r"nanosleep.*\n(.*\n){1,3}.*outer_wait", "exit_group"),
-    "--duration 10 --why --max-stack 8": (r"nanosleep.*\n +why: blocked .* woken by a timer", "exit_group"),
+    "--duration 10 --why --max-stack 8": (r"nanosleep.*\n +why: blocked .* woken by a timer", r"exit_group\("),
     "-s --no-idle make": ("getppid", "wait4|nanosleep"),
     "--gaps 100ms --no-syscalls ./app": (r"no syscalls ---\n +why: .*\n +spin ", "getppid"),
     "-u www-data": ("php-fpm/.* getppid", "nanosleep"),
