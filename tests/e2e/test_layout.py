@@ -69,10 +69,10 @@ EXCEPTIONS = {
     "mount": ({"notes.c"}, "a kind of note"),
     "seccomp": ({"notes.c", "feature_checks.c"}, "a kind of note"),
     "statx": ({"feature_checks.c"}, "the call whose functions the doctor hooks"),
-    "ipc": ({"namespaces.c"}, "the kind of namespace"),
     "futex": ({"report.c"}, "a kind of wait"),
     "idle": ({"report.c"}, "a state of a thread"),
     "tee": ({"feedback.c"}, "the program"),
+    "execve": ({"strace_options.c"}, "the value of strace's -b"),
     "uprobe": ({"selector.c"}, "the kind of event"),
     "uretprobe": ({"selector.c"}, "the kind of event"),
 }

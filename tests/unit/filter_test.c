@@ -226,7 +226,9 @@ static void only_what_a_source_judges_may_be_counted_there(void **state UNUSED)
 static void descriptors_match_even_if_closed(void **state UNUSED)
 {
     struct filtered *filtered =
-        filtered_new("all", NULL, (struct filter_options){.descriptors = {(uint32_t[]){5}, 1}});
+        filtered_new("all", NULL,
+                     (struct filter_options){.by_descriptors = true,
+                                             .descriptors.listed = {(uint32_t[]){5}, 1}});
 
     assert_true(filter_passes(filtered, &(struct made_call){ABI_X86_64, "dup3", {1, 5}, 0}));
     assert_false(filter_passes(filtered, &(struct made_call){ABI_X86_64, "write", {1, 5, 5}, 5}));

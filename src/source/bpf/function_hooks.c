@@ -188,7 +188,7 @@ static enum hook_kind choose_kind(struct function_hooks *functions, bool is_pree
 
 void function_hooks_choose(struct function_hooks *functions, struct program_settings *settings)
 {
-    settings->hook_kind = choose_kind(functions, settings->is_preemptible);
+    settings->hook_kind = (uint8_t)choose_kind(functions, settings->is_preemptible);
     if (settings->hook_kind == ON_TRACEPOINTS)
         return;
     *functions->refusal = (struct error){0};
