@@ -16,6 +16,7 @@ struct note {
      * "{name}" stands for a field, and "{name:ms}" for one that counts nanoseconds. What is between
      * '[' and ']' is left out unless all the fields in it are there; brackets do not nest.
      * "{name=text}" shows nothing, and is there only if the field has that text.
+     * "{name:list}" enumerates the words of a text.
      */
     const char *sentence;
     bool was_looked_up;

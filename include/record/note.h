@@ -48,6 +48,9 @@ enum note_kind {
     NOTE_TIME = 64,
 
     /* Where in the kernel its errno began: from 96 on. */
+    NOTE_ORIGIN = 96,
+    NOTE_NO_ORIGIN,
+    NOTE_RETURN_LOG, /* the BPF backend's own, which it turns into one of those two */
 };
 
 /* Who ended a wait, in a NOTE_TIME. */

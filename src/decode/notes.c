@@ -119,6 +119,12 @@ static const struct note_type {
       {"function", TEXT}}},
 
     /* Where in the kernel its errno began. */
+    {NOTE_ORIGIN,
+     "origin",
+     "from {function}[, through {through:list}][; or from below it, where {earlier:list} gave the "
+     "same errno][{watched=some}; or from a function that was not watched]",
+     {{"function", TEXT}, {"through", TEXT}, {"earlier", TEXT}, {"watched", TEXT}}},
+    {NOTE_NO_ORIGIN, "no_origin", "no watched kernel function was seen to return this", {{0}}},
 };
 
 static struct value text_value(const char *text, size_t length)

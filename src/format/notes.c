@@ -4,13 +4,26 @@
 #include "format/json.h"
 #include "format/perf.h"
 
+/* "a b c" as "a, b and c". */
+static void add_list(struct text *text, const uint8_t *words, size_t length)
+{
+    for (const uint8_t *end = words + length, *space; words < end; words = space + 1) {
+        space = memchr(words, ' ', (size_t)(end - words)) ?: end;
+        escape_plain(text, words, (size_t)(space - words));
+        if (space < end)
+            text_add(text, memchr(space + 1, ' ', (size_t)(end - space - 1)) ? ", " : " and ");
+    }
+}
+
 static void add_field(struct text *text, const struct value *field, const char *unit)
 {
     struct frame frame = {.symbol = ""};
 
     if (field->kind == VALUE_ADDRESS && field->symbol)
         frame_next(field->symbol, &(size_t){0}, &frame);
-    if (field->kind == VALUE_STRING)
+    if (starts_with(unit, ":list"))
+        add_list(text, field->bytes, field->count);
+    else if (field->kind == VALUE_STRING)
         escape_plain(text, field->bytes, field->count);
     else if (*frame.symbol)
         escape_plain(text, frame.symbol, strlen(frame.symbol));

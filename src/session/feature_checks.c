@@ -19,6 +19,7 @@
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/locate.h"
 #include "record/failure.h"
+#include "source/bpf/origin/origins.h"
 #include "source/bpf/support.h"
 #include "source/perf/opener.h"
 #include "source/perf/pmu.h"
@@ -246,6 +247,23 @@ static bool try_kernel_symbols(struct error *finding)
     return works;
 }
 
+static bool try_deep_notes(struct error *finding)
+{
+    if (check_bpf_support(finding) < 0)
+        return false;
+
+    enum origin_probes probes = origin_probes_find();
+
+    if (probes == ORIGIN_PROBES_NONE)
+        return FAILS(finding, NO_ORIGIN_PROBES);
+    if (!try_kernel_symbols(finding))
+        return false;
+    if (probes == ORIGIN_PROBES_MULTI)
+        return try_tracefs(finding) && WORKS(finding, "for every syscall, through kprobe_multi");
+    return try_kprobes(finding) &&
+           WORKS(finding, "for common syscalls, from short lists; all take CONFIG_FPROBE");
+}
+
 static bool try_kernel_debuginfo(struct error *finding)
 {
     struct elf_file *file = debuginfo_find_kernel(NULL, NULL, NULL, NULL, finding);
@@ -288,6 +306,7 @@ static const struct {
     {"ptrace backend", try_ptrace_backend, true},
     {"why failed", try_failure_notes, false},
     {"why slow", try_slow_notes, false},
+    {"why deep", try_deep_notes, false},
     {"tracefs", try_tracefs, false},
     {"kprobes", try_kprobes, false},
     {"uprobes", try_uprobes, false},

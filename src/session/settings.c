@@ -167,6 +167,9 @@ int session_settings_settle(struct session_settings *settings, struct error *err
                          live_only_option(settings));
     if (!settings->queue_bytes)
         settings->queue_bytes = WRITER_DEFAULT_QUEUE;
+    /* A hook on a syscall's function could run before the probe on its return. */
+    if (settings->why == WHY_DEEP && settings->hooks == HOOKS_FUNCTIONS)
+        return error_set(error, EINVAL, "--why=deep needs the tracepoints; leave out --hooks");
     settings->symbols.live = !settings->input_count;
     settings->filter.notes_tell_failures = settings->why;
     settings->filter.replay = settings->input_count > 0;

@@ -96,6 +96,9 @@ int sources_open(struct sources *sources, const struct session_settings *setting
         return error_result(error);
     if (sources->count && check_scheduler(sources->list[0], config, error) < 0)
         return error_result(error);
+    if (config->wants.why == WHY_DEEP && sources->count &&
+        strcmp(sources->list[0]->stats.name, "bpf") != 0)
+        notice("--why=deep names no kernel functions here: that takes the bpf backend");
     if (config->mappings && !(sources->count && sources->list[0]->supplies_mappings))
         unclaimed |= CLAIM_MAPPINGS;
     for (const struct source_type *const *type = source_types; *type; type++) {

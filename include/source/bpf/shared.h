@@ -90,7 +90,7 @@ struct program_settings {
     bool system_wide, by_ids, inherit;
     bool by_uid, by_cgroup, by_cpu;
     bool filters, holds, counts, plans, touches_pages;
-    bool stacks, kernel_stacks;
+    bool stacks, kernel_stacks, finds_origins;
     uint8_t hook_kind;
     bool seccomp_returns_bool; /* true for a call that may go on; older kernels return 0 */
     bool sends_blocked;        /* held calls that have outlasted min_duration */
@@ -113,8 +113,9 @@ struct program_status {
     uint32_t running;
     uint32_t totals_side; /* which of the two maps of totals is in use */
     uint64_t tasks_to_touch;
-    uint64_t ring_is_full; /* as the last record for it found it */
-    uint64_t padding[5];   /* keeps what is often read apart from what is often written */
+    uint64_t ring_is_full;  /* as the last record for it found it */
+    uint64_t sends_returns; /* the probes of --why=deep are attached */
+    uint64_t padding[4];    /* keeps what is often read apart from what is often written */
     uint64_t lost, lost_time;
     uint64_t early_calls;   /* that find_early_calls has counted */
     uint64_t children;      /* that were inherited and are still alive */

@@ -115,6 +115,8 @@ static void choose_programs(struct loaded_programs *loaded)
     bpf_object__for_each_program(program, skeleton->obj)
         if (starts_with(bpf_program__name(program), WHY_PREFIX))
             bpf_program__set_autoload(program, settings->wants.why);
+    bpf_map__set_autocreate(skeleton->maps.return_logs, settings->finds_origins);
+    bpf_program__set_autoload((void *)programs_on_return(loaded), settings->finds_origins);
     bpf_program__set_autoload(skeleton->progs.on_enter, !on_functions);
     bpf_program__set_autoload(skeleton->progs.on_exit, !on_functions || finds_early_calls);
     bpf_program__set_autoload(skeleton->progs.on_function, on_functions);
@@ -340,6 +342,9 @@ static int open_and_load(struct loaded_programs *loaded, const struct source_con
         return -errno;
     choose_settings(settings, config, (uint32_t)cpus->online.count);
     settings->touches_pages = settings->touches_pages && can_sleep_at_entry();
+    if (config->wants.why == WHY_DEEP)
+        loaded->origin_probes = origin_probes_find();
+    settings->finds_origins = loaded->origin_probes != ORIGIN_PROBES_NONE;
     return load_object(loaded, config, cpus, btf_fd);
 }
 
@@ -543,6 +548,17 @@ unsigned programs_see(const struct loaded_programs *loaded)
     for (size_t i = 0; i < ARRAY_SIZE(sights); i++)
         sees |= hooks_has_loaded(&loaded->hooks, sights[i].program) ? sights[i].sees : 0;
     return sees;
+}
+
+const struct bpf_program *programs_on_return(const struct loaded_programs *loaded)
+{
+    return loaded->origin_probes == ORIGIN_PROBES_MULTI ? loaded->skeleton->progs.on_any_return
+                                                        : loaded->skeleton->progs.on_listed_return;
+}
+
+uint64_t programs_unlogged_returns(const struct loaded_programs *loaded)
+{
+    return loaded->skeleton->bss->unlogged_returns;
 }
 
 void programs_unload(struct loaded_programs *loaded)

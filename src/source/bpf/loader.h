@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/bpf/hooks.h"
+#include "source/bpf/origin/origins.h"
 #include "source/bpf/shared.h"
 #include "source/bpf/totals.h"
 #include "source/source.h"
@@ -16,6 +17,7 @@ struct loaded_programs {
     uint64_t ring_bytes;           /* of each shard */
     int ring_fds[MAX_SHARDS];
     struct totals_maps totals[2];
+    enum origin_probes origin_probes;
     int scratches_fd;
     uint32_t scratch_count;
     struct error no_functions; /* why the hooks are not on functions, unless that was asked for */
@@ -42,5 +44,9 @@ uint64_t programs_skipped_runs(const struct loaded_programs *loaded);
 
 /* The SEES_* of record/failure.h. */
 unsigned programs_see(const struct loaded_programs *loaded);
+
+/* For --why=deep: the program for `origin_probes`, and the returns that it had no memory for. */
+const struct bpf_program *programs_on_return(const struct loaded_programs *loaded);
+uint64_t programs_unlogged_returns(const struct loaded_programs *loaded);
 
 void programs_unload(struct loaded_programs *loaded);

@@ -18,3 +18,8 @@ $(BUILD)/generated/weft.skel.h: $(BUILD)/bpf/src/source/bpf/kernel/weft.o
 		$(BPFTOOL) gen skeleton $(BUILD)/bpf/weft.o name programs >$@
 
 -include $(BUILD)/bpf/src/source/bpf/kernel/weft.d
+
+GENERATED_HEADERS += $(BUILD)/generated/origin_functions.h
+
+$(BUILD)/generated/origin_functions.h: src/source/bpf/origin/functions.txt
+	$(call step,GENERATE) sed -n 's/^[^#].*/"&",/p' $< >$@

@@ -42,6 +42,7 @@ struct bpf_source {
     bool has_drained, has_stopped;
     struct map thread_stamps;
     struct text exec_inputs;
+    struct origins *origins; /* or NULL */
     struct record_sink seeder;
     struct text seeds; /* records for the first drain */
 };
@@ -244,6 +245,8 @@ static void stop(struct source *source)
         syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
     self->has_stopped = true;
     self->scan_due = 0;
+    if (self->origins)
+        origins_report_misses(self->origins, programs_unlogged_returns(&self->programs));
     if (skipped)
         notice("the kernel skipped weft's programs %" PRIu64 " times, for tasks in or out of the "
                "trace, so some calls may be missing or lack a duration; %s",
@@ -256,6 +259,8 @@ static void stop(struct source *source)
 static const struct record *refine(struct source *source, struct model *model,
                                    const struct record *record)
 {
+    if (bpf_of(source)->origins)
+        record = origins_refine(bpf_of(source)->origins, record);
     return exec_inputs_recover(&bpf_of(source)->exec_inputs, model, record);
 }
 
@@ -268,6 +273,7 @@ static void free_source(struct source *source)
     cpu_ring_reader_close(&self->cpu_rings);
     if (source->wake_fd >= 0)
         close(source->wake_fd);
+    origins_free(self->origins);
     programs_unload(&self->programs);
     map_free(&self->thread_stamps, NULL);
     text_free(&self->exec_inputs);
@@ -305,6 +311,18 @@ static void describe_hooks(const struct loaded_programs *programs)
                settings->uses_events ? "run from perf events" : "may be skipped");
 }
 
+static void open_origins(struct bpf_source *self)
+{
+    struct loaded_programs *programs = &self->programs;
+    struct error error;
+
+    self->origins =
+        origins_open(programs->origin_probes, programs_on_return(programs), self->config, &error);
+    programs->status->sends_returns = self->origins != NULL;
+    if (!self->origins)
+        notice("--why=deep names no kernel functions here: %s", error.message);
+}
+
 static struct source *bpf_source_open(const struct source_config *config, struct error *error)
 {
     struct bpf_source *self = xcalloc(1, sizeof(*self));
@@ -326,6 +344,8 @@ static struct source *bpf_source_open(const struct source_config *config, struct
     }
     self->source.sees = programs_see(&self->programs);
     self->source.watches_scheduler = self->programs.status->watches_scheduler;
+    if (config->wants.why == WHY_DEEP)
+        open_origins(self);
     self->source.stats.ring_bytes = self->programs.ring_bytes;
     if (config->verbose)
         notice("BPF: %u ring(s) of %" PRIu64 " KiB; untouched pages are read at %s",

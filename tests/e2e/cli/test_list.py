@@ -45,7 +45,7 @@ class Doctor(support.Case):
     @support.needs_root
     def test_verdicts_are_what_a_trace_finds(self):
         verdicts = self.verdicts(support.WEFT)
-        self.assertEqual(len(verdicts), 15, self.report)
+        self.assertEqual(len(verdicts), 16, self.report)
         for name, words in {"bpf backend": ("--backend", "bpf"), "perf backend": ("--backend", "perf"),
                             "function hooks": ("--hooks", "functions", "-e", "statx"),
                             "kprobes": ("-e", "kprobe:vfs_read"), "why slow": ("--gaps", "1s"),

@@ -10,7 +10,6 @@
 
 #define SIGSYS 31
 #define ERESTARTSYS 512
-#define LARGEST_ERRNO 4095
 
 /* Whether an exit with no enter is a call to report: one that was denied, or under way. */
 INLINE bool admit_unseen(struct task_state *state, struct task_struct *task, int64_t result,

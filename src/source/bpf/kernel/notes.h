@@ -11,6 +11,8 @@
 #include "record/note.h"
 #include "records.h"
 
+#define LARGEST_ERRNO 4095
+
 /* NULL unless the task is traced, and in a call that may be shown. */
 INLINE struct task_state *state_in_call(struct task_struct *task)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "why_failed.h"
+#include "why_origin.h"
 #include "why_slow.h"
 
 /* A part's test must be quick, and its work in a VERIFIED_ONCE function that checks `wants.why`. */
@@ -12,4 +13,6 @@ INLINE void add_notes(struct task_state *state, uint32_t slot, int64_t result, u
     note_if_slow(state, slot, now);
     if (result < 0 || state->has_reasons || may_ask_for_error(state))
         add_failure_facts(slot, state, result);
+    if (settings.finds_origins && result < 0 && result >= -LARGEST_ERRNO)
+        add_return_log(slot, state);
 }
