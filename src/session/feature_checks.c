@@ -19,7 +19,6 @@
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/locate.h"
 #include "record/failure.h"
-#include "source/bpf/origin/origins.h"
 #include "source/bpf/support.h"
 #include "source/perf/opener.h"
 #include "source/perf/pmu.h"

@@ -21,3 +21,16 @@ bool lockdown_forbids_bpf(void);
 /* Loads an empty fentry program for the function with this BTF id. Returns 0 or a negative errno.
  */
 int check_trampolines(uint32_t function);
+
+/* For --why=deep. */
+enum origin_probes {
+    ORIGIN_PROBES_NONE,
+    ORIGIN_PROBES_SINGLE, /* a kretprobe for each function of a short list */
+    ORIGIN_PROBES_MULTI,
+};
+
+#define NO_ORIGIN_PROBES \
+    "this kernel cannot probe its functions; that takes CONFIG_FPROBE or CONFIG_KPROBE_EVENTS"
+
+/* Tries what the kernel has. */
+enum origin_probes origin_probes_find(void);

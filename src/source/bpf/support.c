@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/host.h"
 #include "source/bpf/kernel_btf.h"
 #include "source/bpf/shared.h"
@@ -98,4 +99,24 @@ int check_trampolines(uint32_t function)
     return load_empty_program(BPF_PROG_TYPE_TRACING,
                               (struct bpf_prog_load_opts){.expected_attach_type = BPF_TRACE_FENTRY,
                                                           .attach_btf_id = function});
+}
+
+enum origin_probes origin_probes_find(void)
+{
+    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                       {.code = BPF_JMP | BPF_EXIT}};
+    struct bpf_prog_load_opts load = {.sz = sizeof(load),
+                                      .expected_attach_type = BPF_TRACE_KPROBE_MULTI};
+    LIBBPF_OPTS(
+        bpf_link_create_opts, attach,
+        .kprobe_multi = {BPF_F_KPROBE_MULTI_RETURN, 1, (const char *[]){"vfs_rmdir"}, 0, 0});
+    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, PROGRAM_LICENCE, nothing,
+                                           ARRAY_SIZE(nothing), &load);
+    AUTO_CLOSE int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &attach);
+
+    if (link >= 0)
+        return ORIGIN_PROBES_MULTI;
+    if (program >= 0 && access("/sys/bus/event_source/devices/kprobe", F_OK) == 0)
+        return ORIGIN_PROBES_SINGLE;
+    return ORIGIN_PROBES_NONE;
 }

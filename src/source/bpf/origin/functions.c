@@ -12,6 +12,12 @@
 #include "source/bpf/kernel_btf.h"
 #include "tracefs/mount.h"
 
+#ifdef __x86_64__
+#define SYSCALL_PREFIX "__x64_sys_"
+#else
+#define SYSCALL_PREFIX "__arm64_sys_"
+#endif
+
 #define BTF_DIRECTORY "/sys/kernel/btf"
 #define IS_TYPED 1 /* keeps a map's value from being NULL */
 
@@ -234,8 +240,7 @@ static void watch_once(struct watch_list *list, const struct kernel_functions *k
 static bool watch_syscall(struct watch_list *list, const struct kernel_functions *kernel,
                           const char *syscall)
 {
-    AUTO_FREE char *own =
-        xasprintf("%s%s", ABI_NATIVE == ABI_X86_64 ? "__x64_sys_" : "__arm64_sys_", syscall);
+    AUTO_FREE char *own = xasprintf(SYSCALL_PREFIX "%s", syscall);
     struct map wanted = {0};
     size_t count = list->count;
 

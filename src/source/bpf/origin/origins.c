@@ -4,14 +4,11 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "functions.h"
 #include "record/chunks.h"
 #include "record/note.h"
-#include "source/bpf/shared.h"
 
 struct origins {
     enum origin_probes probes;
@@ -21,26 +18,6 @@ struct origins {
     size_t link_count;
     struct text record, note;
 };
-
-enum origin_probes origin_probes_find(void)
-{
-    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                       {.code = BPF_JMP | BPF_EXIT}};
-    struct bpf_prog_load_opts load = {.sz = sizeof(load),
-                                      .expected_attach_type = BPF_TRACE_KPROBE_MULTI};
-    LIBBPF_OPTS(
-        bpf_link_create_opts, attach,
-        .kprobe_multi = {BPF_F_KPROBE_MULTI_RETURN, 1, (const char *[]){"vfs_rmdir"}, 0, 0});
-    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, PROGRAM_LICENCE, nothing,
-                                           ARRAY_SIZE(nothing), &load);
-    AUTO_CLOSE int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &attach);
-
-    if (link >= 0)
-        return ORIGIN_PROBES_MULTI;
-    if (program >= 0 && access("/sys/bus/event_source/devices/kprobe", F_OK) == 0)
-        return ORIGIN_PROBES_SINGLE;
-    return ORIGIN_PROBES_NONE;
-}
 
 /* Ctrl-C at a terminal goes to the command, even while that waits to be released. */
 static bool is_interrupted(const struct source_config *config)
