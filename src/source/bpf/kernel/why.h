@@ -11,8 +11,9 @@ INLINE void add_notes(struct task_state *state, uint32_t slot, int64_t result, u
     if (!settings.wants.why)
         return;
     note_if_slow(state, slot, now);
-    if (result < 0 || state->has_reasons || may_ask_for_error(state))
-        add_failure_facts(slot, state, result);
+    if ((result < 0 || state->has_reasons || may_ask_for_error(state)) &&
+        add_failure_facts(slot, state, result))
+        add_caller_facts(slot);
     if (settings.finds_origins && result < 0 && result >= -LARGEST_ERRNO)
         add_return_log(slot, state);
 }

@@ -155,6 +155,7 @@ INLINE bool may_ask_for_error(const struct task_state *state)
     return (uint32_t)state->registers[2] == SO_ERROR && (uint32_t)state->registers[1] == SOL_SOCKET;
 }
 
+/* Returns whether add_caller_facts() must follow. */
 VERIFIED_ONCE int add_failure_facts(uint32_t slot, struct task_state *state, int64_t result)
 {
     struct scratch *scratch = settings.wants.why ? scratch_at(slot) : NULL;
@@ -179,7 +180,15 @@ VERIFIED_ONCE int add_failure_facts(uint32_t slot, struct task_state *state, int
         add_drop(scratch, file);
     if (result == -EMFILE)
         add_file_count(scratch);
-    else if (NEEDS_CALLER(-result))
+    return result != -EMFILE && NEEDS_CALLER(-result);
+}
+
+/* Apart from the other facts, since a path's walk under their frame would overfill the stack. */
+VERIFIED_ONCE int add_caller_facts(uint32_t slot)
+{
+    struct scratch *scratch = settings.wants.why ? scratch_at(slot) : NULL;
+
+    if (scratch)
         add_caller(scratch, slot);
     return 0;
 }
