@@ -13,6 +13,9 @@ void format_signal(struct text *text, int number);
 /* "ENOENT (No such file or directory)", or "(errno 600)". */
 void format_errno(struct text *text, int number);
 
+/* " (INJECTED)" and its kin, from the flags of record/injected.h. A signal has its own line. */
+void format_injected(struct text *text, unsigned marks);
+
 /* "exited with 1" or "killed by SIGSEGV (core dumped)", from a status as wait() gives it. */
 void format_exit_status(struct text *text, int status);
 

@@ -52,6 +52,7 @@ struct selection {
     struct selector *selectors;
     size_t count;
     size_t last_list, last_list_end; /* the selectors of the latest -e */
+    struct injection *injection;     /* selection/injection.h; or NULL */
 
     bool keeps_unknown; /* a number without a description is selected whatever -e says */
 
@@ -83,7 +84,7 @@ void selection_add_methods(struct selection *selection, const char *type, const 
 /* Puts a term before those of a SELECT_NAMED, which so override it. */
 void selector_add_default_term(struct selector *selector, const char *name, uint64_t value);
 
-/* Binds a filter to the latest list, or to all syscalls if there is none. */
+/* Binds a filter to the latest list or injection rule, or to all syscalls if there is none. */
 int selection_add_filter(struct selection *selection, const char *filter, struct error *error);
 
 /* "fp", "dwarf" or "dwarf,SIZE". */

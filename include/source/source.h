@@ -33,8 +33,9 @@ struct source_config {
     bool seccomp;          /* ptrace: the command carries a filter that stops only selected calls */
     bool kills_on_exit;    /* ptrace: the tracees die with weft */
     bool detaches_on_exec; /* ptrace: at each exec but the command's first */
-    bool verbose;          /* say what was found at start-up */
-    bool mappings;         /* the model resolves addresses, and needs RECORD_MAPPING */
+    bool is_beside_backend; /* ptrace: another backend reports tasks, and the other calls */
+    bool verbose;           /* say what was found at start-up */
+    bool mappings;          /* the model resolves addresses, and needs RECORD_MAPPING */
 };
 
 struct model;

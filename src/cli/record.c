@@ -75,7 +75,7 @@ static int settle(struct record_settings *settings, struct error *error)
 {
     struct session_settings *session = &settings->session;
 
-    if (settings->syscalls)
+    if (settings->syscalls || (session->selection.injection && !session->selection.count))
         session->syscalls = SYSCALLS_ON;
     if (session->selection.count == 0 && session->syscalls == SYSCALLS_UNLESS_EVENTS &&
         selection_add_list(&session->selection, machine_counts("cycles") ? "cycles" : "cpu-clock",
@@ -127,6 +127,7 @@ static const struct option_use record_groups[] = {
     {&sampling_options, 0},
     {&file_options, 0},
     {&filter_option_group, AT(session)},
+    {&injection_options, AT(session)},
     {&stack_options, AT(session)},
     {&machinery_options, AT(session)},
     {0},
@@ -152,6 +153,7 @@ static const struct option_use trace_groups[] = {
     {&file_options, 0},
     {&filter_option_group, AT(session)},
     {&why_options, AT(session)},
+    {&injection_options, AT(session)},
     {&stack_options, AT(session)},
     {&machinery_options, AT(session)},
     {0},

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/suggest.h"
 #include "cli/options.h"
+#include "selection/injection.h"
 
 #define AT(field) offsetof(struct session_settings, field)
 
@@ -154,6 +155,19 @@ static const struct option_spec why_rows[] = {
      OPTION_MILLISECONDS, AT(filter.min_gap), 1, .max = INT64_MAX},
 };
 
+static int add_injection(void *setting, const char *value, struct error *error)
+{
+    struct session_settings *settings = setting;
+
+    return selection_add_injection(&settings->selection, value, SYNTAX_TRACE,
+                                   settings->filter.path_count, error);
+}
+
+static const struct option_spec injection_rows[] = {
+    {0, "inject", "RULE", "make calls fail, wait or change: write:error=ENOSPC:when=3+",
+     OPTION_CALLBACK, 0, .parse = add_injection},
+};
+
 static int parse_depth(void *setting, const char *value, struct error *error)
 {
     uint64_t depth;
@@ -245,5 +259,6 @@ const struct option_group target_options = OPTION_GROUP("Target", target_rows);
 const struct option_group event_options = OPTION_GROUP("What to trace", event_rows);
 const struct option_group filter_option_group = OPTION_GROUP("Filters", filter_rows);
 const struct option_group why_options = OPTION_GROUP("Why", why_rows);
+const struct option_group injection_options = OPTION_GROUP("Injection", injection_rows);
 const struct option_group stack_options = OPTION_GROUP("Stacks", stack_rows);
 const struct option_group machinery_options = OPTION_GROUP("Machinery", machinery_rows);

@@ -218,7 +218,7 @@ const struct command strace_command = {
     .summary = "Trace with strace's options and format",
     .usage = "[OPTIONS] [--] COMMAND [ARG...]\n[OPTIONS] -p PID",
     .groups = groups,
-    .unsupported = "--inject --fault --kvm --namespace -N --arg-names --color --secontext",
+    .unsupported = "--kvm --namespace -N --arg-names --color --secontext",
     .failure_status = FAILURE,
     .run = run,
 };

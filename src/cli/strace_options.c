@@ -56,6 +56,8 @@ static const struct strace_word columns[] = {
 
 QUALIFIER(set_trace, "trace", "all")
 QUALIFIER(set_trace_fds, "trace-fds", "all")
+QUALIFIER(add_injection, "inject", "")
+QUALIFIER(add_fault, "fault", "")
 QUALIFIER(set_signal, "signal", "all")
 QUALIFIER(set_status, "status", "all")
 QUALIFIER(set_successful, "status", "successful")
@@ -300,6 +302,10 @@ static const struct option_spec filter_rows[] = {
      AT(session.filter), .parse = option_add_path},
     {0, "trace-fds", "SET", "only calls on these descriptors", OPTION_CALLBACK,
      .parse = set_trace_fds},
+    {0, "inject", "RULE", "alter calls: write:error=ENOSPC:when=3+", OPTION_CALLBACK,
+     .parse = add_injection},
+    {0, "fault", "RULE", "make calls fail, by default with ENOSYS", OPTION_CALLBACK,
+     .parse = add_fault},
 };
 
 static const struct option_spec format_rows[] = {

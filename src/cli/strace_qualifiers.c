@@ -2,9 +2,9 @@
 #include "cli/strace.h"
 
 #include <errno.h>
-#include <strings.h>
 
 #include "base/alloc.h"
+#include "selection/injection.h"
 
 enum qualifier {
     TRACE,
@@ -19,10 +19,8 @@ enum qualifier {
     QUIET,
     DECODE_FDS,
     DECODE_PIDS,
-};
-
-enum {
-    SIGNAL_COUNT = 64,
+    INJECT,
+    FAULT,
 };
 
 static const struct strace_word qualifiers[] = {
@@ -56,6 +54,8 @@ static const struct strace_word qualifiers[] = {
     {"decode-fd", DECODE_FDS},
     {"decode-pids", DECODE_PIDS},
     {"decode-pid", DECODE_PIDS},
+    {"inject", INJECT},
+    {"fault", FAULT},
     {0},
 };
 
@@ -144,27 +144,13 @@ static int parse_syscalls(const struct qualifier_set *set, struct syscall_set *s
     return 0;
 }
 
-static int signal_number(const char *text)
-{
-    uint64_t number;
-
-    if (parse_unsigned(text, &number))
-        return number <= SIGNAL_COUNT ? (int)number : 0;
-    if (strncasecmp(text, "SIG", strlen("SIG")) == 0)
-        text += strlen("SIG");
-    for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
-        if (signal_name(signal) && strcasecmp(signal_name(signal) + strlen("SIG"), text) == 0)
-            return signal;
-    return 0;
-}
-
 static int parse_hidden_signals(const struct qualifier_set *set, uint64_t *hidden,
                                 struct error *error)
 {
     uint64_t named = 0;
 
     FOR_EACH_WORD(item, set->items) {
-        int number = signal_number(item);
+        int number = parse_signal(item);
 
         if (!number)
             return error_set(error, EINVAL, "'%s' is not a signal, such as SIGCHLD, io or 15",
@@ -240,6 +226,10 @@ int strace_qualify(struct strace_settings *settings, const char *name, const cha
         settings->trace = text;
         return 0;
     }
+    if (qualifier == INJECT || qualifier == FAULT)
+        return selection_add_injection(
+            &settings->session.selection, text,
+            qualifier == FAULT ? SYNTAX_STRACE_FAULT : SYNTAX_STRACE_INJECT, 0, error);
 
     struct qualifier_set set = {name, text, false};
 

@@ -173,6 +173,7 @@ static const struct option_use groups[] = {
     {&event_options, AT(session)},
     {&filter_option_group, AT(session)},
     {&why_options, AT(session)},
+    {&injection_options, AT(session)},
     {&stack_options, AT(session)},
     {&output_options, 0},
     FOR_EACH_VIEW_TYPE(VIEW_OPTIONS) /* in their order */

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "decode/joins.h"
 #include "decode/walk.h"
+#include "model/injected.h"
 #include "record/chunks.h"
 
 enum {
@@ -117,7 +118,8 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
         walk_add_chunks(walk, &call->exit->header);
         decoding->has_returned = !(call->exit->header.flags & EXIT_NO_RESULT);
         decoding->result = decoding->has_returned ? call->exit->result : 0;
-        if (decoding->result == -ESECCOMP && decoding->options.register_results)
+        if (decoding->result == -ESECCOMP && decoding->options.register_results &&
+            !(operation_injected(call) & INJECTED_RESULT))
             decoding->result = rolled_back_result(enter->abi, enter->number, enter->args);
     }
     if (call->syscall) {

@@ -12,6 +12,7 @@
 #include "filter/path_match.h"
 #include "filter/task_match.h"
 #include "record/chunks.h"
+#include "record/injected.h"
 
 enum call_mark {
     MARK_UNDECIDED,
@@ -113,7 +114,12 @@ static enum filter_verdict judge_call(struct filter_state *state, const struct i
 
     if (verdict != VERDICT_YES)
         return verdict;
-    if ((state->paths && !path_match_passes(state->paths, item)) || !is_deep_enough(state, item))
+
+    /* A call was poked because it matched -P, and its path may now be another. */
+    bool has_matched = call->enter->header.flags & INJECTED_POKE && !options->replay;
+
+    if ((state->paths && !has_matched && !path_match_passes(state->paths, item)) ||
+        !is_deep_enough(state, item))
         return at_entry ? VERDICT_PENDING : VERDICT_NO;
     return VERDICT_YES;
 }

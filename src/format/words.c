@@ -5,6 +5,7 @@
 
 #include "abi/table.h"
 #include "base/escape.h"
+#include "record/injected.h"
 
 void format_signal(struct text *text, int number)
 {
@@ -30,6 +31,16 @@ void format_errno(struct text *text, int number)
         text_add_signed(text, number);
     }
     text_add_char(text, ')');
+}
+
+void format_injected(struct text *text, unsigned marks)
+{
+    if (marks & INJECTED_POKE)
+        text_add(text, marks & INJECTED_RESULT ? " (INJECTED: args, retval)" : " (INJECTED: args)");
+    else if (marks & INJECTED_RESULT)
+        text_add(text, " (INJECTED)");
+    if (marks & INJECTED_DELAY)
+        text_add(text, " (DELAYED)");
 }
 
 void format_exit_status(struct text *text, int status)

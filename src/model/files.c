@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "model/descriptor_table.h"
+#include "model/injected.h"
 #include "model/state.h"
 #include "record/descriptor.h"
 
@@ -213,7 +214,7 @@ void files_enter(struct model *model, const struct operation *call)
 
     file_hold(&holdings_in(&task->attachments)->of_syscall,
               used && used->file->valid_from <= model->now ? used->file : NULL);
-    if (call->syscall)
+    if (call->syscall && !(operation_injected(call) & INJECTED_RESULT))
         end_descriptors(call, RANGE_DROP);
 }
 
@@ -265,7 +266,8 @@ static void follow_success(const struct operation *call, uint64_t now)
 
 void files_finish(struct model *model, const struct operation *call)
 {
-    if (call->kind != OPERATION_SYSCALL || !call->syscall)
+    if (call->kind != OPERATION_SYSCALL || !call->syscall ||
+        operation_injected(call) & INJECTED_RESULT)
         return;
     end_descriptors(call, RANGE_DROP_FOUND);
     if (!call->exit || call->exit->result < 0)

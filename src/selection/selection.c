@@ -8,6 +8,7 @@
 #include "base/affix.h"
 #include "base/alloc.h"
 #include "base/parse.h"
+#include "selection/injection.h"
 #include "tracefs/probe/selector.h"
 
 struct selector *selection_add(struct selection *selection, enum selector_kind kind,
@@ -32,8 +33,13 @@ void selection_add_methods(struct selection *selection, const char *type, const 
 
 int selection_add_filter(struct selection *selection, const char *filter, struct error *error)
 {
+    const struct injection *injection = selection->injection;
+
     if (check_typography(filter, error) < 0)
         return error_result(error);
+    if (injection &&
+        injection->rules[injection->count - 1]->selectors_before >= selection->last_list_end)
+        selection = &injection->rules[injection->count - 1]->calls;
     if (selection->last_list == selection->last_list_end) {
         selection->last_list = selection->count;
         selection_add(selection, SELECT_SYSCALLS, "all")->implied = true;
@@ -224,5 +230,6 @@ void selection_free(struct selection *selection)
         probe_selector_free(selector->probe);
     }
     free(selection->selectors);
+    injection_free(selection->injection);
     *selection = (struct selection){0};
 }

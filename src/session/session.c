@@ -89,6 +89,9 @@ int session_open(struct session *session, struct error *error)
 
     if (session_settings_settle(settings, error) < 0 || open_filter(session, error) < 0)
         return error_result(error);
+    if (settings->selection.injection &&
+        !(session->sources.injector = injector_new(settings, error)))
+        return error_result(error);
     if (!settings->input_count)
         return prepare_live(session, error);
     return recordings_open(&session->recordings, settings->inputs, settings->input_count, error);
@@ -261,6 +264,8 @@ int session_close(struct session *session, const struct error *failure)
     if (failure)
         notice("%s", failure->message);
     session_report(session, failed);
+    if (session->sources.injector && !failed)
+        injector_report(session->sources.injector);
     sources_free(&session->sources);
     if (session->command && !(settings->stands_aside && filter_is_spent(session->dispatch.filter)))
         status = wait_for_command(session);

@@ -139,7 +139,8 @@ static int settle_selection(struct session_settings *settings, struct error *err
     if (!settings->input_count)
         selection_drop_probe_calls(selection);
     if (!selection->any_syscalls && !selection->any_events && !settings->input_count &&
-        !settings->filter.keep_signals_and_exits && !settings->filter.min_gap)
+        !settings->filter.keep_signals_and_exits && !settings->filter.min_gap &&
+        !selection->injection)
         return error_set(error, EINVAL,
                          "nothing is left to trace; name syscalls or events with -e");
     return 0;

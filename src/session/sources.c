@@ -7,16 +7,17 @@
 #include "base/alloc.h"
 #include "selection/scope_names.h"
 
-static bool is_unavailable(const struct error *error)
+bool backend_is_unavailable(const struct error *error)
 {
     return error->code == EPERM || error->code == EACCES || error->code == ENOTSUP ||
            error->code == ENOSYS || error->code == ENODEV;
 }
 
-/* The part of a message before its advice. */
-static int cause_length(const struct error *error)
+/* It gives the part of the message before its advice. */
+void backend_mention_fallback(const struct source_type *type, const struct error *reason)
 {
-    return (int)strcspn(error->message, ";\n");
+    notice("using the %s backend, which %s: %.*s", type->name, type->drawback,
+           (int)strcspn(reason->message, ";\n"), reason->message);
 }
 
 /* Opens the first backend that works here. `reason` is why the very first did not. */
@@ -36,9 +37,8 @@ static struct source *open_best_backend(const struct source_config *config,
         struct source *source = type->open(config, error);
 
         if (source && reason.code && (!settings->stands_aside || settings->verbose))
-            notice("using the %s backend, which %s: %.*s", type->name, type->drawback,
-                   cause_length(&reason), reason.message);
-        if (source || !is_unavailable(error))
+            backend_mention_fallback(type, &reason);
+        if (source || !backend_is_unavailable(error))
             return source;
         if (!reason.code)
             reason = *error;
@@ -57,6 +57,16 @@ static int add(struct sources *sources, struct source *source, struct error *err
         return error_result(error);
     *ARRAY_PUSH(sources->list, sources->count) = source;
     return 0;
+}
+
+static int add_injecting_backends(struct sources *sources, struct error *error)
+{
+    struct source *backends[2] = {0};
+    int result = injector_open(sources->injector, &sources->config, backends, error);
+
+    for (size_t i = 0; i < ARRAY_SIZE(backends) && backends[i]; i++)
+        add(sources, backends[i], error);
+    return result;
 }
 
 static int check_scheduler(const struct source *backend, const struct source_config *config,
@@ -88,7 +98,10 @@ int sources_open(struct sources *sources, const struct session_settings *setting
     config->mappings = config->wants.recording || config->min_gap ||
                        selection_wants_stacks(selection) ||
                        unclaimed & ~(CLAIM(SELECT_TRACEPOINT) | CLAIM(SELECT_MARKER));
-    if ((selection->any_syscalls || config->min_gap || settings->filter.keep_signals_and_exits) &&
+    if (sources->injector && add_injecting_backends(sources, error) < 0)
+        return error_result(error);
+    if (!sources->injector &&
+        (selection->any_syscalls || config->min_gap || settings->filter.keep_signals_and_exits) &&
         add(sources,
             settings->backend ? source_type_find(settings->backend)->open(config, error)
                               : open_best_backend(config, settings, error),
@@ -116,6 +129,8 @@ void sources_free(struct sources *sources)
     for (size_t i = 0; i < sources->count; i++)
         sources->list[i]->free(sources->list[i]);
     free(sources->list);
+    injector_free(sources->injector);
+    sources->injector = NULL;
     sources->list = NULL;
     sources->count = 0;
 }

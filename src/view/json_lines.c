@@ -11,6 +11,7 @@
 #include "format/json.h"
 #include "format/notes.h"
 #include "format/words.h"
+#include "model/injected.h"
 #include "model/view.h"
 #include "proc/cgroups.h"
 #include "view/printers.h"
@@ -141,6 +142,18 @@ static void add_result(struct text *text, const struct decoded_call *decoded)
         json_add_value(text, decoded->detail);
 }
 
+static void add_injected(struct text *text, unsigned marks)
+{
+    static const char *const names[] = {"error", "retval", "poke", "delay", "signal"};
+
+    json_add_key(text, "injected");
+    text_add_char(text, '[');
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (marks & INJECTED_ERROR << i)
+            text_printf(text, "\"%s\",", names[i]);
+    text->data[text->length - 1] = ']';
+}
+
 static void print_call(struct json_view *self, const struct item *item)
 {
     const struct operation *call = item->operation;
@@ -159,6 +172,8 @@ static void print_call(struct json_view *self, const struct item *item)
     json_add_fields(text, decoded->arguments);
     if (decoded->result || decoded->error)
         add_result(text, decoded);
+    if (UNLIKELY(operation_injected(call)))
+        add_injected(text, operation_injected(call));
     if (UNLIKELY(self->options.why))
         json_add_notes(text, call);
     json_add_joins(text, decoded_joins(self->calls));

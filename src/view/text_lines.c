@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "format/notes.h"
+#include "model/injected.h"
 #include "view/printers.h"
 
 enum {
@@ -86,7 +87,7 @@ static inline void begin_line(struct text_lines *self, const struct item *item, 
 
 static void print_unfinished(struct text_lines *self, const struct item *item, uint64_t time)
 {
-    bool is_last = operation_has_role(item->operation, ROLE_NEVER_RETURNS);
+    bool is_last = operation_never_returns(item->operation);
 
     begin_line(self, item, time, &item->operation->enter->header);
     self->look->add_duration(&self->columns, NULL);
@@ -116,6 +117,8 @@ static void print_finished(struct text_lines *self, const struct item *item,
         text_add(self->text, self->look->continued);
     add_call(self, decoded, split.announced && !split.late ? PERF_OUTPUTS : PERF_ALL);
     add_result(self, decoded);
+    if (UNLIKELY(operation_injected(call)) && call->exit)
+        format_injected(self->text, operation_injected(call));
     if (UNLIKELY(self->columns.options.why)) {
         text_add_char(self->text, '\n');
         format_notes(self->text, call, NOTE_INDENT);
@@ -213,8 +216,8 @@ static void print_item(void *printer, const struct item *item, struct line_split
         print_unfinished(self, item, item->operation->entry_time);
         break;
     case ITEM_FINISHED:
-        if (item->operation->exit || (!item->operation->detached &&
-                                      !operation_has_role(item->operation, ROLE_NEVER_RETURNS)))
+        if (item->operation->exit ||
+            (!item->operation->detached && !operation_never_returns(item->operation)))
             print_finished(self, item, split);
         else if (!split.announced)
             print_unfinished(self, item, split.late ? item->time : item->operation->entry_time);

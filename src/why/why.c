@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "model/injected.h"
 #include "proc/caller.h"
 #include "proc/task.h"
 #include "why/inquiry.h"
@@ -19,7 +20,7 @@ void why_examine(struct why *why, struct item *item)
     struct inquiry *inquiry = &why->inquiry;
     const struct record_exit *exit = item->operation->exit;
 
-    if (!exit)
+    if (!exit || operation_injected(item->operation) & INJECTED_RESULT)
         return;
     inquiry->item = item;
     inquiry->call = item->operation;
@@ -38,7 +39,7 @@ void why_explain(struct why *why, struct item *item)
 {
     struct inquiry *inquiry = &why->inquiry;
 
-    if (!item->operation->exit)
+    if (!item->operation->exit || operation_injected(item->operation) & INJECTED_RESULT)
         return;
     if (record_find_chunk(item->record, CHUNK_CALLER))
         inquiry_mark(inquiry);

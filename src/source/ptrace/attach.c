@@ -13,7 +13,7 @@ static long options_for(const struct source_config *config)
 {
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
 
-    if (!config->scope->no_inherit)
+    if (follows_children(config))
         options |= PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
     /* Without a tracer the filter fails every selected call, so kill the tracee instead. */
     if (config->seccomp)

@@ -8,8 +8,9 @@
 #include "proc/caller.h"
 #include "proc/task.h"
 #include "record/chunks.h"
+#include "record/injected.h"
+#include "source/ptrace/inject.h"
 #include "source/ptrace/registers.h"
-#include "source/ptrace/reporter.h"
 
 static bool passes_filter(struct reporter *reporter, const struct tracee *tracee)
 {
@@ -34,9 +35,11 @@ static uint32_t cpu_of(const struct reporter *reporter, const struct tracee *tra
     return (uint32_t)proc_read_stat(tracee->tid, PROC_STAT_CPU);
 }
 
-static void send_enter(struct reporter *reporter, struct tracee *tracee,
-                       const struct selector *selector, uint64_t ip)
+/* Leaves the record in the reporter. `selector` is NULL for a call that is not reported. */
+static void build_enter(struct reporter *reporter, struct tracee *tracee,
+                        const struct selector *selector, uint64_t ip)
 {
+    bool has_stack = selector && selector->stack.depth;
     const struct syscall *syscall = syscall_find(tracee->call.abi, tracee->call.number);
 
     reporter_identify(reporter, tracee);
@@ -45,21 +48,39 @@ static void send_enter(struct reporter *reporter, struct tracee *tracee,
     struct record_enter *enter = reporter_begin(reporter, tracee, RECORD_ENTER);
 
     enter->header.cpu = tracee->call.cpu = cpu_of(reporter, tracee);
-    enter->header.flags = tracee->was_blocked && selector->stack.depth ? ENTER_FOUND : 0;
+    enter->header.flags = tracee->was_blocked && has_stack ? ENTER_FOUND : 0;
     enter->number = tracee->call.number;
     enter->abi = tracee->call.abi;
     memcpy(enter->args, tracee->call.registers, sizeof(enter->args));
     copier_begin(&reporter->copier, &reporter->record, PHASE_ENTRY);
     if (reporter->config->wants.ip)
         record_add_chunk(&reporter->record, (struct chunk){.kind = CHUNK_IP, .address = ip}, NULL);
-    if (selector->stack.depth)
+    if (has_stack)
         copier_add_stack(&reporter->copier, &selector->stack);
     reporter->copier.memory.guard.has_refused = false;
     if (syscall)
         plan_run(syscall_plans, syscall->entry_plan, tracee->call.registers,
                  &reporter->copier.host);
     tracee->call.lacks_inputs = reporter->copier.memory.guard.has_refused;
-    reporter_send(reporter);
+}
+
+/* Rules judge the call by its record, and the line shows the memory as a poke has left it. */
+static void build_injected_enter(struct reporter *reporter, struct tracee *tracee,
+                                 const struct selector *selector,
+                                 const struct __ptrace_syscall_info *info)
+{
+    uint64_t registers[PLAN_REGISTERS];
+
+    memcpy(registers, tracee->call.registers, sizeof(registers));
+    memcpy(tracee->injected.args, registers, sizeof(tracee->injected.args));
+    build_enter(reporter, tracee, selector, info->instruction_pointer);
+    inject_choose(reporter, tracee, RECORD_AS(enter, record_in(&reporter->record)));
+    inject_at_entry(reporter, tracee, info->op == PTRACE_SYSCALL_INFO_SECCOMP);
+    if (tracee->injected.marks & INJECTED_POKE) {
+        memcpy(tracee->call.registers, registers, sizeof(registers));
+        build_enter(reporter, tracee, selector, info->instruction_pointer);
+    }
+    record_in(&reporter->record)->flags |= tracee->injected.marks;
 }
 
 /* A seccomp stop gives the number and the arguments in the same places. */
@@ -90,8 +111,14 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
 
     tracee->call.is_reported = selector && (is_first_exec || reporter_shows(reporter, tracee)) &&
                                passes_filter(reporter, tracee);
+    tracee->injected = (struct injected_call){0};
+    if (injection_names(reporter->config->selection->injection, abi, number) &&
+        reporter_shows(reporter, tracee))
+        build_injected_enter(reporter, tracee, tracee->call.is_reported ? selector : NULL, info);
+    else if (tracee->call.is_reported)
+        build_enter(reporter, tracee, selector, info->instruction_pointer);
     if (tracee->call.is_reported)
-        send_enter(reporter, tracee, selector, info->instruction_pointer);
+        reporter_send(reporter);
     tracee->was_blocked = false;
 }
 
@@ -157,6 +184,7 @@ static void send_exit(struct reporter *reporter, struct tracee *tracee, int64_t 
     struct record_exit *exit = reporter_begin(reporter, tracee, RECORD_EXIT);
 
     exit->header.cpu = tracee->call.cpu;
+    exit->header.flags = tracee->injected.marks;
     exit->number = tracee->call.number;
     exit->abi = tracee->call.abi;
     exit->result = was_trapped(tracee, result) ? -ESECCOMP : result;
@@ -172,13 +200,17 @@ static void send_exit(struct reporter *reporter, struct tracee *tracee, int64_t 
         copier_begin(&reporter->copier, &reporter->record, PHASE_EXIT);
         plan_run(syscall_plans, syscall->exit_plan, tracee->call.registers, &reporter->copier.host);
     }
-    if (reporter->config->wants.why && reporter->has_proc)
+    if (reporter->config->wants.why && reporter->has_proc &&
+        !(tracee->injected.marks & INJECTED_RESULT))
         proc_add_failure_facts(&reporter->record, tracee->tid, syscall_error(result));
     reporter_send(reporter);
 }
 
 static void leave_call(struct reporter *reporter, struct tracee *tracee, int64_t result)
 {
+    if (inject_delay_exit(reporter, tracee))
+        return;
+    result = inject_at_exit(reporter, tracee, result);
     if (tracee->call.abi != ABI_NATIVE)
         result = (int32_t)result;
     tracee->call.is_open = false;

@@ -116,13 +116,24 @@ int32_t task_interrupted_call(uint32_t tid)
     return (int32_t)set.orig_rax;
 }
 
+bool task_replace_call(uint32_t tid, int32_t number)
+{
+    return ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, orig_rax),
+                  (long)number) == 0;
+}
+
+void task_set_result(uint32_t tid, int64_t result)
+{
+    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), result);
+}
+
 void task_restart_call(uint32_t tid)
 {
     enum {
         ERESTARTNOHAND = 514
     };
 
-    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), (long)-ERESTARTNOHAND);
+    task_set_result(tid, -ERESTARTNOHAND);
 }
 
 #else
@@ -138,6 +149,22 @@ bool task_registers_read(uint32_t tid, struct task_registers *registers)
     memcpy(registers->dwarf.values, set.regs, sizeof(set.regs));
     registers->dwarf.values[31] = set.sp;
     return true;
+}
+
+bool task_replace_call(uint32_t tid, int32_t number)
+{
+    return ptrace(PTRACE_SETREGSET, tid, (long)NT_ARM_SYSTEM_CALL,
+                  &(struct iovec){&number, sizeof(number)}) == 0;
+}
+
+/* The first register has 4 bytes in a 32-bit task. */
+void task_set_result(uint32_t tid, int64_t result)
+{
+    struct user_regs_struct set;
+    struct iovec vector = {&set, read_set(tid, &set)};
+
+    memcpy(&set, &result, vector.iov_len == sizeof(set) ? 8 : 4);
+    ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &vector);
 }
 
 /* Here the kernel has settled the restart, and forgotten the call, before the task stops. */

@@ -26,5 +26,9 @@ struct task_registers task_registers_from_proc(enum abi abi, const uint64_t *arg
 /* The number of the call that a stopped task is leaving with EINTR; or -1. */
 int32_t task_interrupted_call(uint32_t tid);
 
+/* At a call's entry: runs that of this number instead, or none for -1. */
+bool task_replace_call(uint32_t tid, int32_t number);
+void task_set_result(uint32_t tid, int64_t result);
+
 /* Makes the kernel restart that call, unless a signal handler runs first. */
 void task_restart_call(uint32_t tid);

@@ -73,8 +73,10 @@ static void identify_cgroup(struct reporter *reporter, struct tracee *tracee)
 
 void reporter_identify(struct reporter *reporter, struct tracee *tracee)
 {
+    /* Beside another backend, a stale name would replace the one that it has reported. */
+    uint64_t lifetime = reporter->config->is_beside_backend ? 1 : IDENTITY_LIFETIME;
     bool is_fresh = tracee->identified_at > reporter->identities_changed_at &&
-                    reporter->now - tracee->identified_at < IDENTITY_LIFETIME;
+                    reporter->now - tracee->identified_at < lifetime;
     char old_comm[COMM_SIZE];
     struct proc_status status;
 
@@ -87,7 +89,8 @@ void reporter_identify(struct reporter *reporter, struct tracee *tracee)
         tracee->uid = status.uid;
         identify_cgroup(reporter, tracee);
     }
-    if (old_comm[0] && strcmp(old_comm, tracee->comm) != 0) {
+    if (old_comm[0] && !reporter->config->is_beside_backend &&
+        strcmp(old_comm, tracee->comm) != 0) {
         struct record_task *task = reporter_begin(reporter, tracee, RECORD_TASK);
 
         task->change = TASK_RENAMED;
@@ -169,7 +172,7 @@ void report_signal(struct reporter *reporter, struct tracee *tracee, int signal,
 
 void report_task(struct reporter *reporter, struct tracee *tracee, struct record_task change)
 {
-    if (!reporter_shows(reporter, tracee))
+    if (!reporter_shows(reporter, tracee) || reporter->config->is_beside_backend)
         return;
     /* The id of a reaped task may already belong to another. */
     if (change.change != TASK_EXITED)

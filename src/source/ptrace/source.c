@@ -12,6 +12,7 @@
 
 #include "base/alloc.h"
 #include "base/thread.h"
+#include "source/ptrace/inject.h"
 #include "source/ptrace/tracer.h"
 
 enum tracer_phase {
@@ -36,6 +37,7 @@ struct ptrace_source {
     pid_t thread_id; /* 0 once joined */
     _Atomic enum tracer_phase wanted, reached;
     struct error attach_error;
+    bool has_alarm;
 };
 
 static void change_phase(struct ptrace_source *self, enum tracer_phase phase)
@@ -46,8 +48,23 @@ static void change_phase(struct ptrace_source *self, enum tracer_phase phase)
         /* Stops that are already pending still belong to the trace. */
         tracer_step(&self->tracer, false);
         self->tracer.reporter.is_on = false;
+        tracer_release(&self->tracer, UINT64_MAX);
     }
     self->reached = phase;
+}
+
+static int create_alarm(struct ptrace_source *self)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKE_SIGNAL};
+
+    event._sigev_un._tid = self->thread_id;
+    if (!self->config->selection->injection)
+        return 0;
+    self->has_alarm = timer_create(CLOCK_MONOTONIC, &event, &self->tracer.alarm) == 0;
+    return self->has_alarm ? 0
+                           : error_set(&self->attach_error, errno,
+                                       "cannot make a timer for --inject: %s; see 'ulimit -i'",
+                                       strerror(errno));
 }
 
 static void *run_tracer(void *argument)
@@ -59,7 +76,8 @@ static void *run_tracer(void *argument)
     sigaddset(&wake, WAKE_SIGNAL);
     pthread_sigmask(SIG_UNBLOCK, &wake, NULL);
     self->thread_id = gettid();
-    if (attach_targets(&self->tracer.tracees, self->config, &self->attach_error) == 0) {
+    if (create_alarm(self) == 0 &&
+        attach_targets(&self->tracer.tracees, self->config, &self->attach_error) == 0) {
         self->reached = PHASE_ATTACHED;
         do {
             enum tracer_phase wanted = self->wanted;
@@ -153,6 +171,8 @@ static void stop(struct source *source)
 
 static void destroy(struct ptrace_source *self)
 {
+    if (self->has_alarm)
+        timer_delete(self->tracer.alarm);
     tracer_destroy(&self->tracer);
     queue_destroy(&self->queue);
     free(self);
@@ -164,8 +184,10 @@ static void free_source(struct source *source)
 
     stop(source);
     if (has_tasks(source))
-        notice("waiting for the traced processes to end: with --seccomp-bpf they cannot run "
-               "without weft, and killing weft kills them");
+        notice("waiting for the traced processes to end: with %s they cannot run "
+               "without weft, and killing weft kills them",
+               self->config->selection->injection ? "the seccomp filter of --inject"
+                                                  : "--seccomp-bpf");
     join_tracer(self);
     destroy(self);
 }
@@ -203,7 +225,7 @@ static struct source *ptrace_source_open(const struct source_config *config, str
             error, ENOTSUP,
             "the ptrace backend cannot trace the whole system, which takes BPF or perf "
             "events and root; name a command or -p PID");
-    if (config->selection->kernel_syscall_graph)
+    if (config->selection->kernel_syscall_graph && !config->is_beside_backend)
         notice("the ptrace backend sees no kernel frames, so stacks have only the program's");
 
     struct ptrace_source *self = xcalloc(1, sizeof(*self));
@@ -221,8 +243,11 @@ static struct source *ptrace_source_open(const struct source_config *config, str
         .drain = drain,
         .stop = stop,
         .free = free_source,
-        .has_tasks = has_tasks,
+        .has_tasks = config->seccomp && config->scope->no_inherit ? NULL : has_tasks,
     };
+    for (size_t i = 0; config->is_beside_backend && i < config->selection->injection->count; i++)
+        if (config->selection->injection->rules[i]->has_substitute)
+            self->source.refine = inject_hide_substitute;
     prepare_signals();
 
     int code = thread_start(&self->thread, run_tracer, self);

@@ -18,6 +18,7 @@ struct tracee *tracees_add(struct tracees *tracees, uint32_t pid, uint32_t tid)
     tracee->tid = tid;
     tracee->process = process;
     tracee->uid = UID_UNKNOWN;
+    tracee->lineage = tracees->by_tid.count;
     map_put(&tracees->by_tid, tid, tracee);
     return tracee;
 }
@@ -29,11 +30,18 @@ static void free_process(void *memory)
     map_free(&process->sent_mappings, NULL);
 }
 
+static void free_tracee(void *memory)
+{
+    AUTO_FREE struct tracee *tracee = memory;
+
+    map_free(&tracee->rule_counts, NULL);
+}
+
 void tracees_remove(struct tracees *tracees, struct tracee *tracee)
 {
     if (--tracee->process->threads == 0)
         free_process(map_remove(&tracees->processes, tracee->process->pid));
-    free(map_remove(&tracees->by_tid, tracee->tid));
+    free_tracee(map_remove(&tracees->by_tid, tracee->tid));
 }
 
 void tracees_renumber(struct tracees *tracees, struct tracee *tracee, uint32_t tid)
@@ -49,6 +57,6 @@ void tracees_renumber(struct tracees *tracees, struct tracee *tracee, uint32_t t
 
 void tracees_free(struct tracees *tracees)
 {
-    map_free(&tracees->by_tid, free);
+    map_free(&tracees->by_tid, free_tracee);
     map_free(&tracees->processes, free_process);
 }

@@ -5,7 +5,7 @@
 
 #include "abi/plan.h"
 #include "base/map.h"
-#include "record/record.h"
+#include "selection/injection.h"
 
 /* What the threads of a process share. */
 struct traced_process {
@@ -13,6 +13,16 @@ struct traced_process {
     size_t threads;
     bool mappings_are_current;
     struct map sent_mappings; /* a set of hashes */
+};
+
+/* What --inject does to the call that a task is in. */
+struct injected_call {
+    struct injection_rule *rules[INJECT_ACTIONS]; /* the one that gives each action; or NULL */
+    uint16_t marks;                               /* record/injected.h */
+    int signal;                                   /* still to be sent; or 0 */
+    bool must_send_signal;                        /* resuming with it would not do */
+    bool awaits_exit;                             /* which is reported once the delay has passed */
+    uint64_t args[SYSCALL_ARGS];
 };
 
 struct tracee {
@@ -40,6 +50,12 @@ struct tracee {
         uint64_t entry_time, entry_system_time;
         uint64_t registers[PLAN_REGISTERS];
     } call;
+
+    struct injected_call injected;
+    struct map rule_counts;     /* the calls that a rule has matched, by rule and syscall */
+    uint64_t lineage, children; /* see inject_inherit() */
+    uint64_t sent_signals;      /* a mask of those that were ever injected */
+    uint64_t held_until;        /* when an injected delay ends; or 0 */
 };
 
 /* Zeroed is empty. */

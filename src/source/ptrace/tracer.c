@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "proc/task.h"
+#include "source/ptrace/inject.h"
 #include "source/ptrace/registers.h"
 
 #define POLLING_TIME (60 * NS_PER_US)
@@ -41,7 +42,9 @@ static uint32_t event_message(uint32_t tid)
 static struct resumption running_on(const struct tracer *tracer, const struct tracee *tracee)
 {
     const struct source_config *config = tracer->reporter.config;
-    bool stops_at_calls = config->seccomp ? tracee->call.is_open : config->selection->any_syscalls;
+    bool stops_at_calls = config->seccomp
+                              ? tracee->call.is_open
+                              : config->selection->any_syscalls || config->selection->injection;
 
     stops_at_calls &= tracer->reporter.is_on && !tracee->is_excluded;
     return (struct resumption){stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT, 0};
@@ -50,16 +53,17 @@ static struct resumption running_on(const struct tracer *tracer, const struct tr
 static struct tracee *add_child(struct tracer *tracer, uint32_t pid, uint32_t tid,
                                 uint32_t parent_pid, uint32_t parent_tid)
 {
+    const struct scope *scope = tracer->reporter.config->scope;
     struct tracee *child = tracees_add(&tracer->tracees, pid, tid);
 
-    child->is_excluded = id_list_has(&tracer->reporter.config->scope->excluded, pid);
+    child->is_excluded = scope->no_inherit || id_list_has(&scope->excluded, pid);
     report_task(&tracer->reporter, child,
                 (struct record_task){
                     .change = TASK_FORKED, .other_pid = parent_pid, .other_tid = parent_tid});
     return child;
 }
 
-static void take_fork(struct tracer *tracer, const struct tracee *parent)
+static void take_fork(struct tracer *tracer, struct tracee *parent)
 {
     uint32_t tid = event_message(parent->tid), pid = parent->process->pid;
     siginfo_t ignored;
@@ -71,7 +75,7 @@ static void take_fork(struct tracer *tracer, const struct tracee *parent)
 
     bool is_thread = tgkill((pid_t)pid, (pid_t)tid, 0) == 0 || errno == EPERM;
 
-    add_child(tracer, is_thread ? pid : tid, tid, pid, parent->tid);
+    inject_inherit(parent, add_child(tracer, is_thread ? pid : tid, tid, pid, parent->tid));
 }
 
 static void detach(struct tracer *tracer, struct tracee *tracee)
@@ -155,6 +159,8 @@ static struct resumption take_stop(struct tracer *tracer, struct tracee *tracee,
     if (event == PTRACE_EVENT_STOP)
         return take_trap(tracer, tracee, signal);
     tracee->was_interrupted = false;
+    if (is_delivery)
+        inject_disguise_signal(tracee, signal);
     if (signal == SYSCALL_TRAP || event == PTRACE_EVENT_SECCOMP)
         report_call(&tracer->reporter, tracee);
     else if (is_delivery)
@@ -162,6 +168,40 @@ static struct resumption take_stop(struct tracer *tracer, struct tracee *tracee,
     else if (event != PTRACE_EVENT_EXEC)
         take_fork(tracer, tracee);
     return (struct resumption){running_on(tracer, tracee).request, is_delivery ? signal : 0};
+}
+
+/* The alarm repeats, since it can come just before the thread begins to wait. */
+static void set_alarm(struct tracer *tracer, uint64_t time)
+{
+    struct itimerspec when = {{0, NS_PER_MS},
+                              {(time_t)(time / NS_PER_SECOND), (long)(time % NS_PER_SECOND)}};
+
+    tracer->next_release = time;
+    timer_settime(tracer->alarm, TIMER_ABSTIME, &when, NULL);
+}
+
+void tracer_release(struct tracer *tracer, uint64_t time)
+{
+    uint64_t next = 0;
+    struct tracee *tracee;
+
+    if (!tracer->next_release || time < tracer->next_release)
+        return;
+    queue_enter(tracer->reporter.queue);
+    tracer->reporter.now = clock_now();
+    FOR_EACH_MAP_VALUE(tracee, &tracer->tracees.by_tid) {
+        if (tracee->held_until > time) {
+            next = MIN(next ?: UINT64_MAX, tracee->held_until);
+        } else if (tracee->held_until) {
+            tracee->held_until = 0;
+            if (tracee->injected.awaits_exit)
+                report_call(&tracer->reporter, tracee);
+            ptrace(running_on(tracer, tracee).request, tracee->tid, 0,
+                   (long)inject_take_signal(tracee));
+        }
+    }
+    queue_leave(tracer->reporter.queue);
+    set_alarm(tracer, next);
 }
 
 /* Returns false, and leaves the task stopped, if no fork event has announced the task yet. */
@@ -191,9 +231,15 @@ static bool handle(struct tracer *tracer, struct task_stop stop)
     queue_leave(tracer->reporter.queue);
     if (!WIFSTOPPED(stop.status) || detaches)
         return true;
-    if (!tracee && !tracer->reporter.config->scope->no_inherit)
+    if (!tracee && follows_children(tracer->reporter.config))
         return false;
-    ptrace(resumption.request, stop.tid, 0, resumption.signal);
+    if (!tracee || !tracee->held_until)
+        ptrace(resumption.request, stop.tid, 0,
+               resumption.signal
+                   ?: tracee ? inject_take_signal(tracee)
+                             : 0);
+    else if (!tracer->next_release || tracee->held_until < tracer->next_release)
+        set_alarm(tracer, tracee->held_until);
     return true;
 }
 
@@ -302,6 +348,8 @@ bool tracer_step(struct tracer *tracer, bool may_block)
             *ARRAY_PUSH(tracer->early_stops, tracer->early_stop_count) = stop;
     }
     handle_early_stops(tracer, any_ended);
+    if (tracer->next_release)
+        tracer_release(tracer, clock_now());
     return any_left;
 }
 

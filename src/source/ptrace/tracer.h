@@ -1,6 +1,8 @@
 /* Follows attached tasks from stop to stop. All of it runs on the one thread that attached. */
 #pragma once
 
+#include <time.h>
+
 #include "source/ptrace/reporter.h"
 
 struct task_stop {
@@ -19,9 +21,18 @@ struct tracer {
     size_t early_stop_count;
     uint32_t poll_interval, waits_until_poll;
 
+    uint64_t next_release; /* no injected delay ends before this; 0 if there is none */
+    timer_t alarm;         /* interrupts the thread's wait from then on */
+
     bool command_was_reaped;
     int command_status;
 };
+
+/* A child inherits the seccomp filter, and so needs a tracer even if it is not traced. */
+static inline bool follows_children(const struct source_config *config)
+{
+    return !config->scope->no_inherit || config->seccomp;
+}
 
 /* Attaches to the targets of the scope, which run on. The calling thread becomes their tracer. */
 int attach_targets(struct tracees *tracees, const struct source_config *config,
@@ -35,5 +46,8 @@ void tracer_begin_reporting(struct tracer *tracer);
  * Returns false once no task is left.
  */
 bool tracer_step(struct tracer *tracer, bool may_block);
+
+/* Resumes the tasks whose injected delays end by `time`. */
+void tracer_release(struct tracer *tracer, uint64_t time);
 
 void tracer_destroy(struct tracer *tracer);

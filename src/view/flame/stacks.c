@@ -8,6 +8,7 @@
 #include "abi/table.h"
 #include "base/affix.h"
 #include "base/alloc.h"
+#include "model/injected.h"
 #include "record/chunks.h"
 #include "record/frames.h"
 #include "view/flame.h"
@@ -99,7 +100,11 @@ static void add_item(struct view *view, const struct item *item)
         time = call->detached ? item->time - MIN(item->time, call->entry_time)
                               : operation_duration(call);
     self->events += !call;
-    flame_count(descend(self, node, FLAME_LEAF, leaf), time);
+    node = descend(self, node, FLAME_LEAF, leaf);
+    if (call && operation_injected(call))
+        node = descend(self, node, FLAME_LEAF,
+                       operation_injected(call) == INJECTED_DELAY ? "(DELAYED)" : "(INJECTED)");
+    flame_count(node, time);
 }
 
 static int write_graph(struct view *view, const struct stream *stream UNUSED,

@@ -3,7 +3,9 @@
 
 #include <ctype.h>
 
+#include "abi/trapped.h"
 #include "format/notes.h"
+#include "model/injected.h"
 #include "model/view.h"
 
 enum {
@@ -64,8 +66,23 @@ static struct call_line prepare_line(struct strace_log *log, const struct item *
     return line;
 }
 
+/* The result of getcwd counts the terminator, which an injection can move past it. */
+static bool overruns_result(const struct call_line *line, const struct value *value)
+{
+    return value->kind == VALUE_PATH && value->flags & VALUE_AT_EXIT && line->call->exit &&
+           line->call->exit->result > 0 && value->count >= (uint64_t)line->call->exit->result;
+}
+
 static void add_argument(const struct call_line *line, const struct value *value)
 {
+    struct value cut;
+
+    if (UNLIKELY(operation_injected(line->call)) && overruns_result(line, value)) {
+        cut = *value;
+        cut.count = (uint32_t)line->call->exit->result - 1;
+        cut.flags |= VALUE_CUT;
+        value = &cut;
+    }
     if (UNLIKELY(line->terse) && value->flags & VALUE_INDIRECT && value->kind != VALUE_STRING &&
         value->kind != VALUE_PATH)
         strace_add_address(line->printer, value->address);
@@ -173,6 +190,8 @@ static void add_failure(struct text *text, int error)
 
     if (internal < ARRAY_SIZE(restarts) && restarts[internal]) {
         text_add(text, restarts[internal]);
+    } else if (error == ESECCOMP) {
+        text_printf(text, "-1 (errno %d)", error);
     } else if (error >= ERESTARTSYS && errno_name(error)) {
         text_printf(text, "-1 %s (Unknown error %d)", errno_name(error), error);
     } else {
@@ -186,7 +205,12 @@ static void add_result(const struct call_line *line)
     const struct decoded_call *decoded = line->decoded;
     struct strace_printer *printer = line->printer;
 
-    if (decoded->error)
+    /* strace shows a plain result as unsigned, and takes an injected one for a success. */
+    if (UNLIKELY(operation_injected(line->call) & INJECTED_RETVAL) && line->call->exit &&
+        line->call->exit->result < 0 && decoded->result->kind == VALUE_SIGNED && !line->raw)
+        text_add_unsigned(printer->text, printer->abi == ABI_I386 ? (uint32_t)decoded->result->raw
+                                                                  : decoded->result->raw);
+    else if (decoded->error && !(operation_injected(line->call) & INJECTED_RETVAL))
         add_failure(printer->text, decoded->error);
     else if (!decoded->result)
         strace_add(printer, "?");
@@ -221,6 +245,8 @@ static void add_ending(struct strace_log *log, const struct item *item,
         text_add_repeated(text, ' ', log->options.column - length);
     text_add(text, "= ");
     add_result(line);
+    if (UNLIKELY(operation_injected(call)) && call->exit)
+        format_injected(text, operation_injected(call));
     if (log->options.durations && call->exit && !call->untimed) {
         text_add(text, " <");
         format_seconds(text, item->time - MIN(call->entry_time, item->time), 0,
@@ -265,7 +291,7 @@ void strace_print_entry(struct strace_log *log, const struct item *item)
     struct strace_output *output = log->output;
 
     begin_call(log, item, &line);
-    if (operation_has_role(item->operation, ROLE_NEVER_RETURNS)) {
+    if (operation_never_returns(item->operation)) {
         add_ending(log, item, &line);
         return;
     }
@@ -300,8 +326,7 @@ void strace_print_return(struct strace_log *log, const struct item *item)
         strace_print_entry(log, item);
     if (call->detached && log->output->open_call == call->id)
         strace_close_line(log->output, " <detached ...>");
-    if (call->detached ||
-        (log->split.announced && !call->exit && operation_has_role(call, ROLE_NEVER_RETURNS)))
+    if (call->detached || (log->split.announced && !call->exit && operation_never_returns(call)))
         return;
 
     struct call_line line = prepare_line(log, item);

@@ -22,6 +22,10 @@ ANSWERS = {
     "--why --errno EADDRINUSE ./app": ("why: a listening socket of python3/", "ENOENT"),
     "--why --errno ECONNREFUSED ./app": ("why: fails with ECONNREFUSED", "EINPROGRESS"),
     "--why --errno EMFILE,EROFS,EINVAL ./app": ("why: RLIMIT_NOFILE is 3", "ENOENT"),
+    "--inject openat:error=ENOSPC -P /etc/resolv.conf ./app":
+        (r'"resolv.conf".* ENOSPC .*\(INJECTED\)', "passwd"),
+    "--inject getppid:delay_exit=2ms -e getppid ./app": (r"getppid\(.*\(DELAYED\)", "nanosleep"),
+    "--inject %network:error=EIO:probability=5%:seed=1 --failure ./app": ("EBADF", "getppid"),
     "--duration 10 --max-stack 8": (r"nanosleep.*\n(.*\n){1,3}.*outer_wait", "exit_group"),
     "--duration 10 --why --max-stack 8": (r"nanosleep.*\n +why: blocked .* woken by a timer", r"exit_group\("),
     "-s --no-idle make": ("getppid", "wait4|nanosleep"),

@@ -200,8 +200,7 @@ class OnItsOwn(StraceCase):
 
     def test_refusals(self):
         for options, message in {
-            "--inject=read:error=EIO": "--inject is not supported",
-            "-e inject=read": "-e does not support 'inject'",
+            "-e inject=read": "it does nothing",
             "--decode-pids=name": "does not support 'name'",
             "-e signal=NOPE": "'NOPE' is not a signal",
             "-e raw=raed": "did you mean 'read'",
