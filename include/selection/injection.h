@@ -58,6 +58,7 @@ struct injection {
     struct injection_rule **rules;
     size_t count;
     bool as_strace; /* calls that -e leaves out are left alone, and durations lack delay_exit */
+    uint64_t call_limit; /* only this many of the reported calls may be altered; or 0 */
 
     /* Whether a call passes a rule's paths and filters. Only the injecting thread calls it. */
     bool (*matches)(void *matcher, size_t rule, const struct record_enter *enter);

@@ -84,14 +84,14 @@ struct injector *injector_new(struct session_settings *settings, struct error *e
     if (find_conflict(settings))
         return error_null(error, EINVAL, "%s", find_conflict(settings));
 
+    const struct filter_options *filter = &settings->filter;
     struct injector *self = xcalloc(1, sizeof(*self));
 
     self->settings = settings;
     self->conditions = settings->scope;
     self->conditions.system_wide = true;
     self->conditions.excluded = (struct id_list){0};
-    self->match =
-        injection_match_new(&settings->selection, &settings->filter, &self->conditions, error);
+    self->match = injection_match_new(&settings->selection, filter, &self->conditions, error);
     if (self->match && can_have_filter(settings))
         self->stopped = mmap(NULL, sizeof(*self->stopped), PROT_READ | PROT_WRITE,
                              MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -106,6 +106,10 @@ struct injector *injector_new(struct session_settings *settings, struct error *e
         settings->command.context = self->stopped;
     }
     settle_rules(&settings->selection);
+    /* Where the filter drops calls, only it knows when the limit is reached, a moment later. */
+    if (settings->stands_aside && !filter->path_count && !filter->descriptors.listed.count &&
+        !filter->hidden_statuses)
+        settings->selection.injection->call_limit = filter->max_events;
     return self;
 }
 

@@ -12,11 +12,11 @@ struct injector;
 struct injector *injector_new(struct session_settings *settings, struct error *error);
 
 /* Opens one backend or two. Whatever it puts in `backends` must be freed, after a failure too. */
-int injector_open(struct injector *injector, const struct source_config *config,
+int injector_open(struct injector *self, const struct source_config *config,
                   struct source *backends[2], struct error *error);
 
 /* Names the rules that never applied. */
-void injector_report(const struct injector *injector);
+void injector_report(const struct injector *self);
 
 /* Call it once the sources are freed. Does nothing for NULL. */
-void injector_free(struct injector *injector);
+void injector_free(struct injector *self);

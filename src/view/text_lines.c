@@ -119,6 +119,9 @@ static void print_finished(struct text_lines *self, const struct item *item,
     add_result(self, decoded);
     if (UNLIKELY(operation_injected(call)) && call->exit)
         format_injected(self->text, operation_injected(call));
+    /* Here the signal's own line may be left out. */
+    if (UNLIKELY(operation_injected(call) == INJECTED_SIGNAL))
+        text_add(self->text, " (INJECTED: signal)");
     if (UNLIKELY(self->columns.options.why)) {
         text_add_char(self->text, '\n');
         format_notes(self->text, call, NOTE_INDENT);

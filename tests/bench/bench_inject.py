@@ -1,15 +1,17 @@
 """What --inject costs a command: in the calls that no rule names, and in those that one does."""
 
 import functools
+import subprocess
 
-from bench.measure import interleaved, measure, report
+from bench.measure import interleaved, report
 from support import TRACE, program
 
 ROUNDS = 5
 
 
 def call_time(calls, *options):
-    return float(measure(TRACE, "-o", "/dev/null", *options, program("loops"), "bursts", calls).stdout)
+    words = [TRACE, "-o", "/dev/null", *options, program("loops"), "bursts", calls]
+    return float(subprocess.run(list(map(str, words)), capture_output=True, check=True).stdout)
 
 
 def main():

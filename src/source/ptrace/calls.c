@@ -119,6 +119,7 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
         build_enter(reporter, tracee, selector, info->instruction_pointer);
     if (tracee->call.is_reported)
         reporter_send(reporter);
+    reporter->reported_calls += tracee->call.is_reported;
     tracee->was_blocked = false;
 }
 

@@ -40,6 +40,8 @@ void inject_choose(const struct reporter *reporter, struct tracee *tracee,
     uint64_t subcall = is_multiplexer(enter->abi, enter->number) ? subcall_of(enter) : 0;
     uint64_t call = subcall << 34 | (uint64_t)enter->abi << 32 | (uint32_t)enter->number;
 
+    if (injection->call_limit && reporter->reported_calls >= injection->call_limit)
+        return;
     for (size_t i = 0; i < injection->count; i++) {
         struct injection_rule *rule = injection->rules[i];
 

@@ -1,9 +1,12 @@
 #include "source/ptrace/reporter.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "proc/cgroups.h"
 #include "proc/task.h"
 #include "record/chunks.h"
@@ -30,6 +33,8 @@ void reporter_destroy(struct reporter *reporter)
 {
     copier_destroy(&reporter->copier);
     text_free(&reporter->record);
+    if (reporter->comm_tid)
+        close(reporter->comm_fd);
     map_free(&reporter->cgroup_ids, free);
 }
 
@@ -71,6 +76,26 @@ static void identify_cgroup(struct reporter *reporter, struct tracee *tracee)
     }
 }
 
+/* Opening the file costs more than a stop does. Reading it fails once its task has gone. */
+static void read_comm(struct reporter *reporter, struct tracee *tracee)
+{
+    char comm[COMM_SIZE] = {0};
+    ssize_t length =
+        reporter->comm_tid == tracee->tid ? pread(reporter->comm_fd, comm, COMM_SIZE, 0) : 0;
+
+    if (length <= 0) {
+        if (reporter->comm_tid)
+            close(reporter->comm_fd);
+        reporter->comm_fd = open(SHORT_PATH("/proc/%u/comm", tracee->tid), O_RDONLY | O_CLOEXEC);
+        reporter->comm_tid = reporter->comm_fd < 0 ? 0 : tracee->tid;
+        length = pread(reporter->comm_fd, comm, COMM_SIZE, 0);
+    }
+    if (length > 0) {
+        comm[length - 1] = '\0';
+        memcpy(tracee->comm, comm, COMM_SIZE);
+    }
+}
+
 void reporter_identify(struct reporter *reporter, struct tracee *tracee)
 {
     /* Beside another backend, a stale name would replace the one that it has reported. */
@@ -84,7 +109,7 @@ void reporter_identify(struct reporter *reporter, struct tracee *tracee)
         return;
     tracee->identified_at = reporter->now;
     memcpy(old_comm, tracee->comm, COMM_SIZE);
-    proc_read_comm(tracee->tid, tracee->comm);
+    read_comm(reporter, tracee);
     if (reporter->config->wants.context && proc_read_status(tracee->tid, &status)) {
         tracee->uid = status.uid;
         identify_cgroup(reporter, tracee);

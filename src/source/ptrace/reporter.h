@@ -12,10 +12,13 @@ struct reporter {
     bool is_on;
     bool has_proc;
     uint64_t now; /* the time of the stop that is being reported */
+    uint64_t reported_calls;
 
     struct copier copier;
     struct text record;
     uint64_t identities_changed_at;
+    uint32_t comm_tid; /* the task that was identified last, or 0; and its open /proc/TID/comm */
+    int comm_fd;
     struct map cgroup_ids; /* of those announced, by a hash of the path */
 };
 

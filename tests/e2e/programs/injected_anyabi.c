@@ -16,6 +16,7 @@
 
 #define SAY(call) say(#call, (errno = 0, (long)(call)))
 
+/* NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): a handler sets it */
 static volatile sig_atomic_t signal_code;
 
 static void say(const char *call, long result)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import support
+from e2e.view.test_formats import SCHEMA
 from support import NEWEST_STRACE, TRACE, WEFT, needs_newest_strace, needs_root, program, users
 from support.strace_oracle import SAME_ADDRESSES
 
@@ -99,11 +100,12 @@ class AsStrace(Case):
             self.assertRegex(self.outcome(tracer, options, ["env", "/bin/true"]),
                              r"^status 126\n.*\nexecve.* = 0\nexecve.* = -1 EIO .* \(INJECTED\)\n\+\+\+")
 
-    def test_without_f_children_are_left_alone(self):
-        ours, theirs = (self.command(*tracer, "-o", name, "-e", "chdir", "-e", "fault=chdir", self.program)
-                        for name, tracer in (("ours", [WEFT, "strace"]), ("theirs", [NEWEST_STRACE])))
-        self.assertEqual(ours.stdout, theirs.stdout)
-        self.assertEqual((self.dir / "ours").read_text(), (self.dir / "theirs").read_text())
+    def test_calls_that_are_not_traced_are_left_alone(self):
+        for limit in [], ["--syscall-limit=2"]:
+            ours, theirs = (self.command(*tracer, *limit, "-o", name, "-e", "chdir", "--fault=chdir", self.program)
+                            for name, tracer in (("ours", [WEFT, "strace"]), ("theirs", [NEWEST_STRACE])))
+            self.assertEqual(ours.stdout, theirs.stdout)
+            self.assertEqual((self.dir / "ours").read_text(), (self.dir / "theirs").read_text())
 
     def test_both_refuse_the_same_rules(self):
         for option in [f"--inject={rule}" for rule in BAD_RULES] + [
@@ -157,6 +159,7 @@ class Trace(Case):
         for source in options, ["-i", "data"]:
             calls = [each for each in self.trace_json(*source) if each["type"] == "syscall"]
             self.assertEqual([call.get("injected") for call in calls], [["error", "delay"], ["delay"], None])
+            SCHEMA.validate(calls[0])
             self.assertIn("write_files", json.dumps(calls[0]["stack"]))
         self.assertRegex(self.trace("-i", "data")[0], r"= -1 ENOENT .* \(INJECTED\) \(DELAYED\)$")
         self.trace("-i", "data", "--flamegraph", "f.folded", "--flamegraph-weight", "count")
@@ -165,6 +168,10 @@ class Trace(Case):
     def test_a_call_whose_path_is_poked_still_passes_its_filter(self):
         lines = self.trace("-q", "--inject", "/access:poke_enter=@arg1=2f00", "-P", "/read-only", self.program)
         self.assertRegex("\n".join(lines), r'^.*filename: "?/\W.* = 0 \(INJECTED: args\)$')
+
+    def test_a_signal_alone_marks_its_call(self):
+        lines = self.trace("-e", "dup", "--inject", "dup:signal=USR1", self.program)
+        self.assertRegex(lines[0], r"= 3 \(INJECTED: signal\)$")
 
     def test_why_does_not_explain_what_was_injected(self):
         lines = self.trace("--why", "-e", "/access", "--inject", "/access:error=ENOENT", "-P", "/read-only",
