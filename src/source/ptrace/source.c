@@ -37,7 +37,6 @@ struct ptrace_source {
     pid_t thread_id; /* 0 once joined */
     _Atomic enum tracer_phase wanted, reached;
     struct error attach_error;
-    bool has_alarm;
 };
 
 static void change_phase(struct ptrace_source *self, enum tracer_phase phase)
@@ -58,13 +57,12 @@ static int create_alarm(struct ptrace_source *self)
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKE_SIGNAL};
 
     event._sigev_un._tid = self->thread_id;
-    if (!self->config->selection->injection)
-        return 0;
-    self->has_alarm = timer_create(CLOCK_MONOTONIC, &event, &self->tracer.alarm) == 0;
-    return self->has_alarm ? 0
-                           : error_set(&self->attach_error, errno,
-                                       "cannot make a timer for --inject: %s; see 'ulimit -i'",
-                                       strerror(errno));
+    self->tracer.has_alarm = timer_create(CLOCK_MONOTONIC, &event, &self->tracer.alarm) == 0;
+    return self->tracer.has_alarm || !self->config->selection->injection
+               ? 0
+               : error_set(&self->attach_error, errno,
+                           "cannot make a timer for --inject: %s; see 'ulimit -i'",
+                           strerror(errno));
 }
 
 static void *run_tracer(void *argument)
@@ -171,7 +169,7 @@ static void stop(struct source *source)
 
 static void destroy(struct ptrace_source *self)
 {
-    if (self->has_alarm)
+    if (self->tracer.has_alarm)
         timer_delete(self->tracer.alarm);
     tracer_destroy(&self->tracer);
     queue_destroy(&self->queue);

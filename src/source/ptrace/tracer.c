@@ -13,6 +13,8 @@
 #include "source/ptrace/registers.h"
 
 #define POLLING_TIME (60 * NS_PER_US)
+/* A parent may have ended before its child first stops, and then nothing announces the child. */
+#define ADOPTION_WAIT (500 * NS_PER_MS)
 
 enum {
     MAX_POLL_INTERVAL = 1023,
@@ -177,7 +179,8 @@ static void set_alarm(struct tracer *tracer, uint64_t time)
                               {(time_t)(time / NS_PER_SECOND), (long)(time % NS_PER_SECOND)}};
 
     tracer->next_release = time;
-    timer_settime(tracer->alarm, TIMER_ABSTIME, &when, NULL);
+    if (tracer->has_alarm)
+        timer_settime(tracer->alarm, TIMER_ABSTIME, &when, NULL);
 }
 
 void tracer_release(struct tracer *tracer, uint64_t time)
@@ -347,9 +350,14 @@ bool tracer_step(struct tracer *tracer, bool may_block)
         if (stop.tid && !handle(tracer, stop))
             *ARRAY_PUSH(tracer->early_stops, tracer->early_stop_count) = stop;
     }
-    handle_early_stops(tracer, any_ended);
+    handle_early_stops(tracer, any_ended ||
+                                   (tracer->adoption_time && clock_now() >= tracer->adoption_time));
     if (tracer->next_release)
         tracer_release(tracer, clock_now());
+    tracer->adoption_time =
+        tracer->early_stop_count ? tracer->adoption_time ?: clock_now() + ADOPTION_WAIT : 0;
+    if (tracer->adoption_time && tracer->adoption_time < (tracer->next_release ?: UINT64_MAX))
+        set_alarm(tracer, tracer->adoption_time);
     return any_left;
 }
 

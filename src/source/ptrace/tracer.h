@@ -19,10 +19,12 @@ struct tracer {
     size_t batch_count;
     struct task_stop *early_stops; /* new tasks that stopped before their parent told of them */
     size_t early_stop_count;
+    uint64_t adoption_time; /* when they have waited long enough; or 0 */
     uint32_t poll_interval, waits_until_poll;
 
-    uint64_t next_release; /* no injected delay ends before this; 0 if there is none */
+    uint64_t next_release; /* no injected delay ends, and no adoption is due, before this; or 0 */
     timer_t alarm;         /* interrupts the thread's wait from then on */
+    bool has_alarm;
 
     bool command_was_reaped;
     int command_status;
