@@ -50,7 +50,8 @@ struct session_settings {
     bool stands_aside;
     enum blocked_signals blocked_signals;
     bool kills_on_exit, detaches_on_exec; /* only ptrace can */
-    bool loss_is_grave;
+    bool lossless;
+    bool loss_is_grave; /* be lossless too where that can be had, and go on where it cannot */
     int ending_signal;  /* set by session_close(): what killed the command, or else ended weft */
     int failure_status; /* to exit with after a failure, if not 125 */
 };

@@ -14,6 +14,8 @@ enum hook_choice {
     HOOKS_FUNCTIONS,
 };
 
+struct session;
+
 /* It and all that it points to outlive the sources. */
 struct source_config {
     const struct scope *scope;
@@ -29,6 +31,10 @@ struct source_config {
     uint32_t gap_depth; /* of its stack */
     enum hook_choice hooks;
     bool is_delayed; /* the command is released before start() */
+    bool lossless;   /* the backend makes threads wait for weft, or fails to open */
+    /* For that, in a fork of weft: adds the processes that carry the output of process `weft`. */
+    void (*find_readers)(const struct session *session, uint32_t weft, struct id_list *readers);
+    const struct session *session;
     bool snapshot;
     bool seccomp;          /* ptrace: the command carries a filter that stops only selected calls */
     bool kills_on_exit;    /* ptrace: the tracees die with weft */
@@ -99,6 +105,7 @@ struct source_type {
     /* For backends. */
     const char *drawback; /* said on falling back to it: "is slower" */
     bool needs_targets;   /* it cannot trace the whole system */
+    bool cannot_wait;     /* it cannot be lossless */
     bool lacks_memory;    /* it cannot copy what arguments point to */
 };
 

@@ -235,6 +235,8 @@ static const struct option_spec machinery_rows[] = {
      .registry = source_backend_name},
     {0, "hooks", "auto|tracepoints|functions", "where BPF attaches", OPTION_CHOICE,
      .offset = AT(hooks)},
+    {0, "lossless", NULL, "make the traced threads wait when weft is behind", OPTION_FLAG,
+     .offset = AT(lossless)},
     {0, "seccomp-bpf", NULL, "ptrace, stopping only selected calls; the filter outlives weft",
      OPTION_FLAG, .offset = AT(seccomp)},
     {'m', "mmap-pages", "PAGES[,AUX_PAGES]", "the size of the kernel's buffers", OPTION_CALLBACK, 0,

@@ -173,7 +173,7 @@ static void report_loss(const struct tally *tally, const struct session_settings
         return;
     if (settings->input_count)
         notice("%" PRIu64 " events were lost while this was recorded", tally->lost);
-    else if (settings->loss_is_grave)
+    else if (settings->loss_is_grave || settings->lossless)
         notice("THIS TRACE IS INCOMPLETE: %" PRIu64 " calls were lost; --backend ptrace is slower, "
                "but never loses one",
                tally->lost);

@@ -1,4 +1,4 @@
-/* Keeps a system-wide trace from feeding on its own output. */
+/* Keeps a trace from feeding on its own output, and from holding up whoever carries it. */
 #include "session/state.h"
 
 #include <fnmatch.h>
@@ -41,7 +41,7 @@ static const struct {
 struct relay_search {
     struct open_files all;
     struct socket_lookup *sockets;
-    uint32_t command;
+    uint32_t weft, command; /* are never relays */
     struct id_list found;
     struct id_list terminal_owners; /* the relays that hold a terminal's master side */
 };
@@ -77,7 +77,7 @@ static void add_readers(struct relay_search *search, const struct open_file *end
         const struct open_file *file = &search->all.files[i];
 
         if (file->kind != end->kind || file->id != end->id || file->device != end->device ||
-            !file->is_readable || file->pid == (uint32_t)getpid() || file->pid == search->command ||
+            !file->is_readable || file->pid == search->weft || file->pid == search->command ||
             only_stores(file->pid) || (displays_only && !is_display_server(search, file)))
             continue;
         id_list_add(&search->found, file->pid);
@@ -197,13 +197,32 @@ static struct id_list find_relays(int fd, uint32_t command)
     if (!proc_is_ours() || !open_file_describe((uint32_t)getpid(), fd, &output))
         return (struct id_list){0};
 
-    struct relay_search search = {.sockets = socket_lookup_new(), .command = command};
+    struct relay_search search = {
+        .sockets = socket_lookup_new(), .weft = (uint32_t)getpid(), .command = command};
 
     search_from(&search, &output);
     if (output.kind == CHANNEL_PIPE)
         search_until_settled(&search, &output);
     socket_lookup_free(search.sockets);
     return search.found;
+}
+
+void feedback_find_readers(const struct session *session, uint32_t weft, struct id_list *readers)
+{
+    struct relay_search search = {.sockets = socket_lookup_new(), .weft = weft};
+
+    /* Standard error takes the notices. */
+    for (size_t i = 0; i <= session->output_count; i++) {
+        int fd = i < session->output_count ? writer_fd(session->outputs[i].writer) : STDERR_FILENO;
+        struct open_file output;
+
+        if (open_file_describe(weft, fd, &output))
+            search_from(&search, &output);
+        for (size_t j = 0; j < search.found.count; j++)
+            id_list_add(readers, search.found.ids[j]);
+    }
+    id_list_free(&search.found);
+    socket_lookup_free(search.sockets);
 }
 
 /* Nearly any event can come from passing on text. */

@@ -18,6 +18,8 @@ static const char *live_only_option(const struct session_settings *settings)
         return "-m";
     if (settings->snapshot || settings->seccomp)
         return settings->snapshot ? "--snapshot" : "--seccomp-bpf";
+    if (settings->lossless)
+        return "--lossless";
     return settings->delay ? "-D" : NULL;
 }
 
@@ -55,6 +57,21 @@ static int check_hooks(struct session_settings *settings, struct error *error)
     if (!settings->selection.any_syscalls)
         return error_set(error, EINVAL, "--hooks is for syscalls; name some with -e");
     settings->backend = "bpf";
+    return 0;
+}
+
+static int check_lossless(const struct session_settings *settings, struct error *error)
+{
+    if (settings->scope.system_wide)
+        return error_set(error, EINVAL,
+                         "--lossless would make the whole system wait; name a command or -p PID, "
+                         "and leave out -a, -u, -C, -G and --container");
+    if (settings->backend && source_type_find(settings->backend)->cannot_wait)
+        return error_set(error, EINVAL, "--lossless works only with --backend bpf or ptrace");
+    if (settings->selection.any_events)
+        return error_set(error, EINVAL,
+                         "--lossless is for syscalls: nothing can wait at a tracepoint, probe or "
+                         "other event; leave those out of -e");
     return 0;
 }
 
@@ -177,7 +194,8 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
         settle_selection(settings, error) < 0)
         return error_result(error);
-    if (settings->hooks && check_hooks(settings, error) < 0)
+    if ((settings->hooks && check_hooks(settings, error) < 0) ||
+        (settings->lossless && check_lossless(settings, error) < 0))
         return error_result(error);
     if (!settings->input_count && !settings->gives_no_advice)
         mention_doubtful_paths(&settings->filter);

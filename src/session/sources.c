@@ -31,7 +31,8 @@ static struct source *open_best_backend(const struct source_config *config,
         const struct source_type *type = source_type_find(source_backend_name(i));
 
         if ((type->needs_targets && config->scope->system_wide) ||
-            (type->lacks_memory && settings->needs_memory))
+            (type->lacks_memory && settings->needs_memory) ||
+            (type->cannot_wait && config->lossless))
             continue;
 
         struct source *source = type->open(config, error);
@@ -49,6 +50,19 @@ static struct source *open_best_backend(const struct source_config *config,
                      "and leave out -a, -u, -C, -G and --container",
                      reason.message);
     return NULL;
+}
+
+static struct source *open_backend(struct source_config *config,
+                                   const struct session_settings *settings, struct error *error)
+{
+    for (;; config->lossless = false) {
+        struct source *source = settings->backend
+                                    ? source_type_find(settings->backend)->open(config, error)
+                                    : open_best_backend(config, settings, error);
+
+        if (source || !config->lossless || settings->lossless || !backend_is_unavailable(error))
+            return source;
+    }
 }
 
 static int add(struct sources *sources, struct source *source, struct error *error)
@@ -102,10 +116,7 @@ int sources_open(struct sources *sources, const struct session_settings *setting
         return error_result(error);
     if (!sources->injector &&
         (selection->any_syscalls || config->min_gap || settings->filter.keep_signals_and_exits) &&
-        add(sources,
-            settings->backend ? source_type_find(settings->backend)->open(config, error)
-                              : open_best_backend(config, settings, error),
-            error) < 0)
+        add(sources, open_backend(config, settings, error), error) < 0)
         return error_result(error);
     if (sources->count && check_scheduler(sources->list[0], config, error) < 0)
         return error_result(error);

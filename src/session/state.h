@@ -52,6 +52,8 @@ int session_run_live(struct session *session, struct error *error);
  * notice. Leaves alone those in `scope->pids`.
  */
 void feedback_exclude(struct scope *scope, const struct selection *selection, int output_fd);
+/* As find_readers() of struct source_config. */
+void feedback_find_readers(const struct session *session, uint32_t weft, struct id_list *readers);
 
 int session_open_late_outputs(struct session *session, struct error *error);
 /* Reports each failed write, and returns whether there was none. */

@@ -57,7 +57,6 @@ void thread_stack_interrupt(uint32_t pid, uint32_t tid, const struct stack_reque
 {
     SCOPED(text_free) struct text buffer = {0};
     uint64_t deadline = clock_now() + STOP_PATIENCE;
-    struct __ptrace_syscall_info call = {0};
     struct task_registers registers;
     int status = 0;
 
@@ -74,11 +73,8 @@ void thread_stack_interrupt(uint32_t pid, uint32_t tid, const struct stack_reque
     if (task_registers_read(tid, &registers))
         copy_stack(&buffer, pid, tid, false, request, &registers);
     /* The thread may have entered a call since the caller looked. */
-    if (!is_delivery && WSTOPSIG(status) == SIGTRAP &&
-        ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call) > 0 &&
-        syscall_has_role(syscall_find(abi_of_audit_arch(call.arch), task_interrupted_call(tid)),
-                         ROLE_STOP_INTERRUPTS))
-        task_restart_call(tid);
+    if (!is_delivery && WSTOPSIG(status) == SIGTRAP)
+        task_undo_interruption(tid);
     ptrace(PTRACE_DETACH, tid, 0, is_delivery ? WSTOPSIG(status) : 0);
     if (buffer.length)
         out->accept(out, record_in(&buffer));

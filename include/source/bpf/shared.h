@@ -79,6 +79,7 @@ struct program_settings {
     uint32_t gap_depth;
     int64_t clock_offset;
     uint64_t wake_level, enter_level; /* bytes in a ring: to wake the reader, to drop an enter */
+    uint64_t brake_level;             /* and to make threads wait; 0 without --lossless */
     uint64_t cpu_ring_mask, cpu_ring_room; /* see struct scratch; both 0 without per-CPU rings */
     uint64_t comm_stars, comm_accept; /* the glob as bit sets of positions; 0 if there is none */
     uint32_t plan_limit;              /* bytes of a record after which a plan goes on in another */
@@ -115,11 +116,22 @@ struct program_status {
     uint64_t tasks_to_touch;
     uint64_t ring_is_full;  /* as the last record for it found it */
     uint64_t sends_returns; /* the probes of --why=deep are attached */
-    uint64_t padding[4];    /* keeps what is often read apart from what is often written */
+    uint32_t is_behind;     /* a ring has passed brake_level, and weft has not caught up yet */
+    uint32_t seized_threads;
+    uint32_t brake_pid;  /* 0 once it has begun to end */
+    uint32_t padding[5]; /* keeps what is often read apart from what is often written */
     uint64_t lost, lost_time;
+    uint64_t brake_gate;    /* how many programs are sending a SIGSTOP, and GATE_CLOSED */
     uint64_t early_calls;   /* that find_early_calls has counted */
     uint64_t children;      /* that were inherited and are still alive */
     bool watches_scheduler; /* all the programs of why_slow.h are loaded */
+};
+
+#define GATE_CLOSED (UINT64_C(1) << 32)
+
+/* A thread asks to be seized. */
+struct brake_request {
+    uint32_t pid, tid;
 };
 
 /* In the map of ids, a key is an id with one of these. */
@@ -199,6 +211,7 @@ struct task_state {
     uint64_t held_info[KERNEL_SIGINFO_SIZE / 8];
     struct stretch stretch;
     struct gap gap;
+    uint64_t brake_requested; /* when it last asked to be seized */
 };
 
 /*

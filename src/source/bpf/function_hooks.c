@@ -109,6 +109,8 @@ static bool may_be_inlined(void)
 
 static bool is_wanted(struct function_hooks *functions, const struct program_settings *settings)
 {
+    if (settings->brake_level)
+        return REFUSE(functions, "--lossless must see every call return");
     if (functions->choice == HOOKS_FUNCTIONS)
         return true;
     if (settings->touches_pages)

@@ -126,6 +126,7 @@ static void choose_programs(struct loaded_programs *loaded)
     if (on_functions)
         hooks_defer(&loaded->hooks, skeleton->progs.on_exit);
     bpf_map__set_autocreate(skeleton->maps.reasons_of_tasks, settings->wants.why);
+    bpf_map__set_autocreate(skeleton->maps.brake_requests, settings->brake_level);
     bpf_map__set_autocreate(skeleton->maps.drops, settings->wants.why);
     bpf_map__set_autocreate(skeleton->maps.socket_errors, settings->wants.why);
     bpf_program__set_autoload(skeleton->progs.on_fork, !settings->is_preemptible);
@@ -375,6 +376,7 @@ static int load_programs(struct loaded_programs *loaded, const struct source_con
     fill_tables(&skeleton->bss->tables, &loaded->settings, config);
     loaded->status = &skeleton->bss->status;
     scheduler_check(loaded);
+    loaded->brake_requests_fd = bpf_map__fd(skeleton->maps.brake_requests);
     loaded->scratches_fd = bpf_map__fd(skeleton->maps.scratches);
     return 0;
 }

@@ -18,7 +18,7 @@ struct loaded_programs {
     int ring_fds[MAX_SHARDS];
     struct totals_maps totals[2];
     enum origin_probes origin_probes;
-    int scratches_fd;
+    int scratches_fd, brake_requests_fd;
     uint32_t scratch_count;
     struct error no_functions; /* why the hooks are not on functions, unless that was asked for */
     bool has_early_calls;      /* so on_exit is attached beside the hooks on functions */

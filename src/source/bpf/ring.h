@@ -18,5 +18,10 @@ struct ring_reader {
 int ring_reader_open(struct ring_reader *reader, int fd, uint64_t size);
 void ring_reader_close(struct ring_reader *reader);
 
+static inline uint64_t ring_reader_unread(const struct ring_reader *reader)
+{
+    return __atomic_load_n(reader->produced, __ATOMIC_RELAXED) - *reader->consumed;
+}
+
 /* As drain() of struct source. */
 void ring_reader_drain(struct ring_reader *reader, struct record_sink *out, uint64_t *complete);

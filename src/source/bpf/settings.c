@@ -39,11 +39,12 @@ static bool counts_in_kernel(const struct source_config *config)
 
 uint64_t choose_ring_bytes(const struct source_config *config)
 {
-    if (config->ring_bytes)
-        return config->ring_bytes;
+    uint64_t usual = counts_in_kernel(config) ? SMALL_RING : DEFAULT_RING;
+
     if (selection_wants_stacks(config->selection) || config->wants.string_limit > 4096)
-        return STACK_RING;
-    return counts_in_kernel(config) ? SMALL_RING : DEFAULT_RING;
+        usual = STACK_RING;
+    /* The brake needs half a ring for the calls that are under way. */
+    return config->lossless ? MAX(config->ring_bytes, usual) : config->ring_bytes ?: usual;
 }
 
 /* Every CPU that writes to a ring takes its lock. */
@@ -188,6 +189,7 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .gap_depth = config->gap_depth,
         .wake_level = MIN(ring_bytes / 8, UINT64_C(1) << 20),
         .enter_level = ring_bytes - ring_bytes / 16,
+        .brake_level = config->lossless ? ring_bytes / 2 : 0,
         .plan_limit = plan_room - (uint32_t)sizeof(struct chunk),
         .record_limit = plan_room + (stacks ? chunk_limit + CALLCHAIN_ROOM : 0),
         .chunk_limit = chunk_limit,

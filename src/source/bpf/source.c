@@ -12,6 +12,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "brake.h"
 #include "scheduler.h"
 #include "source/blocked_calls.h"
 #include "source/bpf/cpu_rings.h"
@@ -37,6 +38,7 @@ struct bpf_source {
     struct loaded_programs programs;
     struct ring_reader rings[MAX_SHARDS];
     struct cpu_ring_reader cpu_rings;
+    struct brake brake;
     uint64_t totals_due, scan_due, early_calls_due;
     uint64_t window_end, records_before_window;
     bool has_drained, has_stopped;
@@ -178,6 +180,14 @@ static void drain_records(struct bpf_source *self, struct record_sink *out, uint
     *complete = MIN(*complete, drained_until);
 }
 
+static bool has_caught_up(const struct bpf_source *self)
+{
+    for (size_t i = 0; i < self->programs.settings.shards; i++)
+        if (ring_reader_unread(&self->rings[i]) > self->programs.settings.brake_level / 2)
+            return false;
+    return true;
+}
+
 static int scan_open_calls(struct bpf_source *self, struct error *error)
 {
     uint64_t now = clock_now();
@@ -218,6 +228,8 @@ static int drain(struct source *source, struct record_sink *out, uint64_t *compl
     if (scan_open_calls(self, error) < 0 || check_early_calls(self, error) < 0)
         return error_result(error);
     drain_records(self, out, complete);
+    if (self->programs.status->is_behind && has_caught_up(self))
+        brake_release(&self->brake);
     collect_loss(self, out);
     if (self->programs.settings.touches_pages)
         lighten_flood(self);
@@ -241,6 +253,7 @@ static void stop(struct source *source)
 
     scheduler_find_open_gaps(&self->programs);
     programs_detach(&self->programs);
+    brake_close(&self->brake);
     if (self->programs.settings.counts && may_still_count)
         syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
     self->has_stopped = true;
@@ -268,6 +281,7 @@ static void free_source(struct source *source)
 {
     struct bpf_source *self = bpf_of(source);
 
+    brake_close(&self->brake);
     for (size_t i = 0; i < MAX_SHARDS; i++)
         ring_reader_close(&self->rings[i]);
     cpu_ring_reader_close(&self->cpu_rings);
@@ -338,7 +352,9 @@ static struct source *bpf_source_open(const struct source_config *config, struct
         .refine = refine,
         .has_tasks = has_tasks,
     };
-    if (programs_load(&self->programs, config, error) < 0 || open_rings(self, error) < 0) {
+    if (programs_load(&self->programs, config, error) < 0 ||
+        (config->lossless && brake_open(&self->brake, &self->programs, config, error) < 0) ||
+        open_rings(self, error) < 0) {
         free_source(&self->source);
         return NULL;
     }

@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+#include "abi/table.h"
 #include "base/util.h"
 
 static const uint32_t audit_arches[ABI_OTHER + 1] = {
@@ -107,7 +108,7 @@ bool task_registers_read(uint32_t tid, struct task_registers *registers)
     return size != 0;
 }
 
-int32_t task_interrupted_call(uint32_t tid)
+static int32_t task_interrupted_call(uint32_t tid)
 {
     struct user_regs_struct set;
 
@@ -127,7 +128,7 @@ void task_set_result(uint32_t tid, int64_t result)
     ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), result);
 }
 
-void task_restart_call(uint32_t tid)
+static void task_restart_call(uint32_t tid)
 {
     enum {
         ERESTARTNOHAND = 514
@@ -168,13 +169,23 @@ void task_set_result(uint32_t tid, int64_t result)
 }
 
 /* Here the kernel has settled the restart, and forgotten the call, before the task stops. */
-int32_t task_interrupted_call(UNUSED uint32_t tid)
+static int32_t task_interrupted_call(UNUSED uint32_t tid)
 {
     return -1;
 }
 
-void task_restart_call(UNUSED uint32_t tid)
+static void task_restart_call(UNUSED uint32_t tid)
 {
 }
 
 #endif
+
+void task_undo_interruption(uint32_t tid)
+{
+    int32_t number = task_interrupted_call(tid);
+    struct __ptrace_syscall_info info;
+
+    if (number >= 0 && ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), &info) > 0 &&
+        syscall_has_role(syscall_find(abi_of_audit_arch(info.arch), number), ROLE_STOP_INTERRUPTS))
+        task_restart_call(tid);
+}

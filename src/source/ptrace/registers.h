@@ -23,12 +23,9 @@ bool task_registers_read(uint32_t tid, struct task_registers *registers);
 struct task_registers task_registers_from_proc(enum abi abi, const uint64_t *args,
                                                uint64_t stack_pointer, uint64_t ip);
 
-/* The number of the call that a stopped task is leaving with EINTR; or -1. */
-int32_t task_interrupted_call(uint32_t tid);
-
 /* At a call's entry: runs that of this number instead, or none for -1. */
 bool task_replace_call(uint32_t tid, int32_t number);
 void task_set_result(uint32_t tid, int64_t result);
 
-/* Makes the kernel restart that call, unless a signal handler runs first. */
-void task_restart_call(uint32_t tid);
+/* A few calls fail with EINTR at any stop. This restarts one, unless a handler runs first. */
+void task_undo_interruption(uint32_t tid);

@@ -128,24 +128,13 @@ static void take_end(struct tracer *tracer, struct task_stop stop)
     tracees_remove(&tracer->tracees, tracee);
 }
 
-/* A few calls fail with EINTR at any stop. The program should not notice the tracer's. */
-static void undo_interruption(uint32_t tid)
-{
-    int32_t number = task_interrupted_call(tid);
-    struct __ptrace_syscall_info info;
-
-    if (number >= 0 && ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), &info) > 0 &&
-        syscall_has_role(syscall_find(abi_of_audit_arch(info.arch), number), ROLE_STOP_INTERRUPTS))
-        task_restart_call(tid);
-}
-
 /* A group stop, its end, a new task's first stop, or one that the tracer asked for. */
 static struct resumption take_trap(struct tracer *tracer, struct tracee *tracee, int signal)
 {
     bool is_group_stop = signal != SIGTRAP;
 
     if (tracee->was_interrupted && !is_group_stop && !tracee->is_group_stopped)
-        undo_interruption(tracee->tid);
+        task_undo_interruption(tracee->tid);
     if (is_group_stop && (!tracee->is_group_stopped || tracee->was_interrupted))
         report_signal(&tracer->reporter, tracee, signal, SIGNAL_STOPPED);
     tracee->was_interrupted = false;

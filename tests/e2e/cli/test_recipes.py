@@ -15,6 +15,7 @@ ANSWERS = {
     "-P /etc/resolv.conf": (r'filename: "resolv.conf"', "passwd"),
     "-P /etc/": (r'filename: "resolv.conf"', "getppid"),
     "-vv -e getppid": (r"(?s)hooks are on the .*getppid\(", "nanosleep"),
+    "--lossless make": (r"php-fpm/\d+ getppid\(", "LOST|ptrace backend"),
     "--failure": ("EBADF", "getppid"),
     "--errno EACCES,EPERM": ("EACCES", "EBADF"),
     "--why --errno EACCES ./app": (r"why: uid 33 may not read /etc/shadow \(", "EBADF"),

@@ -147,9 +147,10 @@ class Pipes(Case):
 
 @needs_root
 class Live(StreamCase):
-    def test_strace_mode_says_that_it_is_incomplete(self):
+    def test_strace_mode_without_its_brake_says_that_it_is_incomplete(self):
         script = f"kill -STOP $PPID; {program('loops')} getppid 1000000 >/dev/null; kill -CONT $PPID"
-        done = self.weft("strace", "-f", "-e", "getppid", "-o", "/dev/null", "sh", "-c", script)
+        done = self.command("setpriv", "--bounding-set", "-sys_ptrace", WEFT, "strace", "--backend",
+                            "bpf", "-f", "-e", "getppid", "-o", "/dev/null", "sh", "-c", script)
         self.assertRegex(done.stderr, r"INCOMPLETE: \d+ calls were lost; --backend ptrace")
 
     def test_children_that_outlive_the_command(self):

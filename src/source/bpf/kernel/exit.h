@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/trapped.h"
+#include "brake.h"
 #include "enter.h"
 #include "open_calls.h"
 #include "tasks.h"
@@ -271,5 +272,6 @@ int on_exit(uint64_t *context)
         number = number_at_exit((const struct pt_regs *)context[0]);
     }
     leave_call(context, number, result, FROM_TRACEPOINT);
+    brake_if_behind();
     return PASS_ON;
 }

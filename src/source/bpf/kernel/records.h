@@ -40,6 +40,8 @@ INLINE bool send_bytes(const void *record, uint64_t size, uint32_t cpu, enum urg
 
     if (settings.cpu_ring_mask && status.ring_is_full != is_full)
         status.ring_is_full = is_full;
+    if (settings.brake_level && filled + size > settings.brake_level)
+        status.is_behind = true;
     if (urgency == MAY_DROP && is_full)
         return false;
     return bpf_ringbuf_output(ring, (void *)record, size, wake_flag(filled, size)) == 0;

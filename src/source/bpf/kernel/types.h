@@ -270,7 +270,8 @@ struct task_struct {
     uint32_t flags;
     int pid, tgid, exit_code;
     uint64_t stime, nvcsw, nivcsw;
-    struct task_struct *group_leader;
+    uint32_t ptrace;
+    struct task_struct *parent, *group_leader;
     struct pid *thread_pid;
     struct nsproxy *nsproxy;
     const struct cred *cred;

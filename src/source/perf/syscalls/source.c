@@ -311,5 +311,6 @@ const struct source_type perf_syscall_source_type = {
     .claims = CLAIM(SELECT_SYSCALLS),
     .open = perf_syscall_source_open,
     .drawback = "shows less than BPF",
+    .cannot_wait = true,
     .lacks_memory = true,
 };
