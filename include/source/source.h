@@ -39,6 +39,7 @@ struct source_config {
     bool seccomp;          /* ptrace: the command carries a filter that stops only selected calls */
     bool kills_on_exit;    /* ptrace: the tracees die with weft */
     bool detaches_on_exec; /* ptrace: at each exec but the command's first */
+    const volatile uint32_t *is_behind; /* ptrace: that of the other backend */
     bool is_beside_backend; /* ptrace: another backend reports tasks, and the other calls */
     bool verbose;           /* say what was found at start-up */
     bool mappings;          /* the model resolves addresses, and needs RECORD_MAPPING */
@@ -59,6 +60,8 @@ struct source {
     unsigned sees;          /* under --why: the SEES_* of record/failure.h */
     bool watches_scheduler; /* it can serve `slow_call` and `min_gap`, if it was asked to */
     struct source_stats stats;
+    /* Or NULL. While it is set, a thread that weft has seized stops itself, and must be held. */
+    const volatile uint32_t *is_behind;
 
     /* Begins tracing. A command's tasks stay unseen until its execve. */
     int (*start)(struct source *source, struct error *error);

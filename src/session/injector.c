@@ -151,8 +151,12 @@ static struct source *open_bpf(struct injector *self, const struct source_config
     self->bpf.selection = &self->bpf_calls;
     self->bpf.wants.signals = self->bpf.wants.ignored_signals = false;
     /* A call that syscall= puts in another's place can be dropped only if it comes as records. */
-    for (size_t i = 0; i < injection->count; i++)
+    for (size_t i = 0; i < injection->count; i++) {
         self->bpf.wants.totals_suffice &= !injection->rules[i]->has_substitute;
+        if (config->lossless && injection->rules[i]->signal == SIGSTOP)
+            return error_null(error, ENOTSUP,
+                              "an injected SIGSTOP would look like --lossless's own");
+    }
     return source_type_find("bpf")->open(&self->bpf, error);
 }
 
@@ -165,12 +169,14 @@ int injector_open(struct injector *self, const struct source_config *config,
     if (self->stopped && !config->seccomp && !(bpf = open_bpf(self, config, error))) {
         if (self->settings->backend || !backend_is_unavailable(error))
             return error_result(error);
-        backend_mention_fallback(ptrace, error);
+        if (!self->settings->stands_aside || self->settings->verbose)
+            backend_mention_fallback(ptrace, error);
     }
     self->ptrace_calls = *config->selection;
     self->ptrace = *config;
     self->ptrace.selection = &self->ptrace_calls;
     self->ptrace.is_beside_backend = bpf != NULL;
+    self->ptrace.is_behind = bpf ? bpf->is_behind : NULL;
     self->ptrace.mappings &= !bpf;
     self->ptrace.seccomp |= self->stopped && (bpf || !config->selection->all_syscalls);
     injection_match_add_wants(self->match, &self->ptrace.wants);

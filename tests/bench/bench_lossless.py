@@ -14,7 +14,7 @@ NAP_EVERY, NAP = 128 << 20, 1
 
 def cost_of_a_call(kind, *options):
     """The loop is short enough to fit in the rings."""
-    return float(measure(TRACE, "-o", "/dev/null", *options, LOOPS, kind, 40000).stdout.split()[0])
+    return float(measure(TRACE, "-o", "/dev/null", *options, LOOPS, kind, 16000).stdout.split()[0])
 
 
 def start_time(*words):

@@ -52,6 +52,11 @@ int brake_open(struct brake *brake, const struct loaded_programs *programs,
 {
     int ends[2];
 
+    if (config->selection->injection) {
+        brake->status = programs->status;
+        brake->status->brake_pid = (uint32_t)getpid();
+        return 0;
+    }
     if (check_rights(config->scope, error) < 0)
         return error_result(error);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
@@ -71,10 +76,10 @@ int brake_open(struct brake *brake, const struct loaded_programs *programs,
 
 void brake_release(struct brake *brake)
 {
-    if (!brake->pid)
+    if (!brake->status)
         return;
     __atomic_store_n(&brake->status->is_behind, 0, __ATOMIC_SEQ_CST);
-    if (send(brake->channel, "", 1, MSG_NOSIGNAL) < 0 && errno != EAGAIN) {
+    if (brake->pid && send(brake->channel, "", 1, MSG_NOSIGNAL) < 0 && errno != EAGAIN) {
         notice("weft's process 'brake' was killed, so calls can be lost from now on");
         brake->status->brake_pid = 0;
         brake_close(brake);

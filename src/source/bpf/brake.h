@@ -8,6 +8,8 @@
  *
  * The brake is a process of its own. So it works while weft is blocked or stopped, and if weft is
  * killed it swallows the stops that are under way, which would otherwise become real ones.
+ *
+ * Under --inject the ptrace source has seized every thread already, and does the brake's part.
  */
 #pragma once
 
@@ -15,7 +17,7 @@
 
 /* Zeroed is no brake, which the functions below accept. */
 struct brake {
-    pid_t pid;
+    pid_t pid;   /* 0 under --inject */
     int channel; /* a byte says that weft has caught up, and its end that the trace is over */
     struct program_status *status;
 };

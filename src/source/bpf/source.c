@@ -358,6 +358,7 @@ static struct source *bpf_source_open(const struct source_config *config, struct
         free_source(&self->source);
         return NULL;
     }
+    self->source.is_behind = config->lossless ? &self->programs.status->is_behind : NULL;
     self->source.sees = programs_see(&self->programs);
     self->source.watches_scheduler = self->programs.status->watches_scheduler;
     if (config->wants.why == WHY_DEEP)

@@ -56,6 +56,7 @@ struct tracee {
     uint64_t lineage, children; /* see inject_inherit() */
     uint64_t sent_signals;      /* a mask of those that were ever injected */
     uint64_t held_until;        /* when an injected delay ends; or 0 */
+    bool is_braked; /* it is held for --lossless, and `held_until` is when to look again */
 };
 
 /* Zeroed is empty. */

@@ -12,6 +12,7 @@
 #include "source/ptrace/inject.h"
 #include "source/ptrace/registers.h"
 
+#define BRAKE_PERIOD (5 * NS_PER_MS)
 #define POLLING_TIME (60 * NS_PER_US)
 /* A parent may have ended before its child first stops, and then nothing announces the child. */
 #define ADOPTION_WAIT (500 * NS_PER_MS)
@@ -142,6 +143,15 @@ static struct resumption take_trap(struct tracer *tracer, struct tracee *tracee,
     return is_group_stop ? (struct resumption){PTRACE_LISTEN, 0} : running_on(tracer, tracee);
 }
 
+/* Whether a SIGSTOP is the one with which BPF asks for the thread to be held: see bpf/brake.h. */
+static bool is_brake_stop(const struct tracer *tracer, uint32_t tid)
+{
+    siginfo_t info;
+
+    return tracer->reporter.config->is_behind && ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 &&
+           info.si_code == SI_KERNEL;
+}
+
 static struct resumption take_stop(struct tracer *tracer, struct tracee *tracee, int status)
 {
     int event = event_of(status), signal = WSTOPSIG(status);
@@ -150,6 +160,11 @@ static struct resumption take_stop(struct tracer *tracer, struct tracee *tracee,
     if (event == PTRACE_EVENT_STOP)
         return take_trap(tracer, tracee, signal);
     tracee->was_interrupted = false;
+    if (is_delivery && signal == SIGSTOP && is_brake_stop(tracer, tracee->tid)) {
+        tracee->is_braked = tracer->reporter.is_on;
+        tracee->held_until = tracee->is_braked ? tracer->reporter.now + BRAKE_PERIOD : 0;
+        return running_on(tracer, tracee);
+    }
     if (is_delivery)
         inject_disguise_signal(tracee, signal);
     if (signal == SYSCALL_TRAP || event == PTRACE_EVENT_SECCOMP)
@@ -182,12 +197,15 @@ void tracer_release(struct tracer *tracer, uint64_t time)
     queue_enter(tracer->reporter.queue);
     tracer->reporter.now = clock_now();
     FOR_EACH_MAP_VALUE(tracee, &tracer->tracees.by_tid) {
+        if (tracee->is_braked && tracer->reporter.is_on && *tracer->reporter.config->is_behind)
+            tracee->held_until = time + BRAKE_PERIOD;
         if (tracee->held_until > time) {
             next = MIN(next ?: UINT64_MAX, tracee->held_until);
         } else if (tracee->held_until) {
             tracee->held_until = 0;
-            if (tracee->injected.awaits_exit)
+            if (tracee->injected.awaits_exit && !tracee->is_braked)
                 report_call(&tracer->reporter, tracee);
+            tracee->is_braked = false;
             ptrace(running_on(tracer, tracee).request, tracee->tid, 0,
                    (long)inject_take_signal(tracee));
         }

@@ -58,6 +58,12 @@ def has_ended(pid):
     return set(states(pid)) <= {"Z"}
 
 
+def is_at_rest(pid):
+    before = list(statuses(pid))
+    time.sleep(0.3)
+    return before == list(statuses(pid))
+
+
 def kill_quietly(pid):
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, signal.SIGKILL)
@@ -108,6 +114,14 @@ class Waiting(LosslessCase):
 
     def test_it_is_the_default_of_strace(self):
         self.check_whole(self.run_while_stopped(*STRACE))
+
+    def test_beside_injection(self):
+        weft, pid = self.start_watchful(*LOSSLESS, "-e", "pipe2", "--inject", "pipe2:delay_exit=1us")
+        # Each signal is a stop here, so a thread's state does not show that it is held.
+        wait_until(lambda: is_at_rest(pid), "the program to wait")
+        text = self.finish(weft)
+        self.assertEqual(text.count("(DELAYED)"), 2)
+        self.check_whole(text)
 
     def test_a_recording(self):
         self.run_while_stopped(WEFT, "record", "--lossless", "-e", "getpgid", "-o", "data")

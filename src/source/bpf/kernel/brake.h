@@ -17,8 +17,9 @@ VERIFIED_ONCE int stop_if_seized(void)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
 
-    if (!task->ptrace || visible_id((uint64_t)BPF_CORE_READ(task, parent, thread_pid)) !=
-                             *(volatile uint32_t *)&status.brake_pid)
+    if (!task->ptrace ||
+        visible_id((uint64_t)BPF_CORE_READ(task, parent, group_leader, thread_pid)) !=
+            *(volatile uint32_t *)&status.brake_pid)
         return false;
 
     uint64_t pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
@@ -43,12 +44,12 @@ VERIFIED_ONCE int brake_task(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
 
-    if (!status.brake_pid || stop_if_seized() || !status.is_behind)
+    if (!status.brake_pid || (!task->ptrace && !status.is_behind))
         return 0;
 
     struct task_state *state = bpf_task_storage_get(&states, task, NULL, 0);
 
-    if (!state || state->verdict != VERDICT_TRACED)
+    if (!state || state->verdict != VERDICT_TRACED || stop_if_seized() || !status.is_behind)
         return 0;
 
     uint64_t now = bpf_ktime_get_ns();
