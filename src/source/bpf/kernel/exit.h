@@ -84,7 +84,6 @@ INLINE void send_bare_exit(struct scratch *scratch, uint32_t slot)
         count_loss();
 }
 
-/* `context` is NULL unless the exit must carry the stack that its enter went without. */
 /* A call that kept its CPU ran all the time. Of another, only the kernel's ticks tell. */
 INLINE uint64_t system_time_of(const struct task_state *state, uint64_t now)
 {
@@ -95,6 +94,7 @@ INLINE uint64_t system_time_of(const struct task_state *state, uint64_t now)
     return task->stime - state->entry_system_time;
 }
 
+/* `context` is NULL unless the exit must carry the stack that its enter went without. */
 INLINE void send_exit(void *context, struct scratch *scratch, struct task_state *state,
                       uint32_t slot, uint64_t now)
 {
