@@ -46,11 +46,13 @@ struct print_parser {
     unsigned depth;
 };
 
+static bool is_number(const struct print_node *node)
+{
+    return node && node->uses & AS_NUMBER;
+}
+
 static unsigned uses_of(const struct print_node *node)
 {
-    bool first_is_number = node->first && node->first->uses & AS_NUMBER;
-    bool second_is_number = node->second && node->second->uses & AS_NUMBER;
-
     switch (node->kind) {
     case UNKNOWN:
         return 0;
@@ -69,22 +71,25 @@ static unsigned uses_of(const struct print_node *node)
     case CAST:
         return node->first->uses;
     case CHOICE:
-        return first_is_number ? node->second->uses & node->third->uses & (AS_NUMBER | AS_TEXT) : 0;
+        return is_number(node->first)
+                   ? node->second->uses & node->third->uses & (AS_NUMBER | AS_TEXT)
+                   : 0;
     case FLAGS:
     case SYMBOLIC:
-        return first_is_number ? AS_TEXT : 0;
+        return is_number(node->first) ? AS_TEXT : 0;
     case ELEMENT:
-        return node->first->field && node->first->uses & AS_BYTES && second_is_number ? AS_NUMBER
-                                                                                      : 0;
+        return node->first->field && node->first->uses & AS_BYTES && is_number(node->second)
+                   ? AS_NUMBER
+                   : 0;
     case HEX:
     case HEX_STRING:
     case ARRAY:
-        return node->first->uses & AS_BYTES && second_is_number &&
-                       (node->kind != ARRAY || node->third->uses & AS_NUMBER)
+        return node->first->uses & AS_BYTES && is_number(node->second) &&
+                       (node->kind != ARRAY || is_number(node->third))
                    ? AS_TEXT
                    : 0;
     default:
-        return first_is_number && second_is_number ? AS_NUMBER : 0;
+        return is_number(node->first) && is_number(node->second) ? AS_NUMBER : 0;
     }
 }
 
