@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "proc/task.h"
 #include "selection/scope_names.h"
 
 bool backend_is_unavailable(const struct error *error)
@@ -65,6 +67,24 @@ static struct source *open_backend(struct source_config *config,
     }
 }
 
+/* ptrace makes every target wait, so one that carries the output would wait for itself. */
+static int check_readers(const struct source *backend, const struct source_config *config,
+                         struct error *error)
+{
+    SCOPED(id_list_free) struct id_list readers = {0};
+    const struct scope *scope = config->scope;
+
+    if (!backend->is_behind && scope->pids.count + scope->tids.count > 0 && proc_is_ours())
+        config->find_readers(config->session, (uint32_t)getpid(), &readers);
+    for (size_t i = 0; i < readers.count; i++)
+        if (id_list_has(&scope->pids, readers.ids[i]) || id_list_has(&scope->tids, readers.ids[i]))
+            return error_set(error, EDEADLK,
+                             "process %u carries this output, so --lossless under ptrace could "
+                             "make it wait for itself; write to a file with -o",
+                             readers.ids[i]);
+    return 0;
+}
+
 static int add(struct sources *sources, struct source *source, struct error *error)
 {
     if (!source)
@@ -117,6 +137,8 @@ int sources_open(struct sources *sources, const struct session_settings *setting
     if (!sources->injector &&
         (selection->any_syscalls || config->min_gap || settings->filter.keep_signals_and_exits) &&
         add(sources, open_backend(config, settings, error), error) < 0)
+        return error_result(error);
+    if (sources->count && settings->lossless && check_readers(sources->list[0], config, error) < 0)
         return error_result(error);
     if (sources->count && check_scheduler(sources->list[0], config, error) < 0)
         return error_result(error);

@@ -20,10 +20,12 @@ enum {
     LONG_WRITE = 1 << 18,
 };
 
+/* NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): threads share these */
 static long calls;
-static atomic_bool is_told_to_end;
+static atomic_bool is_told_to_end, was_continued;
 static atomic_long signals_sent, signals_taken;
 static int full_pipe[2], ending_pipe[2];
+/* NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables) */
 
 static void check(bool is_as_untraced, const char *what)
 {
@@ -33,8 +35,9 @@ static void check(bool is_as_untraced, const char *what)
 
 static void take_signal(int signal)
 {
-    check(signal != SIGCONT, "SIGCONT");
-    if (signal == SIGUSR1)
+    if (signal == SIGCONT)
+        was_continued = true;
+    else if (signal == SIGUSR1)
         is_told_to_end = true;
     else
         signals_taken++;
@@ -97,6 +100,7 @@ static int run_threads(int count)
         continue;
     pthread_join(waiter, NULL);
     pthread_join(writer, NULL);
+    check(!was_continued, "SIGCONT");
     check(signals_sent == signals_taken, "a lost signal");
     return 0;
 }

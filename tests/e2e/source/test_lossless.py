@@ -234,6 +234,12 @@ class WithoutTheBrake(Case):
         done = self.weft("strace", "-e", "wait4", "--syscall-limit", "1", "-p", pid)
         self.assertIn("wait4(", done.stderr)
 
+    def test_the_reader_of_the_output_is_refused(self):
+        reader = self.start("cat", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        done = self.command(*LOSSLESS, "--backend", "ptrace", "-o", "-", "-p", reader.pid,
+                            stdout=reader.stdin, status=125)
+        self.assertIn(f"process {reader.pid} carries this output", done.stderr)
+
     def test_refusals(self):
         for words, message in [
                 (["--backend", "bpf", "true"], "--lossless cannot hold threads under BPF"),
