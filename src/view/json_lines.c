@@ -149,7 +149,7 @@ static void add_injected(struct text *text, unsigned marks)
     json_add_key(text, "injected");
     text_add_char(text, '[');
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-        if (marks & INJECTED_ERROR << i)
+        if (marks & (unsigned)INJECTED_ERROR << i)
             text_printf(text, "\"%s\",", names[i]);
     text->data[text->length - 1] = ']';
 }

@@ -60,7 +60,6 @@ STAT = {
 }
 
 STRACE = {
-    "-q --quiet=all": "give one of them",
     "--stack-trace=x": "it takes symbol, source",
     "-c -U x": "does not support 'x'; it takes time",
     "-ff -o missing/file": r"cannot write to missing/file\.\d+",
