@@ -19,7 +19,7 @@ struct emitter {
     struct table types, members, choices, expressions, strings;
     struct table constants, entries, catalogs, sets;
     struct table plans, syscalls, arguments;
-    struct text aliases, multiplexers, superseded, served;
+    struct text aliases, multiplexers, superseded, served, labels;
     uint32_t syscall_indexes[ABI_COUNT][SYSCALL_NUMBERS];
     struct names forms, decoders;
 };

@@ -66,6 +66,8 @@ static void describe_abi(struct output *output, const struct sources *sources, e
             names_add(&output->emitter.forms, each->name->text);
         else if (token_is(each->keyword, "superseded") && abi == 0)
             emit_superseded(&output->emitter, sources, each);
+        else if (token_is(each->keyword, "labels"))
+            emit_labels(&output->emitter, sources, each, abi);
         else if (token_is(each->keyword, "served"))
             emit_served(&output->emitter, sources, each, abi);
         else if (each->is_exported || is_shown_set(&parser, each))
@@ -126,6 +128,7 @@ static char *tables_source(struct output *output)
     add_array(&out, "struct superseded_syscall superseded_syscalls[]", &emitter->superseded);
     text_add(&emitter->served, "{0,\"\",\"\"},\n");
     add_array(&out, "struct served_syscall served_syscalls[]", &emitter->served);
+    add_array(&out, "char argument_labels[]", &emitter->labels);
     add_array(&out, "struct multiplexer multiplexers[MULTIPLEXERS]", &emitter->multiplexers);
     add_array(&out, "struct syscall all_syscalls[]", &emitter->syscalls.rows);
     add_array(&out, "struct syscall_argument all_syscall_arguments[]", &emitter->arguments.rows);

@@ -258,6 +258,24 @@ void emit_superseded(struct emitter *emitter, const struct sources *sources,
     text_add(&emitter->superseded, "\"},\n");
 }
 
+void emit_labels(struct emitter *emitter, const struct sources *sources,
+                 const struct declaration *declaration, enum abi abi)
+{
+    struct cursor at = {.token = declaration->name + 1};
+
+    if (!sources_find(sources, declaration->name->text, ~0U, true))
+        fail(declaration->name, "unknown syscall '%s'", declaration->name->text);
+    if (abi != 0) /* one list serves all */
+        return;
+    text_printf(&emitter->labels, "\"\\n%s ", declaration->name->text);
+    do {
+        text_printf(&emitter->labels, " %s=", cursor_expect_word(&at)->text);
+        cursor_expect(&at, "=");
+        text_add(&emitter->labels, cursor_expect_word(&at)->text);
+    } while (cursor_accept(&at, ","));
+    text_add(&emitter->labels, "\"\n");
+}
+
 void emit_served(struct emitter *emitter, const struct sources *sources,
                  const struct declaration *declaration, enum abi abi)
 {

@@ -14,6 +14,10 @@ bool parse_role(struct emitter *emitter, struct parser *parser, struct syscall *
 void emit_superseded(struct emitter *emitter, const struct sources *sources,
                      const struct declaration *declaration);
 
+/* For a declaration `labels SYSCALL ARGUMENT = LABEL, ...`. */
+void emit_labels(struct emitter *emitter, const struct sources *sources,
+                 const struct declaration *declaration, enum abi abi);
+
 /* For a declaration `served PREFIX NAME [= REST], ...`. */
 void emit_served(struct emitter *emitter, const struct sources *sources,
                  const struct declaration *declaration, enum abi abi);

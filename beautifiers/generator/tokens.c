@@ -95,8 +95,9 @@ static unsigned abis_of_numbers(const struct token *numbers)
 
 static void declare(struct sources *sources, struct cursor *cursor)
 {
-    static const char *const keywords[] = {"syscall", "enum",   "flags", "struct",     "type",
-                                           "group",   "define", "form",  "superseded", "served"};
+    static const char *const keywords[] = {"syscall",    "enum",   "flags",  "struct",
+                                           "type",       "group",  "define", "form",
+                                           "superseded", "served", "labels"};
     struct declaration *declaration = xcalloc(1, sizeof(*declaration));
     size_t which = 0;
 
@@ -114,7 +115,7 @@ static void declare(struct sources *sources, struct cursor *cursor)
     if (is_syscall)
         declaration->abis &= abis_of_numbers(cursor->token);
     if (!token_is(declaration->keyword, "form") && !token_is(declaration->keyword, "superseded") &&
-        !token_is(declaration->keyword, "served")) {
+        !token_is(declaration->keyword, "served") && !token_is(declaration->keyword, "labels")) {
         const struct declaration *twin =
             sources_find(sources, name->text, declaration->abis, is_syscall);
 

@@ -20,6 +20,7 @@ struct served_syscall {
 
 extern const struct served_syscall served_syscalls[];
 extern const struct superseded_syscall superseded_syscalls[];
+extern const char argument_labels[]; /* "\nopenat  dfd=dirfd filename=pathname\n..." */
 extern const struct syscall all_syscalls[];
 /* Indexes in all_syscalls, or 0. */
 extern const uint16_t syscall_indexes[ABI_COUNT][SYSCALL_NUMBERS];

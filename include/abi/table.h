@@ -177,6 +177,9 @@ bool syscall_duplicates(const struct syscall *syscall, const uint64_t args[SYSCA
 /* The number under which any exec returns into a program of this ABI; or -1. */
 int32_t syscall_exec_number(enum abi abi);
 
+/* What strace's -N calls an argument of the call `name`. It is `*length` bytes, not terminated. */
+const char *syscall_argument_label(const char *name, const char *argument, size_t *length);
+
 /* What programs now call in place of `name`, joined by commas; or NULL. */
 const char *syscall_successors(const char *name);
 

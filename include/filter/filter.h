@@ -7,14 +7,6 @@
 #include "selection/call_filter.h"
 #include "selection/scope.h"
 
-enum {
-    STATUS_SUCCESSFUL = 1,
-    STATUS_FAILED = 2,
-    STATUS_UNFINISHED = 4,
-    STATUS_UNAVAILABLE = 8,
-    STATUS_DETACHED = 16,
-};
-
 /* What script and report choose by. Each applies to the event itself, and nothing is inherited. */
 struct sample_choice {
     struct id_list pids, tids, cpus;
@@ -39,6 +31,7 @@ struct filter_options {
     uint64_t max_events;
     const char *switch_on, *switch_off;
     unsigned hidden_statuses; /* STATUS_*; with any, a call shows only once it has ended */
+    bool passes_thread_execs; /* but for a thread's execve, whose status the view then judges */
     bool quiet;               /* hide signals and exits, except deaths by a signal */
     bool only_samples;        /* keep nothing but losses, and the events that pass `samples` */
     struct sample_choice samples;

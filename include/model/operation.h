@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/table.h"
+#include "abi/trapped.h"
 #include "base/map.h"
 #include "base/text.h"
 
@@ -60,3 +61,20 @@ uintptr_t operation_marks_get(const struct operation_marks *marks, uint64_t id);
 /* Gives the mark, and forgets it. */
 uintptr_t operation_marks_take(struct operation_marks *marks, uint64_t id);
 void operation_marks_free(struct operation_marks *marks);
+
+enum {
+    STATUS_SUCCESSFUL = 1,
+    STATUS_FAILED = 2,
+    STATUS_UNFINISHED = 4,
+    STATUS_UNAVAILABLE = 8,
+    STATUS_DETACHED = 16,
+};
+
+static inline unsigned operation_status(const struct operation *call)
+{
+    if (call->exit)
+        return syscall_error(call->exit->result) && call->exit->result != -ESECCOMP
+                   ? STATUS_FAILED
+                   : STATUS_SUCCESSFUL;
+    return call->detached ? STATUS_DETACHED : STATUS_UNFINISHED;
+}

@@ -293,7 +293,8 @@ enum chunk_kind {
     /* On a RECORD_TASK: see record/identity.h. */
     CHUNK_NESTED_IDS = 0x28,
     CHUNK_NAMESPACES,
-    CHUNK_COMMAND_LINE, /* the arguments, each terminated; the last may be cut */
+    CHUNK_COMMAND_LINE,      /* the arguments, each terminated; the last may be cut */
+    CHUNK_INSPECTION = 0x58, /* record/inspection.h; never stored */
 };
 
 enum chunk_phase {

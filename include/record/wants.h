@@ -36,6 +36,7 @@ struct capture_wants {
     bool totals_suffice;   /* a source may count calls, and send RECORD_TOTALS in their place */
     bool recording;        /* also mappings, AUX data and whatever else a perf.data file needs */
     uint8_t why;           /* enum why_level: CHUNK_NOTE */
+    uint8_t inspects;      /* enum inspection: CHUNK_INSPECTION */
     uint32_t string_limit; /* bytes of a buffer or string that is not a path */
     uint32_t array_limit;  /* elements of an array */
 };

@@ -52,6 +52,7 @@ struct session_settings {
     bool kills_on_exit, detaches_on_exec; /* only ptrace can */
     bool lossless;
     bool loss_is_grave; /* be lossless too where that can be had, and go on where it cannot */
+    const char *ptrace_option; /* another that was given, and that only ptrace can serve; or NULL */
     int ending_signal;  /* set by session_close(): what killed the command, or else ended weft */
     int failure_status; /* to exit with after a failure, if not 125 */
 };

@@ -43,18 +43,20 @@ struct strace_options {
 
     enum strace_prefix prefix;
     enum strace_clock clock;
-    bool relative_times, durations, numbers, ips, cpus;
+    bool relative_times, durations, numbers, ips, cpus, argument_names, namespaces;
+    bool colours;
     unsigned clock_digits, relative_digits, duration_digits;
     uint64_t column;
     bool why; /* show notes */
     bool print_formats;
 
     unsigned quiet;
-    uint64_t hidden_signals; /* bit N - 1 for signal N */
-    bool ignored_signals;    /* show them too */
-    bool remarks_only;       /* -c: no lines but those about attaching and detaching */
-    struct id_list attached; /* -p */
-    uint64_t call_limit;     /* --syscall-limit; or 0 */
+    unsigned hidden_statuses; /* for the calls of filter_options.passes_thread_execs */
+    uint64_t hidden_signals;  /* bit N - 1 for signal N */
+    bool ignored_signals;     /* show them too */
+    bool remarks_only;        /* -c: no lines but those about attaching and detaching */
+    struct id_list attached;  /* -p */
+    uint64_t call_limit;      /* --syscall-limit; or 0 */
 
     const char *separate_files; /* -ff: each task writes to this name, a dot and its id */
     enum existing_file existing;

@@ -126,6 +126,23 @@ bool syscall_function(enum abi abi, const struct syscall *syscall, char name[40]
     return *name;
 }
 
+const char *syscall_argument_label(const char *name, const char *argument, size_t *length)
+{
+    char key[64];
+
+    snprintf(key, sizeof(key), "\n%s ", name);
+
+    const char *row = strstr(argument_labels, key);
+
+    snprintf(key, sizeof(key), " %s=", argument);
+
+    const char *pair = row ? memmem(row, strcspn(row + 1, "\n") + 1, key, strlen(key)) : NULL;
+    const char *label = pair ? pair + strlen(key) : argument;
+
+    *length = strcspn(label, " \n");
+    return label;
+}
+
 const char *syscall_successors(const char *name)
 {
     for (const struct superseded_syscall *old = superseded_syscalls; old->name[0]; old++)

@@ -2,6 +2,7 @@
 #include "cli/strace.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -46,6 +47,7 @@ static void settle_lines(struct strace_settings *settings)
     lines->decode.string_limit = lines->decode.array_limit = limit;
     lines->ignored_signals = true;
     lines->call_limit = settings->session.filter.max_events;
+    lines->hidden_statuses = settings->hidden_statuses;
     lines->remarks_only = settings->summary_only;
     lines->quiet = quiet_messages(settings);
     lines->prefix = choose_prefix(settings);
@@ -85,6 +87,8 @@ static int settle_session(struct strace_settings *settings, struct error *error)
             settings->interruptible > 3 ? BLOCK_SUSPENSION_TOO : BLOCK_FATAL_SIGNALS;
     else if (session->command.daemon && !settings->interruptible)
         session->blocked_signals = BLOCK_SUSPENSION_TOO;
+    if (settings->lines.namespaces || settings->lines.style.contexts)
+        session->ptrace_option = settings->lines.namespaces ? "--namespace" : "--secontext";
     if (!session->backend && has_stopped_target(attached))
         session->backend = "ptrace";
     session->needs_memory = session->gives_no_advice = true;
@@ -96,9 +100,11 @@ static int settle_session(struct strace_settings *settings, struct error *error)
         id_list_add(settings->follow ? &session->scope.pids : &session->scope.tids,
                     attached->ids[i]);
     session->filter.hidden_statuses = settings->hidden_statuses;
+    session->filter.passes_thread_execs =
+        !settings->summary_only && !(settings->hidden_statuses & STATUS_DETACHED);
     session->filter.failures_only = settings->hidden_statuses == (ALL_STATUSES & ~STATUS_FAILED);
     if (settings->stacks && !settings->summary_only) {
-        session->stack.depth = (uint32_t)settings->frame_limit;
+        session->stack.depth = session->selection.signal_depth = (uint32_t)settings->frame_limit;
         session->symbols.source_lines = settings->stacks > 1;
     }
     for (size_t i = 0; i < session->filter.path_count; i++)
@@ -135,6 +141,14 @@ static struct writer *open_output(const struct strace_settings *settings, struct
                                settings->lines.existing, error);
 }
 
+static bool wants_colours(const struct strace_settings *settings, const struct writer *writer)
+{
+    if (settings->colour)
+        return settings->colour == STRACE_COLOUR_ALWAYS;
+    return !settings->lines.separate_files && isatty(writer_fd(writer)) && !getenv("NO_COLOR") &&
+           strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+}
+
 static int print_trace(struct strace_settings *settings, struct session *session,
                        struct error *error)
 {
@@ -147,6 +161,7 @@ static int print_trace(struct strace_settings *settings, struct session *session
 
     if (settings->session.command.daemon)
         id_list_add(&settings->lines.attached, settings->session.scope.command);
+    settings->lines.colours = wants_colours(settings, writer);
     session_add_view(session, strace_view_open(&context, &settings->lines));
     if (settings->summary || settings->summary_only)
         session_add_view(session, strace_summary_new(writer, &settings->table));
@@ -218,7 +233,6 @@ const struct command strace_command = {
     .summary = "Trace with strace's options and format",
     .usage = "[OPTIONS] [--] COMMAND [ARG...]\n[OPTIONS] -p PID",
     .groups = groups,
-    .unsupported = "--kvm --namespace -N --arg-names --color --secontext",
     .failure_status = FAILURE,
     .run = run,
 };

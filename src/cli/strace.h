@@ -4,6 +4,12 @@
 #include "cli/options.h"
 #include "view/strace.h"
 
+enum strace_colouring {
+    STRACE_COLOUR_AUTO,
+    STRACE_COLOUR_ALWAYS,
+    STRACE_COLOUR_NEVER,
+};
+
 struct strace_settings {
     struct session_settings session;
     struct strace_options lines;
@@ -13,6 +19,7 @@ struct strace_settings {
     bool append, separately, always_show_pid, summary_only, summary, version;
     bool names_clock, names_order; /* --timestamps and -S were given */
     bool old_follow, tips;
+    unsigned colour, vcpus;
     /* How often -f, -q, -x, -y, -t and -k were given. */
     unsigned follow, quiet, hex, paths, timestamps, stacks, debug;
     unsigned interruptible; /* -I; or 0 */

@@ -19,12 +19,17 @@ static void mention_idle_options(const struct strace_settings *settings)
         {lines->ips, .message = "-i/--instruction-pointer"},
         {settings->stacks, .message = "-k/--stack-trace"},
         {lines->numbers, .message = "-n/--syscall-number"},
+        {lines->argument_names, .message = "-N/--arg-names"},
+        {lines->style.contexts, .message = "--secontext"},
         {lines->relative_times, .message = "-r/--relative-timestamps"},
         {settings->timestamps || settings->names_clock, .message = "-t/--absolute-timestamps"},
         {lines->durations, .message = "-T/--syscall-times"},
         {settings->paths || lines->style.descriptors, .message = "-y/--decode-fds"},
     };
     const struct option_check others[] = {
+        {settings->vcpus, .message = "--kvm has no effect: weft does not show why a vCPU exited"},
+        {lines->style.contexts & CONTEXT_MISMATCH,
+         .message = "weft shows contexts, but does not compare them with the policy's"},
         {settings->old_follow,
          .message = "option -F is deprecated, please use -f/--follow-forks instead"},
         {settings->names_order && !has_table,

@@ -71,6 +71,9 @@ QUALIFIER(set_quiet, "quiet", "attach,personality")
 QUALIFIER(set_decode_fds, "decode-fds", "path")
 QUALIFIER(set_decode_pids, "decode-pids", "comm")
 QUALIFIER(set_pidns_translation, "decode-pids", "pidns")
+QUALIFIER(set_namespace, "namespace", "new")
+QUALIFIER(set_contexts, "secontext", "short")
+QUALIFIER(set_kvm, "kvm", "vcpu")
 
 static int add_expression(void *settings, const char *value, struct error *error)
 {
@@ -138,6 +141,16 @@ static int set_hex(void *setting, const char *value, struct error *error)
 
     value = value ? value : "all";
     return strace_find_word(styles, "--strings-in-hex", value, setting, error);
+}
+
+static int set_colour(void *setting, const char *value, struct error *error)
+{
+    static const struct strace_word choices[] = {{"auto", STRACE_COLOUR_AUTO},
+                                                 {"always", STRACE_COLOUR_ALWAYS},
+                                                 {"never", STRACE_COLOUR_NEVER},
+                                                 {0}};
+
+    return strace_find_word(choices, "--color", value ?: "auto", setting, error);
 }
 
 static int set_stacks(void *setting, const char *value, struct error *error)
@@ -336,13 +349,22 @@ static const struct option_spec format_rows[] = {
      OPTION_CHOICE, .offset = AT(lines.style.constants)},
     {'y', NULL, NULL, "show descriptors' paths; -yy: sockets and devices too", OPTION_COUNT,
      .offset = AT(paths)},
-    {0, "decode-fds", "[SET]", "path, socket, dev, pidfd or all", OPTION_CALLBACK,
-     .parse = set_decode_fds},
+    {0, "decode-fds", "[SET]", "path, socket, dev, pidfd, eventfd, signalfd or all",
+     OPTION_CALLBACK, .parse = set_decode_fds},
     {'Y', NULL, NULL, "show the name beside each process id", OPTION_CALLBACK,
      .parse = set_decode_pids},
     {0, "decode-pids", "SET", "comm, pidns or all", OPTION_CALLBACK, .parse = set_decode_pids},
     {0, "pidns-translation", NULL, "translate the ids of other PID namespaces", OPTION_CALLBACK,
      .parse = set_pidns_translation},
+    {0, "namespace", "new", "show the namespaces that a call enters; uses ptrace", OPTION_CALLBACK,
+     .parse = set_namespace},
+    {0, "secontext", "[SET]", "show SELinux contexts: short or full; uses ptrace", OPTION_CALLBACK,
+     .parse = set_contexts},
+    {0, "kvm", "vcpu[+]", "accepted, and without effect", OPTION_CALLBACK, .parse = set_kvm},
+    {0, "color", "[WHEN]", "auto, always or never", OPTION_CALLBACK, AT(colour),
+     .parse = set_colour},
+    {'N', "arg-names", NULL, "show each argument's name", OPTION_FLAG,
+     .offset = AT(lines.argument_names)},
     {0, "always-show-pid", NULL, "start every line with the id", OPTION_FLAG,
      .offset = AT(always_show_pid)},
     {'n', "syscall-number", NULL, "show each syscall's number", OPTION_FLAG,

@@ -21,6 +21,9 @@ enum qualifier {
     DECODE_PIDS,
     INJECT,
     FAULT,
+    NAMESPACE,
+    CONTEXTS,
+    KVM,
 };
 
 static const struct strace_word qualifiers[] = {
@@ -56,6 +59,9 @@ static const struct strace_word qualifiers[] = {
     {"decode-pid", DECODE_PIDS},
     {"inject", INJECT},
     {"fault", FAULT},
+    {"namespace", NAMESPACE},
+    {"secontext", CONTEXTS},
+    {"kvm", KVM},
     {0},
 };
 
@@ -77,8 +83,19 @@ static const struct strace_word messages[] = {
 };
 
 static const struct strace_word descriptor_details[] = {
-    {"path", SHOW_PATH}, {"socket", SHOW_SOCKET}, {"dev", SHOW_DEVICE}, {"pidfd", SHOW_PIDFD}, {0},
+    {"path", SHOW_PATH},
+    {"socket", SHOW_SOCKET},
+    {"dev", SHOW_DEVICE},
+    {"pidfd", SHOW_PIDFD},
+    {"eventfd", SHOW_EVENTFD},
+    {"signalfd", SHOW_SIGNALFD},
+    {0},
 };
+
+static const struct strace_word context_details[] = {
+    {"short", CONTEXT_TYPE}, {"full", CONTEXT_FULL}, {"mismatch", CONTEXT_MISMATCH}, {0}};
+static const struct strace_word namespace_details[] = {{"new", 1}, {0}};
+static const struct strace_word vcpu_details[] = {{"vcpu", 1}, {"vcpu+", 2}, {0}};
 
 static const struct strace_word process_details[] = {{"comm", 1}, {"pidns", 2}, {0}};
 
@@ -204,6 +221,8 @@ static int apply(struct strace_settings *settings, enum qualifier qualifier,
     case QUIET:
         settings->names_quiet = true;
         return parse_words(set, messages, &lines->quiet, error);
+    case CONTEXTS:
+        return parse_words(set, context_details, &lines->style.contexts, error);
     case DECODE_FDS:
         return parse_words(set, descriptor_details, &lines->style.descriptors, error);
     default:
@@ -222,6 +241,12 @@ int strace_qualify(struct strace_settings *settings, const char *name, const cha
 
     if (strace_find_word(qualifiers, "-e", name, &qualifier, error) < 0)
         return error_result(error);
+    if (qualifier == KVM)
+        return strace_find_word(vcpu_details, name, text, &settings->vcpus, error);
+    if (qualifier == NAMESPACE) {
+        settings->lines.namespaces = true;
+        return strace_find_word(namespace_details, name, text, &qualifier, error);
+    }
     if (qualifier == TRACE) {
         settings->trace = text;
         return 0;

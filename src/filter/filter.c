@@ -83,15 +83,6 @@ static bool names_call(const char *name, const struct operation *call)
 }
 
 /* To strace, a call that seccomp trapped is a success. */
-static unsigned status_of(const struct operation *call)
-{
-    if (call->exit)
-        return syscall_error(call->exit->result) && call->exit->result != -ESECCOMP
-                   ? STATUS_FAILED
-                   : STATUS_SUCCESSFUL;
-    return call->detached ? STATUS_DETACHED : STATUS_UNFINISHED;
-}
-
 static enum filter_verdict judge_call(struct filter_state *state, const struct item *item)
 {
     const struct filter_options *options = state->options;
@@ -107,7 +98,12 @@ static enum filter_verdict judge_call(struct filter_state *state, const struct i
     if (!is_on)
         return VERDICT_NO;
 
-    if (options->hidden_statuses && (at_entry || options->hidden_statuses & status_of(call)))
+    bool may_take_over = options->passes_thread_execs && at_entry &&
+                         item->record->tid != item->record->pid &&
+                         operation_has_role(call, ROLE_EXECUTES);
+
+    if (options->hidden_statuses && !may_take_over &&
+        (at_entry || options->hidden_statuses & operation_status(call)))
         return at_entry ? VERDICT_PENDING : VERDICT_NO;
 
     enum filter_verdict verdict = call_rules_judge(state->rules, item);

@@ -26,6 +26,7 @@ struct capture_wants capture_wants_join(const struct capture_wants *a,
         .totals_suffice = a->totals_suffice && b->totals_suffice,
         .recording = a->recording || b->recording,
         .why = MAX(a->why, b->why),
+        .inspects = a->inspects | b->inspects,
         .string_limit = MAX(a->string_limit, b->string_limit),
         .array_limit = MAX(a->array_limit, b->array_limit),
     };

@@ -214,7 +214,7 @@ bool selection_wants_stacks(const struct selection *selection)
     for (size_t i = 0; i < selection->count; i++)
         if (selection->selectors[i].stack.depth)
             return true;
-    return false;
+    return selection->signal_depth;
 }
 
 void selection_free(struct selection *selection)

@@ -202,6 +202,8 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     if ((settings->kills_on_exit || settings->detaches_on_exec) &&
         require_ptrace(settings, settings->kills_on_exit ? "--kill-on-exit" : "-b", error) < 0)
         return error_result(error);
+    if (settings->ptrace_option && require_ptrace(settings, settings->ptrace_option, error) < 0)
+        return error_result(error);
     return settings->seccomp ? check_seccomp(settings, error) : 0;
 }
 

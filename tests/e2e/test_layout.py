@@ -60,7 +60,9 @@ class Words(unittest.TestCase):
 # Names of syscalls that are also weft's own words: commands, columns, keys and kinds of file.
 ORDINARY_WORDS = ("bpf", "exit", "personality", "pipe", "ptrace", "signal", "socket", "stat", "time")
 EXCEPTIONS = {
-    "ipc": ({"namespaces.c"}, "a kind of namespace"),
+    "ipc": ({"namespaces.c", "inspection.c"}, "a kind of namespace"),
+    "eventfd": ({"strace_qualifiers.c"}, "a kind of descriptor"),
+    "signalfd": ({"strace_qualifiers.c"}, "a kind of descriptor"),
     "getppid": ({"feature_checks.c"}, "weft makes this call itself, to try each backend"),
     "read": ({"strace_options.c", "strace_qualifiers.c", "lookup.c"}, "strace's option --read, and the verb"),
     "write": ({"strace_options.c", "strace_qualifiers.c", "lookup.c"}, "strace's option --write, and the verb"),

@@ -11,13 +11,15 @@
 #include "decode/value.h"
 #include "format/strace/style.h"
 #include "forms.h"
+#include "record/inspection.h"
 
 struct strace_printer {
     struct text *text;
     const struct strace_style *style;
-    const struct tasks *tasks;       /* for the names of -Y; or NULL */
-    const struct task *user;         /* whose ids the values hold; NULL if the kernel's own */
-    const struct decoded_call *call; /* that the value belongs to; or NULL */
+    const struct tasks *tasks;         /* for the names of -Y; or NULL */
+    const struct task *user;           /* whose ids the values hold; NULL if the kernel's own */
+    const struct decoded_call *call;   /* that the value belongs to; or NULL */
+    const struct record *inspected[2]; /* where to look for a CHUNK_INSPECTION; each may be NULL */
     enum abi abi;
     bool verbose;   /* -v */
     unsigned depth; /* 0 for an argument */
@@ -60,6 +62,15 @@ void strace_add_constants(struct strace_printer *printer, const struct value *va
 void strace_add_descriptor(struct strace_printer *printer, const struct value *value);
 void strace_add_signal(struct strace_printer *printer, int number);
 void strace_add_signal_set(struct strace_printer *printer, uint64_t set);
+/* The chunk of that kind about `address`, if it has at least `size` bytes; or NULL. */
+const struct chunk *strace_find_inspection(const struct strace_printer *printer,
+                                           enum inspection kind, uint64_t address, size_t size);
+/* "[etc_t]", or as much of an SELinux context as --secontext says. */
+void strace_add_context(struct strace_printer *printer, const char *context, size_t length);
+/* " [etc_t]" after a descriptor, or after the path at `address`, if the file has a context. */
+void strace_add_file_context(struct strace_printer *printer, uint64_t address);
+/* " (ipc:[4026531839], uts:[4026531838])" for those that the call's flags name. */
+void strace_add_namespaces(struct strace_printer *printer);
 /* "S_IFREG|0644" if `symbolic`, else "0100644". */
 void strace_add_mode(struct strace_printer *printer, uint64_t mode, bool symbolic);
 /* "A|B|0x8" from a VALUE_CONSTANTS, whatever -X says. */

@@ -22,6 +22,15 @@ enum {
     SHOW_SOCKET = 2,
     SHOW_DEVICE = 4,
     SHOW_PIDFD = 8,
+    SHOW_EVENTFD = 16,
+    SHOW_SIGNALFD = 32,
+};
+
+/* --secontext */
+enum {
+    CONTEXT_TYPE = 1,
+    CONTEXT_FULL = 2,
+    CONTEXT_MISMATCH = 4,
 };
 
 /* How values are formatted. Zeroed is strace's default. */
@@ -29,6 +38,7 @@ struct strace_style {
     enum strace_hex hex;
     enum strace_constants constants;
     unsigned descriptors;
+    unsigned contexts;
     bool comms;           /* -Y: a live trace only */
     bool translates_pids; /* --pidns-translation: likewise */
 };

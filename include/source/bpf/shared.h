@@ -87,6 +87,7 @@ struct program_settings {
     uint32_t shards;
     uint32_t first_spare;   /* of the scratches that late CPUs share; 0 if all CPUs are online */
     uint32_t max_callchain; /* kernel.perf_event_max_stack */
+    uint32_t signal_depth;  /* of a signal's stack; or 0 */
     uint32_t uid;
     bool system_wide, by_ids, inherit;
     bool by_uid, by_cgroup, by_cpu;

@@ -1,6 +1,7 @@
 /* What -y and -yy add after a descriptor. */
 #include "format/strace/printer.h"
 #include "format/words.h"
+#include "record/chunks.h"
 
 #include <linux/netlink.h>
 #include <stdlib.h>
@@ -123,16 +124,39 @@ static void add_file(struct strace_printer *printer, const struct decoded_descri
     }
 }
 
-void strace_add_descriptor(struct strace_printer *printer, const struct value *value)
+static bool add_event_file(struct strace_printer *printer, uint64_t fd)
+{
+    unsigned shown = printer->style->descriptors;
+    const struct chunk *chunk;
+
+    if (shown & SHOW_SIGNALFD &&
+        (chunk = strace_find_inspection(printer, INSPECT_SIGNALFD, fd, sizeof(uint64_t)))) {
+        strace_add(printer, "<signalfd:");
+        strace_add_signal_set(printer, *(const uint64_t *)chunk_data(chunk));
+        strace_add(printer, ">");
+        return true;
+    }
+    if (!(shown & SHOW_EVENTFD) || !(chunk = strace_find_inspection(printer, INSPECT_EVENTFD, fd,
+                                                                    sizeof(struct eventfd_state))))
+        return false;
+
+    const struct eventfd_state *state = chunk_data(chunk);
+
+    strace_add(printer, "<{eventfd-count=");
+    text_add_hex(printer->text, state->count);
+    text_printf(printer->text, ", eventfd-id=%d", state->id);
+    if (state->is_semaphore >= 0)
+        text_printf(printer->text, ", eventfd-semaphore=%d", state->is_semaphore);
+    strace_add(printer, "}>");
+    return true;
+}
+
+static void add_details(struct strace_printer *printer, const struct value *value)
 {
     const struct decoded_descriptor *descriptor = value->descriptor;
     unsigned shown = printer->style->descriptors;
 
-    if (value->constants)
-        strace_add_name(printer, value->raw, IN_DECIMAL, value->constants[0]->name);
-    else
-        text_add_signed(printer->text, (int64_t)value->raw);
-    if (!shown || !descriptor)
+    if (descriptor->info.kind == DESCRIPTOR_ANONYMOUS && add_event_file(printer, value->raw))
         return;
 
     bool is_socket = descriptor->info.kind == DESCRIPTOR_SOCKET;
@@ -152,4 +176,16 @@ void strace_add_descriptor(struct strace_printer *printer, const struct value *v
         add_file(printer, descriptor);
     }
     strace_add(printer, descriptor->info.flags & DESCRIPTOR_DELETED ? ">(deleted)" : ">");
+}
+
+void strace_add_descriptor(struct strace_printer *printer, const struct value *value)
+{
+    if (value->constants)
+        strace_add_name(printer, value->raw, IN_DECIMAL, value->constants[0]->name);
+    else
+        text_add_signed(printer->text, (int64_t)value->raw);
+    if (printer->style->descriptors && value->descriptor)
+        add_details(printer, value);
+    if (UNLIKELY(printer->style->contexts))
+        strace_add_file_context(printer, value->raw);
 }

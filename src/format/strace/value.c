@@ -243,6 +243,8 @@ void strace_add_bare(struct strace_printer *printer, const struct value *value)
         strace_add_string(printer, value->bytes, value->count, value->flags & VALUE_BINARY);
         if (value->flags & VALUE_CUT)
             strace_add(printer, "...");
+        if (UNLIKELY(printer->style->contexts) && value->kind == VALUE_PATH)
+            strace_add_file_context(printer, value->address);
         break;
     case VALUE_DESCRIPTOR:
         strace_add_descriptor(printer, value);

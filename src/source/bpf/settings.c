@@ -210,6 +210,7 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .stacks = stacks,
         .max_callchain =
             stacks ? (uint32_t)kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH) : 0,
+        .signal_depth = config->selection->signal_depth,
         .kernel_stacks = config->selection->kernel_syscall_graph,
     };
     settings->sends_blocked = settings->min_duration && !settings->counts;

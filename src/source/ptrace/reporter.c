@@ -10,6 +10,7 @@
 #include "proc/cgroups.h"
 #include "proc/task.h"
 #include "record/chunks.h"
+#include "source/ptrace/inspect.h"
 #include "source/seed.h"
 
 /* Another process can move a task to a cgroup at any time, and a seccomp filter hides renames. */
@@ -53,6 +54,8 @@ void *reporter_begin(struct reporter *reporter, const struct tracee *tracee, enu
 
 void reporter_send(struct reporter *reporter)
 {
+    if (UNLIKELY(reporter->config->wants.inspects) && reporter->has_proc)
+        inspect_task(&reporter->record, reporter->config->wants.inspects);
     queue_add(reporter->queue, record_in(&reporter->record));
 }
 
@@ -174,12 +177,14 @@ static bool is_ignored(const struct reporter *reporter, const struct tracee *tra
 void report_signal(struct reporter *reporter, struct tracee *tracee, int signal, uint16_t flags)
 {
     const struct capture_wants *wants = &reporter->config->wants;
+    struct stack_request stack = {CALL_GRAPH_DWARF, reporter->config->selection->signal_depth, 0};
     struct __ptrace_syscall_info info;
 
     if (!reporter_shows(reporter, tracee) || !wants->signals ||
         (!flags && !wants->ignored_signals && is_ignored(reporter, tracee, signal)))
         return;
     reporter_identify(reporter, tracee);
+    reporter_update_mappings(reporter, tracee);
 
     struct record_signal *record = reporter_begin(reporter, tracee, RECORD_SIGNAL);
 
@@ -192,6 +197,10 @@ void report_signal(struct reporter *reporter, struct tracee *tracee, int signal,
         record_add_chunk(&reporter->record,
                          (struct chunk){.kind = CHUNK_IP, .address = info.instruction_pointer},
                          NULL);
+    if (stack.depth) {
+        copier_begin(&reporter->copier, &reporter->record, PHASE_ENTRY);
+        copier_add_stack(&reporter->copier, &stack);
+    }
     reporter_send(reporter);
 }
 

@@ -21,7 +21,7 @@ struct call_line {
     const struct operation *call;
     const struct decoded_call *decoded;
     const struct value *split; /* the first argument that waits for the return; or NULL */
-    bool raw, terse;
+    bool raw, terse, named;
 };
 
 /* socketcall(SYS_BIND, {...}) is shown as bind(...). */
@@ -55,9 +55,12 @@ static struct call_line prepare_line(struct strace_log *log, const struct item *
             unwrap(log, decode_call(verbose ? log->unabbreviating : log->abbreviating, item)),
         .raw = syscall_set_has(&log->options.raw, enter),
         .terse = syscall_set_has(&log->options.terse, enter),
+        .named = log->options.argument_names,
     };
 
     log->printer.call = line.decoded;
+    log->printer.inspected[0] = &enter->header;
+    log->printer.inspected[1] = line.call->exit ? &line.call->exit->header : NULL;
     log->printer.abi = enter->abi;
     log->printer.verbose = verbose;
     line.split = line.raw ? NULL : line.decoded->arguments;
@@ -73,6 +76,19 @@ static bool overruns_result(const struct call_line *line, const struct value *va
            line->call->exit->result > 0 && value->count >= (uint64_t)line->call->exit->result;
 }
 
+static COLD void add_label(const struct call_line *line, const char *argument)
+{
+    size_t length;
+    const char *label = syscall_argument_label(line->decoded->name, argument ?: "", &length);
+
+    if (!line->call->syscall && length == strlen("arg0")) /* strace counts them from 1 */
+        return text_printf(line->printer->text, "arg%c=", label[length - 1] + 1);
+    if (!length || strncmp(label, "_", length) == 0)
+        return;
+    text_add_bytes(line->printer->text, label, length);
+    strace_add(line->printer, "=");
+}
+
 static void add_argument(const struct call_line *line, const struct value *value)
 {
     struct value cut;
@@ -83,6 +99,8 @@ static void add_argument(const struct call_line *line, const struct value *value
         cut.flags |= VALUE_CUT;
         value = &cut;
     }
+    if (UNLIKELY(line->named) && value->form != FORM_as_change)
+        add_label(line, value->name);
     if (UNLIKELY(line->terse) && value->flags & VALUE_INDIRECT && value->kind != VALUE_STRING &&
         value->kind != VALUE_PATH)
         strace_add_address(line->printer, value->address);
@@ -113,6 +131,8 @@ static void add_raw_arguments(const struct call_line *line)
     for (size_t i = 0; i < count; i++) {
         if (i)
             strace_add(line->printer, ", ");
+        if (line->named)
+            text_printf(line->printer->text, "arg%zu=", i + 1);
         text_add_hex(line->printer->text, line->call->enter->args[i]);
     }
 }
@@ -151,6 +171,8 @@ static void add_early_half(const struct call_line *line)
         return;
     if (line->split != line->decoded->arguments)
         strace_add(line->printer, ", ");
+    if (line->named)
+        add_label(line, line->split->name);
     strace_add_value(line->printer, before);
 }
 
@@ -205,6 +227,7 @@ static void add_result(const struct call_line *line)
     const struct decoded_call *decoded = line->decoded;
     struct strace_printer *printer = line->printer;
 
+    printer->inspected[0] = NULL; /* a result may have the number of an argument that it replaced */
     /* strace shows a plain result as unsigned, and takes an injected one for a success. */
     if (UNLIKELY(operation_injected(line->call) & INJECTED_RETVAL) && line->call->exit &&
         line->call->exit->result < 0 && decoded->result->kind == VALUE_SIGNED && !line->raw)
@@ -245,6 +268,8 @@ static void add_ending(struct strace_log *log, const struct item *item,
         text_add_repeated(text, ' ', log->options.column - length);
     text_add(text, "= ");
     add_result(line);
+    if (UNLIKELY(log->options.namespaces))
+        strace_add_namespaces(line->printer);
     if (UNLIKELY(operation_injected(call)) && call->exit)
         format_injected(text, operation_injected(call));
     if (log->options.durations && call->exit && !call->untimed) {
@@ -285,11 +310,27 @@ static void begin_call(struct strace_log *log, const struct item *item,
     add_opening(log, line);
 }
 
+/* Under a status filter, the entry of a thread's execve shows only if the thread takes over. */
+static COLD void hold_entry(struct strace_log *log, const struct item *item,
+                            const struct call_line *line)
+{
+    struct strace_output held = {.text = &log->task->exec_entry}, *output = log->output;
+
+    held.text->length = 0;
+    log->output = &held;
+    log->printer.text = held.text;
+    begin_call(log, item, line);
+    log->output = output;
+    log->printer.text = output->text;
+}
+
 void strace_print_entry(struct strace_log *log, const struct item *item)
 {
     struct call_line line = prepare_line(log, item);
     struct strace_output *output = log->output;
 
+    if (UNLIKELY(log->options.hidden_statuses) && item->kind == ITEM_ENTERED)
+        return hold_entry(log, item, &line);
     begin_call(log, item, &line);
     if (operation_never_returns(item->operation)) {
         add_ending(log, item, &line);
@@ -322,6 +363,11 @@ void strace_print_return(struct strace_log *log, const struct item *item)
 {
     const struct operation *call = item->operation;
 
+    if (UNLIKELY(log->options.hidden_statuses)) {
+        if (log->options.hidden_statuses & operation_status(call))
+            return;
+        log->split.announced = call->enter->header.tid != item->record->tid;
+    }
     if (call->detached && !log->split.announced)
         strace_print_entry(log, item);
     if (call->detached && log->output->open_call == call->id)

@@ -3,8 +3,10 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/escape.h"
 #include "record/chunks.h"
 #include "record/frames.h"
@@ -55,6 +57,22 @@ static void add_id(struct strace_log *log, const struct item *item, uint64_t tim
     text_add_char(text, ' ');
 }
 
+static void add_context(struct strace_log *log, const struct record *record)
+{
+    struct strace_printer finder = {.inspected = {record}};
+    const struct chunk *seen = strace_find_inspection(&finder, INSPECT_TASK_CONTEXT, 0, 1);
+    struct strace_task *task = log->task;
+
+    if (seen) {
+        free(task->context);
+        task->context = xstrndup(chunk_data(seen), seen->length);
+    }
+    if (task->context) {
+        strace_add_context(&log->printer, task->context, strlen(task->context));
+        strace_add(&log->printer, " ");
+    }
+}
+
 static void add_times(struct strace_log *log, const struct item *item, uint64_t time)
 {
     const struct strace_options *options = &log->options;
@@ -98,6 +116,8 @@ void strace_begin_line(struct strace_log *log, const struct item *item, uint64_t
     strace_close_line(log->output, " <unfinished ...>");
     log->output->line_start = text->length;
     add_id(log, item, time);
+    if (UNLIKELY(log->options.style.contexts))
+        add_context(log, item->record);
     add_times(log, item, time);
     if (UNLIKELY(log->options.cpus || stream_is_among_hosts(item->stream)))
         format_place(text, item->stream, record, log->options.cpus);

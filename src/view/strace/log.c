@@ -81,6 +81,15 @@ static void show_line(struct strace_log *log, const struct item *item, struct li
         strace_forget_task(log->task);
 }
 
+static void paint(struct strace_log *log)
+{
+    if (UNLIKELY(log->unpainted.length)) {
+        strace_paint(writer_text(log->writer), &log->unpainted, &log->palette, &log->shared.brush);
+        log->unpainted.length = 0;
+        writer_commit(log->writer);
+    }
+}
+
 static void show_item(struct interleave *interleave, const struct item *item,
                       struct line_split split)
 {
@@ -93,6 +102,7 @@ static void show_item(struct interleave *interleave, const struct item *item,
         strace_remark(log, "System call limit has been reached, detaching tracees");
         take_leave(log);
     }
+    paint(log);
 }
 
 static bool flush_log(struct view *view, uint64_t now)
@@ -106,6 +116,7 @@ static bool flush_log(struct view *view, uint64_t now)
     if (log->options.separate_files)
         TAILQ_FOREACH(task, &log->tasks, link)
             strace_flush_task(log, task);
+    paint(log);
     return !log->failure.code;
 }
 
@@ -131,6 +142,7 @@ static void free_log(struct view *view)
     AUTO_FREE struct strace_log *log = log_of(view);
 
     interleave_destroy(&log->interleave);
+    text_free(&log->unpainted);
     id_list_free(&log->shown);
 }
 
@@ -143,7 +155,9 @@ struct view *strace_view_open(const struct view_context *context,
     log->options = *options;
     log->writer = context->output;
     TAILQ_INIT(&log->tasks);
-    log->shared.text = writer_text(context->output);
+    log->shared.text = options->colours ? &log->unpainted : writer_text(context->output);
+    if (options->colours)
+        strace_read_palette(&log->palette);
     log->events = decoders_for_events(context->decoders);
     decode.register_results = decode.whole_buffers = true;
     decode.verbose = false;
@@ -163,7 +177,12 @@ struct view *strace_view_open(const struct view_context *context,
     *view = (struct view){line_wants(&decode), interleave_accept, flush_log, finish_log,
                           .free = free_log};
     log->interleave.show = show_item;
-    view->wants.descriptors = options->style.descriptors != 0;
+    view->wants.descriptors = options->style.descriptors || options->style.contexts;
+    view->wants.inspects =
+        (options->style.descriptors & SHOW_EVENTFD ? INSPECT_EVENTFD : 0) |
+        (options->style.descriptors & SHOW_SIGNALFD ? INSPECT_SIGNALFD : 0) |
+        (options->namespaces ? INSPECT_NAMESPACES : 0) |
+        (options->style.contexts ? INSPECT_TASK_CONTEXT | INSPECT_FILE_CONTEXT : 0);
     view->wants.working_directory = options->style.descriptors & SHOW_PATH;
     view->wants.context = options->cpus;
     view->wants.nested_ids = options->style.comms || options->style.translates_pids;

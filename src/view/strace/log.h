@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "decode/event.h"
+#include "format/strace/colour.h"
 #include "format/strace/printer.h"
 #include "format/words.h"
 #include "view/interleave.h"
@@ -16,6 +17,7 @@ struct strace_output {
     uint64_t open_call; /* its id; or 0 */
     uint32_t open_tid;
     size_t open_length;
+    struct strace_brush brush;
 };
 
 struct strace_file {
@@ -34,6 +36,8 @@ struct strace_task {
     int32_t number;          /* and that call's number */
     const char *interrupted; /* the call that restart_syscall would go on with; or NULL */
     struct strace_file *file;
+    char *context;          /* SELinux's, as last seen; or NULL */
+    struct text exec_entry; /* the start of a line that a status filter has yet to allow */
     unsigned other_threads; /* of a process's first thread, */
     bool has_exited;        /* whose exit line waits for theirs, as it does for a ptracer */
 };
@@ -43,6 +47,8 @@ struct strace_log {
     struct strace_options options;
     struct writer *writer;
     struct strace_output shared;
+    struct strace_palette palette;
+    struct text unpainted; /* with colours, `shared` writes here */
     struct call_decoder *abbreviating, *unabbreviating, *dumping;
     struct event_decoder *events;
 

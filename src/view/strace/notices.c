@@ -85,9 +85,12 @@ static void print_takeover(struct strace_log *log, const struct item *item, uint
     struct strace_task *thread = strace_task_of(log, tasks_find(&item->stream->tasks, old_tid));
     struct strace_output *output = thread && thread->file ? &thread->file->output : &log->shared;
 
-    if (output->open_call && output->open_tid == old_tid) {
-        text_printf(output->text, " <pid changed to %u ...>", item->record->tid);
-        strace_close_line(output, "");
+    if (thread && thread->exec_entry.length)
+        text_add_bytes(output->text, thread->exec_entry.data, thread->exec_entry.length);
+    if ((thread && thread->exec_entry.length) ||
+        (output->open_call && output->open_tid == old_tid)) {
+        text_printf(output->text, " <pid changed to %u ...>\n", item->record->tid);
+        output->open_call = 0;
     }
     if (thread) {
         log->task->number = thread->number;

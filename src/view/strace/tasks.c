@@ -30,6 +30,8 @@ static void drop_task(void *memory)
         text_free(&task->file->text);
         free(task->file);
     }
+    free(task->context);
+    text_free(&task->exec_entry);
     TAILQ_REMOVE(&task->log->tasks, task, link);
     task->log->task_count--;
     task->log = NULL;
@@ -95,8 +97,13 @@ void strace_flush_task(struct strace_log *log, struct strace_task *task)
     if (!file || !file->text.length)
         return;
 
-    int code =
-        log->failure.code ? 0 : -file_write_all(file->fd, file->text.data, file->text.length);
+    SCOPED(text_free) struct text painted = {0};
+    const struct text *text = log->options.colours ? &painted : &file->text;
+
+    if (log->options.colours)
+        strace_paint(&painted, &file->text, &log->palette, &file->output.brush);
+
+    int code = log->failure.code ? 0 : -file_write_all(file->fd, text->data, text->length);
 
     if (code)
         error_format(&log->failure, code, "cannot write to %s.%u: %s; tracing has ended",

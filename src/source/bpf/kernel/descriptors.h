@@ -3,6 +3,7 @@
 
 #include "fields.h"
 #include "record/descriptor.h"
+#include "record/inspection.h"
 #include "records.h"
 #include "scope.h"
 
@@ -12,6 +13,7 @@
 #define PID_FS_MAGIC 0x50494446
 #define PIPEFS_MAGIC 0x50495045
 #define SOCKFS_MAGIC 0x534f434b
+#define EFD_SEMAPHORE 1
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
@@ -322,6 +324,27 @@ INLINE void add_identity(struct descriptor_info *info, uint64_t inode)
     info->generation = (uint32_t)READ_FIELD(inode, inode, i_generation);
 }
 
+/* `name` is the first word of an anonymous file's name. */
+INLINE void inspect_event_file(struct scratch *scratch, int32_t fd, uint64_t file, uint64_t name)
+{
+    static const char eventfd[16] = "[eventfd]", signalfd[16] = "[signalfd]";
+    struct chunk *chunk = begin_chunk(scratch, CHUNK_INSPECTION, (uint64_t)fd);
+    uint64_t context = READ_FIELD(file, file, private_data);
+
+    if (chunk && name == *(const uint64_t *)signalfd) {
+        chunk->argument = INSPECT_SIGNALFD;
+        *(uint64_t *)(chunk + 1) = ~read_word(context); /* it holds only the signals left out */
+        end_chunk(scratch, chunk, sizeof(uint64_t));
+    } else if (chunk && name == *(const uint64_t *)eventfd &&
+               bpf_core_type_exists(struct eventfd_ctx)) {
+        chunk->argument = INSPECT_EVENTFD;
+        *(struct eventfd_state *)(chunk + 1) = (struct eventfd_state){
+            READ_FIELD(eventfd_ctx, context, count), (int32_t)READ_FIELD(eventfd_ctx, context, id),
+            READ_FIELD(eventfd_ctx, context, flags) & EFD_SEMAPHORE};
+        end_chunk(scratch, chunk, sizeof(struct eventfd_state));
+    }
+}
+
 VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
 {
     struct scratch *scratch = scratch_at(slot);
@@ -353,6 +376,8 @@ VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
     if (length == HAS_PATH)
         length = copy_path(scratch, info + 1);
     end_chunk(scratch, chunk, sizeof(*info) + length);
+    if (settings.wants.inspects && info->kind == DESCRIPTOR_ANONYMOUS)
+        inspect_event_file(scratch, fd, file, *(const uint64_t *)(info + 1));
     if (!settings.wants.file_identities || info->kind != DESCRIPTOR_PATH)
         return 0;
     add_identity(info, inode);

@@ -4,6 +4,7 @@
 #include "machine.h"
 #include "records.h"
 #include "scope.h"
+#include "stacks.h"
 
 #define SIGKILL 9
 #define SIGSTOP 19
@@ -16,9 +17,31 @@ struct signal_with_ip {
     struct chunk ip;
 };
 
+/* False if it was not sent. The signal is the current task's. */
+INLINE bool send_with_stack(const struct signal_with_ip *record, uint32_t size, uint32_t cpu)
+{
+    uint32_t slot = cpu * SCRATCH_SLOTS;
+    /* A syscall's program that was preempted may be using the scratch without holding it. */
+    bool is_safe = !settings.is_preemptible || settings.uses_events || settings.runs_overlap;
+    struct scratch *scratch = is_safe ? take_scratch(slot) : NULL;
+
+    if (!scratch)
+        return false;
+    scratch->used = size;
+    scratch->chunk_phase = PHASE_ENTRY;
+    bpf_probe_read_kernel(record_of(scratch), sizeof(*record), record);
+    add_bare_chunk(scratch, CHUNK_STACK_DEPTH, settings.signal_depth);
+    add_stack_copy(slot, UINT16_MAX - 7);
+
+    bool is_sent = send_scratch(scratch, slot, MAY_DROP);
+
+    release_scratch(scratch);
+    return is_sent;
+}
+
 /* `info` is a kernel address, or 0 for the siginfo that `state` holds. */
 INLINE void send_signal(struct task_state *state, struct task_struct *task, uint64_t info,
-                        uint16_t flags)
+                        uint16_t flags, bool is_own)
 {
     uint32_t cpu = bpf_get_smp_processor_id();
     struct signal_with_ip record = {.signal.abi = ABI_OF_KERNEL, .ip.kind = CHUNK_IP};
@@ -37,6 +60,8 @@ INLINE void send_signal(struct task_state *state, struct task_struct *task, uint
     bpf_probe_read_kernel(record.signal.info, KERNEL_SIGINFO_SIZE,
                           info ? (const void *)info : state->held_info);
     record.signal.signal = *(const int32_t *)record.signal.info;
+    if (settings.signal_depth && is_own && send_with_stack(&record, size, cpu))
+        return;
     if (!send_bytes(&record, size, cpu, MAY_DROP))
         count_loss();
 }
@@ -44,7 +69,7 @@ INLINE void send_signal(struct task_state *state, struct task_struct *task, uint
 VERIFIED_ONCE int send_own_signal(struct task_state *state, uint64_t info, uint16_t flags)
 {
     if (state)
-        send_signal(state, bpf_get_current_task_btf(), info, flags);
+        send_signal(state, bpf_get_current_task_btf(), info, flags, true);
     return 0;
 }
 
@@ -142,10 +167,10 @@ int on_signal_sent(uint64_t *context)
         made[5] = (uint32_t)bpf_get_current_uid_gid();
     }
     if (state->held_signal)
-        send_signal(state, task, 0, 0);
+        send_signal(state, task, 0, 0, false);
     __builtin_memcpy(state->held_info, made, sizeof(made));
     state->held_signal = state->phase == CALL_SENT ? signal : 0;
     if (!state->held_signal)
-        send_signal(state, task, 0, 0);
+        send_signal(state, task, 0, 0, false);
     return 0;
 }

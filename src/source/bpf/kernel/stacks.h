@@ -36,11 +36,12 @@ VERIFIED_ONCE int add_stack_copy(uint32_t slot, uint32_t most)
         return 0;
 
     struct user_registers *registers = (struct user_registers *)(chunk + 1);
+    bool compat = is_compat_call(task) || (settings.signal_depth && runs_compat_code(task, regs));
 
     __builtin_memset(registers, 0, sizeof(*registers));
-    registers->abi = abi_of(is_compat_call(task));
+    registers->abi = abi_of(compat);
     registers->ip = user_ip(regs);
-    read_registers(regs, is_compat_call(task), registers);
+    read_registers(regs, compat, registers);
     end_chunk(scratch, chunk, sizeof(*registers));
     chunk = begin_chunk(scratch, CHUNK_USER_STACK, regs->sp);
     if (!chunk)

@@ -194,6 +194,12 @@ struct unix_sock {
     struct sock *peer;
 };
 
+struct eventfd_ctx {
+    uint64_t count;
+    unsigned flags;
+    int id;
+};
+
 struct netlink_sock {
     uint32_t portid;
 };
