@@ -152,13 +152,13 @@ static struct stroke read_result(const char *at, struct strace_brush *brush)
     return read_value(at, brush);
 }
 
-static struct stroke read_stroke(const char *at, char previous, struct strace_brush *brush)
+static struct stroke read_stroke(const char *at, bool in_brackets, struct strace_brush *brush)
 {
     if (*at == '\n') {
         *brush = (struct strace_brush){.shown = brush->shown};
         return (struct stroke){1, INK_NONE};
     }
-    if (previous == '<' && *at != '{' && *at != '>') /* a path, a task's name or a time */
+    if (in_brackets && *at != '{' && *at != '>') /* a path, a task's name or a time */
         return (struct stroke){strcspn(at, "<>\n") ?: 1, INK_VALUE};
     if (brush->part == IN_PREFIX)
         return read_prefix(at, brush);
@@ -187,7 +187,7 @@ void strace_paint(struct text *painted, struct text *plain, const struct strace_
     const char *start = text_string(plain);
 
     for (const char *at = start; *at;) {
-        struct stroke stroke = read_stroke(at, at > start ? at[-1] : '\0', brush);
+        struct stroke stroke = read_stroke(at, at > start && at[-1] == '<', brush);
 
         use_ink(painted, palette, brush, stroke.ink);
         text_add_bytes(painted, at, stroke.length);
