@@ -51,6 +51,9 @@ static struct loop begin_loop(struct planner *planner, struct site site, unsigne
     loop.element = (struct site){
         .kind = SITE_MEMORY, .at = operand_register(loop.position), .phase = site.phase};
     plan_emit(planner, PLAN_ADD, loop.end, site.length);
+    /* At the top of the address space the position would wrap around, and never reach the end. */
+    plan_jump_if(planner, PLAN_JUMP_NOT_BELOW, loop.end,
+                 (struct operand){loop.end, size + UINT8_MAX}, loop.done);
     plan_bind(planner, loop.top);
     plan_jump_if(planner, PLAN_JUMP_BELOW, loop.end, (struct operand){loop.position, size},
                  loop.done);
