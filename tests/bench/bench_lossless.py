@@ -39,7 +39,7 @@ def calls_through_a_reader_that_sleeps():
 def main():
     for kind in "bursts", "files":
         costs = interleaved({name: functools.partial(cost_of_a_call, kind, *options) for name, options
-                             in {"plain": [], "lossless": ["--lossless"]}.items()}, 15)
+                             in {"plain": [], "lossless": ["--lossless"]}.items()}, 15, min)
         report(f"--lossless, {kind}: more cost a call while weft keeps up",
                (costs["lossless"] / costs["plain"] - 1) * 100, "%", most=10)
     starts = interleaved({"plain": functools.partial(start_time, TRACE),
