@@ -212,7 +212,8 @@ static void add_string(struct text *out, const struct print_node *node,
     case FIELD:
     case FIELD_DATA:
         /* A pointer's names are the kernel's constant strings. */
-        if (node->field->shape == FIELD_NUMBER && node->field->size >= sizeof(uint32_t))
+        if (node->field && node->field->shape == FIELD_NUMBER &&
+            node->field->size >= sizeof(uint32_t))
             return add_name(out, node->field->names, node->field->name_count,
                             print_node_number(node, payload), "");
         return text_add_bytes(out, bytes.raw, strnlen((const char *)bytes.raw, bytes.size));

@@ -21,6 +21,7 @@ enum {
     PASSED = 60
 };
 
+/* NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): main() sets it once */
 static int other;
 
 static int poll_last_of(int count)
@@ -33,7 +34,12 @@ static int poll_last_of(int count)
     setrlimit(RLIMIT_NOFILE, &most);
     for (int i = 0; i < count; i++)
         set[i] = (struct pollfd){.fd = i == count - 1 ? WANTED : other, .events = POLLIN};
-    return poll(set, (nfds_t)count - 1, 1) != count - 1 || poll(set, (nfds_t)count, 2) != count;
+
+    int failed =
+        poll(set, (nfds_t)count - 1, 1) != count - 1 || poll(set, (nfds_t)count, 2) != count;
+
+    free(set);
+    return failed;
 }
 
 /* Of each pair of calls, the first stops short of the file. */
@@ -72,8 +78,8 @@ static int ignored(void)
 {
     struct open_how how = {.resolve = RESOLVE_IN_ROOT};
 
-    mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, WANTED, 0);
-    mmap(NULL, 2, PROT_READ, MAP_PRIVATE, WANTED, 0);
+    (void)mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, WANTED, 0);
+    (void)mmap(NULL, 2, PROT_READ, MAP_PRIVATE, WANTED, 0);
     mkdirat(WANTED, "/", 1);
     mkdirat(WANTED, "below", 2);
     renameat(WANTED, "/none/a", WANTED, "/none/b");
