@@ -1,6 +1,7 @@
 /* The capture plans end, whatever a program passes. */
 #include "abi/plan_run.h"
 #include "abi/table.h"
+#include "base/util.h"
 #include "support/unit.h"
 
 enum {
