@@ -21,11 +21,12 @@ static void add_word(struct text *text, const char *key, const char *word)
     json_add_string(text, word);
 }
 
-static void begin_row(struct text *text, const struct summary_group *group, enum summary_mode mode)
+static void begin_row(struct text *text, const char *type, const struct summary_group *group,
+                      enum summary_mode mode)
 {
     char container[CONTAINER_ID_SIZE];
 
-    text_add(text, "{\"type\":\"summary\"");
+    text_printf(text, "{\"type\":\"%s\"", type);
     if (mode == SUMMARY_BY_THREAD) {
         text_printf(text, ",\"pid\":%d,\"tid\":%d", (int32_t)group->pid, (int32_t)group->tid);
         add_word(text, "comm", group->name.comm);
@@ -70,7 +71,7 @@ void summary_add_json(struct text *text, const struct summary_group *group,
     struct call_totals **rows = totals_sorted(&group->totals);
 
     for (size_t i = 0; i < group->totals.calls.count; i++) {
-        begin_row(text, group, options->mode);
+        begin_row(text, "summary", group, options->mode);
         add_call(text, rows[i]);
         if (options->histogram) {
             struct histogram histogram = histogram_of(&rows[i]->durations);
@@ -82,20 +83,20 @@ void summary_add_json(struct text *text, const struct summary_group *group,
     }
     free(rows);
     for (size_t i = 0; i < group->unfinished_count; i++) {
-        begin_row(text, group, options->mode);
+        begin_row(text, "unfinished", group, options->mode);
         add_word(text, "name", group->unfinished[i].name);
         add_word(text, "abi", abi_name(group->unfinished[i].abi));
         add_count(text, "unfinished", group->unfinished[i].count);
         text_add(text, "}\n");
     }
     for (size_t i = 0; i < group->event_type_count; i++) {
-        begin_row(text, group, options->mode);
+        begin_row(text, "summary", group, options->mode);
         add_word(text, "name", group->events[i].name);
         add_count(text, "events", group->events[i].count);
         text_add(text, "}\n");
     }
     if (options->runtime) {
-        begin_row(text, group, options->mode);
+        begin_row(text, "summary", group, options->mode);
         add_count(text, "runtime", group->runtime);
         text_add(text, "}\n");
     }

@@ -57,7 +57,7 @@ class OpenCalls:
         if self.backend == "perf":  # it sees the kernel's return, and not the SIGKILL that is pending
             self.assertEqual([row["errors"] for row in rows if row.get("tid") == pid], [1])
             return
-        self.assertEqual([(row["tid"], row["name"], row["unfinished"]) for row in rows if "unfinished" in row],
+        self.assertEqual([(row["tid"], row["name"], row["unfinished"]) for row in rows if row["type"] == "unfinished"],
                          [(pid, "read", 1)])
 
     def test_totals_list_a_call_that_outlasts_the_trace(self):
