@@ -121,6 +121,7 @@ class Origins(Case):
     def test_forty_failures(self):
         notes = [(name, origin_of(call)) for name, call in self.record()]
         self.assertEqual(len(ORIGINS), 40)
+        self.assertEqual([name for name, note in notes if not note], [], self.recorded.stderr)
         self.assertEqual({(name, note.get("function")) for name, note in notes},
                          set({**self.right_answers(), **MISSES}.items()))
         self.assertEqual({name: set(note["earlier"].split()) for name, note in notes

@@ -1,7 +1,6 @@
 #include "source/bpf/support.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -14,6 +13,23 @@
 
 #define ENOTSUPP 524 /* the kernel's own, which BPF lets out */
 
+/* Whether a program loads that calls `helper` with a place on its stack, and two zeros. */
+static bool can_call(enum bpf_func_id helper)
+{
+    const struct bpf_insn code[] = {
+        {BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+        {BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8},
+        {BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2},
+        {BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3},
+        {BPF_JMP | BPF_CALL, .imm = (int32_t)helper},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    AUTO_CLOSE int program =
+        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", code, ARRAY_SIZE(code), NULL);
+
+    return program >= 0;
+}
+
 /*
  * Under lockdown the verifier does not know the helper that reads kernel memory. This shows it
  * also to a user who may neither read the mode nor open a perf event.
@@ -21,10 +37,7 @@
 bool lockdown_forbids_bpf(void)
 {
     return lockdown_forbids_tracing() ||
-           (libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_ringbuf_output, NULL) ==
-                1 &&
-            libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_probe_read_kernel,
-                                    NULL) == 0);
+           (can_call(BPF_FUNC_ktime_get_ns) && !can_call(BPF_FUNC_probe_read_kernel));
 }
 
 int explain_bpf_failure(const char *action, int code, struct error *error)
