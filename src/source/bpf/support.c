@@ -24,8 +24,8 @@ static bool can_call(enum bpf_func_id helper)
         {BPF_JMP | BPF_CALL, .imm = (int32_t)helper},
         {.code = BPF_JMP | BPF_EXIT},
     };
-    AUTO_CLOSE int program =
-        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", code, ARRAY_SIZE(code), NULL);
+    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, PROGRAM_LICENCE,
+                                           code, ARRAY_SIZE(code), NULL);
 
     return program >= 0;
 }
@@ -120,9 +120,10 @@ enum origin_probes origin_probes_find(void)
                                        {.code = BPF_JMP | BPF_EXIT}};
     struct bpf_prog_load_opts load = {.sz = sizeof(load),
                                       .expected_attach_type = BPF_TRACE_KPROBE_MULTI};
-    LIBBPF_OPTS(
-        bpf_link_create_opts, attach,
-        .kprobe_multi = {BPF_F_KPROBE_MULTI_RETURN, 1, (const char *[]){"vfs_rmdir"}, 0, 0});
+    /* A literal inside LIBBPF_OPTS would not outlive the macro. */
+    const char *function = "vfs_rmdir";
+    LIBBPF_OPTS(bpf_link_create_opts, attach,
+                .kprobe_multi = {BPF_F_KPROBE_MULTI_RETURN, 1, &function, 0, 0});
     AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, PROGRAM_LICENCE, nothing,
                                            ARRAY_SIZE(nothing), &load);
     AUTO_CLOSE int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &attach);
