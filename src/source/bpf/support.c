@@ -18,7 +18,7 @@ static bool can_call(enum bpf_func_id helper)
 {
     const struct bpf_insn code[] = {
         {BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
-        {BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8},
+        {BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8},
         {BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2},
         {BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3},
         {BPF_JMP | BPF_CALL, .imm = (int32_t)helper},
