@@ -86,46 +86,46 @@ int check_bpf_support(struct error *error)
     return 0;
 }
 
+/* Returns its descriptor, or a negative errno. */
 static int load_empty_program(enum bpf_prog_type type, struct bpf_prog_load_opts options)
 {
     const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                        {.code = BPF_JMP | BPF_EXIT}};
 
     options.sz = sizeof(options);
+    return bpf_prog_load(type, NULL, PROGRAM_LICENCE, nothing, ARRAY_SIZE(nothing), &options);
+}
 
-    int fd = bpf_prog_load(type, NULL, PROGRAM_LICENCE, nothing, ARRAY_SIZE(nothing), &options);
+static int try_empty_program(enum bpf_prog_type type, struct bpf_prog_load_opts options)
+{
+    AUTO_CLOSE int fd = load_empty_program(type, options);
 
-    if (fd >= 0)
-        close(fd);
     return fd == -ENOTSUPP ? -ENOTSUP : fd < 0 ? fd : 0;
 }
 
 /* A raw tracepoint program answers this without the cost of reading the kernel's BTF. */
 bool can_sleep_at_entry(void)
 {
-    return load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT,
-                              (struct bpf_prog_load_opts){.prog_flags = BPF_F_SLEEPABLE}) == 0;
+    return try_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT,
+                             (struct bpf_prog_load_opts){.prog_flags = BPF_F_SLEEPABLE}) == 0;
 }
 
 int check_trampolines(uint32_t function)
 {
-    return load_empty_program(BPF_PROG_TYPE_TRACING,
-                              (struct bpf_prog_load_opts){.expected_attach_type = BPF_TRACE_FENTRY,
-                                                          .attach_btf_id = function});
+    return try_empty_program(BPF_PROG_TYPE_TRACING,
+                             (struct bpf_prog_load_opts){.expected_attach_type = BPF_TRACE_FENTRY,
+                                                         .attach_btf_id = function});
 }
 
 enum origin_probes origin_probes_find(void)
 {
-    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                       {.code = BPF_JMP | BPF_EXIT}};
-    struct bpf_prog_load_opts load = {.sz = sizeof(load),
-                                      .expected_attach_type = BPF_TRACE_KPROBE_MULTI};
     /* A literal inside LIBBPF_OPTS would not outlive the macro. */
     const char *function = "vfs_rmdir";
     LIBBPF_OPTS(bpf_link_create_opts, attach,
                 .kprobe_multi = {BPF_F_KPROBE_MULTI_RETURN, 1, &function, 0, 0});
-    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, PROGRAM_LICENCE, nothing,
-                                           ARRAY_SIZE(nothing), &load);
+    AUTO_CLOSE int program = load_empty_program(
+        BPF_PROG_TYPE_KPROBE,
+        (struct bpf_prog_load_opts){.expected_attach_type = BPF_TRACE_KPROBE_MULTI});
     AUTO_CLOSE int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &attach);
 
     if (link >= 0)
