@@ -9,17 +9,16 @@ import support
 from support import users
 
 
-def is_gone(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as stat:
-            return stat.read().rpartition(")")[2].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
 def state_of(pid):
     with open(f"/proc/{pid}/stat") as stat:
         return stat.read().rpartition(")")[2].split()[0]
+
+
+def is_gone(pid):
+    try:
+        return state_of(pid) == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 @support.needs_newest_strace
@@ -134,8 +133,8 @@ class AsOrdinaryUser(support.Case):
 
     def test_options_about_the_tracer_itself_leave_the_lines(self):
         for option in "-d", "--tips":
-            self.same(option, "-echdir", "-o", "/dev/stdout", "sh", "-c", "cd /",
-                      view=lambda outcome: outcome[1:])
+            self.same(option, "-echdir", "-o", "out", "sh", "-c", "cd /",
+                      view=lambda outcome: ((self.dir / "out").read_text(), *outcome[1:]))
 
 
 @support.needs_root
