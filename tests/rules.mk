@@ -1,4 +1,4 @@
-.PHONY: test test-programs all-tests bench soak fuzz tidy
+.PHONY: test test-thorough test-programs all-tests bench soak fuzz tidy
 
 # One sanitized copy of weft's code serves the unit tests and the fuzzers.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -44,6 +44,9 @@ all-tests: test-programs $(UNIT_TESTS) $(FUZZERS)
 
 test: all-tests
 	WEFT_BUILD=$(BUILD) tests/run $(TESTS)
+
+test-thorough:
+	WEFT_THOROUGH=1 $(MAKE) test
 
 bench: test-programs
 	WEFT_BUILD=$(BUILD) tests/bench/run $(BENCHES)

@@ -26,6 +26,12 @@ PATIENCE = 180 if IN_GUEST else 60
 
 needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root")
 needs_newest_strace = unittest.skipUnless(NEWEST_STRACE.exists(), "needs the newest strace")
+THOROUGH = bool(os.environ.get("WEFT_THOROUGH"))
+
+
+def thorough(test):
+    """Marks a test or a class that is too slow for `make test`; `make test-thorough` runs it."""
+    return test if THOROUGH else None
 
 
 def program(name, bits=64):
