@@ -1,6 +1,4 @@
 /* The built-in types that take operands. */
-#include <stdlib.h>
-
 #include "base/alloc.h"
 #include "decode/value.h"
 #include "model.h"
@@ -148,62 +146,4 @@ struct type *parse_constructor(struct parser *parser)
         }
     }
     return NULL;
-}
-
-static int compare_choices(const void *a, const void *b)
-{
-    uint64_t left = ((const struct choice *)a)->value, right = ((const struct choice *)b)->value;
-
-    return (left > right) - (left < right);
-}
-
-static void parse_labels(struct parser *parser, struct type *type)
-{
-    do {
-        const struct token *token = parser->at.token;
-        uint64_t value = constant_value(parser, parse_expression(parser));
-
-        for (size_t i = 0; i < type->choice_count; i++)
-            if (type->choices[i].value == value)
-                fail(token, "there is already a case with the value of '%s'", token->text);
-        ARRAY_PUSH(type->choices, type->choice_count)->value = value;
-    } while (cursor_accept(&parser->at, ","));
-}
-
-struct type *parse_switch(struct parser *parser, struct type *(*parse_case)(struct parser *))
-{
-    struct type *type = type_new(parser, TYPE_SWITCH);
-    struct cursor *at = &parser->at;
-
-    type->expression = parse_expression(parser);
-    type->inner = type_new(parser, TYPE_VOID);
-    for (cursor_expect(at, "{"); !cursor_accept(at, "}"); cursor_accept(at, ",")) {
-        size_t first = type->choice_count;
-
-        if (!applies(parser)) {
-            while (at->token->kind != TOKEN_END && !token_is(at->token, "=>"))
-                at->token++;
-            cursor_skip_item(at, true);
-            continue;
-        }
-
-        bool is_default = cursor_accept(at, "default");
-
-        if (!is_default)
-            parse_labels(parser, type);
-        cursor_expect(at, "=>");
-
-        struct type *chosen = parse_case(parser);
-
-        if (is_default)
-            type->inner = chosen;
-        for (size_t i = first; i < type->choice_count; i++)
-            type->choices[i].type = chosen;
-        type->size = MAX(type->size, chosen->size);
-        type->alignment = MAX(type->alignment, chosen->alignment);
-        type->is_flexible |= chosen->is_flexible;
-    }
-    if (type->choice_count)
-        qsort(type->choices, type->choice_count, sizeof(*type->choices), compare_choices);
-    return type;
 }

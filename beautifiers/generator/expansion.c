@@ -82,3 +82,20 @@ void leave(struct parser *parser, struct cursor back)
     parser->nesting--;
     parser->at = back;
 }
+
+void parse_extensions(struct parser *parser, const char *name,
+                      void (*parse)(struct parser *parser, void *context), void *context)
+{
+    struct declaration *each = map_get(&parser->sources->extensions, name_key(name));
+
+    for (; each; each = each->namesake) {
+        if (!(each->abis & 1U << parser->abi))
+            continue;
+
+        struct cursor back = jump(parser, (struct cursor){each->name + 1, parser->at.scope});
+
+        each->is_applied = true;
+        parse(parser, context);
+        leave(parser, back);
+    }
+}

@@ -127,10 +127,17 @@ static struct expression *parse_operand(struct parser *parser)
     } else {
         expression = parse_name(parser);
     }
-    while (cursor_accept(at, ".")) {
-        struct expression *selection = expression_new(parser, EXPRESSION_SELECT);
+    while (token_is(at->token, ".") || token_is(at->token, "[")) {
+        bool is_index = token_is(at->token++, "[");
+        struct expression *selection =
+            expression_new(parser, is_index ? EXPRESSION_INDEX : EXPRESSION_SELECT);
 
-        cursor_expect_word(at);
+        if (is_index) {
+            selection->right = parse_expression(parser);
+            cursor_expect(at, "]");
+        } else {
+            cursor_expect_word(at);
+        }
         selection->left = expression;
         expression = selection;
     }

@@ -52,12 +52,13 @@ static uint64_t abis_of_tag(const struct token *token)
 
 static size_t symbol_length(const struct token *token, const char *text)
 {
-    static const char pairs[][3] = {"=>", "->", "==", "!=", "<=", ">=", "<<", ">>", "&&", "||"};
+    static const char pairs[][3] = {
+        "=>", "->", "==", "!=", "<=", ">=", "<<", ">>", "&&", "||", ".."};
 
     for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
         if (strncmp(text, pairs[i], 2) == 0)
             return 2;
-    if (!strchr("(){},:=+-*/&|~!<>?.", *text))
+    if (!strchr("(){}[],:=+-*/&|~!<>?.", *text))
         fail(token, "unexpected byte %#x", (unsigned char)*text);
     return 1;
 }

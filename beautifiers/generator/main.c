@@ -187,6 +187,7 @@ int main(int argc, char **argv)
     emitter_init(&output->emitter);
     for (int abi = 0; abi < ABI_COUNT; abi++)
         describe_abi(output, &sources, (enum abi)abi);
+    sources_check_extensions(&sources);
     write_if_changed(argv[1], "descriptions.c", tables_source(output));
     write_if_changed(argv[1], "forms.h",
                      list_header("FOR_EACH_FORM", &output->emitter.forms,

@@ -15,6 +15,7 @@ enum {
     EXPRESSION_SIZEOF,
     EXPRESSION_POINTEE, /* *name */
     EXPRESSION_SELECT,  /* left.name */
+    EXPRESSION_INDEX,   /* left[right] */
     EXPRESSION_REST,
     EXPRESSION_COMPARE, /* signed or not, as the operands turn out */
 };
@@ -104,6 +105,9 @@ const struct declaration *find_declaration(const struct parser *parser, const ch
 struct cursor enter_declaration(struct parser *parser, const struct declaration *declaration);
 bool enter_parameter(struct parser *parser, struct cursor *back);
 void leave(struct parser *parser, struct cursor back);
+/* Calls `parse` at the opening brace of each `extend NAME`, in the scope of the cursor. */
+void parse_extensions(struct parser *parser, const char *name,
+                      void (*parse)(struct parser *parser, void *context), void *context);
 /* Takes @abi tags, and tells whether they allow the parser's ABI. */
 bool applies(struct parser *parser);
 
@@ -125,7 +129,7 @@ struct set *parse_set(struct parser *parser, const struct declaration *declarati
 /* Parses every set of the ABI, and checks that a name has one value. */
 void parse_sets(struct parser *parser);
 
-/* types.c, constructors.c and members.c */
+/* types.c, constructors.c, switches.c and members.c */
 
 struct type *type_new(const struct parser *parser, enum type_code code);
 struct type *type_around(const struct parser *parser, enum type_code code, struct type *inner);

@@ -45,8 +45,8 @@ bool fold(struct parser *parser, struct expression *expression, uint64_t *value)
         if (!fold(parser, expression->condition, &left) ||
             !fold(parser, left ? expression->left : expression->right, value))
             return false;
-    } else if (expression->right && fold(parser, expression->left, &left) &&
-               fold(parser, expression->right, &right)) {
+    } else if (code != EXPRESSION_INDEX && expression->right &&
+               fold(parser, expression->left, &left) && fold(parser, expression->right, &right)) {
         *value = expression_combine(code, left, right);
     } else {
         return false;
@@ -125,19 +125,47 @@ static struct location locate_member(struct parser *parser, const struct express
     return (struct location){member->type, NULL, member->value, member->depth, member->offset};
 }
 
+static struct location locate_element(struct parser *parser, struct location location,
+                                      const struct expression *indexing)
+{
+    const struct type *array = storage_of(location.type);
+    const struct token *token = indexing->at.token;
+    uint64_t index;
+
+    if (array->code != TYPE_ARRAY || location.value)
+        fail(token, "only a stored array has elements");
+    location.type = array->inner;
+    if (fold(parser, indexing->right, &index)) {
+        if (array->size && index >= array->size / array->inner->size)
+            fail(token, "the index is beyond the array");
+        location.offset += (unsigned)index * array->inner->size;
+        return location;
+    }
+    if (!location.address)
+        fail(token, "an index must be constant, unless the array is behind a pointer");
+    resolve(parser, indexing->right);
+    location.address =
+        expression_binary(EXPRESSION_ADD, location.address,
+                          expression_binary(EXPRESSION_MULTIPLY, indexing->right,
+                                            expression_constant(array->inner->size)));
+    return location;
+}
+
 static struct location locate(struct parser *parser, const struct expression *expression)
 {
     const struct token *token = expression->at.token;
 
     if (expression->code == EXPRESSION_POINTEE)
         return follow(locate(parser, expression->left), token);
-    if (expression->code != EXPRESSION_SELECT)
+    if (expression->code != EXPRESSION_SELECT && expression->code != EXPRESSION_INDEX)
         return locate_member(parser, expression);
 
     struct location location = locate(parser, expression->left);
 
     if (storage_of(location.type)->code == TYPE_POINTER)
         location = follow(location, token);
+    if (expression->code == EXPRESSION_INDEX)
+        return locate_element(parser, location, expression);
 
     const struct member *member = find_member(storage_of(location.type), token->text);
 
@@ -170,6 +198,7 @@ static void resolve(struct parser *parser, struct expression *expression)
     case EXPRESSION_NAME:
     case EXPRESSION_POINTEE:
     case EXPRESSION_SELECT:
+    case EXPRESSION_INDEX:
         *expression = read_location(locate(parser, expression), expression->at.token);
         return;
     case EXPRESSION_REST:

@@ -89,6 +89,11 @@ static void parse_items(struct parser *parser, struct set_reading reading)
     }
 }
 
+static void parse_more_items(struct parser *parser, void *reading)
+{
+    parse_items(parser, *(struct set_reading *)reading);
+}
+
 /* Returns NULL if the declaration is not of a set. */
 struct set *parse_set(struct parser *parser, const struct declaration *declaration)
 {
@@ -114,7 +119,11 @@ struct set *parse_set(struct parser *parser, const struct declaration *declarati
         set->family = prefixes->text;
     while (parser->at.token->kind == TOKEN_STRING)
         parser->at.token++;
-    parse_items(parser, (struct set_reading){set, prefixes, NULL});
+
+    struct set_reading reading = {set, prefixes, NULL};
+
+    parse_items(parser, reading);
+    parse_extensions(parser, declaration->name->text, parse_more_items, &reading);
     leave(parser, back);
     set->is_complete = true;
     return set;

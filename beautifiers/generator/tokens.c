@@ -93,11 +93,33 @@ static unsigned abis_of_numbers(const struct token *numbers)
     return count == 1 ? (1U << ABI_COUNT) - 1 : abis;
 }
 
+static void add_extension(struct sources *sources, struct declaration *extension)
+{
+    uint64_t key = name_key(extension->name->text);
+    struct declaration *last = map_get(&sources->extensions, key);
+
+    while (last && last->namesake)
+        last = last->namesake;
+    if (last)
+        last->namesake = extension;
+    else
+        map_put(&sources->extensions, key, extension);
+    extension->next = sources->last_extension;
+    sources->last_extension = extension;
+}
+
+void sources_check_extensions(const struct sources *sources)
+{
+    for (const struct declaration *each = sources->last_extension; each; each = each->next)
+        if (!each->is_applied)
+            fail(each->name, "no set, and no switch in use, is named '%s'", each->name->text);
+}
+
 static void declare(struct sources *sources, struct cursor *cursor)
 {
     static const char *const keywords[] = {"syscall",    "enum",   "flags",  "struct",
                                            "type",       "group",  "define", "form",
-                                           "superseded", "served", "labels"};
+                                           "superseded", "served", "labels", "extend"};
     struct declaration *declaration = xcalloc(1, sizeof(*declaration));
     size_t which = 0;
 
@@ -112,6 +134,10 @@ static void declare(struct sources *sources, struct cursor *cursor)
     const struct token *name = declaration->name = cursor_expect_word(cursor);
     bool is_syscall = which == 0;
 
+    if (token_is(declaration->keyword, "extend")) {
+        add_extension(sources, declaration);
+        return;
+    }
     if (is_syscall)
         declaration->abis &= abis_of_numbers(cursor->token);
     if (!token_is(declaration->keyword, "form") && !token_is(declaration->keyword, "superseded") &&

@@ -27,12 +27,15 @@ struct declaration {
     const struct token *keyword, *name;
     unsigned abis;
     bool is_exported;
+    bool is_applied; /* of an extension: it has been added to what it names */
     struct declaration *next, *namesake;
 };
 
 struct sources {
     struct declaration *first, *last;
     struct map by_name;
+    struct map extensions; /* by what they extend: the first, with the others as its namesakes */
+    struct declaration *last_extension; /* `next` leads back from it to all the others */
 };
 
 /* Where a parameter's tokens are. They are parsed anew at each use. */
@@ -64,6 +67,8 @@ void sources_add(struct sources *sources, const char *path);
 /* The declaration for one of `abis`, or NULL. Syscalls have names of their own. */
 const struct declaration *sources_find(const struct sources *sources, const char *name,
                                        unsigned abis, bool is_syscall);
+/* Exits if an `extend` has been added to nothing. */
+void sources_check_extensions(const struct sources *sources);
 
 bool token_is(const struct token *token, const char *text);
 bool cursor_accept(struct cursor *cursor, const char *text);

@@ -29,6 +29,14 @@ MISTAKES = [
     ("@sparc enum a { A }", "unknown ABI @sparc"),
     ("enum a { A=09 }", "'09' is not a number"),
     ("enum a {\nA }", "'A' starts no declaration"),
+    ("extend nothing { A }", "no set, and no switch in use, is named 'nothing'"),
+    ("syscall a 1 (x: int, switch x named s { 1..3 => () })\nextend s { 2 => () }", "already a case"),
+    ("syscall a 1 (x: int, switch x named s { default => () })\nextend s { default => () }",
+     "already a default"),
+    ("syscall a 1 (x: int, switch x { 3..1 => () })", "a range goes upward"),
+    ("syscall a 1 (x: int, y: int = x[0])", "only a stored array has elements"),
+    ("syscall a 1 (x: in array(int, 2), y: int = x[2])", "beyond the array"),
+    ("export struct s { x: array(int, 2), i: int, y: int = x[i] }", "an index must be constant"),
 ]
 
 
@@ -55,6 +63,29 @@ class Generator(support.Case):
         values = {name: int(value, 0) for abi, name, value in facts if abi == "i386"}
         self.assertEqual(values, {"A": 0, "B": 5, "D": 6, "E": 1, "F": 2, "G": 0, "H": 16, "C": 4,
                                   "I": 8})
+
+    def test_other_declarations_extend_a_set(self):
+        facts = self.facts("@i386 extend e { C=_IOR(7, long) D }\nenum e { A B }\nextend e { E=9 }\n"
+                           "define _IOR(number, T) = sizeof(T) << 16 | number", "constant")
+        self.assertEqual([" ".join(fact) for fact in facts if fact[0] != "aarch64"],
+                         ["x86_64 A 0", "x86_64 B 0x1", "x86_64 E 0x9", "i386 A 0", "i386 B 0x1",
+                          "i386 C 0x40007", "i386 D 0x40008", "i386 E 0x9"])
+
+    def tables(self, text):
+        self.generate(text)
+        return (self.dir / "descriptions.c").read_text()
+
+    def test_an_extended_switch_is_the_switch_with_all_its_cases(self):
+        self.assertEqual(
+            self.tables("extend s { 2..3 => (y: in bytes(x)) }\n"
+                        "syscall a 1 (x: int, switch x named s { 1 => (), default => (z: long) })"),
+            self.tables("syscall a 1 (x: int,\n"
+                        "    switch x { 1 => (), 2, 3 => (y: in bytes(x)), default => (z: long) })"))
+
+    def test_an_element_is_read_at_its_offset(self):
+        struct = "export struct s { x: array(u16, 3) hidden, y: int = x[2] }"
+        self.assertEqual(self.tables(struct),
+                         self.tables("export struct s { (a: u16, b: u16, x: u16) hidden, y: int = x }"))
 
     def test_each_abi_has_its_layout(self):
         facts = self.facts('export struct s @x86_64 packed uapi "h" "s" {\n'
