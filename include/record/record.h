@@ -294,6 +294,7 @@ enum chunk_kind {
     CHUNK_NESTED_IDS = 0x28,
     CHUNK_NAMESPACES,
     CHUNK_COMMAND_LINE,      /* the arguments, each terminated; the last may be cut */
+    CHUNK_CPU_TIME,          /* no data: `address` is the nanoseconds that an ended task had run */
     CHUNK_INSPECTION = 0x58, /* record/inspection.h; never stored */
 };
 

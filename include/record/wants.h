@@ -21,6 +21,7 @@ struct capture_wants {
     bool memory;            /* every other copy in a plan */
     bool descriptors;       /* PLAN_DESCRIPTOR */
     bool bare_results;      /* but a descriptor that is a call's result needs no name */
+    bool bare_polls;        /* and a source may skip the plans of a call with ROLE_POLLS */
     bool working_directory; /* name it for AT_FDCWD, and beside a relative path */
     bool file_identities;   /* a descriptor's file system and generation, and CHUNK_PATH_HEAD */
     bool open_files;        /* the model follows them: model/files.h. No source looks at this. */
@@ -28,7 +29,7 @@ struct capture_wants {
     bool whole_arguments;   /* the strings of an exec, up to WHOLE_ARGUMENT_LIMIT */
     bool context;           /* each record's uid, CPU and cgroup, and RECORD_CGROUP */
     bool nested_ids;        /* CHUNK_NESTED_IDS for each task */
-    bool processes;         /* that, CHUNK_NAMESPACES and CHUNK_COMMAND_LINE */
+    bool processes;         /* that, CHUNK_NAMESPACES, CHUNK_COMMAND_LINE and CHUNK_CPU_TIME */
     bool system_time; /* CHUNK_SYSTEM_TIME on exits; totals then hold that in place of durations */
     bool ip;          /* CHUNK_IP on enters and signals */
     bool signals;     /* RECORD_SIGNAL */
