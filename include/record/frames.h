@@ -14,10 +14,20 @@ struct user_registers {
     uint64_t values[32];
 };
 
+/*
+ * CHUNK_RETURN_ADDRESSES is a run of these, innermost first: what return probes have replaced on
+ * the stack. With the status CHUNK_COMPLETE it has exactly those that are pending.
+ */
+struct replaced_return {
+    uint64_t stack_pointer; /* at the function's entry */
+    uint64_t address;
+};
+
 enum {
     FRAME_KERNEL = 1, /* its dso is a module's name, or empty for the kernel itself */
     FRAME_INLINED = 2,
-    FRAME_DATA = 4, /* in a mapping that is not executable */
+    FRAME_DATA = 4,        /* in a mapping that is not executable */
+    FRAME_INTERPRETED = 8, /* its dso names the language, and its address is that of bytecode */
 };
 
 /*
