@@ -14,7 +14,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 # Asked on first use, so that `make deps run` sees the packages that it has just installed.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(filter -I%, \
 	$$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))))$(PACKAGE_CFLAGS)
-LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -pthread $(LDLIBS)
+LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lresolv -lm -pthread $(LDLIBS)
 # Debian keeps libiberty's headers in a directory of their own, and Fedora does not.
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc -isystem $(BUILD)/generated $(PACKAGE_CFLAGS) \
 	-idirafter /usr/include/libiberty $(CPPFLAGS)

@@ -15,6 +15,7 @@ struct plan_host {
     void (*capture)(struct plan_host *host, const struct plan_op *op, uint64_t a, uint64_t operand);
     /* PLAN_IS_NETLINK; may be NULL. */
     bool (*is_netlink)(struct plan_host *host, int fd);
+    uint64_t *registers; /* of the plan that runs */
 };
 
 /* Sets every register for a call's entry plan. `wants` may be NULL for a filter. */

@@ -16,6 +16,8 @@ bool unicode_is_printable(uint32_t character);
 void escape_plain(struct text *text, const void *bytes, size_t length);
 /* The same between double quotes, with '"' and '\\' escaped too. */
 void escape_quoted(struct text *text, const void *bytes, size_t length);
+/* As escape_quoted(), but all beyond ASCII is escaped if the bytes are binary, or look so. */
+void escape_buffer(struct text *text, const void *bytes, size_t length, bool is_binary);
 
 /* Whether all of it is printable ASCII, without a quote, a backslash, '<' or '>'. */
 bool is_plain_between_brackets(const void *bytes, size_t length);

@@ -1,6 +1,7 @@
 /* Turns a call's captured bytes into typed values. It never reads a live process. */
 #pragma once
 
+#include "decode/dns.h"
 #include "decode/value.h"
 #include "model/view.h"
 
@@ -19,7 +20,8 @@ struct decoded_call {
     const struct value *arguments;
     const struct value *result; /* NULL if the call has not returned */
     const struct value *detail; /* what the result means, such as the ready descriptors; or NULL */
-    int error;                  /* an errno, or 0 */
+    const struct dns_message *dns; /* that it has sent or received; or NULL */
+    int error;                     /* an errno, or 0 */
 };
 
 struct call_decoder;

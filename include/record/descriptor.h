@@ -49,3 +49,13 @@ struct socket_info {
     uint8_t local_address[16], remote_address[16];
     uint64_t peer; /* a unix peer's inode, or a netlink socket's own port id */
 };
+
+enum {
+    DNS_PORT = 53,
+    DNS_COPY = 1232, /* the least string limit of a call on that port: a usual datagram's most */
+};
+
+static inline int socket_is_on_dns_port(const struct socket_info *socket)
+{
+    return socket->remote_port == DNS_PORT || socket->local_port == DNS_PORT;
+}

@@ -21,6 +21,8 @@ bool plan_run(const struct plan_op *ops, uint32_t start, uint64_t registers[PLAN
 {
     const struct plan_op *next = &ops[start];
 
+    if (host)
+        host->registers = registers;
     for (uint32_t steps = 0; steps < PLAN_STEP_LIMIT; steps++) {
         const struct plan_op *op = next++;
         uint64_t *a = &registers[op->a % PLAN_REGISTERS];

@@ -145,7 +145,29 @@ static inline size_t copy_plain_start(char *output, const uint8_t *bytes, size_t
     return done;
 }
 
-static void escape(struct text *text, const uint8_t *bytes, size_t length, bool quoted)
+/* UTF-8 with no control but those of text for a terminal. Either end may be inside a character. */
+static bool is_text(const uint8_t *bytes, size_t length)
+{
+    size_t at = 0, size;
+    uint32_t character;
+
+    while (at < MIN(length, 3) && (bytes[at] & 0xc0) == 0x80)
+        at++;
+    for (; (size = utf8_decode(bytes + at, length - at, &character)); at += size)
+        if (character < ' ' && character != '\033' && (character < '\a' || character > '\r'))
+            return false;
+    return at == length || (length - at < 4 && bytes[at] >= 0xc2 && bytes[at] <= 0xf4 &&
+                            (length - at == 1 || (bytes[length - 1] & 0xc0) == 0x80));
+}
+
+enum letters {
+    LETTERS_SHOWN,
+    LETTERS_IF_TEXT,
+    LETTERS_ESCAPED,
+};
+
+static void escape(struct text *text, const uint8_t *bytes, size_t length, bool quoted,
+                   enum letters letters)
 {
     char *output = text_reserve(text, length * 4);
     size_t at = copy_plain_start(output, bytes, length);
@@ -165,7 +187,12 @@ static void escape(struct text *text, const uint8_t *bytes, size_t length, bool 
             at++;
             continue;
         }
-        size_t size = byte < 0x80 ? 0 : utf8_decode(bytes + at, length - at, &character);
+        if (byte >= 0x80 && letters == LETTERS_IF_TEXT)
+            letters = is_text(bytes, length) ? LETTERS_SHOWN : LETTERS_ESCAPED;
+
+        size_t size = byte < 0x80 || letters == LETTERS_ESCAPED
+                          ? 0
+                          : utf8_decode(bytes + at, length - at, &character);
 
         if (size && unicode_is_printable(character)) {
             output = mempcpy(output, bytes + at, size);
@@ -180,12 +207,19 @@ static void escape(struct text *text, const uint8_t *bytes, size_t length, bool 
 
 void escape_plain(struct text *text, const void *bytes, size_t length)
 {
-    escape(text, bytes, length, false);
+    escape(text, bytes, length, false, LETTERS_SHOWN);
 }
 
 void escape_quoted(struct text *text, const void *bytes, size_t length)
 {
     text_add_char(text, '"');
-    escape(text, bytes, length, true);
+    escape(text, bytes, length, true, LETTERS_SHOWN);
+    text_add_char(text, '"');
+}
+
+void escape_buffer(struct text *text, const void *bytes, size_t length, bool is_binary)
+{
+    text_add_char(text, '"');
+    escape(text, bytes, length, true, is_binary ? LETTERS_ESCAPED : LETTERS_IF_TEXT);
     text_add_char(text, '"');
 }

@@ -5,13 +5,16 @@
 #include "abi/table.h"
 #include "abi/trapped.h"
 #include "base/alloc.h"
+#include "decode/dns_calls.h"
 #include "decode/joins.h"
 #include "decode/walk.h"
 #include "model/injected.h"
 #include "record/chunks.h"
 
 enum {
-    EFFORT_OF_A_CALL = 4 << 20
+    EFFORT_OF_A_CALL = 4 << 20,
+    ROLES_WITH_DNS =
+        ROLE_READS | ROLE_WRITES | ROLE_RECEIVES_MESSAGES | ROLE_SENDS_MESSAGES | ROLE_MULTIPLEXES,
 };
 
 struct call_decoder {
@@ -136,6 +139,9 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
         walk->result = decoding_value(decoding, VALUE_SIGNED, (uint64_t)decoding->result);
     decoded->result = walk->result;
     decoded->detail = walk->detail;
+    decoded->dns = decoding->has_returned && operation_has_role(call, ROLES_WITH_DNS)
+                       ? dns_find(walk, decoded->arguments)
+                       : NULL;
     decoded->error = syscall_error(decoding->result);
     decoder->joins =
         UNLIKELY(item_needs_joins(item)) ? join_call(&decoding->arena, item, decoded) : NULL;

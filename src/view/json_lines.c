@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "decode/event.h"
+#include "format/dns.h"
 #include "format/json.h"
 #include "format/notes.h"
 #include "format/words.h"
@@ -133,6 +134,8 @@ static void add_result(struct text *text, const struct decoded_call *decoded)
             json_add_value(text, result);
         }
     }
+    if (decoded->dns)
+        json_add_dns(text, decoded->dns);
     if (!decoded->detail)
         return;
     json_add_key(text, "detail");

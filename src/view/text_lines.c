@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "format/dns.h"
 #include "format/notes.h"
 #include "model/injected.h"
 #include "view/printers.h"
@@ -67,6 +68,8 @@ static void add_result(struct text_lines *self, const struct decoded_call *decod
         perf_add_members(self->text, decoded->detail, self->style);
         text_add_char(self->text, ')');
     }
+    if (decoded->dns)
+        format_dns(self->text, decoded->dns);
 }
 
 static const struct decoded_call *decode(struct text_lines *self, const struct item *item)

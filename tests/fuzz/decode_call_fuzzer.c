@@ -6,6 +6,7 @@
 
 #include "abi/table.h"
 #include "decode/call.h"
+#include "format/dns.h"
 #include "format/perf.h"
 #include "format/strace/printer.h"
 #include "record/chunks.h"
@@ -102,10 +103,25 @@ static void decode_calls(struct call_decoder *decoder, const struct setting *set
     text_free(&text);
 }
 
+static void read_as_dns(const uint8_t *data, size_t size)
+{
+    struct arena arena = {0};
+    struct text text = {0};
+    const struct dns_message *message = dns_parse(&arena, data, size);
+
+    if (message) {
+        format_dns(&text, message);
+        json_add_dns(&text, message);
+    }
+    text_free(&text);
+    arena_free(&arena);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct setting setting;
 
+    read_as_dns(data, size);
     if (size < sizeof(setting))
         return 0;
     memcpy(&setting, data, sizeof(setting));

@@ -194,6 +194,7 @@ struct task_state {
     uint8_t phase;
     uint8_t fault_count;  /* of inputs that could not be read at entry */
     bool has_more_faults; /* than are noted, or a pointer to more inputs was among them */
+    bool is_on_dns_port;  /* the call has named such a socket */
     bool inherited, has_called, awaits_touch, exec_is_noted;
     bool is_in_early_call; /* which began before its function was hooked */
     uint32_t pid, tid;

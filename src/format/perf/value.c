@@ -82,14 +82,16 @@ static bool is_bare_path(const uint8_t *bytes, size_t length)
 
 static NOINLINE void add_string(struct text *text, const struct value *value)
 {
-    if (value->flags & VALUE_CUT) {
-        escape_quoted(text, value->bytes, value->count);
-        text_add(text, "...");
-    } else if (value->kind == VALUE_PATH && is_bare_path(value->bytes, value->count)) {
+    bool is_cut = value->flags & VALUE_CUT;
+
+    if (value->kind == VALUE_STRING)
+        escape_buffer(text, value->bytes, value->count, value->flags & VALUE_BINARY);
+    else if (!is_cut && is_bare_path(value->bytes, value->count))
         text_add_bytes(text, value->bytes, value->count);
-    } else {
+    else
         escape_quoted(text, value->bytes, value->count);
-    }
+    if (is_cut)
+        text_add(text, "...");
 }
 
 /* A file's name must not be able to close the brackets around it. */

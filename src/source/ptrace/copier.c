@@ -95,9 +95,14 @@ static void name_descriptor(struct copier *copier, struct chunk chunk, int fd)
                                      copier->memory.tid, fd, &copier->scratch))
         return;
     add_scratch(copier, chunk);
+
+    const struct descriptor_info *info = (const void *)copier->scratch.data;
+    uint64_t *string_limit = &copier->host.registers[PLAN_STRING_LIMIT];
+
+    if (info->kind == DESCRIPTOR_SOCKET && socket_is_on_dns_port((const void *)(info + 1)))
+        *string_limit = MAX(*string_limit, DNS_COPY);
     chunk.kind = CHUNK_PATH_HEAD;
-    if (copier->wants.file_identities &&
-        ((const struct descriptor_info *)copier->scratch.data)->flags & DESCRIPTOR_CUT &&
+    if (copier->wants.file_identities && info->flags & DESCRIPTOR_CUT &&
         proc_read_path_head(copier->memory.tid, fd, &copier->scratch))
         add_scratch(copier, chunk);
 }
@@ -164,7 +169,7 @@ static uint64_t load(struct plan_host *host, uint64_t address, uint32_t size)
 
 void copier_init(struct copier *copier, const struct capture_wants *wants)
 {
-    *copier = (struct copier){.host = {load, capture, is_netlink}, .wants = *wants};
+    *copier = (struct copier){.host = {load, capture, is_netlink, NULL}, .wants = *wants};
     copier->sockets = wants->descriptors ? socket_lookup_new() : NULL;
     task_memory_init(&copier->memory);
 }

@@ -14,6 +14,7 @@ from support.recipes import recipes
 ANSWERS = {
     "-P /etc/resolv.conf": (r'filename: "resolv.conf"', "passwd"),
     "-P /etc/": (r'filename: "resolv.conf"', "getppid"),
+    "-e %network ./app": (r"sendto\(.*\(dns: A a\?\)", "getppid"),
     "-vv -e getppid": (r"(?s)hooks are on the .*getppid\(", "nanosleep"),
     "--lossless make": (r"php-fpm/\d+ getppid\(", "LOST|ptrace backend"),
     "--failure": ("EBADF", "getppid"),
@@ -67,6 +68,10 @@ client.settimeout(9); fail(client.connect, closed.getsockname())
 resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3)); fail(os.dup, 0)
 time.sleep(0.3)  # weft looks for the port holder afterwards"""
 
+LOOKUP = r"""import socket
+try: socket.socket(type=2).sendto(b"\0\0\0\0\0\1" + bytes(6) + b"\1a\0\0\1\0\1", ("127.0.0.1", 53))
+except OSError: pass"""
+
 
 @needs_root
 class Recipes(support.Case):
@@ -98,6 +103,8 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
             target = ["sh", "-c", "echo >go; read _ <done"]
         if words[0] == "--why":
             words = [*words[:-1], "sh", "-c", f"./app; /usr/bin/python3 -Sc '{FAILURES}'"]
+        if words[:2] == ["-e", "%network"]:
+            words = [*words[:-1], "unshare", "--net", "/usr/bin/python3", "-Sc", LOOKUP]
         done = self.command(*OWN_NAMESPACE, *server, "setsid", "--ctty", "--wait", TRACE, *words, *target,
                             stdin=self.terminal,
                             env={"PATH": os.environ["PATH"], "TERM": "vt100", "OPTION": words[0]})

@@ -345,6 +345,7 @@ INLINE void inspect_event_file(struct scratch *scratch, int32_t fd, uint64_t fil
     }
 }
 
+/* Returns whether it is a socket on the DNS port. */
 VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
 {
     struct scratch *scratch = scratch_at(slot);
@@ -378,6 +379,8 @@ VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
     end_chunk(scratch, chunk, sizeof(*info) + length);
     if (settings.wants.inspects && info->kind == DESCRIPTOR_ANONYMOUS)
         inspect_event_file(scratch, fd, file, *(const uint64_t *)(info + 1));
+    if (info->kind == DESCRIPTOR_SOCKET)
+        return socket_is_on_dns_port((const struct socket_info *)(info + 1));
     if (!settings.wants.file_identities || info->kind != DESCRIPTOR_PATH)
         return 0;
     add_identity(info, inode);

@@ -22,7 +22,7 @@ INLINE bool admit_call(struct task_state *state, const struct task_struct *task,
 
     state->phase = CALL_DROPPED;
     state->fault_count = 0;
-    state->has_more_faults = false;
+    state->has_more_faults = state->is_on_dns_port = false;
     if (!passes_conditions(task))
         return false;
     read_arguments(regs, state->rule_abi, state->registers);

@@ -134,6 +134,17 @@ INLINE bool wants_descriptor(struct scratch *scratch, int32_t fd)
     return scratch->named_directory = true;
 }
 
+/* The rest of a call on the DNS port copies whole messages. */
+INLINE void name_descriptor(uint32_t slot, struct task_state *state, const struct plan_op *op,
+                            int32_t fd)
+{
+    if (add_descriptor(slot, fd, op->flags & PLAN_ARGUMENT_MASK) &&
+        settings.wants.string_limit < DNS_COPY) {
+        state->is_on_dns_port = true;
+        state->registers[PLAN_STRING_LIMIT] = DNS_COPY;
+    }
+}
+
 /* A copy that one chunk cannot hold takes one step for each. Returns the first byte. */
 INLINE int copy_piece(const struct run *run, const struct plan_op *op, uint64_t a, uint64_t length)
 {
@@ -171,7 +182,7 @@ INLINE void capture(const struct run *run, const struct plan_op *op, uint64_t a,
     }
     /* After the call, a descriptor or the working directory may be another. */
     if (scratch->is_retry ? scratch->mapped_file : wants_descriptor(scratch, (int32_t)a))
-        add_descriptor(run->slot, (int32_t)a, op->flags & PLAN_ARGUMENT_MASK);
+        name_descriptor(run->slot, run->state, op, (int32_t)a);
     scratch->mapped_file = 0;
 }
 
@@ -254,6 +265,8 @@ VERIFIED_ONCE int run_plan(uint32_t slot, struct task_state *state, uint32_t sta
     if (!run.scratch || !state)
         return true;
     state->registers[PLAN_STRING_LIMIT] = settings.wants.string_limit;
+    if (settings.wants.string_limit < DNS_COPY && state->is_on_dns_port)
+        state->registers[PLAN_STRING_LIMIT] = DNS_COPY;
     if (settings.wants.whole_arguments && settings.wants.string_limit < WHOLE_ARGUMENT_LIMIT &&
         rule_of(state->rule_abi, state->number)->flags & RULE_EXECUTES)
         state->registers[PLAN_STRING_LIMIT] = WHOLE_ARGUMENT_LIMIT;
@@ -282,7 +295,7 @@ INLINE void run_capture_plan(struct scratch *scratch, uint32_t slot, struct task
 
     if (op->code == PLAN_DESCRIPTOR) {
         if (wants_descriptor(scratch, (int32_t)a))
-            add_descriptor(slot, (int32_t)a, op->flags & PLAN_ARGUMENT_MASK);
+            name_descriptor(slot, state, op, (int32_t)a);
         if (op->flags & PLAN_IS_LAST)
             return;
         next++;
