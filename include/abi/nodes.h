@@ -42,6 +42,7 @@ enum type_option {
     TYPE_IS_BIG_ENDIAN = 2,
     TYPE_IS_TERMINATED = 4, /* bytes that end at a NUL */
     TYPE_LEADS_TO_PATH = 8,
+    TYPE_IS_PARTIAL = 16, /* strace and decoders, too, take what comes before unreadable memory */
 };
 
 /* A record of a sequence has its own length in `count` bytes at offset `first`. */

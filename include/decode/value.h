@@ -27,14 +27,14 @@ enum value_kind {
     VALUE_PORT,       /* `raw`, in host order; it was in network order */
     VALUE_IP_ADDRESS, /* `bytes`: 4 or 16 */
     VALUE_STRUCT,     /* named `children` */
-    VALUE_ARRAY,      /* unnamed `children`; if VALUE_UNREADABLE, up to the address `unnamed` */
+    VALUE_ARRAY,      /* unnamed `children` */
     VALUE_CHANGE,     /* two `children`: an in-out argument at entry and at exit */
 };
 
 enum value_flag {
     VALUE_CUT = 1 << 0,           /* a string or array goes on; a struct has fields left out */
     VALUE_INDIRECT = 1 << 1,      /* it was read from memory at `address` */
-    VALUE_UNREADABLE = 1 << 2,    /* a VALUE_ADDRESS of memory that could not be read */
+    VALUE_UNREADABLE = 1 << 2,    /* a VALUE_ADDRESS of unreadable memory; else cut at `unnamed` */
     VALUE_AT_EXIT = 1 << 3,       /* an argument that is only known once the call has returned */
     VALUE_BINARY = 1 << 4,        /* a string that is not text */
     VALUE_IS_FLAGS = 1 << 5,      /* VALUE_CONSTANTS that is a set, not one choice */

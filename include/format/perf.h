@@ -45,6 +45,9 @@ void perf_add_fields(struct text *text, const struct value *first, enum perf_par
 /* "code: USER, pid: 500, uid: 0": a struct's fields from `first` on, zeros too. */
 void perf_add_members(struct text *text, const struct value *first, struct perf_style style);
 
+/* "<unreadable 0x2000>" after the dots of a value that ends there. */
+void perf_add_unreadable(struct text *text, const struct value *cut);
+
 /* A struct between braces, or an array between brackets. */
 void perf_add_children(struct text *text, const struct value *parent, struct perf_style style);
 

@@ -117,8 +117,10 @@ bool walk_fetch(struct type_walk *walk, struct value_bytes *place, uint64_t want
             span = look_up(walk, CHUNK_MEMORY, place->address, wanted);
         place->bytes = span.bytes;
         place->length = span.length;
-        place->has_faulted = span.status == CHUNK_FAULTED && span.length < wanted;
+        place->unread = span.status == CHUNK_FAULTED ? UINT32_MAX : 0;
     }
+    if (UNLIKELY(place->unread))
+        place->unread = (uint32_t)MIN(place->unread, wanted - MIN(place->length, wanted));
     place->length = MIN(place->length, wanted);
     place->is_missing = !place->bytes || place->length < least;
     return !place->is_missing;
@@ -133,8 +135,8 @@ bool walk_fetch_string(struct type_walk *walk, struct value_bytes *place, size_t
         span = look_up(walk, CHUNK_STRING, place->address, limit);
     place->bytes = span.bytes;
     place->length = MIN(span.length, limit);
-    place->has_faulted = span.status == CHUNK_FAULTED && span.length <= limit;
-    place->is_missing = !span.bytes || place->has_faulted;
+    place->unread = span.status == CHUNK_FAULTED && span.length <= limit;
+    place->is_missing = !span.bytes || place->unread;
     *is_cut = span.status != CHUNK_COMPLETE || span.length > limit;
     return !place->is_missing;
 }

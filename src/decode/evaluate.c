@@ -42,18 +42,20 @@ static uint64_t evaluate_old(struct type_walk *walk, uint32_t expression)
 
 static NOINLINE uint64_t evaluate_node(struct type_walk *walk, const struct expression_node *node)
 {
-    const struct value_bytes *owner = &walk->structs[walk->base + node->depth];
+    struct value_bytes *owner = &walk->structs[walk->base + node->depth];
     uint64_t left;
 
     switch (node->code) {
     case EXPRESSION_FIELD:
-        if (node->value + node->size > owner->length)
+        if (node->value + node->size > owner->length) {
+            owner->is_stopped |= node->value + node->size <= owner->length + owner->unread;
             return 0;
+        }
         if (walk->is_old && node->depth)
             return load(walk, node, owner->address + node->value);
         return read_number(owner->bytes + node->value, node->size, node->is_signed);
     case EXPRESSION_WINDOW:
-        return owner->length;
+        return owner->length + owner->unread;
     case EXPRESSION_VERBOSE:
         return walk->public.options.verbose;
     case EXPRESSION_STRING_LIMIT:

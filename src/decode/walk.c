@@ -98,7 +98,7 @@ static struct value *follow(struct type_walk *walk, const struct type_node *poin
     walk->public.phase = outer;
     if (!value) {
         value = address_value(walk, address);
-        value->flags = place.has_faulted ? VALUE_UNREADABLE : 0;
+        value->flags = place.unread ? VALUE_UNREADABLE : 0;
     } else if (!(value->flags & VALUE_INDIRECT)) {
         value->flags |= VALUE_INDIRECT;
         value->address = address;
@@ -200,11 +200,16 @@ static struct value *walk_sized(struct type_walk *walk, const struct type_node *
 {
     uint64_t given = walk_evaluate(walk, type->expression);
     uint64_t wanted = MIN(given, type->max);
+    uint64_t least = place->bytes ? type->count : wanted;
 
-    if ((int64_t)given < type->count ||
-        !walk_fetch(walk, place, wanted, place->bytes ? type->count : wanted))
+    if ((int64_t)given < type->count)
         return NULL;
-    return walk_type(walk, type->inner, place);
+    walk_fetch(walk, place, wanted, least);
+    if (UNLIKELY(place->unread)) {
+        least = walk->public.options.whole_buffers ? MIN(wanted, type_nodes[type->inner].size) : 1;
+        place->is_missing = !walk_keeps_part(walk, type) || place->length < least;
+    }
+    return place->is_missing ? NULL : walk_type(walk, type->inner, place);
 }
 
 static struct value *walk_budget(struct type_walk *walk, const struct type_node *type,
@@ -238,6 +243,15 @@ static struct value *walk_changed(struct type_walk *walk, const struct type_node
     return change_of(walk, before, after);
 }
 
+/* A decoder counts on whole buffers and structs, unless their description says otherwise. */
+static COLD bool decoder_takes(const struct type_node *type, const struct value *unreadable)
+{
+    while (type->code == TYPE_VIA || type->code == TYPE_POINTER)
+        type = &type_nodes[type->inner];
+    return type->options & TYPE_IS_PARTIAL || unreadable->kind == VALUE_ARRAY ||
+           unreadable->kind == VALUE_ADDRESS;
+}
+
 static struct value *walk_via(struct type_walk *walk, const struct type_node *type,
                               struct value_bytes *place)
 {
@@ -251,6 +265,11 @@ static struct value *walk_via(struct type_walk *walk, const struct type_node *ty
         return NULL;
     if (!value->address)
         value->address = place->address;
+    if (UNLIKELY(value->flags & VALUE_UNREADABLE) && !decoder_takes(type, value)) {
+        if (value->kind == VALUE_STRING)
+            value->count = MIN(value->count, walk->public.options.string_limit);
+        return value;
+    }
     for (uint32_t i = 0; i < type->count; i++)
         operands[i] = walk_evaluate(walk, member_nodes[type->first + i].value);
     return decoders[type->max](&walk->public, value, operands);

@@ -9,8 +9,9 @@ struct value_bytes {
     const uint8_t *bytes; /* NULL until they have been looked up at `address` */
     size_t length;
     uint64_t address;
+    uint32_t unread; /* bytes that belong to it after `length`, where memory could not be read */
     bool is_missing; /* too few were captured */
-    bool has_faulted;
+    bool is_stopped; /* in a struct: a member has needed unread bytes, so the rest are left out */
 };
 
 /* The value that some bits gave in a set of flags. */
@@ -55,6 +56,19 @@ static inline uint64_t read_number(const uint8_t *bytes, unsigned size, bool is_
     default:
         return is_signed ? (uint64_t)(int8_t)*bytes : *bytes;
     }
+}
+
+/* For a string, an array or a struct whose memory could not be read from `address` on. */
+static inline void value_ends_unreadable(struct value *value, uint64_t address)
+{
+    value->flags |= VALUE_CUT | VALUE_UNREADABLE;
+    value->unnamed = address;
+}
+
+/* Whether a value is made of the bytes before unreadable memory. */
+static inline bool walk_keeps_part(const struct type_walk *walk, const struct type_node *type)
+{
+    return !walk->public.options.whole_buffers || type->options & TYPE_IS_PARTIAL;
 }
 
 /* captured.c */

@@ -11,15 +11,20 @@ static void add_members(struct type_walk *walk, uint32_t index, struct member_li
 
 static inline struct value *walk_stored(struct type_walk *walk, const struct member_node *member)
 {
-    const struct value_bytes *owner = &walk->structs[walk->depth];
+    struct value_bytes *owner = &walk->structs[walk->depth];
 
-    if (member->offset > owner->length)
+    if (member->offset > owner->length) {
+        owner->is_stopped |= member->offset < owner->length + owner->unread;
         return NULL;
+    }
 
     struct value_bytes place = {owner->bytes + member->offset, owner->length - member->offset,
-                                .address = owner->address + member->offset};
+                                owner->address + member->offset, .unread = owner->unread};
+    struct value *value = walk_type(walk, member->type, &place);
 
-    return walk_type(walk, member->type, &place);
+    if (!value && place.is_missing && place.unread)
+        owner->is_stopped = true;
+    return value;
 }
 
 static struct value *walk_member(struct type_walk *walk, const struct member_node *member)
@@ -58,7 +63,7 @@ static void walk_outcome(struct type_walk *walk, const struct member_node *membe
 static inline void append(struct type_walk *walk, const struct member_node *member,
                           struct member_list *list, struct value *value)
 {
-    if (!value)
+    if (!value || UNLIKELY(walk->structs[walk->depth].is_stopped))
         return;
     value->name = node_names + member->name;
     value->flags |= list->is_arguments ? walk->marks : 0;
@@ -112,9 +117,11 @@ struct value *walk_struct(struct type_walk *walk, const struct type_node *type,
                           struct value_bytes *place)
 {
     /* Bytes that are at hand may be fewer than the struct has: it is then an older version. */
-    if (!place->bytes && !walk_fetch(walk, place, type->size, type->size))
+    if (!place->bytes && !walk_fetch(walk, place, type->size, type->size) &&
+        !(place->unread && walk_keeps_part(walk, type)))
         return NULL;
-    if (type->size && !place->length)
+    place->is_missing = type->size && !place->length;
+    if (place->is_missing)
         return NULL;
 
     struct value *value = value_new(&walk->public.arena, VALUE_STRUCT, 0);
@@ -122,8 +129,11 @@ struct value *walk_struct(struct type_walk *walk, const struct type_node *type,
 
     walk->structs[++walk->depth] = *place;
     add_members(walk, (uint32_t)(type - type_nodes), &list);
-    walk->depth--;
-    return value;
+    if (!walk->structs[walk->depth--].is_stopped)
+        return value;
+    value_ends_unreadable(value, place->address + place->length);
+    place->is_missing = !value->children;
+    return place->is_missing ? NULL : value;
 }
 
 struct value *walk_arguments(struct type_walk *walk, uint32_t signature)

@@ -9,6 +9,11 @@ static struct value *text_value(struct type_walk *walk, const struct type_node *
     value->bytes = place->bytes;
     value->count = (uint32_t)place->length;
     value->flags = is_cut ? VALUE_CUT : 0;
+    if (UNLIKELY(place->unread)) {
+        value->kind = VALUE_STRING; /* the start of a path names no file */
+        value->raw = place->length + place->unread;
+        value_ends_unreadable(value, place->address + place->length);
+    }
     return value;
 }
 
@@ -25,15 +30,17 @@ static struct value *descriptor_set(struct type_walk *walk, const struct value_b
         }
     }
     array->flags = is_cut ? VALUE_CUT : 0;
+    if (place->unread)
+        value_ends_unreadable(array, place->address + place->length);
     return array;
 }
 
-/* What the default limit would show of a buffer must not vanish when a higher one meets a fault. */
-static bool shows_start(const struct type_walk *walk, const struct type_node *type,
-                        const struct value_bytes *place)
+/* For a place that ends in unreadable memory. Sets `is_missing` to the opposite. */
+static COLD bool shows_start(const struct type_walk *walk, const struct type_node *type,
+                             struct value_bytes *place)
 {
-    return !type->max && place->length >= DEFAULT_STRING_LIMIT &&
-           !walk->public.options.whole_buffers;
+    place->is_missing = !place->length || !walk_keeps_part(walk, type);
+    return !place->is_missing;
 }
 
 struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
@@ -44,7 +51,7 @@ struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
     bool is_inline = place->bytes;
 
     if (!walk_fetch(walk, place, MIN(length, limit), is_inline ? type->size : 0) ||
-        (!is_inline && place->has_faulted && !shows_start(walk, type, place)))
+        (place->unread && !shows_start(walk, type, place)))
         return NULL;
     if (type->kind == VALUE_IP_ADDRESS && place->length != 4 && place->length != 16)
         return NULL;
@@ -68,7 +75,8 @@ struct value *walk_string(struct type_walk *walk, const struct type_node *type,
     size_t limit = type->max ? type->max : walk->public.options.string_limit;
     bool is_cut;
 
-    return walk_fetch_string(walk, place, limit, &is_cut) || shows_start(walk, type, place)
+    return walk_fetch_string(walk, place, limit, &is_cut) ||
+                   (place->unread && shows_start(walk, type, place))
                ? text_value(walk, type, place, is_cut)
                : NULL;
 }
@@ -87,7 +95,9 @@ static struct elements begin_elements(struct type_walk *walk)
 static void add_element(struct type_walk *walk, struct elements *elements, uint32_t type,
                         const struct value_bytes *whole, size_t offset, size_t length)
 {
-    struct value_bytes place = {whole->bytes + offset, length, .address = whole->address + offset};
+    size_t present = MIN(length, whole->length - offset);
+    struct value_bytes place = {whole->bytes + offset, present, whole->address + offset,
+                                .unread = (uint32_t)(length - present)};
 
     if (walk->effort <= 0) {
         elements->array->flags |= VALUE_CUT;
@@ -113,10 +123,8 @@ static struct value *array_of(struct type_walk *walk, const struct type_node *ty
         add_element(walk, &elements, type->inner, place, i * size, size);
     if (is_cut)
         elements.array->flags |= VALUE_CUT;
-    if (is_cut && place->has_faulted) {
-        elements.array->flags |= VALUE_UNREADABLE;
-        elements.array->unnamed = place->address + count * size;
-    }
+    if (is_cut && place->unread)
+        value_ends_unreadable(elements.array, place->address + count * size);
     return elements.array;
 }
 
@@ -155,7 +163,10 @@ struct value *walk_sequence(struct type_walk *walk, const struct type_node *type
     uint64_t total = walk_evaluate(walk, type->expression), wanted = MIN(total, type->max);
     size_t least = type_nodes[type->inner].size, offset = 0;
 
-    if (!walk_fetch(walk, place, wanted, place->bytes ? 0 : wanted))
+    walk_fetch(walk, place, wanted, place->bytes ? 0 : wanted);
+    if (place->unread)
+        place->is_missing = place->length < least || !walk_keeps_part(walk, type);
+    if (place->is_missing)
         return NULL;
 
     struct elements elements = begin_elements(walk);
@@ -163,7 +174,7 @@ struct value *walk_sequence(struct type_walk *walk, const struct type_node *type
 
     while (offset + least <= place->length) {
         uint64_t stated = read_number(place->bytes + offset + type->first, type->count, false);
-        size_t length = MIN(MAX(stated, least), place->length - offset);
+        size_t length = MIN(MAX(stated, least), place->length + place->unread - offset);
 
         if (array->raw++ < walk->public.options.array_limit)
             add_element(walk, &elements, type->inner, place, offset, length);
@@ -175,5 +186,7 @@ struct value *walk_sequence(struct type_walk *walk, const struct type_node *type
     }
     if (offset < total)
         array->flags |= VALUE_CUT;
+    if (offset < total && place->unread && offset + least > place->length)
+        value_ends_unreadable(array, place->address + offset);
     return array;
 }

@@ -134,6 +134,7 @@ static void add_members(struct text *text, const struct value *parent, struct pe
     }
     if (parent->flags & VALUE_CUT)
         text_add(text, text->length == start ? "..." : ", ...");
+    perf_add_unreadable(text, parent);
     text_add_char(text, parent->kind == VALUE_STRUCT ? '}' : ']');
 }
 
@@ -147,7 +148,8 @@ static void add_value(struct text *text, const struct value *value, struct perf_
         add_value(text, value->children->next, style);
     } else if (value->kind != VALUE_STRUCT && value->kind != VALUE_ARRAY) {
         perf_add_value(text, value, style);
-    } else if (!add_socket_address(text, value, style) && !add_interval(text, value)) {
+    } else if (value->flags & VALUE_UNREADABLE ||
+               (!add_socket_address(text, value, style) && !add_interval(text, value))) {
         add_members(text, value, style);
     }
 }

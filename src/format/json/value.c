@@ -144,6 +144,17 @@ static void add_constants(struct text *text, const struct value *value)
     text_add_char(text, ']');
 }
 
+/* Adds to the object that the text ends with. */
+static void add_unreadable(struct text *text, const struct value *value)
+{
+    if (!(value->flags & VALUE_UNREADABLE))
+        return;
+    text->length--;
+    json_add_key(text, "unreadable");
+    json_add_address(text, value->unnamed);
+    text_add_char(text, '}');
+}
+
 static void add_string(struct text *text, const struct value *value)
 {
     bool cut = value->flags & VALUE_CUT;
@@ -267,6 +278,7 @@ void json_add_value(struct text *text, const struct value *value)
     case VALUE_STRING:
     case VALUE_PATH:
         add_string(text, value);
+        add_unreadable(text, value);
         break;
     case VALUE_DESCRIPTOR:
         add_descriptor(text, value);
@@ -294,9 +306,11 @@ void json_add_value(struct text *text, const struct value *value)
         break;
     case VALUE_STRUCT:
         json_add_fields(text, value->children);
+        add_unreadable(text, value);
         break;
     case VALUE_ARRAY:
         add_array(text, value);
+        add_unreadable(text, value);
         break;
     case VALUE_CHANGE:
         text_add(text, "{\"before\":");

@@ -96,11 +96,21 @@ void perf_add_members(struct text *text, const struct value *first, struct perf_
     add_members(text, first, false, style);
 }
 
+void perf_add_unreadable(struct text *text, const struct value *cut)
+{
+    if (!(cut->flags & VALUE_UNREADABLE))
+        return;
+    text_add(text, "<unreadable ");
+    text_add_hex(text, cut->unnamed);
+    text_add_char(text, '>');
+}
+
 void perf_add_children(struct text *text, const struct value *parent, struct perf_style style)
 {
     bool is_struct = parent->kind == VALUE_STRUCT;
 
     text_add_char(text, is_struct ? '{' : '[');
     add_members(text, parent->children, parent->flags & VALUE_CUT, style);
+    perf_add_unreadable(text, parent);
     text_add_char(text, is_struct ? '}' : ']');
 }

@@ -92,6 +92,7 @@ static NOINLINE void add_string(struct text *text, const struct value *value)
         escape_quoted(text, value->bytes, value->count);
     if (is_cut)
         text_add(text, "...");
+    perf_add_unreadable(text, value);
 }
 
 /* A file's name must not be able to close the brackets around it. */

@@ -174,7 +174,9 @@ static void add_struct(struct strace_printer *printer, const struct value *value
 {
     strace_add(printer, "{");
     strace_add_fields(printer, value->children);
-    if (value->flags & VALUE_CUT)
+    if (value->flags & VALUE_UNREADABLE)
+        strace_add(printer, ", ???");
+    else if (value->flags & VALUE_CUT)
         strace_add(printer, value->children ? ", ..." : "...");
     strace_add(printer, "}");
     if (value->flags & VALUE_IS_DATE && value->children)

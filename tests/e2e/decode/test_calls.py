@@ -92,6 +92,22 @@ class Family(support.Case):
                     [strace_oracle.describe(pair, "ptrace") for pair in by_ptrace.values()])
 
 
+class Unreadable(Family):
+    source = support.ROOT / "tests/e2e/programs/calls_capture.c"
+
+    def test_a_recording_keeps_what_was_read(self):
+        notes = expectations.parse_notes(self.command(
+            support.TRACE, "record", "-o", "calls.data", support.program("calls_capture")).stdout)
+        self.report(expectations.unmet(notes, self.trace("-i", "calls.data")))
+        calls = {each.get("name"): each for each in reversed(self.trace_json("-i", "calls.data"))}
+        cut = calls["nanosleep"]["args"]["rqtp"]
+        self.assertEqual(cut, {"tv_sec": 7, "unreadable": cut["unreadable"]})
+        self.assertEqual(int(cut["unreadable"], 16) % 4096, 0)
+        self.assertEqual(calls["writev"]["args"]["vec"].keys(), {"value", "truncated", "unreadable"})
+        self.assertRegex("\n".join(self.trace("-i", "calls.data", "--format", "short")),
+                         r'"0123"\.\.\.<unreadable 0x\w+000>')
+
+
 def family_tests():
     for bits in (64, 32) if platform.machine() == "x86_64" else (64,):
         for backend in ("ptrace", "bpf", "perf"):

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "harness.h"
@@ -16,7 +17,7 @@ static void paths_at_the_edge(void)
     char *unterminated = copy_at_page_end("./abc", strlen("./abc"));
 
     CALL(chdir, unterminated);
-    EXPECT("chdir(filename: %p)", unterminated);
+    EXPECT("chdir(filename: \"./abc\"...<unreadable %p>)", unterminated + strlen("./abc"));
     CALL(chdir, BAD_ADDRESS);
     EXPECT("chdir(filename: %p)", BAD_ADDRESS);
     memset(longest, 'a', PATH_MAX - 1);
@@ -39,7 +40,7 @@ static void buffers_and_descriptors(void)
     CALL(read, ends[0], buffer, 4);
     EXPECT("read(fd: %d<pipe:<*>>, buf: \"0123\", count: 4)", ends[0]);
     CALL(write, -1, buffer, 5);
-    EXPECT("write(fd: -1, buf: %p, count: 5)", buffer);
+    EXPECT("write(fd: -1, buf: \"0123\"...<unreadable %p>, count: 5)", buffer + 4);
 
     long fd = MUST(CALL(openat, AT_FDCWD, "./file", O_CREAT | O_WRONLY, 0600));
 
@@ -48,6 +49,25 @@ static void buffers_and_descriptors(void)
     EXPECT("close(fd: %d</<*>/file>)", ends[0]);
     CALL(close, ends[0]);
     EXPECT("close(fd: %d)", ends[0]);
+}
+
+static void structs_at_the_edge(void)
+{
+    long *seconds = copy_at_page_end(&(long){7}, sizeof(long));
+    uint64_t *how = copy_at_page_end((uint64_t[]){O_RDWR, 0, 0}, 24);
+    struct iovec *vector = copy_at_page_end(&(struct iovec){"ab", 2}, sizeof(*vector));
+
+    CALL(nanosleep, seconds, NULL);
+    EXPECT("nanosleep(rqtp: {tv_sec: 7, ...<unreadable %p>})", seconds + 1);
+    CALL(nanosleep, (char *)seconds + 1, NULL);
+    EXPECT("nanosleep(rqtp: %p)", (char *)seconds + 1);
+    CALL(openat2, -1, "x", how, 32);
+    EXPECT("openat2(dfd: -1, filename: \"x\", how: {flags: RDWR, resolve: 0, ...<unreadable %p>}, "
+           "usize: 32)",
+           how + 3);
+    CALL(writev, -1, vector, 2);
+    EXPECT("writev(fd: -1, vec: [{iov_base: \"ab\", iov_len: 2}, ...<unreadable %p>], vlen: 2)",
+           vector + 1);
 }
 
 static void in_a_child(void)
@@ -71,6 +91,7 @@ int main(void)
     begin_calls();
     paths_at_the_edge();
     buffers_and_descriptors();
+    structs_at_the_edge();
     in_a_child();
     return end_calls();
 }
