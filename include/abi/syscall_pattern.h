@@ -28,3 +28,6 @@ static inline bool syscall_set_has(const struct syscall_set *set, const struct r
  */
 int syscall_pattern_match(const char *pattern, const char *machine, struct syscall_set *set,
                           struct error *error);
+
+/* By its name without the '%'; or 0. */
+uint32_t syscall_class_bit(const char *name);

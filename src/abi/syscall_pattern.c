@@ -15,7 +15,7 @@ struct matcher {
     const regex_t *regex;
 };
 
-static uint32_t class_bit(const char *name)
+uint32_t syscall_class_bit(const char *name)
 {
     for (const struct syscall_class *class = syscall_classes; class->name; class ++)
         if (strcmp(class->name, name) == 0)
@@ -137,8 +137,9 @@ static int match_text(const char *text, const char *machine, struct syscall_set 
                       struct error *error)
 {
     /* strace takes the older classes without their '%'. */
-    bool is_class = text[0] == '%' || (class_bit(text) && !strstr(text, "stat"));
-    struct matcher matcher = {text, is_class ? class_bit(text + (text[0] == '%')) : 0, NULL};
+    bool is_class = text[0] == '%' || (syscall_class_bit(text) && !strstr(text, "stat"));
+    struct matcher matcher = {text, is_class ? syscall_class_bit(text + (text[0] == '%')) : 0,
+                              NULL};
     uint64_t number;
 
     if (text[0] == '/')

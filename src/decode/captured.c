@@ -1,5 +1,6 @@
 /* Finding captured memory and descriptors, by address and phase. */
 #include "base/alloc.h"
+#include "decode/descriptor.h"
 #include "decode/walk.h"
 #include "record/chunks.h"
 
@@ -144,26 +145,9 @@ bool walk_fetch_string(struct type_walk *walk, struct value_bytes *place, size_t
 static const struct decoded_descriptor *unpack_descriptor(struct type_walk *walk,
                                                           const struct chunk *chunk)
 {
-    const struct descriptor_info *info = chunk_data(chunk);
-    const struct socket_info *socket = NULL;
-    size_t fixed = sizeof(*info);
-
-    if (chunk->length < fixed || info->kind > DESCRIPTOR_NAMESPACE ||
-        (info->flags & DESCRIPTOR_CUT && chunk->length == fixed))
-        return NULL;
-    if (info->kind == DESCRIPTOR_SOCKET) {
-        socket = (const void *)(info + 1);
-        fixed += sizeof(*socket);
-        if (chunk->length < fixed ||
-            !memchr(socket->protocol_name, 0, sizeof(socket->protocol_name)))
-            return NULL;
-    }
-
     struct decoded_descriptor *descriptor = arena_alloc(&walk->public.arena, sizeof(*descriptor));
 
-    *descriptor = (struct decoded_descriptor){*info, socket, (const char *)info + fixed,
-                                              chunk->length - fixed};
-    return descriptor;
+    return descriptor_unpack(chunk_data(chunk), chunk->length, descriptor) ? descriptor : NULL;
 }
 
 const struct decoded_descriptor *walk_find_descriptor(struct type_walk *walk, int64_t fd)
