@@ -219,5 +219,8 @@ void report_task(struct reporter *reporter, struct tracee *tracee, struct record
     *record = change;
     if (change.change != TASK_EXITED && reporter->has_proc)
         proc_add_identity(&reporter->record, seed_identity_parts(&reporter->config->wants));
+    if (tracee->cpu_time)
+        record_add_chunk(&reporter->record,
+                         (struct chunk){.kind = CHUNK_CPU_TIME, .address = tracee->cpu_time}, NULL);
     reporter_send(reporter);
 }

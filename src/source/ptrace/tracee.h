@@ -39,6 +39,7 @@ struct tracee {
     uint64_t cgroup;
     uint64_t system_time;   /* at its latest stop, if that is wanted */
     uint64_t identified_at; /* when those three were read */
+    uint64_t cpu_time;      /* of its process, once that has ended with it; or 0 */
     bool opened_for_writing;
 
     struct {

@@ -124,6 +124,7 @@ static void take_end(struct tracer *tracer, struct task_stop stop)
     copier_forget(&tracer->reporter.copier, stop.tid);
     if (!tracee)
         return;
+    tracee->cpu_time = stop.cpu_time;
     report_task(&tracer->reporter, tracee,
                 (struct record_task){.change = TASK_EXITED, .status = stop.status});
     tracees_remove(&tracer->tracees, tracee);
@@ -289,13 +290,31 @@ static void add_to_batch(struct tracer *tracer, struct task_stop stop)
     *ARRAY_PUSH(tracer->batch, tracer->batch_count) = stop;
 }
 
+/* A process has its clock until it is reaped. Returns what wait4() would, and reaps nothing. */
+static pid_t peek_at_cpu_time(int options, uint64_t *cpu_time)
+{
+    siginfo_t next = {0};
+    clockid_t clock;
+
+    if (waitid(P_ALL, 0, &next, WEXITED | WNOWAIT | OWN_TASKS | options) < 0)
+        return -1;
+    if (next.si_pid && next.si_code != CLD_TRAPPED && clock_getcpuclockid(next.si_pid, &clock) == 0)
+        *cpu_time = clock_read(clock);
+    return next.si_pid;
+}
+
 static pid_t wait_once(const struct tracer *tracer, struct task_stop *stop, int options)
 {
     struct rusage usage;
     bool is_timed = tracer->reporter.config->wants.system_time;
-    pid_t tid = wait4(-1, &stop->status, OWN_TASKS | options, is_timed ? &usage : NULL);
+    uint64_t cpu_time = 0;
+    pid_t next =
+        tracer->reporter.config->wants.processes ? peek_at_cpu_time(options, &cpu_time) : 1;
+    pid_t tid =
+        next > 0 ? wait4(-1, &stop->status, OWN_TASKS | options, is_timed ? &usage : NULL) : next;
 
     stop->tid = (uint32_t)tid;
+    stop->cpu_time = tid == next ? cpu_time : 0;
     if (tid > 0 && is_timed)
         stop->system_time = (uint64_t)usage.ru_stime.tv_sec * NS_PER_SECOND +
                             (uint64_t)usage.ru_stime.tv_usec * NS_PER_US;

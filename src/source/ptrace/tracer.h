@@ -9,6 +9,7 @@ struct task_stop {
     uint32_t tid;
     int status; /* as wait() gives it */
     uint64_t system_time;
+    uint64_t cpu_time; /* of a process that has ended, if that is wanted; or 0 */
 };
 
 struct tracer {

@@ -7,7 +7,7 @@
 #define SIGNAL_GROUP_EXIT 4
 
 INLINE bool send_change(const struct task_state *state, const struct task_struct *task,
-                        struct record_task *record)
+                        struct record_task *record, uint32_t size)
 {
     uint32_t cpu = bpf_get_smp_processor_id();
 
@@ -16,13 +16,13 @@ INLINE bool send_change(const struct task_state *state, const struct task_struct
         record->header.uid = UID_UNKNOWN;
         record->header.cgroup = 0;
     }
-    record->header.size = sizeof(*record);
+    record->header.size = size;
     record->header.time = record_time();
     if ((settings.wants.nested_ids || settings.wants.processes) &&
         (record->change == TASK_FORKED || record->change == TASK_EXECUTED) &&
         send_with_identity(record, address_of(task)))
         return true;
-    return send_bytes(record, sizeof(*record), cpu, MUST_SEND);
+    return send_bytes(record, size, cpu, MUST_SEND);
 }
 
 /* Until the start, weft is listing the targets' descendants, and would miss one that is born now.
@@ -73,7 +73,8 @@ INLINE void note_fork(struct task_struct *parent_task, struct task_struct *task)
     send_change(state, task,
                 &(struct record_task){.change = TASK_FORKED,
                                       .other_pid = parent ? parent->pid : 0,
-                                      .other_tid = parent ? parent->tid : 0});
+                                      .other_tid = parent ? parent->tid : 0},
+                sizeof(struct record_task));
 }
 
 SEC(HOOK_SECTION "sched_process_fork")
@@ -142,7 +143,7 @@ INLINE void note_exec(struct task_state *state, const struct task_struct *task)
     state->verdict = VERDICT_TRACED;
     state->tid = state->pid;
     state->exec_is_noted = true;
-    send_change(state, task, &record);
+    send_change(state, task, &record, sizeof(record));
 }
 
 SEC(HOOK_SECTION "sched_process_exec")
@@ -163,21 +164,27 @@ int on_exec(uint64_t *context)
 INLINE void note_exit(struct task_struct *task, bool is_current)
 {
     struct task_state *state = state_of(task, false);
-    struct record_task record = {.change = TASK_EXITED, .status = task->exit_code};
+    struct {
+        struct record_task record;
+        struct chunk cpu_time;
+    } end = {{.change = TASK_EXITED, .status = task->exit_code},
+             {.kind = CHUNK_CPU_TIME, .address = task->se.sum_exec_runtime}};
 
     if (!state || state->verdict != VERDICT_TRACED)
         return;
     if (is_current)
         send_held_signal(state);
     if (task->signal->flags & SIGNAL_GROUP_EXIT)
-        record.status = task->signal->group_exit_code;
+        end.record.status = task->signal->group_exit_code;
     /* A leader that makes way for a thread's execve: the process goes on. */
     if (task->pid == task->tgid && BPF_CORE_READ(task, signal, group_exec_task))
-        record.change = TASK_GONE;
+        end.record.change = TASK_GONE;
 
     bool has_given_id_away = state->tid == state->pid && task->pid != task->tgid;
+    uint32_t size = settings.wants.processes ? sizeof(end) : sizeof(end.record);
 
-    if (!has_given_id_away && !send_change(state, task, &record) && settings.wants.signals)
+    if (!has_given_id_away && !send_change(state, task, &end.record, size) &&
+        settings.wants.signals)
         count_loss();
     state->verdict = VERDICT_IGNORED;
     if (state->inherited)
