@@ -14,6 +14,13 @@ struct sample_choice {
     uint64_t start, end; /* 0 for no end */
 };
 
+/* One item of --peer. */
+struct wanted_peer {
+    uint16_t family, port; /* 0 for any */
+    uint8_t host[16];
+    size_t rules_before; /* of --inject */
+};
+
 /* Zeroed keeps everything. */
 struct filter_options {
     uint64_t min_duration; /* nanoseconds */
@@ -24,6 +31,8 @@ struct filter_options {
     bool notes_tell_failures; /* a call fails too if a note says that it delivered an errno */
     char **paths;             /* -P; one that ends in '/' takes in all below it */
     size_t path_count;
+    struct wanted_peer *peers; /* a call may match either these or the paths */
+    size_t peer_count;
     bool paths_as_typed; /* a relative one also matches the same text in any directory */
     bool by_descriptors; /* strace's --trace-fds */
     struct id_set descriptors;
@@ -39,10 +48,15 @@ struct filter_options {
     bool keep_signals_and_exits; /* also when -e narrows the syscalls */
 };
 
+/* Adds the list of one --peer. */
+int filter_add_peers(struct filter_options *options, const char *list, size_t rules_before,
+                     struct error *error);
+
 /* Embeds what the common path needs; the rest is in filter.c. */
 struct filter {
     const struct selection *selection;
     bool judges_operations; /* by more than their number */
+    bool judges_calls;      /* by more than that and their task */
     uint64_t release_at;    /* when filter_release_blocked() next has work */
 };
 

@@ -20,6 +20,7 @@ struct file {
     /* The operation that opened or received it. All are zero if that was not seen. */
     const struct syscall *opener;
     uint64_t opener_id, opened_at;
+    const void *mark; /* for one view to set */
 };
 
 enum cloexec {
@@ -32,7 +33,10 @@ struct descriptor {
     int fd;
     enum cloexec cloexec;
     bool was_found; /* no call was seen to make it */
+    bool is_inherited, has_outlived_exec;
     struct file *file;
+    uint64_t maker_id; /* of the operation that opened, copied or received it; or 0 */
+    const void *mark;  /* for one view to set; a fork's copy has it too */
 };
 
 struct descriptor_table {
@@ -53,6 +57,9 @@ static inline struct descriptor *files_find(struct task *task, int fd)
 {
     return map_get(&files_table(task, fd)->descriptors, (uint32_t)fd);
 }
+
+/* At the ITEM_TASK that ends a task: whether no other task has its descriptors. */
+bool files_end_with(struct task *task);
 
 /* The file that the `file` argument of the task's syscall meant at its entry; or NULL. */
 struct file *files_of_syscall(struct task *task);

@@ -104,6 +104,9 @@ void selection_resolve(struct selection *selection, enum syscalls_switch syscall
 /* For a live trace with user probes: deselects the syscalls that those make the program call. */
 void selection_drop_probe_calls(struct selection *selection);
 
+/* For a live trace without filters: takes no stack at a call that cannot make a descriptor. */
+void selection_keep_opening_stacks(struct selection *selection);
+
 /* Fills in the row of ABI_OTHER, once a recording has said what machine it is from. */
 void selection_resolve_machine(struct selection *selection, const char *machine);
 

@@ -33,11 +33,13 @@ struct session_settings {
     struct filter_options filter;
     enum why_level why;
     struct stack_request stack;
+    bool only_opening_stacks; /* none for a call that cannot make a descriptor */
     struct resolver_options symbols;
 
     const char *backend; /* its name; NULL for the best that works */
     bool needs_memory;   /* never fall back to a backend that cannot copy what arguments point to */
-    bool gives_no_advice; /* on options that may not mean what was intended */
+    const char *memory_option; /* one that needs that, and is refused without it; or NULL */
+    bool gives_no_advice;      /* on options that may not mean what was intended */
     uint64_t ring_bytes, aux_bytes, queue_bytes;
     enum hook_choice hooks;
     bool snapshot, seccomp, tool_stats, verbose;
@@ -82,6 +84,8 @@ struct writer *session_adopt_output(struct session *session, int fd, const char 
 /* What views of this session are opened with. */
 struct view_context session_view_context(struct session *session, struct writer *output,
                                          const struct line_options *lines);
+/* Whether the views get every call of the processes that they hear of, if the input has it. */
+bool session_has_all_calls(const struct session *session);
 /* Takes over `view`. Views get each item, and finish, in the order in which they were added. */
 void session_add_view(struct session *session, struct view *view);
 

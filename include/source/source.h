@@ -85,6 +85,8 @@ struct source {
                                    const struct record *record);
     /* Optional: whether any task that it follows is still alive. */
     bool (*has_tasks)(struct source *source);
+    /* Optional: totals no longer suffice. The calls that follow come with what was wanted. */
+    void (*stop_counting)(struct source *source);
     /* Optional: SIGUSR2 asks for a snapshot. */
     void (*snapshot)(struct source *source);
 };

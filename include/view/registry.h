@@ -20,6 +20,9 @@
 /* Each is a `const struct view_type NAME_view_type`, and finishes in this order. */
 #define FOR_EACH_VIEW_TYPE(X) \
     X(summary)                \
+    X(by)                     \
+    X(tree)                   \
+    X(leaks)                  \
     X(top)                    \
     X(timeline)               \
     X(flame)
@@ -29,8 +32,9 @@ struct view_context {
     struct writer *output; /* The session flushes it at every tick, and closes it. */
     const struct line_options *lines;
     struct decoders *decoders;
-    bool json;      /* tables are wanted as JSON Lines */
-    bool has_lines; /* a line format writes to the trace's output too */
+    bool json;       /* tables are wanted as JSON Lines */
+    bool has_lines;  /* a line format writes to the trace's output too */
+    bool has_header; /* that, or another view, writes the first line of JSON there */
     bool is_live;
     unsigned spare_cpus; /* that weft may use, besides one */
 };
@@ -55,6 +59,9 @@ struct view_request {
     const char *event;  /* a tracepoint that it needs, as ITEM_CONTEXT unless -e shows it */
     enum line_effect lines;
     bool needs_stacks;
+    bool needs_opening_stacks; /* only those of the calls that may make a descriptor */
+    bool needs_memory;         /* what arguments point to */
+    bool needs_all_calls;
     bool takes_screen;
 };
 

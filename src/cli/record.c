@@ -164,7 +164,8 @@ const struct command trace_record_command = {
     .summary = "Record syscalls and events for 'trace -i'",
     .usage = "[OPTIONS] [--] [COMMAND [ARG...]]",
     .groups = trace_groups,
-    .unsupported = "-s -S --format --summary --with-summary --timeline --flamegraph --top",
+    .unsupported = "-s -S --format --summary --with-summary --timeline --flamegraph --top "
+                   "--by --tree --leaks",
     .failure_status = EXIT_OWN_FAILURE,
     .run = run_with_syscalls,
 };

@@ -122,6 +122,14 @@ static int parse_errnos(void *setting, const char *value, struct error *error)
     return 0;
 }
 
+static int add_peers(void *setting, const char *value, struct error *error)
+{
+    struct session_settings *settings = setting;
+    const struct injection *injection = settings->selection.injection;
+
+    return filter_add_peers(&settings->filter, value, injection ? injection->count : 0, error);
+}
+
 static const struct option_spec filter_rows[] = {
     {0, "duration", "TIME", "only calls that take at least this long", OPTION_MILLISECONDS,
      .offset = AT(filter.min_duration)},
@@ -130,6 +138,8 @@ static const struct option_spec filter_rows[] = {
      AT(filter.errnos), .parse = parse_errnos},
     {'P', "path", "PATH", "only calls on this file, or under this folder/", OPTION_CALLBACK,
      AT(filter), .parse = option_add_path},
+    {0, "peer", "ADDR[:PORT]|:PORT", "only calls on sockets with this at either end",
+     OPTION_CALLBACK, 0, .parse = add_peers},
     {0, "no-idle", NULL, "leave out waits for work: polls, sleeps, accept and wait", OPTION_FLAG,
      .offset = AT(filter.no_idle)},
     {0, "max-events", "N", "stop after this many", OPTION_NUMBER, AT(filter.max_events), 1,

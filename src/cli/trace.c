@@ -81,7 +81,7 @@ static bool is_quiet_by_default(const struct trace_settings *settings, int fd)
     const struct filter_options *filter = &settings->session.filter;
 
     return (filter->failures_only || filter->errnos.count || filter->min_duration ||
-            filter->path_count) &&
+            filter->path_count || filter->peer_count) &&
            view_choice_has_lines(&settings->views) && isatty(fd);
 }
 

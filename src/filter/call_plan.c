@@ -112,7 +112,7 @@ static void compile_call(struct compilation *compilation, enum abi abi, int32_t 
         !(may_deliver && syscall->delivers_error))
         plan_add_failure(&plans.exit, &options->errnos, may_deliver ? syscall->file : NO_ARGUMENT);
     /* A call that captures nothing names no file. */
-    if ((options->path_count && !options->by_descriptors &&
+    if (((options->path_count || options->peer_count) && !options->by_descriptors &&
          (!syscall || (!syscall->entry_plan && !syscall->exit_plan))) ||
         (options->no_idle && syscall_has_role(syscall, ROLE_WAITS_IDLY)))
         plan_add_rejection(&plans.entry);

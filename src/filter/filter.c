@@ -245,6 +245,7 @@ void filter_add_wants(const struct filter *filter, struct capture_wants *wants)
     wants->signals &= state->shows_signals_and_exits;
     wants->ignored_signals &= state->shows_signals_and_exits;
     wants->totals_suffice &= state->source_can_judge && !state->options->min_gap;
+    wants->bare_polls &= !filter->judges_calls;
     wants->context |= scope && (scope->by_uid || scope->cgroup_path);
     if (state->paths)
         path_match_add_wants(state->paths, wants);
@@ -280,10 +281,11 @@ static void plan_work(struct filter_state *state)
     if (!options->replay && !state->calls_switch)
         state->for_sources = call_filter_compile(state->rules, options, selection, &is_exact);
     state->source_can_judge = is_exact && !judges_here;
-    state->public.judges_operations = judges_here || state->tasks.scope || options->min_duration ||
-                                      options->failures_only || options->errnos.count;
+    state->public.judges_calls =
+        judges_here || options->min_duration || options->failures_only || options->errnos.count;
     for (size_t i = 0; i < selection->count; i++)
-        state->public.judges_operations |= selection->selectors[i].filter != NULL;
+        state->public.judges_calls |= selection->selectors[i].filter != NULL;
+    state->public.judges_operations = state->public.judges_calls || state->tasks.scope;
 }
 
 struct filter *filter_new(const struct filter_options *options, const struct selection *selection,

@@ -39,16 +39,22 @@ static bool matches(void *matcher, size_t index, const struct record_enter *ente
            (!rule->paths || path_match_passes(rule->paths, &item));
 }
 
-/* A rule has the -P before all rules and those right after it. With none, it has every -P. */
+/* A rule has each -P and --peer before all rules or right after it. With none, it has all. */
 static void choose_paths(struct filter_options *own, const struct filter_options *all,
                          const struct injection *injection, size_t index)
 {
     size_t start = injection->rules[index]->paths_before;
     size_t end =
         index + 1 < injection->count ? injection->rules[index + 1]->paths_before : all->path_count;
+    bool has_own = start < end;
 
+    for (size_t i = 0; i < all->peer_count; i++)
+        has_own |= all->peers[i].rules_before == index + 1;
+    for (size_t i = 0; i < all->peer_count; i++)
+        if (!has_own || !all->peers[i].rules_before || all->peers[i].rules_before == index + 1)
+            *ARRAY_PUSH(own->peers, own->peer_count) = all->peers[i];
     for (size_t i = 0; i < all->path_count; i++)
-        if (injection->as_strace || start == end || i < injection->rules[0]->paths_before ||
+        if (injection->as_strace || !has_own || i < injection->rules[0]->paths_before ||
             (i >= start && i < end))
             *ARRAY_PUSH(own->paths, own->path_count) = all->paths[i];
     own->paths_as_typed = all->paths_as_typed;
@@ -117,6 +123,7 @@ void injection_match_free(struct injection_match *match)
         if (rule->paths)
             path_match_free(rule->paths);
         free(rule->options.paths);
+        free(rule->options.peers);
     }
     if (match->event_filters)
         call_rules_free(match->event_filters);

@@ -10,6 +10,7 @@
 #include "decode/call.h"
 #include "filter/call_rules.h"
 #include "filter/fields.h"
+#include "filter/peer_match.h"
 #include "filter/wanted_files.h"
 #include "forms.h"
 #include "record/chunks.h"
@@ -36,7 +37,7 @@ struct path_match {
 
 struct path_match *path_match_new(const struct filter_options *options, struct decoders *decoders)
 {
-    if (!options->path_count && !options->by_descriptors)
+    if (!options->path_count && !options->peer_count && !options->by_descriptors)
         return NULL;
 
     struct path_match *match = xcalloc(1, sizeof(*match));
@@ -63,10 +64,12 @@ void path_match_add_wants(const struct path_match *match, struct capture_wants *
 {
     wants->paths = wants->memory = true;
     wants->array_limit = MAX(wants->array_limit, (uint32_t)FILTER_ARRAY_LIMIT);
-    if (!match->options->path_count)
-        return;
-    wants->descriptors = wants->working_directory = wants->file_identities = true;
-    wants->bare_results = false;
+    if (match->options->path_count)
+        wants->working_directory = wants->file_identities = true;
+    if (match->options->path_count || match->options->peer_count) {
+        wants->descriptors = true;
+        wants->bare_results = false;
+    }
 }
 
 static const struct decoded_call *decoded(struct path_match *match)
@@ -181,6 +184,10 @@ static void find_wanted_descriptors(struct path_match *match, const struct recor
     FOR_EACH_CHUNK(chunk, record) {
         if (chunk->kind != CHUNK_DESCRIPTOR || (int64_t)chunk->address == AT_FDCWD)
             continue;
+        if (match->options->peer_count && peer_matches_descriptor(match->options, chunk))
+            id_list_add(&match->wanted, (uint32_t)chunk->address);
+        if (!match->files)
+            continue;
 
         struct named_descriptor file = open_file_of(match, chunk);
         enum filter_verdict verdict = wanted_files_judge_open(match->files, &file);
@@ -204,7 +211,7 @@ static bool value_is_wanted(struct path_match *match, const struct value *value,
     if (value->kind == VALUE_DESCRIPTOR) {
         if (value->flags & VALUE_IGNORED || (int64_t)value->raw < 0)
             return false;
-        match->is_unsure |= match->files && !value->descriptor &&
+        match->is_unsure |= (match->files || match->options->peer_count) && !value->descriptor &&
                             (is_crowded(match->records[0]) || is_crowded(match->records[1]));
         return id_list_has(&match->wanted, (uint32_t)value->raw) ||
                (is_input && id_set_has(&match->options->descriptors, (uint32_t)value->raw));
@@ -216,6 +223,8 @@ static bool value_is_wanted(struct path_match *match, const struct value *value,
                               (struct path_text){(const char *)value->bytes, value->count});
     if (value->kind != VALUE_STRUCT && value->kind != VALUE_ARRAY && value->kind != VALUE_CHANGE)
         return false;
+    if (peer_matches_value(match->options, value))
+        return true;
     if (value->kind == VALUE_ARRAY && value->flags & VALUE_CUT)
         match->is_unsure |=
             is_nested ? value->children && value->children->kind == VALUE_DESCRIPTOR
@@ -277,7 +286,7 @@ bool path_match_passes(struct path_match *match, const struct item *item)
     for (unsigned place = 0; place < SYSCALL_ARGS; place++)
         if (syscall->path_arguments >> place & 1 && path_argument_is_wanted(match, syscall, place))
             return !(syscall->roles & ROLE_OPENS_PATH) || follow_open(match);
-    for (size_t i = 0; i < ARRAY_SIZE(match->records) && match->records[i] && match->files; i++)
+    for (size_t i = 0; i < ARRAY_SIZE(match->records) && match->records[i]; i++)
         find_wanted_descriptors(match, match->records[i]);
     if ((match->wanted.count || match->options->by_descriptors ||
          syscall->roles & ROLE_FILES_IN_MEMORY) &&
@@ -289,10 +298,14 @@ bool path_match_passes(struct path_match *match, const struct item *item)
 
 void path_match_report(const struct path_match *match)
 {
+    const char *option = match->options->path_count   ? "-P"
+                         : match->options->peer_count ? "--peer"
+                                                      : "--trace-fds";
+
     if (match->unsure_calls)
         notice("%s left out %" PRIu64 " call%s that it could not judge: a list of descriptors or a "
-               "path was not captured whole%s",
-               match->options->path_count ? "-P" : "--trace-fds", match->unsure_calls,
-               match->unsure_calls == 1 ? "" : "s",
-               match->options->replay ? "; record with the same -P" : "");
+               "path was not captured whole%s%s",
+               option, match->unsure_calls, match->unsure_calls == 1 ? "" : "s",
+               match->options->replay ? "; record with the same " : "",
+               match->options->replay ? option : "");
 }

@@ -1,11 +1,11 @@
-/* Finds the calls that touch certain files (-P) or descriptors. */
+/* Finds the calls that touch certain files (-P), peers or descriptors. */
 #pragma once
 
 #include "filter/filter.h"
 
 struct path_match;
 
-/* NULL if the options name neither. */
+/* NULL if the options name none of them. */
 struct path_match *path_match_new(const struct filter_options *options, struct decoders *decoders);
 void path_match_free(struct path_match *match);
 

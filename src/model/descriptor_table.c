@@ -68,15 +68,24 @@ void table_forget(struct descriptor_table *table)
 }
 
 struct descriptor_table *table_copy(const struct descriptor_table *table, uint64_t time,
-                                    bool at_exec)
+                                    enum copy_cause cause)
 {
     struct descriptor_table *copy = xcalloc(1, sizeof(*copy));
     const struct descriptor *each;
 
     copy->is_uncertain = table->is_uncertain;
-    FOR_EACH_MAP_VALUE(each, &table->descriptors)
-        if (each->file->valid_from <= time && (!at_exec || each->cloexec == CLOEXEC_CLEAR))
-            table_put(copy, each->fd, each->file, each->cloexec)->was_found = each->was_found;
+    FOR_EACH_MAP_VALUE(each, &table->descriptors) {
+        if (each->file->valid_from > time ||
+            (cause == COPY_AT_EXEC && each->cloexec != CLOEXEC_CLEAR))
+            continue;
+
+        struct descriptor *own = table_put(copy, each->fd, each->file, each->cloexec);
+
+        *own = *each;
+        own->is_inherited |= cause == COPY_AT_FORK;
+        own->has_outlived_exec =
+            cause == COPY_AT_EXEC || (cause != COPY_AT_FORK && each->has_outlived_exec);
+    }
     return copy;
 }
 

@@ -17,9 +17,15 @@ void table_drop(struct descriptor_table *table, int fd);
 /* Forgets every descriptor, and makes the table uncertain. */
 void table_forget(struct descriptor_table *table);
 
-/* A table without references, of what is known at `time`; with `at_exec`, of what an exec keeps. */
+enum copy_cause {
+    COPY_AT_UNSHARE,
+    COPY_AT_FORK,
+    COPY_AT_EXEC, /* which keeps only some */
+};
+
+/* A table without references, of what is known at `time`. */
 struct descriptor_table *table_copy(const struct descriptor_table *table, uint64_t time,
-                                    bool at_exec);
+                                    enum copy_cause cause);
 
 enum range_change {
     RANGE_DROP,

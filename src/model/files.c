@@ -60,7 +60,17 @@ static void unshare_tables(struct task *task, uint64_t flags, uint64_t time)
 {
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         if (flags & kinds[i].unshared_by)
-            set_table(task, i, table_copy(files_table(task, kinds[i].fd), time, false));
+            set_table(task, i, table_copy(files_table(task, kinds[i].fd), time, COPY_AT_UNSHARE));
+}
+
+bool files_end_with(struct task *task)
+{
+    const struct descriptor_table *table = files_table(task, 0);
+    size_t own = holdings_in(&task->attachments)->tables[0] == table;
+
+    own +=
+        task->process->threads == 1 && holdings_in(&task->process->attachments)->tables[0] == table;
+    return !task->ended && table->references == own;
 }
 
 struct file *files_of_syscall(struct task *task)
@@ -88,7 +98,7 @@ void files_tell(struct task *task, int fd, enum cloexec cloexec, const struct te
     struct file old = files_find(task, fd) ? *files_find(task, fd)->file : (struct file){0};
     struct file *file = put_found(task, fd, cloexec)->file;
 
-    *file = (struct file){1, {0}, time, old.opener, old.opener_id, old.opened_at};
+    *file = (struct file){1, {0}, time, old.opener, old.opener_id, old.opened_at, old.mark};
     text_add_bytes(&file->data, data->data, data->length);
 }
 
@@ -115,6 +125,15 @@ static enum cloexec new_cloexec(const struct operation *call)
     if (operation_has_role(call, ROLE_READS | ROLE_RECEIVES_MESSAGES))
         return cloexec_if(flags & MSG_CMSG_CLOEXEC);
     return cloexec_if(flags & O_CLOEXEC);
+}
+
+static struct descriptor *put_made(const struct operation *call, int fd, struct file *file)
+{
+    struct descriptor *descriptor =
+        table_put(files_table(call->task, 0), fd, file, new_cloexec(call));
+
+    descriptor->maker_id = call->id;
+    return descriptor;
 }
 
 static bool may_be_same(const struct text *data, const struct descriptor_info *info)
@@ -154,9 +173,10 @@ static void take_chunks(const struct operation *call, const struct record *recor
             may_be_same(&descriptor->file->data, info)) {
             descriptor->file->data.length = 0;
         } else if (phase == PHASE_EXIT && has_made(call, fd)) {
+            descriptor = put_made(call, fd, file_new(call));
             /* SCM_PIDFD gives one that closes at exec, whatever the flags say. */
-            descriptor = table_put(files_table(call->task, fd), fd, file_new(call),
-                                   info->process ? CLOEXEC_UNKNOWN : new_cloexec(call));
+            if (info->process)
+                descriptor->cloexec = CLOEXEC_UNKNOWN;
         } else {
             descriptor =
                 put_found(call->task, fd, fd == AT_FDCWD ? CLOEXEC_CLEAR : CLOEXEC_UNKNOWN);
@@ -247,11 +267,10 @@ static void follow_success(const struct operation *call, uint64_t now)
 
     if (syscall_duplicates(syscall, call->enter->args)) {
         if (is_new)
-            table_put(files_table(task, 0), result, files_of_syscall(task) ?: file_new(NULL),
-                      new_cloexec(call));
+            put_made(call, result, files_of_syscall(task) ?: file_new(NULL));
     } else if (syscall->roles & ROLE_OPENS) {
         if (is_new && syscall->buffer == NO_ARGUMENT)
-            table_put(files_table(task, 0), result, file_new(call), new_cloexec(call));
+            put_made(call, result, file_new(call));
     } else if (syscall->roles & (ROLE_CONTROLS_DESCRIPTOR | ROLE_CONTROLS_DEVICE)) {
         follow_command(call, fd);
     } else if (syscall->roles & ROLE_UNSHARES) {
@@ -306,7 +325,7 @@ static void follow_fork(struct model *model, struct task *child, struct task *pa
 
         table->is_uncertain |= !is_known;
         set_table(child, i,
-                  flags & kinds[i].shared_by ? table : table_copy(table, model->now, false));
+                  flags & kinds[i].shared_by ? table : table_copy(table, model->now, COPY_AT_FORK));
     }
 }
 
@@ -315,7 +334,7 @@ static void follow_exec(struct model *model, struct task *task, struct task *thr
 {
     struct holdings *process = holdings_in(&task->process->attachments);
 
-    table_hold(&process->tables[0], table_copy(files_table(thread, 0), model->now, true));
+    table_hold(&process->tables[0], table_copy(files_table(thread, 0), model->now, COPY_AT_EXEC));
     table_hold(&process->tables[1], files_table(thread, AT_FDCWD));
     release(holdings_in(&thread->attachments));
     release(holdings_in(&task->attachments));

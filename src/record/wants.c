@@ -11,7 +11,7 @@ struct capture_wants capture_wants_join(const struct capture_wants *a,
         .descriptors = a->descriptors || b->descriptors,
         .bare_results =
             (a->bare_results || !a->descriptors) && (b->bare_results || !b->descriptors),
-        .bare_polls = (a->bare_polls || !a->descriptors) && (b->bare_polls || !b->descriptors),
+        .bare_polls = a->bare_polls && b->bare_polls,
         .working_directory = a->working_directory || b->working_directory,
         .file_identities = a->file_identities || b->file_identities,
         .open_files = a->open_files || b->open_files,

@@ -182,6 +182,38 @@ void selection_resolve(struct selection *selection, enum syscalls_switch syscall
         fill_table(selection, ABI_NATIVE == ABI_AARCH64 ? abi_name(ABI_AARCH64) : NULL);
 }
 
+static bool may_open(const struct syscall *syscall)
+{
+    if (!syscall || syscall->roles & ROLE_POLLS)
+        return false;
+    /* A plan may end in several places, and goes on as far as any jump leads. */
+    for (uint32_t at = syscall->exit_plan, last = at;; at++) {
+        const struct plan_op *op = &syscall_plans[at];
+
+        if (op->code == PLAN_DESCRIPTOR)
+            return true;
+        if (op->code >= PLAN_JUMP_EQUAL && op->code <= PLAN_JUMP_NOT_LESS)
+            last = MAX(last, op->target);
+        if (op->code == PLAN_END && at >= last)
+            return false;
+    }
+}
+
+void selection_keep_opening_stacks(struct selection *selection)
+{
+    static const struct selector stackless = {.kind = SELECT_SYSCALLS, .text = "", .implied = true};
+
+    for (enum abi abi = 0; abi < ABI_COUNT; abi++) {
+        for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
+            const struct selector **selector = &selection->syscalls[abi][number];
+
+            if (*selector && (*selector)->implied && !(*selector)->filter &&
+                !may_open(syscall_find(abi, number)))
+                *selector = &stackless;
+        }
+    }
+}
+
 void selection_resolve_machine(struct selection *selection, const char *machine)
 {
     enum abi abi = abi_of_machine(machine);

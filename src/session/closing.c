@@ -151,7 +151,7 @@ static void report_unrecorded(const struct tally *tally, const struct selection 
 static bool judges_calls(const struct filter_options *options)
 {
     return options->min_duration || options->failures_only || options->errnos.count ||
-           options->path_count;
+           options->path_count || options->peer_count;
 }
 
 /* Explains the items of -e that had nothing to show: not in the recording, or long out of use. */

@@ -70,9 +70,11 @@ static bool tick(struct view *view, uint64_t now)
 
     bool wants_more = !filter_is_spent(dispatch->filter);
 
-    for (size_t i = 0; i < dispatch->count; i++)
+    for (size_t i = 0; i < dispatch->count; i++) {
         if (dispatch->views[i]->tick)
             wants_more &= dispatch->views[i]->tick(dispatch->views[i], now);
+        view->wants.totals_suffice &= dispatch->views[i]->wants.totals_suffice;
+    }
     return wants_more;
 }
 
@@ -107,7 +109,7 @@ void dispatch_prepare(struct dispatch *dispatch)
         return;
     dispatch->view.accept = pass_item_with_notes;
     dispatch->view.wants.why = (uint8_t)dispatch->why_level;
-    dispatch->view.wants.totals_suffice = false;
+    dispatch->view.wants.totals_suffice = dispatch->view.wants.bare_polls = false;
     dispatch->view.wants.paths = dispatch->view.wants.memory = true;
     dispatch->view.wants.descriptors = true;
 }

@@ -53,17 +53,6 @@ static void apply_record(struct record_sink *sink, const struct record *record)
     model_apply(loop->session->models[0], record);
 }
 
-/* Whether both the model and a recording of its items get every call. */
-static bool has_all_calls(const struct session *session)
-{
-    const struct scope *scope = &session->settings->scope;
-    const struct selection *selection = &session->settings->selection;
-
-    return selection->any_syscalls && selection->all_syscalls && !scope->tids.count &&
-           !scope->no_inherit && !session->dispatch.filter->judges_operations &&
-           !session->dispatch.view.wants.totals_suffice;
-}
-
 /* This record goes past the sorter, so that it comes before the records of time 0. */
 static void send_session(const struct session *session)
 {
@@ -81,7 +70,7 @@ static void send_session(const struct session *session)
     record->header.pid = record->header.tid = (uint32_t)session->workload.pid;
     if (filter && call_filter_judges_results(filter))
         record->header.flags = SESSION_HOLDS_ENTERS;
-    if (has_all_calls(session))
+    if (session_has_all_calls(session) && !session->dispatch.view.wants.totals_suffice)
         record->header.flags |= SESSION_HAS_ALL_CALLS;
 
     model_apply(session->models[0], &record->header);
@@ -177,6 +166,9 @@ static int run_round(struct live_loop *loop, struct error *error)
     for (size_t i = 0; i < session->sources.count && takes_snapshot; i++)
         if (sources[i]->snapshot)
             sources[i]->snapshot(sources[i]);
+    for (size_t i = 0; i < session->sources.count; i++)
+        if (sources[i]->stop_counting && !session->dispatch.view.wants.totals_suffice)
+            sources[i]->stop_counting(sources[i]);
     for (size_t i = 0; i < session->sources.count; i++)
         if (sources[i]->drain(sources[i], sorter_input(loop->sorter), &complete, error) < 0)
             return error_result(error);

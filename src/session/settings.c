@@ -155,6 +155,8 @@ static int settle_selection(struct session_settings *settings, struct error *err
     selection_resolve(selection, settings->syscalls, stack);
     if (!settings->input_count)
         selection_drop_probe_calls(selection);
+    if (!settings->input_count && settings->only_opening_stacks)
+        selection_keep_opening_stacks(selection);
     if (!selection->any_syscalls && !selection->any_events && !settings->input_count &&
         !settings->filter.keep_signals_and_exits && !settings->filter.min_gap &&
         !selection->injection)
@@ -188,6 +190,13 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     /* A hook on a syscall's function could run before the probe on its return. */
     if (settings->why == WHY_DEEP && settings->hooks == HOOKS_FUNCTIONS)
         return error_set(error, EINVAL, "--why=deep needs the tracepoints; leave out --hooks");
+    if (settings->filter.peer_count)
+        settings->memory_option = "--peer";
+    settings->needs_memory |= settings->memory_option != NULL;
+    if (settings->memory_option && settings->backend &&
+        source_type_find(settings->backend)->lacks_memory)
+        return error_set(error, EINVAL, "%s works only with --backend bpf or ptrace",
+                         settings->memory_option);
     settings->symbols.live = !settings->input_count;
     settings->filter.notes_tell_failures = settings->why;
     settings->filter.replay = settings->input_count > 0;
@@ -212,6 +221,7 @@ void session_settings_free(struct session_settings *settings)
     for (size_t i = 0; i < settings->filter.path_count; i++)
         free(settings->filter.paths[i]);
     free(settings->filter.paths);
+    free(settings->filter.peers);
     free(settings->inputs);
     free(settings->command.environment);
     free(settings->command.user.groups);

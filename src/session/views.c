@@ -91,6 +91,7 @@ int view_choice_settle(struct view_choice *choice, struct session_settings *sett
             return error_result(error);
 
     const struct view_request *strongest = strongest_request(choice);
+    bool shows_stacks = view_choice_has_lines(choice);
 
     for (const struct view_request *request = choice->requests;
          request < choice->requests + VIEW_TYPES; request++) {
@@ -99,9 +100,13 @@ int view_choice_settle(struct view_choice *choice, struct session_settings *sett
                              request->option, strongest->option);
         if (request->event)
             ask_for_event(&settings->selection, request->event);
-        if (request->needs_stacks)
+        if (request->needs_stacks || request->needs_opening_stacks)
             ask_for_stacks(settings);
+        settings->memory_option = request->needs_memory ? request->option : settings->memory_option;
+        settings->only_opening_stacks |= request->needs_opening_stacks;
+        shows_stacks |= request->needs_stacks || request->file;
     }
+    settings->only_opening_stacks &= !shows_stacks;
     return check_files(choice, settings, error);
 }
 
@@ -118,7 +123,7 @@ int view_choice_open(const struct view_choice *choice, struct session *session,
     struct view_context context = session_view_context(session, output, lines);
 
     context.json = formats[choice->format]->is_json;
-    context.has_lines = view_choice_has_lines(choice);
+    context.has_header = context.has_lines = view_choice_has_lines(choice);
     if (context.has_lines)
         session_add_view(session, formats[choice->format]->open(&context));
     for (size_t i = 0; i < VIEW_TYPES; i++) {
@@ -126,6 +131,12 @@ int view_choice_open(const struct view_choice *choice, struct session *session,
 
         if (!choice->requests[i].option)
             continue;
+        if (choice->requests[i].needs_all_calls && !session_has_all_calls(session))
+            return error_set(error, EINVAL,
+                             "%s must see every call of a process; leave out -e and the filters%s",
+                             choice->requests[i].option,
+                             context.is_live ? ", and choose tasks only by a command, -p or -a"
+                                             : "");
         context.output =
             file ? session_open_output(session, file, EXISTING_KEEP_AS_OLD, error) : output;
 
@@ -135,6 +146,7 @@ int view_choice_open(const struct view_choice *choice, struct session *session,
         if (!view)
             return error_result(error);
         session_add_view(session, view);
+        context.has_header |= !file;
     }
     return 0;
 }

@@ -9,11 +9,17 @@ static void add_duration(struct columns *columns, const uint64_t *duration)
         text_add(columns->text, "(         ): ");
 }
 
+static const struct text_style style = {add_duration, perf_add_fields, format_errno,
+                                        .continued = " ... [continued]: "};
+
+void perf_line_add(struct text *text, const struct item *item, const struct line_options *options,
+                   struct decoders *decoders)
+{
+    text_line_add(text, item, options, decoders, &style);
+}
+
 static struct view *open_lines(const struct view_context *context)
 {
-    static const struct text_style style = {add_duration, perf_add_fields, format_errno,
-                                            .continued = " ... [continued]: "};
-
     return text_lines_new(context, &style);
 }
 

@@ -262,6 +262,17 @@ static void attach(void *printer, struct text *text, struct decoders *decoders)
     self->executions = decoders_for_calls(decoders, &decode);
 }
 
+void text_line_add(struct text *text, const struct item *item, const struct line_options *options,
+                   struct decoders *decoders, const struct text_style *style)
+{
+    struct text_lines self = {.columns.options = *options,
+                              .style = {options->show_zeros, options->show_prefix, true},
+                              .look = style};
+
+    attach(&self, text, decoders);
+    print_item(&self, item, (struct line_split){0});
+}
+
 static struct printers *printers_of(struct view *view)
 {
     return CONTAINER_OF(view, struct text_lines, interleave.view)->printers;

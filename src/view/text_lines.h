@@ -20,5 +20,12 @@ struct text_style {
     bool whole_arguments;  /* those of a new program are not cut at the string limit */
 };
 
+/* The whole line of one item, for a view that is no line format. */
+void text_line_add(struct text *text, const struct item *item, const struct line_options *options,
+                   struct decoders *decoders, const struct text_style *style);
+/* The same in the default format. */
+void perf_line_add(struct text *text, const struct item *item, const struct line_options *options,
+                   struct decoders *decoders);
+
 /* `style` outlives the view. */
 struct view *text_lines_new(const struct view_context *context, const struct text_style *style);

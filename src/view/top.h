@@ -1,45 +1,65 @@
-/* --top: the busiest processes and syscalls. */
+/* --top: the busiest processes, files, peers and syscalls. */
 #pragma once
 
-#include "base/map.h"
-#include "base/writer.h"
-#include "model/view.h"
+#include "view/ledger.h"
 
-enum top_period {
-    TOP_RUNNING, /* the second that is being counted */
-    TOP_LATEST,  /* the one before it */
-    TOP_WHOLE,
-    TOP_PERIODS,
+/* Each page after the first has one table of the ledger, in this order. */
+enum top_page {
+    PAGE_BOTH, /* processes and syscalls */
+    PAGE_PROCESSES,
+    PAGE_FILES,
+    PAGE_PEERS,
+    PAGE_SYSCALLS,
+    PAGES,
 };
 
-enum top_order {
-    TOP_BY_RATE,
-    TOP_BY_ERRORS,
-    TOP_BY_TIME,
-    TOP_BY_NAME,
-};
-
-struct top_counts {
-    uint64_t calls, errors, time;
-};
-
-/* Zeroed is empty. */
 struct top_tables {
-    struct map processes, syscalls;
-    struct top_counts all[TOP_PERIODS];
-    uint64_t lengths[TOP_PERIODS]; /* in nanoseconds */
+    struct ledger ledger;
+    uint64_t lengths[PERIODS]; /* in nanoseconds */
+    uint64_t counted_length;   /* of the start, in which the kernel counted the calls */
     uint64_t lost;
 };
 
 struct top_layout {
-    enum top_period period;
-    enum top_order order;
-    size_t lines; /* that both tables may take */
+    enum top_page page;
+    enum ledger_period period;
+    enum ledger_order order;
+    size_t lines, width; /* that the tables may take; a width of 0 is any */
+    const char *search;  /* only the rows whose name has this; or NULL */
+    size_t cursor;       /* a row, which is kept in sight */
+    struct label *key;   /* pinned; if it has a row, the cursor goes there. Or NULL. */
+
+    /* Set by top_tables_print(). */
+    size_t cursor_line;       /* or 0 */
+    struct label *cursor_key; /* pinned; or NULL */
 };
 
-void top_tables_add(struct top_tables *tables, const struct item *item);
+void top_tables_init(struct top_tables *tables, const struct view_context *context);
 /* Ends the running period, after `length` nanoseconds. */
 void top_tables_turn(struct top_tables *tables, uint64_t length);
-/* Lines that are safe for a terminal. A line that starts with a letter is a heading. */
-void top_tables_print(const struct top_tables *tables, struct top_layout layout, struct text *text);
-void top_tables_free(struct top_tables *tables);
+/* Lines that are safe for a terminal: the totals, and for each table an empty line and a heading.
+ */
+void top_tables_print(struct top_tables *tables, struct top_layout *layout, struct text *text);
+
+/* Pins `label`, and gives up the pin of what was held. Either may be NULL. */
+static inline void label_hold(struct label **holder, struct label *label)
+{
+    if (label)
+        label->pins++;
+    if (*holder)
+        (*holder)->pins--;
+    *holder = label;
+}
+
+/* What the user has chosen on the screen. */
+struct top_choices {
+    struct top_layout layout;
+    struct text search;
+    struct label *followed; /* pinned: the key whose lines are shown; or NULL */
+    struct text lines;
+    size_t lines_back; /* how far they are scrolled */
+    bool is_typing, is_paused, has_quit;
+};
+
+/* Takes what getch() gives. */
+void top_take_key(struct top_choices *choices, int key);

@@ -119,8 +119,9 @@ struct program_status {
     uint64_t sends_returns; /* the probes of --why=deep are attached */
     uint32_t is_behind;     /* a ring has passed brake_level, and weft has not caught up yet */
     uint32_t seized_threads;
-    uint32_t brake_pid;  /* 0 once it has begun to end */
-    uint32_t padding[5]; /* keeps what is often read apart from what is often written */
+    uint32_t brake_pid;   /* 0 once it has begun to end */
+    uint32_t sends_calls; /* totals no longer suffice */
+    uint32_t padding[4];  /* keeps what is often read apart from what is often written */
     uint64_t lost, lost_time;
     uint64_t brake_gate;    /* how many programs are sending a SIGSTOP, and GATE_CLOSED */
     uint64_t early_calls;   /* that find_early_calls has counted */

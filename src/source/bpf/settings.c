@@ -39,7 +39,7 @@ static bool counts_in_kernel(const struct source_config *config)
 
 uint64_t choose_ring_bytes(const struct source_config *config)
 {
-    uint64_t usual = counts_in_kernel(config) ? SMALL_RING : DEFAULT_RING;
+    uint64_t usual = counts_in_kernel(config) && !config->wants.paths ? SMALL_RING : DEFAULT_RING;
 
     if (selection_wants_stacks(config->selection) || config->wants.string_limit > 4096)
         usual = STACK_RING;
@@ -205,8 +205,8 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .holds = config->filter && call_filter_judges_results(config->filter),
         .counts = counts_in_kernel(config),
         .plans = wants->paths || wants->memory || wants->descriptors || wants->working_directory,
-        .touches_pages =
-            wants->memory && !scope->system_wide && copies_more_than_paths(config->selection),
+        .touches_pages = wants->memory && !scope->system_wide && !counts_in_kernel(config) &&
+                         copies_more_than_paths(config->selection),
         .stacks = stacks,
         .max_callchain =
             stacks ? (uint32_t)kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH) : 0,
@@ -245,7 +245,7 @@ static struct call_rule make_rule(const struct source_config *config, enum abi a
         rule.entry_filter = after_plans(config->filter->at_entry[abi][number]);
         rule.exit_filter = after_plans(config->filter->at_exit[abi][number]);
     }
-    if (syscall) {
+    if (syscall && !(config->wants.bare_polls && syscall->roles & ROLE_POLLS)) {
         rule.entry_plan = syscall->entry_plan;
         rule.output_plan = syscall->output_plan;
         if (!config->wants.bare_results || !only_names_result(&syscall_plans[syscall->exit_plan]))

@@ -236,6 +236,12 @@ static int drain(struct source *source, struct record_sink *out, uint64_t *compl
     return self->programs.settings.counts ? turn_totals(self, out, error) : 0;
 }
 
+static void stop_counting(struct source *source)
+{
+    if (bpf_of(source)->programs.settings.counts)
+        bpf_of(source)->programs.status->sends_calls = true;
+}
+
 static bool has_tasks(struct source *source)
 {
     const struct bpf_source *self = bpf_of(source);
@@ -351,6 +357,7 @@ static struct source *bpf_source_open(const struct source_config *config, struct
         .free = free_source,
         .refine = refine,
         .has_tasks = has_tasks,
+        .stop_counting = stop_counting,
     };
     if (programs_load(&self->programs, config, error) < 0 ||
         (config->lossless && brake_open(&self->brake, &self->programs, config, error) < 0) ||

@@ -1,150 +1,36 @@
 #include "view/top.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <math.h>
 
-#include "abi/table.h"
 #include "base/alloc.h"
 #include "base/escape.h"
-#include "record/chunks.h"
-#include "view/histogram.h"
-#include "view/totals.h"
 
-enum {
-    MAX_IDLE_ROWS = 10000,
-    OTHER_LINES = 5, /* the totals, and a gap and a heading for each table */
+static const enum label_kind kinds[] = {[PAGE_PROCESSES] = BY_PROCESS,
+                                        [PAGE_FILES] = BY_FILE,
+                                        [PAGE_PEERS] = BY_PEER,
+                                        [PAGE_SYSCALLS] = BY_SYSCALL};
+
+/* The rows of one table that pass the search. */
+struct top_part {
+    enum label_kind kind;
+    struct row_list list;
+    const struct listed_row **rows;
+    size_t count, first, shown;
 };
 
-struct top_row {
-    uint64_t key;
-    struct task_name process;
-    char syscall[32];
-    struct top_counts counts[TOP_PERIODS];
-};
-
-static void add_counts(struct top_counts *counts, const struct top_counts *more)
+void top_tables_init(struct top_tables *tables, const struct view_context *context)
 {
-    counts->calls += more->calls;
-    counts->errors += more->errors;
-    counts->time += more->time;
-}
-
-static struct top_row *count_row(struct map *rows, uint64_t key, const struct top_counts *more)
-{
-    struct top_row *row = map_get(rows, key);
-
-    if (!row) {
-        row = xcalloc(1, sizeof(*row));
-        row->key = key;
-        map_put(rows, key, row);
-    }
-    add_counts(&row->counts[TOP_RUNNING], more);
-    return row;
-}
-
-void top_tables_add(struct top_tables *tables, const struct item *item)
-{
-    const struct record *who = item->record;
-    struct call_batch batch;
-    char buffer[32];
-
-    if (item->kind == ITEM_LOST)
-        tables->lost += RECORD_AS(lost, who)->count;
-    if (item_settles_name(item) && who->pid == who->tid)
-        task_name_follow(&count_row(&tables->processes, who->pid, &(struct top_counts){0})->process,
-                         item);
-    if (!call_batch_of(item, &batch))
-        return;
-
-    struct top_counts more = {batch.durations.count, batch.error ? batch.durations.count : 0,
-                              batch.durations.total};
-    struct top_row *row = count_row(&tables->processes, who->pid, &more);
-    struct top_row *call =
-        count_row(&tables->syscalls, (uint64_t)batch.abi << 32 | (uint32_t)batch.number, &more);
-
-    add_counts(&tables->all[TOP_RUNNING], &more);
-    if (!row->process.comm[0] || who->pid == who->tid)
-        task_name_follow(&row->process, item);
-    if (!call->syscall[0])
-        snprintf(call->syscall, sizeof(call->syscall), "%s%s",
-                 syscall_name(batch.abi, batch.number, item->stream->session.machine, buffer),
-                 batch.abi == ABI_I386 ? "/i386" : "");
-}
-
-static void turn_counts(struct top_counts counts[TOP_PERIODS])
-{
-    add_counts(&counts[TOP_WHOLE], &counts[TOP_RUNNING]);
-    counts[TOP_LATEST] = counts[TOP_RUNNING];
-    counts[TOP_RUNNING] = (struct top_counts){0};
-}
-
-static const char *name_of(const struct top_row *row)
-{
-    return row->syscall[0] ? row->syscall : row->process.comm;
-}
-
-struct scored_row {
-    const struct top_row *row;
-    uint64_t score;
-};
-
-static int highest_first(const void *left, const void *right)
-{
-    const struct scored_row *a = left;
-    const struct scored_row *b = right;
-    int by_name = strcmp(name_of(a->row), name_of(b->row));
-
-    if (a->score != b->score)
-        return a->score < b->score ? 1 : -1;
-    return by_name ? by_name : a->row->key < b->row->key ? -1 : 1;
-}
-
-/* The rows with at least `least` calls in the period, for the caller to free. */
-static struct scored_row *rank(const struct map *rows, struct top_layout layout, uint64_t least,
-                               size_t *count)
-{
-    struct scored_row *ranked = xcalloc(rows->count + 1, sizeof(*ranked));
-    const struct top_row *row;
-
-    *count = 0;
-    FOR_EACH_MAP_VALUE(row, rows) {
-        const struct top_counts *counts = &row->counts[layout.period];
-        const uint64_t scores[] = {counts->calls, counts->errors, counts->time, 0};
-
-        if (counts->calls >= least)
-            ranked[(*count)++] = (struct scored_row){row, scores[layout.order]};
-    }
-    qsort(ranked, *count, sizeof(*ranked), highest_first);
-    return ranked;
-}
-
-/* Processes come and go without end, so those that did least are forgotten. */
-static void turn_rows(struct map *rows)
-{
-    struct top_row *row;
-    size_t count;
-
-    FOR_EACH_MAP_VALUE(row, rows)
-        turn_counts(row->counts);
-    if (rows->count <= MAX_IDLE_ROWS)
-        return;
-
-    AUTO_FREE struct scored_row *ranked =
-        rank(rows, (struct top_layout){.period = TOP_WHOLE}, 0, &count);
-
-    for (size_t i = MAX_IDLE_ROWS / 2; i < count; i++)
-        if (!ranked[i].row->counts[TOP_LATEST].calls)
-            free(map_remove(rows, ranked[i].row->key));
+    ledger_init(&tables->ledger, context);
+    for (enum top_page page = PAGE_PROCESSES; page < PAGES; page++)
+        ledger_add_table(&tables->ledger, 1U << kinds[page]);
 }
 
 void top_tables_turn(struct top_tables *tables, uint64_t length)
 {
-    turn_rows(&tables->processes);
-    turn_rows(&tables->syscalls);
-    turn_counts(tables->all);
-    tables->lengths[TOP_LATEST] = length;
-    tables->lengths[TOP_WHOLE] += length;
+    ledger_turn(&tables->ledger);
+    tables->lengths[PERIOD_LATEST] = length;
+    tables->lengths[PERIOD_WHOLE] += length;
 }
 
 static double per_second(uint64_t count, uint64_t length)
@@ -152,59 +38,135 @@ static double per_second(uint64_t count, uint64_t length)
     return length ? (double)count * (double)NS_PER_SECOND / (double)length : 0;
 }
 
-static void add_time_column(struct text *text, double nanoseconds)
+static struct top_part find_rows(struct top_tables *tables, const struct top_layout *layout,
+                                 enum top_page page)
 {
-    SCOPED(text_free) struct text time = {0};
+    struct top_part part = {kinds[page], .list = ledger_list(&tables->ledger, page - PAGE_PROCESSES,
+                                                             layout->period, layout->order)};
 
-    format_duration(&time, nanoseconds);
-    text_printf(text, " %9s", text_string(&time));
+    for (size_t i = 0; i < part.list.count; i++)
+        if (!layout->search || strcasestr(part.list.rows[i].name, layout->search))
+            *ARRAY_PUSH(part.rows, part.count) = &part.list.rows[i];
+    return part;
 }
 
-static void add_table(struct text *text, const struct scored_row *ranked, size_t count,
-                      struct top_layout layout, uint64_t length, bool of_processes)
+static void add_name(struct text *text, const struct listed_row *row, enum label_kind kind)
 {
-    text_printf(text, "\nCALLS/S       CALLS    ERRORS      TIME   AVERAGE  %s\n",
-                of_processes ? "    PID PROCESS" : "SYSCALL");
-    for (size_t i = 0; i < count; i++) {
-        const struct top_row *row = ranked[i].row;
-        const struct top_counts *counts = &row->counts[layout.period];
+    const struct label *key = row->keys[kind];
 
-        text_printf(text, "%7.0f %11" PRIu64 " %9" PRIu64, per_second(counts->calls, length),
-                    counts->calls, counts->errors);
-        add_time_column(text, (double)counts->time);
-        add_time_column(text, (double)counts->time / (double)counts->calls);
-        text_add(text, "  ");
-        if (of_processes)
-            text_printf(text, "%7d ", (int32_t)row->key);
-        escape_plain(text, name_of(row), strlen(name_of(row)));
-        text_add_char(text, '\n');
+    if (kind != BY_PROCESS)
+        return text_add(text, row->name);
+
+    const char *comm = LABEL_DATA(process_facts, key)->name.comm;
+
+    text_printf(text, "%7d ", (int32_t)((const struct process_key *)(const void *)key->key)->pid);
+    escape_plain(text, comm, strlen(comm));
+}
+
+/* Bytes take the place of the average. The kernel's counts have none. */
+static void add_table(struct sheet *sheet, const struct top_part *part, uint64_t length,
+                      bool has_bytes)
+{
+    static const char *const headings[] = {[BY_FILE] = "FILE",
+                                           [BY_PEER] = "PEER",
+                                           [BY_PROCESS] = "    PID PROCESS",
+                                           [BY_SYSCALL] = "SYSCALL"};
+    const struct sheet_column columns[] = {
+        {"CALLS/S", .width = 7},
+        {has_bytes ? NULL : "CALLS", .width = 11},
+        {"ERRORS", .width = has_bytes ? 7 : 9},
+        {has_bytes ? "READ" : NULL, .width = 10},
+        {has_bytes ? "WRITTEN" : NULL, .width = 10},
+        {"TIME", .width = 9},
+        {has_bytes ? NULL : "AVERAGE", .width = 9},
+        {headings[part->kind], .kind = CELL_TEXT},
+    };
+
+    sheet_add_table(sheet, NULL, NULL, columns, ARRAY_SIZE(columns));
+    sheet_keep_table(sheet);
+    for (size_t i = part->first; i < part->first + part->shown; i++) {
+        const struct call_counts *counts = &part->rows[i]->counts;
+
+        sheet_add_count(sheet, (uint64_t)llrint(per_second(counts->calls, length)));
+        sheet_add_count(sheet, counts->calls);
+        sheet_add_count(sheet, counts->errors);
+        sheet_add_count(sheet, counts->read);
+        sheet_add_count(sheet, counts->written);
+        sheet_add_time(sheet, counts->time);
+        sheet_add_time(sheet, counts->time / counts->calls);
+        add_name(sheet_cell(sheet), part->rows[i], part->kind);
+        sheet_end_row(sheet);
     }
 }
 
-void top_tables_print(const struct top_tables *tables, struct top_layout layout, struct text *text)
+/* One table scrolls with the cursor. Two do not, so the cursor stays among the rows in sight. */
+static void place_cursor(struct top_layout *layout, struct top_part *parts, size_t part_count)
 {
-    static const char *const orders[] = {"rate", "errors", "time", "name"};
-    const struct top_counts *all = &tables->all[layout.period];
-    uint64_t length = tables->lengths[layout.period];
-    size_t room = layout.lines - MIN(layout.lines, (size_t)OTHER_LINES);
-    size_t process_count, syscall_count;
-    AUTO_FREE struct scored_row *processes = rank(&tables->processes, layout, 1, &process_count);
-    AUTO_FREE struct scored_row *syscalls = rank(&tables->syscalls, layout, 1, &syscall_count);
-    size_t for_processes = MIN(process_count, room - MIN(syscall_count, room / 2));
+    size_t reach[2] = {part_count == 1 ? parts[0].count : parts[0].shown, parts[1].shown};
 
-    text_printf(text, "%s %.1f s: %.0f calls/s, %.0f errors/s; by %s",
-                layout.period == TOP_WHOLE ? "All" : "Last", (double)length / (double)NS_PER_SECOND,
-                per_second(all->calls, length), per_second(all->errors, length),
-                orders[layout.order]);
-    if (tables->lost)
-        text_printf(text, "; LOST %" PRIu64, tables->lost);
-    text_add_char(text, '\n');
-    add_table(text, processes, for_processes, layout, length, true);
-    add_table(text, syscalls, MIN(syscall_count, room - for_processes), layout, length, false);
+    for (size_t i = 0; i < reach[0] + reach[1]; i++) {
+        const struct top_part *part = &parts[i >= reach[0]];
+
+        if (part->rows[i < reach[0] ? i : i - reach[0]]->keys[part->kind] == layout->key)
+            layout->cursor = i;
+    }
+    layout->cursor_line = 0;
+    label_hold(&layout->cursor_key, NULL);
+    if (!parts[0].shown && !parts[1].shown)
+        return;
+    layout->cursor = MIN(layout->cursor, reach[0] + reach[1] - 1);
+
+    bool is_second = layout->cursor >= reach[0];
+    struct top_part *part = &parts[is_second];
+    size_t row = layout->cursor - (is_second ? reach[0] : 0);
+
+    part->first = row - MIN(row, part->shown - 1);
+    layout->cursor_line = 3 + row - part->first + (is_second ? parts[0].shown + 2 : 0);
+    label_hold(&layout->cursor_key, part->rows[row]->keys[part->kind]);
 }
 
-void top_tables_free(struct top_tables *tables)
+static void add_totals(const struct top_tables *tables, const struct top_layout *layout,
+                       struct text *text)
 {
-    map_free(&tables->processes, free);
-    map_free(&tables->syscalls, free);
+    static const char *const orders[] = {"rate", "errors", "time", "bytes", "name"};
+    const struct call_counts *all = &tables->ledger.all[layout->period];
+    uint64_t length = tables->lengths[layout->period];
+
+    text_printf(text, "%s %.1f s: %.0f calls/s, %.0f errors/s; by %s",
+                layout->period == PERIOD_WHOLE ? "All" : "Last",
+                (double)length / (double)NS_PER_SECOND, per_second(all->calls, length),
+                per_second(all->errors, length), orders[layout->order]);
+    if (tables->lost)
+        text_printf(text, "; LOST %" PRIu64, tables->lost);
+}
+
+void top_tables_print(struct top_tables *tables, struct top_layout *layout, struct text *text)
+{
+    size_t count = layout->page == PAGE_BOTH ? 2 : 1;
+    size_t room = layout->lines - MIN(layout->lines, 1 + 2 * count);
+    struct top_part parts[2] = {find_rows(tables, layout, layout->page ?: PAGE_PROCESSES)};
+    struct sheet sheet = {text, .width = layout->width};
+    bool needs_calls = layout->page == PAGE_FILES || layout->page == PAGE_PEERS;
+    bool has_bytes = needs_calls || layout->order == SORT_BYTES;
+    uint64_t length = tables->lengths[layout->period];
+    uint64_t unseen = layout->period == PERIOD_WHOLE ? MIN(tables->counted_length, length) : 0;
+
+    if (count == 2)
+        parts[1] = find_rows(tables, layout, PAGE_SYSCALLS);
+    parts[0].shown = MIN(parts[0].count, room - MIN(parts[1].count, room / 2));
+    parts[1].shown = MIN(parts[1].count, room - parts[0].shown);
+    place_cursor(layout, parts, count);
+    add_totals(tables, layout, text);
+    if (has_bytes && unseen)
+        text_printf(text, "; %s from %.1f s on", needs_calls ? "rows" : "bytes",
+                    (double)unseen / (double)NS_PER_SECOND);
+    if (has_bytes && tables->ledger.calls_without_bytes)
+        text_add(text, "; some bytes unknown");
+    text_add_char(text, '\n');
+    for (size_t i = 0; i < count; i++) {
+        add_table(&sheet, &parts[i], length - (needs_calls ? unseen : 0), has_bytes);
+        row_list_free(&parts[i].list);
+        free(parts[i].rows);
+    }
+    sheet_close(&sheet);
 }

@@ -135,7 +135,9 @@ INLINE void begin_call(void *context, struct scratch *scratch, struct task_state
         state->entry_system_time = task->stime;
         state->entry_switches = task->nvcsw + task->nivcsw;
     }
-    if (settings.counts) {
+    if (settings.counts && settings.plans && status.sends_calls) {
+        state->open_since = 0;
+    } else if (settings.counts) {
         state->phase = CALL_COUNTED;
         state->entry_time = record_time();
         state->open_since = rule->exit_filter ? 0 : state->entry_time;
