@@ -30,6 +30,7 @@ install: all
 	install -D -m 644 -t "$(ROOT)/share/man/man1" $(PAGES:%=man/%)
 	install -D -m 644 -t "$(ROOT)/share/doc/weft" README.md LICENSE
 	install -D -m 644 -t "$(ROOT)/share/doc/weft/docs" docs/*
+	install -D -m 644 -t "$(ROOT)/share/doc/weft/examples" packaging/*.service
 	install -D -m 644 packaging/weft.bash "$(BASH_COMPLETIONS)/weft"
 	ln -sf weft "$(BASH_COMPLETIONS)/trace"
 	install -D -m 644 packaging/weft.zsh "$(ROOT)/share/zsh/$(ZSH_FOLDER)/_weft"

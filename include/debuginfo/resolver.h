@@ -24,6 +24,8 @@ struct resolver *resolver_new(const struct resolver_options *options);
  */
 const struct record *resolver_resolve(struct resolver *resolver, struct address_space *space,
                                       const struct record *record);
+/* Passes the kernel's mappings to `out`, as records of time 0. */
+void resolver_tell_kernel(const struct resolver *resolver, struct record_sink *out);
 /* Closes idle files. Call it at each tick of the stream. */
 void resolver_tick(struct resolver *resolver);
 /* Free its address spaces first. */
@@ -44,5 +46,7 @@ void address_space_add_mapping(struct address_space *space, const struct record 
  */
 const char *address_space_name_variable(struct address_space *space, uint64_t address,
                                         uint64_t *offset);
+/* Passes its mappings to `out`, as records of time 0 that one of its threads made. */
+void address_space_tell(const struct address_space *space, uint32_t tid, struct record_sink *out);
 /* `space` may be NULL. */
 void address_space_free(struct address_space *space);

@@ -3,6 +3,7 @@
 
 #include "base/id_set.h"
 #include "decode/pool.h"
+#include "filter/time_range.h"
 #include "model/view.h"
 #include "selection/call_filter.h"
 #include "selection/scope.h"
@@ -44,6 +45,8 @@ struct filter_options {
     bool quiet;               /* hide signals and exits, except deaths by a signal */
     bool only_samples;        /* keep nothing but losses, and the events that pass `samples` */
     struct sample_choice samples;
+    struct time_range range;
+    bool serves_matcher; /* apply no --filter, and show every death by a signal: see matcher.h */
     bool replay; /* no kernel has selected and filtered the events, and paths are another's */
     bool keep_signals_and_exits; /* also when -e narrows the syscalls */
 };
@@ -91,6 +94,7 @@ void filter_release_blocked(struct filter *filter, uint64_t now, struct view *vi
 
 enum filter_outcome {
     FILTER_DROPS,
+    FILTER_MUTES, /* a change of a task that is out of range: only a recording needs it */
     FILTER_HIDES, /* it makes no line, but a view may need it */
     FILTER_SHOWS,
 };

@@ -42,6 +42,14 @@ static inline const struct operation *task_syscall(const struct task *task)
 const struct operation *model_pair_exit(struct model *model, struct record_exit *exit,
                                         const uint64_t *args);
 
+/*
+ * Passes to `out` the records from which a new model can go on where this stream is: its session,
+ * event types, cgroups, tasks and mappings, and the entries of the open operations that have a mark
+ * in `open`. A view may call it at a tick, or with any item but an ITEM_TASK.
+ */
+void model_checkpoint(const struct stream *stream, const struct operation_marks *open,
+                      struct record_sink *out);
+
 /* How many losses the stream has had. */
 uint64_t model_losses(const struct model *model);
 

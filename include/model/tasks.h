@@ -37,6 +37,8 @@ struct task {
     struct nested_id *ids;                /* `depth` of them, outermost first */
     uint32_t namespaces[NAMESPACE_KINDS]; /* as of its fork or latest exec; 0 if unknown */
     uint64_t ended_at;
+    uint32_t holds;    /* copies of items that refer to it; see tasks_release() */
+    bool is_forgotten; /* only those do */
 };
 
 /* The ids that a task with a `depth` knows itself by. */
@@ -84,6 +86,9 @@ void tasks_end(struct tasks *tasks, struct task *task);
 void tasks_revive(struct tasks *tasks, struct task *task);
 /* For an id that a fork has used again: gives a task that has nothing of the old one. */
 struct task *tasks_replace(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
+/* Ends one of a task's `holds`, which keep it from being freed. */
+void tasks_release(struct tasks *tasks, struct task *task);
 
 void tasks_free(struct tasks *tasks);
 

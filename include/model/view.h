@@ -53,6 +53,9 @@ enum item_kind {
 struct item {
     enum item_kind kind;
     bool is_hidden; /* an ITEM_TASK that must make no line */
+    /* With -B or -A, a line is in a group from 1 on. "--" comes before each group but the first. */
+    bool is_match, opens_group;
+    uint32_t group;
     uint64_t time;
     /* Who and where. For a finished operation: its exit, or its enter if it has none. */
     const struct record *record;

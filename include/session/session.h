@@ -14,6 +14,23 @@ enum blocked_signals {
     BLOCK_SUSPENSION_TOO,
 };
 
+/* How far -B or -A reaches. At most one is not 0. */
+struct context_reach {
+    uint64_t lines, time;
+    bool is_given;
+};
+
+struct context_options {
+    struct context_reach before, after;
+    bool keeps_all; /* matches only trigger a flight recorder */
+};
+
+/* Whether --failure and its kin tell what matches, and do not narrow the trace. */
+static inline bool context_is_wanted(const struct context_options *options)
+{
+    return options->before.is_given || options->after.is_given || options->keeps_all;
+}
+
 /* Zeroed gives the defaults. */
 struct session_settings {
     struct workload_setup command; /* `argv` is NULL if there is none */
@@ -31,6 +48,7 @@ struct session_settings {
     uint64_t max_probes;
     enum syscalls_switch syscalls;
     struct filter_options filter;
+    struct context_options context; /* if it is wanted, the session takes only one view */
     enum why_level why;
     struct stack_request stack;
     bool only_opening_stacks; /* none for a call that cannot make a descriptor */
@@ -52,6 +70,7 @@ struct session_settings {
     bool stands_aside;
     enum blocked_signals blocked_signals;
     bool kills_on_exit, detaches_on_exec; /* only ptrace can */
+    bool records_compactly;
     bool lossless;
     bool loss_is_grave; /* be lossless too where that can be had, and go on where it cannot */
     const char *ptrace_option; /* another that was given, and that only ptrace can serve; or NULL */

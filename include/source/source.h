@@ -36,6 +36,7 @@ struct source_config {
     void (*find_readers)(const struct session *session, uint32_t weft, struct id_list *readers);
     const struct session *session;
     bool snapshot;
+    bool records_compactly; /* which cannot keep what AUX data needs */
     bool seccomp;          /* ptrace: the command carries a filter that stops only selected calls */
     bool kills_on_exit;    /* ptrace: the tracees die with weft */
     bool detaches_on_exec; /* ptrace: at each exec but the command's first */

@@ -6,7 +6,7 @@
 
 /* Each sets fields of a struct session_settings. */
 extern const struct option_group target_options, event_options, filter_option_group, why_options,
-    injection_options, stack_options, machinery_options;
+    injection_options, stack_options, machinery_options, context_option_group, range_options;
 
 /* -e and --filter alone, which set a struct selection, where -F does not mean page faults. */
 extern const struct option_group event_list_options;

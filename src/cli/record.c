@@ -7,6 +7,10 @@
 
 #define AT(field) offsetof(struct record_settings, field)
 
+enum {
+    LEAST_KEPT = 64 << 10,
+};
+
 struct record_settings {
     struct session_settings session;
     struct record_options output;
@@ -27,6 +31,10 @@ static const struct option_spec file_rows[] = {
      .offset = AT(always_on)},
     {0, "string-limit", "N", "keep this many bytes of a syscall's buffer (32)", OPTION_SIZE,
      AT(output.string_limit), 0, .max = LARGEST_STRING_LIMIT},
+    {0, "compact", NULL, "write the small form, which perf cannot read", OPTION_CONSTANT,
+     AT(output.form), .min = FORM_COMPACT},
+    {0, "no-compact", NULL, "write the form that perf reads (the default)", OPTION_CONSTANT,
+     AT(output.form), .min = FORM_PERF},
     {'q', "quiet", NULL, "do not say what was written", OPTION_FLAG, .offset = AT(output.quiet)},
     {'v', "verbose", NULL, "keep all that 'trace -v' shows; twice, say what weft found at start-up",
      OPTION_COUNT, .offset = AT(output.verbosity)},
@@ -44,6 +52,37 @@ static const struct option_spec sampling_rows[] = {
     {'S', NULL, NULL, "the same as --snapshot", OPTION_FLAG, .offset = AT(session.snapshot)},
 };
 
+static int parse_keep(void *setting, const char *value, struct error *error)
+{
+    struct recording_options *file = setting;
+    bool is_valid = !typed_is_empty(value);
+
+    FOR_EACH_PHRASE(limit, value) {
+        uint64_t amount = 0;
+
+        if (parse_duration(limit, 0, &amount) && amount && amount < INT64_MAX)
+            file->keep_time = amount;
+        else if (parse_size(limit, 0, &amount) && amount >= LEAST_KEPT && amount <= SIZE_MAX / 2)
+            file->keep_bytes = amount;
+        else
+            is_valid = false;
+    }
+    if (is_valid)
+        return 0;
+    return error_set(error, EINVAL,
+                     "--keep takes a time, a size of at least 64K, or both: 30s, 64M or 5min,1G; "
+                     "not '%s'",
+                     value);
+}
+
+static const struct option_spec keep_rows[] = {
+    {0, "keep", "TIME|SIZE", "keep only the latest, in memory; a match or SIGUSR2 writes FILE.N",
+     OPTION_CALLBACK, AT(output.file), .parse = parse_keep},
+    {0, "max-files", "N", "with --keep: have at most this many numbered files (16)", OPTION_NUMBER,
+     AT(output.file.max_files), 1, .max = UINT16_MAX},
+};
+
+static const struct option_group keep_options = OPTION_GROUP("Flight recorder", keep_rows);
 static const struct option_group file_options = OPTION_GROUP("Recording", file_rows);
 static const struct option_group sampling_options = OPTION_GROUP("Sampling", sampling_rows);
 
@@ -71,10 +110,32 @@ static int apply_rate(struct record_settings *settings, struct error *error)
     return 0;
 }
 
+static int settle_keeping(struct record_settings *settings, struct error *error)
+{
+    struct context_options *context = &settings->session.context;
+
+    context->keeps_all = recording_keeps_latest(&settings->output.file);
+    if (!context->keeps_all)
+        return settings->output.file.max_files
+                   ? error_set(error, EINVAL, "--max-files needs --keep")
+                   : 0;
+    if (context->before.is_given)
+        return error_set(error, EINVAL,
+                         "--keep and -B both say how much comes before a match; give one of them");
+    if (settings->output.form == FORM_PERF)
+        return error_set(error, EINVAL,
+                         "--keep writes only the small form; leave out --no-compact, and give the "
+                         "file to 'weft convert'");
+    settings->output.form = FORM_COMPACT;
+    return 0;
+}
+
 static int settle(struct record_settings *settings, struct error *error)
 {
     struct session_settings *session = &settings->session;
 
+    if (settle_keeping(settings, error) < 0)
+        return error_result(error);
     if (settings->syscalls || (session->selection.injection && !session->selection.count))
         session->syscalls = SYSCALLS_ON;
     if (session->selection.count == 0 && session->syscalls == SYSCALLS_UNLESS_EVENTS &&
@@ -84,7 +145,7 @@ static int settle(struct record_settings *settings, struct error *error)
     if (settings->call_graph && !session->stack.method)
         session->stack.method = CALL_GRAPH_FP;
     session->command.leaves_stdout = strcmp(settings->output.file.path, "-") == 0;
-    session->symbols.keep_callchains = true;
+    session->symbols.keep_callchains = settings->output.form != FORM_COMPACT;
     session->verbose = settings->output.verbosity > 1;
     return apply_rate(settings, error);
 }
@@ -152,6 +213,8 @@ static const struct option_use trace_groups[] = {
     {&event_options, AT(session)},
     {&file_options, 0},
     {&filter_option_group, AT(session)},
+    {&context_option_group, AT(session)},
+    {&keep_options, 0},
     {&why_options, AT(session)},
     {&injection_options, AT(session)},
     {&stack_options, AT(session)},

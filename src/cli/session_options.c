@@ -150,6 +150,44 @@ static const struct option_spec filter_rows[] = {
      .offset = AT(filter.switch_off)},
 };
 
+static int parse_reach(void *setting, const char *value, struct error *error)
+{
+    struct context_reach *reach = setting;
+
+    *reach = (struct context_reach){.is_given = true};
+    if (parse_count(value, &reach->lines))
+        return 0;
+    reach->lines = 0;
+    if (parse_duration(value, 0, &reach->time) && reach->time && reach->time < INT64_MAX)
+        return 0;
+    return error_set(error, EINVAL,
+                     "-B and -A take a number of lines, or a time such as 10ms; not '%s'", value);
+}
+
+static const struct option_spec context_rows[] = {
+    {'B', "before-context", "N|TIME", "also what came before each match or fatal signal",
+     OPTION_CALLBACK, AT(context.before), .parse = parse_reach},
+    {'A', "after-context", "N|TIME", "also what came after it", OPTION_CALLBACK, AT(context.after),
+     .parse = parse_reach},
+};
+
+static int parse_bound(void *setting, const char *value, struct error *error)
+{
+    if (time_bound_parse(setting, value))
+        return 0;
+    return error_set(error, EINVAL,
+                     "--from and --to take a time as lines show it (1204.5 or 1.2s), a time of day "
+                     "(12:00:05.25), or that after a date (2026-12-26); not '%s'",
+                     value);
+}
+
+static const struct option_spec range_rows[] = {
+    {0, "from", "TIME", "with -i: start here, as lines show time or by the wall clock",
+     OPTION_CALLBACK, AT(filter.range.from), .parse = parse_bound},
+    {0, "to", "TIME", "with -i: stop here", OPTION_CALLBACK, AT(filter.range.to),
+     .parse = parse_bound},
+};
+
 static int parse_why(void *setting, const char *value, struct error *error)
 {
     if (value && parse_choice(value, "deep") < 0)
@@ -270,6 +308,8 @@ const struct option_group event_list_options = OPTION_GROUP("Events", event_list
 const struct option_group target_options = OPTION_GROUP("Target", target_rows);
 const struct option_group event_options = OPTION_GROUP("What to trace", event_rows);
 const struct option_group filter_option_group = OPTION_GROUP("Filters", filter_rows);
+const struct option_group context_option_group = OPTION_GROUP("Around each match", context_rows);
+const struct option_group range_options = OPTION_GROUP("Part of a recording", range_rows);
 const struct option_group why_options = OPTION_GROUP("Why", why_rows);
 const struct option_group injection_options = OPTION_GROUP("Injection", injection_rows);
 const struct option_group stack_options = OPTION_GROUP("Stacks", stack_rows);

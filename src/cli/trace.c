@@ -82,6 +82,7 @@ static bool is_quiet_by_default(const struct trace_settings *settings, int fd)
 
     return (filter->failures_only || filter->errnos.count || filter->min_duration ||
             filter->path_count || filter->peer_count) &&
+           !context_is_wanted(&settings->session.context) &&
            view_choice_has_lines(&settings->views) && isatty(fd);
 }
 
@@ -99,9 +100,8 @@ static int print_trace(struct trace_settings *settings, struct session *session,
 
     if (!output)
         return error_result(error);
-    settings->session.filter.quiet =
-        !settings->not_quiet &&
-        (settings->quiet || is_quiet_by_default(settings, writer_fd(output)));
+    settings->session.filter.quiet |=
+        !settings->not_quiet && is_quiet_by_default(settings, writer_fd(output));
     settings->lines.why = settings->session.why;
     settings->lines.color = wants_color(settings->color, writer_fd(output));
     settings->lines.decode.verbose = settings->verbosity > 0;
@@ -138,6 +138,8 @@ static int trace(struct trace_settings *settings)
     struct error error;
 
     settings->session.verbose = settings->verbosity > 1;
+    settings->session.filter.quiet = settings->quiet && !settings->not_quiet;
+    settings->session.filter.range.is_absolute = settings->lines.absolute_time;
     if (view_choice_settle(&settings->views, &settings->session, &error) == 0 &&
         session_open(session, &error) == 0)
         return session_close(session, print_trace(settings, session, &error) < 0 ? &error : NULL);
@@ -172,6 +174,8 @@ static const struct option_use groups[] = {
     {&target_options, AT(session)},
     {&event_options, AT(session)},
     {&filter_option_group, AT(session)},
+    {&context_option_group, AT(session)},
+    {&range_options, AT(session)},
     {&why_options, AT(session)},
     {&injection_options, AT(session)},
     {&stack_options, AT(session)},

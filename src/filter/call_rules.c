@@ -55,7 +55,7 @@ static const struct bound_filter *find_rule(struct call_rules *rules, struct bou
                                             const struct selector *selector, enum abi abi,
                                             int32_t number)
 {
-    if (!selector || !selector->filter)
+    if (!selector || !selector->filter || !rules->filter_count)
         return NULL;
     if (*slot)
         return *slot;
@@ -264,7 +264,7 @@ struct call_rules *call_rules_new(const struct filter_options *options,
     rules->options = options;
     rules->selection = selection;
     rules->decoders = decoders;
-    for (size_t i = 0; i < selection->count; i++) {
+    for (size_t i = 0; i < selection->count && !options->serves_matcher; i++) {
         const struct selector *selector = &selection->selectors[i];
 
         if (selector->kind == SELECT_SYSCALLS && selector->filter &&

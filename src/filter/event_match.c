@@ -204,12 +204,13 @@ struct event_match *event_match_new(const struct filter_options *options,
     match->options = options;
     match->selection = selection;
     match->filters = xcalloc(selection->count + 1, sizeof(*match->filters));
-    for (size_t i = 0; i < selection->count; i++) {
+    for (size_t i = 0; i < selection->count && !options->serves_matcher; i++) {
         const struct selector *selector = &selection->selectors[i];
 
         if (selector->kind != SELECT_SYSCALLS && selector->filter &&
-            (options->replay ? expression_parse(&match->filters[i], selector->filter, error)
-                             : expression_check_length(selector->filter, error)) < 0) {
+            (options->replay || selection->filters_only_mark
+                 ? expression_parse(&match->filters[i], selector->filter, error)
+                 : expression_check_length(selector->filter, error)) < 0) {
             event_match_free(match);
             return NULL;
         }

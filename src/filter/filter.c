@@ -38,6 +38,11 @@ struct filter_state {
     bool shows_signals_and_exits;
     bool is_on, was_switched_on;
     uint64_t switched_on_at;
+
+    bool has_range, has_span, was_in_range, is_past_range;
+    uint64_t span_origin;
+    struct time_span span;
+    struct error range_failure;
 };
 
 static struct filter_state *state_of(const struct filter *filter)
@@ -48,6 +53,31 @@ static struct filter_state *state_of(const struct filter *filter)
 static bool is_in_scope(struct filter_state *state, const struct item *item)
 {
     return !state->tasks.scope || task_match_passes(&state->tasks, item);
+}
+
+/* The origin is settled only by the first line. */
+static void follow_time(struct filter_state *state, const struct item *item)
+{
+    const struct stream *stream = item->stream;
+
+    if (!state->has_span || state->span_origin != stream->origin) {
+        state->range_failure.code = 0;
+        time_range_resolve(&state->options->range, stream->origin, stream->session.wall_offset,
+                           &state->span, &state->range_failure);
+    }
+    state->has_span = true;
+    state->span_origin = stream->origin;
+    /* A call that began in the range gets a while to return. */
+    state->is_past_range |= item->kind != ITEM_TASK && item->kind != ITEM_CONTEXT &&
+                            item->time > state->span.last + BLOCKED_AFTER;
+}
+
+static bool is_in_range(struct filter_state *state, uint64_t time)
+{
+    bool is_in = !state->has_range || (time >= state->span.first && time <= state->span.last);
+
+    state->was_in_range |= is_in;
+    return is_in;
 }
 
 static bool is_deep_enough(const struct filter_state *state, const struct item *item)
@@ -97,6 +127,9 @@ static enum filter_verdict judge_call(struct filter_state *state, const struct i
                      names_call(options->switch_off, call), item->time);
     if (!is_on)
         return VERDICT_NO;
+    if (!is_in_range(state, call->entry_time) &&
+        (at_entry || !call->exit || !is_in_range(state, item->time)))
+        return at_entry ? VERDICT_PENDING : VERDICT_NO;
 
     bool may_take_over = options->passes_thread_execs && at_entry &&
                          item->record->tid != item->record->pid &&
@@ -137,6 +170,8 @@ bool filter_judge_operation(struct filter *filter, const struct item *item)
     struct filter_state *state = state_of(filter);
     uintptr_t mark = operation_marks_take(&state->marks, item->operation->id);
 
+    if (UNLIKELY(state->has_range))
+        follow_time(state, item);
     if (mark == MARK_UNDECIDED)
         mark = mark_call(state, item);
     if (state->blocked.wait && item->kind == ITEM_FINISHED) {
@@ -167,7 +202,8 @@ static enum filter_outcome judge_event(struct filter_state *state, const struct 
     struct event_choice choice = event_match_judge(state->events, item);
 
     if (!is_in_scope(state, item) ||
-        !flip(state, choice.switches_on, choice.switches_off, item->time) || choice.is_refused)
+        !flip(state, choice.switches_on, choice.switches_off, item->time) || choice.is_refused ||
+        !is_in_range(state, item->time))
         return FILTER_DROPS;
     if (choice.is_shown && is_deep_enough(state, item) &&
         (!state->limits.any || limits_take(&state->limits, choice.selector, item)))
@@ -179,13 +215,16 @@ static bool shows_signal_or_exit(struct filter_state *state, const struct item *
 {
     bool is_death = item->kind == ITEM_TASK && WIFSIGNALED(RECORD_AS(task, item->record)->status);
 
-    return state->shows_signals_and_exits && state->is_on && (is_death || !state->options->quiet) &&
+    return (state->shows_signals_and_exits || (is_death && state->options->serves_matcher)) &&
+           is_in_range(state, item->time) && state->is_on && (is_death || !state->options->quiet) &&
            !limits_are_spent(&state->limits) && is_in_scope(state, item);
 }
 
 static bool shows_gap(struct filter_state *state, const struct item *item)
 {
     return state->options->min_gap && item_gap_length(item) >= state->options->min_gap &&
+           (is_in_range(state, item->time) ||
+            is_in_range(state, RECORD_AS(gap, item->record)->start)) &&
            state->is_on && is_in_scope(state, item) && is_deep_enough(state, item) &&
            (!state->limits.any || limits_take(&state->limits, NULL, item));
 }
@@ -196,10 +235,14 @@ enum filter_outcome filter_judge(struct filter *filter, const struct item *item)
 
     if (state->options->only_samples)
         return sample_passes(&state->options->samples, item) ? FILTER_SHOWS : FILTER_DROPS;
+    if (state->has_range)
+        follow_time(state, item);
     switch (item->kind) {
     case ITEM_TASK:
         if (state->tasks.scope)
             task_match_follow(&state->tasks, item);
+        if (item->record->time && !is_in_range(state, item->time))
+            return FILTER_MUTES;
         if (item_replaces_leader(item) && state->options->quiet)
             return FILTER_HIDES;
         return item_shows_exit(item) && !shows_signal_or_exit(state, item) ? FILTER_HIDES
@@ -212,7 +255,8 @@ enum filter_outcome filter_judge(struct filter *filter, const struct item *item)
     case ITEM_GAP:
         return shows_gap(state, item) ? FILTER_SHOWS : FILTER_DROPS;
     case ITEM_LOST:
-        return limits_are_spent(&state->limits) ? FILTER_DROPS : FILTER_SHOWS;
+        return limits_are_spent(&state->limits) || !is_in_range(state, item->time) ? FILTER_DROPS
+                                                                                   : FILTER_SHOWS;
     default: /* The source that counted the totals has judged their calls. */
         return FILTER_SHOWS;
     }
@@ -220,13 +264,20 @@ enum filter_outcome filter_judge(struct filter *filter, const struct item *item)
 
 bool filter_is_spent(const struct filter *filter)
 {
-    return limits_are_spent(&state_of(filter)->limits);
+    return limits_are_spent(&state_of(filter)->limits) || state_of(filter)->is_past_range;
 }
 
 int filter_finish(struct filter *filter, struct error *error)
 {
     struct filter_state *state = state_of(filter);
 
+    if (state->range_failure.code) {
+        *error = state->range_failure;
+        return error_result(error);
+    }
+    if (state->has_range && !state->was_in_range)
+        notice("nothing lies between --from and --to; a bare number is milliseconds, as lines show "
+               "them, and --wall-clock shows the times of day");
     if (state->tasks.scope && task_match_report(&state->tasks, error) < 0)
         return error_result(error);
     if (state->options->switch_on && !state->was_switched_on)
@@ -274,7 +325,7 @@ static void plan_work(struct filter_state *state)
     const struct selection *selection = state->public.selection;
     bool judges_here = state->paths || state->limits.any || options->min_stack ||
                        options->no_idle || options->switch_on || options->switch_off ||
-                       options->hidden_statuses;
+                       options->hidden_statuses || state->has_range;
     bool is_exact = false;
 
     /* The event of --switch-on or --switch-off must be seen even if it is not shown. */
@@ -283,7 +334,7 @@ static void plan_work(struct filter_state *state)
     state->source_can_judge = is_exact && !judges_here;
     state->public.judges_calls =
         judges_here || options->min_duration || options->failures_only || options->errnos.count;
-    for (size_t i = 0; i < selection->count; i++)
+    for (size_t i = 0; i < selection->count && !options->serves_matcher; i++)
         state->public.judges_calls |= selection->selectors[i].filter != NULL;
     state->public.judges_operations = state->public.judges_calls || state->tasks.scope;
 }
@@ -297,6 +348,7 @@ struct filter *filter_new(const struct filter_options *options, const struct sel
     state->public.selection = selection;
     state->public.release_at = UINT64_MAX;
     state->blocked.wait = options->min_duration ? MAX(options->min_duration, BLOCKED_AFTER) : 0;
+    state->has_range = time_range_is_set(&options->range);
     state->is_on = !options->switch_on;
     state->shows_signals_and_exits = options->keep_signals_and_exits || selection->all_syscalls;
     if (scope && (!scope->system_wide || scope->excluded.count || scope_has_conditions(scope)))

@@ -87,7 +87,7 @@ void identity_inherit(struct task *task, const struct task *parent)
 
 void identity_apply(struct model *model, struct task *task, const struct record_task *change)
 {
-    const char *cgroup = map_get(&model->cgroups, change->header.cgroup);
+    const char *cgroup = model_cgroup_path(model, change->header.cgroup);
 
     if (cgroup && !cgroup_container_id(cgroup, task->process->container))
         task->process->container[0] = '\0';

@@ -33,6 +33,16 @@ static void take_event_type(struct model *model, const struct record_event_type 
     stream->longest_event_name = MAX(stream->longest_event_name, strlen(type->name));
 }
 
+static void take_cgroup(struct model *model, const struct record *record)
+{
+    AUTO_FREE char *path = record_copy_text(record, CHUNK_NAME);
+    struct cgroup_name *name = xmalloc(sizeof(*name) + strlen(path) + 1);
+
+    name->id = record->cgroup;
+    memcpy(name->path, path, strlen(path) + 1);
+    map_put(&model->cgroup_names, name->id, name);
+}
+
 static NOINLINE void take_event(struct model *model, enum item_kind kind,
                                 const struct record *record, uint32_t type_id)
 {
@@ -87,7 +97,7 @@ static NOINLINE void take_rare_record(struct model *model, const struct record *
         break;
     case RECORD_CGROUP:
         if (!model_knows_cgroup(model, record->cgroup))
-            map_put(&model->cgroups, record->cgroup, record_copy_text(record, CHUNK_NAME));
+            take_cgroup(model, record);
         break;
     default:
         break;
@@ -133,7 +143,7 @@ uint64_t model_losses(const struct model *model)
 
 bool model_knows_cgroup(const struct model *model, uint64_t id)
 {
-    return map_get(&model->cgroups, id) != NULL;
+    return map_get(&model->cgroup_names, id) != NULL;
 }
 
 void model_prune_cgroups(struct model *model)
@@ -141,14 +151,14 @@ void model_prune_cgroups(struct model *model)
     struct map in_use = {0};
     const struct task *task;
 
-    if (model->cgroups.count < FEW_CGROUPS + 2 * model->cgroups_kept)
+    if (model->cgroup_names.count < FEW_CGROUPS + 2 * model->cgroups_kept)
         return;
     FOR_EACH_MAP_VALUE(task, &model->stream.tasks.by_tid)
         if (model_knows_cgroup(model, task->cgroup))
-            map_put(&in_use, task->cgroup, map_remove(&model->cgroups, task->cgroup));
+            map_put(&in_use, task->cgroup, map_remove(&model->cgroup_names, task->cgroup));
     model->cgroups_kept = in_use.count;
-    map_free(&model->cgroups, free);
-    model->cgroups = in_use;
+    map_free(&model->cgroup_names, free);
+    model->cgroup_names = in_use;
     model->latest_path = NULL;
 }
 
@@ -171,6 +181,6 @@ void model_free(struct model *model)
         resolver_free(model->resolver);
     text_free(&model->with_stacks);
     map_free(&model->event_types, free_event_type);
-    map_free(&model->cgroups, free);
+    map_free(&model->cgroup_names, free);
     free(model);
 }

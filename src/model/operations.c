@@ -247,17 +247,25 @@ static int by_entry(const void *left, const void *right)
     return a->id < b->id ? -1 : 1;
 }
 
-void model_end(struct model *model)
+struct operation **operations_by_entry(const struct model *model, size_t *count)
 {
     struct operation **open = NULL;
-    size_t count = 0;
     const struct task *task;
 
+    *count = 0;
     FOR_EACH_MAP_VALUE(task, &model->stream.tasks.by_tid)
         for (struct operation *operation = task->operations; operation; operation = operation->next)
-            *ARRAY_PUSH(open, count) = operation;
-    if (count)
-        qsort(open, count, sizeof(*open), by_entry);
+            *ARRAY_PUSH(open, *count) = operation;
+    if (*count)
+        qsort(open, *count, sizeof(*open), by_entry);
+    return open;
+}
+
+void model_end(struct model *model)
+{
+    size_t count;
+    struct operation **open = operations_by_entry(model, &count);
+
     for (size_t i = 0; i < count; i++) {
         open[i]->detached = true;
         finish(model, open[i], NULL);

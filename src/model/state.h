@@ -3,6 +3,11 @@
 
 #include "model/model.h"
 
+struct cgroup_name {
+    uint64_t id;
+    char path[];
+};
+
 struct model {
     struct view *view;
     struct stream stream;
@@ -13,7 +18,7 @@ struct model {
     struct map keyed;        /* the open operations that are no syscalls, by key */
     struct operation *spare; /* finished ones, to be used again */
     size_t spare_count;
-    struct map event_types, cgroups;
+    struct map event_types, cgroup_names;
     size_t cgroups_kept;
     uint64_t latest_cgroup;
     const char *latest_path;   /* of that one; or NULL */
@@ -25,8 +30,10 @@ struct model {
 static inline const char *model_cgroup_path(struct model *model, uint64_t id)
 {
     if (id != model->latest_cgroup || !model->latest_path) {
+        const struct cgroup_name *name = map_get(&model->cgroup_names, id);
+
         model->latest_cgroup = id;
-        model->latest_path = map_get(&model->cgroups, id);
+        model->latest_path = name ? name->path : NULL;
     }
     return model->latest_path;
 }
@@ -82,6 +89,8 @@ void operations_note_loss(struct model *model, const struct record *loss);
 void operations_abandon(struct model *model, struct task *task);
 /* Gives a task, which has none, those of another. */
 void operations_move(struct task *from, struct task *to);
+/* Those that are open, for the caller to free. */
+struct operation **operations_by_entry(const struct model *model, size_t *count);
 void operations_free(struct model *model);
 
 /* changes.c */

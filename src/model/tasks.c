@@ -87,11 +87,22 @@ static void free_task(struct tasks *tasks, struct task *task)
 {
     if (tasks->latest == task)
         tasks->latest = NULL;
+    if ((task->is_forgotten = task->holds)) {
+        if (!task->process->threads && map_get(&tasks->processes, task->tid) == task->process)
+            map_remove(&tasks->processes, task->tid);
+        return;
+    }
     tasks->alive -= !task->ended && task->tid;
     free_attachments(task->attachments);
     tasks_forget_ids(tasks, task);
     leave_process(tasks, task);
     free(task);
+}
+
+void tasks_release(struct tasks *tasks, struct task *task)
+{
+    if (--task->holds == 0 && task->is_forgotten)
+        free_task(tasks, task);
 }
 
 static bool is_still_needed(const struct task *task)
@@ -142,8 +153,10 @@ void tasks_free(struct tasks *tasks)
 {
     struct task *task;
 
-    FOR_EACH_MAP_VALUE(task, &tasks->by_tid)
+    FOR_EACH_MAP_VALUE(task, &tasks->by_tid) {
+        task->holds = 0;
         free_task(tasks, task);
+    }
     map_free(&tasks->by_tid, NULL);
     map_free(&tasks->processes, NULL);
     map_free(&tasks->pid_namespaces, NULL);

@@ -187,7 +187,8 @@ static void report_missing_notes(const struct tally *tally, const struct session
 {
     if (settings->why && settings->input_count && !tally->has_notes && !tally->was_stopped)
         notice("this recording holds no notes for --why to show; 'trace record --why' makes them");
-    if (!settings->filter.min_gap || !settings->input_count || tally->was_stopped)
+    if (!settings->filter.min_gap || !settings->input_count || tally->was_stopped ||
+        settings->gives_no_advice)
         return;
     if (!tally->least_gap)
         notice("this recording holds no gaps; 'trace record --gaps TIME' keeps them");

@@ -17,8 +17,8 @@ static NOINLINE void pass_rare_item(struct dispatch *dispatch, const struct item
     /* script and report take no context, and so give no totals of AUX notices. */
     if (outcome != FILTER_DROPS || item->kind != ITEM_CONTEXT)
         tally_add(&dispatch->tally, item);
-    passed.is_hidden = outcome == FILTER_HIDES;
-    if (passed.is_hidden && item->kind != ITEM_TASK)
+    passed.is_hidden = outcome == FILTER_HIDES || outcome == FILTER_MUTES;
+    if (passed.is_hidden && (item->kind != ITEM_TASK || outcome == FILTER_MUTES))
         passed.kind = ITEM_CONTEXT;
     for (size_t i = 0; i < dispatch->count && outcome != FILTER_DROPS; i++)
         if (passed.kind != ITEM_CONTEXT || dispatch->views[i]->takes_context)

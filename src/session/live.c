@@ -163,6 +163,8 @@ static int run_round(struct live_loop *loop, struct error *error)
     struct source **sources = session->sources.list;
     bool takes_snapshot = atomic_exchange(&session->interrupts.snapshot, false);
 
+    if (takes_snapshot && session->context)
+        match_context_request(session->context);
     for (size_t i = 0; i < session->sources.count && takes_snapshot; i++)
         if (sources[i]->snapshot)
             sources[i]->snapshot(sources[i]);

@@ -32,6 +32,26 @@ int recordings_open(struct recordings *recordings, const char *const *paths, siz
     return 0;
 }
 
+int recordings_seek(struct recordings *recordings, const struct session_settings *settings,
+                    struct time_range *range, struct error *error)
+{
+    if (!time_range_is_set(range) || recordings->count > 1)
+        return 0;
+
+    struct recorded_clock clock = replay_clock(recordings->items->replay);
+    struct time_span span;
+
+    range->start = clock.start;
+    if (!clock.origin)
+        return 0;
+    if (time_range_resolve(range, clock.origin, clock.wall_offset, &span, error) < 0)
+        return error_result(error);
+    /* A checkpoint does not tell whom a target forked, or whether a switch has come. */
+    if (settings->scope.system_wide && !settings->filter.switch_on && !settings->filter.switch_off)
+        replay_seek(recordings->items->replay, span.first);
+    return 0;
+}
+
 /* The next record of one recording among several; or NULL. Keeps the first failure in `result`. */
 static struct record *peek(struct recording *recording, int *result, struct error *error)
 {
@@ -152,8 +172,12 @@ int recordings_run(struct recordings *recordings, struct session *session, struc
         if (now && !session_tick(session, now))
             break;
     }
-    for (size_t i = 0; i < recordings->count; i++)
-        replay_report(recordings->items[i].replay);
+    for (size_t i = 0; i < recordings->count; i++) {
+        uint64_t *lost = &session->dispatch.tally.lost;
+        uint64_t damaged = replay_report(recordings->items[i].replay);
+
+        *lost -= MIN(*lost, damaged);
+    }
     return MIN(result, 0);
 }
 

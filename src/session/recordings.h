@@ -17,6 +17,8 @@ struct recording {
 };
 
 struct session;
+struct session_settings;
+struct time_range;
 
 /* Zeroed is empty. */
 struct recordings {
@@ -27,6 +29,10 @@ struct recordings {
 /* Free them after a failure too. */
 int recordings_open(struct recordings *recordings, const char *const *paths, size_t count,
                     struct error *error);
+
+/* Skips what lies before the range, as far as that changes nothing, and sets the range's start. */
+int recordings_seek(struct recordings *recordings, const struct session_settings *settings,
+                    struct time_range *range, struct error *error);
 
 /* Applies every record to its model, until the session wants no more. */
 int recordings_run(struct recordings *recordings, struct session *session, struct error *error);

@@ -23,9 +23,19 @@ int session_failure_status(const struct session *session)
 
 static int open_filter(struct session *session, struct error *error)
 {
-    const struct session_settings *settings = session->settings;
+    struct session_settings *settings = session->settings;
     const struct scope *scope = &settings->scope;
+    const struct filter_options *options = &settings->filter;
 
+    if (context_is_wanted(&settings->context)) {
+        struct item_matcher *matcher =
+            matcher_new(options, &settings->selection, &session->narrowing, error);
+
+        if (!matcher)
+            return error_result(error);
+        session->context = match_context_new(matcher, settings);
+        options = &session->narrowing;
+    }
     if (!settings->input_count) {
         session->conditions = *scope;
         session->conditions.system_wide = true;
@@ -34,7 +44,7 @@ static int open_filter(struct session *session, struct error *error)
         scope = scope_has_conditions(scope) ? &session->conditions : NULL;
     }
     session->dispatch.filter =
-        filter_new(&settings->filter, &settings->selection, scope, &session->decoders, error);
+        filter_new(options, &settings->selection, scope, &session->decoders, error);
     return session->dispatch.filter ? 0 : error_result(error);
 }
 
@@ -94,7 +104,11 @@ int session_open(struct session *session, struct error *error)
         return error_result(error);
     if (!settings->input_count)
         return prepare_live(session, error);
-    return recordings_open(&session->recordings, settings->inputs, settings->input_count, error);
+    if (recordings_open(&session->recordings, settings->inputs, settings->input_count, error) < 0)
+        return error_result(error);
+    return recordings_seek(&session->recordings, settings,
+                           session->context ? &session->narrowing.range : &settings->filter.range,
+                           error);
 }
 
 static int open_sources(struct session *session, const struct capture_wants *wants,
@@ -126,6 +140,7 @@ static int open_sources(struct session *session, const struct capture_wants *wan
         .find_readers = feedback_find_readers,
         .session = session,
         .snapshot = settings->snapshot,
+        .records_compactly = settings->records_compactly,
         .kills_on_exit = settings->kills_on_exit,
         .detaches_on_exec = settings->detaches_on_exec,
         .seccomp = settings->seccomp,
@@ -151,7 +166,8 @@ bool session_has_all_calls(const struct session *session)
     const struct selection *selection = &session->settings->selection;
     const struct filter *filter = session->dispatch.filter;
 
-    if (!selection->any_syscalls || !selection->all_syscalls)
+    if (!selection->any_syscalls || !selection->all_syscalls ||
+        (session->context && !session->settings->context.keeps_all))
         return false;
     return session->recordings.count
                ? !filter->judges_calls
@@ -160,7 +176,8 @@ bool session_has_all_calls(const struct session *session)
 
 void session_add_view(struct session *session, struct view *view)
 {
-    dispatch_add(&session->dispatch, view);
+    dispatch_add(&session->dispatch,
+                 session->context ? match_context_wrap(session->context, view) : view);
 }
 
 static struct model *add_model(struct session *session, bool resolves)
@@ -301,6 +318,8 @@ int session_close(struct session *session, const struct error *failure)
     tally_free(&session->dispatch.tally);
     if (session->dispatch.filter)
         filter_free(session->dispatch.filter);
+    if (session->context)
+        match_context_free(session->context);
     decoders_free(&session->decoders);
     free(session);
     return status;

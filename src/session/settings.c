@@ -185,6 +185,9 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     if (settings->input_count && live_only_option(settings))
         return error_set(error, EINVAL, "-i reads a recording, so it cannot go with %s",
                          live_only_option(settings));
+    if (!settings->input_count && time_range_is_set(&settings->filter.range))
+        return error_set(error, EINVAL,
+                         "--from and --to choose a part of a recording; name one with -i");
     if (!settings->queue_bytes)
         settings->queue_bytes = WRITER_DEFAULT_QUEUE;
     /* A hook on a syscall's function could run before the probe on its return. */

@@ -3,6 +3,7 @@
 
 #include "session/dispatch.h"
 #include "session/interrupts.h"
+#include "session/match_context.h"
 #include "session/recordings.h"
 #include "session/session.h"
 #include "session/sources.h"
@@ -17,6 +18,8 @@ struct output {
 struct session {
     struct session_settings *settings;
     struct scope conditions; /* the scope without its targets, for the filter of a live trace */
+    struct match_context *context;   /* or NULL */
+    struct filter_options narrowing; /* with that: the options that are left for the filter */
     struct decoders decoders;
     struct dispatch dispatch;
     struct recordings recordings;

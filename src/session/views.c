@@ -98,6 +98,11 @@ int view_choice_settle(struct view_choice *choice, struct session_settings *sett
         if (request->takes_screen && strongest->lines == LINES_KEPT)
             return error_set(error, EINVAL, "%s takes the screen, so it cannot go with %s; use -s",
                              request->option, strongest->option);
+        if (request->option && context_is_wanted(&settings->context))
+            return error_set(error, EINVAL,
+                             "-B and -A choose lines, so they cannot go with %s; give them to "
+                             "'trace record', and %s to 'trace -i'",
+                             request->option, request->option);
         if (request->event)
             ask_for_event(&settings->selection, request->event);
         if (request->needs_stacks || request->needs_opening_stacks)

@@ -13,7 +13,6 @@
 enum {
     CARRIER_CONTINUES = 1,
     CARRIER_END = 2,
-    SMALLEST_CARRIER = 80, /* the size that perf expects of this type */
     FRAME_SLOT_BITS = 14,
     FRAME_SLOTS = 1 << FRAME_SLOT_BITS,
 };
@@ -167,6 +166,19 @@ void carrier_pack_end(uint64_t time, struct text *out)
     put_carrier(out, CARRIER_END, sizeof(end), &end, sizeof(end));
 }
 
+void carrier_pack_compact_mark(struct text *out)
+{
+    size_t start = out->length;
+
+    put_carrier(out, 0, 0, NULL, 0);
+    out->data[start + offsetof(struct carrier, version)] = COMPACT_VERSION;
+}
+
+bool carrier_is_compact_mark(const struct perf_event_header *header)
+{
+    return is_carrier(header) && ((const struct carrier *)header)->version == COMPACT_VERSION;
+}
+
 bool is_carrier(const struct perf_event_header *header)
 {
     const struct carrier *carrier = (const void *)header;
@@ -276,11 +288,13 @@ int carrier_unpack(struct carrier_state *state, const struct perf_event_header *
     const struct record *stored = (const void *)(carrier + 1);
     size_t length = header->size - sizeof(*carrier);
 
-    if (carrier->version > CARRIER_VERSION)
+    if (carrier->version == COMPACT_VERSION)
+        return error_set(error, EBADMSG, "a record of weft's has the wrong version");
+    if (carrier->version > COMPACT_VERSION)
         return error_set(error, ENOTSUP,
                          "it has version %u of the recording format, and this weft reads up to "
                          "version %u; use a later weft",
-                         carrier->version, CARRIER_VERSION);
+                         carrier->version, COMPACT_VERSION);
     if (state->stored.length || (carrier->flags & CARRIER_CONTINUES)) {
         text_add_bytes(&state->stored, stored, length);
         stored = record_in(&state->stored);

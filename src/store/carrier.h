@@ -11,6 +11,8 @@
 
 enum {
     CARRIER_VERSION = 1,
+    COMPACT_VERSION = 2,
+    SMALLEST_CARRIER = 80, /* the size that perf expects of this type */
 };
 
 /* What the two ends of a recording both remember. Zeroed is new. */
@@ -28,7 +30,10 @@ void carrier_pack(struct carrier_state *state, const struct record *record, size
                   struct text *out);
 /* Marks a recording as whole. */
 void carrier_pack_end(uint64_t time, struct text *out);
+/* The only carrier of a compact recording. It makes an older weft name both versions. */
+void carrier_pack_compact_mark(struct text *out);
 
+bool carrier_is_compact_mark(const struct perf_event_header *header);
 bool is_carrier(const struct perf_event_header *header);
 
 enum carried {

@@ -189,6 +189,14 @@ int input_skip_payload(struct input *input, const struct perf_event_header *head
     return 0;
 }
 
+void input_seek(struct input *input, uint64_t offset)
+{
+    if (lseek(input->fd, (off_t)offset, SEEK_SET) < 0)
+        input->failure = errno;
+    input->offset = offset;
+    input->first = input->last = 0;
+}
+
 bool input_read_section(struct input *input, struct file_section section, struct text *bytes)
 {
     bytes->length = 0;

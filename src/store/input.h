@@ -41,6 +41,9 @@ uint64_t input_payload_size(const struct input *input, const struct perf_event_h
 int input_skip_payload(struct input *input, const struct perf_event_header *header,
                        struct error *error);
 
+/* Goes on from `offset` of a seekable file. */
+void input_seek(struct input *input, uint64_t offset);
+
 /* Replaces `bytes` with a section of a seekable file. False if it is not all there. */
 bool input_read_section(struct input *input, struct file_section section, struct text *bytes);
 

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "record/chunks.h"
+#include "record/frames.h"
 #include "store/auxtrace_info.h"
 
 enum {
@@ -133,6 +134,28 @@ static void put_mapping(const struct perf_view *view, const struct record_mappin
     end_with_sample_id(view, record, NULL, out, start);
 }
 
+/* A recording keeps only the frames of a stack, so its callchain is made again from those. */
+static void put_frames_as_callchain(const struct chunk *frames, struct text *out)
+{
+    size_t start = out->length, position = 0;
+    uint64_t count = 0, context = 0;
+    struct frame frame;
+
+    put_u64(out, count);
+    while (count < 2 * (uint64_t)LONGEST_CALLCHAIN && frame_next(frames, &position, &frame)) {
+        uint64_t half = frame.flags & FRAME_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+
+        if (frame.flags & (FRAME_INLINED | FRAME_INTERPRETED))
+            continue;
+        if (half != context)
+            put_u64(out, half);
+        put_u64(out, frame.address);
+        count += 1U + (half != context);
+        context = half;
+    }
+    memcpy(out->data + start, &count, sizeof(count));
+}
+
 static void put_callchain(const struct record *record, struct text *out)
 {
     const struct chunk *halves[] = {record_find_chunk(record, CHUNK_KERNEL_CALLCHAIN),
@@ -140,6 +163,8 @@ static void put_callchain(const struct record *record, struct text *out)
     const uint64_t contexts[] = {PERF_CONTEXT_KERNEL, PERF_CONTEXT_USER};
     size_t counts[2];
 
+    if (!halves[0] && !halves[1] && record_find_chunk(record, CHUNK_FRAMES))
+        return put_frames_as_callchain(record_find_chunk(record, CHUNK_FRAMES), out);
     for (size_t i = 0; i < 2; i++)
         counts[i] = halves[i] ? MIN(halves[i]->length / 8, (uint32_t)LONGEST_CALLCHAIN) : 0;
     put_u64(out, counts[0] + !!counts[0] + counts[1] + !!counts[1]);

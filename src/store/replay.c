@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "store/as_tracepoint.h"
 #include "store/carrier.h"
+#include "store/compact_reader.h"
 #include "store/decompress.h"
 #include "store/file_header.h"
 #include "store/importer.h"
@@ -36,6 +37,8 @@ struct replay {
     struct progress progress;
     bool is_wefts, as_tracepoints, has_started, has_failed;
     struct carrier_state carriers;
+    struct compact_reader *compact; /* or NULL */
+    struct record_sink from_compact, *out;
     struct tracepoint_maker maker;
     uint64_t now;
     struct importer importer;
@@ -87,6 +90,13 @@ static int read_start(struct replay *replay, struct error *error)
             return result;
     }
     input_take(input, header.data.offset, NULL);
+
+    const void *first = replay->is_wefts ? input_peek(input, SMALLEST_CARRIER) : NULL;
+
+    if (first && header.size == PIPE_HEADER_SIZE && carrier_is_compact_mark(first)) {
+        input_take(input, SMALLEST_CARRIER, NULL);
+        replay->compact = compact_reader_new(input);
+    }
     return 0;
 }
 
@@ -132,6 +142,22 @@ void replay_as_tracepoints(struct replay *replay, bool names_ips)
     replay->catalog.names_ips = names_ips;
     for (size_t i = 0; i < replay->catalog.count; i++)
         replay->catalog.events[i]->origin.names_ip = names_ips;
+}
+
+bool replay_is_compact(const struct replay *replay)
+{
+    return replay->compact;
+}
+
+struct recorded_clock replay_clock(struct replay *replay)
+{
+    return replay->compact ? compact_reader_clock(replay->compact) : (struct recorded_clock){0};
+}
+
+void replay_seek(struct replay *replay, uint64_t time)
+{
+    if (replay->compact)
+        compact_reader_seek(replay->compact, time);
 }
 
 void replay_watch_output(struct replay *replay, struct writer *output)
@@ -224,6 +250,25 @@ static int read_wefts(struct replay *replay, struct record_sink *out, uint64_t *
     return result;
 }
 
+static void take_compact(struct record_sink *sink, const struct record *record)
+{
+    struct replay *replay = CONTAINER_OF(sink, struct replay, from_compact);
+
+    if (record->type < RECORD_TYPE_END)
+        pass_on(replay, record, replay->out);
+    else
+        replay->unknown_records++;
+}
+
+static int read_compact(struct replay *replay, struct record_sink *out, uint64_t *now,
+                        struct error *error)
+{
+    replay->from_compact.accept = take_compact;
+    replay->out = out;
+    show_progress(replay);
+    return compact_reader_read(replay->compact, &replay->from_compact, now, error);
+}
+
 /* The part that is furthest behind; NULL once all have ended. */
 static struct part *next_part(const struct replay *replay)
 {
@@ -271,7 +316,9 @@ int replay_read(struct replay *replay, struct record_sink *out, uint64_t *now, s
         progress_start(&replay->progress);
     replay->has_started = true;
 
-    int result = (replay->is_wefts ? read_wefts : read_perfs)(replay, out, now, error);
+    int result = (replay->compact    ? read_compact
+                  : replay->is_wefts ? read_wefts
+                                     : read_perfs)(replay, out, now, error);
 
     replay->has_failed = result < 0;
     return result;
@@ -289,7 +336,7 @@ const char *replay_name(const struct replay *replay)
     return replay->parts[0].input.name;
 }
 
-void replay_report(struct replay *replay)
+uint64_t replay_report(struct replay *replay)
 {
     progress_end(&replay->progress);
     if (replay->importer.orphans)
@@ -299,11 +346,14 @@ void replay_report(struct replay *replay)
     if (replay->unknown_records)
         notice("skipped %" PRIu64 " record%s of unknown types in %s", replay->unknown_records,
                replay->unknown_records == 1 ? "" : "s", replay->parts[0].input.name);
+    if (replay->compact)
+        return compact_reader_report(replay->compact);
     for (size_t i = 0; i < replay->part_count && !replay->has_failed; i++)
         if (replay->parts[i].input.is_cut)
             notice("%s was cut short, as by a kill, a crash or a full disk; it was read up to its "
                    "last whole record, which ends at offset %#" PRIx64,
                    replay->parts[i].input.name, replay->parts[i].input.offset);
+    return 0;
 }
 
 void replay_free(struct replay *replay)
@@ -313,6 +363,7 @@ void replay_free(struct replay *replay)
         decompressor_free(&replay->parts[i].decompressor);
     }
     free(replay->parts);
+    compact_reader_free(replay->compact);
     importer_free(&replay->importer);
     raw_syscalls_free(&replay->calls);
     carrier_state_free(&replay->carriers);

@@ -111,6 +111,10 @@ static void add_task(struct json_view *self, const struct item *item)
 
 static void end_object(struct json_view *self, const struct item *item)
 {
+    if (UNLIKELY(item->group)) {
+        add_number(self->text, "group", item->group);
+        text_add(self->text, item->is_match ? ",\"match\":true" : ",\"match\":false");
+    }
     json_add_stack(self->text, item_frames(item));
     text_add(self->text, "}\n");
 }

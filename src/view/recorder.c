@@ -7,12 +7,24 @@ struct recorder {
     struct recording_writer *writer;
     struct operation_marks written; /* operations whose enter is in the file */
     struct text copy;
+    const struct stream *stream; /* NULL before the first item */
     bool has_origin;
 };
 
 static struct recorder *recorder_of(struct view *view)
 {
     return CONTAINER_OF(view, struct recorder, view);
+}
+
+static inline void store(struct recorder *recorder, const struct record *record, struct task *task)
+{
+    recorder->writer->write(recorder->writer, record, task);
+}
+
+static inline void checkpoint_if_wanted(struct recorder *recorder)
+{
+    if (UNLIKELY(recorder->writer->wants_checkpoint) && recorder->stream)
+        recorder->writer->checkpoint(recorder->writer, recorder->stream, &recorder->written);
 }
 
 /* The record that set the origin may have been left out. */
@@ -23,7 +35,7 @@ static void write_origin(struct recorder *recorder, const struct stream *stream)
     session.header.size = sizeof(session);
     session.header.time = stream->origin;
     session.header.flags |= SESSION_HOLDS_ENTERS;
-    recording_write(recorder->writer, &session.header, NULL);
+    store(recorder, &session.header, NULL);
     recorder->has_origin = true;
 }
 
@@ -48,7 +60,7 @@ static void write_end(struct recorder *recorder, const struct item *item)
         enter->flags |= ENTER_HELD;
         enter->time = exit->time;
         enter->tid = exit->tid;
-        recording_write(recorder->writer, enter, item->task);
+        store(recorder, enter, item->task);
 
         struct record_exit *timed = record_copy(&recorder->copy, exit);
 
@@ -56,7 +68,7 @@ static void write_end(struct recorder *recorder, const struct item *item)
         exit = &timed->header;
     }
     if (!operation->detached)
-        recording_write(recorder->writer, exit, item->task);
+        store(recorder, exit, item->task);
 }
 
 static void write_change(struct recorder *recorder, const struct item *item)
@@ -65,19 +77,15 @@ static void write_change(struct recorder *recorder, const struct item *item)
 
     if (change->change == TASK_EXITED && item->is_hidden)
         change->change = TASK_GONE;
-    recording_write(recorder->writer, &change->header, item->task);
+    store(recorder, &change->header, item->task);
 }
 
-static void write_item(struct view *view, const struct item *item)
+static inline void write_item(struct recorder *recorder, const struct item *item)
 {
-    struct recorder *recorder = recorder_of(view);
-
-    if (item->kind == ITEM_TASK)
-        return write_change(recorder, item);
     if (item->kind == ITEM_CONTEXT) {
         if (!item->event_type &&
             (!item->operation || operation_marks_get(&recorder->written, item->operation->id)))
-            recording_write(recorder->writer, item->record, item->task);
+            store(recorder, item->record, item->task);
         return;
     }
     if (UNLIKELY(!recorder->has_origin))
@@ -88,24 +96,40 @@ static void write_item(struct view *view, const struct item *item)
         return; /* its time has passed, so write_end() stores it */
     if (item->kind == ITEM_ENTERED)
         operation_marks_set(&recorder->written, item->operation->id, true);
-    recording_write(recorder->writer, item->record, item->task);
+    store(recorder, item->record, item->task);
+}
+
+static void take_item(struct view *view, const struct item *item)
+{
+    struct recorder *recorder = recorder_of(view);
+
+    recorder->stream = item->stream;
+    if (item->record->type == RECORD_TASK)
+        return write_change(recorder, item);
+    write_item(recorder, item);
+    if (item->kind != ITEM_CONTEXT)
+        checkpoint_if_wanted(recorder);
 }
 
 static bool end_round(struct view *view, uint64_t now)
 {
-    return recording_end_round(recorder_of(view)->writer, now);
+    struct recorder *recorder = recorder_of(view);
+    bool is_healthy = recorder->writer->end_round(recorder->writer, now);
+
+    checkpoint_if_wanted(recorder);
+    return is_healthy;
 }
 
 static int finish(struct view *view, UNUSED const struct stream *stream, struct error *error)
 {
-    return recording_finish(recorder_of(view)->writer, error);
+    return recorder_of(view)->writer->finish(recorder_of(view)->writer, error);
 }
 
 static void free_recorder(struct view *view)
 {
     AUTO_FREE struct recorder *recorder = recorder_of(view);
 
-    recording_writer_free(recorder->writer);
+    recorder->writer->free(recorder->writer);
     operation_marks_free(&recorder->written);
     text_free(&recorder->copy);
 }
@@ -115,7 +139,7 @@ struct view *recorder_new(struct recording_writer *writer, const struct capture_
     struct recorder *recorder = xcalloc(1, sizeof(*recorder));
 
     recorder->view =
-        (struct view){*wants, write_item, end_round, finish, free_recorder, .takes_context = true};
+        (struct view){*wants, take_item, end_round, finish, free_recorder, .takes_context = true};
     recorder->writer = writer;
     return &recorder->view;
 }

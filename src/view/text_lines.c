@@ -217,6 +217,8 @@ static void print_item(void *printer, const struct item *item, struct line_split
 {
     struct text_lines *self = printer;
 
+    if (UNLIKELY(item->opens_group))
+        text_add(self->text, "--\n");
     switch (item->kind) {
     case ITEM_ENTERED:
         print_unfinished(self, item, item->operation->entry_time);

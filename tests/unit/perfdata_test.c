@@ -6,6 +6,7 @@
 
 #include "record/chunks.h"
 #include "record/frames.h"
+#include "store/compact_file.h"
 #include "store/replay.h"
 #include "store/writer.h"
 #include "support/unit.h"
@@ -93,11 +94,11 @@ static struct text write_file(const char *path, unsigned seed, unsigned count, u
             record_add_chunk(&buffer,
                              (struct chunk){.kind = CHUNK_ATTRIBUTES, .length = sizeof(attributes)},
                              &attributes);
-        recording_write(recorder, record_in(&buffer), NULL);
+        recorder->write(recorder, record_in(&buffer), NULL);
         text_add_bytes(&written, buffer.data, buffer.length);
     }
-    assert_int_equal(recording_finish(recorder, &error), 0);
-    recording_writer_free(recorder);
+    assert_int_equal(recorder->finish(recorder, &error), 0);
+    recorder->free(recorder);
     text_free(&buffer);
     return written;
 }
@@ -162,12 +163,154 @@ static void a_file_opens_wherever_it_ends(void **state)
     text_free(&written);
 }
 
+/* Few values, so that they repeat, and among them the extremes. */
+static uint64_t any_word(unsigned *seed)
+{
+    static const uint64_t words[] = {0, 1, 3, UINT64_MAX, INT64_MAX, UINT64_C(1) << 63, 0x7ffc1000};
+
+    return below(seed, 4) ? words[below(seed, ARRAY_SIZE(words))]
+                          : (uint64_t)rand_r(seed) << 33 ^ (uint64_t)rand_r(seed);
+}
+
+/* Of any type, with any chunks, whether or not they mean anything. */
+static void make_any_record(struct text *buffer, unsigned *seed, uint32_t longest)
+{
+    SCOPED(text_free) struct text data = {0};
+
+    do {
+        struct record *record = record_begin(buffer, 2 + below(seed, RECORD_TYPE_END - 2));
+
+        for (size_t at = offsetof(struct record, time); at < record->size; at += 8)
+            memcpy(buffer->data + at, &(uint64_t){any_word(seed)}, 8);
+        record->flags = (uint16_t)any_word(seed);
+    } while (!record_is_valid(buffer->data, buffer->length));
+    for (uint32_t left = below(seed, 3) ? below(seed, 3) : below(seed, 12); left; left--) {
+        struct chunk chunk = {below(seed, 3) ? (uint8_t)below(seed, 256) : CHUNK_DESCRIPTOR,
+                              (uint8_t)any_word(seed),
+                              (uint8_t)any_word(seed),
+                              (uint8_t)any_word(seed),
+                              below(seed, 2) ? below(seed, 3) : below(seed, longest),
+                              any_word(seed)};
+
+        data.length = 0;
+        text_add_repeated(&data, (char)below(seed, 2), chunk.length + 1);
+        data.data[below(seed, chunk.length + 1)] = (char)below(seed, 2);
+        record_add_chunk(buffer, chunk, data.data);
+    }
+}
+
+struct compact_sample {
+    struct block_maker maker;
+    struct compact_file file;
+    struct text records;
+    /* For each block but the last: where it ends in the file, and in `records`. */
+    size_t file_ends[64], record_ends[64], blocks;
+};
+
+static void store_block(struct block_maker *maker, struct coded_block *block)
+{
+    struct compact_sample *sample = CONTAINER_OF(maker, struct compact_sample, maker);
+
+    compact_file_add(&sample->file, block);
+    block_release(block);
+    sample->file_ends[sample->blocks % 64] = sample->file.totals.bytes;
+    sample->record_ends[sample->blocks++ % 64] = sample->records.length;
+}
+
+static void begin_compact(struct compact_sample *sample, const char *path, size_t block_size)
+{
+    *sample = (struct compact_sample){{store_block, .block_size = block_size},
+                                      .file.fd = open(path, O_RDWR | O_TRUNC | O_CLOEXEC)};
+    compact_file_start(&sample->file);
+    record_begin(&sample->records, RECORD_SESSION);
+    block_maker_add(&sample->maker, record_in(&sample->records));
+}
+
+static void write_compact(struct compact_sample *sample, const char *path, unsigned seed,
+                          unsigned count, uint32_t longest, size_t block_size)
+{
+    SCOPED(text_free) struct text buffer = {0};
+
+    begin_compact(sample, path, block_size);
+    while (count--) {
+        make_any_record(&buffer, &seed, longest);
+        text_add_bytes(&sample->records, buffer.data, buffer.length);
+        block_maker_add(&sample->maker, record_in(&buffer));
+    }
+    block_maker_flush(&sample->maker);
+    compact_file_end(&sample->file, 0);
+}
+
+static void free_compact(struct compact_sample *sample)
+{
+    close(sample->file.fd);
+    compact_file_free(&sample->file);
+    block_maker_free(&sample->maker);
+    text_free(&sample->records);
+}
+
+static void the_small_form_carries_any_record(void **state)
+{
+    for (unsigned seed = 1; seed <= 6; seed++) {
+        struct compact_sample sample;
+
+        /* The first has more kinds of record than one block can tell apart. */
+        write_compact(&sample, *state, seed,
+                      seed == 1  ? 30000
+                      : seed < 5 ? 2000
+                                 : 20,
+                      seed < 5 ? 40 : 1 << 20, seed == 1 ? 16 << 20 : (size_t)1 << 4 * seed % 20);
+        assert_true(sample.blocks > 1);
+        assert_int_equal(replayed_length(*state, &sample.records), sample.records.length);
+        free_compact(&sample);
+    }
+}
+
+static void a_small_file_opens_up_to_its_last_whole_block(void **state)
+{
+    struct compact_sample sample;
+
+    write_compact(&sample, *state, 7, 12, 20, 300);
+    assert_in_range(sample.blocks, 3, 64);
+    for (size_t end = sample.file.totals.bytes, whole = sample.blocks; whole; end -= 13) {
+        while (whole && sample.file_ends[whole - 1] > end)
+            whole--;
+        assert_int_equal(ftruncate(sample.file.fd, (off_t)end), 0);
+        assert_int_equal(replayed_length(*state, &sample.records),
+                         whole ? sample.record_ends[whole - 1] : 0);
+    }
+    free_compact(&sample);
+}
+
+/* A few bytes can stand for a chunk of a megabyte, any number of times. */
+static void a_block_cannot_expand_without_end(void **state)
+{
+    SCOPED(text_free) struct text buffer = {0};
+    struct compact_sample sample;
+    unsigned seed = 1;
+
+    begin_compact(&sample, *state, 1 << 30);
+    record_begin(&buffer, RECORD_CALL_DATA);
+    add_bytes(&buffer, &seed, CHUNK_MEMORY, 1 << 20);
+    for (int i = 0; i < 60; i++) {
+        text_add_bytes(&sample.records, buffer.data, buffer.length);
+        block_maker_add(&sample.maker, record_in(&buffer));
+    }
+    block_maker_flush(&sample.maker);
+    assert_in_range(replayed_length(*state, &sample.records), MAX_RECORD_BYTES - buffer.length,
+                    MAX_RECORD_BYTES);
+    free_compact(&sample);
+}
+
 int main(void)
 {
     char path[] = "/tmp/weft-recording-XXXXXX";
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(records_come_back_unchanged, path),
         cmocka_unit_test_prestate(a_file_opens_wherever_it_ends, path),
+        cmocka_unit_test_prestate(the_small_form_carries_any_record, path),
+        cmocka_unit_test_prestate(a_small_file_opens_up_to_its_last_whole_block, path),
+        cmocka_unit_test_prestate(a_block_cannot_expand_without_end, path),
     };
 
     close(mkstemp(path));

@@ -230,6 +230,11 @@ struct space_context *resolver_context(struct resolver *resolver)
     return &resolver->context;
 }
 
+void resolver_tell_kernel(const struct resolver *resolver, struct record_sink *out)
+{
+    vma_list_tell(&resolver->kernel.mappings, &(struct record){.flags = MAPPING_KERNEL}, 0, out);
+}
+
 void resolver_tick(struct resolver *resolver)
 {
     dso_cache_tick(&resolver->context.dsos);

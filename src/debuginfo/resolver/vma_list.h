@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debuginfo/dso/cache.h"
+#include "record/sink.h"
 
 struct vma {
     uint64_t start, end, file_offset;
@@ -19,5 +20,8 @@ struct vma_list {
 struct mapped_file *vma_list_add(struct vma_list *mappings, const struct record *record);
 /* Or NULL. */
 const struct vma *vma_list_at(const struct vma_list *mappings, uint64_t address);
+/* Passes a RECORD_MAPPING with the flags and ids of `owner` for each that is not stale. */
+void vma_list_tell(const struct vma_list *mappings, const struct record *owner, uint64_t lost_until,
+                   struct record_sink *out);
 void vma_list_copy(struct vma_list *empty, const struct vma_list *from);
 void vma_list_free(struct vma_list *mappings);

@@ -306,6 +306,10 @@ int perf_event_list_select(struct perf_event_list *list, const struct selection 
         else if (selector->kind != SELECT_SYSCALLS && selector->kind != SELECT_MARKER)
             result = add_counted(list, selector, error);
     }
+    for (size_t i = 0; i < list->count && selection->filters_only_mark; i++) {
+        free(list->specs[i]->filter);
+        list->specs[i]->filter = NULL;
+    }
     return result;
 }
 

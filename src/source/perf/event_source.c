@@ -115,6 +115,10 @@ static int open_events(struct perf_reader *reader, struct error *error)
         return error_set(error, EINVAL,
                          "--snapshot needs an event with an AUX area, such as "
                          "-e intel_pt//; 'weft list pmu' shows them");
+    if (config->records_compactly && has_aux)
+        return error_set(error, EINVAL,
+                         "a hardware trace is for perf to decode, and perf cannot read the small "
+                         "form; leave out --compact and --keep");
     describe_events(reader);
     if (config->wants.recording && config->selection->any_events)
         send_kernel_mappings(reader);

@@ -62,6 +62,10 @@ static void show_line(struct strace_log *log, const struct item *item, struct li
 
     size_t known_tasks = log->task_count;
 
+    if (UNLIKELY(item->opens_group)) {
+        strace_close_line(&log->shared, " <unfinished ...>");
+        text_add(log->shared.text, "--\n");
+    }
     log->split = split;
     strace_turn_to(log, item);
     if (item->kind == ITEM_FINISHED)

@@ -22,6 +22,12 @@ TRACE_OPTIONS = {
     "--max-stack 9999": "from 0 to 1024",
     "--min-stack 5 --max-stack 2": "nothing can pass",
     "--max-probes 3": "need --methods",
+    "-B x": "take a number of lines, or a time",
+    "-A 1.5": "take a number of lines, or a time",
+    "-B 1 -s": "cannot go with -s; give them to 'trace record'",
+    "--from 1": "name one with -i",
+    "--to 25:00": "a time of day",
+    "--to 2026-02-30": "a time of day",
     "--queue-size 0": "takes a size such as",
     "--seccomp-bpf -p 4194303": "name a command, without",
     "--seccomp-bpf -D 1": "leave out -D",
@@ -117,6 +123,16 @@ class Options(RefusalCase):
     def test_record(self):
         self.assert_all_refused("record", {"-F 1 -c 1": "give one of them",
                                            "-e cpu-clock -F 999999999": "max_sample_rate"})
+
+    def test_keep(self):
+        self.assert_all_refused("trace record", {
+            "--keep 30": "a time, a size of at least 64K, or both",
+            "--keep 1K": "at least 64K",
+            "--keep 1s -B 1": "give one of them",
+            "--keep 1s --no-compact": "give the file to 'weft convert'",
+            "--keep 1s -o -": "must name a plain file",
+            "--keep 1s -o missing/file": "must name a plain file",
+            "--max-files 2": "needs --keep"})
 
     def test_stat(self):
         self.assert_all_refused("stat", STAT)

@@ -36,3 +36,20 @@ class Version1(Case):
                          [["ask", "often", "main"]] * 6 + [["ask", "seldom", "main"]] * 2)
         self.assertEqual(lines[-1]["ret"], 217)
         self.assertNotIn("cut short", self.done.stderr)
+
+
+class Version2(Case):
+    def test_calls_events_frames_and_checkpoints(self):
+        """trace record --keep 4s --max-stack 3 -e lseek,nanosleep,openat,exit_group,syscalls:sys_enter_lseek
+        steps 4 nap=600 fail forks=2 nap=600 4 nap=600 3 die"""
+        *lines, end = self.trace_json("-i", FOLDER / "version2.data")
+        self.assertEqual((len(lines), end["signal"], self.done.stderr), (36, "SIGKILL", ""))
+        for name in "lseek", "syscalls:sys_enter_lseek":
+            self.assertEqual([line["args"]["offset"] for line in lines if line["name"] == name],
+                             list(range(1, 15)))
+        self.assertEqual([line["args"]["filename"] for line in lines[:3]],
+                         ["/etc/ld.so.cache", "/lib/x86_64-linux-gnu/libc.so.6", "/dev/null"])
+        failed, = (line for line in lines if "errno" in line)
+        self.assertEqual([frame["symbol"] for frame in failed.pop("stack")], ["syscall", "make_calls", "main"])
+        self.assertLessEqual({"ts": 600924943, "dur": 1747, "pid": 11420, "comm": "steps", "cpu": 0, "uid": 0,
+                              "cgroup": "/", "errno": "EBADF"}.items(), failed.items())
