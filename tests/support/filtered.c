@@ -42,8 +42,8 @@ bool filter_passes(struct filtered *filtered, const struct made_call *made)
     struct operation call = {++filtered->calls, OPERATION_SYSCALL, syscall_find(made->abi, number),
                              &enter, .entry_time = 1};
     struct stream stream = {0};
-    struct item item = {ITEM_ENTERED, false, 1,       &enter.header,
-                        "made",       NULL,  &stream, .operation = &call};
+    struct item item = {ITEM_ENTERED,   .time = 1,         .record = &enter.header,
+                        .comm = "made", .stream = &stream, .operation = &call};
     size_t before = filtered->finished;
 
     memcpy(enter.args, made->args, sizeof(enter.args));

@@ -165,7 +165,8 @@ static bool batch_of(const struct item *item, struct call_batch *batch)
         return call_batch_of(item, batch);
     *batch = (struct call_batch){
         call->enter->abi, call->enter->number, call->exit ? syscall_error(call->exit->result) : 0,
-        .durations = {call->exit != NULL, operation_is_timed(call) ? operation_duration(call) : 0}};
+        .durations = {call->exit != NULL,
+                      .total = operation_is_timed(call) ? operation_duration(call) : 0}};
     return call->kind != OPERATION_FUNCTION;
 }
 
