@@ -9,7 +9,7 @@ enum {
 };
 
 /* The jumps to a place that is not written yet, chained through their targets: an index plus 1. */
-struct label {
+struct jump_label {
     uint32_t latest;
 };
 
@@ -34,14 +34,14 @@ static void emit(struct plan_builder *plan, enum plan_code code, unsigned a, uns
 }
 
 static void jump(struct plan_builder *plan, enum plan_code code, unsigned a, unsigned b,
-                 uint64_t immediate, struct label *label)
+                 uint64_t immediate, struct jump_label *label)
 {
     emit(plan, code, a, b, immediate);
     plan->ops[plan->count - 1].target = label->latest;
     label->latest = (uint32_t)plan->count;
 }
 
-static void place(struct plan_builder *plan, struct label *label)
+static void place(struct plan_builder *plan, struct jump_label *label)
 {
     while (label->latest) {
         struct plan_op *op = &plan->ops[label->latest - 1];
@@ -87,7 +87,7 @@ static void load_field(struct plan_builder *plan, const struct binding *binding,
 {
     unsigned size = binding->value.size;
     unsigned source = binding->kind == BOUND_REGISTER ? binding->place : PLAN_RESULT;
-    struct label done = {0};
+    struct jump_label done = {0};
 
     if (binding->kind == BOUND_ERRNO) {
         emit(plan, PLAN_SET, target, PLAN_ZERO, 0);
@@ -150,7 +150,7 @@ static void load(const struct compiler *compiler, const struct node *node, unsig
 
 /* A bare value is compared with 0. */
 static void jump_on_comparison(const struct compiler *compiler, const struct node *node, bool when,
-                               struct label *label)
+                               struct jump_label *label)
 {
     static const struct node zero = {.kind = NODE_NUMBER};
     struct plan_builder *plan = compiler->plan;
@@ -186,7 +186,7 @@ static void jump_on_comparison(const struct compiler *compiler, const struct nod
 
 /* `favoured` is the outcome that helps the call pass, and is assumed of what cannot be tested. */
 static void jump_on_test(const struct compiler *compiler, const struct node *node, bool when,
-                         bool favoured, struct label *label)
+                         bool favoured, struct jump_label *label)
 {
     struct plan_builder *plan = compiler->plan;
     bool is_bare = node->kind < NODE_EQUAL;
@@ -209,9 +209,9 @@ static void jump_on_test(const struct compiler *compiler, const struct node *nod
 
 /* Jumps if the condition comes out as `when`, and otherwise goes on. */
 static void jump_on(const struct compiler *compiler, const struct node *node, bool when,
-                    bool favoured, struct label *label)
+                    bool favoured, struct jump_label *label)
 {
-    struct label decided = {0};
+    struct jump_label decided = {0};
 
     if (node->kind == NODE_NOT) {
         jump_on(compiler, node->left, !when, !favoured, label);
@@ -229,7 +229,7 @@ static void jump_on(const struct compiler *compiler, const struct node *node, bo
 void plan_add_rule(struct plan_builder *plan, const struct bound_filter *rule, bool has_result)
 {
     struct compiler compiler = {plan, rule, has_result};
-    struct label passed = {0};
+    struct jump_label passed = {0};
 
     jump_on(&compiler, rule->filter->expression.root, true, true, &passed);
     emit(plan, PLAN_REJECT, 0, 0, 0);
@@ -238,7 +238,7 @@ void plan_add_rule(struct plan_builder *plan, const struct bound_filter *rule, b
 
 void plan_add_failure(struct plan_builder *plan, const struct id_list *errnos, int netlink)
 {
-    struct label passed = {0};
+    struct jump_label passed = {0};
 
     if (netlink != NO_ARGUMENT) {
         emit(plan, PLAN_IS_NETLINK, FIRST_REGISTER, (unsigned)netlink, 0);
@@ -261,7 +261,7 @@ void plan_add_rejection(struct plan_builder *plan)
 uint32_t plan_begin_subcalls(struct plan_builder *plan, int32_t multiplexer, uint32_t codes)
 {
     const unsigned code = FIRST_REGISTER, bit = FIRST_REGISTER - 1;
-    struct label others = {0};
+    struct jump_label others = {0};
 
     emit(plan, PLAN_SET, code, 0, 0);
     emit(plan, PLAN_AND, code, PLAN_ZERO, subcall_code_mask(multiplexer));
@@ -275,5 +275,5 @@ uint32_t plan_begin_subcalls(struct plan_builder *plan, int32_t multiplexer, uin
 
 void plan_end_subcalls(struct plan_builder *plan, uint32_t beginning)
 {
-    place(plan, &(struct label){beginning});
+    place(plan, &(struct jump_label){beginning});
 }

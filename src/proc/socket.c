@@ -21,7 +21,7 @@ struct socket_lookup {
     bool may_borrow;
 };
 
-union socket_address {
+union any_sockaddr {
     struct sockaddr any;
     struct sockaddr_in inet;
     struct sockaddr_in6 inet6;
@@ -107,7 +107,7 @@ static int borrow(const struct socket_place *place)
     return copy;
 }
 
-static void take_endpoint(const union socket_address *address, uint8_t bytes[16], uint16_t *port)
+static void take_endpoint(const union any_sockaddr *address, uint8_t bytes[16], uint16_t *port)
 {
     if (address->any.sa_family == AF_INET) {
         memcpy(bytes, &address->inet.sin_addr, sizeof(address->inet.sin_addr));
@@ -129,7 +129,7 @@ static uint16_t socket_option(int fd, int name)
 static void ask_socket(int fd, struct socket_details *details)
 {
     struct socket_info *info = &details->info;
-    union socket_address local = {.local = {0}}, remote = {.local = {0}};
+    union any_sockaddr local = {.local = {0}}, remote = {.local = {0}};
     socklen_t length = sizeof(local);
 
     info->family = socket_option(fd, SO_DOMAIN);
