@@ -38,6 +38,8 @@ void json_add_failure(struct text *text, int error);
 void json_add_stack(struct text *text, const struct chunk *frames);
 /* The same, with `key` in place of "stack". */
 void json_add_frames(struct text *text, const char *key, const struct chunk *frames);
+/* An array of the arguments in a CHUNK_COMMAND_LINE. */
+void json_add_command_line(struct text *text, const struct chunk *line);
 /* The key "ns_tasks"; nothing for NULL. */
 void json_add_joins(struct text *text, const struct join *first);
 /* The whole first line. `origin` is the time that "ts" counts from. */

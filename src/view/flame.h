@@ -34,7 +34,8 @@ struct flame {
     struct map nodes;
     struct arena memory;
     struct text scratch;
-    bool is_full; /* stacks were ended early, at one of the limits */
+    uint64_t lost; /* calls and events that are in no stack */
+    bool is_full;  /* stacks were ended early, at one of the limits */
 };
 
 /* The child with this name, which may be any bytes. Past a limit, it is `parent` itself. */

@@ -5,10 +5,12 @@
 
 #include "base/alloc.h"
 #include "decode/event.h"
+#include "decode/uses.h"
 #include "format/json.h"
 #include "format/notes.h"
 #include "format/words.h"
 #include "record/chunks.h"
+#include "view/streams.h"
 
 struct timeline {
     struct view view;
@@ -17,8 +19,23 @@ struct timeline {
     struct call_decoder *calls;
     struct event_decoder *events;
     struct text scratch;
-    uint64_t arrows;
+    struct call_uses uses;
+    struct seen_streams streams;
+    uint64_t arrows, spans, now;
     bool has_objects, shows_notes;
+};
+
+/* Attached to a task. Its arrow waits until it is drawn, since a filter may leave it out. */
+struct fork_point {
+    uint64_t time; /* or 0 */
+    uint32_t pid, tid;
+};
+
+/* Attached to a process. */
+struct process_span {
+    uint64_t start; /* or 0 if it was there before */
+    uint64_t read, written;
+    bool is_drawn;
 };
 
 static struct timeline *timeline_of(struct view *view)
@@ -60,6 +77,16 @@ static void add_label(struct timeline *timeline, const struct item *item, const 
 static char *track_name(struct timeline *timeline, const struct item *item)
 {
     return attachment_get(&item->task->attachments, timeline, COMM_SIZE, NULL);
+}
+
+static struct fork_point *fork_of(struct timeline *timeline, struct task *task)
+{
+    return attachment_get(&task->attachments, &timeline->arrows, sizeof(struct fork_point), NULL);
+}
+
+static struct process_span *span_of(struct timeline *timeline, struct process *process)
+{
+    return attachment_get(&process->attachments, timeline, sizeof(struct process_span), NULL);
 }
 
 static void name_track(struct timeline *timeline, const struct item *item)
@@ -212,6 +239,94 @@ static void add_signal(struct timeline *timeline, const struct item *item)
              info && info->kind == VALUE_STRUCT ? info->children : NULL);
 }
 
+/* The arrow leaves the call that forked, or else a mark, and ends at the child's next slice. */
+static void add_fork(struct timeline *timeline, const struct item *item, struct fork_point *from)
+{
+    const struct record parent = {.pid = from->pid, .tid = from->tid};
+
+    timeline->arrows++;
+    for (const char *phase = "isf"; *phase; phase++) {
+        begin(timeline, *phase == 'f' ? item->record : &parent, *phase, "forked");
+        add_start(timeline->text, item, "process", from->time);
+        if (*phase == 'i')
+            text_printf(timeline->text, ",\"s\":\"t\",\"args\":{\"child\":%d}}",
+                        (int32_t)item->record->tid);
+        else
+            text_printf(timeline->text, ",\"id\":%" PRIu64 "}", timeline->arrows);
+    }
+    from->time = 0;
+}
+
+/* A span is asynchronous, so that it need not nest with the calls of any thread. */
+static void add_span(struct timeline *timeline, const struct stream *stream,
+                     struct process *process, uint64_t end)
+{
+    const struct record who = {.pid = process->pid, .tid = process->pid};
+    const struct chunk *line = process->command_line;
+    struct process_span *span = span_of(timeline, process);
+    struct text *text = timeline->text;
+
+    if (!span->is_drawn)
+        return;
+    timeline->spans++;
+    for (const char *phase = "be"; *phase; phase++) {
+        begin(timeline, &who, *phase,
+              process->leader && *process->leader->comm ? process->leader->comm : "process");
+        add_start(text, &(struct item){.stream = stream}, "process",
+                  *phase == 'b' ? span->start : end);
+        text_printf(text, ",\"id2\":{\"local\":\"%#" PRIx64 "\"},\"args\":{", timeline->spans);
+        if (*phase == 'b' && line) {
+            json_add_key(text, "argv");
+            json_add_command_line(text, line);
+        }
+        text_add(text, "}}");
+    }
+    span->is_drawn = false;
+    writer_commit(timeline->writer);
+}
+
+static void add_counter(struct timeline *timeline, const struct item *item)
+{
+    struct process_span *span = span_of(timeline, item->task->process);
+
+    call_uses_find(&timeline->uses, item);
+    if (!timeline->uses.read && !timeline->uses.written)
+        return;
+    span->read += timeline->uses.read;
+    span->written += timeline->uses.written;
+    begin(timeline, item->record, 'C', "bytes");
+    add_start(timeline->text, item, "process", item->time);
+    text_add(timeline->text, ",\"args\":{\"read\":");
+    text_add_unsigned(timeline->text, span->read);
+    json_add_key(timeline->text, "written");
+    text_add_unsigned(timeline->text, span->written);
+    text_add(timeline->text, "}}");
+}
+
+static void follow_process(struct timeline *timeline, const struct item *item)
+{
+    const struct record_task *change =
+        item->kind == ITEM_TASK ? RECORD_AS(task, item->record) : NULL;
+    struct process *process = item->task->process;
+    struct fork_point *from = fork_of(timeline, item->task);
+
+    if (item_makes_line(item)) {
+        span_of(timeline, process)->is_drawn |= process->threads > 0;
+        if (from->time)
+            add_fork(timeline, item, from);
+    }
+    if (item->kind == ITEM_FINISHED)
+        add_counter(timeline, item);
+    if (change && change->change == TASK_FORKED) {
+        *from = (struct fork_point){change->other_tid ? item->time : 0, change->other_pid,
+                                    change->other_tid};
+        if (item->record->tid == process->pid)
+            span_of(timeline, process)->start = item->time;
+    } else if (change && item_ends_task(item) && process->threads == 1 && !item->task->ended) {
+        add_span(timeline, item->stream, process, item->time);
+    }
+}
+
 static void draw_item(struct view *view, const struct item *item)
 {
     struct timeline *timeline = timeline_of(view);
@@ -237,6 +352,10 @@ static void draw_item(struct view *view, const struct item *item)
 
         add_mark(timeline, item, "lost", "LOST", &count);
     }
+    timeline->now = MAX(timeline->now, item->time);
+    seen_streams_add(&timeline->streams, item);
+    if (item->task && item->task->process->pid)
+        follow_process(timeline, item);
     /* Another task may reuse the id next, with no fork to say so. */
     if (item->kind == ITEM_TASK && item_ends_task(item))
         *track_name(timeline, item) = '\0';
@@ -245,7 +364,13 @@ static void draw_item(struct view *view, const struct item *item)
 static int close_timeline(struct view *view, const struct stream *stream UNUSED,
                           struct error *error UNUSED)
 {
-    text_add(timeline_of(view)->text, "\n]}\n");
+    struct timeline *timeline = timeline_of(view);
+    struct process *process;
+
+    for (size_t i = 0; i < timeline->streams.count; i++)
+        FOR_EACH_MAP_VALUE(process, &timeline->streams.list[i]->tasks.processes)
+            add_span(timeline, timeline->streams.list[i], process, timeline->now);
+    text_add(timeline->text, "\n]}\n");
     return 0;
 }
 
@@ -254,6 +379,8 @@ static void free_timeline(struct view *view)
     AUTO_FREE struct timeline *timeline = timeline_of(view);
 
     text_free(&timeline->scratch);
+    call_uses_destroy(&timeline->uses);
+    free(timeline->streams.list);
 }
 
 static struct view *open_timeline(UNUSED const void *path, const struct view_context *context,
@@ -264,6 +391,8 @@ static struct view *open_timeline(UNUSED const void *path, const struct view_con
 
     timeline->view =
         (struct view){line_wants(options), draw_item, NULL, close_timeline, .free = free_timeline};
+    timeline->view.wants.processes = true;
+    call_uses_init(&timeline->uses, context->decoders);
     timeline->shows_notes = context->lines->why;
     timeline->writer = context->output;
     timeline->text = writer_text(context->output);

@@ -109,3 +109,16 @@ void json_add_address(struct text *text, uint64_t address)
     text_add_hex(text, address);
     text_add_char(text, '"');
 }
+
+void json_add_command_line(struct text *text, const struct chunk *line)
+{
+    const char *words = chunk_data(line);
+
+    text_add_char(text, '[');
+    for (size_t at = 0, length; at < line->length; at += length + 1) {
+        length = strnlen(words + at, line->length - at);
+        text_add(text, at ? "," : "");
+        json_add_bytes(text, words + at, length);
+    }
+    text_add_char(text, ']');
+}

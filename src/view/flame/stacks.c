@@ -84,6 +84,8 @@ static void add_item(struct view *view, const struct item *item)
     const struct operation *call = item->operation;
     char buffer[32];
 
+    if (item->kind == ITEM_LOST)
+        self->flame.lost += RECORD_AS(lost, item->record)->count;
     if (item->kind != ITEM_FINISHED && item->kind != ITEM_EVENT)
         return;
 

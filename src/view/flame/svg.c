@@ -2,6 +2,7 @@
 #include "view/flame.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/affix.h"
 #include "view/histogram.h"
@@ -97,17 +98,24 @@ static void draw(const struct flame_svg *drawing, const struct flame_node *node,
 }
 
 /* This is drawn after the frames, since it stays over them while they scroll. */
-static void add_header(struct text *text, bool by_time, const char *hint)
+static void add_header(struct text *text, bool by_time, const char *hint, uint64_t lost)
 {
+    char warning[128] = "";
+
+    if (lost)
+        snprintf(warning, sizeof(warning),
+                 "<tspan dx=\"16\" fill=\"#c00\" font-weight=\"bold\">LOST %" PRIu64
+                 " events, which are not drawn</tspan>",
+                 lost);
     text_printf(text,
                 "<g id=\"header\"><rect width=\"100%%\" height=\"%d\" fill=\"#fff\"/>\n"
-                "<text x=\"8\" y=\"24\" font-size=\"16\">Flame graph by %s</text>\n"
+                "<text x=\"8\" y=\"24\" font-size=\"16\">Flame graph by %s%s</text>\n"
                 "<text id=\"status\" x=\"8\" y=\"50\">%s</text>\n"
                 "<foreignObject x=\"30%%\" width=\"70%%\" height=\"40\">"
                 "<div xmlns=\"http://www.w3.org/1999/xhtml\"><span id=\"matched\"></span> "
                 "<input id=\"search\" type=\"search\" placeholder=\"Search (regular expression)\" "
                 "size=\"28\"/></div></foreignObject></g>\n",
-                HEADER_HEIGHT - 2, by_time ? "time in syscalls" : "count", hint);
+                HEADER_HEIGHT - 2, by_time ? "time in syscalls" : "count", warning, hint);
 }
 
 void flame_add_svg(struct text *text, const struct flame *flame, bool by_time)
@@ -133,6 +141,7 @@ void flame_add_svg(struct text *text, const struct flame *flame, bool by_time)
     text_add(text, "</g>\n");
     add_header(text, by_time,
                drawing.whole > 0 ? "Click a frame to zoom. Escape resets, and / searches."
-                                 : "Nothing was traced.");
+                                 : "Nothing was traced.",
+               flame->lost);
     text_printf(text, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
 }

@@ -1,5 +1,6 @@
 #include "view/flame.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -102,4 +103,8 @@ static void fold(struct text *text, const struct flame_node *node, bool by_time)
 void flame_add_folded(struct text *text, const struct flame *flame, bool by_time)
 {
     fold(text, &flame->root, by_time);
+    /* How long they took is not known, and a line needs some weight. */
+    if (flame->lost)
+        text_printf(text, "[LOST %" PRIu64 " events] %" PRIu64 "\n", flame->lost,
+                    by_time ? 1 : flame->lost);
 }
