@@ -46,8 +46,8 @@ int command_fail(const struct command *command, const struct error *error);
 int command_fail_usage(const struct command *command, const struct error *error);
 
 extern const struct command trace_command, probe_command, list_command, record_command,
-    convert_command, script_command, report_command, stat_command, strace_command, stuck_command,
-    doctor_command, help_command, version_command;
+    convert_command, script_command, report_command, diff_command, stat_command, strace_command,
+    stuck_command, doctor_command, help_command, version_command;
 
 /* This one is part of trace, and so not among all_commands. */
 extern const struct command trace_record_command;

@@ -8,9 +8,9 @@
 #include "base/suggest.h"
 
 const struct command *const all_commands[] = {
-    &trace_command,   &strace_command, &probe_command,   &list_command, &record_command,
-    &convert_command, &script_command, &report_command,  &stat_command, &stuck_command,
-    &doctor_command,  &help_command,   &version_command, NULL,
+    &trace_command,   &strace_command, &probe_command,  &list_command,    &record_command,
+    &convert_command, &script_command, &report_command, &diff_command,    &stat_command,
+    &stuck_command,   &doctor_command, &help_command,   &version_command, NULL,
 };
 
 const struct command *command_find(const char *name, struct error *error)

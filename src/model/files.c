@@ -152,7 +152,8 @@ static bool has_made(const struct operation *call, int fd)
     if (fd == AT_FDCWD || is_argument || operation_has_role(call, ROLE_POLLS))
         return false;
     return fd == call->exit->result ||
-           operation_has_role(call, ROLE_OPENS | ROLE_READS | ROLE_RECEIVES_MESSAGES | ROLE_FORKS);
+           operation_has_role(call, ROLE_OPENS | ROLE_READS | ROLE_RECEIVES_MESSAGES | ROLE_FORKS |
+                                        ROLE_MULTIPLEXES);
 }
 
 /* What a record names overrules the table. */

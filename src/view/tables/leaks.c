@@ -11,6 +11,7 @@
 #include "model/files.h"
 #include "view/labels.h"
 #include "view/sheet.h"
+#include "view/streams.h"
 
 enum {
     MAX_EXAMPLES = 3,
@@ -38,8 +39,7 @@ struct leaks_view {
     struct labels labels;
     struct label **rows;
     size_t row_count;
-    const struct stream **streams;
-    size_t stream_count;
+    struct seen_streams streams;
     uint64_t counts; /* of tables so far */
     bool lacks_calls;
 };
@@ -154,9 +154,7 @@ static void take_item(struct view *view, const struct item *item)
         mark_new_descriptors(self, item);
     else if (item->kind == ITEM_TASK && item_ends_task(item) && files_end_with(item->task))
         count_table(self, item->task, !(item->record->flags & TASK_DETACHED));
-    while (self->stream_count <= item->stream->index)
-        *ARRAY_PUSH(self->streams, self->stream_count) = NULL;
-    self->streams[item->stream->index] = item->stream;
+    seen_streams_add(&self->streams, item);
     self->lacks_calls |=
         item->operation && !(item->stream->session.header.flags & SESSION_HAS_ALL_CALLS);
 }
@@ -255,9 +253,8 @@ static int print_leaks(struct view *view, const struct stream *stream, struct er
         return error_set(error, EINVAL,
                          "--leaks must see every call, and this recording lacks some; make it with "
                          "'trace record', without -e, -t or filters");
-    for (size_t i = 0; i < self->stream_count; i++)
-        if (self->streams[i])
-            count_living(self, self->streams[i]);
+    for (size_t i = 0; i < self->streams.count; i++)
+        count_living(self, self->streams.list[i]);
     if (self->row_count)
         qsort(self->rows, self->row_count, sizeof(struct label *), most_first);
 
@@ -291,7 +288,7 @@ static void free_leaks(struct view *view)
             text_free(&LABEL_DATA(leak_row, self->rows[i])->files[j]);
     labels_free(&self->labels);
     free(self->rows);
-    free(self->streams);
+    free(self->streams.list);
 }
 
 static struct view *open_leaks(UNUSED const void *settings, const struct view_context *context,

@@ -36,7 +36,7 @@ struct end_users {
 
 /* The key of a BY_PEER, and without `address` that of a LABEL_END. It has no padding. */
 struct peer_key {
-    uint32_t stream, net; /* the latter is the namespace of a local IP address */
+    uint32_t stream, net; /* the latter is the namespace of a local address */
     uint64_t inode;       /* of the pipe or of the other socket, where nothing else tells it */
     struct label *links[LINK_NAME + 1];
     char protocol[16];
@@ -132,7 +132,9 @@ static void join_ends(struct labels *labels, struct label *label, uint64_t id, u
                       bool is_exclusive)
 {
     const struct peer_key *place = &LABEL_DATA(channel, label)->peer;
-    struct end_key key = {place->stream, place->net, id, (uint64_t)place->protocol[0]};
+    bool is_port = place->address.port;
+    struct end_key key = {place->stream, is_port ? place->net : 0, id,
+                          (uint64_t)place->protocol[0] << 1 | is_port};
 
     if (!label->links[LINK_OWN]) {
         label->links[LINK_OWN] = labels_get(labels, LABEL_END, &key, sizeof(key), 0);
@@ -175,8 +177,8 @@ static void describe(struct channel *channel, const struct item *item, const str
                                          : "socket");
     if (ends_with(peer->protocol, "v6"))
         memset(peer->protocol + strlen(peer->protocol) - 2, 0, 2);
+    peer->net = socket ? item->task->namespaces[NAMESPACE_NET] : 0;
     if (socket_is_ip(socket)) {
-        peer->net = item->task->namespaces[NAMESPACE_NET];
         socket_address_set(&channel->local, socket->family, socket->local_address,
                            socket->local_port);
     } else if (socket && use->descriptor.text_length) {
@@ -198,6 +200,29 @@ static void note_port(struct ledger *ledger, const struct item *item, const stru
     port->accepts |= accepts;
     add_user(label->links, &port->users, key_of_call(ledger, BY_PROCESS, item, NULL),
              accepts || use->reads || use->writes);
+}
+
+/* An address gets the name that was asked for, and not that of an alias on the way. */
+static void note_names(struct ledger *ledger, const struct item *item)
+{
+    struct labels *labels = &ledger->labels;
+    struct socket_address address;
+
+    for (const struct dns_message *message = decode_call(ledger->uses.decoder, item)->dns; message;
+         message = message->next) {
+        for (const struct dns_answer *answer = message->answers; answer; answer = answer->next) {
+            if (!answer->address)
+                continue;
+            socket_address_set(&address, answer->address_length == 4 ? AF_INET : AF_INET6,
+                               answer->address, 0);
+
+            struct label *host = labels_get(labels, LABEL_HOST, &address, used_size(&address), 0);
+
+            host->expires = labels->generation + REMEMBERED;
+            host->links[LINK_NAME] =
+                labels_get(labels, LABEL_NAME, message->name, strlen(message->name), 0);
+        }
+    }
 }
 
 static struct label *find_name(const struct labels *labels, const struct socket_address *address)
@@ -276,6 +301,8 @@ struct label *channel_of_use(struct ledger *ledger, const struct item *item,
         note_port(ledger, item, use);
     if (socket_is_ip(socket) && !remote->family)
         return NULL;
+    if (remote->port == DNS_PORT && use->reads && use->bytes)
+        note_names(ledger, item);
     /* The later calls on a unix socket do not tell the path that it has connected to. */
     if (remote->family && (socket_is_ip(socket) || moves || (exit && exit->result < 0)))
         length += used_size(remote);
@@ -321,7 +348,7 @@ static struct label *resolve(struct labels *labels, const struct label *label)
         const struct label *own = find_port(labels, &key, &channel->local);
 
         key.is_inbound |= own && LABEL_DATA(local_port, own)->accepts;
-        key.links[LINK_NAME] = label->links[LINK_NAME] ?: find_name(labels, &key.address);
+        key.links[LINK_NAME] = label->links[LINK_NAME];
     } else if (!key.address.family && far && LABEL_DATA(channel, far)->local.path_length) {
         key.address = LABEL_DATA(channel, far)->local;
     } else if (!key.address.family && channel->local.path_length) {
@@ -356,7 +383,11 @@ static uint64_t find_server(const struct peer_key *key)
     memcpy(wanted.info.protocol_name, key->protocol, sizeof(key->protocol));
     memcpy(wanted.info.local_address, key->address.host, sizeof(key->address.host));
     memcpy(wanted.path, key->address.path, sizeof(wanted.path));
-    return key->address.family && !key->is_inbound && key->net == namespaces[NAMESPACE_NET] &&
+    /* A relative path may mean another socket here. */
+    bool is_plain =
+        key->address.port || (key->address.path_length && strchr("/", *key->address.path));
+
+    return is_plain && !key->is_inbound && key->net == namespaces[NAMESPACE_NET] &&
                    socket_find_holder((uint32_t)getpid(), &wanted, &holder)
                ? holder.inode
                : 0;

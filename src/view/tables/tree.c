@@ -9,6 +9,7 @@
 #include "view/histogram.h"
 #include "view/labels.h"
 #include "view/sheet.h"
+#include "view/streams.h"
 
 enum {
     MAX_PROGRAMS = 8, /* of one process */
@@ -65,7 +66,11 @@ static void drop_program(struct tree_view *self, struct tree_node *node, size_t 
 
 static void add_program(struct tree_view *self, struct tree_node *node, const struct chunk *line)
 {
-    if (!line)
+    const struct chunk *latest =
+        node->program_count ? node->programs[node->program_count - 1] : NULL;
+
+    if (!line || (latest && latest->length == line->length &&
+                  memcmp(chunk_data(latest), chunk_data(line), line->length) == 0))
         return;
     if (node->program_count == MAX_PROGRAMS)
         drop_program(self, node, 1);
@@ -171,11 +176,10 @@ static void show(struct tree_node *node)
         node->is_shown = true;
 }
 
-static void follow_change(struct tree_view *self, const struct item *item)
+static void follow_change(struct tree_view *self, struct tree_node *node, const struct item *item)
 {
     const struct record_task *change = RECORD_AS(task, item->record);
     struct process *process = item->task->process;
-    struct tree_node *node = node_of(self, item->stream, process, 0);
     const struct chunk *cpu = record_find_chunk(item->record, CHUNK_CPU_TIME);
     bool is_leader = item->record->tid == process->pid;
 
@@ -222,12 +226,20 @@ static void take_item(struct view *view, const struct item *item)
         prune(self);
     if (item->kind == ITEM_TOTALS)
         process = map_get(&item->stream->tasks.processes, item->record->pid);
-    if (!process || !process->pid)
+    else if (item->kind == ITEM_CONTEXT)
+        process = item_retells_exec(item);
+    if (!process || !process->pid || (item->kind == ITEM_TASK && !item->record->time))
         return;
-    if (item->kind != ITEM_TASK)
-        show(node_of(self, item->stream, process, 0));
-    else if (item->record->time)
-        follow_change(self, item);
+
+    struct tree_node *node = node_of(self, item->stream, process, 0);
+
+    if (item->kind == ITEM_TASK) {
+        follow_change(self, node, item);
+    } else if (item->kind != ITEM_CONTEXT) {
+        show(node);
+    } else {
+        add_program(self, node, process->command_line);
+    }
 }
 
 static bool note_time(struct view *view, uint64_t now)
@@ -294,19 +306,16 @@ static void add_word(struct text *text, const void *word, size_t length)
         escape_quoted(text, word, length);
 }
 
-static void add_command_line(struct text *text, const struct chunk *line, bool json)
+static void add_command_line(struct text *text, const struct chunk *line)
 {
-    const char *start = chunk_data(line), *end = start + line->length;
+    const char *words = chunk_data(line);
 
-    text_add(text, json ? "[" : "");
-    for (const char *word = start; word < end;) {
-        size_t length = strnlen(word, (size_t)(end - word));
-
-        text_add(text, word == start ? "" : json ? "," : " ");
-        (json ? json_add_bytes : add_word)(text, word, length);
-        word += length + 1;
+    for (size_t at = 0, length; at < line->length; at += length + 1) {
+        length = strnlen(words + at, line->length - at);
+        text_add(text, at ? " " : "");
+        add_word(text, words + at, length);
     }
-    text_add(text, json ? "]" : line->status == CHUNK_CUT ? "..." : "");
+    text_add(text, line->status == CHUNK_CUT ? "..." : "");
 }
 
 static void add_command_json(struct text *text, const struct tree_node *node)
@@ -325,7 +334,7 @@ static void add_command_json(struct text *text, const struct tree_node *node)
         text_add(text, is_last ? (i ? "],\"argv\":" : ",\"argv\":")
                        : i     ? ","
                                : ",\"earlier_argv\":[");
-        add_command_line(text, node->programs[i], true);
+        json_add_command_line(text, node->programs[i]);
         text_add(text, is_last && node->programs[i]->status ? ",\"argv_truncated\":true" : "");
     }
     text_add(text, node->start && !node->has_executed ? ",\"only_forked\":true" : "");
@@ -342,7 +351,7 @@ static void add_command(struct text *text, const struct tree_node *node)
         escape_plain(text, node->comm, strlen(node->comm));
     for (size_t i = 0; i < node->program_count; i++) {
         text_add(text, i ? " => " : "");
-        add_command_line(text, node->programs[i], false);
+        add_command_line(text, node->programs[i]);
     }
 }
 
@@ -443,8 +452,8 @@ static struct view *open_tree(UNUSED const void *settings, const struct view_con
     const struct capture_wants wants = {.processes = true, .signals = true, .totals_suffice = true};
     struct tree_view *self = xcalloc(1, sizeof(*self));
 
-    self->base = table_view_of(
-        context, (struct view){wants, take_item, note_time, print_tree, .free = free_tree});
+    self->base = table_view_of(context, (struct view){wants, take_item, note_time, print_tree,
+                                                      free_tree, .takes_context = true});
     return &self->base.view;
 }
 

@@ -47,6 +47,12 @@ ANSWERS = {
     "--histogram make": (r"getppid:\n.*\|#", r"getppid\("),
     "--sched make": (r"make \(.* msec on CPU", "sched_stat_runtime"),
     "-s --format json make": (r'"comm":"php-fpm","name":"getppid".*"calls":1,', '"syscall"'),
+    "--by file make": (r"(?s)/made.conf\n.*Never found:.*/no/such", "getppid"),
+    "--by process,file --sort time make": (r"make/\d+ +/.*/Makefile\n", "getppid"),
+    "--tree bash -lic true": (r"(?s)Longest chain .*: bash/.* \*  bash -lic true", "execve"),
+    "--by process,peer -a": (r"python3/\d+ +TCP 127.0.0.1:5432 python3/", "/etc"),
+    "--peer :5432": (r"connect\(.*5432", "openat"),
+    "--leaks -p nginx": (r"\n +1 +0 +1 +nginx/\d+ +\w+ +/etc/passwd\n +\S", "/go"),
     "--top": (r"(?s)PROCESS.*php-fpm.*SYSCALL", r"getppid\("),
     "--timeline t.json make": (r'"ph":"X".*"name":"getppid"', "LOST"),
     "--flamegraph f.svg -e futex ./app": (r"<title>futex \(", "getppid"),
@@ -99,16 +105,25 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
     def answer(self, words):
         target = [] if words[-1] in ("make", "./app") else ["-a", "./app"]
         server = []
-        if words[0] == "-p":  # The server's worker waits for the command, which then waits for it.
+        if "-p" in words:  # The server's worker waits for the command, which then waits for it.
             server = ["sh", "-c", './nginx & read _ <ready; exec "$@"', "sh"]
             target = ["sh", "-c", "echo >go; read _ <done"]
+        if words[0] == "--leaks":
+            (self.dir / "nginx").write_text("#!/bin/sh\necho >ready; read _ <go; exec 7</etc/passwd; echo >done")
+        if words[0] == "--tree":
+            target = []
+        if "--peer" in words or "process,peer" in words:
+            server = ["unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh"]
+            target = ["-a", "/usr/bin/python3", "-Sc", "import socket; address = '127.0.0.1', 5432;"
+                      "s = socket.create_server(address); socket.create_connection(address); s.accept()"]
         if words[0] == "--why":
             words = [*words[:-1], "sh", "-c", f"./app; /usr/bin/python3 -Sc '{FAILURES}'"]
         if words[:2] == ["-e", "%network"]:
             words = [*words[:-1], "unshare", "--net", "/usr/bin/python3", "-Sc", LOOKUP]
         done = self.command(*OWN_NAMESPACE, *server, "setsid", "--ctty", "--wait", TRACE, *words, *target,
                             stdin=self.terminal,
-                            env={"PATH": os.environ["PATH"], "TERM": "vt100", "OPTION": words[0]})
+                            env={"PATH": os.environ["PATH"], "TERM": "vt100", "OPTION": words[0],
+                                 "HOME": str(self.dir)})
         is_picture = words[0] in ("--timeline", "--flamegraph")
         return (self.dir / words[1]).read_text() if is_picture else done.stderr
 
@@ -121,6 +136,12 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
                 answer = self.answer(words)
                 self.assertRegex(answer, shown)
                 self.assertNotRegex(answer, left_out)
+
+    def test_the_recipe_and_the_example_of_weft_diff(self):
+        [recipe] = re.findall(r"^weft diff .*", (support.ROOT / "docs/recipes.md").read_text(), re.M)
+        done = self.command("sh", "-c", "\n".join([*examples("weft-diff.1"), recipe]), status=1,
+                            env={"PATH": f"{TRACE.parent}:{os.environ['PATH']}"})
+        self.assertEqual(len(re.findall("First difference: the file /etc/password\n", done.stdout)), 2)
 
     def test_the_recipe_and_the_examples_of_weft_stuck(self):
         lines = re.findall(r"^weft stuck .*", (support.ROOT / "docs/recipes.md").read_text(), re.M)

@@ -76,10 +76,22 @@ class Views(Case):
     def test_top(self):
         self.assertIn("; LOST 42", self.replay("--top")[0])
 
+    def test_tables(self):
+        for words in ["--by", "syscall"], ["--tree"]:
+            self.assertEqual(self.replay(*words)[0], "LOST 42 events, so this is incomplete!")
+        found = [json.loads(line)["type"] for line in self.replay("--format", "json", "--by", "errno", "--tree")]
+        self.assertEqual(found, ["header", "lost", "total", "total", "process"])
+        self.assertIn("LOST 42 events in perf.data", self.weft("diff", "perf.data", "perf.data").stdout)
+
+    def test_flame_graph(self):
+        for name, mark in ("f.svg", ">LOST 42 events, which are not drawn<"), ("f.folded", "[LOST 42 events] 1"):
+            self.replay("--flamegraph", name)
+            self.assertIn(mark, (self.dir / name).read_text())
+
     def test_timeline(self):
         self.replay("--timeline", "timeline")
         events = json.loads((self.dir / "timeline").read_text())["traceEvents"]
-        self.assertEqual([(event["name"], event["ts"]) for event in events if "ts" in event],
+        self.assertEqual([(event["name"], event["ts"]) for event in events if event["ph"] in "Xi"],
                          [("getpid", 0), ("sched:sched_switch", 0.5), ("LOST", 1.5), ("getpid", 2.5)])
         self.assertIn({"count": 42}, [event["args"] for event in events])
 

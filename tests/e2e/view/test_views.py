@@ -100,8 +100,8 @@ class Top(support.Case):
     def wait_for(self, pattern):
         return wait_until(lambda: re.search(pattern, self.tmux("capture-pane", "-p")), pattern)
 
-    def start_top(self):
-        chore = self.start(CHORES, "steady", "0", "busy\x1b[2J")
+    def start_top(self, *command):
+        chore = self.start(*command or (CHORES, "steady", "0", "busy\x1b[2J"))
         self.addCleanup(self.tmux, "kill-server", status=None)
         self.tmux("new-session", "-d", "-x", 100, "-y", 30,
                   f"trap : INT; stty -g >before; {TRACE} --top -p {chore.pid}; echo ended with $?; "
@@ -126,6 +126,31 @@ class Top(support.Case):
         self.wait_for(r"\A(.*\n){49}sort: .* q quit\n\Z")
         self.tmux("send-keys", "q")
         self.check_restored()
+
+    def test_pages_search_pause_and_a_row_s_own_lines(self):
+        self.start_top("/usr/bin/python3", "-Sc", """import os, socket, time
+open("/proc/self/comm", "w").write("busy\\x1b[2J"); near, far = socket.socketpair()
+journal, other = (os.open(name, os.O_CREAT | os.O_WRONLY) for name in ("journal", "other"))
+while True:
+    os.write(journal, b"entry"); os.write(other, b"x"); near.send(b"ping"); far.recv(4); time.sleep(0.05)""")
+        self.tmux("send-keys", "3", "b")
+        self.wait_for(r"by bytes.*\n.*\n.*WRITTEN.*FILE\n.*/journal\n.*/other\n")
+        self.tmux("send-keys", "Down", "Enter")
+        lines = self.wait_for(r"\ACalls of .*/other\n(.* write\(fd: \d+<.*/other>.*\n){3,}\n*Escape").group()
+        self.assertNotIn("journal", lines)
+        self.tmux("send-keys", "Enter", "/", "j", "O", "u", "Enter")
+        self.wait_for(r"FILE\n.*/journal\n\n+find: jOu")
+        self.tmux("send-keys", "Tab")
+        self.wait_for(r"PEER\n.* UNIX busy.*/\d+\n")
+        self.tmux("send-keys", "Enter")
+        self.wait_for(r"Calls of UNIX busy.*\n(.* (sendto|recvfrom)\(.*\n){4}")
+        self.tmux("send-keys", "5", "a", "Space")
+        paused = self.wait_for(r"(?s)\AAll .*SYSCALL.*PAUSED").group()
+        size = (self.dir / "other").stat().st_size
+        wait_until(lambda: (self.dir / "other").stat().st_size > size + 25, "more than a second")
+        self.assertEqual(self.wait_for(r"(?s).*PAUSED").group(), paused)
+        self.tmux("send-keys", "Space")
+        wait_until(lambda: not self.tmux("capture-pane", "-p").startswith(paused[:12]), "a new second")
 
     def test_an_interrupt_restores_the_terminal(self):
         self.start_top()
@@ -172,6 +197,33 @@ class Pictures(support.Case):
         tracks = {each["tid"]: each["args"]["name"] for each in events
                   if each["name"] == "thread_name"}
         self.assertEqual(sorted(tracks.values()), [HOSTILE, HOSTILE, "sh"])
+
+    def test_timeline_has_spans_forks_and_bytes(self):
+        found = self.trace_json("--timeline", "t.json", "sh", "-c", "seq 9 >/dev/null; true")
+        events = json.loads((self.dir / "t.json").read_text())["traceEvents"]
+        phases = {phase: [each for each in events if each["ph"] == phase] for phase in "besfCX"}
+        shell, child = found[0]["pid"], phases["f"][0]["pid"]
+        self.assertEqual([(each["pid"], each["name"], each["args"]["argv"][:2]) for each in phases["b"]],
+                         [(child, "seq", ["seq", "9"]), (shell, "sh", ["sh", "-c"])])
+        for begin, end in zip(phases["b"], phases["e"], strict=True):
+            self.assertEqual(*[[each[key] for key in ("pid", "cat", "name", "id2")] for each in (begin, end)])
+            calls = [each["ts"] for each in phases["X"] if each["pid"] == begin["pid"]]
+            self.assertTrue(begin["ts"] <= min(calls) and max(calls) <= end["ts"])
+        [start], [finish] = phases["s"], phases["f"]
+        self.assertEqual(*[[each[key] for key in ("cat", "name", "id")] for each in (start, finish)])
+        [around] = [each["name"] for each in phases["X"] if each["tid"] == shell == start["tid"] and
+                    each["ts"] <= start["ts"] <= each["ts"] + each["dur"]]
+        self.assertRegex(around, "fork|clone")
+        self.assertEqual([each["args"] for each in phases["C"] if each["pid"] == child][-1], {
+            "written": 18, "read": sum(each["ret"] for each in found if each["pid"] == child and
+                                       each.get("name") in ("read", "pread64"))})
+
+    def test_a_flame_graph_without_idle_waits(self):
+        for options, has_sleeps in ([], True), (["--no-idle"], False):
+            self.trace("--flamegraph", "f.folded", *options, "sh", "-c", "sleep 0.01; true")
+            leaves = set(re.findall(r";(\w+) \d+$", (self.dir / "f.folded").read_text(), re.M))
+            self.assertEqual(leaves & {"clock_nanosleep", "wait4", "openat"},
+                             {"openat", *["clock_nanosleep", "wait4"] * has_sleeps})
 
     def test_a_picture_takes_the_place_of_the_lines(self):
         self.assertEqual(self.command(TRACE, "--timeline", "t.json", "true").stderr, "")
