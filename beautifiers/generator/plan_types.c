@@ -61,7 +61,8 @@ static void plan_number(struct planner *planner, const struct type *type, struct
     unsigned size = site.kind == SITE_MEMORY ? 4 : site.kind == SITE_VALUE ? 8 : planner->word_size;
     struct operand number = plan_read(planner, site, size, false);
 
-    plan_emit(planner, PLAN_DESCRIPTOR, plan_in_register(planner, number), operand_constant(0));
+    plan_emit(planner, PLAN_DESCRIPTOR, plan_in_register(planner, number),
+              operand_constant(!!(type->options & TYPE_IS_EXAMINED)));
 }
 
 /* Jumps to `end` unless the call reads or writes what the pointer points to. */
@@ -136,8 +137,11 @@ static void plan_member(struct planner *planner, const struct member *member, st
         if (can_decide(planner, member->value))
             site.at = plan_evaluate(planner, member->value);
     } else if (!is_spliced && site.is_bounded) {
+        /* A struct may be there in part; its own members are held against the bound in turn. */
+        unsigned needed = member->type->code == TYPE_STRUCT ? 1 : member->type->size;
+
         plan_jump_if(planner, PLAN_JUMP_BELOW, plan_in_register(planner, parent.length),
-                     operand_constant(member->offset + member->type->size), end);
+                     operand_constant(member->offset + needed), end);
     } else if (!is_spliced && site.kind == SITE_ARGUMENTS) {
         planner->argument = (uint8_t)(member->offset / planner->word_size);
     }

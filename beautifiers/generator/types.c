@@ -161,6 +161,8 @@ static void parse_is(struct parser *parser, struct type *type)
         {"path", .kind = VALUE_PATH},
         {"ip_address", .kind = VALUE_IP_ADDRESS},
         {"big_endian", .options = TYPE_IS_BIG_ENDIAN},
+        {"zero_extended", .options = TYPE_IS_ZERO_EXTENDED},
+        {"examined", .options = TYPE_IS_EXAMINED},
         {"partial", .options = TYPE_IS_PARTIAL},
         {"binary", .flags = VALUE_BINARY},
         {"date", .flags = VALUE_IS_DATE},

@@ -43,6 +43,8 @@ enum type_option {
     TYPE_IS_TERMINATED = 4, /* bytes that end at a NUL */
     TYPE_LEADS_TO_PATH = 8,
     TYPE_IS_PARTIAL = 16, /* strace and decoders, too, take what comes before unreadable memory */
+    TYPE_IS_ZERO_EXTENDED = 32, /* a TYPE_SIZED whose missing end counts as zeros */
+    TYPE_IS_EXAMINED = 64,      /* a descriptor that is named whenever memory is wanted */
 };
 
 /* A record of a sequence has its own length in `count` bytes at offset `first`. */

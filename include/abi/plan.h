@@ -57,7 +57,9 @@ enum plan_code {
     PLAN_STRING, /* CHUNK_STRING of at most operand bytes; CHUNK_CUT if the string is longer */
     PLAN_PATH,   /* the same, up to PLAN_PATH_LIMIT */
 
-    PLAN_DESCRIPTOR, /* CHUNK_DESCRIPTOR for the int in a, if it is open */
+    /* CHUNK_DESCRIPTOR for the int in a, if it is open. With an operand, memory is enough to want
+     * it. */
+    PLAN_DESCRIPTOR,
 
     /*
      * Output plans only: the call may have written operand bytes at the address in a. An input that

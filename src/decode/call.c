@@ -117,6 +117,7 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
     decoder->latest.has_exit = call->exit;
     begin_walk(walk, enter->abi, &enter->header);
     decoding->arguments = enter->args;
+    decoding->wall_offset = item->stream ? item->stream->session.wall_offset : 0;
     if (call->exit) {
         walk_add_chunks(walk, &call->exit->header);
         decoding->has_returned = !(call->exit->header.flags & EXIT_NO_RESULT);

@@ -18,6 +18,7 @@ struct decoding {
     unsigned word_size;
     const uint64_t *arguments; /* the registers; NULL for a signal */
     int64_t result;            /* 0 before the call has returned */
+    int64_t wall_offset;       /* as in struct record_session */
     bool has_returned;
     enum chunk_phase phase; /* in which memory and descriptors are looked up */
 };

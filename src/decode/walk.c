@@ -209,7 +209,17 @@ static struct value *walk_sized(struct type_walk *walk, const struct type_node *
         least = walk->public.options.whole_buffers ? MIN(wanted, type_nodes[type->inner].size) : 1;
         place->is_missing = !walk_keeps_part(walk, type) || place->length < least;
     }
-    return place->is_missing ? NULL : walk_type(walk, type->inner, place);
+    if (place->is_missing)
+        return NULL;
+
+    size_t whole = type_nodes[type->inner].size;
+
+    if (UNLIKELY(type->options & TYPE_IS_ZERO_EXTENDED) && !place->unread &&
+        place->length < whole) {
+        place->bytes = memcpy(arena_alloc(&walk->public.arena, whole), place->bytes, place->length);
+        place->length = whole;
+    }
+    return walk_type(walk, type->inner, place);
 }
 
 static struct value *walk_budget(struct type_walk *walk, const struct type_node *type,

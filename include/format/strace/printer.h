@@ -51,6 +51,9 @@ void strace_add_elements(struct strace_printer *printer, const struct value *arr
 /* The field of a struct with this name, or NULL. */
 const struct value *strace_find_field(const struct value *parent, const char *name);
 
+/* The comment with the local date that follows a time; none for 0. `digits` is 0, 6 or 9. */
+void strace_add_date(struct strace_printer *printer, int64_t seconds, uint64_t fraction,
+                     unsigned digits);
 /* "0x7ffd10" or "NULL". */
 void strace_add_address(struct strace_printer *printer, uint64_t address);
 /* "1234", or "1234<cat>" under -Y. */

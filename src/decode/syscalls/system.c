@@ -1,4 +1,4 @@
-/* The hand-written decoders for mounts, quotas and perf events. */
+/* The hand-written decoders for mounts, quotas, keys and perf events. */
 #include "decode/decoding.h"
 
 /* A number of terminated strings, one after the other. */
@@ -27,4 +27,12 @@ DECODER(quota_command)
 DECODER(set_or_verbose)
 {
     return value->raw || decoding->options.verbose ? value : NULL;
+}
+
+/* Text whose length counts a terminator. */
+DECODER(without_terminator)
+{
+    if (value->count && !(value->flags & VALUE_CUT) && !value->bytes[value->count - 1])
+        value->count--;
+    return value;
 }

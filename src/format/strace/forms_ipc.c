@@ -97,12 +97,3 @@ void strace_form_as_comment(struct strace_printer *printer, const struct value *
     strace_form_omitted(printer, value);
     text_printf(printer->text, " /* %s: %#" PRIx64 " */", value->name, value->raw);
 }
-
-void strace_form_workers(struct strace_printer *printer, const struct value *value)
-{
-    strace_add(printer, "[[");
-    strace_add_name(printer, 0, IN_DECIMAL, "IO_WQ_BOUND");
-    text_printf(printer->text, "]=%" PRIu64 ", [", value->children->raw);
-    strace_add_name(printer, 1, IN_DECIMAL, "IO_WQ_UNBOUND");
-    text_printf(printer->text, "]=%" PRIu64 "]", value->children->next->raw);
-}

@@ -108,6 +108,32 @@ static void add_tagged_addresses(struct strace_printer *printer, const struct va
         text_printf(printer->text, "|%#" PRIx64, unknown);
 }
 
+/* The state now, the state after an exec, and whether that is kept. */
+static void add_vector_control(struct strace_printer *printer, const struct value *value)
+{
+    static const char states[][32] = {"PR_RISCV_V_VSTATE_CTRL_DEFAULT",
+                                      "PR_RISCV_V_VSTATE_CTRL_OFF", "PR_RISCV_V_VSTATE_CTRL_ON",
+                                      "0x3"};
+
+    text_printf(printer->text, "%s|%s<<2|%sPR_RISCV_V_VSTATE_CTRL_INHERIT", states[value->raw & 3],
+                states[value->raw >> 2 & 3], value->raw & 0x10 ? "" : "!");
+    if (value->raw > 0x1f)
+        text_printf(printer->text, "|%#" PRIx64, value->raw & ~UINT64_C(0x1f));
+}
+
+void strace_form_vector_control(struct strace_printer *printer, const struct value *value)
+{
+    strace_add_as_argument(printer, value, add_vector_control);
+}
+
+void strace_form_result_vector_control(struct strace_printer *printer, const struct value *value)
+{
+    if (printer->style->constants == CONSTANTS_RAW)
+        text_add_hex(printer->text, value->raw);
+    else
+        strace_add_as_result(printer, value, add_vector_control);
+}
+
 void strace_form_vector_length(struct strace_printer *printer, const struct value *value)
 {
     strace_add_as_argument(printer, value, add_vector_length);

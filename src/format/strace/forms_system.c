@@ -53,9 +53,19 @@ void strace_form_decimal_if_unknown(struct strace_printer *printer, const struct
         strace_form_decimal_and_name(printer, value);
 }
 
+/* A struct that stands for an array, of which its last field may hold the rest. */
 void strace_form_as_array(struct strace_printer *printer, const struct value *value)
 {
-    strace_add_elements(printer, value, ", ");
+    strace_add(printer, "[");
+    FOR_EACH_VALUE(field, value->children) {
+        strace_add(printer, field == value->children ? "" : ", ");
+        if (field->kind == VALUE_ARRAY)
+            strace_form_as_arguments(printer, field);
+        else
+            strace_add_value(printer, field);
+        strace_add(printer, field->flags & VALUE_CUT ? ", ..." : "");
+    }
+    strace_add(printer, "]");
 }
 
 void strace_form_kernel_version(struct strace_printer *printer, const struct value *value)

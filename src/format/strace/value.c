@@ -34,8 +34,7 @@ void strace_add_address(struct strace_printer *printer, uint64_t address)
         strace_add(printer, "NULL");
 }
 
-/* The comment with the local date that follows a time; none for 0. `digits` is 0, 6 or 9. */
-static void add_date(struct strace_printer *printer, int64_t seconds, uint64_t fraction,
+void strace_add_date(struct strace_printer *printer, int64_t seconds, uint64_t fraction,
                      unsigned digits)
 {
     uint64_t unit = digits == 6 ? NS_PER_SECOND / NS_PER_US : NS_PER_SECOND;
@@ -64,7 +63,7 @@ static void add_date_of(struct strace_printer *printer, const struct value *seco
                       : strcmp(unit, "_usec") == 0 ? 6
                                                    : 0;
 
-    add_date(printer, (int64_t)seconds->raw, digits ? seconds->next->raw : 0, digits);
+    strace_add_date(printer, (int64_t)seconds->raw, digits ? seconds->next->raw : 0, digits);
 }
 
 /* Under -X, a value in network order is shown as its bytes. Returns whether a name follows. */

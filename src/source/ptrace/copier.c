@@ -119,6 +119,14 @@ static void add_descriptor(struct copier *copier, struct chunk chunk, int fd)
     name_descriptor(copier, chunk, fd);
 }
 
+/* Names one that decoding depends on, though no descriptors may be wanted. */
+static void examine_descriptor(struct copier *copier, struct chunk chunk, int fd)
+{
+    if (!copier->sockets)
+        copier->sockets = socket_lookup_new();
+    name_descriptor(copier, chunk, fd);
+}
+
 static bool is_netlink(struct plan_host *host, int fd)
 {
     struct copier *copier = CONTAINER_OF(host, struct copier, host);
@@ -132,10 +140,8 @@ static bool is_netlink(struct plan_host *host, int fd)
         getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1) < 0 ||
         strcmp(protocol, "NETLINK") != 0)
         return false;
-    if (!copier->sockets)
-        copier->sockets = socket_lookup_new();
     if (!copier->wants.descriptors)
-        name_descriptor(copier, (struct chunk){0}, fd);
+        examine_descriptor(copier, (struct chunk){0}, fd);
     return true;
 }
 
@@ -146,6 +152,8 @@ static void capture(struct plan_host *host, const struct plan_op *op, uint64_t a
 
     if (op->code == PLAN_OUTPUT) {
         plan_outputs_add(&copier->outputs, a, operand);
+    } else if (op->code == PLAN_DESCRIPTOR && operand && copier->wants.memory && (int)a >= 0) {
+        examine_descriptor(copier, chunk, (int)a);
     } else if (op->code == PLAN_DESCRIPTOR) {
         add_descriptor(copier, chunk, (int)a);
     } else if (op->code == PLAN_PATH && a && copier->wants.paths) {

@@ -125,10 +125,10 @@ struct run {
     uint32_t slot;
 };
 
-INLINE bool wants_descriptor(struct scratch *scratch, int32_t fd)
+INLINE bool wants_descriptor(struct scratch *scratch, const struct plan_op *op, int32_t fd)
 {
     if (fd != AT_FDCWD)
-        return settings.wants.descriptors;
+        return settings.wants.descriptors || (settings.wants.memory && op->immediate);
     if (!settings.wants.working_directory || scratch->named_directory)
         return false;
     return scratch->named_directory = true;
@@ -181,7 +181,7 @@ INLINE void capture(const struct run *run, const struct plan_op *op, uint64_t a,
         a = (uint64_t)(scratch->mapped_file ? -1 : AT_FDCWD);
     }
     /* After the call, a descriptor or the working directory may be another. */
-    if (scratch->is_retry ? scratch->mapped_file : wants_descriptor(scratch, (int32_t)a))
+    if (scratch->is_retry ? scratch->mapped_file : wants_descriptor(scratch, op, (int32_t)a))
         name_descriptor(run->slot, run->state, op, (int32_t)a);
     scratch->mapped_file = 0;
 }
@@ -294,7 +294,7 @@ INLINE void run_capture_plan(struct scratch *scratch, uint32_t slot, struct task
     uint32_t next = start;
 
     if (op->code == PLAN_DESCRIPTOR) {
-        if (wants_descriptor(scratch, (int32_t)a))
+        if (wants_descriptor(scratch, op, (int32_t)a))
             name_descriptor(slot, state, op, (int32_t)a);
         if (op->flags & PLAN_IS_LAST)
             return;
