@@ -8,6 +8,8 @@ struct resolver_options {
     bool keep_callchains; /* for a recording: also pass on CHUNK_*_CALLCHAIN, unwound */
     bool live;            /* the tasks and the kernel are this machine's, so /proc may be read */
     const char *symfs;    /* a root to look for files under; or NULL */
+    /* If the processes were given runtime_list_jit_variables(): gets those that may write maps. */
+    struct jit_maps *jit_maps;
 };
 
 /* What all processes share: open files, caches and the kernel's symbols. */
@@ -26,8 +28,10 @@ const struct record *resolver_resolve(struct resolver *resolver, struct address_
                                       const struct record *record);
 /* Passes the kernel's mappings to `out`, as records of time 0. */
 void resolver_tell_kernel(const struct resolver *resolver, struct record_sink *out);
-/* Closes idle files. Call it at each tick of the stream. */
-void resolver_tick(struct resolver *resolver);
+/* Takes hold of the file of a live RECORD_MAPPING, which may still have to wait for its turn. */
+void resolver_hold_file(struct resolver *resolver, const struct record *record);
+/* Closes idle files. Call it at each tick of the stream, once the records before `now` are in. */
+void resolver_tick(struct resolver *resolver, uint64_t now);
 /* Free its address spaces first. */
 void resolver_free(struct resolver *resolver);
 

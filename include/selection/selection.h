@@ -54,9 +54,10 @@ struct selection {
     size_t last_list, last_list_end; /* the selectors of the latest -e */
     struct injection *injection;     /* selection/injection.h; or NULL */
 
-    bool keeps_unknown;     /* a number without a description is selected whatever -e says */
-    bool filters_only_mark; /* a --filter tells what matches, so no source may apply it */
-    uint32_t signal_depth;  /* of the stack at each signal; or 0 */
+    bool keeps_unknown;      /* a number without a description is selected whatever -e says */
+    bool filters_only_mark;  /* a --filter tells what matches, so no source may apply it */
+    uint32_t signal_depth;   /* of the stack at each signal; or 0 */
+    bool only_fatal_signals; /* have that stack */
 
     /* The rest is set by selection_resolve(). */
     bool any_syscalls;

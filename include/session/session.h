@@ -53,6 +53,7 @@ struct session_settings {
     struct stack_request stack;
     bool only_opening_stacks; /* none for a call that cannot make a descriptor */
     struct resolver_options symbols;
+    bool jit_names;
 
     const char *backend; /* its name; NULL for the best that works */
     bool needs_memory;   /* never fall back to a backend that cannot copy what arguments point to */

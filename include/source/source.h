@@ -35,6 +35,7 @@ struct source_config {
     /* For that, in a fork of weft: adds the processes that carry the output of process `weft`. */
     void (*find_readers)(const struct session *session, uint32_t weft, struct id_list *readers);
     const struct session *session;
+    const bool *maps_python; /* find_blocked_calls(): process_maps_python(), if that is known */
     bool snapshot;
     bool records_compactly; /* which cannot keep what AUX data needs */
     bool seccomp;          /* ptrace: the command carries a filter that stops only selected calls */

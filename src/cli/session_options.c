@@ -243,6 +243,8 @@ static const struct option_spec stack_rows[] = {
      .offset = AT(selection.kernel_syscall_graph)},
     {0, "source-lines", NULL, "show each frame's file and line", OPTION_FLAG,
      .offset = AT(symbols.source_lines)},
+    {0, "jit-names", NULL, "start Node and the JVM with the flags that name their frames",
+     OPTION_FLAG, .offset = AT(jit_names)},
 };
 
 static bool parse_ring_size(const char *text, uint64_t *bytes)

@@ -213,7 +213,9 @@ static enum filter_outcome judge_event(struct filter_state *state, const struct 
 
 static bool shows_signal_or_exit(struct filter_state *state, const struct item *item)
 {
-    bool is_death = item->kind == ITEM_TASK && WIFSIGNALED(RECORD_AS(task, item->record)->status);
+    /* A signal has a stack only if it is fatal. */
+    bool is_death = item->kind == ITEM_TASK ? WIFSIGNALED(RECORD_AS(task, item->record)->status)
+                                            : item_frames(item) != NULL;
 
     return (state->shows_signals_and_exits || (is_death && state->options->serves_matcher)) &&
            is_in_range(state, item->time) && state->is_on && (is_death || !state->options->quiet) &&

@@ -71,5 +71,11 @@ void model_tick(struct model *model, uint64_t now)
         address_space_free(task->process->address_space);
         task->process->address_space = NULL;
     }
-    resolver_tick(model->resolver);
+    resolver_tick(model->resolver, now);
+}
+
+void model_expect_mapping(struct model *model, const struct record *record)
+{
+    if (model->resolver)
+        resolver_hold_file(model->resolver, record);
 }

@@ -26,7 +26,7 @@ enum {
 struct live_loop {
     struct session *session;
     struct sorter *sorter;
-    struct record_sink ordered;
+    struct record_sink arriving, ordered;
     struct cgroup_namer cgroups; /* its model is NULL if no view wants their names */
     int epoll_fd;
     uint64_t deadline; /* when to stop; or 0 */
@@ -36,6 +36,17 @@ struct live_loop {
     bool is_held_up; /* by a record that is still being written */
     bool targets_ended;
 };
+
+/* A mapping waits in the sorter for longer than a short program and its file may last. */
+static void take_record(struct record_sink *sink, const struct record *record)
+{
+    struct live_loop *loop = CONTAINER_OF(sink, struct live_loop, arriving);
+    struct record_sink *input = sorter_input(loop->sorter);
+
+    if (record->type == RECORD_MAPPING)
+        model_expect_mapping(loop->session->models[0], record);
+    input->accept(input, record);
+}
 
 static void apply_record(struct record_sink *sink, const struct record *record)
 {
@@ -161,6 +172,10 @@ static int run_round(struct live_loop *loop, struct error *error)
     uint64_t now = clock_now();
     uint64_t complete = now;
     struct source **sources = session->sources.list;
+    const struct source_config *config = &session->sources.config;
+    struct record_sink *input = config->min_gap || selection_wants_stacks(config->selection)
+                                    ? &loop->arriving
+                                    : sorter_input(loop->sorter);
     bool takes_snapshot = atomic_exchange(&session->interrupts.snapshot, false);
 
     if (takes_snapshot && session->context)
@@ -172,7 +187,7 @@ static int run_round(struct live_loop *loop, struct error *error)
         if (sources[i]->stop_counting && !session->dispatch.view.wants.totals_suffice)
             sources[i]->stop_counting(sources[i]);
     for (size_t i = 0; i < session->sources.count; i++)
-        if (sources[i]->drain(sources[i], sorter_input(loop->sorter), &complete, error) < 0)
+        if (sources[i]->drain(sources[i], input, &complete, error) < 0)
             return error_result(error);
     loop->has_backlog = complete < now;
     loop->is_held_up = complete == 0;
@@ -191,6 +206,7 @@ int session_run_live(struct session *session, struct error *error)
         return error_set(error, errno, "cannot wait for events: %s; see 'ulimit -n'",
                          strerror(errno));
     loop.sorter = sorter_new();
+    loop.arriving.accept = take_record;
     loop.ordered.accept = apply_record;
     if (session->sources.config.wants.context)
         cgroup_namer_init(&loop.cgroups, session->models[0]);

@@ -59,11 +59,21 @@ static void raise_limits(void)
         setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+static void ask_for_jit_names(struct session *session)
+{
+    runtime_list_jit_variables(&session->jit_variables);
+    for (size_t i = 0; i < session->jit_variables.count; i++)
+        workload_change_environment(&session->settings->command, session->jit_variables.names[i]);
+    session->settings->symbols.jit_maps = &session->jit_maps;
+}
+
 static int prepare_live(struct session *session, struct error *error)
 {
     struct session_settings *settings = session->settings;
     struct scope *scope = &settings->scope;
 
+    if (settings->jit_names)
+        ask_for_jit_names(session);
     if (settings->command.argv) {
         if (workload_prepare(&session->workload, &settings->command, error) < 0)
             return error_result(error);
@@ -306,6 +316,8 @@ int session_close(struct session *session, const struct error *failure)
     if (session->workload.released && session->workload.reaped &&
         WIFSIGNALED(session->workload.status))
         settings->ending_signal = WTERMSIG(session->workload.status);
+    jit_maps_remove(&session->jit_maps);
+    name_list_free(&session->jit_variables);
     recordings_free(&session->recordings);
     if (session->has_targets) {
         interrupts_stop(&session->interrupts);

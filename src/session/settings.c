@@ -143,13 +143,18 @@ static int settle_selection(struct session_settings *settings, struct error *err
     if (stack->depth && least > stack->depth)
         return error_set(error, EINVAL,
                          "--min-stack is more than --max-stack, so nothing can pass");
-    bool needs_stack = least || selection->kernel_syscall_graph || settings->symbols.source_lines;
+    bool needs_stack = least || selection->kernel_syscall_graph || settings->symbols.source_lines ||
+                       settings->jit_names;
 
     for (size_t i = 0; i < selection->count; i++)
         needs_stack &=
             !selection->selectors[i].stack.depth && !selection->selectors[i].stack.method;
     if (!stack->depth && needs_stack && !settings->input_count)
         stack->depth = (uint32_t)MAX(least, DEFAULT_STACK_DEPTH);
+    if (!selection->signal_depth && (stack->depth || stack->method) && !settings->input_count) {
+        selection->signal_depth = stack->depth ?: DEFAULT_STACK_DEPTH;
+        selection->only_fatal_signals = true;
+    }
     add_switch(selection, settings->filter.switch_on);
     add_switch(selection, settings->filter.switch_off);
     selection_resolve(selection, settings->syscalls, stack);
@@ -188,6 +193,11 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     if (!settings->input_count && time_range_is_set(&settings->filter.range))
         return error_set(error, EINVAL,
                          "--from and --to choose a part of a recording; name one with -i");
+    if (settings->jit_names && (!settings->command.argv || settings->scope.pids.count ||
+                                settings->scope.names.count || settings->scope.tids.count))
+        return error_set(
+            error, EINVAL,
+            "--jit-names sets flags for a command as it starts; name one, without -i, -p or -t");
     if (!settings->queue_bytes)
         settings->queue_bytes = WRITER_DEFAULT_QUEUE;
     /* A hook on a syscall's function could run before the probe on its return. */
@@ -206,6 +216,10 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
         settle_selection(settings, error) < 0)
         return error_result(error);
+    if (settings->jit_names && settings->scope.system_wide)
+        return error_set(
+            error, EINVAL,
+            "--jit-names is only for the command; leave out -a, -u, -C, -G and --container");
     if ((settings->hooks && check_hooks(settings, error) < 0) ||
         (settings->lossless && check_lossless(settings, error) < 0))
         return error_result(error);

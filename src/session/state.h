@@ -1,6 +1,7 @@
 /* What the files of a session share. */
 #pragma once
 
+#include "debuginfo/runtime.h"
 #include "session/dispatch.h"
 #include "session/interrupts.h"
 #include "session/match_context.h"
@@ -30,6 +31,8 @@ struct session {
     pid_t reader; /* the shell command that an output is piped to; or 0 */
     bool has_targets, has_run;
 
+    struct name_list jit_variables; /* in the command's environment */
+    struct jit_maps jit_maps;
     struct workload workload;
     struct workload *command; /* or NULL */
     struct targets targets;

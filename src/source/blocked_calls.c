@@ -8,12 +8,14 @@
 #include "proc/task.h"
 #include "record/chunks.h"
 #include "source/ptrace/copier.h"
+#include "source/thread_stack.h"
 
 struct blocked_call_finder {
     const struct source_config *config;
     struct record_sink *out;
     const struct map *stamps;
     struct copier copier;
+    uint32_t examined_pid; /* the one that the copier's `seeks_python` is for */
     struct text record;
 };
 
@@ -62,6 +64,12 @@ static bool build_enter(struct blocked_call_finder *finder, uint32_t tid, char *
     if (!syscall || !selector)
         return false;
     plan_registers_init(registers, enter->args, &finder->config->wants);
+    if (selector->stack.depth && finder->examined_pid != status.pid) {
+        const bool *maps_python = finder->config->maps_python;
+
+        finder->examined_pid = status.pid;
+        finder->copier.seeks_python = maps_python ? *maps_python : process_maps_python(tid);
+    }
     copier_add_stack_at(&finder->copier, &selector->stack, &known);
     plan_run(syscall_plans, syscall->entry_plan, registers, &finder->copier.host);
     return true;

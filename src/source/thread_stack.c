@@ -10,11 +10,21 @@
 #include "base/file.h"
 #include "record/chunks.h"
 #include "source/ptrace/copier.h"
+#include "source/ptrace/python.h"
 
 #define STOP_PATIENCE (500 * NS_PER_MS)
 
+bool process_maps_python(uint32_t tid)
+{
+    size_t length = 0;
+    AUTO_FREE char *maps = file_read(&length, "/proc/%u/maps", tid);
+
+    return maps && mentions_python(maps, length);
+}
+
 static void copy_stack(struct text *buffer, uint32_t pid, uint32_t tid, bool in_call,
-                       const struct stack_request *request, const struct task_registers *registers)
+                       const struct stack_request *request, bool seeks_python,
+                       const struct task_registers *registers)
 {
     struct record *record = record_begin(buffer, in_call ? RECORD_ENTER : RECORD_EVENT);
     SCOPED(copier_destroy) struct copier copier;
@@ -24,12 +34,13 @@ static void copy_stack(struct text *buffer, uint32_t pid, uint32_t tid, bool in_
     record->tid = tid;
     copier_init(&copier, &(struct capture_wants){0});
     copier.memory.guard.is_on = true;
+    copier.seeks_python = seeks_python;
     copier_begin(&copier, buffer, PHASE_ENTRY);
     copier_add_stack_at(&copier, request, registers);
 }
 
 void thread_stack_peek(uint32_t pid, uint32_t tid, const struct stack_request *request,
-                       struct record_sink *out)
+                       bool seeks_python, struct record_sink *out)
 {
     static const enum abi narrow_abis[] = {[ABI_X86_64] = ABI_I386, [ABI_AARCH64] = ABI_OTHER};
     /* "NUMBER ARGUMENTS... SP IP", or "-1 SP IP" */
@@ -48,12 +59,12 @@ void thread_stack_peek(uint32_t pid, uint32_t tid, const struct stack_request *r
         task_registers_from_proc(is_narrow ? narrow_abis[ABI_NATIVE] : ABI_NATIVE,
                                  in_call ? words + 1 : NULL, words[count - 2], words[count - 1]);
 
-    copy_stack(&buffer, pid, tid, in_call, request, &registers);
+    copy_stack(&buffer, pid, tid, in_call, request, seeks_python, &registers);
     out->accept(out, record_in(&buffer));
 }
 
 void thread_stack_interrupt(uint32_t pid, uint32_t tid, const struct stack_request *request,
-                            struct record_sink *out)
+                            bool seeks_python, struct record_sink *out)
 {
     SCOPED(text_free) struct text buffer = {0};
     uint64_t deadline = clock_now() + STOP_PATIENCE;
@@ -71,7 +82,7 @@ void thread_stack_interrupt(uint32_t pid, uint32_t tid, const struct stack_reque
     bool is_delivery = status >> 16 == 0;
 
     if (task_registers_read(tid, &registers))
-        copy_stack(&buffer, pid, tid, false, request, &registers);
+        copy_stack(&buffer, pid, tid, false, request, seeks_python, &registers);
     /* The thread may have entered a call since the caller looked. */
     if (!is_delivery && WSTOPSIG(status) == SIGTRAP)
         task_undo_interruption(tid);

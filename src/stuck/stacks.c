@@ -64,8 +64,10 @@ void stacks_seed(struct survey *survey, struct surveyed *process)
     FOR_EACH_THREAD_OF(thread, process)
         has_run |= !thread->is_steady || thread->state == 'R';
     process->space = process->space ?: address_space_new(survey->resolver, process->pid);
-    if (has_run)
-        proc_seed_process(process->pid, SEED_CODE | SEED_DATA, &collector.sink);
+    if (!has_run)
+        return;
+    proc_seed_process(process->pid, SEED_CODE | SEED_DATA, &collector.sink);
+    process->maps_python = process_maps_python(process->pid);
 }
 
 static void read_kernel_stack(struct survey *survey, struct thread *thread)
@@ -93,6 +95,7 @@ void stacks_capture(struct survey *survey, struct thread *thread)
     struct source_config config = {
         .scope = &(struct scope){.tids = {&thread->tid, 1}},
         .selection = &survey->selection,
+        .maps_python = &thread->process->maps_python,
         .wants = {.paths = true,
                   .memory = true,
                   .descriptors = true,
@@ -108,7 +111,8 @@ void stacks_capture(struct survey *survey, struct thread *thread)
         return;
     find_blocked_calls(&config, NULL, &collector.sink);
     if (!thread->call)
-        thread_stack_peek(thread->process->pid, thread->tid, &survey->stack, &collector.sink);
+        thread_stack_peek(thread->process->pid, thread->tid, &survey->stack,
+                          thread->process->maps_python, &collector.sink);
     read_kernel_stack(survey, thread);
 }
 
@@ -182,6 +186,16 @@ static bool needs_registers(const struct thread *thread)
            thread_check(&now);
 }
 
+static void interrupt_if_harmless(struct collector *collector, const struct thread *thread)
+{
+    const struct surveyed *process = thread->process;
+
+    if (process->is_target && !thread->tracer &&
+        (wants_sample(thread) ? only_computes(thread) : needs_registers(thread)))
+        thread_stack_interrupt(process->pid, thread->tid, &collector->survey->stack,
+                               process->maps_python, &collector->sink);
+}
+
 static void trim(struct thread *thread, uint64_t limit)
 {
     struct name_list *kernel = &thread->kernel_frames;
@@ -205,13 +219,17 @@ void stacks_finish(struct survey *survey)
     struct collector collector = {{collect}, survey, 0};
     uint64_t limit = survey->options->max_stack;
     struct error error;
+
+    /* A sample has no Python frames. */
+    FOR_EACH_THREAD(thread, survey)
+        if (limit && thread->process->maps_python && wants_sample(thread))
+            interrupt_if_harmless(&collector, thread);
+
     bool has_perf = !limit || sample_with_perf(&collector, &error);
 
     FOR_EACH_THREAD(thread, survey) {
-        if (limit && thread->process->is_target && !thread->tracer &&
-            (wants_sample(thread) ? only_computes(thread) : needs_registers(thread)))
-            thread_stack_interrupt(thread->process->pid, thread->tid, &survey->stack,
-                                   &collector.sink);
+        if (limit)
+            interrupt_if_harmless(&collector, thread);
         if (limit && wants_sample(thread) && has_perf)
             survey_remark(survey, "thread %u has no stack: it did not run while it was sampled",
                           thread->tid);

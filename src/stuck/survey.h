@@ -94,7 +94,7 @@ struct surveyed {
     uint32_t pid, own_pid;
     unsigned depth; /* of its PID namespace below weft's */
     bool is_target; /* the user named it */
-    bool is_readable;
+    bool is_readable, maps_python;
     uint64_t caught_signals;
     struct thread **threads;
     size_t thread_count;

@@ -13,6 +13,20 @@ DEPTH = 14
 WEFT = [support.TRACE, "-e", "getppid", "--call-graph", "dwarf", "--max-stack", "64",
         "-m", "128M"]
 
+PYTHON_LOOP = """
+import posix, time
+def time_calls():
+    posix.getppid()
+    start = time.perf_counter_ns()
+    for _ in range(3000):
+        posix.getppid()
+    print((time.perf_counter_ns() - start) / 3000)
+"""
+# With <module> and time_calls, each makes 20 frames. The native stack is a recursion too.
+PYTHON_RECURSION = PYTHON_LOOP + "def level(n): level(n - 1) if n else time_calls()\nlevel(17)"
+PYTHON_FUNCTIONS = (PYTHON_LOOP + "def level_0(): time_calls()\n" + "".join(
+    f"def level_{n}(): level_{n - 1}()\n" for n in range(1, 18)) + "level_17()")
+
 
 def loop(calls):
     return [support.program("stack_paths"), "timed", DEPTH, calls]
@@ -43,6 +57,21 @@ def cost_to_the_program(output):
         report(f"added to a call with a 20-frame stack, {backend}", added[backend], "ns")
         report("  times less than strace -k", added["strace"] / added[backend], "x", least=20)
         report("  stacks reported, in the worst run", shares[backend], "%")
+
+
+def cost_of_python_frames(output):
+    def added(words):
+        return lambda: (float(measure(*WEFT, "--backend", "bpf", "-o", output, *words).stdout) -
+                        float(measure(*words).stdout))
+
+    python = ["/usr/bin/python3", "-S", "-c"]
+    costs = interleaved({"native": added(loop(3000)),
+                         "recursion": added([*python, PYTHON_RECURSION]),
+                         "functions": added([*python, PYTHON_FUNCTIONS])}, rounds=7)
+    report("added to a call by 20 Python frames of a recursion, bpf", costs["recursion"], "ns")
+    report("  times the native recursion", costs["recursion"] / costs["native"], "x", most=3)
+    report("added by 20 frames of different functions", costs["functions"], "ns")
+    report("  times the native recursion", costs["functions"] / costs["native"], "x")
 
 
 def own_cpu_time(words):
@@ -77,6 +106,7 @@ def against_perf():
 def main():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         cost_to_the_program(f"{folder}/out")
+        cost_of_python_frames(f"{folder}/out")
         report("weft's CPU time for each stack",
                cpu_for_each_stack(WEFT, f"{folder}/out", 200_000), "us")
     in_guest("bench_stacks", "against_perf")

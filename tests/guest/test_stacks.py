@@ -6,6 +6,8 @@ import support
 from support.stacks import PATH, names
 
 PING = ["ping", "-c", "1", "127.0.0.1"]
+PYTHON = ["/usr/bin/python3", "-I", "-S", "-c"]
+ASK = "import posix\ndef ask(): posix.getppid(); sum(range(1000000))\nask()"
 
 
 class Stacks(support.Case):
@@ -26,6 +28,22 @@ class Stacks(support.Case):
         self.assertNotRegex(" ".join(found), r"bpf|perf_|traceiter|\?")
         entry = "el0t_64_sync" if support.ON_ARM64 else "entry_SYSCALL_64_after_hwframe"
         self.assertEqual(found[-6:], [entry, *PATH, "main"])
+
+    def test_python_frames(self):
+        lines = self.trace("--backend", "bpf", "-e", "getppid", "--max-stack", "6", *PYTHON, ASK)
+        self.assertIn("ask ([python]) <string>:2", [line.strip() for line in lines])
+
+    @support.thorough
+    def test_python_frames_of_gaps_and_signals(self):
+        """With the options that make the programs longest, which the verifier must still take."""
+        code = ASK + "; posix.abort()"
+        lines = self.trace_json("--backend", "bpf", "--errno", "EXDEV", "--why", "--gaps", "50ms",
+                                "--max-stack", "12", *PYTHON, code, status=134)
+        found = [(line["type"], frame["symbol"]) for line in lines
+                 for frame in line.get("stack", []) if frame.get("file") == "<string>"]
+        self.assertLessEqual({("gap", "ask"), ("signal", "<module>")}, set(found))
+        done = self.weft("strace", "--backend", "bpf", "-k", "-e", "getppid", *PYTHON, code, status=-6)
+        self.assertRegex(done.stderr, r"--- SIGABRT .*\n( > .*\n)* > \[python]\(<module>")
 
     def test_frames_of_a_module_carry_its_name(self):
         lines = self.trace("-e", "kprobe:p9_client_rpc/max-stack=2/",

@@ -18,7 +18,8 @@ def names(line, until="main"):
 def places(line):
     """Each real frame's file, and the address in it."""
     return [(frame.get("dso"), int(frame.get("dso_addr", "0"), 16))
-            for frame in line["stack"] if not frame.get("inlined")]
+            for frame in line["stack"]
+            if not frame.get("inlined") and frame.get("dso") != "[python]"]
 
 
 def strace_places(text):

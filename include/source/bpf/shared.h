@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "abi/plan.h"
+#include "debuginfo/python_stack.h"
 #include "record/record.h"
 #include "record/wants.h"
 
@@ -92,6 +93,7 @@ struct program_settings {
     bool system_wide, by_ids, inherit;
     bool by_uid, by_cgroup, by_cpu;
     bool filters, holds, counts, plans, touches_pages;
+    bool only_fatal_signals; /* have a stack */
     bool stacks, kernel_stacks, finds_origins;
     uint8_t hook_kind;
     bool seccomp_returns_bool; /* true for a call that may go on; older kernels return 0 */
@@ -108,6 +110,7 @@ struct program_tables {
     uint16_t scratch_of_slot[MAX_CPUS * SCRATCH_SLOTS];
     uint64_t cpus[MAX_CPUS / 64];
     uint64_t comm_positions[256]; /* where in the glob each byte can stand */
+    struct python_layout_list pythons;
 };
 
 /* Changes while the trace runs. */

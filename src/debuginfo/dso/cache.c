@@ -53,6 +53,7 @@ void mapped_file_release(struct mapped_file *file)
         return;
     if (file->dso)
         file->dso->users--;
+    pinned_file_release(file->held);
     free(file);
 }
 
@@ -61,7 +62,7 @@ static uint64_t key_of_build(const struct build_id *id)
     return hash_bytes(id->bytes, BUILD_ID_MAX, 0);
 }
 
-static uint64_t key_of_inode(const struct mapped_file *file)
+uint64_t mapped_file_key(const struct mapped_file *file)
 {
     const uint64_t numbers[] = {file->device, file->inode, file->inode ? 0 : file->start >> 32 != 0,
                                 key_of_build(&file->id)};
@@ -109,6 +110,17 @@ static struct dso *find_twin(struct dso_cache *cache, const struct mapped_file *
     return NULL;
 }
 
+static void report_absence(struct dso_cache *cache, const struct mapped_file *file)
+{
+    if (!cache->has_reported_absence)
+        notice("cannot find %s%s, so its addresses have no names; copy the recorded machine's "
+               "programs and libraries into a folder, each under its full path, and name that with "
+               "--symfs",
+               file->path,
+               cache->same_host || file->id.length ? "" : " as it was on the recorded machine");
+    cache->has_reported_absence = true;
+}
+
 /*
  * Anyone can copy a build id into a damaged file, and a stripped copy has that of its original.
  * Sharing only between files of one size keeps either from costing the other its names.
@@ -123,13 +135,15 @@ static struct dso *open_dso(struct dso_cache *cache, const struct mapped_file *f
         struct dso *twin = find_twin(cache, file);
 
         if (!twin && refusal.code && cache->refused.count < MAX_LOADED &&
-            !map_put(&cache->refused, key_of_inode(file), cache))
+            !map_put(&cache->refused, mapped_file_key(file), cache))
             dso_notice(&cache->settings, refusal.message);
+        else if (!twin && !refusal.code && !cache->live && file->path[0] == '/')
+            report_absence(cache, file);
         return twin;
     }
 
     uint64_t identity =
-        opened->build_id.length ? key_of_build(&opened->build_id) : key_of_inode(file);
+        opened->build_id.length ? key_of_build(&opened->build_id) : mapped_file_key(file);
     uint64_t key = hash_bytes(&opened->size, sizeof(opened->size), identity);
     struct dso *dso = map_get(&cache->dsos, key);
 
@@ -147,7 +161,7 @@ static struct dso *open_dso(struct dso_cache *cache, const struct mapped_file *f
         unload(cache, least_recent(cache));
     dso_load(dso, opened, root);
     *ARRAY_PUSH(cache->loaded, cache->loaded_count) = dso;
-    map_put(&cache->by_inode, key_of_inode(file), dso);
+    map_put(&cache->by_inode, mapped_file_key(file), dso);
     return dso;
 }
 
@@ -161,7 +175,7 @@ struct dso *dso_cache_get(struct dso_cache *cache, struct mapped_file *file, uin
     if (file->is_missing)
         return NULL;
     if (!dso || !is_usable(cache, dso)) {
-        dso = map_get(&cache->by_inode, key_of_inode(file));
+        dso = map_get(&cache->by_inode, mapped_file_key(file));
         if (!is_usable(cache, dso))
             dso = open_dso(cache, file, pid, root);
         if (file->dso)
@@ -222,12 +236,13 @@ static void drop_unused_roots(struct dso_cache *cache)
     }
 }
 
-void dso_cache_tick(struct dso_cache *cache)
+void dso_cache_tick(struct dso_cache *cache, uint64_t now)
 {
     if (++cache->epoch % SWEEP_INTERVAL)
         return;
     drop_idle_dsos(cache);
     drop_heavy_dsos(cache);
+    pinned_files_sweep(&cache->held, now);
     drop_unused_roots(cache);
 }
 
@@ -239,6 +254,7 @@ void dso_cache_free(struct dso_cache *cache)
     map_free(&cache->by_inode, NULL);
     map_free(&cache->refused, NULL);
     drop_unused_roots(cache);
+    pinned_files_free(&cache->held);
     free(cache->loaded);
     free(cache->roots);
     text_free(&cache->vdso32);

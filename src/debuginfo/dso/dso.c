@@ -45,6 +45,7 @@ void dso_unload(struct dso *dso)
     map_free(&dso->addresses, NULL);
     arena_free(&dso->arena);
     scope_index_free(&dso->scopes);
+    runtime_close(&dso->runtime);
     debuginfo_close(&dso->debuginfo);
     symtab_free(&dso->symbols);
     cfi_close(&dso->eh_frame);
@@ -79,6 +80,14 @@ void dso_load_symbols(struct dso *dso)
     if (dso->debug_file)
         symtab_add(&dso->symbols, dso->debug_file);
     dso->weight += dso->symbols.count * 4 * sizeof(struct symtab_entry);
+}
+
+const struct file_runtime *dso_runtime(struct dso *dso)
+{
+    if (!dso->has_runtime)
+        dso->runtime = runtime_open(dso->file, &dso->weight);
+    dso->has_runtime = true;
+    return dso->runtime.type ? &dso->runtime : NULL;
 }
 
 Dwarf *dso_dwarf(struct dso *dso)

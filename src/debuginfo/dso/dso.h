@@ -5,6 +5,7 @@
 #include "debuginfo/dso/scopes.h"
 #include "debuginfo/locate.h"
 #include "debuginfo/rule/rule.h"
+#include "debuginfo/runtime/runtime.h"
 #include "debuginfo/symtab.h"
 #include "record/chunks.h"
 
@@ -34,7 +35,8 @@ struct dso {
 
     struct elf_file *file; /* NULL while unloaded */
     uint64_t modified;
-    bool has_symbols, has_dwarf;
+    bool has_symbols, has_dwarf, has_runtime;
+    struct file_runtime runtime;
     struct elf_file *debug_file;
     struct symtab symbols;
     struct debuginfo debuginfo;
@@ -51,6 +53,9 @@ void dso_unload(struct dso *dso);
 /* Whether the file has been written to since it was opened. */
 bool dso_has_changed(const struct dso *dso);
 
+/* The runtime of a language that is in the file, or NULL. */
+const struct file_runtime *dso_runtime(struct dso *dso);
+
 /* In these, `address` is as the file's symbols have it, and inside the instruction of interest. */
 
 /* Valid until the next call for this DSO. */
@@ -58,6 +63,8 @@ const struct unwind_rule *dso_rule(struct dso *dso, uint64_t address);
 /* Whether a return could lead to the next address. */
 bool dso_can_return_after(struct dso *dso, uint64_t address);
 bool dso_is_signal_return(struct dso *dso, uint64_t address);
+/* Whether it is in an interpreter's loop. */
+bool dso_is_interpreting(struct dso *dso, uint64_t address);
 /* Whether the function there begins by setting the frame pointer. */
 bool dso_has_frame_pointer(struct dso *dso, uint64_t address);
 

@@ -34,10 +34,16 @@ static void find_symbol(struct dso *dso, uint64_t address, struct dso_address *i
                              (info->rule && info->rule->kind == RULE_SIGNAL)) &&
                             !code_is_syscall(dso->file, address);
     const struct symtab_entry *symbol = symtab_at(&dso->symbols, address + is_before_signal);
+    const struct file_runtime *runtime = symbol ? NULL : dso_runtime(dso);
+    struct runtime_function function = {0};
 
+    if (symbol)
+        function = (struct runtime_function){symbol->name, symbol->address, symbol->size};
+    else if (runtime && runtime->type->function_at)
+        runtime->type->function_at(runtime->tables, address, &function);
     info->has_symbol = true;
-    info->symbol = symbol ? readable_name(dso, symbol->name) : NULL;
-    info->symbol_start = symbol ? symbol->address : 0;
+    info->symbol = readable_name(dso, function.name);
+    info->symbol_start = function.address;
 }
 
 static const char *source_path(struct dso *dso, const struct scope_line *scope)
@@ -52,12 +58,15 @@ static const char *source_path(struct dso *dso, const struct scope_line *scope)
 
 static void find_scopes(struct dso *dso, uint64_t address, struct dso_address *info)
 {
+    const struct file_runtime *runtime = dso_runtime(dso);
+    bool with_lines = dso->settings->source_lines;
     struct scope_line scopes[MAX_SCOPES];
 
     info->has_scopes = true;
-    if (!dso_dwarf(dso))
-        return;
-    info->scope_count = scopes_at(&dso->scopes, address, dso->settings->source_lines, scopes);
+    if (runtime && runtime->type->scopes_at)
+        info->scope_count = runtime->type->scopes_at(runtime->tables, address, with_lines, scopes);
+    if (!info->scope_count && dso_dwarf(dso))
+        info->scope_count = scopes_at(&dso->scopes, address, with_lines, scopes);
     info->scopes = arena_alloc(&dso->arena, info->scope_count * sizeof(*info->scopes));
     for (size_t i = 0; i < info->scope_count; i++)
         info->scopes[i] = (struct named_scope){readable_name(dso, scopes[i].function),
@@ -109,4 +118,15 @@ void dso_name(struct dso *dso, uint64_t address, struct frame *frame)
         frame->file = info->scopes[0].file;
         frame->line = info->scopes[0].line;
     }
+}
+
+bool dso_is_interpreting(struct dso *dso, uint64_t address)
+{
+    const struct file_runtime *runtime = dso_runtime(dso);
+    struct frame frame = {0};
+
+    if (!runtime || !runtime->type->is_loop)
+        return false;
+    name_frame(dso, address, false, &frame);
+    return frame.symbol && runtime->type->is_loop(frame.symbol);
 }

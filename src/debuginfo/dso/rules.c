@@ -20,8 +20,11 @@ static void read_rule(struct dso *dso, uint64_t address, struct unwind_rule *rul
 static void find_rule(struct dso *dso, uint64_t address, struct unwind_rule *rule)
 {
     const struct elf_file *file = dso->file;
+    const struct file_runtime *runtime = dso_runtime(dso);
 
-    if (code_is_signal_return(file, address, rule))
+    if (code_is_signal_return(file, address, rule) ||
+        (runtime && runtime->type->rule_at &&
+         runtime->type->rule_at(runtime->tables, address, rule)))
         return;
     read_rule(dso, address, rule);
 

@@ -78,6 +78,17 @@ static bool try_file(struct dso_search *search, int root, const char *path, bool
     return search->found != NULL;
 }
 
+/* For a link that may well lead to another file, so that a mismatch is no error. */
+static void try_unsure(struct dso_search *search, const char *link)
+{
+    struct error ignored, *refusal = search->refusal;
+
+    search->refusal = &ignored;
+    if (search->wanted->id.length || search->wanted->inode)
+        try_file(search, AT_FDCWD, link, false);
+    search->refusal = refusal;
+}
+
 /* These links lead to the file also after it was deleted. */
 static void try_process(struct dso_search *search, uint32_t pid)
 {
@@ -85,14 +96,7 @@ static void try_process(struct dso_search *search, uint32_t pid)
              SHORT_PATH("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, search->wanted->start,
                         search->wanted->end),
              false);
-
-    /* The mapping is usually a library, so a mismatch with the program is no error. */
-    struct error ignored, *refusal = search->refusal;
-
-    search->refusal = &ignored;
-    if (search->wanted->id.length || search->wanted->inode)
-        try_file(search, AT_FDCWD, SHORT_PATH("/proc/%u/exe", pid), false);
-    search->refusal = refusal;
+    try_unsure(search, SHORT_PATH("/proc/%u/exe", pid));
 }
 
 /* Distributions link each build id to its file, and perf keeps copies of what it recorded. */
@@ -154,6 +158,8 @@ struct elf_file *dso_search(struct dso_cache *cache, const struct mapped_file *f
 
         try_file(&search, AT_FDCWD, moved, true);
     }
+    if (file->held && file->held->fd >= 0)
+        try_unsure(&search, SHORT_PATH("/proc/self/fd/%d", file->held->fd));
     if (*root)
         try_file(&search, (*root)->fd, path, false);
     try_file(&search, AT_FDCWD, path, false);

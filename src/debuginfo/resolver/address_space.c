@@ -41,9 +41,9 @@ void address_space_free(struct address_space *space)
 {
     if (!space)
         return;
+    jit_forget(space);
     set_root(space, NULL);
     vma_list_free(&space->mappings);
-    perf_map_free(&space->jit);
     free(space);
 }
 
@@ -61,7 +61,8 @@ bool address_space_exec(struct address_space *space, const struct record *record
         return false;
     }
     vma_list_free(&space->mappings);
-    perf_map_free(&space->jit);
+    jit_forget(space);
+    jit_expect_map(space);
     space->layout = ++space->context->layouts;
     space->has_jit = space->root_is_current = false;
     space->exec_is_unpaired = true;
@@ -86,7 +87,7 @@ static void count_exec_file(struct address_space *space, const struct mapped_fil
 
 void address_space_add_mapping(struct address_space *space, const struct record *record)
 {
-    const struct mapped_file *file = vma_list_add(&space->mappings, record);
+    struct mapped_file *file = vma_list_add(&space->mappings, record);
     struct dso_cache *dsos = &space->context->dsos;
     struct process_root *root;
 
@@ -104,6 +105,7 @@ void address_space_add_mapping(struct address_space *space, const struct record 
     }
     if (!dsos->live)
         return;
+    pinned_files_attach(&dsos->held, file);
     if (!space->root_is_current && dso_search_root(dsos, space->pid, &root))
         set_root(space, root);
     space->root_is_current = true;

@@ -1,6 +1,8 @@
 /* The inside of an address space. debuginfo/resolver.h has the operations that change one. */
 #pragma once
 
+#include <time.h>
+
 #include "debuginfo/resolver.h"
 #include "debuginfo/resolver/perf_map.h"
 #include "debuginfo/resolver/vma_list.h"
@@ -11,6 +13,8 @@ struct space_context {
     uint64_t layouts;    /* handed out so far */
     uint64_t lost_until; /* of the latest RECORD_MAPPINGS_LOST: older mappings may be stale */
     bool has_reported_loss;
+    struct map explained;      /* the runtimes whose missing frames a notice has named */
+    struct jit_maps *jit_maps; /* as in struct resolver_options */
 };
 
 struct space_context *resolver_context(struct resolver *resolver);
@@ -34,8 +38,13 @@ struct address_space {
     uint64_t same_image_at;              /* when an address last showed that no exec was lost */
 
     bool has_jit;
-    struct perf_map jit;
-    uint64_t jit_read_at;
+    struct jit_state {
+        struct perf_map map;
+        uint64_t read_at, asked_at;
+        struct timespec written_at;
+        const struct runtime *runtime; /* or NULL */
+        bool has_runtime, has_answered, is_deaf;
+    } jit;
     uint32_t inner_pid, owner; /* as its own namespace and /proc have them; 0 if unknown */
 };
 
@@ -45,6 +54,7 @@ struct stack_owner {
     uint64_t time;
     bool in_syscall; /* the first address follows the instruction that made the call */
     bool is_main_thread;
+    bool is_signalled; /* so the first address may be one that a bad call went to */
 };
 
 /* An address of a process, traced to its file. */
@@ -65,3 +75,9 @@ bool vma_survived_loss(const struct stack_owner *owner, const struct vma *vma);
 const struct jit_symbol *jit_symbol_at(const struct stack_owner *owner, uint64_t address);
 /* Learns that file's name and owner from /proc, while the process is still alive. */
 void jit_identify(struct address_space *space);
+/* Says once how to name the code at a nameless address, if the process has no map at all. */
+void jit_advise(const struct stack_owner *owner, uint64_t address);
+/* Notes that the process may write a map, which is to be removed. */
+void jit_expect_map(struct address_space *space);
+/* For an exec, and for the end of the process. */
+void jit_forget(struct address_space *space);

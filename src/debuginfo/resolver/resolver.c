@@ -2,10 +2,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "debuginfo/resolver/interpreted.h"
 #include "debuginfo/resolver/kernel.h"
 #include "debuginfo/resolver/user_frames.h"
 
@@ -16,12 +18,13 @@ struct resolver {
     struct stack_cache stacks;
     struct map sampled_types; /* events that may well interrupt tracing code */
     struct callchain chain;
+    struct frame_merger merger;
     struct text record, frames, callchain;
 };
 
 /* The chunks of a record that make up its stack; each may be NULL. */
 struct stack_chunks {
-    const struct chunk *kernel, *user, *registers, *stack, *depth, *frames;
+    const struct chunk *kernel, *user, *registers, *stack, *depth, *frames, *interpreted, *returns;
     bool wants_symbols;
 };
 
@@ -48,6 +51,12 @@ static struct stack_chunks find_captured(const struct record *record)
             break;
         case CHUNK_FRAMES:
             found.frames = chunk;
+            break;
+        case CHUNK_PYTHON_STACK:
+            found.interpreted = chunk;
+            break;
+        case CHUNK_RETURN_ADDRESSES:
+            found.returns = found.returns ?: chunk;
             break;
         default:
             found.wants_symbols |= chunk->kind == CHUNK_SYMBOL && chunk->length == 0;
@@ -124,17 +133,33 @@ static void add_stack(struct resolver *resolver, const struct record *record,
     resolver->frames.length = 0;
     if (captured->kernel)
         is_cut = add_kernel_frames(resolver, record, captured->kernel, &room);
-    chain->wanted = room;
+
+    bool is_interpreted = room && merger_read(&resolver->merger, owner, captured->interpreted);
+    size_t start = resolver->frames.length;
+
+    /* It takes one more frame to tell where the last one ends. */
+    chain->wanted = MIN(room + is_interpreted, MAX_FRAMES);
     chain->count = 0;
     chain->is_cut = false;
+    chain->returns = captured->returns;
     if (room && captured->registers && (captured->stack || !captured->user))
         unwind_copy(owner, captured->registers, captured->stack, chain);
     else if (room && captured->user)
         unwind_callchain(owner, captured->user, chain);
 
-    bool is_full =
-        !room || user_frames_pack(&resolver->stacks, owner, chain, room, &resolver->frames);
+    struct packed_stack native = {.is_full = !room};
 
+    if (room)
+        native = user_frames_pack(&resolver->stacks, owner, chain, room, &resolver->frames);
+
+    bool is_full = native.is_full;
+
+    if (is_interpreted) {
+        is_full = merger_apply(&resolver->merger, chain, room, &resolver->frames, start);
+        is_cut |= resolver->merger.stack.is_cut;
+    } else if (native.loop) {
+        explain_missing_frames(owner, native.loop);
+    }
     is_cut = is_full ? !is_limited : is_cut || chain->is_cut;
     if (resolver->keep_callchains && chain->count)
         add_chunk(resolver, CHUNK_USER_CALLCHAIN, is_cut, chain->addresses,
@@ -157,7 +182,8 @@ static void add_symbol(struct resolver *resolver, struct chunk header,
 
 static bool is_raw_stack(const struct chunk *chunk)
 {
-    return chunk->kind >= CHUNK_KERNEL_CALLCHAIN && chunk->kind <= CHUNK_USER_STACK;
+    return (chunk->kind >= CHUNK_KERNEL_CALLCHAIN && chunk->kind <= CHUNK_USER_STACK) ||
+           chunk->kind == CHUNK_PYTHON_STACK || chunk->kind == CHUNK_RETURN_ADDRESSES;
 }
 
 static const struct record *resolve(struct resolver *resolver, struct address_space *space,
@@ -170,7 +196,7 @@ static const struct record *resolve(struct resolver *resolver, struct address_sp
         return record;
 
     const struct stack_owner owner = {space, record->time, record->type == RECORD_ENTER,
-                                      record->pid == record->tid};
+                                      record->pid == record->tid, record->type == RECORD_SIGNAL};
 
     resolver->record.length = 0;
     text_add_bytes(&resolver->record, record, record_fixed_size[record->type]);
@@ -235,15 +261,23 @@ void resolver_tell_kernel(const struct resolver *resolver, struct record_sink *o
     vma_list_tell(&resolver->kernel.mappings, &(struct record){.flags = MAPPING_KERNEL}, 0, out);
 }
 
-void resolver_tick(struct resolver *resolver)
+void resolver_hold_file(struct resolver *resolver, const struct record *record)
 {
-    dso_cache_tick(&resolver->context.dsos);
+    if (!(record->flags & MAPPING_KERNEL) && RECORD_AS(mapping, record)->protection & PROT_EXEC)
+        pinned_files_add(&resolver->context.dsos.held, record);
+}
+
+void resolver_tick(struct resolver *resolver, uint64_t now)
+{
+    dso_cache_tick(&resolver->context.dsos, now);
 }
 
 void resolver_free(struct resolver *resolver)
 {
     stack_cache_free(&resolver->stacks);
     kernel_free(&resolver->kernel);
+    merger_free(&resolver->merger);
+    map_free(&resolver->context.explained, NULL);
     dso_cache_free(&resolver->context.dsos);
     map_free(&resolver->sampled_types, NULL);
     text_free(&resolver->record);
@@ -258,6 +292,7 @@ struct resolver *resolver_new(const struct resolver_options *options)
     struct dso_cache *dsos = resolver->kernel.dsos = &resolver->context.dsos;
 
     resolver->keep_callchains = options->keep_callchains;
+    resolver->context.jit_maps = options->jit_maps;
     dsos->settings.symfs = options->symfs;
     dsos->settings.source_lines = options->source_lines;
     dsos->live = options->live;

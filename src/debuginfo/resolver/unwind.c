@@ -6,6 +6,7 @@
 enum {
     FRAME_RECORD_SIZE = 16, /* on x86_64: the caller's frame pointer, and the return address */
     MAX_PUSHED = 48,
+    SMALLEST_PAGE = 4096,
 };
 
 static bool recover(const struct unwind_cursor *cursor, const struct recovery *recovery,
@@ -86,6 +87,25 @@ static bool guess_stack_pointer(struct unwind_cursor *cursor, const struct unwin
     return false;
 }
 
+static bool is_code(const struct addr_location *location)
+{
+    return location->mapping && location->mapping->executable;
+}
+
+/* JIT code keeps a frame pointer, unless its runtime knows better. */
+static void guess_jit_rule(const struct stack_owner *owner, const struct unwind_arch *arch,
+                           const struct addr_location *location, struct unwind_rule *rule)
+{
+    const struct vma *vma = location->mapping;
+    const struct jit_symbol *symbol =
+        jit_symbol_at(owner, vma->start + location->file_offset - vma->file_offset);
+
+    for (const struct runtime *const *type = runtimes; symbol && *type; type++)
+        if ((*type)->jit_rule && (*type)->jit_rule(symbol->name, arch, rule))
+            return;
+    arch_frame_pointer_rule(arch, rule);
+}
+
 /* The rule at a location; or `guess`, filled in, where a convention stands in for one; or NULL. */
 static const struct unwind_rule *rule_at(const struct stack_owner *owner,
                                          const struct unwind_arch *arch,
@@ -94,6 +114,10 @@ static const struct unwind_rule *rule_at(const struct stack_owner *owner,
 {
     struct dso *dso = location->dso;
 
+    if (is_first && owner->is_signalled && !location->is_stale && !is_code(location)) {
+        arch_entry_rule(arch, guess);
+        return guess;
+    }
     if (!location->mapping || (dso && dso->file->header.e_machine != arch->elf_machine))
         return NULL;
 
@@ -104,18 +128,15 @@ static const struct unwind_rule *rule_at(const struct stack_owner *owner,
     if (!dso && is_first && arch->elf_machine == EM_386 &&
         strcmp(location->mapping->file->path, "[vdso]") == 0)
         arch_vsyscall_rule(guess);
-    else if (dso ? owner->space->has_jit || dso_has_frame_pointer(dso, location->address)
-                 : owner->space->has_jit && (location->mapping->file->is_anonymous ||
-                                             strstr(location->mapping->file->path, "/memfd:")))
+    else if (dso && (owner->space->has_jit || dso_has_frame_pointer(dso, location->address)))
         arch_frame_pointer_rule(arch, guess);
+    else if (!dso && owner->space->has_jit &&
+             (location->mapping->file->is_anonymous ||
+              strstr(location->mapping->file->path, "/memfd:")))
+        guess_jit_rule(owner, arch, location, guess);
     else
         return NULL;
     return guess;
-}
-
-static bool is_code(const struct addr_location *location)
-{
-    return location->mapping && location->mapping->executable;
 }
 
 static bool follows_call(const struct addr_location *location)
@@ -160,9 +181,49 @@ static void find_frame_pointer(const struct stack_owner *owner, struct unwind_cu
     }
 }
 
-/* Returns whether more frames are wanted. */
-static bool add_frame(struct callchain *chain, uint64_t address, bool steps_back)
+/* A return probe leads to the start of a page that the kernel has mapped, perhaps unseen. */
+static bool is_return_probe(const struct stack_owner *owner, const struct callchain *chain,
+                            uint64_t address)
 {
+    if (!chain->returns || address % SMALLEST_PAGE || !owner->space)
+        return false;
+
+    const struct vma *vma = vma_list_at(&owner->space->mappings, address);
+
+    return !vma || strcmp(vma->file->path, "[uprobes]") == 0;
+}
+
+static bool read_replaced(const struct callchain *chain, size_t index,
+                          struct replaced_return *entry)
+{
+    if (index >= chain->returns->length / sizeof(*entry))
+        return false;
+    memcpy(entry, (const char *)chunk_data(chain->returns) + index * sizeof(*entry),
+           sizeof(*entry));
+    return true;
+}
+
+/* For a cursor that has just stepped to a return probe. */
+static void restore_return_address(struct unwind_cursor *cursor, const struct callchain *chain)
+{
+    uint64_t pushed = cursor->arch->elf_machine == EM_AARCH64 ? 0 : cursor->arch->word_size;
+    uint64_t mask = cursor->arch->word_size == sizeof(mask) ? UINT64_MAX : UINT32_MAX;
+    struct replaced_return entry;
+
+    for (size_t i = 0; read_replaced(chain, i, &entry); i++) {
+        if (entry.stack_pointer + pushed == cursor->slots[cursor->arch->stack_pointer] &&
+            (entry.address & mask) != cursor->slots[SLOT_IP]) {
+            cursor->slots[SLOT_IP] = arch_plain_address(cursor->arch, entry.address & mask);
+            return;
+        }
+    }
+}
+
+/* Returns whether more frames are wanted. */
+static bool add_frame(struct callchain *chain, uint64_t address, bool steps_back,
+                      uint64_t stack_pointer)
+{
+    chain->stack_pointers[chain->count] = stack_pointer;
     chain->addresses[chain->count] = address;
     chain->steps_back[chain->count++] = steps_back;
     return chain->count < chain->wanted;
@@ -179,7 +240,7 @@ static bool start_cursor(struct unwind_cursor *cursor, const struct chunk *chunk
     cursor->slots[SLOT_IP] = registers.ip;
     cursor->known = registers.known;
     cursor->arch = arch_of_abi(registers.abi);
-    return registers.ip != 0;
+    return true;
 }
 
 void unwind_copy(const struct stack_owner *owner, const struct chunk *registers,
@@ -189,7 +250,7 @@ void unwind_copy(const struct stack_owner *owner, const struct chunk *registers,
     bool steps_back = owner->in_syscall, was_guessed = false;
     struct unwind_rule guess;
 
-    if (!start_cursor(&cursor, registers))
+    if (!start_cursor(&cursor, registers) || (!cursor.slots[SLOT_IP] && !owner->is_signalled))
         return;
     for (;;) {
         uint64_t ip = cursor.slots[SLOT_IP];
@@ -197,7 +258,8 @@ void unwind_copy(const struct stack_owner *owner, const struct chunk *registers,
 
         if (chain->count && (!is_code(&location) || (was_guessed && !follows_call(&location))))
             break;
-        if (!add_frame(chain, ip, steps_back))
+        if (!add_frame(chain, ip, steps_back,
+                       cursor.arch ? cursor.slots[cursor.arch->stack_pointer] : 0))
             return;
 
         const struct unwind_rule *rule =
@@ -219,6 +281,8 @@ void unwind_copy(const struct stack_owner *owner, const struct chunk *registers,
                         : step(&cursor, rule)))
             break;
         steps_back = rule->kind != RULE_SIGNAL;
+        if (is_return_probe(owner, chain, cursor.slots[SLOT_IP]))
+            restore_return_address(&cursor, chain);
         /* Some runtimes end a stack with a return address of zero. */
         if (!cursor.slots[SLOT_IP] && !was_guessed && steps_back)
             return;
@@ -273,16 +337,25 @@ void unwind_callchain(const struct stack_owner *owner, const struct chunk *callc
     /* Some recordings have no mappings, and nothing to check against. */
     bool can_check = owner->space && owner->space->mappings.count;
     bool steps_back = owner->in_syscall;
+    struct replaced_return replaced;
 
-    for (size_t i = 0; i < callchain->length / sizeof(*addresses) && addresses[i]; i++) {
-        struct addr_location location = locate_address(owner, addresses[i] - steps_back);
+    for (size_t i = 0, probes = 0; i < callchain->length / sizeof(*addresses) && addresses[i];
+         i++) {
+        uint64_t address = addresses[i];
+
+        /* From Linux 6.11 on, the kernel has done this in the chains that it collects. */
+        if (i && is_return_probe(owner, chain, address) &&
+            chain->returns->status == CHUNK_COMPLETE && read_replaced(chain, probes++, &replaced))
+            address = replaced.address;
+
+        struct addr_location location = locate_address(owner, address - steps_back);
 
         if (i && can_check && !location.is_stale &&
             (!is_code(&location) || (steps_back && !follows_call(&location)))) {
             chain->is_cut = true;
             return;
         }
-        if (!add_frame(chain, addresses[i], steps_back))
+        if (!add_frame(chain, address, steps_back, 0))
             return;
 
         /* A chain that was unwound for a recording has the interrupted instruction next. */

@@ -7,13 +7,15 @@ enum {
     MAX_FRAMES = 1024
 };
 
-/* Set `wanted` and zero `count` and `is_cut`. */
+/* Set `wanted` and `returns`, and zero `count` and `is_cut`. */
 struct callchain {
-    size_t wanted; /* at most MAX_FRAMES */
+    size_t wanted;               /* at most MAX_FRAMES */
+    const struct chunk *returns; /* CHUNK_RETURN_ADDRESSES; or NULL */
     size_t count;
     bool is_cut; /* it ended before both the outermost frame and `wanted` */
     uint64_t addresses[MAX_FRAMES];
-    uint8_t steps_back[MAX_FRAMES]; /* 1 if the instruction of interest ends at the address */
+    uint64_t stack_pointers[MAX_FRAMES]; /* 0 where unknown */
+    uint8_t steps_back[MAX_FRAMES];      /* 1 if the instruction of interest ends at the address */
 };
 
 /* From CHUNK_USER_REGISTERS and CHUNK_USER_STACK, which may be NULL. */

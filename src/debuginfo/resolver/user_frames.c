@@ -9,7 +9,7 @@ enum {
 struct cached_stack {
     uint64_t layout;
     size_t room, count, length;
-    bool is_full;
+    struct packed_stack packed;
     const char *addresses, *frames;
 };
 
@@ -35,6 +35,8 @@ static struct frame frame_at(const struct stack_owner *owner, const struct addr_
     if (symbol) {
         frame.symbol = symbol->name;
         frame.symbol_offset = address - symbol->address;
+    } else if (file->is_anonymous) {
+        jit_advise(owner, address - steps_back);
     }
     return frame;
 }
@@ -69,11 +71,14 @@ static void remember(struct stack_cache *cache, uint64_t key, struct cached_stac
     map_put(&cache->stacks, key, arena_copy(&cache->arena, &stack, sizeof(stack)));
 }
 
-bool user_frames_pack(struct stack_cache *cache, const struct stack_owner *owner,
-                      const struct callchain *chain, size_t room, struct text *frames)
+struct packed_stack user_frames_pack(struct stack_cache *cache, const struct stack_owner *owner,
+                                     const struct callchain *chain, size_t room,
+                                     struct text *frames)
 {
+    struct packed_stack packed = {0};
+
     if (!chain->count)
-        return false;
+        return packed;
 
     uint64_t layout = owner->space ? owner->space->layout : 0;
     uint64_t key = hash_bytes(chain->addresses, chain->count * sizeof(uint64_t),
@@ -84,7 +89,7 @@ bool user_frames_pack(struct stack_cache *cache, const struct stack_owner *owner
 
     if (matches(known, layout, chain, room)) {
         text_add_bytes(frames, known->frames, known->length);
-        return known->is_full;
+        return known->packed;
     }
     for (size_t i = 0; i < chain->count && left; i++) {
         uint64_t address = chain->addresses[i];
@@ -93,17 +98,20 @@ bool user_frames_pack(struct stack_cache *cache, const struct stack_owner *owner
 
         if (location.dso) {
             left -= dso_pack_frames(location.dso, location.address, frame, left, frames);
+            if (!packed.loop && dso_is_interpreting(location.dso, location.address))
+                packed.loop = address - chain->steps_back[i];
         } else {
             frame_pack(frames, &frame);
             left--;
             can_change |= location.is_stale || (owner->space && owner->space->has_jit);
         }
     }
+    packed.is_full = !left;
     if (!can_change)
         remember(cache, key,
-                 (struct cached_stack){layout, room, chain->count, frames->length - start, !left,
+                 (struct cached_stack){layout, room, chain->count, frames->length - start, packed,
                                        (const char *)chain->addresses, frames->data + start});
-    return !left;
+    return packed;
 }
 
 void stack_cache_free(struct stack_cache *cache)

@@ -10,9 +10,15 @@ struct stack_cache {
     size_t bytes;
 };
 
-/* Packs at most `room` frames of a callchain. Returns whether it filled that room. */
-bool user_frames_pack(struct stack_cache *cache, const struct stack_owner *owner,
-                      const struct callchain *chain, size_t room, struct text *frames);
+struct packed_stack {
+    bool is_full;
+    uint64_t loop; /* an address among the frames that is in an interpreter's loop; or 0 */
+};
+
+/* Packs at most `room` frames of a callchain. */
+struct packed_stack user_frames_pack(struct stack_cache *cache, const struct stack_owner *owner,
+                                     const struct callchain *chain, size_t room,
+                                     struct text *frames);
 
 /* One address of code or data. Its strings are valid until the next call. */
 struct frame user_frames_name(const struct stack_owner *owner, uint64_t address);

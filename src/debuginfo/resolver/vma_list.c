@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "debuginfo/sorted.h"
 
-static size_t count_starting_by(const struct vma_list *mappings, uint64_t address)
+size_t vma_list_count_up_to(const struct vma_list *mappings, uint64_t address)
 {
     return count_up_to(mappings->items, mappings->count, sizeof(*mappings->items), address);
 }
@@ -43,8 +43,8 @@ struct mapped_file *vma_list_add(struct vma_list *mappings, const struct record 
         return NULL;
     added.file = mapped_file_new(record);
 
-    size_t first = count_starting_by(mappings, added.start);
-    size_t last = count_starting_by(mappings, added.end - 1);
+    size_t first = vma_list_count_up_to(mappings, added.start);
+    size_t last = vma_list_count_up_to(mappings, added.end - 1);
 
     if (first && mappings->items[first - 1].end > added.start)
         first--;
@@ -64,7 +64,7 @@ struct mapped_file *vma_list_add(struct vma_list *mappings, const struct record 
 
 const struct vma *vma_list_at(const struct vma_list *mappings, uint64_t address)
 {
-    size_t after = count_starting_by(mappings, address);
+    size_t after = vma_list_count_up_to(mappings, address);
 
     return after && address < mappings->items[after - 1].end ? &mappings->items[after - 1] : NULL;
 }

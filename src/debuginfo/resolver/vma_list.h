@@ -18,6 +18,8 @@ struct vma_list {
 
 /* Puts a RECORD_MAPPING over whatever was there. Gives its file, or NULL if it has no extent. */
 struct mapped_file *vma_list_add(struct vma_list *mappings, const struct record *record);
+/* How many start at or before the address. */
+size_t vma_list_count_up_to(const struct vma_list *mappings, uint64_t address);
 /* Or NULL. */
 const struct vma *vma_list_at(const struct vma_list *mappings, uint64_t address);
 /* Passes a RECORD_MAPPING with the flags and ids of `owner` for each that is not stale. */

@@ -41,6 +41,17 @@ void arch_frame_pointer_rule(const struct unwind_arch *arch, struct unwind_rule 
         rule_add(rule, (struct recovery){.target = arch->stack_pointer, .way = RECOVER_NOTHING});
 }
 
+void arch_entry_rule(const struct unwind_arch *arch, struct unwind_rule *rule)
+{
+    bool has_link = arch->elf_machine == EM_AARCH64;
+
+    *rule = (struct unwind_rule){
+        .kind = RULE_CALL,
+        .cfa = {.base = arch->stack_pointer, .offset = has_link ? 0 : arch->word_size}};
+    rule_add(rule, has_link ? (struct recovery){SLOT_IP, AARCH64_LINK, RECOVER_VALUE, 0}
+                            : (struct recovery){SLOT_IP, arch->stack_pointer, RECOVER_LOAD, 0});
+}
+
 /* __kernel_vsyscall pushes ecx, edx and ebp. */
 void arch_vsyscall_rule(struct unwind_rule *rule)
 {

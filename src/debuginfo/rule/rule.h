@@ -49,7 +49,8 @@ static inline void rule_add(struct unwind_rule *rule, struct recovery recovery)
 }
 
 enum {
-    AARCH64_SP = 31
+    AARCH64_LINK = 30,
+    AARCH64_SP,
 };
 
 /* What unwinding needs to know of an instruction set. */
@@ -65,6 +66,8 @@ const struct unwind_arch *arch_of_file(const struct elf_file *file);
 
 /* The rule of code that keeps a frame pointer. */
 void arch_frame_pointer_rule(const struct unwind_arch *arch, struct unwind_rule *rule);
+/* The rule just after a call. */
+void arch_entry_rule(const struct unwind_arch *arch, struct unwind_rule *rule);
 /* The rule inside the system call of i386's vDSO, for when its image could not be read. */
 void arch_vsyscall_rule(struct unwind_rule *rule);
 /* Removes a pointer authentication code. */

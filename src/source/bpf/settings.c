@@ -27,6 +27,7 @@ enum {
     LIST_ROOM = 352 << 10,        /* for an environment, or the descriptors of a long poll */
     LONG_LIST = 1024,
     CALLCHAIN_ROOM = 4 << 10, /* for what comes between a plan and the user stack */
+    PYTHON_ROOM = sizeof(struct chunk) + sizeof(struct python_stack),
     GLOB_POSITIONS = 62,
 };
 
@@ -191,7 +192,7 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .enter_level = ring_bytes - ring_bytes / 16,
         .brake_level = config->lossless ? ring_bytes / 2 : 0,
         .plan_limit = plan_room - (uint32_t)sizeof(struct chunk),
-        .record_limit = plan_room + (stacks ? chunk_limit + CALLCHAIN_ROOM : 0),
+        .record_limit = plan_room + (stacks ? chunk_limit + CALLCHAIN_ROOM + PYTHON_ROOM : 0),
         .chunk_limit = chunk_limit,
         .shards = choose_shards(cpu_count),
         .uid = scope->uid,
@@ -211,6 +212,7 @@ void choose_settings(struct program_settings *settings, const struct source_conf
         .max_callchain =
             stacks ? (uint32_t)kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH) : 0,
         .signal_depth = config->selection->signal_depth,
+        .only_fatal_signals = config->selection->only_fatal_signals,
         .kernel_stacks = config->selection->kernel_syscall_graph,
     };
     settings->sends_blocked = settings->min_duration && !settings->counts;
@@ -283,6 +285,7 @@ void fill_tables(struct program_tables *tables, const struct program_settings *s
             tables->flags_in_any_abi[syscall_exec_number(abis[i])] |= RULE_WATCH_EXIT;
     for (size_t i = 0; i < cpus->count; i++)
         tables->cpus[cpus->ids[i] % MAX_CPUS / 64] |= UINT64_C(1) << cpus->ids[i] % 64;
+    tables->pythons = python_layouts;
     compile_glob(config->scope->comm_glob, &stars, tables->comm_positions);
 }
 

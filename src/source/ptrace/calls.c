@@ -55,6 +55,7 @@ static void build_enter(struct reporter *reporter, struct tracee *tracee,
     copier_begin(&reporter->copier, &reporter->record, PHASE_ENTRY);
     if (reporter->config->wants.ip)
         record_add_chunk(&reporter->record, (struct chunk){.kind = CHUNK_IP, .address = ip}, NULL);
+    reporter->copier.seeks_python = tracee->process->maps_python;
     if (has_stack)
         copier_add_stack(&reporter->copier, &selector->stack);
     reporter->copier.memory.guard.has_refused = false;

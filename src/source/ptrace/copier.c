@@ -10,6 +10,7 @@
 #include "debuginfo/signed_address.h"
 #include "proc/descriptor.h"
 #include "record/chunks.h"
+#include "source/ptrace/python.h"
 #include "source/ptrace/registers.h"
 
 enum {
@@ -246,6 +247,13 @@ static void add_stack_copy(struct copier *copier, const struct task_registers *r
     add_scratch(copier, stack);
 }
 
+static void add_python_frames(struct copier *copier, const struct task_registers *registers,
+                              uint32_t depth)
+{
+    if (copier->seeks_python && registers->dwarf.abi == ABI_NATIVE)
+        python_add_stack(copier->record, &copier->memory, registers, depth, &copier->scratch);
+}
+
 void copier_add_stack(struct copier *copier, const struct stack_request *request)
 {
     struct chunk depth = {.kind = CHUNK_STACK_DEPTH, .address = request->depth};
@@ -259,6 +267,7 @@ void copier_add_stack(struct copier *copier, const struct stack_request *request
     else
         add_stack_copy(copier, &registers,
                        request->copy_size ? request->copy_size : DEFAULT_STACK_COPY);
+    add_python_frames(copier, &registers, request->depth);
 }
 
 void copier_add_stack_at(struct copier *copier, const struct stack_request *request,
@@ -270,4 +279,5 @@ void copier_add_stack_at(struct copier *copier, const struct stack_request *requ
         return;
     record_add_chunk(copier->record, depth, NULL);
     add_stack_copy(copier, registers, request->copy_size ?: DEFAULT_STACK_COPY);
+    add_python_frames(copier, registers, request->depth);
 }

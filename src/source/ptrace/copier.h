@@ -26,6 +26,8 @@ struct copier {
     struct task_memory memory;
     struct text scratch;
 
+    bool seeks_python; /* for the owner to set before a stack: see python.h */
+
     uint32_t pid;
     struct text *record;
     enum chunk_phase phase;

@@ -83,7 +83,7 @@ static void take_32_bit_set(const void *set, struct task_registers *registers)
 
     memcpy(words, set, sizeof(words));
     *registers = (struct task_registers){
-        {ABI_I386, (1U << sizeof(dwarf_order)) - 1, words[EIP], {0}}, words[ESP], words[EBP], 4};
+        {ABI_I386, (1U << sizeof(dwarf_order)) - 1, words[EIP], {0}}, words[ESP], words[EBP], 4, 0};
     for (size_t i = 0; i < sizeof(dwarf_order); i++)
         registers->dwarf.values[i] = words[dwarf_order[i]];
 }
@@ -102,7 +102,8 @@ bool task_registers_read(uint32_t tid, struct task_registers *registers)
               set.r9, set.r10, set.r11, set.r12, set.r13, set.r14, set.r15, set.rip}},
             set.rsp,
             set.rbp,
-            8};
+            8,
+            set.fs_base};
     else if (size)
         take_32_bit_set(&set, registers);
     return size != 0;
@@ -146,7 +147,9 @@ bool task_registers_read(uint32_t tid, struct task_registers *registers)
     if (read_set(tid, &set) != sizeof(set))
         return false;
     *registers =
-        (struct task_registers){{ABI_AARCH64, UINT32_MAX, set.pc, {0}}, set.sp, set.regs[29], 8};
+        (struct task_registers){{ABI_AARCH64, UINT32_MAX, set.pc, {0}}, set.sp, set.regs[29], 8, 0};
+    ptrace(PTRACE_GETREGSET, tid, (long)NT_ARM_TLS,
+           &(struct iovec){&registers->thread_pointer, sizeof(registers->thread_pointer)});
     memcpy(registers->dwarf.values, set.regs, sizeof(set.regs));
     registers->dwarf.values[31] = set.sp;
     return true;

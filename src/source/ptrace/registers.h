@@ -15,6 +15,7 @@ struct task_registers {
     struct user_registers dwarf;
     uint64_t stack_pointer, frame_pointer;
     size_t word_size;
+    uint64_t thread_pointer; /* or 0 if unknown */
 };
 
 bool task_registers_read(uint32_t tid, struct task_registers *registers);

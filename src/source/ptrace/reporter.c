@@ -5,12 +5,14 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include "abi/fatal_signal.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "proc/cgroups.h"
 #include "proc/task.h"
 #include "record/chunks.h"
 #include "source/ptrace/inspect.h"
+#include "source/ptrace/python.h"
 #include "source/seed.h"
 
 /* Another process can move a task to a cgroup at any time, and a seccomp filter hides renames. */
@@ -129,17 +131,20 @@ void reporter_identify(struct reporter *reporter, struct tracee *tracee)
 struct mapping_filter {
     struct record_sink sink;
     struct record_queue *queue;
-    struct map before, *after;
+    struct map before;
+    struct traced_process *process;
 };
 
 static void pass_new_mapping(struct record_sink *sink, const struct record *record)
 {
     struct mapping_filter *filter = CONTAINER_OF(sink, struct mapping_filter, sink);
-    uint64_t key = hash_bytes(record + 1, record->size - sizeof(*record), 0);
+    size_t size = record->size - sizeof(*record);
+    uint64_t key = hash_bytes(record + 1, size, 0);
 
     if (!map_get(&filter->before, key))
         queue_add(filter->queue, record);
-    map_put(filter->after, key, filter->queue);
+    map_put(&filter->process->sent_mappings, key, filter->queue);
+    filter->process->maps_python |= mentions_python((const char *)(record + 1), size);
 }
 
 void reporter_update_mappings(struct reporter *reporter, struct tracee *tracee)
@@ -149,11 +154,10 @@ void reporter_update_mappings(struct reporter *reporter, struct tracee *tracee)
     if (!reporter->config->mappings || !reporter->has_proc || process->mappings_are_current)
         return;
 
-    struct mapping_filter filter = {{.accept = pass_new_mapping},
-                                    reporter->queue,
-                                    process->sent_mappings,
-                                    &process->sent_mappings};
+    struct mapping_filter filter = {
+        {.accept = pass_new_mapping}, reporter->queue, process->sent_mappings, process};
 
+    process->maps_python = false;
     process->sent_mappings = (struct map){0};
     proc_seed_mappings(reporter_begin(reporter, tracee, RECORD_MAPPING), SEED_CODE, &filter.sink);
     map_free(&filter.before, NULL);
@@ -172,6 +176,15 @@ static bool is_ignored(const struct reporter *reporter, const struct tracee *tra
     if (signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH)
         return !(status.caught_signals & bit);
     return status.ignored_signals & bit;
+}
+
+static bool is_fatal(const struct reporter *reporter, const struct tracee *tracee, int signal)
+{
+    struct proc_status status;
+
+    return is_fatal_by_default(signal) && reporter->has_proc &&
+           proc_read_status(tracee->tid, &status) &&
+           !((status.caught_signals | status.ignored_signals) >> (signal - 1) & 1);
 }
 
 void report_signal(struct reporter *reporter, struct tracee *tracee, int signal, uint16_t flags)
@@ -197,8 +210,10 @@ void report_signal(struct reporter *reporter, struct tracee *tracee, int signal,
         record_add_chunk(&reporter->record,
                          (struct chunk){.kind = CHUNK_IP, .address = info.instruction_pointer},
                          NULL);
-    if (stack.depth) {
+    if (stack.depth &&
+        (!reporter->config->selection->only_fatal_signals || is_fatal(reporter, tracee, signal))) {
         copier_begin(&reporter->copier, &reporter->record, PHASE_ENTRY);
+        reporter->copier.seeks_python = tracee->process->maps_python;
         copier_add_stack(&reporter->copier, &stack);
     }
     reporter_send(reporter);

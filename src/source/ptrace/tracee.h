@@ -12,6 +12,7 @@ struct traced_process {
     uint32_t pid;
     size_t threads;
     bool mappings_are_current;
+    bool maps_python;
     struct map sent_mappings; /* a set of hashes */
 };
 

@@ -50,11 +50,16 @@ static struct flame_node *descend(struct flame_view *self, struct flame_node *no
 /* Frames without a symbol merge by their file, since each address would make a tower of its own. */
 static const char *name_of(struct flame_view *self, const struct frame *frame)
 {
+    self->name.length = 0;
+    /* Python's names do not say which module they are in. */
+    if (frame->flags & FRAME_INTERPRETED) {
+        text_printf(&self->name, "%s (%s)", frame->symbol, basename(frame->file));
+        return text_string(&self->name);
+    }
     if (*frame->symbol || !*frame->dso)
         return frame->symbol;
     if (*frame->dso == '[')
         return frame->dso;
-    self->name.length = 0;
     text_printf(&self->name, "[%s]", basename(frame->dso));
     return text_string(&self->name);
 }

@@ -11,6 +11,7 @@
 #define ABI_OF_COMPAT ABI_I386
 #define TS_COMPAT 2
 #define USER32_CS 0x23
+#define THREAD_DATA_BELOW 1024 /* the thread pointer: TLS, and above it struct pthread */
 
 /* Asked for each call, since a 64-bit process can make a 32-bit one. */
 INLINE uint32_t is_compat_call(const struct task_struct *task)
@@ -105,6 +106,7 @@ INLINE void read_registers(const struct pt_regs *regs, bool compat, struct user_
 #define ABI_OF_KERNEL ABI_AARCH64
 #define ABI_OF_COMPAT ABI_OTHER
 #define TIF_32BIT 22
+#define THREAD_DATA_BELOW 2048 /* the thread pointer: struct pthread, and above it TLS */
 
 INLINE uint32_t is_compat_call(const struct task_struct *task)
 {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "plans.h"
+#include "python.h"
 #include "record/note.h"
 
 enum {
@@ -62,22 +63,14 @@ INLINE void end_kernel_side_stack(struct kernel_side_stack *stack, long result)
     bpf_ringbuf_submit(stack, BPF_RB_NO_WAKEUP);
 }
 
-/* Of the current task, whose state is `own`. */
-VERIFIED_ONCE int send_user_side_stack(const struct task_state *own,
-                                       const struct task_state *subject, enum side_stack role,
-                                       uint64_t stamp, uint32_t depth)
+VERIFIED_ONCE int fill_user_side_stack(struct user_side_stack *stack)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
-    struct user_side_stack *stack =
-        own && subject && task->mm ? reserve_side_stack(sizeof(*stack)) : NULL;
     uint64_t start = regs->sp / PAGE_SIZE * PAGE_SIZE;
 
     if (!stack)
         return 0;
-    begin_side_stack(&stack->head, subject, role, stamp, depth);
-    stack->head.record.header.pid = own->pid;
-    stack->head.record.header.tid = own->tid;
     stack->head.first =
         (struct chunk){.kind = CHUNK_USER_REGISTERS, .length = sizeof(stack->registers)};
     stack->registers =
@@ -88,6 +81,45 @@ VERIFIED_ONCE int send_user_side_stack(const struct task_state *own,
         if (bpf_probe_read_user(stack->pages[i], PAGE_SIZE, (char *)start + i * PAGE_SIZE) == 0)
             stack->copy.length = (i + 1) * PAGE_SIZE;
     stack->head.record.header.size = offsetof(struct user_side_stack, pages) + stack->copy.length;
+    return 0;
+}
+
+/* `walk` is NULL, or the stack has room for a struct python_chunk after it. */
+INLINE void end_user_side_stack(struct user_side_stack *stack, const struct task_state *own,
+                                struct python_walk *walk, uint32_t depth)
+{
+    struct record *header = &stack->head.record.header;
+
+    header->pid = own->pid;
+    header->tid = own->tid;
+    fill_user_side_stack(stack);
+
+    uint64_t used = header->size;
+
+    PIN(used);
+    if (walk && used <= sizeof(*stack))
+        header->size += fill_python_chunk(walk, (void *)((char *)stack + used), depth);
     bpf_ringbuf_submit(stack, BPF_RB_NO_WAKEUP);
+}
+
+/* Of the current task, whose state is `own`. */
+VERIFIED_ONCE int send_user_side_stack(const struct task_state *own,
+                                       const struct task_state *subject, enum side_stack role,
+                                       uint64_t stamp, uint32_t depth)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!own || !subject || !task->mm)
+        return 0;
+
+    struct python_walk *walk = begin_python_walk();
+    struct user_side_stack *stack =
+        walk ? reserve_side_stack(sizeof(*stack) + sizeof(struct python_chunk))
+             : reserve_side_stack(sizeof(*stack));
+
+    if (!stack)
+        return 0;
+    begin_side_stack(&stack->head, subject, role, stamp, depth);
+    end_user_side_stack(stack, own, walk, depth);
     return 0;
 }

@@ -1,6 +1,7 @@
 /* Signals, as a ptracer would see them. */
 #pragma once
 
+#include "abi/fatal_signal.h"
 #include "machine.h"
 #include "records.h"
 #include "scope.h"
@@ -17,21 +18,66 @@ struct signal_with_ip {
     struct chunk ip;
 };
 
-/* False if it was not sent. The signal is the current task's. */
-INLINE bool send_with_stack(const struct signal_with_ip *record, uint32_t size, uint32_t cpu)
+#define SIGNAL_SIZE \
+    (settings.wants.ip ? sizeof(struct signal_with_ip) : sizeof(struct record_signal))
+
+/* `info` is a kernel address, or 0 for the siginfo that `state` holds. */
+INLINE void fill_signal(struct signal_with_ip *record, struct task_state *state,
+                        struct task_struct *task, uint64_t info, uint16_t flags)
 {
-    uint32_t slot = cpu * SCRATCH_SLOTS;
+    struct record *header = &record->signal.header;
+
+    __builtin_memset(record, 0, sizeof(*record));
+    fill_header(header, RECORD_SIGNAL, state, task, bpf_get_smp_processor_id());
+    if (task != bpf_get_current_task_btf()) {
+        header->uid = UID_UNKNOWN;
+        header->cgroup = 0;
+    }
+    header->size = SIGNAL_SIZE;
+    header->flags = flags;
+    header->time = record_time();
+    record->ip.kind = CHUNK_IP;
+    record->ip.address = user_ip((const struct pt_regs *)bpf_task_pt_regs(task));
+    bpf_probe_read_kernel(record->signal.info, KERNEL_SIGINFO_SIZE,
+                          info ? (const void *)info : state->held_info);
+    record->signal.signal = *(const int32_t *)record->signal.info;
+    record->signal.abi = ABI_OF_KERNEL;
+}
+
+INLINE void send_signal(struct task_state *state, struct task_struct *task, uint64_t info,
+                        uint16_t flags)
+{
+    struct signal_with_ip record;
+
+    fill_signal(&record, state, task, info, flags);
+    if (!send_bytes(&record, SIGNAL_SIZE, bpf_get_smp_processor_id(), MAY_DROP))
+        count_loss();
+}
+
+/* These two are apart, since the verifier adds up the stacks of functions that call each other. */
+VERIFIED_ONCE int send_bare_signal(struct task_state *state, uint64_t info, uint16_t flags)
+{
+    if (state)
+        send_signal(state, bpf_get_current_task_btf(), info, flags);
+    return 0;
+}
+
+/* False if it was not sent. */
+VERIFIED_ONCE int send_signal_with_stack(struct task_state *state, uint64_t info, uint16_t flags)
+{
+    uint32_t slot = bpf_get_smp_processor_id() * SCRATCH_SLOTS;
     /* A syscall's program that was preempted may be using the scratch without holding it. */
     bool is_safe = !settings.is_preemptible || settings.uses_events || settings.runs_overlap;
-    struct scratch *scratch = is_safe ? take_scratch(slot) : NULL;
+    struct scratch *scratch = state && is_safe ? take_scratch(slot) : NULL;
 
     if (!scratch)
         return false;
-    scratch->used = size;
+    fill_signal(record_of(scratch), state, bpf_get_current_task_btf(), info, flags);
+    scratch->used = SIGNAL_SIZE;
     scratch->chunk_phase = PHASE_ENTRY;
-    bpf_probe_read_kernel(record_of(scratch), sizeof(*record), record);
     add_bare_chunk(scratch, CHUNK_STACK_DEPTH, settings.signal_depth);
     add_stack_copy(slot, UINT16_MAX - 7);
+    complete_stack(slot, settings.signal_depth);
 
     bool is_sent = send_scratch(scratch, slot, MAY_DROP);
 
@@ -39,44 +85,17 @@ INLINE bool send_with_stack(const struct signal_with_ip *record, uint32_t size, 
     return is_sent;
 }
 
-/* `info` is a kernel address, or 0 for the siginfo that `state` holds. */
-INLINE void send_signal(struct task_state *state, struct task_struct *task, uint64_t info,
-                        uint16_t flags, bool is_own)
+INLINE void send_own_signal(struct task_state *state, uint64_t info, uint16_t flags, bool is_fatal)
 {
-    uint32_t cpu = bpf_get_smp_processor_id();
-    struct signal_with_ip record = {.signal.abi = ABI_OF_KERNEL, .ip.kind = CHUNK_IP};
-    struct record *header = &record.signal.header;
-    uint32_t size = settings.wants.ip ? sizeof(record) : sizeof(record.signal);
-
-    fill_header(header, RECORD_SIGNAL, state, task, cpu);
-    if (task != bpf_get_current_task_btf()) {
-        header->uid = UID_UNKNOWN;
-        header->cgroup = 0;
-    }
-    header->size = size;
-    header->flags = flags;
-    header->time = record_time();
-    record.ip.address = user_ip((const struct pt_regs *)bpf_task_pt_regs(task));
-    bpf_probe_read_kernel(record.signal.info, KERNEL_SIGINFO_SIZE,
-                          info ? (const void *)info : state->held_info);
-    record.signal.signal = *(const int32_t *)record.signal.info;
-    if (settings.signal_depth && is_own && send_with_stack(&record, size, cpu))
-        return;
-    if (!send_bytes(&record, size, cpu, MAY_DROP))
-        count_loss();
-}
-
-VERIFIED_ONCE int send_own_signal(struct task_state *state, uint64_t info, uint16_t flags)
-{
-    if (state)
-        send_signal(state, bpf_get_current_task_btf(), info, flags, true);
-    return 0;
+    if (!settings.signal_depth || (settings.only_fatal_signals && !is_fatal) ||
+        !send_signal_with_stack(state, info, flags))
+        send_bare_signal(state, info, flags);
 }
 
 INLINE void send_held_signal(struct task_state *state)
 {
     if (settings.wants.ignored_signals && state->held_signal) {
-        send_own_signal(state, 0, 0);
+        send_own_signal(state, 0, 0, false);
         state->held_signal = 0;
     }
 }
@@ -138,10 +157,13 @@ int on_signal(uint64_t *context)
 
     uint64_t info = signal == SIGKILL ? fatal_signal_info() : address_of((void *)context[1]);
 
+    bool is_fatal = settings.only_fatal_signals && is_fatal_by_default(signal) &&
+                    !BPF_CORE_READ((struct k_sigaction *)context[2], sa.sa_handler);
+
     if (info)
-        send_own_signal(state, info, 0);
+        send_own_signal(state, info, 0, is_fatal);
     if (info && signal == SIGSTOP)
-        send_own_signal(state, info, SIGNAL_STOPPED);
+        send_own_signal(state, info, SIGNAL_STOPPED, false);
     return 0;
 }
 
@@ -167,10 +189,10 @@ int on_signal_sent(uint64_t *context)
         made[5] = (uint32_t)bpf_get_current_uid_gid();
     }
     if (state->held_signal)
-        send_signal(state, task, 0, 0, false);
+        send_signal(state, task, 0, 0);
     __builtin_memcpy(state->held_info, made, sizeof(made));
     state->held_signal = state->phase == CALL_SENT ? signal : 0;
     if (!state->held_signal)
-        send_signal(state, task, 0, 0, false);
+        send_signal(state, task, 0, 0);
     return 0;
 }

@@ -3,6 +3,9 @@
 
 #include "machine.h"
 #include "plans.h"
+#include "python.h"
+
+#define MAX_PENDING_RETURNS 64 /* the kernel's own limit */
 
 struct stack_copy {
     struct scratch *scratch;
@@ -62,6 +65,70 @@ VERIFIED_ONCE int add_stack_copy(uint32_t slot, uint32_t most)
     return 0;
 }
 
+struct return_copy {
+    struct chunk *chunk;
+    const struct return_instance *next;
+};
+
+static long copy_return(__attribute__((unused)) uint32_t index, struct return_copy *copy)
+{
+    const struct return_instance *instance = copy->next;
+    uint64_t length = copy->chunk->length;
+
+    PIN(length);
+    if (!instance || length >= MAX_PENDING_RETURNS * sizeof(struct replaced_return))
+        return 1;
+
+    struct replaced_return *entry = (void *)((char *)(copy->chunk + 1) + length);
+
+    bpf_core_read(&entry->stack_pointer, sizeof(uint64_t), &instance->stack);
+    bpf_core_read(&entry->address, sizeof(uint64_t), &instance->orig_ret_vaddr);
+    /* After a tail call, two probes share one return address. */
+    if (!BPF_CORE_READ(instance, chained))
+        copy->chunk->length += (uint32_t)sizeof(*entry);
+    copy->next = BPF_CORE_READ(instance, next);
+    return 0;
+}
+
+/* Anybody's return probes replace addresses on the stack, and only the kernel has the real ones. */
+VERIFIED_ONCE int add_return_addresses(uint32_t slot)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!bpf_core_field_exists(task->utask) || !task->utask)
+        return 0;
+
+    struct scratch *scratch = scratch_at(slot);
+    struct return_copy copy = {scratch ? begin_chunk(scratch, CHUNK_RETURN_ADDRESSES, 0) : NULL,
+                               BPF_CORE_READ(task, utask, return_instances)};
+
+    if (!copy.chunk || !copy.next)
+        return 0;
+    bpf_loop(MAX_PENDING_RETURNS, copy_return, &copy, 0);
+    end_chunk(scratch, copy.chunk, copy.chunk->length);
+    return 0;
+}
+
+VERIFIED_ONCE int add_python_frames(uint32_t slot, uint32_t depth)
+{
+    struct python_walk *walk = begin_python_walk();
+    struct scratch *scratch = walk ? scratch_at(slot) : NULL;
+    uint64_t used = scratch ? scratch->used : 0;
+
+    PIN(used);
+    if (!scratch || used > settings.record_limit - sizeof(struct python_chunk))
+        return 0;
+    scratch->used += fill_python_chunk(walk, (void *)((char *)record_of(scratch) + used), depth);
+    return 0;
+}
+
+/* What the native stack lacks. */
+INLINE void complete_stack(uint32_t slot, uint32_t depth)
+{
+    add_return_addresses(slot);
+    add_python_frames(slot, depth);
+}
+
 INLINE void add_callchain(void *context, struct scratch *scratch, uint8_t kind, uint64_t depth)
 {
     struct chunk *chunk = begin_chunk(scratch, kind, 0);
@@ -92,4 +159,5 @@ INLINE void add_stack(void *context, uint32_t slot, struct scratch *scratch,
         add_stack_copy(slot, rule->stack_copy);
     else
         add_callchain(context, scratch, CHUNK_USER_CALLCHAIN, rule->stack_depth);
+    complete_stack(slot, rule->stack_depth);
 }

@@ -228,6 +228,12 @@ struct sigqueue {
     } info;
 };
 
+struct k_sigaction {
+    struct {
+        void *sa_handler;
+    } sa;
+};
+
 struct signal_struct {
     struct rlimit {
         uint64_t rlim_cur;
@@ -259,6 +265,16 @@ struct cfs_rq {
     void *rq;
 };
 
+struct return_instance {
+    uint64_t stack, orig_ret_vaddr;
+    bool chained;
+    struct return_instance *next;
+};
+
+struct uprobe_task {
+    struct return_instance *return_instances;
+};
+
 struct task_struct {
     struct {
         uint64_t flags;
@@ -282,6 +298,7 @@ struct task_struct {
     struct nsproxy *nsproxy;
     const struct cred *cred;
     void *bpf_storage;
+    struct uprobe_task *utask;
     struct mm_struct *mm;
     char comm[16];
     struct fs_struct *fs;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "abi/fatal_signal.h"
 #include "base/alloc.h"
 #include "proc/task.h"
 
@@ -40,12 +41,6 @@ void exit_statuses_take_call(struct exit_statuses *statuses, struct task *task,
 {
     set_once(status_in(statuses, whole_process ? &task->process->attachments : &task->attachments),
              W_EXITCODE((int)(enter->args[0] & 0xff), 0));
-}
-
-static bool is_fatal_by_default(int number)
-{
-    return number != SIGCHLD && number != SIGCONT && number != SIGURG && number != SIGWINCH &&
-           number != SIGSTOP && number != SIGTSTP && number != SIGTTIN && number != SIGTTOU;
 }
 
 /* Only for a task that is not yet reaped, as the command never is while it is traced. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "abi/fatal_signal.h"
 #include "base/alloc.h"
 #include "record/failure.h"
 #include "source/blocked_calls.h"
@@ -127,7 +128,10 @@ static struct record *translate_signal(struct syscall_source *source,
         signal->header.flags = SIGNAL_SENT;
     else if (field_of(spec, sample, "sa_handler") == (uintptr_t)SIG_DFL)
         signal->header.flags = SIGNAL_UNHANDLED;
-    return &signal->header;
+    if (!source->facts.config->selection->only_fatal_signals ||
+        (signal->header.flags == SIGNAL_UNHANDLED && is_fatal_by_default(head[0])))
+        perf_add_stack(&source->reader.record, &spec->origin, sample);
+    return record_in(&source->reader.record);
 }
 
 static struct record *translate_path(struct syscall_source *source,
@@ -246,12 +250,18 @@ static bool needs_descriptors(const struct source_config *config)
 static void watch_signals(struct syscall_source *source)
 {
     struct perf_event_list *events = &source->reader.events;
+    struct stack_request stack = {CALL_GRAPH_DWARF, source->facts.config->selection->signal_depth,
+                                  0};
     struct error error;
+    struct perf_event_spec *deliver =
+        perf_event_list_add_tracepoint(events, "signal:signal_deliver", &error);
 
-    source->deliver = perf_event_list_add_tracepoint(events, "signal:signal_deliver", &error);
+    source->deliver = deliver;
     source->generate = perf_event_list_add_tracepoint(events, "signal:signal_generate", &error);
     if (!source->deliver || !source->generate)
         notice("the perf backend misses signals here: %s", error.message);
+    if (deliver)
+        perf_ask_for_stack(&deliver->origin, &stack, false);
 }
 
 static int open_events(struct syscall_source *source, struct error *error)

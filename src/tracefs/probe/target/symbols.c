@@ -4,11 +4,13 @@
 
 #include "base/alloc.h"
 #include "debuginfo/kallsyms.h"
+#include "debuginfo/runtime.h"
 #include "tracefs/probe/target.h"
 
 enum {
     VERSION_HIDDEN = 0x8000,
     MAX_VERSIONS = 1024,
+    LONGEST_NAME = 1024,
     HIDDEN_SPACING = 1 << 20,
 };
 
@@ -98,6 +100,18 @@ static void read_embedded(struct target *target)
     elf_file_close(file);
 }
 
+static void add_runtime_function(void *context, const struct runtime_function *function)
+{
+    struct target *target = context;
+
+    *ARRAY_PUSH(target->symbols, target->symbol_count) = (struct target_symbol){
+        .address = function->address,
+        .size = function->size,
+        .name = arena_copy(&target->arena, function->name, strnlen(function->name, LONGEST_NAME)),
+        .is_code = true,
+        .is_global = true};
+}
+
 static void read_relocated(struct target *target)
 {
     for (int i = 0, count = dwfl_module_getsymtab(target->relocated); i < count; i++) {
@@ -140,8 +154,10 @@ int target_load_symbols(struct target *target, struct error *error)
     } else if (target->kind == TARGET_USER) {
         read_table(target, target->file, ".dynsym");
         if (!read_table(target, target->file, ".symtab") &&
-            !read_table(target, target->debug_file, ".symtab"))
+            !read_table(target, target->debug_file, ".symtab")) {
             read_embedded(target);
+            runtime_list_functions(target->file, add_runtime_function, target);
+        }
     } else if (!read_table(target, target->debug_file, ".symtab") &&
                !read_table(target, target->file, ".symtab")) {
         if (target->file)
