@@ -158,9 +158,6 @@ static void note_path(struct facts_view *self, const struct item *item, const st
     bool creates = use->needs & USES_CREATE || flags & O_CREAT;
 
     run_name(self->run, path, strlen(path))->was_looked_up = true;
-    if (use->is_named)
-        run_name(self->run, use->descriptor.text, use->descriptor.text_length)->was_looked_up =
-            true;
     if (outcome)
         return;
 
@@ -204,11 +201,13 @@ static struct run_fact *count_use(struct facts_view *self, const struct item *it
 
     if (use->path)
         note_path(self, item, use, path, outcome);
+    else if (use->is_new)
+        run_name(self->run, path, strlen(path))->was_looked_up = true;
     else if (use->fd <= STDERR_FILENO)
         run_name(self->run, path, strlen(path))->is_standard = true;
     if (changes_by_itself(path) || (!use->path && S_ISFIFO(descriptor->info.mode)))
         return count_fact(self, item, UNSTEADY);
-    return count_fact(self, item, use->path ? STEADY_EXACTLY : STEADY_ROUGHLY);
+    return count_fact(self, item, use->path || use->is_new ? STEADY_EXACTLY : STEADY_ROUGHLY);
 }
 
 static enum steadiness steadiness_alone(const struct facts_view *self,
@@ -257,6 +256,14 @@ static void take_call(struct facts_view *self, const struct item *item)
         *(use->reads ? &fact->read : &fact->written) += use->bytes;
         fact->time += has_subject ? 0 : time;
         has_subject = true;
+        /* An open through a symbolic link also counts for the name that the later calls have. */
+        if (use->path && use->is_named &&
+            (use->path->length != use->descriptor.text_length ||
+             memcmp(use->path->data, use->descriptor.text, use->path->length) != 0))
+            count_use(
+                self, item,
+                &(struct call_use){use->fd, true, .is_new = true, .descriptor = use->descriptor},
+                name, outcome);
     }
     if (has_subject)
         return;

@@ -177,11 +177,13 @@ static void describe(struct channel *channel, const struct item *item, const str
                                          : "socket");
     if (ends_with(peer->protocol, "v6"))
         memset(peer->protocol + strlen(peer->protocol) - 2, 0, 2);
-    peer->net = socket ? item->task->namespaces[NAMESPACE_NET] : 0;
+    if (!socket)
+        return;
+    peer->net = item->task->namespaces[NAMESPACE_NET];
     if (socket_is_ip(socket)) {
         socket_address_set(&channel->local, socket->family, socket->local_address,
                            socket->local_port);
-    } else if (socket && use->descriptor.text_length) {
+    } else if (use->descriptor.text_length) {
         socket_address_set_path(&channel->local, use->descriptor.text, use->descriptor.text_length);
     }
 }
@@ -294,7 +296,8 @@ struct label *channel_of_use(struct ledger *ledger, const struct item *item,
     struct socket_address *remote = &key.address;
     size_t length = offsetof(struct channel_key, address);
 
-    if (!socket_address_of(use->address, remote) && socket_is_ip(socket) && socket->remote_port)
+    if (!socket_address_of(use->address, remote) && socket && socket->remote_port &&
+        socket_is_ip(socket))
         socket_address_set(remote, socket->family, socket->remote_address, socket->remote_port);
     if (socket && !socket->remote_port && !socket->peer &&
         (socket->local_port || use->descriptor.text_length))
@@ -445,7 +448,8 @@ bool channel_may_reach(struct ledger *ledger, struct label *channel, const struc
 
 static void add_path(struct text *text, struct socket_address address, bool json)
 {
-    address.path[0] = address.path[0] ?: '@';
+    if (!address.path[0])
+        address.path[0] = '@';
     (json ? json_add_bytes : escape_plain)(text, address.path, address.path_length);
 }
 

@@ -375,12 +375,12 @@ static void share_height(struct sheet *sheet)
         sheet->tables[i].allowed_lines = sheet->height ? 0 : SIZE_MAX;
         used += sheet->tables[i].rows ? 3U + (sheet->tables[i].title != NULL) : 0;
     }
-    for (size_t turn = 0; used < sheet->height && turn < sheet->height * (sheet->table_count + 1);
-         turn++) {
-        struct sheet_table *table =
-            &sheet->tables[turn % (sheet->table_count + 1) % sheet->table_count];
+    for (size_t round = 0; round < sheet->height; round++) {
+        for (size_t i = 0; i <= sheet->table_count && used < sheet->height; i++) {
+            struct sheet_table *table = &sheet->tables[i < sheet->table_count ? i : 0];
 
-        used += table->allowed_lines++ < table->lines;
+            used += table->allowed_lines++ < table->lines;
+        }
     }
 }
 

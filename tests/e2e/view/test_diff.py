@@ -82,6 +82,13 @@ class Diff(support.Case):
                          r"\AFirst difference: the result of openat on .*/settings\n  good +ok\n.*= 3\n"
                          r"  bad +ENOENT\n.*cat/\d+ openat.*ENOENT(?s:.*)Programs:(?s:.*)Files:(?s:.*)Results:")
 
+    def test_a_file_that_is_read_more_often_is_no_cause(self):
+        (self.dir / "link").symlink_to("/etc/passwd")
+        script = "read a <link; if [ $MORE ]; then /bin/true; read a <link; fi"
+        for name, more in ("good", ""), ("bad", "1"):
+            self.record(name, "sh", "-c", script, env={"MORE": more})
+        self.assertRegex(self.differences(1)[0]["subject"], "/bin/true$")
+
     def test_a_file_of_another_size_and_another_count(self):
         for name, count in ("good", 5), ("bad", 500):
             (self.dir / "count").write_text(str(count))
