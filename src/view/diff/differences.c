@@ -272,10 +272,13 @@ static int rank_of(const struct run_differences *all, const struct run_differenc
         return 2;
     if ((!a && is_search(all->runs[1], b)) || (!b && is_search(all->runs[0], a)))
         return 3;
+    /* A program that reports a failure first looks for the translations of its message. */
+    if ((!a || !b) && own->key->outcome == ENOENT)
+        return 2;
 
     /* Programs cause these on purpose, to find something out. */
-    bool only_asks = error == EEXIST || error == ENOTTY || error == ESPIPE ||
-                     (!a && (error == ENOENT || error == EINVAL));
+    bool only_asks =
+        error == EEXIST || error == ENOTTY || error == ESPIPE || (!a && error == EINVAL);
 
     return error && !only_asks ? 0 : 1;
 }

@@ -141,7 +141,7 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
         [recipe] = re.findall(r"^weft diff .*", (support.ROOT / "docs/recipes.md").read_text(), re.M)
         done = self.command("sh", "-c", "\n".join([*examples("weft-diff.1"), recipe]), status=1,
                             env={"PATH": f"{TRACE.parent}:{os.environ['PATH']}"})
-        self.assertEqual(len(re.findall("First difference: the file /etc/password\n", done.stdout)), 2)
+        self.assertEqual(len(re.findall("First difference: the file /etc/passwd\n.*\n.*\n.*none, but:\n.*/etc/password.*ENOENT", done.stdout)), 2)
 
     def test_the_recipe_and_the_examples_of_weft_stuck(self):
         lines = re.findall(r"^weft stuck .*", (support.ROOT / "docs/recipes.md").read_text(), re.M)
