@@ -50,6 +50,7 @@ void emitter_init(struct emitter *emitter)
 
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         table_add(tables[i], xstrdup("{0},\n"), 1);
+    table_add(&emitter->shapes, xstrdup("{.words={0}},\n"), 1);
     emit_string(emitter, "");
 }
 

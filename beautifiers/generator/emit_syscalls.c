@@ -4,22 +4,30 @@
 
 #include "abi/generated.h"
 #include "decode/value.h"
-#include "emitter.h"
+#include "description.h"
 #include "planner.h"
 #include "roles.h"
 
 static const struct syscall_class classes[] = {
-    {"file", 1 << 0},     {"desc", 1 << 1},   {"process", 1 << 2}, {"network", 1 << 3},
-    {"net", 1 << 3},      {"signal", 1 << 4}, {"ipc", 1 << 5},     {"memory", 1 << 6},
-    {"creds", 1 << 7},    {"clock", 1 << 8},  {"stat", 1 << 9},    {"lstat", 1 << 10},
-    {"fstat", 1 << 11},   {"%stat", 1 << 12}, {"statfs", 1 << 13}, {"fstatfs", 1 << 14},
-    {"%statfs", 1 << 15}, {"pure", 1 << 16},
-};
-
-struct description {
-    struct type *signature;
-    struct syscall row;
-    unsigned number;
+    {"file", 1 << 0},
+    {"desc", 1 << 1},
+    {"process", 1 << 2},
+    {"network", CLASS_OF_NETWORK},
+    {"net", CLASS_OF_NETWORK},
+    {"signal", 1 << 4},
+    {"ipc", 1 << 5},
+    {"memory", 1 << 6},
+    {"creds", 1 << 7},
+    {"clock", 1 << 8},
+    {"stat", 1 << 9},
+    {"lstat", 1 << 10},
+    {"fstat", 1 << 11},
+    {"%stat", 1 << 12},
+    {"statfs", 1 << 13},
+    {"fstatfs", 1 << 14},
+    {"%statfs", 1 << 15},
+    {"pure", 1 << 16},
+    {"uring", CLASS_OF_REQUESTS},
 };
 
 struct argument_list {
@@ -56,9 +64,8 @@ static unsigned take_number(struct parser *parser)
     return (unsigned)numbers->number;
 }
 
-/* `aliases` is NULL while reading a syscall that another is `like`. */
-static void parse_description(struct emitter *emitter, struct parser *parser,
-                              struct description *description, struct names *aliases)
+void parse_description(struct emitter *emitter, struct parser *parser,
+                       struct description *description, struct names *aliases)
 {
     struct cursor *at = &parser->at;
 
@@ -103,6 +110,8 @@ static uint32_t emit_plan(struct emitter *emitter, const struct parser *parser,
     for (const struct plan_op *op = ops; op < ops + count; op++) {
         bool jumps = op->code >= PLAN_JUMP_EQUAL && op->code <= PLAN_JUMP_NOT_LESS;
 
+        if (MAX(op->a, op->b) >= PLAN_REGISTERS)
+            fail(signature->token, "what is captured depends on a word beyond the sixth");
         text_printf(&rows, "{%u,%u,%u,%u,%s%u,%#" PRIx64 "},\n", op->code, op->a, op->b, op->flags,
                     jumps ? "START+" : "", op->target, op->immediate);
     }
@@ -131,7 +140,8 @@ static void list_arguments(struct emitter *emitter, const struct parser *parser,
             list_arguments(emitter, parser, member->type, list);
         if (member->role != MEMBER_PLAIN || member->value || member->shown)
             continue;
-        list->registers = MAX(list->registers, index + 1 + (type->size > parser->word_size));
+        if (index < SYSCALL_ARGS)
+            list->registers = MAX(list->registers, index + 1 + (type->size > parser->word_size));
         if (strcmp(member->name, "_") == 0)
             continue;
         if (type->options & TYPE_LEADS_TO_PATH && type->kind <= DIRECTION_IN)
@@ -145,13 +155,40 @@ static void list_arguments(struct emitter *emitter, const struct parser *parser,
     }
 }
 
+uint32_t emit_description(struct emitter *emitter, struct parser *parser, const char *name,
+                          const struct description *description)
+{
+    struct argument_list arguments = {0};
+
+    list_arguments(emitter, parser, description->signature, &arguments);
+    text_add(&arguments.rows, "{0},\n");
+
+    uint32_t entry = emit_plan(emitter, parser, description->signature, ENTRY_PLAN);
+    uint32_t exit = emit_plan(emitter, parser, description->signature, EXIT_PLAN);
+    uint32_t output = entry ? emit_plan(emitter, parser, description->signature, OUTPUT_PLAN) : 0;
+    uint32_t signature = emit_type(emitter, parser, description->signature);
+    uint32_t first =
+        table_add(&emitter->arguments, text_take(&arguments.rows), arguments.names.count + 1);
+    const struct syscall *row = &description->row;
+    struct text text = {0};
+
+    text_printf(&text, "{\"%s\",%#x,%#x,%u,%u,%u,%u,%u,%d,%d,%d,%d,%d,{", name, row->classes,
+                row->roles, entry, exit, output, arguments.paths, arguments.registers, row->file,
+                row->target, row->buffer, row->count, row->flags);
+    for (size_t i = 0; i < SYSCALL_ARGS; i++)
+        text_printf(&text, "%d,", row->directories[i]);
+    text_printf(&text, "},%u,%u,%u,{%u,%u},%d,%d,%u},\n", row->waits, signature, first,
+                row->path_uses[0], row->path_uses[1], row->delivers_error, row->uses_ring,
+                row->shape);
+    return table_add(&emitter->syscalls, text_take(&text), 1);
+}
+
 void emit_syscall(struct emitter *emitter, struct parser *parser,
                   const struct declaration *declaration)
 {
     struct cursor back = enter_declaration(parser, declaration);
     unsigned number = take_number(parser);
     struct description description = {.number = number};
-    struct argument_list arguments = {0};
     struct names aliases = {0};
     uint32_t *index = &emitter->syscall_indexes[parser->abi][number];
 
@@ -159,26 +196,7 @@ void emit_syscall(struct emitter *emitter, struct parser *parser,
         fail(declaration->name, "%s has another syscall %u", abi_names[parser->abi], number);
     parse_description(emitter, parser, &description, &aliases);
     leave(parser, back);
-    list_arguments(emitter, parser, description.signature, &arguments);
-    text_add(&arguments.rows, "{0},\n");
-
-    uint32_t entry = emit_plan(emitter, parser, description.signature, ENTRY_PLAN);
-    uint32_t exit = emit_plan(emitter, parser, description.signature, EXIT_PLAN);
-    uint32_t output = entry ? emit_plan(emitter, parser, description.signature, OUTPUT_PLAN) : 0;
-    uint32_t signature = emit_type(emitter, parser, description.signature);
-    uint32_t first =
-        table_add(&emitter->arguments, text_take(&arguments.rows), arguments.names.count + 1);
-    const struct syscall *row = &description.row;
-    struct text text = {0};
-
-    text_printf(&text, "{\"%s\",%#x,%#x,%u,%u,%u,%u,%u,%d,%d,%d,%d,%d,{", declaration->name->text,
-                row->classes, row->roles, entry, exit, output, arguments.paths, arguments.registers,
-                row->file, row->target, row->buffer, row->count, row->flags);
-    for (size_t i = 0; i < SYSCALL_ARGS; i++)
-        text_printf(&text, "%d,", row->directories[i]);
-    text_printf(&text, "},%u,%u,%u,{%u,%u},%d},\n", row->waits, signature, first, row->path_uses[0],
-                row->path_uses[1], row->delivers_error);
-    *index = table_add(&emitter->syscalls, text_take(&text), 1);
+    *index = emit_description(emitter, parser, declaration->name->text, &description);
     for (size_t i = 0; i < aliases.count; i++)
         text_printf(&emitter->aliases, "{\"%s\",%u,%u},\n", aliases.items[i], parser->abi, number);
     text_printf(parser->facts, "syscall %s %s %u\n", abi_names[parser->abi],

@@ -18,9 +18,9 @@ struct names {
 struct emitter {
     struct table types, members, choices, expressions, strings;
     struct table constants, entries, catalogs, sets;
-    struct table plans, syscalls, arguments;
+    struct table plans, syscalls, arguments, shapes;
     struct text aliases, multiplexers, superseded, served, labels;
-    uint32_t syscall_indexes[ABI_COUNT][SYSCALL_NUMBERS];
+    uint32_t syscall_indexes[ABI_COUNT][CALL_COLUMNS];
     struct names forms, decoders;
 };
 
@@ -35,5 +35,7 @@ uint32_t emit_string(struct emitter *emitter, const char *string);
 uint32_t emit_type(struct emitter *emitter, struct parser *parser, const struct type *type);
 uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *set);
 void emit_syscall(struct emitter *emitter, struct parser *parser,
+                  const struct declaration *declaration);
+void emit_request(struct emitter *emitter, struct parser *parser,
                   const struct declaration *declaration);
 void emit_classes(struct text *out);

@@ -2,7 +2,7 @@
 #include "model.h"
 
 struct layout {
-    unsigned word_size; /* 0 in a struct */
+    unsigned word_size, words; /* 0 in a struct */
     bool is_packed, is_flexible;
 };
 
@@ -69,8 +69,9 @@ static unsigned place_member(struct layout *layout, struct member *member, unsig
 
         if (type->size > 8 || type->is_flexible)
             fail(member->token, "'%s' fits no register; it needs 'in' or 'out'", member->name);
-        if (end > SYSCALL_ARGS * layout->word_size)
-            fail(member->token, "'%s' is beyond the sixth register", member->name);
+        if (end > layout->words * layout->word_size)
+            fail(member->token, "'%s' is beyond the %s", member->name,
+                 layout->words == SYSCALL_ARGS ? "sixth register" : "words of a request");
         member->offset = offset;
         return end;
     }
@@ -104,7 +105,9 @@ void lay_out_struct(struct type *type)
     type->size = type->is_flexible ? end : round_up(end, type->alignment);
 }
 
-void lay_out_arguments(struct type *type, unsigned word_size)
+void lay_out_arguments(struct type *type, const struct parser *parser)
 {
-    place_list(&(struct layout){.word_size = word_size}, type, 0);
+    struct layout layout = {parser->word_size, .words = SYSCALL_ARGS + parser->extra_words};
+
+    place_list(&layout, type, parser->first_word * parser->word_size);
 }

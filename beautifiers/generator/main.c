@@ -62,6 +62,8 @@ static void describe_abi(struct output *output, const struct sources *sources, e
             continue;
         if (token_is(each->keyword, "syscall"))
             emit_syscall(&output->emitter, &parser, each);
+        else if (token_is(each->keyword, "request"))
+            emit_request(&output->emitter, &parser, each);
         else if (token_is(each->keyword, "form"))
             names_add(&output->emitter.forms, each->name->text);
         else if (token_is(each->keyword, "superseded") && abi == 0)
@@ -102,11 +104,11 @@ static void add_lookups(struct text *out, struct output *output)
     rows.length = 0;
     for (int abi = 0; abi < ABI_COUNT; abi++) {
         text_add_char(&rows, '{');
-        for (int number = 0; number < SYSCALL_NUMBERS; number++)
+        for (int number = 0; number < CALL_COLUMNS; number++)
             text_printf(&rows, "%u,", output->emitter.syscall_indexes[abi][number]);
         text_add(&rows, "},\n");
     }
-    add_array(out, "uint16_t syscall_indexes[ABI_COUNT][SYSCALL_NUMBERS]", &rows);
+    add_array(out, "uint16_t syscall_indexes[ABI_COUNT][CALL_COLUMNS]", &rows);
     rows.length = 0;
     emit_classes(&rows);
     add_array(out, "struct syscall_class syscall_classes[]", &rows);
@@ -131,6 +133,7 @@ static char *tables_source(struct output *output)
     add_array(&out, "char argument_labels[]", &emitter->labels);
     add_array(&out, "struct multiplexer multiplexers[MULTIPLEXERS]", &emitter->multiplexers);
     add_array(&out, "struct syscall all_syscalls[]", &emitter->syscalls.rows);
+    add_array(&out, "struct request_shape request_shapes[]", &emitter->shapes.rows);
     add_array(&out, "struct syscall_argument all_syscall_arguments[]", &emitter->arguments.rows);
     add_array(&out, "struct plan_op syscall_plans[]", &emitter->plans.rows);
     text_printf(&out, "const size_t syscall_plan_count = %u;\n", emitter->plans.count);

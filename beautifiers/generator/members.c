@@ -264,7 +264,7 @@ struct type *parse_signature(struct parser *parser)
 {
     struct type *type = parse_group(parser);
 
-    lay_out_arguments(type, parser->word_size);
+    lay_out_arguments(type, parser);
     resolve_type(parser, type);
     return type;
 }

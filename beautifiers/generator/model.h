@@ -89,10 +89,11 @@ struct parser {
     const struct sources *sources;
     enum abi abi;
     unsigned word_size;
-    struct map sets, constants; /* by name_key() */
-    unsigned depth;             /* of structs around the cursor */
-    unsigned nesting;           /* of declarations that use each other */
-    struct member *member;      /* that is being parsed */
+    struct map sets, constants;       /* by name_key() */
+    unsigned depth;                   /* of structs around the cursor */
+    unsigned nesting;                 /* of declarations that use each other */
+    struct member *member;            /* that is being parsed */
+    unsigned first_word, extra_words; /* of a request's arguments, beside the registers */
     struct text *facts;
 };
 
@@ -148,6 +149,6 @@ struct member *find_member_in_scope(const struct scope *scope, const char *name)
 /* layout.c */
 
 void lay_out_struct(struct type *type);
-void lay_out_arguments(struct type *type, unsigned word_size);
+void lay_out_arguments(struct type *type, const struct parser *parser);
 /* What is stored, without the wrappers that only change how it is shown. */
 struct type *storage_of(struct type *type);

@@ -129,6 +129,9 @@ struct operand plan_read(struct planner *planner, struct site site, unsigned siz
 
     uint8_t low = (uint8_t)(site.at.offset / word);
 
+    /* Only code that is taken back may read a request's further words. */
+    if (low + (size > word) >= SYSCALL_ARGS)
+        return operand_register(PLAN_REGISTERS);
     if (size <= word)
         return narrow(planner, operand_register(low), word, size, is_signed);
     index = plan_temporary(planner, operand_register(low + 1));

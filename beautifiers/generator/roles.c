@@ -25,6 +25,7 @@ static const struct role {
 } roles[] = {
     {"opens", ROLE_OPENS, 1, {USE_BUFFER}},
     {"opens_path", ROLE_OPENS_PATH, 0, {USE_FLAGS}},
+    {"opens_slot", ROLE_OPENS, 1, {USE_TARGET}},
     {"cloexec", ROLE_TAKES_CLOEXEC, 0, {USE_FLAGS}},
     {"closes", ROLE_CLOSES, 1, {USE_FILE}},
     {"closes_range", ROLE_CLOSES_RANGE, 3, {USE_FILE, USE_TARGET, USE_FLAGS}},
@@ -224,6 +225,8 @@ bool parse_role(struct emitter *emitter, struct parser *parser, struct syscall *
     }
     if (cursor_accept(at, "delivers_error"))
         return syscall->delivers_error = true;
+    if (cursor_accept(at, "uses_ring"))
+        return syscall->uses_ring = true;
     while (!cursor_accept(at, role->word))
         if (++role == roles + ARRAY_SIZE(roles))
             return false;

@@ -117,9 +117,9 @@ void sources_check_extensions(const struct sources *sources)
 
 static void declare(struct sources *sources, struct cursor *cursor)
 {
-    static const char *const keywords[] = {"syscall",    "enum",   "flags",  "struct",
-                                           "type",       "group",  "define", "form",
-                                           "superseded", "served", "labels", "extend"};
+    static const char *const keywords[] = {"syscall", "enum",   "flags",  "struct",     "type",
+                                           "group",   "define", "form",   "superseded", "served",
+                                           "labels",  "extend", "request"};
     struct declaration *declaration = xcalloc(1, sizeof(*declaration));
     size_t which = 0;
 
@@ -141,7 +141,8 @@ static void declare(struct sources *sources, struct cursor *cursor)
     if (is_syscall)
         declaration->abis &= abis_of_numbers(cursor->token);
     if (!token_is(declaration->keyword, "form") && !token_is(declaration->keyword, "superseded") &&
-        !token_is(declaration->keyword, "served") && !token_is(declaration->keyword, "labels")) {
+        !token_is(declaration->keyword, "served") && !token_is(declaration->keyword, "labels") &&
+        !token_is(declaration->keyword, "request")) {
         const struct declaration *twin =
             sources_find(sources, name->text, declaration->abis, is_syscall);
 

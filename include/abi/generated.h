@@ -23,6 +23,7 @@ extern const struct superseded_syscall superseded_syscalls[];
 extern const char argument_labels[]; /* "\nopenat  dfd=dirfd filename=pathname\n..." */
 extern const struct syscall all_syscalls[];
 /* Indexes in all_syscalls, or 0. */
-extern const uint16_t syscall_indexes[ABI_COUNT][SYSCALL_NUMBERS];
+extern const uint16_t syscall_indexes[ABI_COUNT][CALL_COLUMNS];
+extern const struct request_shape request_shapes[];
 extern const struct syscall_alias syscall_aliases[];
 extern const struct syscall_argument all_syscall_arguments[];

@@ -11,7 +11,7 @@ enum {
 
 /* By ABI and number, laid out as in struct selection. */
 struct syscall_set {
-    bool has[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+    bool has[ABI_OTHER + 1][CALL_COLUMNS];
     bool has_subcall[SUBCALLS];
 };
 
@@ -19,8 +19,11 @@ static inline bool syscall_set_has(const struct syscall_set *set, const struct r
 {
     if (UNLIKELY(is_multiplexer(enter->abi, enter->number)))
         return set->has_subcall[subcall_of(enter)];
-    return set->has[enter->abi][MIN((uint32_t)enter->number, (uint32_t)SYSCALL_NUMBERS)];
+    return set->has[enter->abi][call_column(enter->number)];
 }
+
+/* Whether a pattern in lower case names io_uring requests as such: "uring:read", or "%uring". */
+bool syscall_pattern_names_requests(const char *pattern);
 
 /*
  * Sets `set` to what the pattern names. `machine` is that of ABI_OTHER, or NULL.

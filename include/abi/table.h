@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "abi/plan.h"
+#include "abi/request.h"
 #include "record/record.h"
 
 #if defined(__x86_64__)
@@ -16,19 +17,39 @@
 #endif
 
 enum {
-    SYSCALL_NUMBERS = 512, /* every described number is below this */
+    SYSCALL_NUMBERS = 512, /* every described syscall's number is below this */
+    /* A table by number has those, then one column for all other syscalls, and then the requests.
+     */
+    CALL_COLUMNS = SYSCALL_NUMBERS + 1 + REQUEST_CODES,
+    CLASS_OF_NETWORK = 1 << 3,
+    CLASS_OF_REQUESTS = 1 << 30,
 };
+
+static inline size_t call_column(int32_t number)
+{
+    if ((uint32_t)number < SYSCALL_NUMBERS)
+        return (size_t)number;
+    return SYSCALL_NUMBERS + (is_request(number) ? 1 + (size_t)(number - FIRST_REQUEST) : 0);
+}
+
+/* A number for each column. */
+#define FOR_EACH_CALL_NUMBER(number)                                    \
+    for (int32_t(number) = 0; (number) < FIRST_REQUEST + REQUEST_CODES; \
+         (number) = (number) == SYSCALL_NUMBERS ? FIRST_REQUEST : (number) + 1)
+#define FOR_EACH_REQUEST_NUMBER(number) \
+    for (int32_t(number) = FIRST_REQUEST; is_request(number); (number)++)
 
 /*
  * What a call does if it succeeds. Each comment names the arguments of struct syscall that the role
  * gives; one in brackets may be NO_ARGUMENT. A multiplexer has none of its subcalls' roles.
  */
 enum syscall_role {
-    ROLE_OPENS = 1 << 0,      /* the result is a new descriptor, or [buffer] gets a pair of them */
-    ROLE_OPENS_PATH = 1 << 1, /* and it is for the file that the call's path names: [flags] */
-    ROLE_CLOSES = 1 << 2,     /* file */
-    ROLE_CLOSES_RANGE = 1 << 3,        /* from file to target; flags */
-    ROLE_DUPLICATES = 1 << 4,          /* the result is a copy of file: [target], [flags] */
+    /* The result is a new descriptor, or [buffer] gets a pair; but see syscall_opens_slot(). */
+    ROLE_OPENS = 1 << 0,
+    ROLE_OPENS_PATH = 1 << 1,   /* and it is for the file that the call's path names: [flags] */
+    ROLE_CLOSES = 1 << 2,       /* file */
+    ROLE_CLOSES_RANGE = 1 << 3, /* from file to target; flags */
+    ROLE_DUPLICATES = 1 << 4,   /* the result is a copy of file: [target], [flags] */
     ROLE_CONTROLS_DESCRIPTOR = 1 << 5, /* file, and then a command as fcntl takes it */
     ROLE_CONTROLS_DEVICE = 1 << 6,     /* file, and then a request as ioctl takes it */
 
@@ -115,13 +136,16 @@ struct syscall {
     uint32_t first_argument; /* for syscall_arguments() */
     uint16_t path_uses[2];   /* enum path_use, for each path that is looked up */
     bool delivers_error;     /* it may succeed in fetching a pending errno */
+    bool uses_ring;          /* it makes an io_uring, or submits to one */
+    uint16_t shape;          /* of a request, for request_shape_of() */
 };
 
 /* An argument as the kernel takes it. Those that depend on a command may share a register. */
 struct syscall_argument {
     uint32_t name; /* for syscall_argument_name() */
-    uint8_t index; /* of its register; in a 32-bit ABI, 8 bytes go on in the next one */
-    uint8_t size;  /* in bytes; 0 ends the list */
+    /* Of its register, or of a request's word. In a 32-bit ABI, 8 bytes go on in the next one. */
+    uint8_t index;
+    uint8_t size; /* in bytes; 0 ends the list */
     bool is_signed;
     bool is_pointer;
 };
@@ -137,8 +161,10 @@ extern const size_t syscall_plan_count;
 /* Ends with a NULL name. Two names may share a bit. */
 extern const struct syscall_class syscall_classes[];
 
-/* NULL for a number without a description, and for ABI_OTHER. */
+/* A syscall or a request. NULL for a number without a description, and for ABI_OTHER. */
 const struct syscall *syscall_find(enum abi abi, int32_t number);
+
+const struct request_shape *request_shape_of(const struct syscall *request);
 
 const struct syscall_argument *syscall_arguments(const struct syscall *syscall);
 const char *syscall_argument_name(const struct syscall_argument *argument);
@@ -169,6 +195,14 @@ static inline bool syscall_may_deliver_error(const struct syscall *syscall)
     return syscall && (syscall->delivers_error ||
                        syscall->roles & (ROLE_READS | ROLE_WRITES | ROLE_RECEIVES_MESSAGES |
                                          ROLE_SENDS_MESSAGES));
+}
+
+/* Whether a request with ROLE_OPENS puts the file into its ring's table, and so makes no
+ * descriptor. */
+static inline bool syscall_opens_slot(const struct syscall *syscall,
+                                      const uint64_t args[SYSCALL_ARGS])
+{
+    return syscall->roles & ROLE_OPENS && syscall->target != NO_ARGUMENT && args[syscall->target];
 }
 
 /* Whether this call has ROLE_DUPLICATES, or a command that does the same. */

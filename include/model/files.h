@@ -5,7 +5,8 @@
  * unknown.
  *
  * A view sees a closed descriptor gone at ITEM_ENTERED, an opened one at ITEM_FINISHED, and a
- * task's last table at the ITEM_TASK that ends it.
+ * task's last table at the ITEM_TASK that ends it. What an io_uring request closes is gone at its
+ * ITEM_FINISHED, and a ring's registered files are in no table.
  */
 #pragma once
 

@@ -9,16 +9,16 @@ struct call_filter {
     struct plan_op *ops;   /* ops[0] is PLAN_END */
     size_t op_count;
     /* Indexes in `ops`, laid out as in struct selection. Exit plans may use PLAN_RESULT. */
-    uint32_t at_entry[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
-    uint32_t at_exit[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+    uint32_t at_entry[ABI_OTHER + 1][CALL_COLUMNS];
+    uint32_t at_exit[ABI_OTHER + 1][CALL_COLUMNS];
 };
 
 /* Whether any call is judged only when it returns. */
 static inline bool call_filter_judges_results(const struct call_filter *filter)
 {
     for (size_t abi = 0; abi <= ABI_OTHER; abi++)
-        for (size_t number = 0; number <= SYSCALL_NUMBERS; number++)
-            if (filter->at_exit[abi][number])
+        for (size_t column = 0; column < CALL_COLUMNS; column++)
+            if (filter->at_exit[abi][column])
                 return true;
     return filter->min_duration > 0;
 }

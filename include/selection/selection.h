@@ -55,18 +55,20 @@ struct selection {
     struct injection *injection;     /* selection/injection.h; or NULL */
 
     bool keeps_unknown;      /* a number without a description is selected whatever -e says */
+    bool hides_requests;     /* io_uring requests are selected only by their names, or by %uring */
     bool filters_only_mark;  /* a --filter tells what matches, so no source may apply it */
     uint32_t signal_depth;   /* of the stack at each signal; or 0 */
     bool only_fatal_signals; /* have that stack */
 
     /* The rest is set by selection_resolve(). */
-    bool any_syscalls;
+    bool any_syscalls; /* or requests */
     bool all_syscalls; /* -e did not narrow them */
+    bool any_requests, all_requests, only_requests;
     bool any_events;
     bool named_nothing; /* there was no -e, so a replay shows all that it holds */
     bool kernel_syscall_graph;
-    /* For each number, and last for all higher or negative ones; NULL if not selected. */
-    const struct selector *syscalls[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+    /* By call_column(); NULL if not selected. */
+    const struct selector *syscalls[ABI_OTHER + 1][CALL_COLUMNS];
     const struct selector *subcalls[SUBCALLS];
 };
 
@@ -116,7 +118,7 @@ void selection_resolve_machine(struct selection *selection, const char *machine)
 static inline const struct selector *selection_syscall(const struct selection *selection,
                                                        enum abi abi, int32_t number)
 {
-    return selection->syscalls[abi][MIN((uint32_t)number, (uint32_t)SYSCALL_NUMBERS)];
+    return selection->syscalls[abi][call_column(number)];
 }
 
 /* The selector that governs one call; or NULL. */
@@ -127,6 +129,15 @@ static inline const struct selector *selection_call(const struct selection *sele
         return selection->subcalls[subcall_of(enter)];
     return selection_syscall(selection, enter->abi, enter->number);
 }
+
+/* The first item of -e that asks for io_uring requests as such; or NULL. */
+const struct selector *selection_names_requests(const struct selection *selection);
+
+/* Whether -e leaves out a request, but names a syscall that the request stands for. */
+bool selection_overlooks_request(const struct selection *selection, int32_t number);
+
+/* Whether a trace that cannot show requests would lack what was asked for. */
+bool selection_concerns_requests(const struct selection *selection);
 
 /* Whether a selector of an event matches a name such as "sched:sched_switch". */
 bool selector_matches_event(const struct selector *selector, const char *name);

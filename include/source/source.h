@@ -61,6 +61,7 @@ struct source {
     bool supplies_mappings; /* though it is for syscalls: `mappings` then needs no event source */
     unsigned sees;          /* under --why: the SEES_* of record/failure.h */
     bool watches_scheduler; /* it can serve `slow_call` and `min_gap`, if it was asked to */
+    bool shows_requests;    /* those of io_uring that are selected */
     struct source_stats stats;
     /* Or NULL. While it is set, a thread that weft has seized stops itself, and must be held. */
     const volatile uint32_t *is_behind;
@@ -121,6 +122,14 @@ extern const struct source_type *const source_types[];
 
 /* By its name; or NULL. */
 const struct source_type *source_type_find(const char *name);
+
+/*
+ * For a backend that cannot show io_uring requests, at each call that it sees. Says so once, and
+ * sets
+ * `*has_said`, if the call uses a ring and the trace would have requests.
+ */
+void source_mention_ring(const struct source_config *config, const struct syscall *syscall,
+                         bool *has_said);
 
 /* The name of each backend in turn, and then NULL. */
 const char *source_backend_name(size_t index);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/parse.h"
 #include "base/suggest.h"
 
@@ -55,6 +56,28 @@ static bool matches_subcall(const struct matcher *matcher, size_t subcall)
            (name && matches(matcher, name, NULL));
 }
 
+bool syscall_pattern_names_requests(const char *pattern)
+{
+    pattern += strspn(pattern, "?%/^(");
+    return starts_with(pattern, REQUEST_PREFIX) || strcmp(pattern, "uring") == 0 ||
+           starts_with(pattern, "uring@");
+}
+
+/* A zero-copy send takes in its notification. */
+static void match_requests(const struct matcher *matcher, struct syscall_set *set)
+{
+    FOR_EACH_REQUEST_NUMBER(number) {
+        const struct syscall *request = syscall_find(ABI_NATIVE, number);
+
+        if (!request || !matches(matcher, request->name, request))
+            continue;
+        for (enum abi abi = 0; abi <= ABI_OTHER; abi++) {
+            set->has[abi][call_column(number)] = true;
+            set->has[abi][call_column(REQUEST_NOTIFICATION)] |= request_shape_of(request)->notifies;
+        }
+    }
+}
+
 static void match_names(const struct matcher *matcher, const char *machine, struct syscall_set *set)
 {
     char buffer[32];
@@ -73,6 +96,8 @@ static void match_names(const struct matcher *matcher, const char *machine, stru
     }
     for (size_t subcall = 0; subcall < SUBCALLS; subcall++)
         set->has_subcall[subcall] = matches_subcall(matcher, subcall);
+    if (matcher->class_bit || syscall_pattern_names_requests(matcher->text))
+        match_requests(matcher, set);
 }
 
 /* Compiling a counted repeat copies its operand, so nested ones take memory without bound. */
@@ -97,7 +122,7 @@ static int match_regex(const char *text, const char *machine, struct syscall_set
         regerror(result, &regex, reason, sizeof(reason));
         return error_set(error, EINVAL, "bad regular expression '/%s': %s", text, reason);
     }
-    match_names(&(struct matcher){.regex = &regex}, machine, set);
+    match_names(&(struct matcher){.text = text, .regex = &regex}, machine, set);
     regfree(&regex);
     return 0;
 }
@@ -119,8 +144,9 @@ static int refuse_name(const char *text, struct error *error)
     if (strchr(text, '='))
         return error_set(error, EINVAL,
                          "unknown syscall '%s'; 'weft strace' takes strace's -e NAME=SET", text);
-    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
-        if (syscall_find(ABI_NATIVE, number))
+    FOR_EACH_CALL_NUMBER(number)
+        if (syscall_find(ABI_NATIVE, number) &&
+            is_request(number) == syscall_pattern_names_requests(text))
             suggestions_offer(&nearest, syscall_find(ABI_NATIVE, number)->name);
     error_format(error, EINVAL, "unknown syscall '%s'", text);
     suggestions_append(&nearest, error);

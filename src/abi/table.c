@@ -20,12 +20,14 @@ static const struct {
 
 const struct syscall *syscall_find(enum abi abi, int32_t number)
 {
-    if (abi >= ABI_COUNT || number < 0 || number >= SYSCALL_NUMBERS)
-        return NULL;
-
-    uint16_t index = syscall_indexes[abi][number];
+    uint16_t index = abi < ABI_COUNT ? syscall_indexes[abi][call_column(number)] : 0;
 
     return index ? &all_syscalls[index] : NULL;
+}
+
+const struct request_shape *request_shape_of(const struct syscall *request)
+{
+    return &request_shapes[request->shape];
 }
 
 const struct syscall_argument *syscall_arguments(const struct syscall *syscall)
@@ -42,7 +44,7 @@ int32_t syscall_number(enum abi abi, const char *name)
 {
     if (abi >= ABI_COUNT)
         return -1;
-    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
+    FOR_EACH_CALL_NUMBER(number) {
         const struct syscall *syscall = syscall_find(abi, number);
 
         if (syscall && strcmp(syscall->name, name) == 0)
@@ -65,7 +67,7 @@ static int other_audit_machine(const char *machine)
 
 const char *syscall_name(enum abi abi, int32_t number, const char *machine, char buffer[32])
 {
-    const struct syscall *syscall = syscall_find(abi, number);
+    const struct syscall *syscall = syscall_find(is_request(number) ? ABI_NATIVE : abi, number);
 
     if (syscall)
         return syscall->name;

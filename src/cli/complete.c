@@ -39,7 +39,7 @@ static void offer_events(struct partial_word typed)
     struct tracefs_dir tracing;
 
     typed.kept = comma ? (int)(comma + 1 - typed.word) : typed.word[0] == '!';
-    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
+    FOR_EACH_CALL_NUMBER(number)
         if (syscall_find(ABI_NATIVE, number))
             offer_each(&typed, syscall_find(ABI_NATIVE, number)->name, "");
     for (const struct syscall_class *group = syscall_classes; group->name; group++)

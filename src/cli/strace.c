@@ -81,6 +81,7 @@ static int settle_session(struct strace_settings *settings, struct error *error)
 
     session->follows_to_the_end = session->loss_is_grave = true;
     session->stands_aside = session->selection.keeps_unknown = true;
+    session->selection.hides_requests = true;
     session->verbose = settings->debug > 0;
     if (settings->interruptible > 2)
         session->blocked_signals =

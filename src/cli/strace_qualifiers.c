@@ -151,7 +151,7 @@ static int parse_syscalls(const struct qualifier_set *set, struct syscall_set *s
         if (syscall_pattern_match(item, NULL, &named, error) < 0)
             return error_result(error);
         for (size_t abi = 0; abi <= ABI_OTHER; abi++)
-            for (size_t number = 0; number <= SYSCALL_NUMBERS; number++)
+            for (size_t number = 0; number < CALL_COLUMNS; number++)
                 if (named.has[abi][number])
                     syscalls->has[abi][number] = !set->inverted;
         for (size_t subcall = 0; subcall < SUBCALLS; subcall++)

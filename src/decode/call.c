@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "decode/dns_calls.h"
 #include "decode/joins.h"
+#include "decode/request.h"
 #include "decode/walk.h"
 #include "model/injected.h"
 #include "record/chunks.h"
@@ -27,6 +28,7 @@ struct call_decoder {
         bool has_exit;
     } latest; /* what `call` holds */
     uint32_t narrow_arguments[SYSCALL_ARGS];
+    union request_words request_words;
     char name[32];
 };
 
@@ -127,9 +129,20 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
             decoding->result = rolled_back_result(enter->abi, enter->number, enter->args);
     }
     if (call->syscall) {
-        walk->structs[0] = place_arguments(decoder, enter);
+        walk->structs[0] = UNLIKELY(call->syscall->shape)
+                               ? request_place_arguments(call, &decoder->request_words)
+                               : place_arguments(decoder, enter);
         decoded->name = call->syscall->name;
-        decoded->arguments = walk_arguments(walk, call->syscall->signature);
+
+        struct value *arguments = walk_arguments(walk, call->syscall->signature);
+
+        decoded->arguments = UNLIKELY(call->syscall->shape) && enter->header.flags & ENTER_UNSEEN
+                                 ? request_keep_known(arguments)
+                                 : arguments;
+    } else if (is_request(enter->number) && call->kind == OPERATION_SYSCALL) {
+        snprintf(decoder->name, sizeof(decoder->name), "syscall_%#x", (unsigned)enter->number);
+        decoded->name = decoder->name;
+        decoded->arguments = undescribed_arguments(decoding);
     } else {
         decoded->name =
             syscall_name(enter->abi, enter->number,

@@ -39,7 +39,8 @@ static struct binding bind_argument(const struct node *name, enum abi abi,
         needs_decoding |=
             found && (found->index != argument->index || found->size != argument->size ||
                       found->is_signed != argument->is_signed);
-        needs_decoding |= abi == ABI_I386 && argument->size > 4;
+        needs_decoding |=
+            (abi == ABI_I386 && argument->size > 4) || argument->index >= SYSCALL_ARGS;
         found = argument;
     }
     if (!found)

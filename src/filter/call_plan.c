@@ -120,8 +120,8 @@ static void compile_call(struct compilation *compilation, enum abi abi, int32_t 
         add_subcalls(compilation, &plans, number);
     else
         add_rule(compilation, &plans, call_rules_find(compilation->rules, abi, number));
-    compilation->filter->at_entry[abi][number] = store(compilation, &plans.entry);
-    compilation->filter->at_exit[abi][number] = store(compilation, &plans.exit);
+    compilation->filter->at_entry[abi][call_column(number)] = store(compilation, &plans.entry);
+    compilation->filter->at_exit[abi][call_column(number)] = store(compilation, &plans.exit);
 }
 
 struct call_filter *call_filter_compile(struct call_rules *rules,
@@ -134,7 +134,7 @@ struct call_filter *call_filter_compile(struct call_rules *rules,
     filter->min_duration = options->min_duration;
     ARRAY_PUSH(filter->ops, filter->op_count)->code = PLAN_END;
     for (enum abi abi = 0; abi < ABI_COUNT; abi++)
-        for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++)
+        FOR_EACH_CALL_NUMBER(number)
             if (selection_syscall(selection, abi, number))
                 compile_call(&compilation, abi, number);
     for (size_t i = 0; i < compilation.stored_count; i++)

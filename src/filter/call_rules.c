@@ -8,6 +8,7 @@
 #include "decode/call.h"
 #include "filter/diagnosis.h"
 #include "filter/fields.h"
+#include "model/request.h"
 #include "model/view.h"
 #include "record/note.h"
 
@@ -17,7 +18,7 @@ struct call_rules {
     const struct selection *selection;
     struct syscall_filter *filters;
     size_t filter_count;
-    struct bound_filter *rules[ABI_OTHER + 1][SYSCALL_NUMBERS + 1];
+    struct bound_filter *rules[ABI_OTHER + 1][CALL_COLUMNS];
     struct bound_filter *subcall_rules[SUBCALLS];
     bool reads_paths, reads_memory, reads_texts;
     uint64_t unsure_calls;
@@ -42,6 +43,9 @@ static const struct syscall_filter *find_filter(const struct call_rules *rules, 
 static void note_needs(struct call_rules *rules, const struct syscall *syscall,
                        const struct binding *binding, const struct node *name)
 {
+    if (binding->place >= SYSCALL_ARGS) /* a number in a request's entry */
+        return;
+
     /* Under another command, the register of a path may hold another string. */
     bool is_path = syscall->path_arguments >> binding->place & 1 &&
                    syscall->directories[binding->place] < binding->place;
@@ -80,7 +84,7 @@ static const struct bound_filter *find_rule(struct call_rules *rules, struct bou
 
 const struct bound_filter *call_rules_find(struct call_rules *rules, enum abi abi, int32_t number)
 {
-    return find_rule(rules, &rules->rules[abi][MIN((uint32_t)number, (uint32_t)SYSCALL_NUMBERS)],
+    return find_rule(rules, &rules->rules[abi][call_column(number)],
                      selection_syscall(rules->selection, abi, number), abi, number);
 }
 
@@ -172,7 +176,7 @@ static bool has_lasted(const struct item *item, uint64_t least)
     if (item->kind == ITEM_FINISHED && call->exit)
         return operation_is_timed(call) && operation_duration(call) >= least;
     return !call->untimed && !call->has_ended && !operation_has_role(call, ROLE_NEVER_RETURNS) &&
-           item->time >= call->entry_time + least;
+           !operation_skips_success(call) && item->time >= call->entry_time + least;
 }
 
 /* A subcall, or a call of an ABI without tables, has the roles of the native one of its name. */
@@ -276,7 +280,7 @@ struct call_rules *call_rules_new(const struct filter_options *options,
     }
     /* ABI_OTHER waits until a recording has named its machine. */
     for (enum abi abi = 0; abi < ABI_COUNT && rules->filter_count; abi++)
-        for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++)
+        FOR_EACH_CALL_NUMBER(number)
             call_rules_find(rules, abi, number);
     for (size_t subcall = 0; subcall < SUBCALLS; subcall++)
         call_rules_find_subcall(rules, subcall);
@@ -316,8 +320,8 @@ void call_rules_report(const struct call_rules *rules)
 void call_rules_free(struct call_rules *rules)
 {
     for (size_t abi = 0; abi <= ABI_OTHER; abi++)
-        for (size_t number = 0; number <= SYSCALL_NUMBERS; number++)
-            free(rules->rules[abi][number]);
+        for (size_t column = 0; column < CALL_COLUMNS; column++)
+            free(rules->rules[abi][column]);
     for (size_t subcall = 0; subcall < SUBCALLS; subcall++)
         free(rules->subcall_rules[subcall]);
     for (size_t i = 0; i < rules->filter_count; i++)

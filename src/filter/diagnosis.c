@@ -19,10 +19,11 @@ enum {
 static bool next_filtered(const struct selection *selection, const char *filter, size_t *position,
                           enum abi *abi, const struct syscall **syscall)
 {
-    for (; *position < ABI_COUNT * (SYSCALL_NUMBERS + 1); ++*position) {
-        int32_t number = (int32_t)(*position % (SYSCALL_NUMBERS + 1));
+    for (; *position < (size_t)ABI_COUNT * CALL_COLUMNS; ++*position) {
+        int32_t number = (int32_t)(*position % CALL_COLUMNS);
 
-        *abi = (enum abi)((ABI_NATIVE + *position / (SYSCALL_NUMBERS + 1)) % ABI_COUNT);
+        number += number > SYSCALL_NUMBERS ? FIRST_REQUEST - SYSCALL_NUMBERS - 1 : 0;
+        *abi = (enum abi)((ABI_NATIVE + *position / CALL_COLUMNS) % ABI_COUNT);
 
         const struct selector *selector = selection_syscall(selection, *abi, number);
 

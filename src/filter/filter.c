@@ -307,7 +307,7 @@ void filter_add_wants(const struct filter *filter, struct capture_wants *wants)
 
 static int check_switch(struct filter_state *state, const char *name, struct error *error)
 {
-    if (!name || strchr(name, ':'))
+    if (!name || (strchr(name, ':') && !starts_with(name, REQUEST_PREFIX)))
         return 0;
 
     int32_t number = syscall_number(ABI_NATIVE, name);

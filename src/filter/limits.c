@@ -19,7 +19,7 @@ static size_t count_limited_names(const struct selection *selection)
             return SIZE_MAX;
         count++;
     }
-    for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++) {
+    FOR_EACH_CALL_NUMBER(number) {
         const struct selector *selector = selection_syscall(selection, ABI_NATIVE, number);
 
         if (selector && !selector->max_count)

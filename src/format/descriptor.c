@@ -3,6 +3,8 @@
 
 #include <arpa/inet.h>
 
+#include "record/request.h"
+
 void format_ip_address(struct text *text, const uint8_t *bytes, size_t length)
 {
     char buffer[INET6_ADDRSTRLEN];
@@ -60,6 +62,17 @@ static void add_socket(struct text *text, const struct decoded_descriptor *descr
             text_add_unsigned(text, socket->peer);
         }
     }
+}
+
+void format_descriptor_number(struct text *text, uint64_t fd)
+{
+    if (UNLIKELY(is_ring_descriptor(fd))) {
+        if (fd == UNKNOWN_DESCRIPTOR)
+            return text_add_char(text, '?');
+        text_add(text, "fixed:");
+        fd -= FIRST_FIXED_FILE;
+    }
+    text_add_signed(text, (int64_t)fd);
 }
 
 void format_descriptor(struct text *text, const struct decoded_descriptor *descriptor)

@@ -1,4 +1,5 @@
 /* Follows descriptor tables through calls, forks and execs. */
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <sched.h>
@@ -8,6 +9,7 @@
 #include "base/alloc.h"
 #include "model/descriptor_table.h"
 #include "model/injected.h"
+#include "model/request.h"
 #include "model/state.h"
 #include "record/descriptor.h"
 
@@ -165,7 +167,8 @@ static void take_chunks(const struct operation *call, const struct record *recor
         int fd = (int)chunk->address;
 
         if (chunk->kind != CHUNK_DESCRIPTOR || chunk->phase != phase ||
-            chunk->length < sizeof(*info) || (fd < 0 && fd != AT_FDCWD))
+            chunk->length < sizeof(*info) || (fd < 0 && fd != AT_FDCWD) ||
+            is_ring_descriptor(chunk->address))
             continue;
 
         struct descriptor *descriptor = files_find(call->task, fd);
@@ -217,17 +220,47 @@ static void forget(struct task *task)
         table_forget(files_table(task, kinds[i].fd));
 }
 
+/*
+ * A request may be cancelled, or wait behind others, so it closes at its end; by then a new file
+ * may have the number. One that skips its success has no end to wait for.
+ */
+static void close_by_request(const struct operation *request, bool has_ended)
+{
+    int fd = (int)argument(request, request->syscall->file);
+    const struct descriptor *descriptor = fd < 0 ? NULL : files_find(request->task, fd);
+    int error = request->exit ? syscall_error(request->exit->result) : 0;
+
+    if (descriptor && has_ended != operation_skips_success(request) && error != ECANCELED &&
+        error != EINVAL && descriptor->file->opened_at <= request->entry_time)
+        table_drop(files_table(request->task, fd), fd);
+}
+
+/* Of a request whose entry was not seen, too little is known. */
+static bool changes_files(const struct operation *call)
+{
+    return call->kind == OPERATION_SYSCALL || (call->kind == OPERATION_REQUEST && call->syscall &&
+                                               !(call->enter->header.flags & ENTER_UNSEEN));
+}
+
 void files_enter(struct model *model, const struct operation *call)
 {
     struct task *task = call->task;
 
-    if (call->kind != OPERATION_SYSCALL)
+    if (!changes_files(call) || call->enter->header.flags & ENTER_RENEWED)
         return;
     /* A call without a description may do anything. */
     if (!model->sees_every_close || call->enter->abi == ABI_OTHER)
         forget(task);
     files_table(task, 0)->is_uncertain |= model->losses > 0;
+    files_table(task, 0)->is_uncertain |=
+        call->syscall && call->syscall->uses_ring &&
+        !(model->stream.session.header.flags & SESSION_HAS_REQUESTS);
     take_chunks(call, &call->enter->header, PHASE_ENTRY);
+    if (call->kind == OPERATION_REQUEST) {
+        if (operation_has_role(call, ROLE_CLOSES))
+            close_by_request(call, false);
+        return;
+    }
 
     bool has_file = call->syscall && call->syscall->file != NO_ARGUMENT;
     const struct descriptor *used =
@@ -270,7 +303,8 @@ static void follow_success(const struct operation *call, uint64_t now)
         if (is_new)
             put_made(call, result, files_of_syscall(task) ?: file_new(NULL));
     } else if (syscall->roles & ROLE_OPENS) {
-        if (is_new && syscall->buffer == NO_ARGUMENT)
+        if (is_new && syscall->buffer == NO_ARGUMENT &&
+            !syscall_opens_slot(syscall, call->enter->args))
             put_made(call, result, file_new(call));
     } else if (syscall->roles & (ROLE_CONTROLS_DESCRIPTOR | ROLE_CONTROLS_DEVICE)) {
         follow_command(call, fd);
@@ -286,10 +320,12 @@ static void follow_success(const struct operation *call, uint64_t now)
 
 void files_finish(struct model *model, const struct operation *call)
 {
-    if (call->kind != OPERATION_SYSCALL || !call->syscall ||
-        operation_injected(call) & INJECTED_RESULT)
+    if (!changes_files(call) || !call->syscall || operation_injected(call) & INJECTED_RESULT)
         return;
-    end_descriptors(call, RANGE_DROP_FOUND);
+    if (call->kind == OPERATION_SYSCALL)
+        end_descriptors(call, RANGE_DROP_FOUND);
+    else if (operation_has_role(call, ROLE_CLOSES))
+        close_by_request(call, true);
     if (!call->exit || call->exit->result < 0)
         return;
     follow_success(call, model->now);

@@ -32,7 +32,8 @@ static bool has_nothing_to_name(const struct record *record)
     if (record->type != RECORD_ENTER && record->type != RECORD_EXIT && record->type != RECORD_EVENT)
         return false;
     FOR_EACH_CHUNK(chunk, record)
-        if (chunk->kind > CHUNK_DESCRIPTOR && chunk->kind != CHUNK_RAW)
+        if (chunk->kind > CHUNK_DESCRIPTOR && chunk->kind != CHUNK_RAW &&
+            chunk->kind != CHUNK_OPERATION)
             return false;
     return true;
 }

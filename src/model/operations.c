@@ -133,6 +133,8 @@ void operations_enter(struct model *model, const struct record_enter *enter)
         map_put(&model->keyed, operation->key, operation);
     } else {
         task->syscall = operation;
+        if (UNLIKELY(is_request(enter->number))) /* a program can make up any number */
+            operation->syscall = NULL;
     }
     if (UNLIKELY(model->follows_files))
         files_enter(model, operation);
@@ -140,10 +142,33 @@ void operations_enter(struct model *model, const struct record_enter *enter)
         send(model, ITEM_ENTERED, &operation->enter->header, operation);
 }
 
+/* Views see each completion of a multishot request as an operation, from the one before it. */
+static NOINLINE void renew(struct model *model, struct operation *operation,
+                           const struct record_exit *more)
+{
+    struct text *both = &model->renewal;
+
+    record_copy(both, &more->header);
+    text_add_bytes(both, operation->enter, operation->enter->header.size);
+
+    struct record_exit *exit = (void *)both->data;
+    struct record_enter *enter = (void *)(both->data + exit->header.size);
+
+    exit->header.flags &= (uint16_t)~EXIT_GOES_ON;
+    enter->header.flags = RECORD_KEYED | ENTER_RENEWED;
+    enter->header.time = exit->header.time;
+    enter->header.comm[0] = '\0';
+    finish(model, operation, exit);
+    operations_enter(model, enter);
+}
+
 void operations_exit(struct model *model, const struct record_exit *exit)
 {
+    /* A request may outlast its task, which must not come back. */
     struct operation *operation =
-        find(model, &exit->header, model_update_task(model, &exit->header));
+        UNLIKELY(exit->header.flags & RECORD_KEYED) && key_of(&exit->header)
+            ? find(model, &exit->header, NULL)
+            : model_update_task(model, &exit->header)->syscall;
 
     if (!operation)
         return;
@@ -158,6 +183,9 @@ void operations_exit(struct model *model, const struct record_exit *exit)
     } else if (UNLIKELY(enter->flags & ENTER_FOUND)) {
         is_its_exit = exit->number == operation->enter->number;
     }
+    if (UNLIKELY(exit->header.flags & EXIT_GOES_ON) && is_its_exit &&
+        operation->kind == OPERATION_REQUEST)
+        return renew(model, operation, exit);
     finish(model, operation, is_its_exit && !(exit->header.flags & EXIT_NO_RESULT) ? exit : NULL);
 }
 
@@ -289,4 +317,5 @@ void operations_free(struct model *model)
         free_list(task->operations);
     free_list(model->spare);
     map_free(&model->keyed, NULL);
+    text_free(&model->renewal);
 }

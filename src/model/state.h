@@ -22,6 +22,7 @@ struct model {
     size_t cgroups_kept;
     uint64_t latest_cgroup;
     const char *latest_path;   /* of that one; or NULL */
+    struct text renewal;       /* the records that end and begin a multishot request again */
     struct text with_stacks;   /* the latest record that was given its side stacks */
     struct resolver *resolver; /* or NULL */
     size_t unmapped;           /* how many of the ended tasks have given up their mappings */

@@ -234,6 +234,8 @@ static int parse_calls(struct selection *calls, const char *list, struct error *
             item->stack.method)
             return error_set(error, EINVAL,
                              "a rule starts with syscalls alone, not events or terms");
+    if (selection_names_requests(calls))
+        return error_set(error, EINVAL, "nothing can be injected into io_uring requests");
     selection_resolve(calls, SYSCALLS_ON, &(struct stack_request){0});
     return 0;
 }

@@ -116,7 +116,7 @@ void selector_fold_name(char *name)
 {
     char *colon = strchr(name, ':');
 
-    if (!colon) {
+    if (!colon || strncasecmp(name, REQUEST_PREFIX, strlen(REQUEST_PREFIX)) == 0) {
         if (!pmu_has_file(name, ".", "type"))
             typed_lower(name);
     } else if (probe_selector_is_one(name) || is_named_event(name)) {
@@ -141,7 +141,7 @@ static enum selector_kind classify(const struct item_parts *parts, bool has_othe
         return SELECT_PROBE;
     if (is_named_event(name))
         return SELECT_NAMED;
-    if (name[0] != '/' && strchr(name, ':'))
+    if (name[0] != '/' && strchr(name, ':') && !syscall_pattern_names_requests(name))
         return SELECT_TRACEPOINT;
     if (!parts->terms || syscall_pattern_match(name, NULL, &set, IGNORED_ERROR) == 0)
         return SELECT_SYSCALLS;

@@ -1,6 +1,7 @@
 #include "selection/selection.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -109,6 +110,22 @@ static void sum_up_row(struct selection *selection, const struct selector *const
     }
 }
 
+static void sum_up_requests(struct selection *selection)
+{
+    selection->any_requests = false;
+    selection->all_requests = true;
+    FOR_EACH_REQUEST_NUMBER(number) {
+        for (enum abi abi = 0; abi < ABI_COUNT; abi++) {
+            bool is_selected = selection_syscall(selection, abi, number);
+
+            selection->any_requests |= is_selected;
+            selection->all_requests &= is_selected || !syscall_find(abi, number);
+        }
+    }
+    selection->only_requests = selection->any_requests && !selection->any_syscalls;
+    selection->any_syscalls |= selection->any_requests;
+}
+
 static void fill_table(struct selection *selection, const char *machine)
 {
     static const struct selector unknown = {.kind = SELECT_SYSCALLS, .text = "", .implied = true};
@@ -123,9 +140,14 @@ static void fill_table(struct selection *selection, const char *machine)
         if (selector->kind != SELECT_SYSCALLS)
             continue;
         syscall_pattern_match(selector->text, machine, &set, IGNORED_ERROR);
+
+        bool takes_requests =
+            !selection->hides_requests ||
+            (syscall_pattern_names_requests(selector->text) && !(selector->negated && is_first));
+
         for (size_t abi = 0; abi <= ABI_OTHER; abi++)
-            apply_to_row(selection->syscalls[abi], set.has[abi], SYSCALL_NUMBERS + 1, selector,
-                         is_first);
+            apply_to_row(selection->syscalls[abi], set.has[abi],
+                         takes_requests ? CALL_COLUMNS : SYSCALL_NUMBERS + 1, selector, is_first);
         apply_to_row(selection->subcalls, set.has_subcall, SUBCALLS, selector, is_first);
         is_first = false;
     }
@@ -141,6 +163,7 @@ static void fill_table(struct selection *selection, const char *machine)
     for (size_t abi = 0; abi <= ABI_OTHER; abi++)
         sum_up_row(selection, selection->syscalls[abi], SYSCALL_NUMBERS + 1);
     sum_up_row(selection, selection->subcalls, SUBCALLS);
+    sum_up_requests(selection);
 }
 
 /* "-e write --filter A -e write --filter B" asks for the calls that pass either. */
@@ -204,8 +227,8 @@ void selection_keep_opening_stacks(struct selection *selection)
     static const struct selector stackless = {.kind = SELECT_SYSCALLS, .text = "", .implied = true};
 
     for (enum abi abi = 0; abi < ABI_COUNT; abi++) {
-        for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
-            const struct selector **selector = &selection->syscalls[abi][number];
+        FOR_EACH_CALL_NUMBER(number) {
+            const struct selector **selector = &selection->syscalls[abi][call_column(number)];
 
             if (*selector && (*selector)->implied && !(*selector)->filter &&
                 !may_open(syscall_find(abi, number)))
@@ -220,6 +243,44 @@ void selection_resolve_machine(struct selection *selection, const char *machine)
 
     if (selection->any_syscalls && (abi == ABI_OTHER || abi == ABI_AARCH64))
         fill_table(selection, machine);
+}
+
+const struct selector *selection_names_requests(const struct selection *selection)
+{
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct selector *selector = &selection->selectors[i];
+
+        if (selector->kind == SELECT_SYSCALLS && !selector->negated &&
+            syscall_pattern_names_requests(selector->text))
+            return selector;
+    }
+    return NULL;
+}
+
+bool selection_overlooks_request(const struct selection *selection, int32_t number)
+{
+    const struct syscall *request = syscall_find(ABI_NATIVE, number);
+    char name[sizeof(request_shape_of(request)->syscalls)];
+
+    if (!request || selection->hides_requests || selection_syscall(selection, ABI_NATIVE, number))
+        return false;
+    for (const char *rest = request_shape_of(request)->syscalls; *rest; rest += strlen(name) + 1) {
+        snprintf(name, sizeof(name), "%.*s", (int)strcspn(rest, " "), rest);
+        for (size_t i = 0; i < selection->count; i++)
+            if (!selection->selectors[i].negated && !selection->selectors[i].implied &&
+                strcmp(selection->selectors[i].text, "*") != 0 &&
+                fnmatch(selection->selectors[i].text, name, 0) == 0)
+                return true;
+    }
+    return false;
+}
+
+bool selection_concerns_requests(const struct selection *selection)
+{
+    FOR_EACH_REQUEST_NUMBER(number)
+        if (selection_overlooks_request(selection, number))
+            return true;
+    return selection->any_requests;
 }
 
 bool selector_matches_event(const struct selector *selector, const char *name)

@@ -77,8 +77,9 @@ static char *list_take(struct short_list *list)
 static bool has_selected_call(const struct tally *tally, const struct selection *selection)
 {
     for (enum abi abi = 0; abi <= ABI_OTHER; abi++)
-        for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++)
-            if (tally->called.has[abi][number] && selection_syscall(selection, abi, number))
+        FOR_EACH_CALL_NUMBER(number)
+            if (tally->called.has[abi][call_column(number)] &&
+                selection_syscall(selection, abi, number))
                 return true;
     for (size_t i = 0; i < SUBCALLS; i++)
         if (tally->called.has_subcall[i] && selection->subcalls[i])

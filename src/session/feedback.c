@@ -238,7 +238,7 @@ static bool would_feed(const struct selection *selection)
     for (size_t i = 0; i < selection->count; i++)
         if (is_relaying_event(&selection->selectors[i]))
             return true;
-    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
+    FOR_EACH_CALL_NUMBER(number)
         if (selection_syscall(selection, ABI_NATIVE, number) &&
             syscall_has_role(syscall_find(ABI_NATIVE, number), ROLE_RECURS))
             return true;

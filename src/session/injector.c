@@ -124,6 +124,7 @@ static void keep_calls(struct selection *calls, bool keeps_named)
             calls->any_syscalls |= calls->syscalls[abi][number] != NULL;
         }
     }
+    calls->any_syscalls |= !keeps_named && calls->any_requests;
 }
 
 /* The filter stops the calls that ptrace reports, and those that it may alter. */

@@ -70,16 +70,17 @@ static void print_classes_of(const struct syscall *syscall)
 
 static void list_syscalls(struct event_listing *listing)
 {
-    const struct syscall *all[SYSCALL_NUMBERS];
+    const struct syscall *all[CALL_COLUMNS];
     size_t count = 0;
 
-    for (int32_t number = 0; number < SYSCALL_NUMBERS; number++)
+    FOR_EACH_CALL_NUMBER(number)
         if ((all[count] = syscall_find(ABI_NATIVE, number)))
             count++;
     qsort(all, count, sizeof(*all), by_name);
     for (size_t i = 0; i < count; i++)
         if ((!listing->classes || all[i]->classes & listing->classes) &&
-            row(listing, all[i]->name, "Syscall") && listing->verbose)
+            row(listing, all[i]->name, all[i]->shape ? "io_uring request" : "Syscall") &&
+            listing->verbose)
             print_classes_of(all[i]);
 }
 

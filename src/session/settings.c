@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/affix.h"
 #include "selection/scope_names.h"
 #include "source/ptrace/seccomp.h"
 #include "tracefs/probe/selector.h"
@@ -118,7 +119,7 @@ static void add_switch(struct selection *selection, const char *event)
     for (size_t i = 0; event && i < selection->count; i++)
         if (selector_matches_event(&selection->selectors[i], event))
             return;
-    if (event && strchr(event, ':'))
+    if (event && strchr(event, ':') && !starts_with(event, REQUEST_PREFIX))
         selection_add(selection, probe_selector_is_one(event) ? SELECT_PROBE : SELECT_TRACEPOINT,
                       event)
             ->only_switches = true;

@@ -118,6 +118,19 @@ static int check_scheduler(const struct source *backend, const struct source_con
     return 0;
 }
 
+static int check_requests(const struct source *backend, const struct selection *selection,
+                          struct error *error)
+{
+    const struct selector *named = selection_names_requests(selection);
+
+    if (named && selection->any_requests && !backend->shows_requests)
+        return error_set(error, ENOTSUP,
+                         "-e %s takes the bpf backend, and a kernel from 6.0 on that has io_uring; "
+                         "-e 'io_uring:*' shows the kernel's own events",
+                         named->text);
+    return 0;
+}
+
 int sources_open(struct sources *sources, const struct session_settings *settings,
                  struct error *error)
 {
@@ -141,6 +154,8 @@ int sources_open(struct sources *sources, const struct session_settings *setting
     if (sources->count && settings->lossless && check_readers(sources->list[0], config, error) < 0)
         return error_result(error);
     if (sources->count && check_scheduler(sources->list[0], config, error) < 0)
+        return error_result(error);
+    if (sources->count && check_requests(sources->list[0], selection, error) < 0)
         return error_result(error);
     if (config->wants.why == WHY_DEEP && sources->count &&
         strcmp(sources->list[0]->stats.name, "bpf") != 0)

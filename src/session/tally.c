@@ -27,8 +27,7 @@ void tally_add(struct tally *tally, const struct item *item)
     } else if (record->type == RECORD_TOTALS) {
         const struct record_totals *totals = RECORD_AS(totals, record);
 
-        tally->called.has[totals->abi][MIN((uint32_t)totals->number, (uint32_t)SYSCALL_NUMBERS)] =
-            true;
+        tally->called.has[totals->abi][call_column(totals->number)] = true;
     } else if (record->type == RECORD_GAP) {
         tally->least_gap = MAX(tally->least_gap, RECORD_AS(gap, record)->least);
     } else if (record->type == RECORD_LOST) {

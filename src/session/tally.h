@@ -24,8 +24,7 @@ static inline void tally_add_call(struct tally *tally, const struct record_enter
     if (UNLIKELY(is_multiplexer(enter->abi, enter->number)))
         tally->called.has_subcall[subcall_of(enter)] = true;
     else
-        tally->called.has[enter->abi][MIN((uint32_t)enter->number, (uint32_t)SYSCALL_NUMBERS)] =
-            true;
+        tally->called.has[enter->abi][call_column(enter->number)] = true;
 }
 
 /* Takes every item that is no operation's entry or end. */

@@ -110,9 +110,9 @@ static struct made_tracepoint make(struct tracepoint_maker *maker, enum made_kin
 
 struct made_tracepoint as_tracepoint(struct tracepoint_maker *maker, const struct record *record)
 {
-    if (record->type == RECORD_ENTER && !(record->flags & ENTER_UNSEEN))
+    if (record->type == RECORD_ENTER && !(record->flags & (ENTER_UNSEEN | RECORD_KEYED)))
         return make(maker, MADE_ENTER, record);
-    if (record->type == RECORD_EXIT && !(record->flags & EXIT_NO_RESULT))
+    if (record->type == RECORD_EXIT && !(record->flags & (EXIT_NO_RESULT | RECORD_KEYED)))
         return make(maker, MADE_EXIT, record);
     if (record->type == RECORD_EVENT) {
         if (maker->has_marker && RECORD_AS(event, record)->type_id == maker->marker_id)

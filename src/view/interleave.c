@@ -5,38 +5,40 @@
 #include "base/alloc.h"
 
 struct waiting_entry {
-    struct item item;
+    struct item item; /* its operation is NULL once a request has finished */
+    uint64_t id;
     char comm[COMM_SIZE];
 };
 
-static COLD void make_room(struct interleave *interleave)
+static COLD void make_room(struct waiting_entries *queue)
 {
-    size_t count = interleave->end - interleave->first;
-    size_t size = sizeof(*interleave->queue);
+    size_t count = 0;
 
-    interleave->capacity = MAX(interleave->capacity, count * 2 + 16);
-    interleave->queue = xrealloc(interleave->queue, interleave->capacity, size);
-    memmove(interleave->queue, interleave->queue + interleave->first, count * size);
-    interleave->first = 0;
-    interleave->end = count;
+    for (size_t place = queue->first; place < queue->end; place++)
+        if (queue->items[place].item.operation)
+            queue->items[count++] = queue->items[place];
+    queue->capacity = MAX(queue->capacity, count * 2 + 16);
+    queue->items = xrealloc(queue->items, queue->capacity, sizeof(*queue->items));
+    queue->first = 0;
+    queue->end = count;
 }
 
-static NOINLINE void enqueue(struct interleave *interleave, const struct item *item)
+static NOINLINE void enqueue(struct waiting_entries *queue, const struct item *item)
 {
-    if (interleave->first == interleave->end)
-        interleave->first = interleave->end = 0;
-    if (interleave->end == interleave->capacity)
-        make_room(interleave);
+    if (queue->first == queue->end)
+        queue->first = queue->end = 0;
+    if (queue->end == queue->capacity)
+        make_room(queue);
 
-    struct waiting_entry *waiting = &interleave->queue[interleave->end++];
+    struct waiting_entry *waiting = &queue->items[queue->end++];
 
     waiting->item = *item;
+    waiting->id = item->operation->id;
     memcpy(waiting->comm, item->comm, COMM_SIZE);
 }
 
-static void announce_first(struct interleave *interleave)
+static void announce(struct interleave *interleave, const struct waiting_entry *waiting)
 {
-    struct waiting_entry *waiting = &interleave->queue[interleave->first++];
     struct item item = waiting->item;
     struct operation entered = *item.operation;
 
@@ -54,20 +56,61 @@ static void announce_first(struct interleave *interleave)
 
 static void announce_before(struct interleave *interleave, size_t place)
 {
-    while (interleave->first < place)
-        announce_first(interleave);
+    while (interleave->calls.first < place)
+        announce(interleave, &interleave->calls.items[interleave->calls.first++]);
+}
+
+static bool has_entered_by(const struct waiting_entries *queue, uint64_t time)
+{
+    return queue->first < queue->end && queue->items[queue->first].item.time <= time;
 }
 
 static void announce_entered_by(struct interleave *interleave, uint64_t time)
 {
-    while (interleave->first < interleave->end &&
-           interleave->queue[interleave->first].item.time <= time)
-        announce_first(interleave);
+    while (has_entered_by(&interleave->calls, time))
+        announce_before(interleave, interleave->calls.first + 1);
+}
+
+static void announce_requests(struct interleave *interleave, uint64_t time)
+{
+    while (has_entered_by(&interleave->requests, time)) {
+        const struct waiting_entry *waiting =
+            &interleave->requests.items[interleave->requests.first++];
+
+        if (waiting->item.operation) {
+            announce_entered_by(interleave, waiting->item.time);
+            announce(interleave, waiting);
+        }
+    }
+}
+
+/* Ids rise, but for those of another input, and of entries that a filter has held back. */
+static void forget_request(struct waiting_entries *queue, uint64_t id)
+{
+    size_t low = queue->first, high = queue->end;
+
+    while (low < high && queue->items[low].id != id) {
+        size_t middle = low + (high - low) / 2;
+
+        if (queue->items[middle].id < id)
+            low = middle + 1;
+        else if (queue->items[middle].id == id)
+            low = middle;
+        else
+            high = middle;
+    }
+    if (low == high)
+        for (low = queue->first; low < queue->end && queue->items[low].id != id;)
+            low++;
+    if (low < queue->end)
+        queue->items[low].item.operation = NULL;
+    while (queue->first < queue->end && !queue->items[queue->first].item.operation)
+        queue->first++;
 }
 
 static void make_way(struct interleave *interleave, uint64_t time)
 {
-    announce_before(interleave, interleave->end);
+    announce_before(interleave, interleave->calls.end);
     interleave->shown = time;
 }
 
@@ -75,12 +118,13 @@ static struct line_split make_way_for_operation(struct interleave *interleave,
                                                 const struct item *item)
 {
     const struct operation *operation = item->operation;
+    bool is_a_request = operation->kind == OPERATION_REQUEST;
 
     interleave_tick(&interleave->view, item->time);
-    for (size_t place = interleave->first; place < interleave->end; place++) {
-        if (interleave->queue[place].item.operation == operation) {
+    for (size_t place = interleave->calls.first; place < interleave->calls.end; place++) {
+        if (interleave->calls.items[place].item.operation == operation) {
             announce_before(interleave, place);
-            interleave->first++;
+            interleave->calls.first++;
             interleave->shown = operation->entry_time;
             return (struct line_split){0};
         }
@@ -89,10 +133,12 @@ static struct line_split make_way_for_operation(struct interleave *interleave,
     uintptr_t shown_size = operation_marks_take(&interleave->announced, operation->id);
     struct line_split split = {
         .announced = shown_size != 0,
-        .late = shown_size ? shown_size != operation->enter->header.size
+        .late = shown_size ? is_a_request || shown_size != operation->enter->header.size
                            : operation->untimed || operation->entry_time < interleave->shown,
     };
 
+    if (is_a_request && !split.announced)
+        forget_request(&interleave->requests, operation->id);
     if (split.announced || split.late) {
         make_way(interleave, item->time);
     } else {
@@ -116,9 +162,9 @@ static NOINLINE void show_after_earlier(struct interleave *interleave, const str
 /* Most calls return before any other, and soon. */
 static bool ends_first_waiting(const struct interleave *interleave, const struct item *item)
 {
-    return item->kind == ITEM_FINISHED && interleave->first < interleave->end &&
-           interleave->queue[interleave->first].item.operation == item->operation &&
-           item->time - interleave->queue[interleave->first].item.time < BLOCKED_AFTER;
+    return item->kind == ITEM_FINISHED && interleave->calls.first < interleave->calls.end &&
+           interleave->calls.items[interleave->calls.first].item.operation == item->operation &&
+           item->time - interleave->calls.items[interleave->calls.first].item.time < BLOCKED_AFTER;
 }
 
 void interleave_accept(struct view *view, const struct item *item)
@@ -126,11 +172,16 @@ void interleave_accept(struct view *view, const struct item *item)
     struct interleave *interleave = CONTAINER_OF(view, struct interleave, view);
 
     if (item->kind == ITEM_ENTERED) {
-        enqueue(interleave, item);
-        if (UNLIKELY(item->operation->entry_time != item->time))
-            announce_before(interleave, interleave->end); /* it was held back, and is blocked */
+        bool is_blocked = item->operation->entry_time != item->time; /* so it was held back */
+
+        enqueue(UNLIKELY(item->operation->kind == OPERATION_REQUEST) && !is_blocked
+                    ? &interleave->requests
+                    : &interleave->calls,
+                item);
+        if (UNLIKELY(is_blocked))
+            announce_before(interleave, interleave->calls.end);
     } else if (ends_first_waiting(interleave, item)) {
-        interleave->first++;
+        interleave->calls.first++;
         interleave->shown = item->operation->entry_time;
         interleave->show(interleave, item, (struct line_split){0});
     } else {
@@ -140,13 +191,18 @@ void interleave_accept(struct view *view, const struct item *item)
 
 bool interleave_tick(struct view *view, uint64_t now)
 {
-    if (now >= BLOCKED_AFTER)
-        announce_entered_by(CONTAINER_OF(view, struct interleave, view), now - BLOCKED_AFTER);
+    struct interleave *interleave = CONTAINER_OF(view, struct interleave, view);
+
+    if (now >= BLOCKED_AFTER) {
+        announce_requests(interleave, now - BLOCKED_AFTER);
+        announce_entered_by(interleave, now - BLOCKED_AFTER);
+    }
     return true;
 }
 
 void interleave_destroy(struct interleave *interleave)
 {
-    free(interleave->queue);
+    free(interleave->calls.items);
+    free(interleave->requests.items);
     operation_marks_free(&interleave->announced);
 }

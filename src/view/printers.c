@@ -61,7 +61,7 @@ struct printers {
     unsigned turn_left;
     struct stream **streams; /* copies for the workers, by index */
     size_t stream_count;
-    uint8_t may_have_joins[ABI_COUNT][SYSCALL_NUMBERS]; /* enum answer */
+    uint8_t may_have_joins[ABI_COUNT][CALL_COLUMNS]; /* enum answer */
     bool is_live, is_loaded;
     uint64_t window_start, window_cpu_time;
     unsigned worker_count, most_workers;
@@ -225,7 +225,8 @@ static bool reads_model(struct printers *self, const struct item *item)
     if (!operation || !operation->syscall)
         return item->kind == ITEM_SIGNAL;
 
-    uint8_t *answer = &self->may_have_joins[operation->enter->abi][operation->enter->number];
+    uint8_t *answer =
+        &self->may_have_joins[operation->enter->abi][call_column(operation->enter->number)];
 
     if (*answer == UNASKED)
         *answer = syscall_may_have_joins(operation->syscall) ? YES : NO;

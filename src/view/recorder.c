@@ -44,15 +44,20 @@ static void write_origin(struct recorder *recorder, const struct stream *stream)
 static void write_end(struct recorder *recorder, const struct item *item)
 {
     const struct operation *operation = item->operation;
-    struct record_exit lost = {*item->record, operation->enter->number, operation->enter->abi,
-                               .entry_time = operation->enter->header.time};
+    bool is_keyed = operation->kind != OPERATION_SYSCALL;
+    struct {
+        struct record_exit exit;
+        struct chunk key;
+    } lost = {{*item->record, operation->enter->number, operation->enter->abi,
+               .entry_time = operation->enter->header.time},
+              {CHUNK_OPERATION, .argument = (uint8_t)operation->kind, .address = operation->key}};
 
-    lost.header.size = sizeof(lost);
-    lost.header.type = RECORD_EXIT;
-    lost.header.flags = EXIT_NO_RESULT;
-    lost.header.time = item->time;
+    lost.exit.header.size = is_keyed ? sizeof(lost) : sizeof(lost.exit);
+    lost.exit.header.type = RECORD_EXIT;
+    lost.exit.header.flags = EXIT_NO_RESULT | (is_keyed ? RECORD_KEYED : 0);
+    lost.exit.header.time = item->time;
 
-    const struct record *exit = operation->exit ? &operation->exit->header : &lost.header;
+    const struct record *exit = operation->exit ? &operation->exit->header : &lost.exit.header;
 
     if (!operation_marks_take(&recorder->written, operation->id)) {
         struct record *enter = record_copy(&recorder->copy, &operation->enter->header);

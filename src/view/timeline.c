@@ -189,6 +189,15 @@ static void add_gap(struct timeline *timeline, const struct item *item)
     add_arrows(timeline, item, &notes);
 }
 
+/* Requests overlap, so each is an asynchronous slice: a beginning and an end with the same id. */
+static void begin_request_half(struct timeline *timeline, const struct item *item, char phase,
+                               const char *name, uint64_t time)
+{
+    begin(timeline, item->record, phase, name);
+    add_start(timeline->text, item, "uring", time);
+    text_printf(timeline->text, ",\"id2\":{\"local\":\"%#" PRIx64 "\"}", item->operation->id);
+}
+
 static void add_slice(struct timeline *timeline, const struct item *item)
 {
     const struct decoded_call *decoded = decode_call(timeline->calls, item);
@@ -196,9 +205,15 @@ static void add_slice(struct timeline *timeline, const struct item *item)
     struct text *text = timeline->text;
 
     name_track(timeline, item);
-    begin(timeline, item->record, 'X', decoded->name);
-    add_start(text, item, "syscall", entry);
-    add_microseconds(text, "dur", item->time - MIN(entry, item->time));
+    if (item->operation->kind == OPERATION_REQUEST) {
+        begin_request_half(timeline, item, 'b', decoded->name, entry);
+        text_add_char(text, '}');
+        begin_request_half(timeline, item, 'e', decoded->name, MAX(entry, item->time));
+    } else {
+        begin(timeline, item->record, 'X', decoded->name);
+        add_start(text, item, "syscall", entry);
+        add_microseconds(text, "dur", item->time - MIN(entry, item->time));
+    }
     begin_arguments(text, decoded->arguments);
     if (decoded->error) {
         json_add_key(text, "ret");

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "abi/plan.h"
+#include "abi/request.h"
 #include "debuginfo/python_stack.h"
 #include "record/record.h"
 #include "record/wants.h"
@@ -27,6 +28,9 @@ enum {
     NEAR_TOTALS = 256, /* on each side, for each scratch */
     HELD_SIZE = 1024,
     EXEC_AREA_LIMIT = 16384,
+    NEAR_REQUESTS = 1024, /* see kernel/request_table.h */
+    FAR_REQUESTS = 1 << 16,
+    HELD_REQUEST_SIZE = 512,
 };
 
 /* source/bpf/hooks.h loads the programs of these sections, and links their calls of the cast. */
@@ -34,6 +38,7 @@ enum {
 #define ITERATOR_SECTION HOOK_SECTION "every_task"
 #define WHY_PREFIX "why_" /* of the names of the programs for notes */
 #define FUNCTION_SECTION HOOK_SECTION "function"
+#define RAW_SECTION HOOK_SECTION "raw" /* no BTF describes its context: see hooks_use_raw() */
 #define FEXIT_SECTION HOOK_SECTION "fexit/"
 /* A program with this after another's name is left out if the kernel has that one's hook. */
 #define INSTEAD_SUFFIX "_instead"
@@ -61,6 +66,17 @@ struct call_rule {
     uint32_t entry_filter, exit_filter;
     uint16_t stack_depth, stack_copy;
     uint32_t flags;
+};
+
+/* The same for an io_uring request, with what its struct request_shape says. */
+struct request_rule {
+    struct call_rule call;
+    int32_t number;
+    uint32_t repeat_mask;
+    uint8_t words[SYSCALL_ARGS], repeat_field;
+    bool notifies, is_wide, is_for_sockets;
+    bool reads_into_buffer; /* that is its second argument, and may be a provided one */
+    bool is_overlooked;     /* see selection_overlooks_request() */
 };
 
 /* What the syscall programs are attached to: see function_hooks.h. */
@@ -96,6 +112,7 @@ struct program_settings {
     bool only_fatal_signals; /* have a stack */
     bool stacks, kernel_stacks, finds_origins;
     uint8_t hook_kind;
+    bool requests, completion_has_entry; /* the second: io_uring_complete passes the whole CQE */
     bool seccomp_returns_bool; /* true for a call that may go on; older kernels return 0 */
     bool sends_blocked;        /* held calls that have outlasted min_duration */
     bool is_preemptible; /* the kernel may preempt a raw tracepoint's program: see preemption.h */
@@ -107,6 +124,7 @@ struct program_settings {
 struct program_tables {
     uint8_t flags_in_any_abi[RULE_NUMBERS + 8];
     struct call_rule rules[RULE_ABIS][RULE_NUMBERS + 1];
+    struct request_rule requests[RULE_ABIS][REQUEST_CODES];
     uint16_t scratch_of_slot[MAX_CPUS * SCRATCH_SLOTS];
     uint64_t cpus[MAX_CPUS / 64];
     uint64_t comm_positions[256]; /* where in the glob each byte can stand */
@@ -124,7 +142,9 @@ struct program_status {
     uint32_t seized_threads;
     uint32_t brake_pid;   /* 0 once it has begun to end */
     uint32_t sends_calls; /* totals no longer suffice */
-    uint32_t padding[4];  /* keeps what is often read apart from what is often written */
+    uint32_t has_requests;
+    int32_t overlooked_request; /* the number of one that was submitted; or 0 */
+    uint32_t padding[2];        /* keeps what is often read apart from what is often written */
     uint64_t lost, lost_time;
     uint64_t brake_gate;    /* how many programs are sending a SIGSTOP, and GATE_CLOSED */
     uint64_t early_calls;   /* that find_early_calls has counted */
@@ -201,6 +221,7 @@ struct task_state {
     bool is_on_dns_port;  /* the call has named such a socket */
     bool inherited, has_called, awaits_touch, exec_is_noted;
     bool is_in_early_call; /* which began before its function was hooked */
+    bool was_traced;       /* until it ended */
     uint32_t pid, tid;
     int32_t number;
     uint32_t rule_abi;
@@ -218,6 +239,58 @@ struct task_state {
     struct stretch stretch;
     struct gap gap;
     uint64_t brake_requested; /* when it last asked to be seized */
+    uint64_t request;         /* its address, if this is no task's state but a request's */
+};
+
+struct request_enter {
+    struct record_enter enter;
+    struct chunk key;
+    struct request_entry entry;
+};
+
+struct request_exit {
+    struct record_exit exit;
+    struct chunk key;
+    struct request_completion completion;
+};
+
+/* An io_uring request in flight. The first four are addresses in the kernel. */
+struct request {
+    uint64_t address, task, ring, mm;
+    uint64_t open_since; /* as in struct task_state */
+    uint32_t kernel_tid;
+    uint32_t head; /* of the ring, at its submission */
+    uint8_t opcode, compat, phase, fault_count;
+    bool is_admitted, repeats, is_on_dns_port;
+    bool file_is_late; /* it is named at the completion */
+    struct request_enter record;
+};
+
+struct kept_request {
+    struct request request;
+    struct fault faults[NOTED_FAULTS];
+    uint64_t
+        held[HELD_REQUEST_SIZE / 8]; /* the whole enter; the maps lack it unless calls are held */
+};
+
+enum request_event_kind {
+    REQUEST_SUBMITTED,
+    REQUEST_REFUSED,
+    REQUEST_COMPLETED,
+    REQUEST_OVERFLOWED,
+};
+
+struct request_event {
+    uint64_t ring, address, user_data;
+    int32_t result;
+    uint32_t flags, kind;
+};
+
+struct request_work {
+    struct request_event event;
+    struct kept_request kept;
+    uint64_t fields[SQE_FIELD_ROOM];
+    struct task_state state;
 };
 
 /*
@@ -232,12 +305,13 @@ struct task_state {
 struct scratch {
     uint64_t consumed; /* written by weft */
     uint64_t published __attribute__((aligned(CACHE_LINE)));
-    uint64_t holder;    /* its CPU plus 1, or 0; kept where runs overlap, and in a spare */
-    uint32_t position;  /* in the plan */
-    uint32_t used;      /* of the record */
-    uint32_t resume_at; /* where the plan stopped because the record was full; or 0 */
-    uint32_t copied;    /* by the current operation, if it takes several chunks */
-    uint32_t streamed;  /* bytes in the earlier records of this plan; 0 in an enter or an exit */
+    uint64_t holder;     /* its CPU plus 1, or 0; kept where runs overlap, and in a spare */
+    uint32_t position;   /* in the plan */
+    uint32_t used;       /* of the record */
+    uint32_t resume_at;  /* where the plan stopped because the record was full; or 0 */
+    uint32_t copied;     /* by the current operation, if it takes several chunks */
+    uint32_t streamed;   /* bytes in the earlier records of this plan; 0 in an enter or an exit */
+    uint32_t data_start; /* where the chunks of such a record begin */
     uint8_t chunk_phase;
     bool is_retry, named_directory, rejected;
     bool path_is_whole;
@@ -248,6 +322,7 @@ struct scratch {
     uint32_t origin_period, origins_in_period;
     struct plan_outputs outputs;
     char path[PATH_ROOM];
+    struct request_work requests;
     char cpu_ring[] __attribute__((aligned(CACHE_LINE)));
 };
 

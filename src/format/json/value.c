@@ -7,6 +7,7 @@
 #include "format/words.h"
 #include "record/chunks.h"
 #include "record/frames.h"
+#include "record/request.h"
 
 static void begin_element(struct text *text)
 {
@@ -176,8 +177,15 @@ static void add_descriptor(struct text *text, const struct value *value)
 {
     struct text name;
 
-    text_add(text, "{\"fd\":");
-    json_add_signed(text, (int64_t)value->raw);
+    if (!UNLIKELY(is_ring_descriptor(value->raw))) {
+        text_add(text, "{\"fd\":");
+        json_add_signed(text, (int64_t)value->raw);
+    } else if (value->raw == UNKNOWN_DESCRIPTOR) {
+        text_add(text, "{\"fd\":null");
+    } else {
+        text_add(text, "{\"fixed\":");
+        text_add_unsigned(text, value->raw - FIRST_FIXED_FILE);
+    }
     if (value->constants) {
         add_name(text, "name", value->constants[0]->name);
     } else if (value->descriptor) {

@@ -87,7 +87,8 @@ static bool add_selection(struct function_hooks *functions, const struct selecti
 
     if (ABI_NATIVE == ABI_AARCH64)
         return REFUSE(functions, "weft knows the functions of syscalls only on x86_64");
-    if (!selection->any_syscalls || selection_syscall(selection, ABI_X86_64, SYSCALL_NUMBERS))
+    if (!selection->any_syscalls || selection->only_requests ||
+        selection_syscall(selection, ABI_X86_64, SYSCALL_NUMBERS))
         return REFUSE(functions, "the selection is not a short list of syscalls");
     for (size_t i = 0; i < ARRAY_SIZE(abis); i++)
         for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++)

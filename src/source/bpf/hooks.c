@@ -88,6 +88,10 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
             *name = (struct kernel_name){0};
             hooks_defer(hooks, program);
         }
+        if (strcmp(section, RAW_SECTION) == 0) {
+            *name = (struct kernel_name){0};
+            hooks->list[hooks->count - 1].is_raw = true;
+        }
         if (strcmp(section, ITERATOR_SECTION) == 0) {
             *name = (struct kernel_name){.kind = BTF_KIND_FUNC, .name = "bpf_iter_task"};
             hooks->list[hooks->count - 1].is_iterator = true;
@@ -98,6 +102,13 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
 void hooks_use_event(struct hooks *hooks, const struct bpf_program *program, int event_fd)
 {
     hook_of(hooks, program)->event_fd = event_fd;
+}
+
+void hooks_use_raw(struct hooks *hooks, const struct bpf_program *program, const char *tracepoint,
+                   bool follows_event)
+{
+    hook_of(hooks, program)->raw_tracepoint = tracepoint;
+    hook_of(hooks, program)->follows_event = follows_event;
 }
 
 void hooks_defer(struct hooks *hooks, const struct bpf_program *program)
@@ -131,9 +142,9 @@ static void link_cast(struct hook *hook, uint32_t cast)
 
 static void load_hook(struct hook *hook)
 {
-    enum bpf_prog_type type = BPF_PROG_TYPE_TRACING;
+    enum bpf_prog_type type = hook->is_raw ? BPF_PROG_TYPE_RAW_TRACEPOINT : BPF_PROG_TYPE_TRACING;
 
-    if (hook->event_fd >= 0) {
+    if (hook->event_fd >= 0 || hook->follows_event) {
         type = BPF_PROG_TYPE_TRACEPOINT;
         hook->options.attach_btf_id = hook->options.expected_attach_type = 0;
     } else if (hook->options.expected_attach_type == BPF_TRACE_KPROBE_MULTI) {
@@ -239,7 +250,7 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
 
         if (result < 0 && verbose)
             show_refusal(hook);
-        if (result < 0 && !hook->is_optional)
+        if (result < 0 && !hook->is_optional && !hook->is_raw)
             return result;
         if (result < 0)
             hook->length = 0;
@@ -282,8 +293,9 @@ static int attach_to_event(struct hook *hook)
 
 static int attach_hook(struct hook *hook)
 {
-    hook->link_fd = hook->event_fd < 0 ? bpf_raw_tracepoint_open(NULL, hook->program_fd)
-                                       : attach_to_event(hook);
+    hook->link_fd = hook->event_fd < 0
+                        ? bpf_raw_tracepoint_open(hook->raw_tracepoint, hook->program_fd)
+                        : attach_to_event(hook);
     if (hook->link_fd >= 0 || !hook->is_optional)
         return MIN(hook->link_fd, 0);
     notice("--why goes without the notes from %s: %s",
@@ -298,18 +310,23 @@ static int attach_turn(struct hooks *hooks, enum hook_turn turn)
 
     for (struct hook *hook = hooks->list; hook < hooks->list + hooks->count && !result; hook++)
         if (hook->turn == turn && hook->length && !hook->is_iterator && !hook->is_deferred &&
-            !hook->is_copy)
+            !hook->is_copy && (!hook->is_raw || hook->raw_tracepoint))
             result = attach_hook(hook);
     return result;
 }
 
+int hooks_program_fd(struct hooks *hooks, const struct bpf_program *program)
+{
+    hook_of(hooks, program)->is_deferred = false;
+    load_all(hooks);
+    return hook_of(hooks, program)->program_fd;
+}
+
 int hooks_attach_deferred(struct hooks *hooks, const struct bpf_program *program)
 {
-    struct hook *hook = hook_of(hooks, program);
+    int fd = hooks_program_fd(hooks, program);
 
-    hook->is_deferred = false;
-    load_all(hooks);
-    return hook->program_fd < 0 ? hook->program_fd : attach_hook(hook);
+    return fd < 0 ? fd : attach_hook(hook_of(hooks, program));
 }
 
 int hooks_attach(struct hooks *hooks)

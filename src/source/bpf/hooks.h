@@ -24,6 +24,8 @@ struct hook {
     bool is_deferred; /* it is loaded only as a copy, or by hooks_attach_deferred() */
     bool is_copy;     /* of a program of the FUNCTION_SECTION; its maker attaches it */
     bool is_optional; /* it is left out if the kernel lacks its hook, or refuses it */
+    bool is_raw, follows_event;
+    const char *raw_tracepoint; /* or NULL */
     enum hook_turn turn;
     struct bpf_prog_load_opts options;
     int program_fd, event_fd, link_fd; /* negative while there is none */
@@ -46,6 +48,14 @@ void hooks_collect(struct hooks *hooks, struct bpf_object *object, struct kernel
 /* Makes a program run from its tracepoint's perf event, and takes over that descriptor. */
 void hooks_use_event(struct hooks *hooks, const struct bpf_program *program, int event_fd);
 
+/*
+ * For a program of the RAW_SECTION. Without a tracepoint, which must outlive the hooks, it is
+ * attached to nothing; `follows_event` then says that programs of perf events jump to it. One that
+ * the kernel refuses is left out.
+ */
+void hooks_use_raw(struct hooks *hooks, const struct bpf_program *program, const char *tracepoint,
+                   bool follows_event);
+
 void hooks_defer(struct hooks *hooks, const struct bpf_program *program);
 
 /* Adds a copy of a program that libbpf has loaded, for the function with this id in the BTF. */
@@ -63,6 +73,8 @@ int hooks_load(struct hooks *hooks, const struct kernel_name *names, uint32_t ca
 int hooks_attach(struct hooks *hooks);
 /* Loads and attaches a deferred program. Returns 0 or a negative errno. */
 int hooks_attach_deferred(struct hooks *hooks, const struct bpf_program *program);
+/* Loads a deferred program if need be. Returns its descriptor, or a negative errno. */
+int hooks_program_fd(struct hooks *hooks, const struct bpf_program *program);
 /* Detaches one program if it is attached, or all for NULL. */
 void hooks_detach(struct hooks *hooks, const struct bpf_program *program);
 

@@ -77,6 +77,13 @@ static uint64_t name_key(const struct btf *btf, const struct btf_type *type)
     return hash_bytes(name, strlen(name), 0);
 }
 
+static uint32_t count_parameters(const struct btf *kernel, const struct btf_type *type)
+{
+    while (btf_is_typedef(type) || btf_is_ptr(type))
+        type = btf__type_by_id(kernel, type->type);
+    return btf_is_func_proto(type) ? btf_vlen(type) : 0;
+}
+
 /* Returns a bit for each kind that is still sought. */
 static uint32_t note_id(const struct btf *kernel, uint32_t id, struct kernel_name *names,
                         size_t count)
@@ -90,6 +97,7 @@ static uint32_t note_id(const struct btf *kernel, uint32_t id, struct kernel_nam
             strcmp(text, name->name) == 0) {
             name->id = id;
             name->size = type->size;
+            name->parameters = count_parameters(kernel, type);
         }
         sought_kinds |= name->id || !name->kind ? 0 : 1U << name->kind;
     }

@@ -16,9 +16,10 @@ struct btf;
 struct kernel_name {
     int kind; /* BTF_KIND_* */
     char name[64];
-    uint32_t id;     /* stays 0 if the kernel lacks it */
-    uint32_t size;   /* of a struct */
-    uint32_t offset; /* of a per-CPU variable, among those */
+    uint32_t id;         /* stays 0 if the kernel lacks it */
+    uint32_t size;       /* of a struct */
+    uint32_t parameters; /* of a typedef of a pointer to a function */
+    uint32_t offset;     /* of a per-CPU variable, among those */
 };
 
 /*

@@ -18,6 +18,7 @@
 #include "preemption.h"
 #include "proc/task.h"
 #include "record/failure.h"
+#include "requests.h"
 #include "scheduler.h"
 #include "source/bpf/kernel_btf.h"
 #include "source/bpf/settings.h"
@@ -104,12 +105,15 @@ static void size_maps(struct loaded_programs *loaded, const struct source_config
     }
 }
 
-static void choose_programs(struct loaded_programs *loaded)
+static void choose_programs(struct loaded_programs *loaded, const struct selection *selection)
 {
     const struct program_settings *settings = &loaded->settings;
     struct programs *skeleton = loaded->skeleton;
     bool on_functions = settings->hook_kind != ON_TRACEPOINTS;
     bool finds_early_calls = on_functions && (settings->system_wide || settings->by_ids);
+    /* The exit's program also makes threads wait, and stands in for a skipped on_exec. */
+    bool needs_calls = !selection->only_requests || settings->brake_level ||
+                       settings->is_preemptible || settings->min_gap;
     struct bpf_program *program;
 
     bpf_object__for_each_program(program, skeleton->obj)
@@ -117,8 +121,9 @@ static void choose_programs(struct loaded_programs *loaded)
             bpf_program__set_autoload(program, settings->wants.why);
     bpf_map__set_autocreate(skeleton->maps.return_logs, settings->finds_origins);
     bpf_program__set_autoload((void *)programs_on_return(loaded), settings->finds_origins);
-    bpf_program__set_autoload(skeleton->progs.on_enter, !on_functions);
-    bpf_program__set_autoload(skeleton->progs.on_exit, !on_functions || finds_early_calls);
+    bpf_program__set_autoload(skeleton->progs.on_enter, !on_functions && needs_calls);
+    bpf_program__set_autoload(skeleton->progs.on_exit,
+                              on_functions ? finds_early_calls : needs_calls);
     bpf_program__set_autoload(skeleton->progs.on_function, on_functions);
     bpf_program__set_autoload(skeleton->progs.on_return, on_functions);
     bpf_program__set_autoload(skeleton->progs.on_seccomp, on_functions);
@@ -265,7 +270,8 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
     struct programs *skeleton = loaded->skeleton;
     struct program_settings *settings = &loaded->settings;
     enum {
-        FIRST_HOOK = 2 + PREEMPTION_NAMES + SCHEDULER_NAMES,
+        FIRST_REQUEST_NAME = 2 + PREEMPTION_NAMES + SCHEDULER_NAMES,
+        FIRST_HOOK = FIRST_REQUEST_NAME + REQUEST_NAMES,
         PROGRAMS = sizeof(skeleton->progs) / sizeof(void *)
     };
     struct kernel_name names[FIRST_HOOK + PROGRAMS + FUNCTION_NAMES] = {
@@ -275,6 +281,7 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
 
     preemption_name(&names[2]);
     scheduler_name(&names[2 + PREEMPTION_NAMES]);
+    requests_name(&names[FIRST_REQUEST_NAME]);
     hooks_collect(&loaded->hooks, skeleton->obj, &names[FIRST_HOOK]);
 
     pthread_t ring_maker;
@@ -304,7 +311,8 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
         settings->is_preemptible &&
         use_events(loaded, settings->hook_kind ? skeleton->progs.on_exit_event : NULL);
     settings->runs_overlap &= !settings->uses_events;
-    choose_programs(loaded);
+    result = requests_choose(loaded, config->selection, &names[FIRST_REQUEST_NAME]) ?: result;
+    choose_programs(loaded, config->selection);
     scheduler_choose(loaded, &names[2 + PREEMPTION_NAMES]);
     size_maps(loaded, config, cpus);
     loaded->settings.word_type = cast->id ? words->id : 0;
@@ -317,6 +325,7 @@ static int load_object(struct loaded_programs *loaded, const struct source_confi
         return result;
     function_hooks_add(&functions, settings->hook_kind, &programs, &loaded->hooks);
     result = hooks_load(&loaded->hooks, &names[FIRST_HOOK], cast->id, config->verbose);
+    result = result ?: requests_link(loaded);
     /* Only attaching shows that they work. They do nothing until the start. */
     result = result ?: function_hooks_attach(&functions, &programs, &loaded->hooks);
     if (result < 0 && settings->hook_kind)

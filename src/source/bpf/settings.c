@@ -244,8 +244,8 @@ static struct call_rule make_rule(const struct source_config *config, enum abi a
     if (selector->stack.method == CALL_GRAPH_DWARF)
         rule.flags |= RULE_UNWINDS;
     if (config->filter) {
-        rule.entry_filter = after_plans(config->filter->at_entry[abi][number]);
-        rule.exit_filter = after_plans(config->filter->at_exit[abi][number]);
+        rule.entry_filter = after_plans(config->filter->at_entry[abi][call_column(number)]);
+        rule.exit_filter = after_plans(config->filter->at_exit[abi][call_column(number)]);
     }
     if (syscall && !(config->wants.bare_polls && syscall->roles & ROLE_POLLS)) {
         rule.entry_plan = syscall->entry_plan;
@@ -256,6 +256,31 @@ static struct call_rule make_rule(const struct source_config *config, enum abi a
         rule.flags |= syscall->roles & ROLE_TAKES_STACK ? RULE_TAKES_STACK : 0;
         rule.flags |= syscall->roles & ROLE_FORKS ? RULE_FORKS : 0;
     }
+    return rule;
+}
+
+/* A 32-bit ABI without tables gets the arguments of the kernel's own, and no plans. */
+static struct request_rule make_request_rule(const struct source_config *config, enum abi abi,
+                                             int32_t number)
+{
+    number = syscall_find(ABI_NATIVE, number) ? number : REQUEST_UNKNOWN;
+
+    const struct syscall *request = syscall_find(abi, number) ?: syscall_find(ABI_NATIVE, number);
+    const struct request_shape *shape = request_shape_of(request);
+    struct request_rule rule = {
+        .call = make_rule(config, abi, number),
+        .number = number,
+        .repeat_mask = shape->repeat_mask,
+        .repeat_field = shape->repeat_field,
+        .notifies = shape->notifies,
+        .is_wide = shape->is_wide,
+        .is_for_sockets = request->classes & CLASS_OF_NETWORK,
+        .reads_into_buffer = request->roles & ROLE_READS && request->count != NO_ARGUMENT &&
+                             shape->words[1] == SQE_buffer,
+        .is_overlooked = selection_overlooks_request(config->selection, number),
+    };
+
+    memcpy(rule.words, shape->words, sizeof(rule.words));
     return rule;
 }
 
@@ -277,6 +302,9 @@ void fill_tables(struct program_tables *tables, const struct program_settings *s
             tables->flags_in_any_abi[number] |= (uint8_t)tables->rules[i][number].flags;
             all_flags |= tables->rules[i][number].flags;
         }
+        FOR_EACH_REQUEST_NUMBER(number)
+            tables->requests[i][number - FIRST_REQUEST] =
+                make_request_rule(config, abis[i], number);
     }
     /* A sigreturn exits as -1, and any exec as the execve of the new program's ABI. */
     tables->flags_in_any_abi[RULE_NUMBERS] |= RULE_WATCH_EXIT;

@@ -13,6 +13,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "brake.h"
+#include "requests.h"
 #include "scheduler.h"
 #include "source/blocked_calls.h"
 #include "source/bpf/cpu_rings.h"
@@ -39,6 +40,7 @@ struct bpf_source {
     struct ring_reader rings[MAX_SHARDS];
     struct cpu_ring_reader cpu_rings;
     struct brake brake;
+    struct request_watch requests;
     uint64_t totals_due, scan_due, early_calls_due;
     uint64_t window_end, records_before_window;
     bool has_drained, has_stopped;
@@ -227,6 +229,11 @@ static int drain(struct source *source, struct record_sink *out, uint64_t *compl
     self->has_drained = true;
     if (scan_open_calls(self, error) < 0 || check_early_calls(self, error) < 0)
         return error_result(error);
+
+    int swept = requests_watch(&self->requests, &self->programs);
+
+    if (swept < 0)
+        return explain_bpf_failure("look over the io_uring requests", -swept, error);
     drain_records(self, out, complete);
     if (self->programs.status->is_behind && has_caught_up(self))
         brake_release(&self->brake);
@@ -366,6 +373,7 @@ static struct source *bpf_source_open(const struct source_config *config, struct
         return NULL;
     }
     self->source.is_behind = config->lossless ? &self->programs.status->is_behind : NULL;
+    self->source.shows_requests = self->programs.settings.requests;
     self->source.sees = programs_see(&self->programs);
     self->source.watches_scheduler = self->programs.status->watches_scheduler;
     if (config->wants.why == WHY_DEEP)

@@ -113,6 +113,7 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
     tracee->call.is_reported = selector && (is_first_exec || reporter_shows(reporter, tracee)) &&
                                passes_filter(reporter, tracee);
     tracee->injected = (struct injected_call){0};
+    source_mention_ring(reporter->config, syscall, &reporter->has_seen_ring);
     if (injection_names(reporter->config->selection->injection, abi, number) &&
         reporter_shows(reporter, tracee))
         build_injected_enter(reporter, tracee, tracee->call.is_reported ? selector : NULL, info);

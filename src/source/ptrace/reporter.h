@@ -14,6 +14,8 @@ struct reporter {
     uint64_t now; /* the time of the stop that is being reported */
     uint64_t reported_calls;
 
+    bool has_seen_ring;
+
     struct copier copier;
     struct text record;
     uint64_t identities_changed_at;

@@ -21,16 +21,26 @@ static void emit(struct seccomp_program *program, uint16_t code, uint32_t operan
     program->steps[program->count++] = (struct sock_filter){code, skip_if_true, 0, operand};
 }
 
+/* The making of a ring stops too, so that weft can say that its requests are not shown. */
+static bool stops(const struct selection *selection, enum abi abi, int32_t number)
+{
+    const struct syscall *syscall = syscall_find(abi, number);
+
+    return selection_syscall(selection, abi, number) ||
+           (syscall_has_role(syscall, ROLE_OPENS) && syscall->uses_ring &&
+            selection_concerns_requests(selection));
+}
+
 /* Two steps for each run of numbers that are treated alike. */
 static void emit_abi(struct seccomp_program *program, const struct selection *selection,
                      enum abi abi)
 {
     emit(program, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0);
     for (int32_t number = 0; number <= SYSCALL_NUMBERS; number++) {
-        bool is_selected = selection_syscall(selection, abi, number) != NULL;
+        bool is_selected = stops(selection, abi, number);
 
         if (number < SYSCALL_NUMBERS) {
-            if (is_selected == (selection_syscall(selection, abi, number + 1) != NULL))
+            if (is_selected == stops(selection, abi, number + 1))
                 continue;
             emit(program, BPF_JMP | BPF_JGT | BPF_K, (uint32_t)number, 1);
         }

@@ -108,7 +108,7 @@ static void count_unfinished(struct summary_group *group, const struct item *ite
 
 static bool is_unfinished(const struct item *item)
 {
-    return item->kind == ITEM_FINISHED && item->operation->kind == OPERATION_SYSCALL &&
+    return item->kind == ITEM_FINISHED && item->operation->kind != OPERATION_FUNCTION &&
            !item->operation->exit && !item->operation->has_ended &&
            !operation_has_role(item->operation, ROLE_NEVER_RETURNS);
 }

@@ -204,7 +204,7 @@ VERIFIED_ONCE int make_room(uint32_t slot)
     bool was_sent = send_to_ring(slot, MAY_DROP);
 
     scratch->streamed += scratch->used;
-    scratch->used = sizeof(struct record);
+    scratch->used = scratch->data_start;
     return was_sent && scratch->streamed < RECORD_MAX_SIZE;
 }
 
@@ -320,6 +320,14 @@ VERIFIED_ONCE uint32_t begin_call_data(uint32_t slot, struct task_state *state, 
     fill_header(header, RECORD_CALL_DATA, state, bpf_get_current_task_btf(), slot / SCRATCH_SLOTS);
     header->time = time;
     header->flags = scratch->is_retry ? DATA_OF_RETRY : 0;
+    if (settings.requests && state->request) {
+        header->flags = RECORD_KEYED;
+        header->comm[0] = '\0';
+        *(struct chunk *)(header + 1) = (struct chunk){
+            CHUNK_OPERATION, .argument = OPERATION_REQUEST, .address = state->request};
+        scratch->used += sizeof(struct chunk);
+    }
+    scratch->data_start = scratch->used;
     return scratch->resume_at;
 }
 
@@ -331,6 +339,6 @@ INLINE void send_call_data(const struct scratch *scratch, uint32_t slot, struct 
                            uint64_t time)
 {
     run_plan(slot, state, begin_call_data(slot, state, time));
-    if (scratch->used != sizeof(struct record))
+    if (scratch->used != scratch->data_start)
         send_to_ring(slot, MUST_SEND);
 }

@@ -187,6 +187,7 @@ INLINE void note_exit(struct task_struct *task, bool is_current)
         settings.wants.signals)
         count_loss();
     state->verdict = VERDICT_IGNORED;
+    state->was_traced = true;
     if (state->inherited)
         __sync_fetch_and_add(&status.children, UINT64_MAX);
 }

@@ -38,13 +38,10 @@ INLINE struct totals_value *find_near(uint32_t slot, uint32_t side, const struct
                : &near->value;
 }
 
-/* Returns false if the maps are full. A thread has its own keys, so it needs no atomics. */
-VERIFIED_ONCE int count_call(uint32_t slot, struct task_state *state, uint64_t duration,
-                             uint32_t error)
+/* NULL if the maps are full. A thread has its own keys, so it needs no atomics. */
+INLINE struct totals_value *add_to_totals(uint32_t slot, const struct task_state *state,
+                                          uint64_t duration, uint32_t error)
 {
-    if (!state)
-        return false;
-
     uint32_t side = status.totals_side;
     uint32_t bucket = latency_bucket(duration);
     struct totals_key key = {8 * (sizeof(key) - sizeof(key.bits)),
@@ -61,9 +58,7 @@ VERIFIED_ONCE int count_call(uint32_t slot, struct task_state *state, uint64_t d
     if (!value)
         value = find_or_add(side ? (void *)&overflow_1 : (void *)&overflow_0, &key, duration);
     if (!value)
-        return false;
-    fill_header(&value->header, RECORD_TOTALS, state, bpf_get_current_task_btf(),
-                slot / SCRATCH_SLOTS);
+        return NULL;
     value->count++;
     value->total += duration;
     value->squares += distance * distance;
@@ -71,5 +66,18 @@ VERIFIED_ONCE int count_call(uint32_t slot, struct task_state *state, uint64_t d
         value->shortest = duration;
     if (duration > value->longest)
         value->longest = duration;
+    return value;
+}
+
+/* Returns false if the maps are full. */
+VERIFIED_ONCE int count_call(uint32_t slot, struct task_state *state, uint64_t duration,
+                             uint32_t error)
+{
+    struct totals_value *value = state ? add_to_totals(slot, state, duration, error) : NULL;
+
+    if (!value)
+        return false;
+    fill_header(&value->header, RECORD_TOTALS, state, bpf_get_current_task_btf(),
+                slot / SCRATCH_SLOTS);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "exit.h"
 #include "functions.h"
 #include "gaps.h"
+#include "requests.h"
 #include "tasks.h"
 #include "touch.h"
 

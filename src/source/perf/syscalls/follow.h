@@ -14,6 +14,7 @@ struct follower {
     struct task *task; /* whose call `host` is running a plan for */
     struct text out;
     uint32_t hidden_pid; /* the command, until it calls execve */
+    bool has_seen_ring;
 };
 
 /* `names` stays the caller's. */

@@ -1,0 +1,41 @@
+"""io_uring requests on kernels whose tracepoints and structs differ from the newest."""
+
+import support
+from support import requests
+from support.requests import SCENES, RequestCase
+
+
+class Kernels(RequestCase):
+    def test_every_opcode(self):
+        self.check_play(SCENES)
+
+
+@support.thorough
+class Everything(RequestCase):
+    def test_every_opcode(self):
+        self.check_play(SCENES)
+
+    def test_full_completion_ring(self):
+        self.check_play("overflow")
+
+    def test_polling_thread(self):
+        self.check_play("registered,multishot,odd", requests.SQPOLL)
+
+    def test_32_bit_program(self):
+        self.check_play("files,sockets", bits=32)
+
+    def test_with_notes_and_stacks(self):
+        shown = self.play("odd", options=["--why", "--failure", "--call-graph", "dwarf", "-e", "%uring"])
+        self.assertEqual([line.split("(")[0] for line in shown], ["unknown", "openat", "close", "read", "close"])
+
+    def test_ring_from_before_the_trace(self):
+        self.check_attached()
+
+    def test_totals_and_failures(self):
+        self.check_counts(500)
+
+    def test_beside_hooks_on_functions(self):
+        self.check_play("odd", options=["--hooks", "functions", "-e", "getppid,%uring"])
+
+    def test_fio(self):
+        requests.check_fio(self, "--registerfiles", "--fixedbufs")
