@@ -7,7 +7,7 @@ HOSTCC ?= $(CC)
 PKG_CONFIG ?= pkg-config
 
 PACKAGES := libbpf libelf libdw libtraceevent libunwind-generic audit libzstd liblzma \
-	ncursesw
+	ncursesw jansson
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla $(WERROR)
 
@@ -34,7 +34,7 @@ all: $(BUILD)/weft $(BUILD)/trace
 # A rules.mk adds what it writes under $(BUILD)/generated to these.
 GENERATED_SOURCES :=
 GENERATED_HEADERS :=
-include $(wildcard beautifiers/rules.mk src/source/bpf/rules.mk)
+include $(wildcard beautifiers/rules.mk src/source/bpf/rules.mk src/view/rules.mk)
 
 SOURCES := $(sort $(shell find src -mindepth 2 -name "*.c" ! -name "*.bpf.c")) $(GENERATED_SOURCES)
 OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,src/main.c $(SOURCES))

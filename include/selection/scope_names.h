@@ -1,6 +1,7 @@
 /* Turns the names that users give into the conditions of a scope. */
 #pragma once
 
+#include "proc/cgroups.h"
 #include "selection/scope.h"
 
 /* A name or a number. */
@@ -11,7 +12,10 @@ int scope_set_user(struct scope *scope, const char *user, struct error *error);
  * `cgroup_path` is then the start of its id, which has no leading '/'.
  */
 int scope_set_cgroup(struct scope *scope, const char *cgroup, bool live, struct error *error);
-int scope_set_container(struct scope *scope, const char *id, bool live, struct error *error);
+int scope_set_container(struct scope *scope, const char *name_or_id, bool live,
+                        struct error *error);
+/* For a path from the hierarchy's root. False if no such cgroup is mounted. */
+bool scope_adopt_cgroup(struct scope *scope, const struct cgroup_mount *mount, const char *path);
 
 /* Checks `children`; and if `live`, finds the processes of each name, of which there must be one.
  */

@@ -23,6 +23,7 @@
     X(by)                     \
     X(tree)                   \
     X(leaks)                  \
+    X(seccomp_profile)        \
     X(top)                    \
     X(timeline)               \
     X(flame)

@@ -36,7 +36,7 @@ static const struct option_spec target_rows[] = {
      .parse = option_add_cpus},
     {'G', "cgroup", "CGROUP", "trace this cgroup and those in it", OPTION_STRING,
      .offset = AT(cgroup)},
-    {0, "container", "ID", "trace this container", OPTION_NAME, .offset = AT(container)},
+    {0, "container", "NAME|ID", "trace this container", OPTION_NAME, .offset = AT(container)},
     {0, "comm-filter", "GLOB", "only tasks whose name matches", OPTION_STRING,
      .offset = AT(scope.comm_glob)},
     {0, "filter-pids", "PIDS", "leave out these processes", OPTION_CALLBACK, AT(scope.excluded),

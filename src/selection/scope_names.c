@@ -45,7 +45,7 @@ int scope_set_user(struct scope *scope, const char *user, struct error *error)
     return -ENOENT;
 }
 
-static bool adopt(struct scope *scope, const struct cgroup_mount *mount, const char *path)
+bool scope_adopt_cgroup(struct scope *scope, const struct cgroup_mount *mount, const char *path)
 {
     struct stat status;
 
@@ -96,68 +96,11 @@ int scope_set_cgroup(struct scope *scope, const char *cgroup, bool live, struct 
                                : path_from("", cgroup);
     struct suggestions nearest = {.wanted = path + 1};
 
-    if (adopt(scope, &mount, path))
+    if (scope_adopt_cgroup(scope, &mount, path))
         return 0;
     cgroup_walk(&mount, offer_cgroup, &nearest);
     error_format(error, ENOENT, "there is no cgroup '%s' in %s", cgroup, mount.directory);
     return suggestions_append(&nearest, error);
-}
-
-struct container_search {
-    const char *prefix;
-    char *path, *other_path;
-    struct text running;
-    size_t running_count;
-};
-
-static void consider_container(void *context, const char *path, uint64_t cgroup_id UNUSED)
-{
-    struct container_search *search = context;
-    char id[CONTAINER_ID_SIZE];
-
-    if (!cgroup_container_id(strrchr(path, '/'), id))
-        return;
-    if (search->running_count++ < 20)
-        text_printf(&search->running, " %.12s", id);
-    if (strncasecmp(id, search->prefix, strlen(search->prefix)) != 0)
-        return;
-    if (!search->path)
-        search->path = xstrdup(path);
-    else if (!search->other_path && !cgroup_is_within(path, search->path))
-        search->other_path = xstrdup(path);
-}
-
-int scope_set_container(struct scope *scope, const char *id, bool live, struct error *error)
-{
-    const char *after_scheme = strstr(id, "://"); /* as Kubernetes prints it */
-    struct container_search search = {.prefix = after_scheme ? after_scheme + 3 : id};
-    size_t length = strspn(search.prefix, "0123456789abcdefABCDEF");
-    SCOPED(cgroup_mount_free) struct cgroup_mount mount = {0};
-    int result = 0;
-
-    if (length == 0 || length >= CONTAINER_ID_SIZE || search.prefix[length])
-        return error_set(error, EINVAL,
-                         "'%s' is not a container's id; --container takes the hex digits that "
-                         "'docker ps', 'podman ps' or 'crictl ps' shows, not a name",
-                         id);
-    if (!live) {
-        scope->cgroup_path = typed_lower(xstrdup(search.prefix));
-        return 0;
-    }
-    if (cgroup_mount_find(&mount, error) < 0)
-        return error_result(error);
-    cgroup_walk(&mount, consider_container, &search);
-    if (search.other_path)
-        result = error_set(error, EINVAL, "container '%s' could be %s or %s; give more of the id",
-                           id, search.path, search.other_path);
-    else if (!search.path || !adopt(scope, &mount, search.path))
-        result = error_set(error, ENOENT, "no container '%s' has a cgroup in %s; %s%s", id,
-                           mount.directory, search.running_count ? "these do:" : "none is running",
-                           text_string(&search.running));
-    free(search.path);
-    free(search.other_path);
-    text_free(&search.running);
-    return result;
 }
 
 int scope_check_cpus(const struct scope *scope, struct error *error)

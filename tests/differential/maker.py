@@ -311,7 +311,7 @@ class Maker:
         if not self.has_wanted:
             options = [each for each in options if self.leads_to_wanted(each[1])] or options
         value, index, _ = min(options, key=lambda each: (
-            (self.turns[node, each[0]] + 0.5) / (self.weight(each[1]) + max(each[2], 0))))
+            (self.turns[node, each[0]] + 0.5) / max(self.weight(each[1]) + max(each[2], 0), 1)))
         self.turns[node, value] += 1
         by_value = {case.value: case.type for case in cases}
         if value is not None:

@@ -109,13 +109,26 @@ void strace_form_uring_query(struct strace_printer *printer, const struct value 
     strace_add(printer, "}");
 }
 
-/* An unknown opcode comes before the flag beside it. */
+void strace_form_decimal_if_raw(struct strace_printer *printer, const struct value *value)
+{
+    if (value->count && printer->style->constants == CONSTANTS_NAMED)
+        strace_add_names(printer, value);
+    else
+        strace_form_number_and_name(printer, value);
+}
+
+/* The opcode, and then the flag beside it, each by itself. */
 void strace_form_uring_opcode(struct strace_printer *printer, const struct value *value)
 {
-    if (value->count != 1 || !value->unnamed || printer->style->constants != CONSTANTS_NAMED) {
-        strace_add_constants(printer, value);
-        return;
+    const uint32_t flag = UINT32_C(1) << 31;
+    struct value opcode = *value;
+
+    opcode.raw &= ~flag;
+    opcode.count = !value->unnamed;
+    opcode.flags &= (uint16_t)~VALUE_IS_FLAGS;
+    strace_add_constants(printer, &opcode);
+    if (value->raw & flag) {
+        strace_add(printer, "|");
+        strace_add_name(printer, flag, IN_HEX, "IORING_REGISTER_USE_REGISTERED_RING");
     }
-    text_printf(printer->text, "%#" PRIx64 " /* IORING_REGISTER_??? */|%s", value->unnamed,
-                value->constants[0]->name);
 }

@@ -315,7 +315,7 @@ class Scopes(support.Case):
         for option, name, words in [("-u", "rooot", "did you mean 'root'"),
                                     ("-G", "no/such.slice", "cgroup"),
                                     ("--container", "feedfacefeedface", "cgroup"),
-                                    ("--container", "my-web", "not a name")]:
+                                    ("--container", "my-web", "no container is named")]:
             done = self.command(support.TRACE, "-p", os.getpid(), option, name, status=125)
             self.assertIn(words, done.stderr)
             if "not mounted" not in done.stderr:
