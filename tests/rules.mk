@@ -1,4 +1,4 @@
-.PHONY: test test-thorough test-programs all-tests bench soak fuzz tidy
+.PHONY: test test-thorough test-static test-programs all-tests bench soak fuzz tidy
 
 # One sanitized copy of weft's code serves the unit tests and the fuzzers.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -45,8 +45,13 @@ all-tests: test-programs $(UNIT_TESTS) $(FUZZERS)
 test: all-tests
 	WEFT_BUILD=$(BUILD) tests/run $(TESTS)
 
-test-thorough:
+test-thorough: image
 	WEFT_THOROUGH=1 $(MAKE) test
+
+# The static weft's folder stands in for the build's.
+test-static: test-programs static
+	for name in tests host generated; do ln -sfn ../$$name $(BUILD)/static/$$name; done
+	WEFT_BUILD=$(BUILD)/static tests/run $(or $(TESTS),e2e)
 
 bench: test-programs
 	WEFT_BUILD=$(BUILD) tests/bench/run $(BENCHES)
@@ -63,7 +68,7 @@ fuzz/%: $(BUILD)/tests/fuzz/%
 	tests/fuzz/run $< $(FUZZ_SECONDS)
 
 # The test PMU is left out: it compiles only against a guest kernel's headers.
-TIDIED := $(shell find src beautifiers tests -name '*.c' ! -path 'tests/guest/auxtest/*')
+TIDIED := $(shell find src beautifiers packaging tests -name '*.c' ! -path 'tests/guest/auxtest/*')
 
 tidy: $(TIDIED:%=tidy/%)
 

@@ -1,4 +1,4 @@
-/* What the running kernel allows this process. */
+/* What the running kernel, and the way that weft was linked, allow this process. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,3 +21,14 @@ bool paranoid_forbids_perf(void);
     "kernel.perf_event_paranoid is above 2, so this kernel allows perf events only with "         \
     "CAP_SYS_ADMIN, and CAP_PERFMON is not enough; run as root with CAP_SYS_ADMIN, or lower the " \
     "setting to 2"
+
+/* The licences of what a static weft holds; NULL in any other. */
+extern const char static_notices[] __attribute__((weak));
+
+/* To follow the message that a user's name is unknown. */
+static inline const char *user_lookup_limits(void)
+{
+    return static_notices
+               ? "; a static weft reads only /etc/passwd, and asks no LDAP or other NSS service"
+               : "";
+}

@@ -1,3 +1,3 @@
 #pragma once
 
-#define WEFT_VERSION "0.1.0"
+#define WEFT_VERSION "0.2.0"

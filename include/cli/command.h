@@ -21,7 +21,8 @@ struct option_use {
 struct command {
     const char *name;
     const char *summary;
-    const char *usage;               /* lines, each without the command's name */
+    const char *usage; /* lines, each without the command's name */
+    const char *page;  /* of the manual, whose examples end its --help; NULL for weft-NAME */
     const struct option_use *groups; /* ends with a zeroed entry */
     const char *unsupported;         /* "--inject -b": refused by name, not as unknown */
     const char *other_options;       /* advice for whoever brings another tool's habits */

@@ -1,6 +1,8 @@
 /* `weft help`, `weft version`, and every command's --help. */
 #include <string.h>
 
+#include "base/file.h"
+#include "base/host.h"
 #include "base/version.h"
 #include "cli/command.h"
 
@@ -22,6 +24,20 @@ static void print_option(const struct option_spec *spec, FILE *stream)
     fprintf(stream, "%*s%s\n", MAX(HELP_COLUMN - width, 2), "", spec->help);
 }
 
+static void print_examples(const struct command *command, FILE *stream)
+{
+    static const struct {
+        const char *page, *text;
+    } examples[] = {
+#include "examples.h"
+    };
+    const char *page = command->page ?: SHORT_PATH("weft-%s", command->name);
+
+    for (size_t i = 0; i < ARRAY_SIZE(examples); i++)
+        if (strcmp(examples[i].page, page) == 0)
+            fprintf(stream, "\nExamples\n%s", examples[i].text);
+}
+
 void command_print_help(const struct command *command, FILE *stream)
 {
     const char *lead = "usage:";
@@ -40,6 +56,7 @@ void command_print_help(const struct command *command, FILE *stream)
             if (use->group->options[i].help)
                 print_option(&use->group->options[i], stream);
     }
+    print_examples(command, stream);
 }
 
 static int run_help(int argc, char **argv)
@@ -64,13 +81,19 @@ static int run_help(int argc, char **argv)
     for (const struct command *const *command = all_commands; *command; command++)
         printf("  %-9s %s\n", (*command)->name, (*command)->summary);
     puts("\n'weft help COMMAND' lists a command's options; 'man weft' has the rest.");
+    print_examples(&help_command, stdout);
     return 0;
 }
 
 static int run_version(int argc, char **argv)
 {
-    command_parse(&version_command, NULL, argc, argv);
+    bool shows_licenses = false;
+
+    command_parse(&version_command, &shows_licenses, argc, argv);
     puts("weft version " WEFT_VERSION);
+    if (shows_licenses)
+        fputs(static_notices ?: "MIT OR GPL-2.0-only. Its libraries are the system's own.\n",
+              stdout);
     return 0;
 }
 
@@ -86,13 +109,24 @@ const struct command help_command = {
     .name = "help",
     .summary = "List the commands, or one command's options",
     .usage = "[COMMAND]\n--complete WORD...",
+    .page = "weft",
     .groups = help_groups,
     .run = run_help,
 };
 
+static const struct option_spec version_rows[] = {
+    {0, "licenses", NULL, "also print the licences of what this file holds", OPTION_FLAG,
+     .offset = 0},
+};
+
+static const struct option_group version_options = OPTION_GROUP("Options", version_rows);
+static const struct option_use version_groups[] = {{&version_options, 0}, {0}};
+
 const struct command version_command = {
     .name = "version",
     .summary = "Print the version",
-    .usage = "",
+    .usage = "[--licenses]",
+    .page = "weft",
+    .groups = version_groups,
     .run = run_version,
 };

@@ -224,6 +224,7 @@ static const struct option_use trace_groups[] = {
 
 const struct command trace_record_command = {
     .name = "trace record",
+    .page = "weft-record",
     .summary = "Record syscalls and events for 'trace -i'",
     .usage = "[OPTIONS] [--] [COMMAND [ARG...]]",
     .groups = trace_groups,

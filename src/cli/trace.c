@@ -187,6 +187,7 @@ static const struct option_use groups[] = {
 
 const struct command trace_command = {
     .name = "trace",
+    .page = "trace",
     .summary = "Show syscalls and events as they happen",
     .usage = "[OPTIONS] [--] [COMMAND [ARG...]]\nrecord [OPTIONS] [--] [COMMAND [ARG...]]",
     .groups = groups,

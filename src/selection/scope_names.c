@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "base/path.h"
 #include "base/suggest.h"
 #include "proc/cgroups.h"
@@ -42,6 +43,7 @@ int scope_set_user(struct scope *scope, const char *user, struct error *error)
     suggestions_append(&nearest, error);
     if (nearest.count == 0)
         error_append(error, "; give a name from 'getent passwd', or a number");
+    error_append(error, "%s", user_lookup_limits());
     return -ENOENT;
 }
 

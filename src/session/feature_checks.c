@@ -2,8 +2,8 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
@@ -219,15 +219,13 @@ static bool try_kprobes(struct error *finding)
     return try_probe(false, "kprobe:vfs_read", finding);
 }
 
-/* The probe is in the C library, which keeps its names however weft was stripped. */
+/* The probe is at weft's own entry point, which needs no symbol and no C library. */
 static bool try_uprobes(struct error *finding)
 {
-    Dl_info library;
+    extern const ElfW(Ehdr) __ehdr_start;
+    AUTO_FREE char *selector =
+        xasprintf("uprobe:/proc/%d/exe:%#lx", getpid(), __ehdr_start.e_entry);
 
-    if (!dladdr(dlsym(RTLD_NEXT, "getppid"), &library))
-        return FAILS(finding, "found no C library to try a probe on");
-
-    AUTO_FREE char *selector = xasprintf("uprobe:%s:getppid", library.dli_fname);
     return try_probe(true, selector, finding);
 }
 

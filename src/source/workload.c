@@ -16,6 +16,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/host.h"
 #include "base/parse.h"
 #include "proc/task.h"
 
@@ -76,8 +77,8 @@ int workload_find_user(struct workload_user *user, struct error *error)
     if (geteuid() != 0)
         return error_set(error, EPERM, "only root can run a command as another user; use sudo");
     if (strchr(user->name, ':') ? !parse_ids(user) : !look_up(user))
-        return error_set(error, ENOENT, "there is no user '%s'; -u takes a name or UID:GID",
-                         user->name);
+        return error_set(error, ENOENT, "there is no user '%s'; -u takes a name or UID:GID%s",
+                         user->name, user_lookup_limits());
     return 0;
 }
 

@@ -53,6 +53,14 @@ class Cgroups(support.Case):
             self.assertEqual({each["comm"] for each in found if each.get("name") == "getppid"},
                              {name})
 
+    def test_a_container_by_the_name_that_docker_keeps(self):
+        config = pathlib.Path(f"/var/lib/docker/containers/{CONTAINER}/config.v2.json")
+        config.parent.mkdir(parents=True, exist_ok=True)
+        config.write_text(f'{{"ID": "{CONTAINER}", "Name": "/cafe", "Size": 18446744073709551615}}')
+        found = self.trace_json("-e", "getppid", "--container", "Cafe", "sh", "-c", self.script())
+        self.assertEqual([each["comm"] for each in found], ["boxed"] * 6)
+        self.assertIn("did you mean 'cafe'", self.command(TRACE, "--container", "caft", "true", status=125).stderr)
+
     def test_a_summary_by_cgroup(self):
         found = self.trace_json("-e", "fchdir,getppid", "--summary-mode", "cgroup",
                                 "sh", "-c", self.script())

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "debuginfo/locate/lookup.h"
 
 #define LIBRARY "libdebuginfod.so.1"
@@ -74,7 +75,8 @@ char *debuginfod_fetch(const struct build_id *id, const char *what)
     if (!id->length || !servers || !servers[strspn(servers, " ")])
         return NULL;
     if (!load_library(&library)) {
-        notice("DEBUGINFOD_URLS is set, but fetching debuginfo for %s needs " LIBRARY, what);
+        notice("DEBUGINFOD_URLS is set, but fetching debuginfo for %s needs " LIBRARY "%s", what,
+               static_notices ? ", which a static weft cannot load" : "");
         return NULL;
     }
 

@@ -9,7 +9,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -O2 -g -D__TARGET_ARC
 
 GENERATED_HEADERS += $(BUILD)/generated/weft.skel.h
 
-$(BUILD)/bpf/%.o: %.bpf.c Makefile
+$(BUILD)/bpf/%.o: %.bpf.c Makefile | $(BUILD)/libraries-checked
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -MD -MP -c $< -o $@
 
 # Linking leaves out the DWARF.

@@ -1,9 +1,10 @@
 """What `make deps` asks for, what `make install` leaves, and the completions."""
 
 import os
+import re
 import shutil
 
-from support import BUILD, ROOT, Case, needs_root
+from support import BUILD, ROOT, WEFT, Case, needs_root
 
 
 class Dependencies(Case):
@@ -49,6 +50,24 @@ class Dependencies(Case):
         self.assertRegex(self.done.stderr, "neither apt nor dnf.* libbpf-dev")
 
 
+class Libraries(Case):
+    def test_the_build_names_each_one_that_is_too_old_or_missing(self):
+        (self.dir / "libbpf.pc").write_text("Name: libbpf\nDescription: old\nVersion: 0.5.0\n")
+        done = self.command("make", "-C", ROOT, f"BUILD={self.dir}", f"{self.dir}/generated/weft.skel.h",
+                            status=2, env={"PATH": os.environ["PATH"], "PKG_CONFIG_LIBDIR": self.dir})
+        self.assertIn("needs libbpf 1.1 or later, and this system has 0.5.0; run 'make static'", done.stderr)
+        self.assertIn("needs libdw 0.188 or later, which is not installed; run 'sudo make deps'", done.stderr)
+
+
+class Help(Case):
+    def test_each_command_ends_with_examples(self):
+        commands = re.findall(r"(?m)^  (\w+)  ", self.weft("help").stdout)
+        self.assertIn("stuck", commands)
+        for words in [[], ["trace", "record"], *([name] for name in commands)]:
+            self.assertRegex(self.command(WEFT, *words, "--help").stdout,
+                             r"\nExamples\n(  .*\n)*      +(sudo )?(weft|trace|ln) [^\\\n]*\n\Z", words)
+
+
 class Install(Case):
     def make(self, target):
         self.command("make", "-C", ROOT, "-o", "all", f"BUILD={BUILD}", f"DESTDIR={self.dir}/a b",
@@ -65,6 +84,18 @@ class Install(Case):
         self.assertTrue((folder / "trace").samefile(folder / "weft"))
         self.assertIn("exit_group()", self.command(folder / "trace", "true").stderr)
         self.assertEqual(self.make("uninstall"), set())
+
+    def test_the_installed_pages_have_no_dead_link(self):
+        self.make("install")
+        dead = []
+        for page in self.dir.rglob("*.md"):
+            for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+                target = page.parent / path if path else page
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor and target.exists() else []
+                anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+                if not target.exists() or anchor not in ["", *anchors]:
+                    dead.append(f"{page.name}: {path}#{anchor}")
+        self.assertEqual(dead, [])
 
     def test_the_trace_of_perf_stays(self):
         folder = self.dir / "a b/opt/bin"

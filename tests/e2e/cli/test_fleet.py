@@ -1,0 +1,36 @@
+"""The recipe for many hosts in docs/containers.md, with Vector and DuckDB."""
+
+import json
+import os
+import re
+import subprocess
+
+import support
+from support import CACHE, ROOT, TRACE, thorough
+
+
+@thorough
+class Fleet(support.Case):
+    def block(self, language, host):
+        [text] = re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs/containers.md").read_text())
+        return text.replace("/var/log/weft", f"{self.dir}/{host}").replace("/srv/traces", f"{self.dir}/all")
+
+    def ship(self, host, *files):
+        (self.dir / host).mkdir()
+        log, shipped = self.dir / host / "trace.json", self.dir / f"all/{host}.json"
+        self.command(TRACE, "--format", "json", "--failure", "-o", log, "cat", *files, status=1)
+        (self.dir / "vector.toml").write_text(f'data_dir = "{self.dir}/{host}"\n' + self.block("toml", host))
+        vector = self.start(CACHE / "vector/bin/vector", "-q", "-c", "vector.toml", stderr=subprocess.DEVNULL,
+                            env={**os.environ, "VECTOR_HOSTNAME": host})
+        support.wait_until(lambda: shipped.exists() and shipped.read_text().count("\n") ==
+                           log.read_text().count("\n"), "Vector")
+        vector.terminate()
+        vector.wait()
+
+    def test_a_question_across_two_traces(self):
+        self.ship("one", "/missing/both", "/missing/both", "/missing/one")
+        self.ship("two", "/missing/both")
+        rows = json.loads(self.command(CACHE / "duckdb-cli/bin/duckdb", "-json", input=self.block("sql", "")).stdout)
+        self.assertEqual([row for row in rows if (row["file"] or "").startswith("/missing")],
+                         [{"file": "/missing/both", "hosts": 2, "calls": 3},
+                          {"file": "/missing/one", "hosts": 1, "calls": 1}])
