@@ -264,11 +264,16 @@ static int rank_of(const struct run_differences *all, const struct run_differenc
 {
     const struct run_fact *a = difference->sides[0].first, *b = difference->sides[1].first;
     const struct run_fact *own = is_own(b) ? b : a ?: b;
-    int error = is_own_failure(b) ? b->key->outcome : 0;
 
     if (difference->kind == DIFFERS_IN_PROGRAM)
         return own->key->outcome == OUTCOME_STARTED && !own->is_command ? 1 : 2;
-    if (difference->kind == DIFFERS_IN_COUNT)
+
+    int error = is_own_failure(b) ? b->key->outcome : 0;
+    bool only_wrote_more = difference->kind != DIFFERS_IN_RESULT && a && b &&
+                           difference->sides[0].read == difference->sides[1].read;
+
+    if (difference->kind == DIFFERS_IN_COUNT || only_wrote_more ||
+        (!error && strcmp(difference->begin->subject, STANDARD_STREAM) == 0))
         return 2;
     if ((!a && is_search(all->runs[1], b)) || (!b && is_search(all->runs[0], a)))
         return 3;

@@ -4,6 +4,8 @@
 #include "base/intern.h"
 #include "view/diff.h"
 
+#define STANDARD_STREAM "<standard stream>"
+
 enum subject_kind {
     SUBJECT_PROGRAM, /* a command line */
     SUBJECT_FILE,

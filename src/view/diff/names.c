@@ -97,7 +97,7 @@ void run_add_subject(struct text *text, struct run_facts *run, struct run_facts 
     size_t start_length = has_moved ? strlen(run->directory) : 0;
 
     if (fact->key->kind == SUBJECT_FILE && history->is_standard && !history->was_looked_up)
-        return text_add(text, "<standard stream>");
+        return text_add(text, STANDARD_STREAM);
     if (fact->key->kind == SUBJECT_PEER && !starts_with(subject, "UNIX"))
         return text_add(text, subject);
     for (const char *at = subject; *at;) {
