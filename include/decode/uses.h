@@ -48,13 +48,13 @@ struct call_uses {
     struct call_use *list;         /* one for each message of a call that has several */
     size_t count;
     uint64_t read, written;
-    bool lacks_bytes; /* the lengths of some messages were not captured */
+    bool lacks_bytes; /* it moved some that were not captured */
+    bool accepts;     /* the first use is of a listening socket */
 
     /* The rest is private. */
     size_t capacity;
     struct text paths[2];
     struct call_decoder *decoder;
-    uint32_t network_class;
 };
 
 void call_uses_init(struct call_uses *uses, struct decoders *decoders);

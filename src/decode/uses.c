@@ -1,14 +1,15 @@
 #include "decode/uses.h"
 
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <netinet/in.h>
 
 #include "abi/subcalls.h"
-#include "abi/syscall_pattern.h"
 #include "base/alloc.h"
 #include "base/path.h"
 #include "decode/decoding.h"
 #include "model/injected.h"
+#include "model/request.h"
 
 #define RECEIVES (ROLE_READS | ROLE_RECEIVES_MESSAGES)
 #define SENDS (ROLE_WRITES | ROLE_SENDS_MESSAGES)
@@ -94,6 +95,24 @@ static bool has_succeeded(const struct operation *call)
     return call->exit && call->exit->result >= 0 && !(operation_injected(call) & INJECTED_RESULT);
 }
 
+static bool has_opened(const struct call_uses *uses, const struct operation *call)
+{
+    return has_succeeded(call) && !syscall_opens_slot(uses->syscall, call->enter->args);
+}
+
+/* A request may keep its success to itself, or count a header with each of its messages. */
+static bool hides_bytes(const struct operation *call)
+{
+    const struct chunk *key = record_find_chunk(&call->enter->header, CHUNK_OPERATION);
+
+    if (!call->exit)
+        return operation_skips_success(call);
+    return call->exit->result > 0 && call->syscall->roles & ROLE_READS &&
+           call->syscall->classes & CLASS_OF_NETWORK && call->syscall->count == NO_ARGUMENT &&
+           key && key->length >= sizeof(struct request_entry) &&
+           ((const struct request_entry *)chunk_data(key))->ioprio & IORING_RECV_MULTISHOT;
+}
+
 static void take_result(struct call_use *use, const struct operation *call)
 {
     use->fd = (int)call->exit->result;
@@ -123,7 +142,7 @@ static void add_path(struct call_uses *uses, const struct operation *call, unsig
     struct call_use *use = add_use(uses);
 
     use->needs = syscall->path_uses[index];
-    if (syscall->roles & ROLE_OPENS_PATH && has_succeeded(call))
+    if (syscall->roles & ROLE_OPENS_PATH && has_opened(uses, call))
         take_result(use, call);
     if (!typed)
         return;
@@ -141,7 +160,7 @@ static void add_path(struct call_uses *uses, const struct operation *call, unsig
 static int find_argument(const struct syscall *syscall, const char *name)
 {
     for (const struct syscall_argument *each = syscall_arguments(syscall); each->size; each++)
-        if (strcmp(syscall_argument_name(each), name) == 0)
+        if (each->index < SYSCALL_ARGS && strcmp(syscall_argument_name(each), name) == 0)
             return each->index;
     return NO_ARGUMENT;
 }
@@ -218,7 +237,7 @@ static void add_open_file(struct call_uses *uses, const struct item *item, int f
     const struct syscall *syscall = uses->syscall;
     struct call_use *use = add_descriptor(uses, call, fd);
     const struct socket_info *socket = use->is_named ? use->descriptor.socket : NULL;
-    bool is_network = syscall->classes & uses->network_class;
+    bool is_network = syscall->classes & CLASS_OF_NETWORK;
     int64_t result = has_succeeded(call) ? call->exit->result : 0;
 
     use->reads = syscall->roles & RECEIVES;
@@ -226,9 +245,14 @@ static void add_open_file(struct call_uses *uses, const struct item *item, int f
     if (!use->reads && !use->writes) {
         if (socket && is_network && find_argument(syscall, "uservaddr") != NO_ARGUMENT)
             use->address = find_address(decode_arguments(uses, item));
-        if (syscall->waits == WAITS_ON_CONNECTION && has_succeeded(call))
+        uses->accepts = is_network && syscall->roles & ROLE_OPENS;
+        if (uses->accepts && has_opened(uses, call))
             take_result(add_use(uses), call);
         return;
+    }
+    if (UNLIKELY(call->kind == OPERATION_REQUEST) && hides_bytes(call)) {
+        uses->lacks_bytes = true;
+        result = 0;
     }
     if (syscall->roles & ROLE_READS && syscall->roles & ROLE_WRITES) {
         use->bytes = (uint64_t)result;
@@ -271,7 +295,7 @@ void call_uses_find(struct call_uses *uses, const struct item *item)
     const struct syscall *syscall = uses->syscall = call->syscall;
 
     uses->count = uses->read = uses->written = 0;
-    uses->lacks_bytes = false;
+    uses->lacks_bytes = uses->accepts = false;
     if (!syscall)
         return;
     if (UNLIKELY(syscall->roles & ROLE_MULTIPLEXES)) {
@@ -299,7 +323,6 @@ void call_uses_init(struct call_uses *uses, struct decoders *decoders)
     *uses = (struct call_uses){
         .decoder = decoders_for_calls(
             decoders, &(struct decode_options){.verbose = true, .array_limit = MAX_MESSAGES}),
-        .network_class = syscall_class_bit("network"),
     };
     add_use(uses);
 }

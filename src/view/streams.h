@@ -1,4 +1,4 @@
-/* For a view that looks at tasks other than those of its items. */
+/* For a view that looks at more of an input than its items. */
 #pragma once
 
 #include "base/alloc.h"
@@ -28,4 +28,12 @@ static inline struct process *item_retells_exec(const struct item *item)
                    RECORD_AS(task, item->record)->change == TASK_EXECUTED
                ? map_get(&item->stream->tasks.processes, item->record->pid)
                : NULL;
+}
+
+/* Whether it is a call on an io_uring, in a trace that has every call but not the requests. */
+static inline bool item_hides_requests(const struct item *item)
+{
+    return item->operation && item->operation->syscall && item->operation->syscall->uses_ring &&
+           (item->stream->session.header.flags & (SESSION_HAS_ALL_CALLS | SESSION_HAS_REQUESTS)) ==
+               SESSION_HAS_ALL_CALLS;
 }

@@ -6,6 +6,7 @@
 #include "base/parse.h"
 #include "format/json.h"
 #include "view/ledger.h"
+#include "view/streams.h"
 
 #define KEY_NAMES "file|peer|process|container|syscall|errno|stack"
 
@@ -30,6 +31,7 @@ struct by_view {
     struct table_view base;
     const struct by_settings *settings;
     struct ledger ledger;
+    bool lacks_requests;
 };
 
 enum file_fate {
@@ -47,6 +49,7 @@ static struct by_view *by_view_of(struct view *view)
 static void count_item(struct view *view, const struct item *item)
 {
     table_view_note_loss(&by_view_of(view)->base, item);
+    by_view_of(view)->lacks_requests |= item_hides_requests(item);
     ledger_add(&by_view_of(view)->ledger, item);
 }
 
@@ -181,10 +184,11 @@ static int print_tables(struct view *view, const struct stream *stream, struct e
                    "came again after that has only its later calls.",
                    merged);
     if (self->ledger.calls_without_bytes)
-        sheet_note(&sheet,
-                   "The bytes lack some messages of %" PRIu64 " calls, whose lengths were not "
-                   "captured.",
+        sheet_note(&sheet, "The bytes are too few: %" PRIu64 " calls moved more than was captured.",
                    self->ledger.calls_without_bytes);
+    if (self->lacks_requests)
+        sheet_note(&sheet,
+                   "What went through io_uring is not counted: that takes the bpf backend.");
     for (size_t i = 0; i < self->ledger.table_count; i++)
         add_tables(&sheet, self, i);
     sheet_close(&sheet);

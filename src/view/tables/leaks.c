@@ -41,7 +41,7 @@ struct leaks_view {
     size_t row_count;
     struct seen_streams streams;
     uint64_t counts; /* of tables so far */
-    bool lacks_calls;
+    bool lacks_calls, lacks_requests;
 };
 
 static struct leaks_view *leaks_of(struct view *view)
@@ -155,6 +155,7 @@ static void take_item(struct view *view, const struct item *item)
     else if (item->kind == ITEM_TASK && item_ends_task(item) && files_end_with(item->task))
         count_table(self, item->task, !(item->record->flags & TASK_DETACHED));
     seen_streams_add(&self->streams, item);
+    self->lacks_requests |= item_hides_requests(item);
     self->lacks_calls |=
         item->operation && !(item->stream->session.header.flags & SESSION_HAS_ALL_CALLS);
 }
@@ -268,6 +269,9 @@ static int print_leaks(struct view *view, const struct stream *stream, struct er
         sheet_note(&sheet,
                    "A descriptor that was open at a loss may have been closed in it, and is "
                    "left out.");
+    if (self->lacks_requests)
+        sheet_note(&sheet,
+                   "What io_uring opened or closed was not seen: that takes the bpf backend.");
     if (!count && !sheet.json)
         sheet_note(&sheet, "No descriptor that was opened in the trace was left open.");
     if (count && !has_stacks)

@@ -196,7 +196,7 @@ static void note_port(struct ledger *ledger, const struct item *item, const stru
 
     struct label *label = get_port(&ledger->labels, &channel.peer, &channel.local, true);
     struct local_port *port = LABEL_DATA(local_port, label);
-    bool accepts = ledger->uses.syscall->waits == WAITS_ON_CONNECTION;
+    bool accepts = ledger->uses.accepts;
 
     label->expires = ledger->labels.generation + REMEMBERED;
     port->accepts |= accepts;

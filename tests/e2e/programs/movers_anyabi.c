@@ -14,6 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ring.h"
+
 /* The barrier keeps the function on the stack during its last call. */
 #define FRAME __attribute__((noinline)) static
 #define KEEP_FRAME() __asm__ volatile("")
@@ -67,6 +69,51 @@ static void move_messages(void)
     must(recvmmsg(pair[1], messages, MESSAGES, 0, NULL));
     must(send(pair[0], data, 7, 0));
     must(recv(pair[1], data, sizeof(data), 0));
+}
+
+#define REQUEST(ring, ...) request(ring, (struct io_uring_sqe){__VA_ARGS__})
+
+static int request(struct ring *ring, struct io_uring_sqe entry)
+{
+    ring_add(ring, entry);
+    ring_submit(ring);
+    return must(ring_wait(ring).res);
+}
+
+/* The same bytes as the two above, with plain and registered files. It leaks "from". */
+FRAME void leak_through_ring(void)
+{
+    static char data[8192];
+    struct iovec parts[] = {{data, 1000}, {data, 3000}};
+    struct ring ring = ring_open(8, 0);
+    int from = REQUEST(&ring, IORING_OP_OPENAT, .fd = AT_FDCWD, .addr = AT("from"), .len = 0600,
+                       .open_flags = O_RDWR | O_CREAT);
+    int ends[2], pair[2];
+
+    must(ring_register(&ring, IORING_REGISTER_FILES, (int[]){-1}, 1));
+    must(pipe(ends));
+    must(socketpair(AF_UNIX, SOCK_DGRAM, 0, pair));
+    REQUEST(&ring, IORING_OP_OPENAT, .fd = AT_FDCWD, .addr = AT("to"), .len = 0600,
+            .open_flags = O_WRONLY | O_CREAT, .file_index = 1);
+    REQUEST(&ring, IORING_OP_WRITEV, .fd = from, .addr = AT(parts), .len = 2);
+    REQUEST(&ring, IORING_OP_WRITE, IOSQE_ASYNC, .fd = from, .addr = AT(data), .len = 96,
+            .off = 4000);
+    REQUEST(&ring, IORING_OP_READV, .fd = from, .addr = AT(parts), .len = 1);
+    REQUEST(&ring, IORING_OP_READ, .fd = from, .addr = AT(data), .len = 999, .off = 4096 - 236);
+    REQUEST(&ring, IORING_OP_SPLICE, .fd = ends[1], .splice_fd_in = from, .len = 4, .off = -1);
+    REQUEST(&ring, IORING_OP_SPLICE, IOSQE_FIXED_FILE, .splice_fd_in = ends[0], .len = 4,
+            .splice_off_in = -1);
+    REQUEST(&ring, IORING_OP_WRITE, IOSQE_FIXED_FILE, .addr = AT(data), .len = 1134);
+    REQUEST(&ring, IORING_OP_SEND, .fd = pair[0], .addr = AT(data), .len = 5057);
+    REQUEST(&ring, IORING_OP_RECV, .fd = pair[1], .addr = AT(data), .len = 9,
+            .msg_flags = MSG_PEEK);
+    REQUEST(&ring, IORING_OP_RECV, .fd = pair[1], .addr = AT(data), .len = sizeof(data));
+    for (int i = 0; i < 2; i++) {
+        REQUEST(&ring, IORING_OP_CLOSE, .fd = ends[i]);
+        REQUEST(&ring, IORING_OP_CLOSE, .fd = pair[i]);
+    }
+    close(ring.fd);
+    KEEP_FRAME();
 }
 
 FRAME int open_named(const char *name, int flags)
@@ -204,6 +251,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "bytes") == 0) {
         move_through_files();
         move_messages();
+    } else if (strcmp(argv[1], "ring") == 0) {
+        leak_through_ring();
     } else if (strcmp(argv[1], "leak") == 0) {
         leak_five();
         leak_copy();

@@ -6,10 +6,12 @@ import json
 import os
 import pty
 import re
+import shutil
 import struct
 import subprocess
 import termios
 import unicodedata
+import unittest
 
 import jsonschema
 
@@ -99,9 +101,33 @@ class By(TableCase):
                                         record=["--string-limit", 100]):
                 self.check_bytes(rows)
 
+    @needs_root
+    def test_bytes_and_leaks_through_io_uring(self):
+        if self.command(MOVERS, "ring", status=None).returncode == 77:
+            self.skipTest("needs io_uring")
+        self.command(TRACE, "record", "--max-stack", 8, MOVERS, "ring")
+        for words in [MOVERS, "ring"], ["-i", "perf.data"]:
+            *rows, leak = self.rows("--by", "file,peer", "--leaks", *words)
+            self.check_bytes(rows)
+            self.assertEqual((leak["name"], leak["files"]), ("uring:openat", [f"{self.dir}/from"]))
+            self.assertIn("leak_through_ring", [frame.get("symbol") for frame in leak["stack"]])
+        self.assertIn("io_uring is not counted", self.trace("--backend", "ptrace", "--by", "file", MOVERS, "ring")[0])
+
+    @thorough
+    @needs_root
+    @unittest.skipUnless(shutil.which("fio"), "needs fio")
+    def test_bytes_agree_with_fio(self):
+        for engine in "io_uring", "io_uring --fixedbufs --registerfiles --sqthread_poll", "pvsync", "splice":
+            (self.dir / "data").write_bytes(bytes(1 << 20))
+            rows = self.rows("--by", "file", *f"""fio --name=a --filename=data --size=1m --rw=randrw --iodepth=8
+                                                  --output-format=json --output=out --ioengine={engine}""".split())
+            [job] = json.loads("{" + (self.dir / "out").read_text().split("{", 1)[1])["jobs"]
+            self.assertEqual(moved([row for row in rows if row.get("file") == f"{self.dir}/data"]),
+                             (job["read"]["io_bytes"], job["write"]["io_bytes"]), engine)
+
     def test_it_says_when_a_recording_lacks_the_lengths_of_messages(self):
         self.command(TRACE, "record", MOVERS, "bytes")
-        self.assertIn("lack some messages of 2 calls", self.trace("-i", "perf.data", "--by", "peer")[0])
+        self.assertIn("2 calls moved more than was captured", self.trace("-i", "perf.data", "--by", "peer")[0])
 
     def test_totals_follow_from_the_lines(self):
         found = self.trace_json("-S", "--by", "process,syscall,errno", "sh", "-c", "cat nothing; ls /; true")
