@@ -58,12 +58,18 @@ static int parse_keep(void *setting, const char *value, struct error *error)
     bool is_valid = !typed_is_empty(value);
 
     FOR_EACH_PHRASE(limit, value) {
-        uint64_t amount = 0;
+        uint64_t time = 0, bytes = 0;
+        bool is_time = parse_duration(limit, 0, &time) && time && time < INT64_MAX;
+        bool is_size = parse_size(limit, 0, &bytes) && bytes;
 
-        if (parse_duration(limit, 0, &amount) && amount && amount < INT64_MAX)
-            file->keep_time = amount;
-        else if (parse_size(limit, 0, &amount) && amount >= LEAST_KEPT && amount <= SIZE_MAX / 2)
-            file->keep_bytes = amount;
+        if (is_time && is_size && strchr(limit, 'm'))
+            return error_set(error, EINVAL,
+                             "--keep %s could be minutes or megabytes; end it in 'min' or 'M'",
+                             limit);
+        if (is_size && bytes >= LEAST_KEPT && bytes <= SIZE_MAX / 2)
+            file->keep_bytes = bytes;
+        else if (is_time && !is_size)
+            file->keep_time = time;
         else
             is_valid = false;
     }

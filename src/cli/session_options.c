@@ -153,12 +153,17 @@ static const struct option_spec filter_rows[] = {
 static int parse_reach(void *setting, const char *value, struct error *error)
 {
     struct context_reach *reach = setting;
+    uint64_t lines = 0, time = 0;
+    bool is_count = parse_count(value, &lines);
+    bool is_time =
+        parse_duration(value, 0, &time) && time < INT64_MAX && (time || strpbrk(value, "sS"));
 
-    *reach = (struct context_reach){.is_given = true};
-    if (parse_count(value, &reach->lines))
-        return 0;
-    reach->lines = 0;
-    if (parse_duration(value, 0, &reach->time) && reach->time && reach->time < INT64_MAX)
+    *reach = (struct context_reach){is_count ? lines : 0, is_count ? 0 : time, true};
+    if (is_count && is_time && strchr(value, 'm'))
+        return error_set(error, EINVAL,
+                         "'%s' could be minutes or millions of lines; end it in 'min' or 'M'",
+                         value);
+    if (is_count || is_time)
         return 0;
     return error_set(error, EINVAL,
                      "-B and -A take a number of lines, or a time such as 10ms; not '%s'", value);

@@ -24,6 +24,7 @@ TRACE_OPTIONS = {
     "--max-probes 3": "need --methods",
     "-B x": "take a number of lines, or a time",
     "-A 1.5": "take a number of lines, or a time",
+    "-B 5m": "could be minutes or millions of lines",
     "-B 1 -s": "cannot go with -s; give them to 'trace record'",
     "--from 1": "name one with -i",
     "--to 25:00": "a time of day",
@@ -135,6 +136,7 @@ class Options(RefusalCase):
     def test_keep(self):
         self.assert_all_refused("trace record", {
             "--keep 30": "a time, a size of at least 64K, or both",
+            "--keep 5m": "could be minutes or megabytes",
             "--keep 1K": "at least 64K",
             "--keep 1s -B 1": "give one of them",
             "--keep 1s --no-compact": "give the file to 'weft convert'",

@@ -99,7 +99,7 @@ class FlightRecorder(StepsCase):
         self.assertRegex(done.stderr, "perf.data.1: too little space .*\n.*left out 1 match,")
 
     def test_a_noisy_process_is_named(self):
-        done = self.record("--keep", "1min,64K", STEPS, 5, "apart=30000", 5)
+        done = self.record("--keep", "1min,0.1M", STEPS, 5, "apart=30000", 5)
         self.assertRegex(done.stderr, r"holds only the last .* noisy/\d+ made 99% of it, and pushed")
         self.assertNotIn("holds only", self.record("--keep", "64K", STEPS, 30000).stderr)
 
