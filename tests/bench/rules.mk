@@ -8,4 +8,10 @@ $(BUILD)/tests/merge: $(BUILD)/objects/tests/bench/programs/merge.o \
 		$(filter $(BUILD)/objects/src/base/% %/model/sorter.o,$(OBJECTS))
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread $(LDLIBS) -o $@
 
+$(BUILD)/tests/long_recording: $(BUILD)/objects/tests/bench/programs/long_recording.o \
+		$(filter-out %/src/main.o,$(OBJECTS))
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
+
+bench: $(BUILD)/tests/long_recording
+
 test-programs: $(BUILD)/tests/merge $(BUILD)/tests/floor
