@@ -15,10 +15,15 @@ struct item_matcher {
     struct path_match *paths; /* or NULL */
     struct event_match *events;
     bool judges_all_calls, has_expressions;
+    bool needs_failure; /* so most calls are judged at a glance */
 };
 
 static bool call_matches(struct item_matcher *matcher, const struct item *item)
 {
+    const struct record_exit *exit = item->operation->exit;
+
+    if (matcher->needs_failure && exit && exit->result >= 0)
+        return false;
     if (!matcher->judges_all_calls) {
         const struct selector *selector =
             matcher->has_expressions ? selection_call(matcher->selection, item->operation->enter)
@@ -93,6 +98,8 @@ struct item_matcher *matcher_new(const struct filter_options *options, struct se
     rest->serves_matcher = selection->filters_only_mark = true;
 
     matcher->selection = selection;
+    matcher->needs_failure =
+        (options->failures_only || options->errnos.count) && !options->notes_tell_failures;
     matcher->judges_all_calls = options->min_duration || options->failures_only ||
                                 options->errnos.count || options->path_count || options->peer_count;
     for (size_t i = 0; i < selection->count; i++)

@@ -4,6 +4,8 @@
 #include "record/chunks.h"
 #include "store/layout.h"
 
+#define INLINE inline __attribute__((always_inline))
+
 /* All of these but LOOKUP_SLOTS are part of the file format. */
 enum {
     MAX_PRIORS = 1024,
@@ -157,17 +159,21 @@ static NOINLINE uint8_t *put_task(struct coder *coder, uint8_t *out, const struc
     return out;
 }
 
-static inline uint8_t *put_body(struct coder *coder, uint8_t *out, struct prior_record *prior,
-                                const struct record *record, bool has_chunks)
+static INLINE uint8_t *put_body(const struct coder *coder, uint8_t *out, struct prior_record *prior,
+                                const struct record *record, uint16_t type, size_t fixed_size)
 {
-    size_t count = prior->word_count, relative = record->type == RECORD_EXIT ? ENTRY_TIME : 0;
+    size_t count = 1 + (fixed_size - sizeof(*record)) / 8;
     uint8_t *mask_at = out++, mask = 0;
 
-    out = put_word(out, &mask, 0, prior->words, record->flags | (has_chunks ? HAS_CHUNKS : 0U));
+    out = put_word(out, &mask, 0, prior->words,
+                   record->flags | (record->size > fixed_size ? HAS_CHUNKS : 0U));
+#pragma GCC unroll 8
     for (size_t i = 1; i < count; i++) {
-        uint64_t word = word_at(record + 1, i - 1) - (i == relative ? coder->task->entry_time : 0);
+        uint64_t word = word_at(record + 1, i - 1);
 
-        if (UNLIKELY(i % 8 == 0)) {
+        if (type == RECORD_EXIT && i == ENTRY_TIME)
+            word -= coder->task->entry_time;
+        if (i % 8 == 0) {
             *mask_at = mask;
             mask_at = out++;
             mask = 0;
@@ -178,8 +184,8 @@ static inline uint8_t *put_body(struct coder *coder, uint8_t *out, struct prior_
     return out;
 }
 
-static uint8_t *put_chunks(struct coder *coder, uint8_t *out, struct prior_record *prior,
-                           const struct record *record, struct text *data)
+static NOINLINE uint8_t *put_chunks(struct coder *coder, uint8_t *out, struct prior_record *prior,
+                                    const struct record *record, struct text *data)
 {
     uint8_t *coding_at = out;
     size_t place = 0;
@@ -223,12 +229,12 @@ static uint8_t *put_chunks(struct coder *coder, uint8_t *out, struct prior_recor
 }
 
 /* Which records share a prior is the encoder's choice alone. */
-static inline uint64_t prior_key(const struct record *record)
+static inline uint64_t prior_key(const struct record *record, uint16_t type)
 {
-    bool has_subtype = record->type == RECORD_ENTER || record->type == RECORD_EXIT ||
-                       record->type == RECORD_EVENT || record->type == RECORD_TASK;
+    bool has_subtype =
+        type == RECORD_ENTER || type == RECORD_EXIT || type == RECORD_EVENT || type == RECORD_TASK;
 
-    return (has_subtype ? (uint64_t)(uint32_t)word_at(record + 1, 0) << 16 : 0) | record->type;
+    return (has_subtype ? (uint64_t)(uint32_t)word_at(record + 1, 0) << 16 : 0) | type;
 }
 
 static inline uint16_t *look_up(struct coder *coder, uint64_t key)
@@ -243,8 +249,8 @@ static inline uint16_t *look_up(struct coder *coder, uint64_t key)
     }
 }
 
-bool coder_encode(struct coder *coder, const struct record *record,
-                  struct text streams[CODED_STREAMS])
+static INLINE void encode(struct coder *coder, const struct record *record, struct text *streams,
+                          uint16_t type, size_t fixed_size)
 {
     struct text *times = &streams[STREAM_TIMES], *fields = &streams[STREAM_FIELDS];
     uint8_t *out = (uint8_t *)text_reserve(times, 10);
@@ -252,9 +258,8 @@ bool coder_encode(struct coder *coder, const struct record *record,
     times->length += (size_t)(put_difference(out, record->time - coder->time) - out);
     coder->time = record->time;
 
-    uint64_t key = prior_key(record);
+    uint64_t key = prior_key(record, type);
     uint16_t *found = look_up(coder, key);
-    size_t fixed_size = record_fixed_size[record->type];
     bool is_new = !*found;
     bool changes_task =
         memcmp(coder->task->words, (const char *)record + offsetof(struct record, pid),
@@ -268,17 +273,29 @@ bool coder_encode(struct coder *coder, const struct record *record,
     out = put_number((uint8_t *)text_reserve(fields, 2 * (size_t)record->size),
                      (uint64_t)(*found - 1) << 1 | changes_task);
     if (UNLIKELY(is_new)) {
-        add_prior(coder, record->type, (fixed_size - sizeof(*record)) / 8)->key = key;
-        out = put_number(put_number(out, record->type), prior->word_count - 1U);
+        add_prior(coder, type, (fixed_size - sizeof(*record)) / 8)->key = key;
+        out = put_number(put_number(out, type), prior->word_count - 1U);
     }
     if (changes_task)
         out = put_task(coder, out, record);
-    out = put_body(coder, out, prior, record, record->size > fixed_size);
-    if (record->type == RECORD_ENTER)
+    out = put_body(coder, out, prior, record, type, fixed_size);
+    if (type == RECORD_ENTER)
         note_entry(coder, prior);
     if (record->size > fixed_size)
         out = put_chunks(coder, out, prior, record, &streams[STREAM_DATA]);
     fields->length = (size_t)((char *)out - fields->data);
+}
+
+/* Most records are of the first two types, which so get code of their own. */
+bool coder_encode(struct coder *coder, const struct record *record,
+                  struct text streams[CODED_STREAMS])
+{
+    if (record->type == RECORD_ENTER)
+        encode(coder, record, streams, RECORD_ENTER, sizeof(struct record_enter));
+    else if (record->type == RECORD_EXIT)
+        encode(coder, record, streams, RECORD_EXIT, sizeof(struct record_exit));
+    else
+        encode(coder, record, streams, record->type, record_fixed_size[record->type]);
     return coder->prior_count < MAX_PRIORS;
 }
 

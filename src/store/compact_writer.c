@@ -15,7 +15,7 @@ enum {
     BLOCK_SIZE = 1 << 20,
     QUEUE_SLOTS = 256,
     /* A seek decodes up to this much before it gets to its time, */
-    LEAST_CHECKPOINT_DISTANCE = 4 << 20,
+    LEAST_CHECKPOINT_DISTANCE = 512 << 10,
     /* or more where checkpoints would otherwise take more than this part of the file. */
     CHECKPOINT_SHARE = 32,
 };

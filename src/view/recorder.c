@@ -28,7 +28,7 @@ static inline void checkpoint_if_wanted(struct recorder *recorder)
 }
 
 /* The record that set the origin may have been left out. */
-static void write_origin(struct recorder *recorder, const struct stream *stream)
+static COLD void write_origin(struct recorder *recorder, const struct stream *stream)
 {
     struct record_session session = stream->session;
 
@@ -41,7 +41,7 @@ static void write_origin(struct recorder *recorder, const struct stream *stream)
 
 /* An enter that the filter held back is stored at the time of its exit, to keep the file in order.
  */
-static void write_end(struct recorder *recorder, const struct item *item)
+static NOINLINE void write_end(struct recorder *recorder, const struct item *item, bool has_enter)
 {
     const struct operation *operation = item->operation;
     bool is_keyed = operation->kind != OPERATION_SYSCALL;
@@ -59,7 +59,7 @@ static void write_end(struct recorder *recorder, const struct item *item)
 
     const struct record *exit = operation->exit ? &operation->exit->header : &lost.exit.header;
 
-    if (!operation_marks_take(&recorder->written, operation->id)) {
+    if (!has_enter) {
         struct record *enter = record_copy(&recorder->copy, &operation->enter->header);
 
         enter->flags |= ENTER_HELD;
@@ -76,7 +76,7 @@ static void write_end(struct recorder *recorder, const struct item *item)
         store(recorder, exit, item->task);
 }
 
-static void write_change(struct recorder *recorder, const struct item *item)
+static NOINLINE void write_change(struct recorder *recorder, const struct item *item)
 {
     struct record_task *change = record_copy(&recorder->copy, item->record);
 
@@ -95,8 +95,12 @@ static inline void write_item(struct recorder *recorder, const struct item *item
     }
     if (UNLIKELY(!recorder->has_origin))
         write_origin(recorder, item->stream);
-    if (item->kind == ITEM_FINISHED)
-        return write_end(recorder, item);
+    if (item->kind == ITEM_FINISHED) {
+        bool has_enter = operation_marks_take(&recorder->written, item->operation->id);
+
+        if (UNLIKELY(!has_enter || !item->operation->exit))
+            return write_end(recorder, item, has_enter);
+    }
     if (item->kind == ITEM_ENTERED && item->time >= item->operation->entry_time + BLOCKED_AFTER)
         return; /* its time has passed, so write_end() stores it */
     if (item->kind == ITEM_ENTERED)

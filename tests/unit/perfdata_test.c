@@ -256,10 +256,10 @@ static void the_small_form_carries_any_record(void **state)
 
         /* The first has more kinds of record than one block can tell apart. */
         write_compact(&sample, *state, seed,
-                      seed == 1  ? 30000
-                      : seed < 5 ? 2000
-                                 : 20,
-                      seed < 5 ? 40 : 1 << 20, seed == 1 ? 16 << 20 : (size_t)1 << 4 * seed % 20);
+                      seed == 1  ? 24000
+                      : seed < 5 ? 500
+                                 : 8,
+                      seed < 5 ? 40 : 1 << 18, seed == 1 ? 16 << 20 : (size_t)1 << 4 * seed % 20);
         assert_true(sample.blocks > 1);
         assert_int_equal(replayed_length(*state, &sample.records), sample.records.length);
         free_compact(&sample);

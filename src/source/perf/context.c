@@ -134,11 +134,9 @@ static bool follow_uid(const struct perf_reader *reader, struct model *model,
     return true;
 }
 
-const struct record *perf_reader_refine(struct source *source, struct model *model,
-                                        const struct record *record)
+static NOINLINE const struct record *add_context(struct perf_reader *reader, struct model *model,
+                                                 const struct record *record)
 {
-    struct perf_reader *reader = CONTAINER_OF(source, struct perf_reader, source);
-
     if (!reader->config->wants.context)
         return record;
     if (record->type == RECORD_EVENT && follow_uid(reader, model, RECORD_AS(event, record)))
@@ -163,4 +161,22 @@ const struct record *perf_reader_refine(struct source *source, struct model *mod
     copy->uid = context->uid;
     copy->cgroup = context->cgroup;
     return copy;
+}
+
+const struct record *perf_reader_refine(struct source *source, struct model *model,
+                                        const struct record *record)
+{
+    struct perf_reader *reader = CONTAINER_OF(source, struct perf_reader, source);
+    struct record *latest = &reader->latest_caller;
+
+    if ((record->type != RECORD_ENTER && record->type != RECORD_EXIT) ||
+        record->uid == UID_UNKNOWN) {
+        latest->tid = 0;
+    } else if (record->tid == latest->tid && record->uid == latest->uid &&
+               record->cgroup == latest->cgroup) {
+        return record; /* It has nothing new to tell, and lacks nothing. */
+    } else {
+        *latest = *record;
+    }
+    return add_context(reader, model, record);
 }

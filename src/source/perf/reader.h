@@ -47,7 +47,8 @@ struct perf_reader {
                                 const struct perf_sample *sample);
 
     struct text refined;
-    struct scope scope; /* as far as the kernel is to apply it */
+    struct record latest_caller; /* the header of the latest record, if that was a call's */
+    struct scope scope;          /* as far as the kernel is to apply it */
     struct perf_handles handles;
     struct perf_channel *channels;
     size_t channel_count;
