@@ -5,6 +5,7 @@
 
 enum {
     PAGE = 4096,
+    LARGEST_CHAIN = 64 << 10,
     LARGEST_COPY = 1 << 20,
 };
 
@@ -79,6 +80,20 @@ static void parse_list(struct parser *parser, struct type *type)
     type->max = optional_bound(parser, 0);
 }
 
+/* Makes the number in a record that leads to the next the type's first member. */
+static void parse_link(struct parser *parser, struct type *type)
+{
+    const struct token *name = cursor_expect_word(&parser->at);
+    const struct member *length = find_member(storage_of(type->inner), name->text);
+
+    if (!length || length->value || storage_of(length->type)->code != TYPE_NUMBER)
+        fail(name, "the record has no stored number '%s'", name->text);
+    type->members = xcalloc(1, sizeof(*type->members));
+    *type->members =
+        (struct member){.type = type_new(parser, TYPE_NUMBER), .offset = length->offset};
+    type->members->type->size = length->type->size;
+}
+
 static void parse_sequence(struct parser *parser, struct type *type)
 {
     parse_element(parser, type);
@@ -86,18 +101,37 @@ static void parse_sequence(struct parser *parser, struct type *type)
     type->expression = parse_expression(parser);
     cursor_expect(&parser->at, ",");
 
-    const struct token *name = cursor_expect_word(&parser->at);
-    const struct member *length = find_member(storage_of(type->inner), name->text);
+    const struct token *name = parser->at.token;
 
-    if (!length || length->value || storage_of(length->type)->code != TYPE_NUMBER)
-        fail(name, "the record has no stored number '%s'", name->text);
-    type->members = xcalloc(1, sizeof(*type->members));
-    *type->members = (struct member){.type = type_new(parser, TYPE_VOID), .offset = length->offset};
-    type->members->type->size = length->type->size;
+    parse_link(parser, type);
     type->min = optional_bound(parser, 1);
     if (!type->min || type->min > 64 || type->min & (type->min - 1))
         fail(name, "an alignment is a power of two up to 64");
     type->max = optional_bound(parser, PAGE);
+}
+
+static void parse_chain(struct parser *parser, struct type *type)
+{
+    struct cursor *at = &parser->at;
+
+    type->inner = parse_type(parser);
+    type->is_flexible = true;
+    type->max = LARGEST_CHAIN;
+    cursor_expect(at, ",");
+    type->expression = parse_expression(parser);
+    if (!cursor_accept(at, ","))
+        return;
+    parse_link(parser, type);
+    type->kind = cursor_accept(at, "from_record")    ? LINK_FROM_RECORD
+                 : cursor_accept(at, "from_start")   ? LINK_FROM_START
+                 : cursor_accept(at, "after_record") ? LINK_AFTER_RECORD
+                                                     : LINK_NONE;
+    if (type->kind == LINK_NONE)
+        fail(at->token, "expected 'from_record', 'from_start' or 'after_record'");
+    if (cursor_accept(at, ",")) {
+        type->members->next = xcalloc(1, sizeof(*type->members));
+        type->members->next->value = parse_expression(parser);
+    }
 }
 
 static void parse_wrapped(struct parser *parser, struct type *type)
@@ -121,6 +155,17 @@ static void parse_sized(struct parser *parser, struct type *type)
     type->is_flexible = true;
 }
 
+static void parse_padded(struct parser *parser, struct type *type)
+{
+    parse_wrapped(parser, type);
+    cursor_expect(&parser->at, ",");
+    type->size = type->min = type->max = parse_bound(parser);
+    type->expression = expression_constant(type->size);
+    type->is_flexible = false;
+    if (type->inner->size > type->size)
+        fail(type->token, "this is smaller than what it pads");
+}
+
 struct type *parse_constructor(struct parser *parser)
 {
     static const struct {
@@ -132,7 +177,8 @@ struct type *parse_constructor(struct parser *parser)
         {"cstring", TYPE_STRING, parse_cstring},  {"array", TYPE_ARRAY, parse_array},
         {"list", TYPE_LIST, parse_list},          {"sequence", TYPE_SEQUENCE, parse_sequence},
         {"sized", TYPE_SIZED, parse_sized},       {"budget", TYPE_BUDGET, parse_budget},
-        {"changed", TYPE_CHANGED, parse_wrapped},
+        {"changed", TYPE_CHANGED, parse_wrapped}, {"chain", TYPE_CHAIN, parse_chain},
+        {"padded", TYPE_SIZED, parse_padded},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(constructors); i++) {

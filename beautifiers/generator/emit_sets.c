@@ -88,8 +88,14 @@ uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *se
     for (size_t i = 0; i < set->count; i++) {
         const struct set_item *item = &set->items[i];
         uint64_t value = constant_value(parser, item->number->expression);
-        char *row = xasprintf("{\"%s\",%#" PRIx64 ",%u},\n", item->number->name->text, value,
-                              item->prefix_length);
+
+        if (set->numbers_bits && value >= 64)
+            fail(item->number->name, "there is no such bit");
+        value = set->numbers_bits ? UINT64_C(1) << value : value;
+
+        char *row =
+            xasprintf("{\"%s%s\",%#" PRIx64 ",%u},\n", set->numbers_bits ? "1<<" : "",
+                      item->number->name->text, value, set->numbers_bits ? 0 : item->prefix_length);
 
         entries[i] = (struct entry){value, value ? value : UINT64_MAX,
                                     table_add(&emitter->constants, row, 1), i, false};

@@ -55,11 +55,12 @@ static struct expression *parse_function(struct parser *parser)
     } else if (token_is(name, "is_netlink")) {
         expression = expression_new(parser, EXPRESSION_IS_NETLINK);
         expression->left = parse_expression(parser);
-    } else if (token_is(name, "min")) {
+    } else if (token_is(name, "min") || token_is(name, "captured")) {
+        unsigned code = token_is(name, "min") ? EXPRESSION_MINIMUM : EXPRESSION_CAPTURED;
         struct expression *left = parse_expression(parser);
 
         cursor_expect(&parser->at, ",");
-        expression = expression_binary(EXPRESSION_MINIMUM, left, parse_expression(parser));
+        expression = expression_binary(code, left, parse_expression(parser));
     } else {
         fail(name, "unknown function '%s' for %s", name->text, abi_names[parser->abi]);
     }
@@ -78,6 +79,7 @@ static struct expression *parse_name(struct parser *parser)
         {"string_limit", EXPRESSION_STRING_LIMIT},
         {"array_limit", EXPRESSION_ARRAY_LIMIT},
         {"rest", EXPRESSION_REST},
+        {"here", EXPRESSION_HERE},
     };
     const struct token *name = parser->at.token;
     const struct declaration *declaration = find_declaration(parser, name->text);

@@ -80,6 +80,8 @@ static void parse_member_modifiers(struct parser *parser, struct member *member,
             member->options |= MEMBER_IS_VERBOSE;
         } else if (cursor_accept_modifier(at, "late")) {
             member->options |= MEMBER_IS_LATE;
+        } else if (cursor_accept_modifier(at, "early")) {
+            member->options |= MEMBER_IS_EARLY;
         } else if (cursor_accept_modifier(at, "hidden")) {
             member->is_hidden = true;
         } else if (cursor_accept_modifier(at, "clobbered")) {

@@ -78,6 +78,7 @@ struct set_item {
 struct set {
     const char *family;
     bool is_flags, is_catalog, is_complete;
+    bool numbers_bits;           /* flags whose names stand for the number of their bit */
     const struct token *storage; /* or NULL */
     struct set_item *items;
     size_t count;

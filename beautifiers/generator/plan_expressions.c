@@ -188,6 +188,10 @@ struct operand plan_evaluate(struct planner *planner, const struct expression *e
         return plan_read(planner, site, expression->size, expression->is_signed);
     case EXPRESSION_WINDOW:
         return site.length;
+    case EXPRESSION_HERE:
+        return site.at;
+    case EXPRESSION_CAPTURED:
+        return operand_constant(1);
     case EXPRESSION_RESULT:
         if (planner->phase == PHASE_ENTRY)
             fail(planner->token, "an input cannot depend on the result");

@@ -195,6 +195,10 @@ void plan_extent(struct planner *planner, const struct type *type, struct site s
         plan_copy(planner, &site, PLAN_COPY, plan_length(planner, type, site, bound, 1));
         plan_sequence(planner, type, site);
         break;
+    case TYPE_CHAIN:
+        plan_copy(planner, &site, PLAN_COPY,
+                  plan_length(planner, type, site, operand_constant(type->max), 1));
+        break;
     case TYPE_LIST:
         plan_list(planner, type, site);
         break;

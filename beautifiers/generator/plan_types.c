@@ -125,6 +125,8 @@ static void plan_member(struct planner *planner, const struct member *member, st
     if ((is_outcome && planner->phase == PHASE_ENTRY) ||
         (member->is_harmless && planner->finds_outputs))
         return;
+    if (member->options & MEMBER_IS_EARLY)
+        site.phase = PHASE_ENTRY;
     if (member->options & MEMBER_IS_VERBOSE && !planner->finds_outputs)
         plan_jump_if(planner, PLAN_JUMP_EQUAL, PLAN_VERBOSE, operand_constant(0), end);
     if (can_decide(planner, member->condition))

@@ -45,7 +45,7 @@ bool fold(struct parser *parser, struct expression *expression, uint64_t *value)
         if (!fold(parser, expression->condition, &left) ||
             !fold(parser, left ? expression->left : expression->right, value))
             return false;
-    } else if (code != EXPRESSION_INDEX && expression->right &&
+    } else if (code != EXPRESSION_INDEX && code != EXPRESSION_CAPTURED && expression->right &&
                fold(parser, expression->left, &left) && fold(parser, expression->right, &right)) {
         *value = expression_combine(code, left, right);
     } else {
@@ -200,6 +200,10 @@ static void resolve(struct parser *parser, struct expression *expression)
     case EXPRESSION_SELECT:
     case EXPRESSION_INDEX:
         *expression = read_location(locate(parser, expression), expression->at.token);
+        return;
+    case EXPRESSION_HERE:
+        if (!expression->depth)
+            fail(expression->at.token, "'here' only has a meaning in a struct");
         return;
     case EXPRESSION_REST:
         if (!expression->depth || !expression->member)

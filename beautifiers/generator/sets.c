@@ -26,7 +26,7 @@ static unsigned prefix_length(const struct token *prefix, const char *name)
 /* A name without a value follows the one before it: by one in an enum, by a bit in flags. */
 static struct expression *next_value(const struct set_reading *reading, struct expression *previous)
 {
-    if (!reading->set->is_flags || reading->mask)
+    if (!reading->set->is_flags || reading->set->numbers_bits || reading->mask)
         return previous ? expression_binary(EXPRESSION_ADD, previous, expression_constant(1))
                         : expression_constant(0);
     return previous ? expression_binary(EXPRESSION_SHIFT_LEFT, previous, expression_constant(1))
@@ -110,6 +110,7 @@ struct set *parse_set(struct parser *parser, const struct declaration *declarati
     struct cursor back = enter_declaration(parser, declaration);
 
     set->is_catalog = !is_flags && cursor_accept(&parser->at, "catalog");
+    set->numbers_bits = is_flags && cursor_accept(&parser->at, "bits");
     if (cursor_accept(&parser->at, ":"))
         set->storage = cursor_expect_word(&parser->at);
 

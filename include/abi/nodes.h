@@ -27,6 +27,18 @@ enum type_code {
     TYPE_BUDGET,   /* `inner`, in which take() hands out `expression` */
     TYPE_CHANGED,  /* `inner`, beside what it was at entry */
     TYPE_VIA,      /* `inner`, then hand-written decoder `max`; operands are as members */
+    TYPE_CHAIN,    /* records of `inner` in `expression` bytes, of which `max` are read */
+};
+
+/*
+ * A chain's `kind`. Its first member is the number in a record that leads to the next. If it has a
+ * second, that computes how many records there are; else the last has a link of 0.
+ */
+enum chain_link {
+    LINK_NONE,         /* one record, and no members */
+    LINK_FROM_RECORD,  /* an offset from the start of the record */
+    LINK_FROM_START,   /* from that of the chain */
+    LINK_AFTER_RECORD, /* the bytes between this record and the next */
 };
 
 enum direction {
@@ -68,6 +80,7 @@ enum member_role {
 enum member_option {
     MEMBER_IS_VERBOSE = 1,
     MEMBER_IS_LATE = 2,
+    MEMBER_IS_EARLY = 4,
 };
 
 struct member_node {
@@ -87,6 +100,7 @@ enum expression_code {
     EXPRESSION_CONSTANT,
     EXPRESSION_FIELD,  /* `size` bytes at offset `value` in the struct at `depth` */
     EXPRESSION_WINDOW, /* the bytes that the struct at `depth` has */
+    EXPRESSION_HERE,   /* its address */
     EXPRESSION_RESULT,
     EXPRESSION_VERBOSE,
     EXPRESSION_STRING_LIMIT,
@@ -94,6 +108,7 @@ enum expression_code {
     EXPRESSION_LOAD, /* `size` bytes at the address `left` */
     EXPRESSION_TAKE,
     EXPRESSION_IS_NETLINK,
+    EXPRESSION_CAPTURED, /* whether the record has `right` bytes at the address `left` */
     EXPRESSION_OLD,
     EXPRESSION_CHOOSE, /* `value` ? `left` : `right` */
 

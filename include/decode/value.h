@@ -48,6 +48,10 @@ enum value_flag {
     VALUE_JOINED = 1 << 15,       /* one that has a `join` */
 };
 
+enum {
+    CHAIN_IS_BROKEN = 1 /* the `raw` of a chain's cut array, if an offset has led outside it */
+};
+
 /* The task that a pid of another PID namespace means. A negative one means its group. */
 struct join {
     int32_t id;

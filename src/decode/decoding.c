@@ -1,5 +1,7 @@
 #include "decode/decoding.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/socket.h>
 
 #include "decode/walk.h"
@@ -100,4 +102,37 @@ struct value *value_field(const struct value *parent, const char *name)
     while (child && strcmp(child->name, name) != 0)
         child = child->next;
     return child;
+}
+
+void value_keep_first(struct value *array, uint32_t count)
+{
+    struct value **end = &array->children;
+
+    for (array->count = 0; *end && array->count < count; array->count++)
+        end = &(*end)->next;
+    *end = NULL;
+}
+
+void decoding_give_name(struct decoding *decoding, struct value *value, const char *name)
+{
+    struct constant *constant = arena_alloc(&decoding->arena, sizeof(*constant));
+    const struct constant **list = arena_alloc(&decoding->arena, sizeof(*list));
+
+    *constant = (struct constant){.name = name, .value = value->raw};
+    *list = constant;
+    value->kind = VALUE_CONSTANTS;
+    value->constants = list;
+    value->count = 1;
+    value->unnamed = 0;
+}
+
+const char *decoding_printf(struct decoding *decoding, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    return arena_copy(&decoding->arena, text, strlen(text));
 }

@@ -61,3 +61,11 @@ static inline struct value *decoding_value(struct decoding *decoding, enum value
 struct value *value_append(struct value *parent, const char *name, struct value *child);
 /* A struct's field, or NULL. */
 struct value *value_field(const struct value *parent, const char *name);
+/* Drops the other elements of an array. */
+void value_keep_first(struct value *array, uint32_t count);
+
+/* Makes a number a constant that no description has. */
+void decoding_give_name(struct decoding *decoding, struct value *value, const char *name);
+/* A text of at most 1,023 bytes, which lives as long as the values. */
+__attribute__((format(printf, 2, 3))) const char *decoding_printf(struct decoding *decoding,
+                                                                  const char *format, ...);

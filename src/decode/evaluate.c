@@ -56,6 +56,11 @@ static NOINLINE uint64_t evaluate_node(struct type_walk *walk, const struct expr
         return read_number(owner->bytes + node->value, node->size, node->is_signed);
     case EXPRESSION_WINDOW:
         return owner->length + owner->unread;
+    case EXPRESSION_HERE:
+        return owner->address;
+    case EXPRESSION_CAPTURED:
+        left = walk_evaluate(walk, node->left);
+        return decoding_read(&walk->public, left, walk_evaluate(walk, node->right)) != NULL;
     case EXPRESSION_VERBOSE:
         return walk->public.options.verbose;
     case EXPRESSION_STRING_LIMIT:

@@ -301,7 +301,7 @@ struct value *walk_type(struct type_walk *walk, uint32_t index, struct value_byt
         [TYPE_SEQUENCE] = walk_sequence, [TYPE_STRUCT] = walk_struct,
         [TYPE_SWITCH] = walk_switch,     [TYPE_SIZED] = walk_sized,
         [TYPE_BUDGET] = walk_budget,     [TYPE_CHANGED] = walk_changed,
-        [TYPE_VIA] = walk_via,
+        [TYPE_VIA] = walk_via,           [TYPE_CHAIN] = walk_chain,
     };
     const struct type_node *type = &type_nodes[index];
     struct value *value = index ? walkers[type->code](walk, type, place) : NULL;

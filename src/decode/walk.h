@@ -85,7 +85,7 @@ const struct decoded_descriptor *walk_find_descriptor(struct type_walk *walk, in
 
 uint64_t walk_evaluate(struct type_walk *walk, uint32_t expression);
 
-/* walk.c, walk_members.c and walk_memory.c. Each gives NULL if there is nothing to show. */
+/* walk.c and walk_*.c. Each gives NULL if there is nothing to show. */
 
 struct value *walk_type(struct type_walk *walk, uint32_t index, struct value_bytes *place);
 uint32_t walk_choose(struct type_walk *walk, const struct type_node *type);
@@ -101,5 +101,7 @@ struct value *walk_array(struct type_walk *walk, const struct type_node *type,
                          struct value_bytes *place);
 struct value *walk_list(struct type_walk *walk, const struct type_node *type,
                         struct value_bytes *place);
+struct value *walk_chain(struct type_walk *walk, const struct type_node *type,
+                         struct value_bytes *place);
 struct value *walk_sequence(struct type_walk *walk, const struct type_node *type,
                             struct value_bytes *place);

@@ -72,11 +72,32 @@ static inline void append(struct type_walk *walk, const struct member_node *memb
     list->parent->count++;
 }
 
+static void add_member(struct type_walk *walk, const struct member_node *member,
+                       struct member_list *list);
+
+/* If the struct was not captured at entry, what it is now must do. */
+static void add_as_at_entry(struct type_walk *walk, const struct member_node *member,
+                            struct member_list *list)
+{
+    struct value_bytes *owner = &walk->structs[walk->depth];
+    const uint8_t *now = owner->bytes;
+
+    walk->public.phase = PHASE_ENTRY;
+    owner->bytes = decoding_read(&walk->public, owner->address, owner->length) ?: now;
+    add_member(walk, member, list);
+    owner->bytes = now;
+    walk->public.phase = PHASE_EXIT;
+}
+
 static NOINLINE void add_member(struct type_walk *walk, const struct member_node *member,
                                 struct member_list *list)
 {
     if (member->role > MEMBER_SPLICED) {
         walk_outcome(walk, member);
+        return;
+    }
+    if (member->options & MEMBER_IS_EARLY && walk->public.phase == PHASE_EXIT) {
+        add_as_at_entry(walk, member, list);
         return;
     }
     if (!is_present(walk, member))

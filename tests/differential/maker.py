@@ -14,6 +14,7 @@ from memory import ALL, Frame, Memory, signed
 
 KINDS = tables.enumerators("value_kind")
 DIRECTIONS = tables.enumerators("direction")
+LINKS = tables.enumerators("chain_link")
 IS_PROCESS = tables.bit("value_flag", "is_process")
 IS_TERMINATED = tables.bit("type_option", "is_terminated")
 IS_BIG_ENDIAN = tables.bit("type_option", "is_big_endian")
@@ -279,6 +280,22 @@ class Maker:
             own = self.fill(node.inner, address + length)
             self.memory.store(address + length + node.first, node.count, self.stated(own), pin=True)
             length += own
+        return self.state_length(node.expression, length)
+
+    def fill_chain(self, node, address):
+        link, *counted = self.members(node) or [None]
+        count = self.count(counted[0].value, [0, 1, 2, 3]) if counted else self.random.randint(1, 3)
+        count, size, length = min(count, 3) if link else 1, self.types[node.inner].size, 0
+        for index in range(count):
+            self.fill(node.inner, address + length)
+            text = self.text(15)[:self.random.choice([0, 3, 15])].ljust(24, b"\0")
+            self.memory.write(address + length + size, text)
+            start, length = length, length + size + len(text)
+            if link:
+                step = {"from_record": length - start, "from_start": length,
+                        "after_record": len(text)}[LINKS[node.kind]]
+                self.memory.store(address + start + link.offset, self.types[link.type].size,
+                                  self.stated(step) if counted or index + 1 < count else 0, pin=True)
         return self.state_length(node.expression, length)
 
     def fill_sized(self, node, address):

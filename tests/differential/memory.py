@@ -128,6 +128,10 @@ class Memory:
             return self.load(self.result, 8)
         if code == "window":
             return self.owner(node).window or self.owner(node).size
+        if code == "here":
+            return self.owner(node).address
+        if code == "captured":
+            return 1
         if code == "is_netlink":
             return int(signed(self.evaluate(node.left), 4) in self.netlink_sockets)
         return self.evaluate(node.left) if node.left else 32  # what the user asked for
@@ -137,6 +141,8 @@ class Memory:
         node = self.expressions[index]
         if node.code in ("field", "load", "result", "window", "verbose", "is_netlink"):
             return [node]
+        if node.code == "captured":
+            return []
         return [leaf for part in (node.left, node.right, node.code == "choose" and node.value)
                 if part for leaf in self.leaves(part)]
 
@@ -172,7 +178,7 @@ class Memory:
             self.decide(index, value)
         elif code in OPERATORS:
             self.invert(node, value, mask, pin)
-        elif left:
+        elif left and code != "captured":
             self.solve(left, value, mask, pin)
 
     def pointee(self, index):

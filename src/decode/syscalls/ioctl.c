@@ -1,76 +1,23 @@
 /* The name of an ioctl request. */
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <inttypes.h>
+#include <linux/ioctl.h>
 #include <sys/stat.h>
 
 #include "abi/nodes.h"
 #include "decode/decoding.h"
 
 enum {
-    SIZE_SHIFT = 16,
-    SIZE_BITS = 0x3fff,
-    DIRECTION_SHIFT = 30,
-    LONGEST_NAME = 512,
     SOUND_MAJOR = 14,
     FIRST_SHARED_WITH_SOUND = 0x5402, /* TCSETS, TCSETSW and TCSETSF */
     LAST_SHARED_WITH_SOUND = 0x5404,
-    EVENT_BITS = 0x80004520, /* EVIOCGBIT(0, 0) */
-    EVENT_TYPES = 0x20,
 };
 
-/* The requests that are macros of their buffer's size; given for a size of 0. */
-static const struct {
-    uint32_t request;
-    char name[20];
-} sized_requests[] = {
-    {0x80004506, "EVIOCGNAME"},     {0x80004507, "EVIOCGPHYS"},      {0x80004508, "EVIOCGUNIQ"},
-    {0x80004509, "EVIOCGPROP"},     {0x8000450a, "EVIOCGMTSLOTS"},   {0x80004518, "EVIOCGKEY"},
-    {0x80004519, "EVIOCGLED"},      {0x8000451a, "EVIOCGSND"},       {0x8000451b, "EVIOCGSW"},
-    {0x80004804, "HIDIOCGRAWNAME"}, {0x80004805, "HIDIOCGRAWPHYS"},  {0x80004806, "HIDIOCGNAME"},
-    {0x80004808, "HIDIOCGRAWUNIQ"}, {0x80004812, "HIDIOCGPHYS"},     {0xc0004806, "HIDIOCSFEATURE"},
-    {0xc0004807, "HIDIOCGFEATURE"}, {0xc0004809, "HIDIOCSINPUT"},    {0xc000480a, "HIDIOCGINPUT"},
-    {0xc000480b, "HIDIOCSOUTPUT"},  {0xc000480c, "HIDIOCGOUTPUT"},   {0x80006a13, "JSIOCGNAME"},
-    {0x8000552c, "UI_GET_SYSNAME"}, {0x40006b00, "SPI_IOC_MESSAGE"},
+struct request_names {
+    const struct catalog_entry *listed;
+    size_t count;
+    struct value *macros; /* the members of `request_macro` */
 };
-
-__attribute__((format(printf, 2, 3))) static const char *make_name(struct decoding *decoding,
-                                                                   const char *format, ...)
-{
-    char name[LONGEST_NAME];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(name, sizeof(name), format, arguments);
-    va_end(arguments);
-    return (const char *)arena_copy(&decoding->arena, name, strlen(name) + 1);
-}
-
-static const char *name_with_size(struct decoding *decoding, uint32_t request)
-{
-    uint32_t size = request >> SIZE_SHIFT & SIZE_BITS, base = request - (size << SIZE_SHIFT);
-
-    for (size_t i = 0; i < ARRAY_SIZE(sized_requests); i++)
-        if (sized_requests[i].request == base)
-            return make_name(decoding, "%s(%u)", sized_requests[i].name, size);
-    if (base - EVENT_BITS >= EVENT_TYPES)
-        return NULL;
-
-    const struct value *type = decode_number_as(decoding, "input_event_type", base - EVENT_BITS);
-
-    if (type && type->count)
-        return make_name(decoding, "EVIOCGBIT(%s, %u)", type->constants[0]->name, size);
-    return make_name(decoding, "EVIOCGBIT(%#x, %u)", base - EVENT_BITS, size);
-}
-
-static const char *name_by_parts(struct decoding *decoding, uint32_t request)
-{
-    static const char directions[][24] = {"_IOC_NONE", "_IOC_WRITE", "_IOC_READ",
-                                          "_IOC_READ|_IOC_WRITE"};
-
-    return make_name(decoding, "_IOC(%s, %#x, %#x, %#x)", directions[request >> DIRECTION_SHIFT],
-                     request >> 8 & 0xff, request & 0xff, request >> SIZE_SHIFT & SIZE_BITS);
-}
 
 /* Where the descriptor was not captured, anything that takes the request passes for a terminal. */
 static bool is_terminal(struct decoding *decoding, int32_t fd)
@@ -82,41 +29,114 @@ static bool is_terminal(struct decoding *decoding, int32_t fd)
     return fd >= 0 && decoding->result != -ENOTTY && decoding->result != -EBADF;
 }
 
+static struct request_names find_names(struct decoding *decoding, uint32_t request, int32_t fd)
+{
+    struct request_names names = {0};
+    const struct value *macro =
+        _IOC_DIR(request) ? decode_number_as(decoding, "request_macro", request) : NULL;
+
+    names.macros = macro ? macro->children : NULL;
+    names.listed =
+        catalog_choose(constant_set_find(decoding->abi, "ioctl_request"), request, &names.count);
+    if (request >= FIRST_SHARED_WITH_SOUND && request <= LAST_SHARED_WITH_SOUND && names.count &&
+        is_terminal(decoding, fd)) {
+        names.listed += names.count - 1;
+        names.count = 1;
+    }
+    return names;
+}
+
 /* A number that several drivers use has all their names. */
-static const char *listed_name(struct decoding *decoding, uint32_t request, int32_t fd)
+static const char *listed_name(struct decoding *decoding, const struct request_names *names)
+{
+    const char *name = node_names + names->listed[0].name;
+
+    for (size_t i = 1; i < names->count; i++)
+        name = decoding_printf(decoding, "%s or %s", name, node_names + names->listed[i].name);
+    return name;
+}
+
+static const char *macro_name(struct decoding *decoding, const struct value *macro)
+{
+    const char *name = macro->name;
+
+    FOR_EACH_VALUE(operand, macro->children) {
+        const char *text = operand->kind != VALUE_CONSTANTS
+                               ? decoding_printf(decoding, "%" PRIu64, operand->raw)
+                           : operand->count ? operand->constants[0]->name
+                                            : decoding_printf(decoding, "%#" PRIx64, operand->raw);
+
+        name = decoding_printf(decoding, "%s%s%s%s", name, operand == macro->children ? "(" : ", ",
+                               text, operand->next ? "" : ")");
+    }
+    return name;
+}
+
+static const char *name_by_parts(struct decoding *decoding, uint32_t request)
+{
+    static const char directions[][24] = {"_IOC_NONE", "_IOC_WRITE", "_IOC_READ",
+                                          "_IOC_READ|_IOC_WRITE"};
+
+    return decoding_printf(decoding, "_IOC(%s, %#x, %#x, %#x)", directions[_IOC_DIR(request)],
+                           _IOC_TYPE(request), _IOC_NR(request), _IOC_SIZE(request));
+}
+
+/* A macro yields to a listed name, but a request's earlier number does not. */
+static const char *own_name(struct decoding *decoding, const struct request_names *names,
+                            uint32_t request)
+{
+    if (!names->count)
+        return names->macros ? macro_name(decoding, names->macros)
+                             : name_by_parts(decoding, request);
+    if (!names->macros || names->macros->children)
+        return listed_name(decoding, names);
+    return decoding_printf(decoding, "%s or %s", names->macros->name, listed_name(decoding, names));
+}
+
+static bool is_second_name(struct decoding *decoding, const struct catalog_entry *entry)
 {
     size_t count;
-    const struct catalog_entry *entries =
-        catalog_choose(constant_set_find(decoding->abi, "ioctl_request"), request, &count);
+    const struct catalog_entry *seconds =
+        catalog_choose(constant_set_find(decoding->abi, "ioctl_second_name"), entry->value, &count);
 
-    if (!count)
-        return NULL;
-    if (request >= FIRST_SHARED_WITH_SOUND && request <= LAST_SHARED_WITH_SOUND &&
-        is_terminal(decoding, fd))
-        return node_names + entries[count - 1].name;
+    while (count && seconds[count - 1].name != entry->name)
+        count--;
+    return count;
+}
 
-    const char *name = node_names + entries[0].name;
+static void add_name(struct decoding *decoding, struct value *list, const char *name)
+{
+    value_append(list, name, decoding_value(decoding, VALUE_STRUCT, 0));
+}
 
-    for (size_t i = 1; i < count; i++)
-        name = make_name(decoding, "%s or %s", name, node_names + entries[i].name);
-    return name;
+/* strace's alternatives, each a struct of operands: a macro, and then the listed names. */
+static struct value *names_of_strace(struct decoding *decoding, struct request_names names,
+                                     uint32_t request)
+{
+    struct value list = {0};
+
+    while (names.macros && names.macros->form == FORM_omitted)
+        names.macros = names.macros->next;
+    if (names.macros)
+        value_append(&list, names.macros->name, names.macros);
+    for (size_t i = 0; i < names.count; i++)
+        if (!is_second_name(decoding, &names.listed[i]))
+            add_name(decoding, &list, node_names + names.listed[i].name);
+    if (!list.count)
+        add_name(decoding, &list,
+                 names.count ? listed_name(decoding, &names) : name_by_parts(decoding, request));
+    return list.children;
 }
 
 DECODER(ioctl_request)
 {
     uint32_t request = (uint32_t)value->raw;
-    struct constant *constant = arena_alloc(&decoding->arena, sizeof(*constant));
-    const struct constant **list = arena_alloc(&decoding->arena, sizeof(*list));
+    struct request_names names = find_names(decoding, request, (int32_t)operands[0]);
 
-    constant->value = request;
-    constant->name = listed_name(decoding, request, (int32_t)operands[0]);
-    if (!constant->name)
-        constant->name = name_with_size(decoding, request);
-    if (!constant->name)
-        constant->name = name_by_parts(decoding, request);
-    *list = constant;
-    value->constants = list;
-    value->count = 1;
-    value->unnamed = 0;
+    decoding_give_name(decoding, value, own_name(decoding, &names, request));
+    if (names.macros || names.count > 1) {
+        value->children = names_of_strace(decoding, names, request);
+        value->form = FORM_request_names;
+    }
     return value;
 }

@@ -28,17 +28,6 @@ static const struct constant **widen_constants(struct decoding *decoding, struct
     return names;
 }
 
-/* Makes a number a constant that no description has. */
-static void give_name(struct decoding *decoding, struct value *value, const char *name)
-{
-    struct constant *constant = arena_alloc(&decoding->arena, sizeof(*constant));
-
-    *constant = (struct constant){.name = name, .value = value->raw};
-    widen_constants(decoding, value, 1)[0] = constant;
-    value->count = 1;
-    value->kind = VALUE_CONSTANTS;
-}
-
 /* The low byte of clone's flags is the signal that tells the parent of the child's end. */
 DECODER(with_exit_signal)
 {
@@ -186,7 +175,7 @@ DECODER(user_offset)
         field = field->next;
     if ((!field && debug_index >= ARRAY_SIZE(debug_registers)) || value->raw % decoding->word_size)
         return value;
-    give_name(decoding, value, field ? field->name : debug_registers[debug_index]);
+    decoding_give_name(decoding, value, field ? field->name : debug_registers[debug_index]);
     value->form = FORM_user_offset;
     return value;
 }
@@ -203,7 +192,7 @@ DECODER(syscall_number)
 
     if (!syscall)
         return value;
-    give_name(decoding, value, syscall->name);
+    decoding_give_name(decoding, value, syscall->name);
     value->form = abi == decoding->abi ? FORM_own_syscall : FORM_foreign_syscall;
     return value;
 }

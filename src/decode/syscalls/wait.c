@@ -12,15 +12,6 @@ enum {
     SMALLEST_PAGE = 4096,
 };
 
-static void keep_first(struct value *array, uint32_t count)
-{
-    struct value **end = &array->children;
-
-    for (array->count = 0; *end && array->count < count; array->count++)
-        end = &(*end)->next;
-    *end = NULL;
-}
-
 /* Leaves out the children that hold nothing: empty ones, and memory that was not read. */
 static void drop_empty(struct value *parent)
 {
@@ -47,7 +38,7 @@ DECODER(findings)
 DECODER(only_ready)
 {
     drop_empty(value);
-    keep_first(value, (uint32_t)decoding->options.array_limit);
+    value_keep_first(value, (uint32_t)decoding->options.array_limit);
     value->flags = value->count < decoding->result ? VALUE_CUT : 0;
     return value;
 }
@@ -59,7 +50,7 @@ DECODER(below)
 
     FOR_EACH_VALUE(number, value->children)
         count += number->raw < operands[0];
-    keep_first(value, count);
+    value_keep_first(value, count);
     return value;
 }
 
@@ -91,7 +82,7 @@ DECODER(residency)
     uint64_t pages = operands[0] / page + (operands[0] % page != 0);
 
     if (pages <= value->count) {
-        keep_first(value, (uint32_t)pages);
+        value_keep_first(value, (uint32_t)pages);
         value->flags = 0;
     }
     for (struct value *state = value->children; state; state = state->next)

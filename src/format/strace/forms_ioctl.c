@@ -1,103 +1,189 @@
-/* The forms of ioctl's arguments. */
+/* The form of ioctl's request, and those that several families of requests use. */
 #include "format/strace/printer.h"
 
-enum {
-    OUTPUT_FIELDS = 6,  /* the delays */
-    CONTROL_FIELDS = 2, /* speed and character size */
-    BAUD_BITS = 0x100f,
-    INPUT_BAUD_SHIFT = 16,
-};
+#include <inttypes.h>
 
-/* The names from `first` on, which may be none at all. */
-static void add_remaining_flags(struct strace_printer *printer, struct value flags, uint32_t first)
+static void add_operand(struct strace_printer *printer, const struct value *operand)
 {
-    flags.constants += first;
-    flags.count -= first;
-    flags.raw = flags.unnamed;
-    flags.family = NULL;
-    if (flags.count || flags.unnamed)
-        strace_add_names(printer, &flags);
+    if (operand->kind != VALUE_CONSTANTS)
+        strace_add_bare(printer, operand);
+    else if (operand->count || printer->style->constants == CONSTANTS_NAMED)
+        strace_add_names(printer, operand);
+    else
+        text_add_hex(printer->text, operand->raw);
 }
 
-static void add_field_name(struct strace_printer *printer, const struct value *flags, size_t index)
-{
-    strace_add(printer, flags->constants[index]->name);
-    strace_add(printer, "|");
-}
-
-void strace_form_terminal_flags(struct strace_printer *printer, const struct value *value)
+/* "MIXER_READ(13) or OTPSELECT" */
+void strace_form_request_names(struct strace_printer *printer, const struct value *value)
 {
     if (!strace_begin_name(printer, value->raw, IN_HEX))
         return;
-    add_remaining_flags(printer, *value, 0);
-    strace_end_name(printer);
-}
-
-void strace_form_output_modes(struct strace_printer *printer, const struct value *value)
-{
-    if (!strace_begin_name(printer, value->raw, IN_HEX))
-        return;
-    for (size_t i = 0; i < OUTPUT_FIELDS; i++)
-        add_field_name(printer, value, i);
-    add_remaining_flags(printer, *value, OUTPUT_FIELDS);
-    strace_end_name(printer);
-}
-
-void strace_form_control_modes(struct strace_printer *printer, const struct value *value)
-{
-    uint64_t input_baud = value->raw >> INPUT_BAUD_SHIFT & BAUD_BITS;
-    struct value flags = *value;
-
-    if (!strace_begin_name(printer, value->raw, IN_HEX))
-        return;
-    add_field_name(printer, value, 0);
-    if (input_baud)
-        text_printf(
-            printer->text, "%s<<IBSHIFT|",
-            constant_set_choose(constant_set_find(printer->abi, "baud_rate"), input_baud)->name);
-    add_field_name(printer, value, 1);
-    flags.unnamed &= ~(input_baud << INPUT_BAUD_SHIFT);
-    add_remaining_flags(printer, flags, CONTROL_FIELDS);
-    strace_end_name(printer);
-}
-
-/* "[[VINTR]=0x3, ..., [17]=0]" */
-void strace_form_control_characters(struct strace_printer *printer, const struct value *value)
-{
-    unsigned index = 0;
-
-    strace_add(printer, "[");
-    FOR_EACH_VALUE(character, value->children) {
-        strace_add(printer, index ? ", [" : "[");
-        if (character->name[0] == 'V')
-            strace_add_name(printer, index, IN_DECIMAL, character->name);
-        else
-            text_add_unsigned(printer->text, index);
-        strace_add(printer, "]=");
-        strace_add_value(printer, character);
-        index++;
+    FOR_EACH_VALUE(name, value->children) {
+        strace_add(printer, name->name);
+        FOR_EACH_VALUE(operand, name->children) {
+            strace_add(printer, operand == name->children ? "(" : ", ");
+            add_operand(printer, operand);
+            strace_add(printer, operand->next ? "" : ")");
+        }
+        strace_add(printer, name->next ? " or " : "");
     }
-    strace_add(printer, "]");
+    strace_end_name(printer);
 }
 
-static void add_ifconf_length(struct strace_printer *printer, const struct value *value)
+/* For a field after the first, which goes on with the one before it: "id=1 => 2". */
+void strace_form_continued(struct strace_printer *printer, const struct value *value)
 {
-    int length = (int)value->raw, each = printer->abi == ABI_I386 ? 32 : 40;
-
-    text_add_signed(printer->text, length);
-    if (length > 0 && length % each == 0)
-        text_printf(printer->text, " /* %d * sizeof(struct ifreq) */", length / each);
+    strace_form_omitted(printer, value);
+    strace_add(printer, " => ");
+    strace_add_plain(printer, value);
 }
 
-void strace_form_ifconf_length(struct strace_printer *printer, const struct value *value)
+/* For a field new_NAME that follows NAME: "features=0 => features=1". */
+void strace_form_named_change(struct strace_printer *printer, const struct value *value)
 {
-    const struct value *before = value->kind == VALUE_CHANGE ? value->children : value;
-    const struct value *after = value->kind == VALUE_CHANGE ? before->next : value;
-    bool has_buffer = value->next && value->next->kind == VALUE_ARRAY;
+    strace_form_omitted(printer, value);
+    text_printf(printer->text, " => %s=", value->name + strlen("new_"));
+    strace_add_plain(printer, value);
+}
 
-    if (has_buffer && before->raw != after->raw) {
-        add_ifconf_length(printer, before);
-        strace_add(printer, " => ");
+/* For a field after the first. */
+void strace_form_nameless(struct strace_printer *printer, const struct value *value)
+{
+    strace_form_omitted(printer, value);
+    strace_add(printer, ", ");
+    strace_add_plain(printer, value);
+}
+
+/* For the only field of a union: "fmt.pix={...}". */
+void strace_form_union_member(struct strace_printer *printer, const struct value *value)
+{
+    if (!value->children) {
+        strace_add_plain(printer, value);
+        return;
     }
-    add_ifconf_length(printer, after);
+    strace_take_back(printer, "=");
+    strace_add(printer, ".");
+    strace_add_field(printer, value->children);
+}
+
+/* The fields are parts of one number: "A|B". */
+void strace_form_joined(struct strace_printer *printer, const struct value *value)
+{
+    strace_add(printer, value->flags & VALUE_INDIRECT ? "[" : "");
+    FOR_EACH_VALUE(part, value->children) {
+        strace_add_value(printer, part);
+        strace_add(printer, part->next ? "|" : "");
+    }
+    strace_add(printer, value->flags & VALUE_INDIRECT ? "]" : "");
+}
+
+/* The same, but under -X raw the parts are not told apart. */
+void strace_form_one_number(struct strace_printer *printer, const struct value *value)
+{
+    uint64_t number = 0;
+
+    FOR_EACH_VALUE(part, value->children)
+        number |= part->raw;
+    if (printer->style->constants == CONSTANTS_RAW)
+        text_add_hex(printer->text, number);
+    else
+        strace_form_joined(printer, value);
+}
+
+void strace_form_unknown(struct strace_printer *printer, const struct value *value UNUSED)
+{
+    strace_add(printer, "???");
+}
+
+void strace_form_unbracketed(struct strace_printer *printer, const struct value *value)
+{
+    strace_add_bare(printer, value);
+}
+
+/* An int that strace takes for unsigned. */
+void strace_form_in_unsigned(struct strace_printer *printer, const struct value *value)
+{
+    text_add_unsigned(printer->text, (uint32_t)value->raw);
+}
+
+void strace_form_named_unsigned(struct strace_printer *printer, const struct value *value)
+{
+    bool is_named = value->count && printer->style->constants == CONSTANTS_NAMED;
+
+    if (is_named)
+        strace_add_names(printer, value);
+    else
+        text_add_unsigned(printer->text, value->raw);
+    if (value->count && printer->style->constants == CONSTANTS_BOTH)
+        text_printf(printer->text, " /* %s */", value->constants[0]->name);
+}
+
+void strace_form_decimal_constant(struct strace_printer *printer, const struct value *value)
+{
+    strace_add(printer, value->flags & VALUE_INDIRECT ? "[" : "");
+    if (value->count)
+        strace_form_named_number(printer, value);
+    else
+        strace_form_decimal_and_name(printer, value);
+    strace_add(printer, value->flags & VALUE_INDIRECT ? "]" : "");
+}
+
+static void add_character(struct strace_printer *printer, uint8_t byte, bool has_letters)
+{
+    if (byte == '\'' || byte == '\\')
+        text_printf(printer->text, "'\\%c'", byte);
+    else if (byte >= ' ' && byte <= '~')
+        text_printf(printer->text, "'%c'", byte);
+    else if (has_letters && byte >= '\t' && byte <= '\r')
+        text_printf(printer->text, "'\\%c'", "tnvfr"[byte - '\t']);
+    else
+        text_printf(printer->text, "'\\x%02x'", byte);
+}
+
+void strace_form_character(struct strace_printer *printer, const struct value *value)
+{
+    add_character(printer, (uint8_t)value->raw, true);
+}
+
+void strace_form_fourcc(struct strace_printer *printer, const struct value *value)
+{
+    if (printer->style->constants == CONSTANTS_RAW) {
+        text_add_hex(printer->text, value->raw);
+        return;
+    }
+    for (int i = 0; i < 4; i++) {
+        strace_add(printer, i ? ", " : "v4l2_fourcc(");
+        add_character(printer, (uint8_t)(value->raw >> 8 * i), false);
+    }
+    strace_add(printer, ")");
+    if (value->count)
+        text_printf(printer->text, " /* %s */", value->constants[0]->name);
+}
+
+void strace_form_fraction(struct strace_printer *printer, const struct value *value)
+{
+    FOR_EACH_VALUE(part, value->children)
+        text_printf(printer->text, "%" PRIu64 "%s", part->raw, part->next ? "/" : "");
+}
+
+static void add_with_seconds(struct strace_printer *printer, const struct value *value,
+                             uint64_t unit, int digits)
+{
+    bool is_negative = (int64_t)value->raw < 0;
+    uint64_t amount = is_negative ? -value->raw : value->raw;
+
+    strace_add_plain(printer, value);
+    if (amount && printer->style->constants != CONSTANTS_RAW)
+        text_printf(printer->text, " /* %s%" PRIu64 ".%0*" PRIu64 " s */", is_negative ? "-" : "",
+                    amount / unit, digits, amount % unit);
+}
+
+void strace_form_microseconds(struct strace_printer *printer, const struct value *value)
+{
+    add_with_seconds(printer, value, NS_PER_SECOND / NS_PER_US, 6);
+}
+
+void strace_form_nanoseconds(struct strace_printer *printer, const struct value *value)
+{
+    add_with_seconds(printer, value, NS_PER_SECOND, 9);
 }

@@ -57,11 +57,8 @@ void strace_add_date(struct strace_printer *printer, int64_t seconds, uint64_t f
 static void add_date_of(struct strace_printer *printer, const struct value *seconds)
 {
     const char *next = seconds->next ? seconds->next->name : NULL;
-    const char *unit = next ? strrchr(next, '_') : NULL;
-    unsigned digits = !unit                        ? 0
-                      : strcmp(unit, "_nsec") == 0 ? 9
-                      : strcmp(unit, "_usec") == 0 ? 6
-                                                   : 0;
+    const char *unit = next && strlen(next) >= 4 ? next + strlen(next) - 4 : NULL;
+    unsigned digits = !unit ? 0 : strcmp(unit, "nsec") == 0 ? 9 : strcmp(unit, "usec") == 0 ? 6 : 0;
 
     strace_add_date(printer, (int64_t)seconds->raw, digits ? seconds->next->raw : 0, digits);
 }
@@ -300,7 +297,9 @@ void strace_add_value(struct strace_printer *printer, const struct value *value)
     static void (*const forms[])(struct strace_printer *, const struct value *) = {
         strace_add_plain, FOR_EACH_FORM(FORM_ENTRY)};
 
-    /* Memory that was not read is an address, whatever it would have held. */
-    forms[value->flags & VALUE_UNREADABLE && value->kind == VALUE_ADDRESS ? 0 : value->form](
-        printer, value);
+    /* Memory that was not read is an address, whatever it would have held, but keeps its arrow. */
+    bool is_plain = value->flags & VALUE_UNREADABLE && value->kind == VALUE_ADDRESS &&
+                    value->form != FORM_as_change && value->form != FORM_continued;
+
+    forms[is_plain ? 0 : value->form](printer, value);
 }

@@ -10,6 +10,10 @@ import support
 from support import uapi
 
 FACTS = support.BUILD / "generated/facts.txt"
+# These requests have had another number in 6.12, whose headers are the newest at hand.
+RENUMBERED = {"DRM_IOCTL_AMDGPU_GEM_OP", "DRM_IOCTL_AMDGPU_GEM_VA", "DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE",
+              "DRM_IOCTL_SYNCOBJ_HANDLE_TO_FD", "DRM_IOCTL_PANFROST_PERFCNT_DUMP", "DRM_IOCTL_PANFROST_SUBMIT",
+              "DRM_IOCTL_VIRTGPU_RESOURCE_CREATE_BLOB", "NTSYNC_IOC_CREATE_SEM"}
 
 
 def constant_claim(name, value):
@@ -34,7 +38,8 @@ class Claims:
         self.add(f"__NR_{name} == {number}", "", f"syscall {name} = {number}")
 
     def constant(self, name, value):
-        self.add(constant_claim(name, value), name, f"{name} = {value}")
+        if name not in RENUMBERED:
+            self.add(constant_claim(name, value), name, f"{name} = {value}")
 
     def field(self, header, ctype, name, offset, size):
         claim = f"__builtin_offsetof({ctype}, {name}) == {offset}"

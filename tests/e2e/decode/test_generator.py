@@ -37,6 +37,11 @@ MISTAKES = [
     ("syscall a 1 (x: int, y: int = x[0])", "only a stored array has elements"),
     ("syscall a 1 (x: in array(int, 2), y: int = x[2])", "beyond the array"),
     ("export struct s { x: array(int, 2), i: int, y: int = x[i] }", "an index must be constant"),
+    ("syscall a 1 (x: int, y: u64 = here)", "'here' only has a meaning in a struct"),
+    ("syscall a 1 (x: in padded(u64, 4))", "smaller than what it pads"),
+    ("syscall a 1 (x: in chain(struct { n: int }, 8, n onward))", "expected 'from_record'"),
+    ("syscall a 1 (x: in chain(struct { n: int }, 8, m from_start))", "no stored number 'm'"),
+    ("flags a bits { A=64 }", "there is no such bit"),
 ]
 
 
