@@ -146,7 +146,7 @@ class Maker:
 
     def constant(self, node):
         own = self.tables.set(node.inner)
-        if not own.is_flags or self.random.random() < 0.5:
+        if not own.is_flags or not own.masks or self.random.random() < 0.5:
             return self.next_of(node, self.candidates(node.inner, node.size))
         value = self.random.getrandbits(64) if self.is_wild() else 0
         for constant, mask in self.random.choices(own.masks, k=3):
