@@ -106,6 +106,8 @@ struct view_context session_view_context(struct session *session, struct writer 
                                          const struct line_options *lines);
 /* Whether the views get every call of the processes that they hear of, if the input has it. */
 bool session_has_all_calls(const struct session *session);
+/* The same, but for those of tasks that the scope leaves out for a time, or of some threads. */
+bool session_has_all_syscalls(const struct session *session);
 /* Takes over `view`. Views get each item, and finish, in the order in which they were added. */
 void session_add_view(struct session *session, struct view *view);
 

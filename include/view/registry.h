@@ -63,6 +63,7 @@ struct view_request {
     bool needs_opening_stacks; /* only those of the calls that may make a descriptor */
     bool needs_memory;         /* what arguments point to */
     bool needs_all_calls;
+    bool needs_all_syscalls; /* but any scope will do */
     bool takes_screen;
 };
 

@@ -83,6 +83,8 @@ static void send_session(const struct session *session)
         record->header.flags = SESSION_HOLDS_ENTERS;
     if (session_has_all_calls(session) && !session->dispatch.view.wants.totals_suffice)
         record->header.flags |= SESSION_HAS_ALL_CALLS;
+    if (session_has_all_syscalls(session) && !session->dispatch.view.wants.totals_suffice)
+        record->header.flags |= SESSION_HAS_ALL_SYSCALLS;
     if (record->header.flags & SESSION_HAS_ALL_CALLS && session->settings->selection.all_requests &&
         session->sources.list[0]->shows_requests)
         record->header.flags |= SESSION_HAS_REQUESTS;

@@ -119,7 +119,8 @@ static void apply_shifted(struct recording *recording, struct record *record,
     } else if (record->type == RECORD_SESSION) {
         ((struct record_session *)(void *)record)->wall_offset = first->wall_offset;
         record->time = first->header.time;
-        record->flags = first->header.flags | (record->flags & SESSION_HAS_ALL_CALLS);
+        record->flags = first->header.flags |
+                        (record->flags & (SESSION_HAS_ALL_CALLS | SESSION_HAS_ALL_SYSCALLS));
     }
     recording->position += record->size;
     replay_apply(recording->replay, recording->model, record);

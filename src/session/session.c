@@ -170,18 +170,22 @@ struct view_context session_view_context(struct session *session, struct writer 
                                  .spare_cpus = (unsigned)count - 1};
 }
 
+bool session_has_all_syscalls(const struct session *session)
+{
+    const struct selection *selection = &session->settings->selection;
+
+    return selection->any_syscalls && selection->all_syscalls &&
+           (!session->context || session->settings->context.keeps_all) &&
+           !session->dispatch.filter->judges_calls;
+}
+
 bool session_has_all_calls(const struct session *session)
 {
     const struct scope *scope = &session->settings->scope;
-    const struct selection *selection = &session->settings->selection;
-    const struct filter *filter = session->dispatch.filter;
 
-    if (!selection->any_syscalls || !selection->all_syscalls ||
-        (session->context && !session->settings->context.keeps_all))
-        return false;
-    return session->recordings.count
-               ? !filter->judges_calls
-               : !scope->tids.count && !scope->no_inherit && !filter->judges_operations;
+    return session_has_all_syscalls(session) &&
+           (session->recordings.count || (!scope->tids.count && !scope->no_inherit &&
+                                          !session->dispatch.filter->judges_operations));
 }
 
 void session_add_view(struct session *session, struct view *view)

@@ -136,6 +136,9 @@ int view_choice_open(const struct view_choice *choice, struct session *session,
 
         if (!choice->requests[i].option)
             continue;
+        if (choice->requests[i].needs_all_syscalls && !session_has_all_syscalls(session))
+            return error_set(error, EINVAL, "%s must see every call; leave out -e and the filters",
+                             choice->requests[i].option);
         if (choice->requests[i].needs_all_calls && !session_has_all_calls(session))
             return error_set(error, EINVAL,
                              "%s must see every call of a process; leave out -e and the filters%s",

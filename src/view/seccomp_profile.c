@@ -35,7 +35,7 @@ static void note_item(struct view *view, const struct item *item)
         profile->lost += MAX(RECORD_AS(lost, item->record)->count, 1);
     if (!call || call->kind != OPERATION_SYSCALL)
         return;
-    profile->lacks_calls |= !(item->stream->session.header.flags & SESSION_HAS_ALL_CALLS);
+    profile->lacks_calls |= !(item->stream->session.header.flags & SESSION_HAS_ALL_SYSCALLS);
     if (call->syscall)
         profile->seen[call->enter->abi][call->enter->number] = true;
     else if (call->enter->number >= 0)
@@ -162,7 +162,7 @@ static int request_profile(const void *settings, struct view_request *request,
 
     if (path)
         *request = (struct view_request){"--seccomp-profile", path, .lines = LINES_ONLY_TO_FILE,
-                                         .needs_all_calls = true};
+                                         .needs_all_syscalls = true};
     return 0;
 }
 
