@@ -1,7 +1,9 @@
 .PHONY: test test-thorough test-static test-programs all-tests bench soak fuzz tidy
 
 # One sanitized copy of weft's code serves the unit tests and the fuzzers.
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+# Unoptimised, it compiles three times as fast; only `make fuzz` runs for long enough to gain from more.
+SANITIZED_LEVEL ?= -O0
+SANITIZE := $(SANITIZED_LEVEL) -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(SOURCES) \
 	$(wildcard tests/support/*.c))
 UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*_test.c))
@@ -15,10 +17,10 @@ $(BUILD)/sanitized/libweft.a: $(SANITIZED_OBJECTS)
 	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^
 
 $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libweft.a
-	$(call step,LINK) $(CLANG) $(SANITIZE) $^ -lcmocka $(LIBRARIES) -o $@
+	$(call step,LINK) $(CLANG) -fuse-ld=lld $(SANITIZE) $^ -lcmocka $(LIBRARIES) -o $@
 
 $(BUILD)/tests/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(BUILD)/sanitized/libweft.a
-	$(call step,LINK) $(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ -lcmocka $(LIBRARIES) -o $@
+	$(call step,LINK) $(CLANG) -fuse-ld=lld $(SANITIZE) -fsanitize=fuzzer $^ -lcmocka $(LIBRARIES) -o $@
 
 # Programs to be traced. Those named calls_* or *_anyabi are also built for 32 bits.
 PROGRAM_FLAGS := -std=gnu11 -D_GNU_SOURCE -O1 -g -Wall -Wextra $(WERROR) -pthread
@@ -62,7 +64,8 @@ soak: test-programs
 
 FUZZ_SECONDS ?= 600
 
-fuzz: $(FUZZERS:$(BUILD)/tests/%=%)
+fuzz:
+	$(MAKE) BUILD=$(BUILD)/fuzz SANITIZED_LEVEL=-O1 $(FUZZERS:$(BUILD)/tests/%=%)
 
 fuzz/%: $(BUILD)/tests/fuzz/%
 	tests/fuzz/run $< $(FUZZ_SECONDS)

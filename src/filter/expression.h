@@ -1,4 +1,4 @@
-/* The language of --filter, which docs/filters.md describes. What names mean is for its users. */
+/* The language of --filter, which trace(1) describes. What names mean is for its users. */
 #pragma once
 
 #include <stdbool.h>
