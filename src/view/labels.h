@@ -42,10 +42,15 @@ struct label {
     uint32_t expires; /* nor does one before this generation */
     bool is_marked;
     struct label *same_hash;
-    uint64_t data[]; /* zeroed at first */
+    _Alignas(8) unsigned char data[]; /* zeroed at first */
 };
 
-#define LABEL_DATA(type, label) ((struct type *)(void *)(label)->data)
+static inline void *label_data(const struct label *label)
+{
+    return (void *)label->data;
+}
+
+#define LABEL_DATA(type, label) ((struct type *)label_data(label))
 
 /* Zeroed is empty. */
 struct labels {

@@ -61,7 +61,7 @@ static struct label *row_for(struct leaks_view *self, const struct item *item,
     bool is_full = self->row_count >= MAX_TABLE_ROWS || self->labels.bytes >= MAX_TABLE_BYTES;
     struct leak_key key = {item->operation->syscall, .original = original};
 
-    strncpy(key.comm, leader && *leader->comm ? leader->comm : item->comm, COMM_SIZE - 1);
+    snprintf(key.comm, COMM_SIZE, "%s", leader && *leader->comm ? leader->comm : item->comm);
     if (is_full)
         key = (struct leak_key){0};
     else if (item_frames(item))
