@@ -93,9 +93,9 @@ uint32_t emit_set(struct emitter *emitter, struct parser *parser, struct set *se
             fail(item->number->name, "there is no such bit");
         value = set->numbers_bits ? UINT64_C(1) << value : value;
 
-        char *row =
-            xasprintf("{\"%s%s\",%#" PRIx64 ",%u},\n", set->numbers_bits ? "1<<" : "",
-                      item->number->name->text, value, set->numbers_bits ? 0 : item->prefix_length);
+        char *row = xasprintf("{\"%s%s\",%#" PRIx64 ",%u,%u},\n", set->numbers_bits ? "1<<" : "",
+                              item->number->name->text, value,
+                              set->numbers_bits ? 0 : item->prefix_length, item->is_own);
 
         entries[i] = (struct entry){value, value ? value : UINT64_MAX,
                                     table_add(&emitter->constants, row, 1), i, false};

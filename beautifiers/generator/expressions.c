@@ -55,8 +55,10 @@ static struct expression *parse_function(struct parser *parser)
     } else if (token_is(name, "is_netlink")) {
         expression = expression_new(parser, EXPRESSION_IS_NETLINK);
         expression->left = parse_expression(parser);
-    } else if (token_is(name, "min") || token_is(name, "captured")) {
-        unsigned code = token_is(name, "min") ? EXPRESSION_MINIMUM : EXPRESSION_CAPTURED;
+    } else if (token_is(name, "min") || token_is(name, "captured") || token_is(name, "faults")) {
+        unsigned code = token_is(name, "min")      ? EXPRESSION_MINIMUM
+                        : token_is(name, "faults") ? EXPRESSION_FAULTS
+                                                   : EXPRESSION_CAPTURED;
         struct expression *left = parse_expression(parser);
 
         cursor_expect(&parser->at, ",");
@@ -78,6 +80,7 @@ static struct expression *parse_name(struct parser *parser)
         {"verbose", EXPRESSION_VERBOSE},
         {"string_limit", EXPRESSION_STRING_LIMIT},
         {"array_limit", EXPRESSION_ARRAY_LIMIT},
+        {"for_strace", EXPRESSION_FOR_STRACE},
         {"rest", EXPRESSION_REST},
         {"here", EXPRESSION_HERE},
     };

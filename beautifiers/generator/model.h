@@ -73,6 +73,7 @@ struct set_item {
     struct named_number *number;
     struct expression *mask; /* or NULL */
     unsigned prefix_length;
+    bool is_own;
 };
 
 struct set {

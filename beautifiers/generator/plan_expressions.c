@@ -1,4 +1,5 @@
 /* Expressions as plan operations. */
+#include "base/alloc.h"
 #include "planner.h"
 
 bool plan_knows(const struct planner *planner, const struct expression *expression)
@@ -20,6 +21,45 @@ bool plan_knows(const struct planner *planner, const struct expression *expressi
 static bool is_constant(const struct expression *expression, uint64_t value)
 {
     return expression->code == EXPRESSION_CONSTANT && expression->value == value;
+}
+
+const struct expression *plan_assume(const struct expression *expression, bool for_strace)
+{
+    if (!expression)
+        return NULL;
+    if (expression->code == EXPRESSION_FOR_STRACE || expression->code == EXPRESSION_FAULTS)
+        return expression_constant(expression->code == EXPRESSION_FOR_STRACE && for_strace);
+
+    struct expression copy = *expression;
+
+    copy.condition = (struct expression *)plan_assume(expression->condition, for_strace);
+    copy.left = (struct expression *)plan_assume(expression->left, for_strace);
+    copy.right = (struct expression *)plan_assume(expression->right, for_strace);
+    if (copy.condition == expression->condition && copy.left == expression->left &&
+        copy.right == expression->right)
+        return expression;
+    if (copy.condition && copy.condition->code == EXPRESSION_CONSTANT)
+        return copy.condition->value ? copy.left : copy.right;
+    if (copy.code >= EXPRESSION_ADD && copy.left->code == EXPRESSION_CONSTANT &&
+        copy.right->code == EXPRESSION_CONSTANT)
+        return expression_constant(
+            expression_combine(copy.code, copy.left->value, copy.right->value));
+    return xmemdup(&copy, sizeof(copy));
+}
+
+const struct expression *plan_for_any_format(const struct expression *condition)
+{
+    const struct expression *own = plan_assume(condition, false);
+
+    if (own == condition)
+        return condition;
+
+    struct expression *either =
+        expression_binary(EXPRESSION_CHOOSE, expression_constant(1),
+                          (struct expression *)plan_assume(condition, true));
+
+    either->condition = (struct expression *)own;
+    return either;
 }
 
 static bool is_comparison(const struct expression *expression)
@@ -196,6 +236,9 @@ struct operand plan_evaluate(struct planner *planner, const struct expression *e
         if (planner->phase == PHASE_ENTRY)
             fail(planner->token, "an input cannot depend on the result");
         return operand_register(PLAN_RESULT);
+    case EXPRESSION_FOR_STRACE:
+    case EXPRESSION_FAULTS:
+        return operand_constant(0);
     case EXPRESSION_VERBOSE:
         return operand_register(PLAN_VERBOSE);
     case EXPRESSION_STRING_LIMIT:

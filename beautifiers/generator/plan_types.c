@@ -71,6 +71,7 @@ static void plan_use(struct planner *planner, const struct type *pointer, bool i
 {
     uint32_t used = plan_label(planner);
     bool is_output = pointer->kind >= DIRECTION_OUT && planner->phase == PHASE_EXIT;
+    const struct expression *condition = plan_for_any_format(pointer->expression);
 
     /* A call can fail after it has written a length back, or a part of an output. */
     if (planner->finds_outputs && is_twice)
@@ -78,11 +79,10 @@ static void plan_use(struct planner *planner, const struct type *pointer, bool i
     if (planner->finds_outputs && is_output)
         plan_jump_if(planner, PLAN_JUMP_EQUAL, PLAN_RESULT, operand_constant((uint64_t)-EFAULT),
                      used);
-    if (is_output && !pointer->expression)
+    if (is_output && !condition)
         plan_jump_if(planner, PLAN_JUMP_LESS, PLAN_RESULT, operand_constant(0), end);
-    else if ((planner->phase == PHASE_EXIT || !is_twice) &&
-             can_decide(planner, pointer->expression))
-        plan_branch(planner, pointer->expression, false, end);
+    else if ((planner->phase == PHASE_EXIT || !is_twice) && can_decide(planner, condition))
+        plan_branch(planner, condition, false, end);
     plan_bind(planner, used);
 }
 
@@ -120,6 +120,7 @@ static void plan_member(struct planner *planner, const struct member *member, st
     bool is_outcome = member->role == MEMBER_RESULT || member->role == MEMBER_DETAIL;
     bool is_spliced = member->role == MEMBER_SPLICED;
     struct site site = is_spliced ? parent : site_advance(parent, member->offset);
+    const struct expression *condition = plan_for_any_format(member->condition);
     uint32_t end = plan_label(planner);
 
     if ((is_outcome && planner->phase == PHASE_ENTRY) ||
@@ -129,8 +130,8 @@ static void plan_member(struct planner *planner, const struct member *member, st
         site.phase = PHASE_ENTRY;
     if (member->options & MEMBER_IS_VERBOSE && !planner->finds_outputs)
         plan_jump_if(planner, PLAN_JUMP_EQUAL, PLAN_VERBOSE, operand_constant(0), end);
-    if (can_decide(planner, member->condition))
-        plan_branch(planner, member->condition, false, end);
+    if (can_decide(planner, condition))
+        plan_branch(planner, condition, false, end);
     if (member->value) {
         if (!can_decide(planner, member->value))
             site.phase = PHASE_EXIT;
@@ -209,7 +210,8 @@ static void plan_search(struct planner *planner, uint8_t selector, const struct 
 
 static void plan_switch(struct planner *planner, const struct type *type, struct site site)
 {
-    bool decides = can_decide(planner, type->expression);
+    bool decides = can_decide(planner, type->expression) &&
+                   plan_assume(type->expression, false) == type->expression;
     bool default_captures = has_effect(planner, type->inner, site);
     uint32_t end = plan_label(planner), otherwise = plan_label(planner);
     AUTO_FREE struct branch *branches = NULL;

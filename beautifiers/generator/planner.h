@@ -65,6 +65,10 @@ void plan_finish(struct planner *planner);
 
 /* Whether this plan can compute it: the entry has no result, and the exit no old memory. */
 bool plan_knows(const struct planner *planner, const struct expression *expression);
+/* The expression with `for_strace` as given and no fault; the same one if it names neither. */
+const struct expression *plan_assume(const struct expression *expression, bool for_strace);
+/* A condition that holds if the given one does in any format. */
+const struct expression *plan_for_any_format(const struct expression *condition);
 struct operand plan_evaluate(struct planner *planner, const struct expression *expression);
 /* Jumps if the condition's truth equals `sense`. */
 void plan_branch(struct planner *planner, const struct expression *condition, bool sense,

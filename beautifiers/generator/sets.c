@@ -8,6 +8,7 @@ struct set_reading {
     struct set *set;
     const struct token *prefixes;
     struct expression *mask; /* of the field that the cursor is in */
+    bool is_own;
 };
 
 static unsigned prefix_length(const struct token *prefix, const char *name)
@@ -50,6 +51,7 @@ static void include_set(struct parser *parser, const struct set_reading *reading
         struct set_item *item = ARRAY_PUSH(set->items, set->count);
 
         *item = other->items[i];
+        item->is_own |= reading->is_own;
         if (reading->mask)
             item->mask = reading->mask;
     }
@@ -73,6 +75,13 @@ static void parse_items(struct parser *parser, struct set_reading reading)
             field.mask = parse_expression(parser);
             field.set = wanted ? reading.set : &dropped;
             parse_items(parser, field);
+        } else if (cursor_accept(at, "own")) {
+            struct set_reading own = reading;
+            struct set dropped = {.is_flags = reading.set->is_flags};
+
+            own.is_own = true;
+            own.set = wanted ? reading.set : &dropped;
+            parse_items(parser, own);
         } else {
             struct named_number *number = xcalloc(1, sizeof(*number));
 
@@ -82,7 +91,8 @@ static void parse_items(struct parser *parser, struct set_reading reading)
             if (wanted) {
                 previous = number->expression;
                 *ARRAY_PUSH(reading.set->items, reading.set->count) = (struct set_item){
-                    number, reading.mask, prefix_length(reading.prefixes, number->name->text)};
+                    number, reading.mask, prefix_length(reading.prefixes, number->name->text),
+                    reading.is_own};
             }
         }
         cursor_accept(at, ",");
@@ -121,7 +131,7 @@ struct set *parse_set(struct parser *parser, const struct declaration *declarati
     while (parser->at.token->kind == TOKEN_STRING)
         parser->at.token++;
 
-    struct set_reading reading = {set, prefixes, NULL};
+    struct set_reading reading = {.set = set, .prefixes = prefixes};
 
     parse_items(parser, reading);
     parse_extensions(parser, declaration->name->text, parse_more_items, &reading);

@@ -10,6 +10,7 @@ struct constant {
     const char *name; /* in full: "O_RDONLY" */
     uint64_t value;
     uint8_t prefix_length; /* of "O_" */
+    bool is_own;           /* strace lacks the name, so its format shows the number */
 };
 
 struct set_entry {

@@ -105,7 +105,9 @@ enum expression_code {
     EXPRESSION_VERBOSE,
     EXPRESSION_STRING_LIMIT,
     EXPRESSION_ARRAY_LIMIT,
-    EXPRESSION_LOAD, /* `size` bytes at the address `left` */
+    EXPRESSION_FOR_STRACE,
+    EXPRESSION_FAULTS, /* in the `right` bytes at the address `left` */
+    EXPRESSION_LOAD,   /* `size` bytes at the address `left` */
     EXPRESSION_TAKE,
     EXPRESSION_IS_NETLINK,
     EXPRESSION_CAPTURED, /* whether the record has `right` bytes at the address `left` */

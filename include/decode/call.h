@@ -6,10 +6,9 @@
 #include "model/view.h"
 
 struct decode_options {
-    bool verbose;          /* every field of big structs, and the environment */
-    bool no_deref;         /* leave structs and buffers as addresses; paths still show */
-    bool register_results; /* a call that seccomp trapped returns what its register held */
-    bool whole_buffers;    /* what ends in unreadable memory is an address, unless `is partial` */
+    bool verbose;    /* every field of big structs, and the environment */
+    bool no_deref;   /* leave structs and buffers as addresses; paths still show */
+    bool for_strace; /* show what strace does, where that is less or more */
     uint32_t string_limit;
     uint32_t array_limit;
 };

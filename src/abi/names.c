@@ -23,7 +23,8 @@ const char *errno_name(int number)
 const char *errno_text(int number)
 {
     enum {
-        FIRST_INTERNAL = 512
+        WRONG_FILE_TYPE = 134, /* newer than the C library */
+        FIRST_INTERNAL = 512,
     };
     static const char *const internal[] = {
         "To be restarted if SA_RESTART is set",
@@ -50,6 +51,8 @@ const char *errno_text(int number)
 
     if (number >= FIRST_INTERNAL && number < FIRST_INTERNAL + (int)ARRAY_SIZE(internal))
         return internal[number - FIRST_INTERNAL];
+    if (number == WRONG_FILE_TYPE)
+        return "Wrong file type";
     if (number == ESECCOMP)
         return "Trapped or killed by seccomp";
     return number > 0 ? strerrordesc_np(number) : NULL;

@@ -55,9 +55,8 @@ bool call_decoder_has_options(const struct call_decoder *decoder,
     const struct decode_options *own = &decoder->walk.public.options;
 
     return own->verbose == options->verbose && own->no_deref == options->no_deref &&
-           own->register_results == options->register_results &&
-           own->whole_buffers == options->whole_buffers &&
-           own->string_limit == options->string_limit && own->array_limit == options->array_limit;
+           own->for_strace == options->for_strace && own->string_limit == options->string_limit &&
+           own->array_limit == options->array_limit;
 }
 
 static void begin_walk(struct type_walk *walk, enum abi abi, const struct record *record)
@@ -68,6 +67,7 @@ static void begin_walk(struct type_walk *walk, enum abi abi, const struct record
     decoding->abi = abi;
     decoding->word_size = abi == ABI_I386 ? 4 : 8;
     decoding->arguments = NULL;
+    decoding->task = NULL;
     decoding->result = 0;
     decoding->has_returned = false;
     decoding->phase = PHASE_ENTRY;
@@ -120,11 +120,12 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
     begin_walk(walk, enter->abi, &enter->header);
     decoding->arguments = enter->args;
     decoding->wall_offset = item->stream ? item->stream->session.wall_offset : 0;
+    decoding->task = item->task;
     if (call->exit) {
         walk_add_chunks(walk, &call->exit->header);
         decoding->has_returned = !(call->exit->header.flags & EXIT_NO_RESULT);
         decoding->result = decoding->has_returned ? call->exit->result : 0;
-        if (decoding->result == -ESECCOMP && decoding->options.register_results &&
+        if (decoding->result == -ESECCOMP && decoding->options.for_strace &&
             !(operation_injected(call) & INJECTED_RESULT))
             decoding->result = rolled_back_result(enter->abi, enter->number, enter->args);
     }

@@ -17,6 +17,7 @@ struct decoding {
     enum abi abi;
     unsigned word_size;
     const uint64_t *arguments; /* the registers; NULL for a signal */
+    const struct task *task;   /* the caller; or NULL */
     int64_t result;            /* 0 before the call has returned */
     int64_t wall_offset;       /* as in struct record_session */
     bool has_returned;

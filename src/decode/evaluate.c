@@ -25,6 +25,14 @@ static uint64_t load(struct type_walk *walk, const struct expression_node *node,
     return bytes ? read_number(bytes, node->size, node->is_signed) : 0;
 }
 
+static bool faults(struct type_walk *walk, const struct expression_node *node)
+{
+    struct value_bytes place = {.address = walk_evaluate(walk, node->left)};
+    uint64_t length = walk_evaluate(walk, node->right);
+
+    return !place.address || (!walk_fetch(walk, &place, length, length) && place.unread);
+}
+
 static uint64_t evaluate_old(struct type_walk *walk, uint32_t expression)
 {
     enum chunk_phase outer = walk->public.phase;
@@ -63,6 +71,10 @@ static NOINLINE uint64_t evaluate_node(struct type_walk *walk, const struct expr
         return decoding_read(&walk->public, left, walk_evaluate(walk, node->right)) != NULL;
     case EXPRESSION_VERBOSE:
         return walk->public.options.verbose;
+    case EXPRESSION_FOR_STRACE:
+        return walk->public.options.for_strace;
+    case EXPRESSION_FAULTS:
+        return faults(walk, node);
     case EXPRESSION_STRING_LIMIT:
         return walk->public.options.string_limit;
     case EXPRESSION_ARRAY_LIMIT:

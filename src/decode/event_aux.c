@@ -3,9 +3,9 @@
 
 #include "base/affix.h"
 
-#define FLAG(name, value)                                          \
-    {                                                              \
-        "PERF_AUX_FLAG_" name, value, sizeof("PERF_AUX_FLAG_") - 1 \
+#define FLAG(name, value)                                                 \
+    {                                                                     \
+        "PERF_AUX_FLAG_" name, value, sizeof("PERF_AUX_FLAG_") - 1, false \
     }
 
 enum {

@@ -64,7 +64,7 @@ static void plan_field(struct arena *arena, const struct event_field *field,
     if (strcmp(field->type, "pid_t") == 0)
         step->flags = VALUE_IS_PROCESS;
     for (size_t i = 0; i < field->name_count; i++)
-        constants[i] = (struct constant){field->names[i].name, field->names[i].value, 0};
+        constants[i] = (struct constant){field->names[i].name, field->names[i].value, 0, false};
     step->constants = constants;
 }
 

@@ -44,7 +44,7 @@ static uint32_t attach_sign(struct arena *arena, const struct field_step *step,
     char *name = arena_alloc(arena, strlen(word->name) + 2);
 
     *stpcpy(name, word->name) = sign->name[0];
-    *joined = (struct constant){name, word->value | sign->value, 0};
+    *joined = (struct constant){name, word->value | sign->value, 0, false};
     count -= count > 1;
     list[count - 1] = joined;
     return count;
@@ -82,7 +82,7 @@ void field_name_errno(struct arena *arena, struct value *value)
 
     negated[0] = '-';
     memcpy(negated + 1, name, strlen(name) + 1);
-    *constant = (struct constant){negated, value->raw, 0};
+    *constant = (struct constant){negated, value->raw, 0, false};
     value->kind = VALUE_CONSTANTS;
     field_name_one(arena, value, constant);
 }

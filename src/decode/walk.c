@@ -1,6 +1,8 @@
 /* Numbers, pointers, switches, and the types that wrap another. */
 #include "decode/walk.h"
 
+#include <fcntl.h>
+
 enum {
     EFFORT_OF_A_VALUE = 8
 };
@@ -12,6 +14,20 @@ static uint64_t split_device(uint64_t device)
     uint64_t minor = (device & 0xff) | (device >> 12 & 0xffffff00);
 
     return major << 32 | minor;
+}
+
+static void forget_own_names(struct value *value)
+{
+    const struct constant **names = (const struct constant **)value->constants;
+    uint32_t count = value->count;
+
+    value->count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (names[i]->is_own)
+            value->unnamed |= names[i]->value;
+        else
+            names[value->count++] = names[i];
+    }
 }
 
 /* A program passes the same few flags again and again, and a set can have dozens to search. */
@@ -28,6 +44,8 @@ static NOINLINE void name_constants(struct type_walk *walk, struct value *value,
         return;
     }
     value_name_constants(value, set, &walk->public.arena);
+    if (walk->public.options.for_strace)
+        forget_own_names(value);
     if (set->is_flags && value->count <= ARRAY_SIZE(last->names)) {
         last->set = set;
         last->value = *value;
@@ -40,13 +58,18 @@ static NOINLINE void name_constants(struct type_walk *walk, struct value *value,
 static NOINLINE void name_if_special(struct type_walk *walk, struct value *value,
                                      const struct constant_set *set)
 {
+    const struct constant *name = constant_set_choose(set, value->raw);
     uint8_t kind = value->kind;
 
-    if (!constant_set_choose(set, value->raw))
+    if (!name || (name->is_own && walk->public.options.for_strace))
         return;
     value_name_constants(value, set, &walk->public.arena);
     if (kind == VALUE_DESCRIPTOR)
         value->kind = kind;
+    if (kind == VALUE_DESCRIPTOR && (int32_t)value->raw == AT_FDCWD)
+        value->descriptor = walk_find_descriptor(walk, AT_FDCWD);
+    if (kind == VALUE_SIGNED || kind == VALUE_UNSIGNED)
+        value->form = FORM_named_number;
 }
 
 static struct value *walk_number(struct type_walk *walk, const struct type_node *type,
@@ -68,7 +91,7 @@ static struct value *walk_number(struct type_walk *walk, const struct type_node 
     }
     if (type->kind == VALUE_DESCRIPTOR) {
         value->raw = (uint64_t)(int32_t)raw;
-        value->descriptor = walk_find_descriptor(walk, (int32_t)raw);
+        value->descriptor = (int32_t)raw < 0 ? NULL : walk_find_descriptor(walk, (int32_t)raw);
     } else if (type->kind == VALUE_DEVICE) {
         value->raw = split_device(raw);
     }
@@ -195,22 +218,40 @@ uint32_t walk_choose(struct type_walk *walk, const struct type_node *type)
     return type->inner;
 }
 
+/* A recording may be from when the description asked for less of a struct. */
+static COLD struct value *walk_shorter_copy(struct type_walk *walk, const struct type_node *type,
+                                            struct value_bytes *place)
+{
+    const struct type_node *inner = &type_nodes[type->inner];
+
+    if (!place->length || inner->code != TYPE_STRUCT ||
+        place->length < MIN(type->count, inner->size))
+        return NULL;
+
+    struct value *value = walk_type(walk, type->inner, place);
+
+    if (value && place->length != inner->size)
+        value->flags |= VALUE_CUT;
+    return value;
+}
+
 static struct value *walk_sized(struct type_walk *walk, const struct type_node *type,
                                 struct value_bytes *place)
 {
     uint64_t given = walk_evaluate(walk, type->expression);
     uint64_t wanted = MIN(given, type->max);
-    uint64_t least = place->bytes ? type->count : wanted;
+    bool is_inline = place->bytes;
+    uint64_t least = is_inline ? type->count : wanted;
 
     if ((int64_t)given < type->count)
         return NULL;
     walk_fetch(walk, place, wanted, least);
     if (UNLIKELY(place->unread)) {
-        least = walk->public.options.whole_buffers ? MIN(wanted, type_nodes[type->inner].size) : 1;
+        least = walk->public.options.for_strace ? MIN(wanted, type_nodes[type->inner].size) : 1;
         place->is_missing = !walk_keeps_part(walk, type) || place->length < least;
     }
     if (place->is_missing)
-        return NULL;
+        return place->unread || is_inline ? NULL : walk_shorter_copy(walk, type, place);
 
     size_t whole = type_nodes[type->inner].size;
 

@@ -68,7 +68,7 @@ static inline void value_ends_unreadable(struct value *value, uint64_t address)
 /* Whether a value is made of the bytes before unreadable memory. */
 static inline bool walk_keeps_part(const struct type_walk *walk, const struct type_node *type)
 {
-    return !walk->public.options.whole_buffers || type->options & TYPE_IS_PARTIAL;
+    return !walk->public.options.for_strace || type->options & TYPE_IS_PARTIAL;
 }
 
 /* captured.c */

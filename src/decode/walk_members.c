@@ -153,7 +153,7 @@ struct value *walk_struct(struct type_walk *walk, const struct type_node *type,
     if (!walk->structs[walk->depth--].is_stopped)
         return value;
     value_ends_unreadable(value, place->address + place->length);
-    place->is_missing = !value->children;
+    place->is_missing = !value->children && place->length < type->size;
     return place->is_missing ? NULL : value;
 }
 

@@ -43,6 +43,18 @@ static COLD bool shows_start(const struct type_walk *walk, const struct type_nod
     return !place->is_missing;
 }
 
+/*
+ * Of what it is going to cut, strace reads one byte or element more, and all of it must be there.
+ * Its view has that much captured.
+ */
+static NOINLINE bool faults_after_limit(struct type_walk *walk, const struct value_bytes *place,
+                                        uint64_t length)
+{
+    struct value_bytes more = {.address = place->address};
+
+    return !walk_fetch(walk, &more, length, length) && more.unread;
+}
+
 struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
                          struct value_bytes *place)
 {
@@ -53,6 +65,11 @@ struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
     if (!walk_fetch(walk, place, MIN(length, limit), is_inline ? type->size : 0) ||
         (place->unread && !shows_start(walk, type, place)))
         return NULL;
+    if (walk->public.options.for_strace && length > limit && !type->max && !is_inline &&
+        !(type->options & TYPE_IS_PARTIAL) && faults_after_limit(walk, place, limit + 1)) {
+        place->unread = 1;
+        return NULL;
+    }
     if (type->kind == VALUE_IP_ADDRESS && place->length != 4 && place->length != 16)
         return NULL;
     if (type->kind == VALUE_DESCRIPTOR)
@@ -65,6 +82,10 @@ struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
     if (end) {
         value->count = (uint32_t)(end - place->bytes);
         value->flags = 0;
+    } else if (type->options & TYPE_IS_TERMINATED && walk->public.options.for_strace &&
+               type->size && value->count == type->size) {
+        value->count--; /* strace takes the last byte for the place of the terminator */
+        value->flags |= VALUE_CUT;
     }
     return value;
 }
@@ -134,9 +155,14 @@ struct value *walk_array(struct type_walk *walk, const struct type_node *type,
     uint64_t count = walk_evaluate(walk, type->expression);
     uint64_t limit = type->max ? type->max : walk->public.options.array_limit;
     uint64_t size = type_nodes[type->inner].size, wanted = MIN(count, limit) * size;
+    bool is_for_strace = walk->public.options.for_strace && !place->bytes;
 
+    if (is_for_strace && count > (UINT64_MAX - place->address) / size)
+        return NULL;
     if (!walk_fetch(walk, place, wanted, MIN(wanted, size)))
         return NULL;
+    if (is_for_strace && count > limit && !type->max && !place->unread)
+        place->unread = faults_after_limit(walk, place, wanted + size);
     return array_of(walk, type, place, place->length / size, place->length / size < count);
 }
 

@@ -120,9 +120,11 @@ class Maker:
         self.fill(syscall.signature, memory.frames[0].address)
         if self.is_wild():
             memory.store(memory.result, 8, self.random.choice([1, 3, 42]))
-        if signed(memory.load(memory.result, 8)) in (-errno.EINTR, -1 << 63):
-            memory.buffers[1].data[0] -= 1  # a tracer may make such a call again
-        for address, size in self.lengths:
+        result = signed(memory.load(memory.result, 8))
+        # No call returns a number below the errors, and a tracer may make an interrupted one again.
+        if result == -errno.EINTR or not -4096 < result < 1 << 8 * self.word_size - 1:
+            memory.buffers[1].data[:] = (result := 0).to_bytes(8, "little")
+        for address, size in self.lengths if result >= 0 else []:
             if memory.load(address, size) < LONGEST and self.random.random() < 0.3:
                 self.change(address, size, max(memory.load(address, size) + self.random.choice(
                     [-4, -1, 1, 8]), 0))
@@ -180,6 +182,13 @@ class Maker:
         if wanted and not self.memory.is_pinned(address):
             self.put(node, address, self.next_of(node, wanted), pin=True)
             self.has_wanted = True
+        elif (KINDS[node.kind] in ("address", "hex") and node.size >= self.word_size and
+              not self.memory.is_pinned(address) and self.random.random() < 0.2):
+            # strace may know what it points to.
+            target = self.memory.allocate()
+            self.memory.reserve(target, 8)
+            self.put(node, address, target)
+            self.memory.points(address, node.size)
         else:
             self.put(node, address, self.number(node))
         if node.inner:
@@ -199,7 +208,7 @@ class Maker:
             if not offset and not buffer.data:
                 buffer.ending = self.random.choice(["cut", "cut", "hole"]) if self.is_wild() else (
                     "hole" if self.random.random() < self.wildness + 0.1 else "room")
-            self.is_written = DIRECTIONS[node.kind] in ("in_out", "update")
+            self.is_written = DIRECTIONS[node.kind] == "in_out"
             memory.reserve(address, self.fill(node.inner, address))
             self.is_written = was_written
 
@@ -364,7 +373,7 @@ class Maker:
         elif node.code == "number":
             value = self.number(node)
             if member.role == "result":
-                value &= (1 << min(8 * node.size, 8 * self.word_size - 1)) - 1
+                value &= (1 << 8 * min(node.size, self.word_size) - 1) - 1
             if member.role != "detail":
                 memory.solve(member.value, value, pin=False)
         else:

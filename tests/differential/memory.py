@@ -103,7 +103,12 @@ class Memory:
         if pin:
             buffer.pins[span] = (pins | mask).to_bytes(size, "little")
             if self.word_size <= size <= 8 and self.find(value)[0]:
-                buffer.pointers[offset] = size
+                self.points(address, size)
+
+    def points(self, address, size):
+        """Has a pointer follow its buffer to the end of the slot."""
+        buffer, offset = self.find(address)
+        buffer.pointers[offset] = size
 
     def write(self, address, data):
         self.store(address, len(data), int.from_bytes(data, "little"))
@@ -132,6 +137,8 @@ class Memory:
             return self.owner(node).address
         if code == "captured":
             return 1
+        if code in ("for_strace", "faults"):
+            return int(code == "for_strace")
         if code == "is_netlink":
             return int(signed(self.evaluate(node.left), 4) in self.netlink_sockets)
         return self.evaluate(node.left) if node.left else 32  # what the user asked for
@@ -141,7 +148,7 @@ class Memory:
         node = self.expressions[index]
         if node.code in ("field", "load", "result", "window", "verbose", "is_netlink"):
             return [node]
-        if node.code == "captured":
+        if node.code in ("captured", "faults"):
             return []
         return [leaf for part in (node.left, node.right, node.code == "choose" and node.value)
                 if part for leaf in self.leaves(part)]
@@ -178,7 +185,7 @@ class Memory:
             self.decide(index, value)
         elif code in OPERATORS:
             self.invert(node, value, mask, pin)
-        elif left and code != "captured":
+        elif left and code not in ("captured", "faults"):
             self.solve(left, value, mask, pin)
 
     def pointee(self, index):
@@ -252,8 +259,8 @@ class Memory:
                 del buffer.data[self.random.choice([size - 1, self.random.randrange(size)]):]
         for buffer in self.buffers:
             for offset, size in buffer.pointers.items():
-                if offset + size <= len(buffer.data):
-                    address = int.from_bytes(buffer.data[offset:offset + size], "little")
+                address = int.from_bytes(buffer.data[offset:offset + size], "little")
+                if offset + size <= len(buffer.data) and self.find(address)[0]:
                     address += SLOT_SIZE - len(self.find(address)[0].data)
                     buffer.data[offset:offset + size] = address.to_bytes(size, "little")
         before, during = [], []

@@ -79,6 +79,14 @@ void strace_add_mode(struct strace_printer *printer, uint64_t mode, bool symboli
 /* "A|B|0x8" from a VALUE_CONSTANTS, whatever -X says. */
 void strace_add_names(struct strace_printer *printer, const struct value *value);
 
+/*
+ * For flags that strace shows in parts. The first shows the field that comes first as a choice, and
+ * takes it out of `flags`; the second shows "|" and what is left, if anything is.
+ */
+void strace_add_first_field(struct strace_printer *printer, struct value *flags, uint64_t mask,
+                            const char *family);
+void strace_add_other_flags(struct strace_printer *printer, const struct value *flags);
+
 /* In quotes, with escapes as -x says; with `binary`, all in hex. */
 void strace_add_string(struct strace_printer *printer, const void *bytes, size_t length,
                        bool binary);

@@ -42,6 +42,16 @@ DECODER(id)
     return value;
 }
 
+/* A number that is signed only so that its special values are negative. */
+DECODER(unsigned_unless_named)
+{
+    if (value->kind == VALUE_SIGNED) {
+        value->kind = VALUE_UNSIGNED;
+        value->raw &= UINT64_MAX >> (64 - 8 * value->size);
+    }
+    return value;
+}
+
 /* An array of reserved numbers. */
 DECODER(if_any_set)
 {
@@ -49,6 +59,44 @@ DECODER(if_any_set)
         if (number->raw)
             return value;
     return NULL;
+}
+
+/* Text or an array of which strace shows no more than -s says, and weft all. */
+DECODER(within_limit)
+{
+    uint32_t limit =
+        value->kind == VALUE_ARRAY ? decoding->options.array_limit : decoding->options.string_limit;
+
+    if (!decoding->options.for_strace)
+        return value;
+    if (value->count <= limit)
+        return value->flags & VALUE_UNREADABLE ? NULL : value;
+    if (value->kind == VALUE_ARRAY)
+        value_keep_first(value, limit);
+    value->count = limit;
+    value->flags |= VALUE_CUT;
+    return value;
+}
+
+/* An array in a struct that ends early, of which strace shows what there is without dots. */
+DECODER(uncut)
+{
+    if (decoding->options.for_strace)
+        value->flags &= (uint16_t)~VALUE_CUT;
+    return value;
+}
+
+/* A struct whose other fields strace gives up on, if the operand says so. */
+DECODER(unread_if)
+{
+    value->flags |= operands[0] ? VALUE_CUT | VALUE_UNREADABLE : 0;
+    return value;
+}
+
+/* A pointer to a struct that may have nothing to show. */
+DECODER(unless_empty)
+{
+    return value->kind == VALUE_STRUCT && (value->count || value->flags & VALUE_CUT) ? value : NULL;
 }
 
 DECODER(last_dirent_type)

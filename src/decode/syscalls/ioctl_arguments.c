@@ -87,7 +87,7 @@ DECODER(text_in)
         value->count = (uint32_t)(end - value->bytes);
         value->flags = 0;
     } else if (value->flags & VALUE_UNREADABLE) {
-        return decoding->options.whole_buffers ? NULL : value;
+        return decoding->options.for_strace ? NULL : value;
     } else if (value->count) {
         value->count = MIN(value->count, decoding->options.string_limit);
         value->flags = VALUE_CUT;

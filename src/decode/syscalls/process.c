@@ -11,6 +11,7 @@ enum {
     SYSCALL_STOP_BIT = 0x80,
     EVENT_SHIFT = 16,
     IO_CLASS_SHIFT = 13,
+    X32_SYSCALL_BIT = 0x40000000,
     FIRST_DEBUG_WORD_32 = 63, /* in struct user */
     FIRST_DEBUG_WORD_64 = 106,
 };
@@ -125,8 +126,9 @@ DECODER(io_priority)
 {
     struct value *fields = decoding_value(decoding, VALUE_STRUCT, value->raw);
 
-    if (!value_append(fields, "class",
-                      decode_number_as(decoding, "io_class", value->raw >> IO_CLASS_SHIFT)))
+    if (!value_append(
+            fields, "class",
+            decode_number_as(decoding, "io_class", (uint32_t)value->raw >> IO_CLASS_SHIFT)))
         return value;
     fields->form = FORM_io_priority;
     add_number(decoding, fields, "level", VALUE_UNSIGNED, value->raw % (1 << IO_CLASS_SHIFT));
@@ -158,6 +160,34 @@ DECODER(left_out)
     return NULL;
 }
 
+/* A descriptor of the process that the operand names. strace names it; weft can if it is its own.
+ */
+DECODER(foreign_descriptor)
+{
+    const struct task *task = decoding->task;
+    uint64_t pid = operands[0];
+
+    if (!decoding->options.for_strace || !task ||
+        (task->depth ? pid != task_own_id(task)->pid && pid != task_own_id(task)->tid
+                     : pid != task->process->pid && pid != task->tid))
+        value->kind = VALUE_SIGNED;
+    return value;
+}
+
+/* Another process's descriptor, whose name strace shows, and of which the result is a copy. */
+DECODER(copied_descriptor)
+{
+    enum chunk_phase phase = decoding->phase;
+
+    if (!decoding->options.for_strace || !decoding->has_returned || decoding->result < 0)
+        return value;
+    decoding->phase = PHASE_EXIT;
+    value->descriptor = decoding_descriptor(decoding, (int32_t)decoding->result)->descriptor;
+    value->kind = VALUE_DESCRIPTOR;
+    decoding->phase = phase;
+    return value;
+}
+
 /* An offset in ptrace's user area, which starts with the registers. */
 DECODER(user_offset)
 {
@@ -173,10 +203,8 @@ DECODER(user_offset)
 
     for (; field && index; index--)
         field = field->next;
-    if ((!field && debug_index >= ARRAY_SIZE(debug_registers)) || value->raw % decoding->word_size)
-        return value;
-    decoding_give_name(decoding, value, field ? field->name : debug_registers[debug_index]);
-    value->form = FORM_user_offset;
+    if ((field || debug_index < ARRAY_SIZE(debug_registers)) && !(value->raw % decoding->word_size))
+        decoding_give_name(decoding, value, field ? field->name : debug_registers[debug_index]);
     return value;
 }
 
@@ -187,13 +215,17 @@ DECODER(syscall_number)
                    : operands[0] == AUDIT_ARCH_I386    ? ABI_I386
                    : operands[0] == AUDIT_ARCH_AARCH64 ? ABI_AARCH64
                                                        : ABI_OTHER;
+    uint64_t number = value->raw & ~(abi == ABI_X86_64 ? (uint64_t)X32_SYSCALL_BIT : 0);
     const struct syscall *syscall =
-        value->raw < SYSCALL_NUMBERS ? syscall_find(abi, (int32_t)value->raw) : NULL;
+        number < SYSCALL_NUMBERS ? syscall_find(abi, (int32_t)number) : NULL;
 
-    if (!syscall)
+    /* strace knows the syscalls of its own processor only. */
+    if (!syscall ||
+        (decoding->options.for_strace && (abi == ABI_AARCH64) != (decoding->abi == ABI_AARCH64)))
         return value;
     decoding_give_name(decoding, value, syscall->name);
-    value->form = abi == decoding->abi ? FORM_own_syscall : FORM_foreign_syscall;
+    value->form =
+        abi == decoding->abi && number == value->raw ? FORM_own_syscall : FORM_foreign_syscall;
     return value;
 }
 
@@ -224,7 +256,9 @@ DECODER(call_result)
 {
     if (!operands[0] || !errno_name(syscall_error((int64_t)value->raw)))
         return value;
-    value = decode_number_as(decoding, "errno", -value->raw);
-    value->form = FORM_negated;
-    return value;
+
+    struct value *error = decode_number_as(decoding, "errno", -value->raw);
+
+    error->form = FORM_negated;
+    return error->count ? error : value;
 }

@@ -12,13 +12,15 @@ enum {
     SMALLEST_PAGE = 4096,
 };
 
-/* Leaves out the children that hold nothing: empty ones, and memory that was not read. */
-static void drop_empty(struct value *parent)
+/* Leaves out the children that hold nothing. Only strace shows memory that could not be read. */
+static void drop_empty(const struct decoding *decoding, struct value *parent)
 {
     for (struct value **link = &parent->children; *link;) {
         struct value *child = *link;
 
-        if (child->kind != VALUE_ADDRESS && (child->count || child->flags & VALUE_CUT)) {
+        if (child->kind == VALUE_ADDRESS
+                ? child->flags & VALUE_UNREADABLE && decoding->options.for_strace
+                : child->count || child->flags & VALUE_CUT) {
             link = &child->next;
         } else {
             *link = child->next;
@@ -27,19 +29,35 @@ static void drop_empty(struct value *parent)
     }
 }
 
-/* A struct's fields as the list that explains a result. */
+/* A struct's fields as the list that explains a result. Its arrays share the operand's elements. */
 DECODER(findings)
 {
-    drop_empty(value);
+    uint32_t left = (uint32_t)MIN(operands[0], UINT32_MAX);
+
+    for (struct value *field = value->children; field; field = field->next) {
+        if (field->kind == VALUE_ARRAY) {
+            value_keep_first(field, left);
+            left -= field->count;
+        }
+    }
+    drop_empty(decoding, value);
     return value->children;
 }
 
 /* The result says how many of poll's descriptors are ready. */
 DECODER(only_ready)
 {
-    drop_empty(value);
-    value_keep_first(value, (uint32_t)decoding->options.array_limit);
-    value->flags = value->count < decoding->result ? VALUE_CUT : 0;
+    drop_empty(decoding, value);
+
+    uint32_t found = value->count;
+
+    value_keep_first(value, decoding->options.array_limit);
+    if (!decoding->options.for_strace)
+        value->flags = value->count < decoding->result ? VALUE_CUT : 0;
+    else if (value->count < found || (value->flags == VALUE_CUT && found < decoding->result))
+        value->flags = VALUE_CUT;
+    else if (value->flags == VALUE_CUT)
+        value->flags = 0;
     return value;
 }
 

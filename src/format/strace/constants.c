@@ -98,11 +98,33 @@ void strace_add_constants(struct strace_printer *printer, const struct value *va
     }
 }
 
+void strace_add_first_field(struct strace_printer *printer, struct value *flags, uint64_t mask,
+                            const char *family)
+{
+    struct value field = {
+        .raw = flags->raw & mask, .constants = flags->constants, .family = family};
+
+    field.count = flags->count && flags->constants[0]->value == field.raw;
+    strace_add_constants(printer, &field);
+    flags->constants += field.count;
+    flags->count -= field.count;
+    flags->raw &= ~mask;
+    flags->unnamed &= ~mask;
+}
+
+void strace_add_other_flags(struct strace_printer *printer, const struct value *flags)
+{
+    if (!flags->raw)
+        return;
+    strace_add(printer, "|");
+    strace_add_constants(printer, flags);
+}
+
 void strace_add_mode(struct strace_printer *printer, uint64_t mode, bool symbolic)
 {
     const char *type = file_type_name(mode);
 
-    if (!symbolic || (!type && (mode & S_IFMT || mode <= ACCESSPERMS))) {
+    if (!symbolic || (!type && mode & S_IFMT)) {
         add_octal_mode(printer->text, mode);
         return;
     }
@@ -118,7 +140,7 @@ void strace_add_mode(struct strace_printer *printer, uint64_t mode, bool symboli
         strace_add(printer, "S_ISGID|");
     if (mode & S_ISVTX)
         strace_add(printer, "S_ISVTX|");
-    add_octal_mode(printer->text, mode & ACCESSPERMS);
+    add_octal_mode(printer->text, mode & ~(uint64_t)(S_IFMT | S_ISUID | S_ISGID | S_ISVTX));
     strace_end_name(printer);
 }
 

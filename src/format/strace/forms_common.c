@@ -56,7 +56,76 @@ void strace_form_result_seals(struct strace_printer *printer, const struct value
 
 void strace_form_result_name(struct strace_printer *printer, const struct value *value)
 {
-    add_named_result(printer, value, "");
+    if (value->flags & VALUE_IS_FLAGS)
+        add_named_result(printer, value, "");
+    else
+        strace_form_result_names(printer, value);
+}
+
+/* These two have names whatever -X says. */
+void strace_form_result_names(struct strace_printer *printer, const struct value *value)
+{
+    if (value->count)
+        strace_add_as_result(printer, value, strace_add_names);
+    else
+        text_add_hex(printer->text, value->raw);
+}
+
+void strace_form_result_open_flags(struct strace_printer *printer, const struct value *value)
+{
+    text_add_hex(printer->text, value->raw);
+    strace_add(printer, " (flags ");
+    strace_add_names(printer, value);
+    strace_add(printer, ")");
+}
+
+void strace_form_unknown_if_unread(struct strace_printer *printer, const struct value *value)
+{
+    if (value->kind == VALUE_ADDRESS)
+        strace_add(printer, "???");
+    else
+        strace_add_plain(printer, value);
+}
+
+void strace_form_unsigned(struct strace_printer *printer, const struct value *value)
+{
+    text_add_unsigned(printer->text, value->raw);
+}
+
+void strace_form_as_address(struct strace_printer *printer, const struct value *value)
+{
+    struct value address = {.kind = VALUE_ADDRESS, .flags = value->flags, .raw = value->raw};
+
+    strace_add_plain(printer, &address);
+}
+
+void strace_form_with_address(struct strace_printer *printer, const struct value *value)
+{
+    strace_add_plain(printer, value);
+    strace_add(printer, " /* ");
+    strace_add_address(printer, value->address);
+    strace_add(printer, " */");
+}
+
+/* Flags whose unknown bits get no comment. */
+void strace_form_uncommented(struct strace_printer *printer, const struct value *value)
+{
+    struct value plain = *value;
+
+    plain.family = NULL;
+    strace_add_plain(printer, &plain);
+}
+
+/* A number that is shown with what it was before, also if that is the same. */
+void strace_form_both_values(struct strace_printer *printer, const struct value *value)
+{
+    if (value->kind != VALUE_CHANGE)
+        return strace_add_plain(printer, value);
+    strace_add(printer, "[");
+    strace_add_bare(printer, value->children);
+    strace_add(printer, " => ");
+    strace_add_bare(printer, value->children->next);
+    strace_add(printer, "]");
 }
 
 void strace_form_result_signal(struct strace_printer *printer, const struct value *value)
@@ -73,8 +142,11 @@ void strace_form_xattr_value(struct strace_printer *printer, const struct value 
 {
     struct value shown = *value;
 
-    if (shown.kind == VALUE_STRING && shown.count && !(shown.flags & VALUE_CUT))
-        shown.count -= !shown.bytes[shown.count - 1];
+    if (shown.kind == VALUE_STRING && shown.count && !shown.bytes[shown.count - 1] &&
+        (printer->style->hex == HEX_NEVER || printer->style->hex == HEX_ESCAPES)) {
+        shown.count--;
+        shown.flags &= (uint16_t)~VALUE_CUT;
+    }
     strace_add_plain(printer, &shown);
 }
 

@@ -1,10 +1,12 @@
 /* The forms of the calls on files, of execve and of mmap. */
 #include <inttypes.h>
+#include <sys/mount.h>
 
 #include "format/strace/printer.h"
 
 enum {
     STATX_SYNC_BITS = 0x6000,
+    FANOTIFY_CLASS_BITS = 0xc,
     MAP_TYPE_BITS = 0xf,
     HUGE_SHIFT = 26,
     HUGE_BITS = 0x3f,
@@ -12,13 +14,16 @@ enum {
 
 void strace_form_entries(struct strace_printer *printer, const struct value *value)
 {
-    if (printer->verbose) {
-        strace_add_plain(printer, value);
-        return;
-    }
-    strace_add_address(printer, value->address);
+    const struct value *result = printer->call->result;
+    bool is_read = value->kind == VALUE_ARRAY;
+
+    if (is_read ? printer->verbose : !result || result->raw)
+        return strace_add_plain(printer, value);
+    if (printer->verbose)
+        return strace_add(printer, "[]");
+    strace_add_address(printer, is_read ? value->address : value->raw);
     strace_add(printer, " /* ");
-    text_add_unsigned(printer->text, value->raw);
+    text_add_unsigned(printer->text, is_read ? value->raw : 0);
     strace_add(printer, " entries */");
 }
 
@@ -45,12 +50,29 @@ void strace_form_statx_flags(struct strace_printer *printer, const struct value 
     first.constants = value->constants + rest.count;
     if (choices)
         strace_add_constants(printer, &first);
-    else
+    else if (printer->style->constants != CONSTANTS_RAW) /* strace writes nothing there */
         strace_add_name(printer, 0, IN_HEX, "AT_STATX_SYNC_AS_STAT");
-    if (rest.raw) {
-        strace_add(printer, "|");
-        strace_add_constants(printer, &rest);
-    }
+    strace_add_other_flags(printer, &rest);
+}
+
+void strace_form_mount_flags(struct strace_printer *printer, const struct value *value)
+{
+    struct value rest = *value;
+
+    if ((value->raw & MS_MGC_MSK) != MS_MGC_VAL)
+        return strace_add_plain(printer, value);
+    strace_add_first_field(printer, &rest, MS_MGC_MSK, NULL);
+    rest.raw = (uint32_t)rest.raw;
+    rest.unnamed &= rest.raw;
+    strace_add_other_flags(printer, &rest);
+}
+
+void strace_form_fanotify_flags(struct strace_printer *printer, const struct value *value)
+{
+    struct value rest = *value;
+
+    strace_add_first_field(printer, &rest, FANOTIFY_CLASS_BITS, "FAN_CLASS_");
+    strace_add_other_flags(printer, &rest);
 }
 
 void strace_form_map_flags(struct strace_printer *printer, const struct value *value)
@@ -60,7 +82,7 @@ void strace_form_map_flags(struct strace_printer *printer, const struct value *v
 
     if (!strace_begin_name(printer, value->raw, IN_HEX))
         return;
-    rest.raw = rest.unnamed &= ~(type | huge << HUGE_SHIFT);
+    rest.raw = rest.unnamed &= (uint32_t) ~(type | huge << HUGE_SHIFT);
     rest.family = NULL;
     if (type)
         text_printf(printer->text, "%#" PRIx64 " /* MAP_??? */%s", type,

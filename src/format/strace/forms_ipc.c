@@ -11,9 +11,9 @@ enum {
 };
 
 /* The names of the permissions come last, and give way to a number. */
-static void add_creation(struct strace_printer *printer, const struct value *value, uint64_t huge)
+static void add_creation(struct strace_printer *printer, const struct value *value, bool is_shm)
 {
-    uint64_t mode = value->raw & ACCESSPERMS;
+    uint64_t mode = value->raw & ACCESSPERMS, huge = is_shm ? value->raw >> HUGE_SHIFT : 0;
     struct value flags = *value;
 
     flags.count -= (uint32_t)__builtin_popcountll(mode);
@@ -22,7 +22,9 @@ static void add_creation(struct strace_printer *printer, const struct value *val
     flags.family = NULL;
     if (flags.raw) {
         strace_add_constants(printer, &flags);
-        strace_add(printer, "|");
+        /* strace forgets the bar after flags that are all unknown. */
+        if (is_shm || flags.count || printer->style->constants == CONSTANTS_RAW)
+            strace_add(printer, "|");
     }
     if (huge) {
         text_printf(printer->text, "%" PRIu64 "<<", huge);
@@ -34,12 +36,12 @@ static void add_creation(struct strace_printer *printer, const struct value *val
 
 void strace_form_ipc_creation(struct strace_printer *printer, const struct value *value)
 {
-    add_creation(printer, value, 0);
+    add_creation(printer, value, false);
 }
 
 void strace_form_shm_creation(struct strace_printer *printer, const struct value *value)
 {
-    add_creation(printer, value, value->raw >> HUGE_SHIFT);
+    add_creation(printer, value, true);
 }
 
 void strace_form_ipc_command(struct strace_printer *printer, const struct value *value)

@@ -95,45 +95,27 @@ void strace_form_limit(struct strace_printer *printer, const struct value *value
     strace_end_name(printer);
 }
 
-void strace_form_pidfd(struct strace_printer *printer, const struct value *value)
-{
-    if (value->count)
-        text_add_signed(printer->text, (int64_t)value->raw);
-    else
-        strace_add_plain(printer, value);
-}
-
 void strace_form_named_number(struct strace_printer *printer, const struct value *value)
 {
-    if (value->count)
-        strace_add_name(printer, value->raw, IN_DECIMAL, value->constants[0]->name);
-    else
-        strace_add_plain(printer, value);
-}
-
-static void add_personality(struct strace_printer *printer, const struct value *value)
-{
-    uint64_t unknown_type = value->unnamed & PERSONALITY_BITS;
-    struct value rest = *value;
-
-    rest.raw -= unknown_type;
-    rest.unnamed -= unknown_type;
-    rest.family = NULL;
-    if (unknown_type)
-        text_printf(printer->text, "%#" PRIx64 " /* PER_??? */%s", unknown_type,
-                    rest.raw ? "|" : "");
-    if (rest.raw || !unknown_type)
-        strace_add_names(printer, &rest);
+    if (!value->count)
+        return strace_add_plain(printer, value);
+    strace_add(printer, value->flags & VALUE_INDIRECT ? "[" : "");
+    strace_add_name(printer, value->raw, IN_DECIMAL, value->constants[0]->name);
+    strace_add(printer, value->flags & VALUE_INDIRECT ? "]" : "");
 }
 
 void strace_form_personality(struct strace_printer *printer, const struct value *value)
 {
-    strace_add_as_argument(printer, value, add_personality);
+    struct value rest = *value;
+
+    strace_add_first_field(printer, &rest, PERSONALITY_BITS, value->family);
+    rest.family = NULL;
+    strace_add_other_flags(printer, &rest);
 }
 
 void strace_form_result_personality(struct strace_printer *printer, const struct value *value)
 {
-    strace_add_as_result(printer, value, add_personality);
+    strace_add_as_result(printer, value, strace_form_personality);
 }
 
 static void add_capability_word(struct strace_printer *printer, const struct value *value,
@@ -181,20 +163,34 @@ void strace_form_cpu_set(struct strace_printer *printer, const struct value *val
     strace_add_elements(printer, &cpus, " ");
 }
 
-void strace_form_result_policy(struct strace_printer *printer, const struct value *value)
+static void add_io_priority(struct strace_printer *printer, const struct value *value)
 {
-    if (value->count > 1)
-        strace_form_result_name(printer, value);
-    else
-        strace_form_result_choice(printer, value);
+    strace_add(printer, "IOPRIO_PRIO_VALUE(");
+    strace_add_plain(printer, value->children);
+    text_printf(printer->text, ", %" PRIu64 ")", value->children->next->raw);
+}
+
+static void add_named_priority(struct strace_printer *printer, const struct value *value,
+                               enum strace_base base)
+{
+    if (strace_begin_name(printer, (uint64_t)(int32_t)value->raw, base)) {
+        add_io_priority(printer, value);
+        strace_end_name(printer);
+    }
 }
 
 void strace_form_io_priority(struct strace_printer *printer, const struct value *value)
 {
-    if (!strace_begin_name(printer, value->raw, IN_DECIMAL))
-        return;
-    strace_add(printer, "IOPRIO_PRIO_VALUE(");
-    strace_add_plain(printer, value->children);
-    text_printf(printer->text, ", %" PRIu64 ")", value->children->next->raw);
-    strace_end_name(printer);
+    add_named_priority(printer, value, IN_DECIMAL);
+}
+
+void strace_form_request_priority(struct strace_printer *printer, const struct value *value)
+{
+    add_named_priority(printer, value, IN_HEX);
+}
+
+void strace_form_returned_priority(struct strace_printer *printer, const struct value *value)
+{
+    if (printer->style->constants != CONSTANTS_RAW)
+        add_io_priority(printer, value);
 }

@@ -4,18 +4,8 @@
 #include "format/strace/printer.h"
 
 enum {
-    FLAGS_WITHOUT_NAME = 0xc00, /* SA_UNSUPPORTED and SA_EXPOSE_TAGBITS, which are listed last */
     TICKS_PER_SECOND = 100,
 };
-
-void strace_form_sigaction_flags(struct strace_printer *printer, const struct value *value)
-{
-    struct value named = *value;
-
-    named.count -= (uint32_t)__builtin_popcountll(value->raw & FLAGS_WITHOUT_NAME);
-    named.unnamed |= value->raw & FLAGS_WITHOUT_NAME;
-    strace_add_constants(printer, &named);
-}
 
 void strace_form_result_handler(struct strace_printer *printer, const struct value *value)
 {

@@ -1,8 +1,12 @@
 /* The forms of swap, quotas, keys, the kernel's log, BPF and perf events. */
+#include <linux/kexec.h>
+#include <syslog.h>
+
 #include "format/strace/printer.h"
 
 enum {
     SWAP_PRIORITY_BITS = 0x7fff,
+    BREAKPOINT_TYPES = 8,
 };
 
 void strace_form_swap_flags(struct strace_printer *printer, const struct value *value)
@@ -36,7 +40,7 @@ void strace_form_quota_command(struct strace_printer *printer, const struct valu
 }
 
 /* The number, and its name in a comment. */
-void strace_form_decimal_and_name(struct strace_printer *printer, const struct value *value)
+static void add_decimal_and_name(struct strace_printer *printer, const struct value *value)
 {
     text_add_signed(printer->text, (int64_t)value->raw);
     if (printer->style->constants != CONSTANTS_RAW)
@@ -50,7 +54,7 @@ void strace_form_decimal_if_unknown(struct strace_printer *printer, const struct
     if (value->count)
         strace_add_constants(printer, value);
     else
-        strace_form_decimal_and_name(printer, value);
+        add_decimal_and_name(printer, value);
 }
 
 /* A struct that stands for an array, of which its last field may hold the rest. */
@@ -87,14 +91,75 @@ void strace_form_skid(struct strace_printer *printer, const struct value *value)
     text_printf(printer->text, "%u /* %s */", (unsigned)value->raw, meanings[value->raw & 3]);
 }
 
-/* The parts of the number, each with its shift. */
-void strace_form_cache_event(struct strace_printer *printer, const struct value *value)
+/* The parts of an event's number, each with its shift. */
+void strace_form_event_parts(struct strace_printer *printer, const struct value *value)
 {
-    static const char shifts[][8] = {"", "<<8|", "<<16|", "<<32|"};
-    uint32_t left = value->count;
+    static const char shifts[][2][12] = {
+        {"pmu", "<<32|"}, {"unused", "<<24|"}, {"outcome", "<<16|"}, {"operation", "<<8|"}};
 
     FOR_EACH_VALUE(part, value->children) {
         strace_add_value(printer, part);
-        strace_add(printer, shifts[--left]);
+        for (size_t i = 0; i < ARRAY_SIZE(shifts); i++)
+            if (strcmp(part->name, shifts[i][0]) == 0)
+                strace_add(printer, shifts[i][1]);
     }
+}
+
+void strace_form_breakpoint_type(struct strace_printer *printer, const struct value *value)
+{
+    if (!value->count && value->raw < BREAKPOINT_TYPES &&
+        printer->style->constants != CONSTANTS_RAW)
+        text_printf(printer->text, "%#x /* HW_BREAKPOINT_INVALID */", (unsigned)value->raw);
+    else
+        strace_add_plain(printer, value);
+}
+
+void strace_form_reserved_options(struct strace_printer *printer, const struct value *value)
+{
+    strace_add_plain(printer, value);
+    strace_add(printer, " /* Bits 63..38 */");
+}
+
+void strace_form_reserved_actions(struct strace_printer *printer, const struct value *value)
+{
+    strace_add_plain(printer, value);
+    strace_add(printer, " /* Bits 931..959 */");
+}
+
+void strace_form_reserved_bytes(struct strace_printer *printer, const struct value *value)
+{
+    strace_form_omitted(printer, value);
+    text_printf(printer->text, " /* bytes 110..111: %#x */", (unsigned)value->raw);
+}
+
+/* What the call wrote into the field before this one. */
+void strace_form_field_change(struct strace_printer *printer, const struct value *value)
+{
+    strace_form_omitted(printer, value);
+    strace_add(printer, " => ");
+    strace_add_bare(printer, value);
+}
+
+void strace_form_kexec_flags(struct strace_printer *printer, const struct value *value)
+{
+    struct value rest = *value;
+
+    strace_add_first_field(printer, &rest, KEXEC_ARCH_MASK, "KEXEC_ARCH_");
+    strace_add_other_flags(printer, &rest);
+}
+
+/* These have their comments whatever -X says. */
+void strace_form_log_constant(struct strace_printer *printer, const struct value *value)
+{
+    text_printf(printer->text, "%d /* %s%s */", (int)value->raw,
+                value->count ? value->constants[0]->name : value->family,
+                value->count ? "" : "???");
+}
+
+void strace_form_log_level(struct strace_printer *printer, const struct value *value)
+{
+    if (value->raw == LOG_DEBUG + 1)
+        text_printf(printer->text, "%d /* LOGLEVEL_DEBUG+1 */", LOG_DEBUG + 1);
+    else
+        strace_form_log_constant(printer, value);
 }

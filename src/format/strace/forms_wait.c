@@ -17,12 +17,31 @@ void strace_form_bare_name(struct strace_printer *printer, const struct value *v
     strace_add_names(printer, value);
 }
 
-/* For a part of a result's detail. */
-void strace_form_unlabeled(struct strace_printer *printer, const struct value *value)
+/* poll's have no label, and end with the bare address of what could not be read. */
+void strace_form_ready_descriptors(struct strace_printer *printer, const struct value *value)
 {
+    bool is_array = value->kind == VALUE_ARRAY;
+
     strace_take_back(printer, " ");
     strace_take_back(printer, value->name);
-    strace_add_plain(printer, value);
+    if (!(value->flags & VALUE_UNREADABLE))
+        return strace_add_plain(printer, value);
+    strace_add(printer, "[");
+    FOR_EACH_VALUE(element, is_array ? value->children : NULL) {
+        strace_add_value(printer, element);
+        strace_add(printer, ", ");
+    }
+    strace_add_address(printer, is_array ? value->unnamed : value->raw);
+    strace_add(printer, "]");
+}
+
+/* strace names the state only if it has read the struct, which is the last argument. */
+void strace_form_result_clock_state(struct strace_printer *printer, const struct value *value)
+{
+    FOR_EACH_VALUE(argument, printer->call->arguments)
+        if (argument->kind == VALUE_STRUCT && !argument->next)
+            return strace_form_result_choice(printer, value);
+    text_add_unsigned(printer->text, value->raw);
 }
 
 /* For an argument after the first that strace does not have. */
@@ -92,8 +111,13 @@ void strace_form_futex_operation(struct strace_printer *printer, const struct va
 static void add_shifted(struct strace_printer *printer, const struct value *value, unsigned shift)
 {
     for (uint32_t i = 0; i < value->count; i++) {
+        bool is_choice = value->constants[i]->value != FUTEX_OP_OPARG_SHIFT;
+
         strace_add_name(printer, value->constants[i]->value, IN_HEX, value->constants[i]->name);
-        text_printf(printer->text, "<<%u|", shift);
+        text_printf(printer->text, "<<%u", shift);
+        if (is_choice && printer->style->constants == CONSTANTS_RAW)
+            text_printf(printer->text, " /* %s??? */", value->family);
+        strace_add(printer, "|");
     }
     if (value->unnamed || !value->count)
         text_printf(printer->text, "%#" PRIx64 "<<%u /* %s??? */|",
@@ -136,6 +160,8 @@ void strace_form_memfd_flags(struct strace_printer *printer, const struct value 
     uint64_t huge = value->raw >> HUGE_SHIFT;
     struct value rest = *value;
 
+    if (!value->raw)
+        return strace_add(printer, "0");
     if (!strace_begin_name(printer, value->raw, IN_HEX))
         return;
     rest.raw -= huge << HUGE_SHIFT;

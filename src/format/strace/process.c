@@ -31,7 +31,7 @@ void strace_add_comm(struct strace_printer *printer, uint32_t tid)
     AUTO_FREE char *untraced = file_read(&length, "/proc/%u/comm", tid);
 
     if (untraced && length)
-        add_name(printer, untraced, length - 1);
+        add_name(printer, untraced, MIN(length, (size_t)COMM_SIZE) - 1);
 }
 
 /* The kernel is asked after the call, so an id that was free then may have been taken since. */
@@ -46,6 +46,11 @@ static uint32_t find_untraced(const struct strace_printer *printer, const struct
     return proc_translate_id(user->tid, task_own_id(user)->namespace, id);
 }
 
+void strace_form_pid_or_group(struct strace_printer *printer, const struct value *value)
+{
+    strace_add_plain(printer, value);
+}
+
 void strace_add_process(struct strace_printer *printer, const struct value *value)
 {
     const struct strace_style *style = printer->style;
@@ -56,7 +61,8 @@ void strace_add_process(struct strace_printer *printer, const struct value *valu
 
     text_add_signed(printer->text, id);
     if ((!style->comms && !style->translates_pids) || id == 0 || id == -1 || id > INT32_MAX ||
-        id < -INT32_MAX || (user && !user->has_ids) || (join && join->is_reaped))
+        (id < 0 && value->form != FORM_pid_or_group) || id < -INT32_MAX ||
+        (user && !user->has_ids) || (join && join->is_reaped))
         return;
     if (!user || !user->depth) {
         if (has_name)

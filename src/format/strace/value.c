@@ -171,7 +171,7 @@ static void add_struct(struct strace_printer *printer, const struct value *value
     strace_add(printer, "{");
     strace_add_fields(printer, value->children);
     if (value->flags & VALUE_UNREADABLE)
-        strace_add(printer, ", ???");
+        strace_add(printer, value->children ? ", ???" : "???");
     else if (value->flags & VALUE_CUT)
         strace_add(printer, value->children ? ", ..." : "...");
     strace_add(printer, "}");
@@ -297,9 +297,5 @@ void strace_add_value(struct strace_printer *printer, const struct value *value)
     static void (*const forms[])(struct strace_printer *, const struct value *) = {
         strace_add_plain, FOR_EACH_FORM(FORM_ENTRY)};
 
-    /* Memory that was not read is an address, whatever it would have held, but keeps its arrow. */
-    bool is_plain = value->flags & VALUE_UNREADABLE && value->kind == VALUE_ADDRESS &&
-                    value->form != FORM_as_change && value->form != FORM_continued;
-
-    forms[is_plain ? 0 : value->form](printer, value);
+    forms[value->form](printer, value);
 }

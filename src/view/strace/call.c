@@ -2,8 +2,8 @@
 #include "view/strace/log.h"
 
 #include <ctype.h>
+#include <errno.h>
 
-#include "abi/trapped.h"
 #include "format/notes.h"
 #include "model/injected.h"
 #include "model/view.h"
@@ -93,13 +93,14 @@ static void add_argument(const struct call_line *line, const struct value *value
 {
     struct value cut;
 
-    if (UNLIKELY(operation_injected(line->call)) && overruns_result(line, value)) {
+    if (UNLIKELY(overruns_result(line, value))) {
         cut = *value;
         cut.count = (uint32_t)line->call->exit->result - 1;
         cut.flags |= VALUE_CUT;
         value = &cut;
     }
-    if (UNLIKELY(line->named) && value->form != FORM_as_change)
+    if (UNLIKELY(line->named) && value->form != FORM_as_change &&
+        value->form != FORM_omitted_argument)
         add_label(line, value->name);
     if (UNLIKELY(line->terse) && value->flags & VALUE_INDIRECT && value->kind != VALUE_STRING &&
         value->kind != VALUE_PATH)
@@ -200,6 +201,14 @@ static bool has_late_part(const struct call_line *line)
     return line->split || (!line->raw && syscall_has_role(line->call->syscall, ROLE_POLLS));
 }
 
+static COLD bool is_known_to_strace(int error)
+{
+    const struct constant *name =
+        constant_set_choose(constant_set_find(ABI_NATIVE, "errno"), (uint64_t)error);
+
+    return name && !name->is_own;
+}
+
 static void add_failure(struct text *text, int error)
 {
     static const char *const restarts[] = {
@@ -212,9 +221,9 @@ static void add_failure(struct text *text, int error)
 
     if (internal < ARRAY_SIZE(restarts) && restarts[internal]) {
         text_add(text, restarts[internal]);
-    } else if (error == ESECCOMP) {
+    } else if (error > EHWPOISON && !is_known_to_strace(error)) {
         text_printf(text, "-1 (errno %d)", error);
-    } else if (error >= ERESTARTSYS && errno_name(error)) {
+    } else if (error >= ERESTARTSYS) {
         text_printf(text, "-1 %s (Unknown error %d)", errno_name(error), error);
     } else {
         text_add(text, "-1 ");
@@ -251,6 +260,7 @@ static void add_result(const struct call_line *line)
             strace_add_value(printer, detail);
             strace_add(printer, detail->next ? ", " : ")");
         }
+        strace_take_back(printer, " ()");
     }
 }
 

@@ -5,6 +5,8 @@
 
 enum {
     ROW = 16,
+    PIECE =
+        1 << 16, /* strace reads this much at a time, and shows each piece whole or not at all */
 };
 
 static bool is_asked_for(const struct id_set *set, const struct operation *call, uint32_t roles)
@@ -17,11 +19,10 @@ static bool is_asked_for(const struct id_set *set, const struct operation *call,
     return fd <= INT32_MAX && id_set_has(set, fd);
 }
 
-static void add_row(struct text *text, const uint8_t *bytes, size_t length, size_t offset)
+static void add_row(struct text *text, const uint8_t *bytes, size_t length, size_t offset,
+                    int digits)
 {
-    text_add(text, " | ");
-    text_add_char(text, "0123456789abcdef"[offset >> 16 & 15]);
-    text_add_hex_bytes(text, (uint8_t[]){(uint8_t)(offset >> 8), (uint8_t)offset}, 2);
+    text_printf(text, " | %0*zx", digits, offset);
     for (size_t i = 0; i < ROW; i++) {
         text_add(text, i % 8 ? " " : "  ");
         if (i < length)
@@ -37,51 +38,73 @@ static void add_row(struct text *text, const uint8_t *bytes, size_t length, size
     text_add(text, " |\n");
 }
 
-static void add_buffer(struct text *text, const struct value *buffer)
+/* The first `length` bytes of a buffer. */
+static void add_buffer(const struct strace_log *log, const struct value *buffer, uint64_t length)
 {
-    for (size_t at = 0; at < buffer->count; at += ROW)
-        add_row(text, buffer->bytes + at, MIN(buffer->count - at, (size_t)ROW), at);
-    if (buffer->flags & VALUE_CUT)
-        text_printf(text, " | <cut after %" PRIu32 " bytes>\n", buffer->count);
+    if (buffer->kind != VALUE_STRING || !length)
+        return;
+
+    struct text *text = log->output->text;
+    size_t shown = MIN(buffer->count, length);
+    bool has_fault = shown < length && buffer->flags & VALUE_UNREADABLE;
+    int digits = (67 - __builtin_clzll((length - 1) | 1 << 16)) / 4;
+
+    shown -= has_fault ? shown % PIECE : 0;
+    for (size_t at = 0; at < shown; at += ROW)
+        add_row(text, buffer->bytes + at, MIN(shown - at, (size_t)ROW), at, digits);
+    if (has_fault && shown)
+        text_printf(text, " | <Cannot fetch %" PRIu64 " byte%s from pid %u @%#" PRIx64 ">\n",
+                    MIN(length - shown, (uint64_t)PIECE), length - shown == 1 ? "" : "s",
+                    log->task->tid, buffer->address + shown);
+    else if (shown < length && !has_fault)
+        text_printf(text, " | <cut after %zu bytes>\n", shown);
 }
 
-static void add_vector(struct text *text, const struct value *vector)
+/* Up to the first buffer that has none of the `total` bytes. */
+static void add_vector(const struct strace_log *log, const struct value *vector, uint64_t total)
 {
     unsigned index = 0;
 
-    FOR_EACH_VALUE(element, vector && vector->kind == VALUE_ARRAY ? vector->children : NULL) {
+    if (!vector || vector->kind != VALUE_ARRAY || vector->flags & VALUE_UNREADABLE)
+        return;
+    FOR_EACH_VALUE(element, vector->children) {
         const struct value *buffer = strace_find_field(element, "iov_base");
+        const struct value *size = strace_find_field(element, "iov_len");
+        uint64_t length = buffer && size ? MIN(size->raw, total) : 0;
 
-        if (buffer && buffer->kind == VALUE_STRING && buffer->count) {
-            text_printf(text, " * %" PRIu32 " bytes in buffer %u\n", buffer->count, index);
-            add_buffer(text, buffer);
-        }
-        index++;
+        if (!length)
+            return;
+        text_printf(log->output->text, " * %" PRIu64 " bytes in buffer %u\n", length, index++);
+        add_buffer(log, buffer, length);
+        total -= length;
     }
 }
 
-static void add_messages(struct text *text, const struct value *messages)
+static void add_messages(const struct strace_log *log, const struct value *messages, uint64_t count)
 {
     unsigned index = 0;
 
     FOR_EACH_VALUE(message, messages->children) {
         const struct value *header = strace_find_field(message, "msg_hdr");
-        const struct value *count = header ? strace_find_field(header, "msg_iovlen") : NULL;
+        const struct value *length = strace_find_field(message, "msg_len");
+        const struct value *buffers = header ? strace_find_field(header, "msg_iovlen") : NULL;
 
-        if (!count)
+        if (!buffers || index == count)
             return;
-        text_printf(text, " = %" PRIu64 " buffers in vector %u\n", count->raw, index++);
-        add_vector(text, strace_find_field(header, "msg_iov"));
+        text_printf(log->output->text, " = %" PRIu64 " buffers in vector %u\n", buffers->raw,
+                    index++);
+        add_vector(log, strace_find_field(header, "msg_iov"), length ? length->raw : 0);
     }
 }
 
 void strace_print_dumps(struct strace_log *log, const struct item *item)
 {
     const struct operation *call = item->operation;
-    struct text *text = log->output->text;
+    bool writes = is_asked_for(&log->options.write_dumps, call, ROLE_WRITES | ROLE_SENDS_MESSAGES);
+    uint64_t result = (uint64_t)call->exit->result;
 
-    if (!is_asked_for(&log->options.write_dumps, call, ROLE_WRITES | ROLE_SENDS_MESSAGES) &&
-        !is_asked_for(&log->options.read_dumps, call, ROLE_READS | ROLE_RECEIVES_MESSAGES))
+    if (!writes && (call->exit->result < 0 || !is_asked_for(&log->options.read_dumps, call,
+                                                            ROLE_READS | ROLE_RECEIVES_MESSAGES)))
         return;
 
     const struct value *first = decode_call(log->dumping, item)->arguments;
@@ -89,12 +112,12 @@ void strace_print_dumps(struct strace_log *log, const struct item *item)
 
     if (!data)
         return;
-    if (data->kind == VALUE_STRING)
-        add_buffer(text, data);
+    if (call->syscall->count != NO_ARGUMENT)
+        add_buffer(log, data, writes ? call->enter->args[call->syscall->count] : result);
     else if (data->kind == VALUE_STRUCT)
-        add_vector(text, strace_find_field(data, "msg_iov"));
+        add_vector(log, strace_find_field(data, "msg_iov"), writes ? UINT64_MAX : result);
     else if (data->kind == VALUE_ARRAY && !(call->syscall->roles & (ROLE_READS | ROLE_WRITES)))
-        add_messages(text, data);
+        add_messages(log, data, result);
     else
-        add_vector(text, data);
+        add_vector(log, data, writes ? UINT64_MAX : result);
 }

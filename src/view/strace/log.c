@@ -6,6 +6,7 @@
 #include "view/interleave.h"
 
 enum {
+    MAX_DUMP = 4 << 20,
     MAX_ELEMENTS = 1024, /* of an array that is not abbreviated: the most buffers in a vector */
 };
 
@@ -163,7 +164,7 @@ struct view *strace_view_open(const struct view_context *context,
     if (options->colours)
         strace_read_palette(&log->palette);
     log->events = decoders_for_events(context->decoders);
-    decode.register_results = decode.whole_buffers = true;
+    decode.for_strace = true;
     decode.verbose = false;
     log->abbreviating = decoders_for_calls(context->decoders, &decode);
     decode.verbose = memchr(&options->unabbreviated, true, sizeof(options->unabbreviated)) != NULL;
@@ -171,7 +172,8 @@ struct view *strace_view_open(const struct view_context *context,
         decode.array_limit = MAX(decode.array_limit, (uint32_t)MAX_ELEMENTS);
     log->unabbreviating = decoders_for_calls(context->decoders, &decode);
     if (!id_set_is_empty(&options->read_dumps) || !id_set_is_empty(&options->write_dumps)) {
-        decode.string_limit = LARGEST_STRING_LIMIT;
+        decode.for_strace = false;
+        decode.string_limit = MAX_DUMP;
         decode.array_limit = MAX(decode.array_limit, (uint32_t)MAX_ELEMENTS);
         log->dumping = decoders_for_calls(context->decoders, &decode);
     }
@@ -181,6 +183,9 @@ struct view *strace_view_open(const struct view_context *context,
     *view = (struct view){line_wants(&decode), interleave_accept, flush_log, finish_log,
                           .free = free_log};
     log->interleave.show = show_item;
+    /* What strace shows depends on whether it can read one more. */
+    view->wants.string_limit++;
+    view->wants.array_limit++;
     view->wants.descriptors = options->style.descriptors || options->style.contexts;
     view->wants.inspects =
         (options->style.descriptors & SHOW_EVENTFD ? INSPECT_EVENTFD : 0) |

@@ -43,7 +43,12 @@ static void opening_with_struct(void)
     CALL(openat2, AT_FDCWD, "f", NULL, sizeof(how));
     CALL(openat2, AT_FDCWD, "f", at_page_end(16), sizeof(how));
     CALL(openat2, AT_FDCWD, "f", at_page_end(24), 32);
-    STRACE_DIFFERS("a struct that is partly readable is an address");
+    CALL(openat2, -1, "f", ((uint64_t[3]){UINT64_C(1) << 32}), 24);
+    EXPECT(
+        "openat2(dfd: -1, filename: \"f\", how: {flags: RDONLY|REGULAR, resolve: 0}, usize: 24)");
+    CALL_NUMBER(472, -10004, 0x100);
+    EXPECT("fchroot(fd: FD_FAILFS_ROOT, flags: 0x100)");
+    STRACE_DIFFERS("strace does not know the call");
     CALL(openat2, AT_FDCWD, "f", newer, sizeof(newer));
     newer[3] = 0x1234;
     CALL(openat2, AT_FDCWD, "f", newer, 32);

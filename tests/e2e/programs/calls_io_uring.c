@@ -52,7 +52,6 @@ static void entries(long ring)
     CALL(io_uring_enter, NO_RING, -1, -1, -1, 64, 64);
     CALL(io_uring_enter, 1, 0, 0, IORING_ENTER_REGISTERED_RING, NULL, 0);
     EXPECT("io_uring_enter(fd: 1, flags: REGISTERED_RING)");
-    STRACE_DIFFERS_WITH("-y", "strace takes the index for a descriptor");
 }
 
 static void registrations(long ring)

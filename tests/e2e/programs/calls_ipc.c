@@ -112,7 +112,6 @@ static void messages(void)
     CALL(msgrcv, id, &received, 40, 8, IPC_NOWAIT);
     CALL(msgrcv, id, &received, 40, 0, 0);
     EXPECT("msgrcv(<*>msgp: {mtype: 7, mtext: \"\"}, msgsz: 40) = 0");
-    STRACE_DIFFERS("strace shows the whole buffer, and not just the message");
     CALL(msgctl, id, IPC_RMID, NULL);
 }
 

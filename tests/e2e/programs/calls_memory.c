@@ -64,10 +64,8 @@ static void nodes(char *pages)
         CALL(set_mempolicy, i, mask, i < 2 ? i : BITS - 3 + i);
     CALL(set_mempolicy, MPOL_DEFAULT, NULL, 0);
     CALL(get_mempolicy, &mode, answer, 1024, pages, MPOL_F_ADDR);
-    STRACE_DIFFERS("strace does not name a policy that has flags");
     CALL(get_mempolicy, &mode, answer, 1024, NULL, 0);
     CALL(get_mempolicy, &mode, NULL, 0, pages, MPOL_F_ADDR | MPOL_F_NODE);
-    STRACE_DIFFERS("strace takes the node for a policy");
     CALL(get_mempolicy, &mode, answer, 1024, NULL, -1);
     CALL(migrate_pages, 0, BITS + 1, mask, mask);
     CALL(move_pages, 0, 2, ((void *[]){pages + PAGE, NULL}), NULL, status, MPOL_MF_MOVE);

@@ -118,7 +118,6 @@ static void handles(void)
     CALL(name_to_handle_at, AT_FDCWD, "/", handle, buffer, 0);
     CALL(name_to_handle_at, AT_FDCWD, "/", handle, buffer, AT_SYMLINK_FOLLOW);
     CALL(name_to_handle_at, AT_FDCWD, "/", handle, buffer, 1);
-    STRACE_DIFFERS("strace shows half of a unique mount id");
     CALL(name_to_handle_at, AT_FDCWD, "./none", handle, buffer, -1);
     CALL(name_to_handle_at, AT_FDCWD, "/", NULL, NULL, 0);
     CALL(open_by_handle_at, -1, ((uint32_t[]){4, 1, 0x41424344}), O_RDONLY | O_PATH);

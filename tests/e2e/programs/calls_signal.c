@@ -87,6 +87,15 @@ static void masks(void)
     CALL(signalfd4, last_result, &set, 3, -1);
 }
 
+static bool needs_new_library(const siginfo_t *info)
+{
+    int code = info->si_code;
+
+    return (info->si_signo == SIGILL && code == ILL_BADIADDR) ||
+           (info->si_signo == SIGBUS && (code == BUS_MCEERR_AR || code == BUS_MCEERR_AO)) ||
+           (info->si_signo == SIGSEGV && (code == SEGV_BNDERR || code == SEGV_PKUERR));
+}
+
 /*
  * Signal 65 does not exist, so nothing is sent. The strace that knows the 32-bit layout is too old
  * for the higher codes.
@@ -103,8 +112,11 @@ static void every_siginfo(void)
         ((int *)info)[i] = (int)i + 1000;
     for (size_t i = 0; i < sizeof(signals) / sizeof(*signals); i++) {
         info->si_signo = signals[i];
-        for (info->si_code = i ? 1 : -8; info->si_code < BY_BITS(16, 3); info->si_code++)
+        for (info->si_code = i ? 1 : -8; info->si_code < BY_BITS(16, 3); info->si_code++) {
             CALL(rt_sigqueueinfo, getpid(), 65, info);
+            if (needs_new_library(info))
+                STRACE_DIFFERS("the newest strace is built with a C library that lacks this");
+        }
     }
     *info = (siginfo_t){.si_signo = SIGSYS, .si_errno = EPERM, .si_code = 1};
     info->si_syscall = 39;

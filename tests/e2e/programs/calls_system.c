@@ -90,11 +90,8 @@ static void bpf_commands(void)
     uint32_t *words = memset(buffer, 0, sizeof(buffer));
 
     words[0] = 999999;
-    for (int command = 0; command <= 38; command++) {
+    for (int command = 0; command <= 38; command++)
         CALL(bpf, command, words, 256);
-        if (command == 37)
-            STRACE_DIFFERS("strace shows a stream's buffer although the call failed");
-    }
     CALL(bpf, 999, words, 256);
 }
 

@@ -19,8 +19,11 @@ static void clocks(void)
     CALL(clock_gettime, CLOCK_MONOTONIC, now);
     EXPECT("clock_gettime(which_clock: MONOTONIC, tp: {tv_sec: %ld, tv_nsec: %ld})", now[0],
            now[1]);
-    for (int clock = -17; clock < 26; clock++)
+    for (int clock = -17; clock < 16; clock++)
         CALL(clock_getres, clock, NULL);
+    CALL(clock_getres, 16, NULL);
+    EXPECT("clock_getres(which_clock: AUX)");
+    STRACE_DIFFERS("strace has no name for it");
     CALL(clock_getres, CLOCK_REALTIME, now);
     CALL(clock_gettime, NO_CLOCK, now);
     CALL(clock_gettime, CLOCK_REALTIME, BAD_ADDRESS);

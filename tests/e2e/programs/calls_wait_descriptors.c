@@ -43,7 +43,7 @@ static void polls(void)
     CALL(poll, many, MANY + 32, 0);
     CALL(poll, many, 2 * MANY, 0);
     EXPECT("poll(<*>) = 40 (ready: [{fd: 20, revents: IN}, <*>, ...])");
-    STRACE_DIFFERS_WITH("-v", "strace still shows no more than 32");
+    STRACE_DIFFERS_WITH("-v", "strace ends the list after about 1,000 characters");
     CALL(poll, ((struct pollfd[]){{99, -1, 0}, {READY, 0, 0}, {READY, 0x800, 0}}), 3, 0);
 #endif
     CALL(ppoll, many, MANY + 1, TIME(0, 0), NULL, 8);

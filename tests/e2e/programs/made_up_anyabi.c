@@ -2,7 +2,8 @@
  * made_up SCRIPT
  *
  * Makes the calls that tests/differential has made up. None of them runs: a seccomp filter hands
- * every call of the main thread to a second thread, which answers as the script says.
+ * every call of the main thread to a second thread, which answers as the script says. It ends
+ * with its input.
  */
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -60,11 +61,15 @@ static void *answer(void *shared)
 
         if (ioctl(answers->listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
             continue;
-        if (!answers->call)
-            _exit(0);
-        go_through(answers->writes, true);
+
+        const struct call *call = answers->call;
+
+        if (call)
+            go_through(answers->writes, true);
         ioctl(answers->listener, SECCOMP_IOCTL_NOTIF_SEND,
-              &(struct seccomp_notif_resp){.id = request.id, .val = answers->call->result});
+              &(struct seccomp_notif_resp){.id = request.id, .val = call ? call->result : 0});
+        if (!call)
+            _exit(getchar() != EOF);
     }
 }
 
