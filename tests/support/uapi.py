@@ -106,7 +106,7 @@ class Headers:
 
 
 def installed(abi):
-    """The system's headers for an ABI, and those of the newest guest kernel where it has them."""
+    """The system's headers for an ABI, and those of the newest kernel that is cached."""
     target, found = TARGETS[abi], []
     for roots in ([f"/usr/include/{target}", "/usr/include"], [f"/usr/{target}/include"]):
         if not found and pathlib.Path(roots[0], "asm").is_dir():
@@ -117,6 +117,8 @@ def installed(abi):
                                   f"*/arch/{arch}/include/generated/uapi",
                                   "*/include/uapi", "*/include/generated/uapi")
              for root in sources.glob(pattern)]
+    if (newest := support.CACHE / "uapi/usr/include").is_dir():
+        roots = [newest / f"{abi}-linux-gnu", newest]
     if roots:
         found.append(Headers(abi, roots))
     return found
