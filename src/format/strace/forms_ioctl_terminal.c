@@ -130,7 +130,7 @@ void strace_form_default_leds(struct strace_printer *printer, const struct value
         const struct constant *led = &all_constants[set_entries[set->first + i].constant];
 
         snprintf(texts[i], sizeof(texts[i]), "%s<<%d", led->name, DEFAULT_LEDS_SHIFT);
-        defaults[i] = (struct constant){texts[i], led->value << DEFAULT_LEDS_SHIFT, 0};
+        defaults[i] = (struct constant){texts[i], led->value << DEFAULT_LEDS_SHIFT, 0, false};
         if (value->raw & defaults[i].value)
             names[shown.count++] = &defaults[i];
         shown.unnamed &= ~defaults[i].value;

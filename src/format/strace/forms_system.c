@@ -40,7 +40,7 @@ void strace_form_quota_command(struct strace_printer *printer, const struct valu
 }
 
 /* The number, and its name in a comment. */
-static void add_decimal_and_name(struct strace_printer *printer, const struct value *value)
+void strace_form_decimal_and_name(struct strace_printer *printer, const struct value *value)
 {
     text_add_signed(printer->text, (int64_t)value->raw);
     if (printer->style->constants != CONSTANTS_RAW)
@@ -54,7 +54,7 @@ void strace_form_decimal_if_unknown(struct strace_printer *printer, const struct
     if (value->count)
         strace_add_constants(printer, value);
     else
-        add_decimal_and_name(printer, value);
+        strace_form_decimal_and_name(printer, value);
 }
 
 /* A struct that stands for an array, of which its last field may hold the rest. */
