@@ -83,7 +83,7 @@ class Tables:
     def syscalls(self, abi):
         rows = self.body("all_syscalls").splitlines()
         for number, index in enumerate(self.rows("syscall_indexes")[ABIS.index(abi)]):
-            if index not in ("0", ""):
-                name, roles, signature = re.match(r'{"(\w+)",\w+,(\w+),.*?},\d+,(\d+),',
-                                                  rows[int(index)]).groups()
+            # An io_uring request has a row too, and a name that is no single word.
+            if row := re.match(r'{"(\w+)",\w+,(\w+),.*?},\d+,(\d+),', rows[int(index or 0)]):
+                name, roles, signature = row.groups()
                 yield Syscall(name, number, int(roles, 0), int(signature))
