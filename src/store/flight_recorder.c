@@ -223,7 +223,7 @@ static void write_record(struct recording_writer *writer, const struct record *r
     struct flight_recorder *self = recorder_of(writer);
 
     if (task && record->time)
-        window_count(&self->window, record);
+        window_count(&self->window, task);
     else if (!self->window.latest->start)
         self->window.latest->start = record->time;
     block_maker_add(&self->maker, record);

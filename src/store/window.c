@@ -63,14 +63,14 @@ void window_drop_oldest(struct window *window)
     free(oldest->blocks);
 }
 
-void window_turn_to(struct window *window, const struct record *record)
+void window_turn_to(struct window *window, const struct task *task)
 {
+    uint32_t pid = task->process->pid;
+
     window->has_several_processes |= window->share != NULL;
-    if (!(window->share = map_get(&window->shares, record->pid)))
-        map_put(&window->shares, record->pid, window->share = xcalloc(1, sizeof(*window->share)));
-    window->share->pid = record->pid;
-    if (record->comm[0])
-        memcpy(window->share->comm, record->comm, COMM_SIZE);
+    if (!(window->share = map_get(&window->shares, pid)))
+        map_put(&window->shares, pid, window->share = xcalloc(1, sizeof(*window->share)));
+    window->share->pid = pid;
 }
 
 struct process_share window_busiest(const struct window *window, unsigned *percent)

@@ -40,13 +40,14 @@ void window_begin_segment(struct window *window, uint64_t now);
 void window_add(struct window *window, struct coded_block *block);
 void window_drop_oldest(struct window *window);
 
-void window_turn_to(struct window *window, const struct record *record);
+void window_turn_to(struct window *window, const struct task *task);
 
-static inline void window_count(struct window *window, const struct record *record)
+static inline void window_count(struct window *window, const struct task *task)
 {
-    if (UNLIKELY(!window->share || window->share->pid != record->pid))
-        window_turn_to(window, record);
-    window->share->records++;
+    if (UNLIKELY(!window->share || window->share->pid != task->process->pid))
+        window_turn_to(window, task);
+    if (UNLIKELY(++window->share->records % 256 == 1)) /* An exec changes the name. */
+        memcpy(window->share->comm, task->comm, COMM_SIZE);
 }
 
 /* The process that made the most records, and at least what `*percent` of them. */

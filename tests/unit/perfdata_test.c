@@ -233,7 +233,10 @@ static void write_compact(struct compact_sample *sample, const char *path, unsig
 
     begin_compact(sample, path, block_size);
     while (count--) {
-        make_any_record(&buffer, &seed, longest);
+        if (count % 3)
+            make_any_record(&buffer, &seed, longest);
+        else
+            ((struct record_event *)record_begin(&buffer, RECORD_EVENT))->type_id = count;
         text_add_bytes(&sample->records, buffer.data, buffer.length);
         block_maker_add(&sample->maker, record_in(&buffer));
     }
@@ -254,9 +257,9 @@ static void the_small_form_carries_any_record(void **state)
     for (unsigned seed = 1; seed <= 6; seed++) {
         struct compact_sample sample;
 
-        /* The first has more kinds of record than one block can tell apart. */
+        /* The first has more events than one block can tell apart. */
         write_compact(&sample, *state, seed,
-                      seed == 1  ? 24000
+                      seed == 1  ? 3600
                       : seed < 5 ? 500
                                  : 8,
                       seed < 5 ? 40 : 1 << 18, seed == 1 ? 16 << 20 : (size_t)1 << 4 * seed % 20);
