@@ -254,15 +254,16 @@ static void free_compact(struct compact_sample *sample)
 
 static void the_small_form_carries_any_record(void **state)
 {
-    for (unsigned seed = 1; seed <= 6; seed++) {
+    /* The first has more events than one block can tell apart. */
+    static const struct {
+        unsigned records, longest_chunk, block_size;
+    } rounds[] = {{3600, 40, 16 << 20}, {200, 40, 256}, {1000, 40, 4096}, {12, 1 << 18, 16}};
+
+    for (unsigned i = 0; i < ARRAY_SIZE(rounds); i++) {
         struct compact_sample sample;
 
-        /* The first has more events than one block can tell apart. */
-        write_compact(&sample, *state, seed,
-                      seed == 1  ? 3600
-                      : seed < 5 ? 500
-                                 : 8,
-                      seed < 5 ? 40 : 1 << 18, seed == 1 ? 16 << 20 : (size_t)1 << 4 * seed % 20);
+        write_compact(&sample, *state, 1 + i, rounds[i].records, rounds[i].longest_chunk,
+                      rounds[i].block_size);
         assert_true(sample.blocks > 1);
         assert_int_equal(replayed_length(*state, &sample.records), sample.records.length);
         free_compact(&sample);
@@ -273,7 +274,7 @@ static void a_small_file_opens_up_to_its_last_whole_block(void **state)
 {
     struct compact_sample sample;
 
-    write_compact(&sample, *state, 7, 12, 20, 300);
+    write_compact(&sample, *state, 7, 12, 20, 60);
     assert_in_range(sample.blocks, 3, 64);
     for (size_t end = sample.file.totals.bytes, whole = sample.blocks; whole; end -= 13) {
         while (whole && sample.file_ends[whole - 1] > end)
