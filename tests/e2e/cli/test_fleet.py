@@ -1,9 +1,7 @@
-"""The recipe for many hosts in docs/containers.md, with Vector and DuckDB."""
+"""The recipe for many hosts in docs/containers.md, with rsyslog and DuckDB."""
 
 import json
-import os
 import re
-import subprocess
 
 import support
 from support import CACHE, ROOT, TRACE, thorough
@@ -19,13 +17,15 @@ class Fleet(support.Case):
         (self.dir / host).mkdir()
         log, shipped = self.dir / host / "trace.json", self.dir / f"all/{host}.json"
         self.command(TRACE, "--format", "json", "--failure", "-o", log, "cat", *files, status=1)
-        (self.dir / "vector.toml").write_text(f'data_dir = "{self.dir}/{host}"\n' + self.block("toml", host))
-        vector = self.start(CACHE / "vector/bin/vector", "-q", "-c", "vector.toml", stderr=subprocess.DEVNULL,
-                            env={**os.environ, "VECTOR_HOSTNAME": host})
+        (self.dir / "rsyslog.conf").write_text(
+            f'global(localHostname="{host}" workDirectory="{self.dir}")\n' + self.block("rsyslog", host))
+        [modules] = (CACHE / "rsyslog").glob("usr/lib/*/rsyslog")
+        shipper = self.start(CACHE / "rsyslog/usr/sbin/rsyslogd", "-n", "-iNONE", f"-M{modules}/",
+                             "-f", self.dir / "rsyslog.conf")
         support.wait_until(lambda: shipped.exists() and shipped.read_text().count("\n") ==
-                           log.read_text().count("\n"), "Vector")
-        vector.terminate()
-        vector.wait()
+                           log.read_text().count("\n"), "rsyslog")
+        shipper.terminate()
+        shipper.wait()
 
     def test_a_question_across_two_traces(self):
         self.ship("one", "/missing/both", "/missing/both", "/missing/one")
