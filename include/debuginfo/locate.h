@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/map.h"
 #include "debuginfo/elf_file.h"
 
 /* Where to look besides this machine's directories. Zeroed, or a NULL pointer, is nowhere else. */
@@ -38,6 +39,8 @@ struct debuginfo {
     Dwarf *dwarf;
     Dwarf *shared; /* already given to dwarf_setalt(); or NULL */
     struct elf_file *shared_file;
+    const struct elf_file *file;
+    struct map checked; /* the skeletons that were followed, and the files that they led to */
 };
 
 /*
@@ -47,6 +50,9 @@ struct debuginfo {
 int debuginfo_open(struct debuginfo *info, const struct elf_file *file,
                    const struct debug_search *search, struct error *error);
 void debuginfo_close(struct debuginfo *info);
+
+/* If `unit` is the skeleton of split DWARF, replaces it by the unit in its .dwo or .dwp file. */
+int debuginfo_follow_skeleton(struct debuginfo *info, Dwarf_Die *unit, struct error *error);
 
 /* The symbols that a stripped file keeps compressed in .gnu_debugdata (MiniDebugInfo); or NULL. */
 struct elf_file *debuginfo_embedded(const struct elf_file *binary);

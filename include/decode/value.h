@@ -29,6 +29,7 @@ enum value_kind {
     VALUE_STRUCT,     /* named `children` */
     VALUE_ARRAY,      /* unnamed `children` */
     VALUE_CHANGE,     /* two `children`: an in-out argument at entry and at exit */
+    VALUE_FLOAT,      /* `raw`: the bits of a float or a double, by `size` */
 };
 
 enum value_flag {

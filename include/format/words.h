@@ -19,6 +19,9 @@ void format_injected(struct text *text, unsigned marks);
 /* "exited with 1" or "killed by SIGSEGV (core dumped)", from a status as wait() gives it. */
 void format_exit_status(struct text *text, int status);
 
+/* A VALUE_FLOAT, in the fewest digits that give it back. Returns false for "inf" and "nan". */
+bool format_float(struct text *text, const struct value *value);
+
 /* 4 or 16 bytes as inet_ntop() gives them; any other number of them in hex. */
 void format_ip_address(struct text *text, const uint8_t *bytes, size_t length);
 

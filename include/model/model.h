@@ -18,7 +18,9 @@ void model_free(struct model *model);
 
 /* Takes the next record in time order. */
 void model_apply(struct model *model, const struct record *record);
-/* Tells of a live RECORD_MAPPING before its turn, so that its file can be held. */
+bool model_names_addresses(const struct model *model);
+/* For a model that does: tells of a live RECORD_MAPPING before its turn, so its file can be held.
+ */
 void model_expect_mapping(struct model *model, const struct record *record);
 /* Every record before `now` has been applied. */
 void model_tick(struct model *model, uint64_t now);

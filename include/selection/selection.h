@@ -108,6 +108,11 @@ void selection_resolve(struct selection *selection, enum syscalls_switch syscall
 /* For a live trace with user probes: deselects the syscalls that those make the program call. */
 void selection_drop_probe_calls(struct selection *selection);
 
+struct scope;
+/* Has the files of user probes looked for in the root of a target, if that is not weft's own. */
+void selection_root_probes(struct selection *selection, const struct scope *scope,
+                           bool is_container);
+
 /* For a live trace without filters: takes no stack at a call that cannot make a descriptor. */
 void selection_keep_opening_stacks(struct selection *selection);
 

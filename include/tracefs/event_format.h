@@ -28,6 +28,10 @@ enum field_meaning {
     MEANS_DEVICE, /* the kernel's own dev_t */
     MEANS_IP_ADDRESS,
     MEANS_SOCKET_ADDRESS,
+    MEANS_FLOAT,
+    MEANS_CAPABILITY,
+    MEANS_CAPABILITIES,  /* a set of them */
+    MEANS_ERROR_POINTER, /* one of the kernel's pointers, which may hold an errno */
 };
 
 struct field_name {
@@ -42,7 +46,9 @@ struct event_field {
     uint8_t element_size; /* 1, 2, 4 or 8 */
     uint8_t shape, meaning;
     bool is_signed;
-    bool is_common; /* one of the common_* fields that every event starts with */
+    bool is_common;     /* one of the common_* fields that every event starts with */
+    uint8_t value_bits; /* of a float, or of a signed number in an unsigned field; else 0 */
+    const char *member; /* "at.x" for a part of a struct that a probe has taken apart; or NULL */
     const struct field_name *names;
     size_t name_count;
 };

@@ -7,6 +7,7 @@
 
 enum {
     MAX_ELEMENTS = 1024,
+    DEEPEST_MEMBER = 8,
     KERNEL_MINOR_BITS = 20,
 };
 
@@ -27,7 +28,10 @@ static enum value_kind number_kind(const struct event_field *field)
     static const char *const signals[] = {"sig", "signo", NULL};
 
     switch (field->meaning) {
+    case MEANS_FLOAT:
+        return VALUE_FLOAT;
     case MEANS_HEX:
+    case MEANS_ERROR_POINTER:
         return VALUE_HEX;
     case MEANS_POINTER:
     case MEANS_CODE:
@@ -35,6 +39,8 @@ static enum value_kind number_kind(const struct event_field *field)
         return VALUE_ADDRESS;
     case MEANS_FLAGS:
     case MEANS_ENUM:
+    case MEANS_CAPABILITY:
+    case MEANS_CAPABILITIES:
         return VALUE_CONSTANTS;
     case MEANS_MODE:
         return VALUE_MODE;
@@ -59,6 +65,7 @@ static void plan_field(struct arena *arena, const struct event_field *field,
                          is_one_of(field->name, results);
     if (step->may_be_errno)
         step->kind = VALUE_SIGNED;
+    step->may_be_errno |= field->meaning == MEANS_ERROR_POINTER;
     if (field->meaning == MEANS_FLAGS)
         step->flags = VALUE_IS_FLAGS | VALUE_KEEPS_ORDER;
     if (strcmp(field->type, "pid_t") == 0)
@@ -66,6 +73,15 @@ static void plan_field(struct arena *arena, const struct event_field *field,
     for (size_t i = 0; i < field->name_count; i++)
         constants[i] = (struct constant){field->names[i].name, field->names[i].value, 0, false};
     step->constants = constants;
+    if (!field->member)
+        return;
+
+    char *rest = arena_copy(arena, field->member, strlen(field->member));
+
+    step->path = arena_alloc(arena, (DEEPEST_MEMBER + 1) * sizeof(*step->path));
+    while (step->depth < DEEPEST_MEMBER && strchr(rest, '.'))
+        step->path[step->depth++] = strsep(&rest, ".");
+    step->path[step->depth] = rest;
 }
 
 const struct field_plan *field_plan_new(struct arena *arena, const struct event_format *format)
@@ -117,9 +133,11 @@ static struct value *decode_number(const struct field_step *step, const struct e
 
     struct value *value = value_new(event->arena, step->kind, raw);
 
-    value->size = field->element_size;
+    value->size = step->kind == VALUE_FLOAT ? field->value_bits / 8 : field->element_size;
     value->flags = step->flags;
-    if (field->meaning == MEANS_FLAGS && raw)
+    if (field->meaning == MEANS_CAPABILITY || field->meaning == MEANS_CAPABILITIES)
+        field_name_capabilities(event->arena, value, field->meaning == MEANS_CAPABILITIES);
+    else if (field->meaning == MEANS_FLAGS && raw)
         field_name_flags(event->arena, step, value);
     else if (step->kind == VALUE_CONSTANTS && is_negative && !field_constant(step, raw))
         *value = (struct value){.kind = VALUE_SIGNED,
@@ -220,6 +238,32 @@ static struct value *decode_places(const struct field_step *step, const struct e
     return value;
 }
 
+/* Moves the value at `*link`, which is the last, into the structs around it. Gives the new end. */
+static struct value **nest_member(const struct field_step *step, struct arena *arena,
+                                  struct value **first, struct value **link)
+{
+    struct value *member = *link, **list = first, *holder = NULL;
+
+    *link = NULL;
+    member->name = step->path[step->depth];
+    for (size_t level = 0; level <= step->depth; level++) {
+        struct value *last = NULL;
+
+        for (; *list; list = &last->next)
+            last = *list;
+        if (level == step->depth || !last || last->kind != VALUE_STRUCT ||
+            strcmp(last->name, step->path[level]) != 0) {
+            last = *list = level == step->depth ? member : value_new(arena, VALUE_STRUCT, 0);
+            last->name = step->path[level];
+            if (holder)
+                holder->count++;
+        }
+        holder = last;
+        list = &last->children;
+    }
+    return *link ? &(*link)->next : link;
+}
+
 const struct value *field_plan_run(const struct field_plan *plan, const struct event_bytes *event)
 {
     struct value *first = NULL;
@@ -229,6 +273,7 @@ const struct value *field_plan_run(const struct field_plan *plan, const struct e
         const struct event_field *field = &step->field;
         size_t length;
         const uint8_t *bytes = event_field_bytes(field, event->raw, event->size, &length);
+        struct value **link = tail;
 
         if (!bytes)
             continue;
@@ -238,6 +283,8 @@ const struct value *field_plan_run(const struct field_plan *plan, const struct e
             value_link(&tail, field->name, decode_places(step, event));
         else
             value_link(&tail, field->name, decode_array(step, event, bytes, length));
+        if (step->path)
+            tail = nest_member(step, event->arena, &first, link);
     }
     return first;
 }

@@ -70,6 +70,27 @@ void field_name_flags(struct arena *arena, const struct field_step *step, struct
     value->unnamed = left;
 }
 
+void field_name_capabilities(struct arena *arena, struct value *value, bool is_set)
+{
+    const struct constant_set *set = constant_set_find(ABI_NATIVE, "capability");
+
+    if (!is_set) {
+        value_name_constants(value, set, arena);
+        return;
+    }
+
+    const struct constant **list = arena_alloc(arena, MAX_FLAGS * sizeof(*list));
+
+    value->constants = list;
+    value->flags = VALUE_IS_FLAGS | VALUE_KEEPS_ORDER;
+    value->unnamed = value->raw;
+    for (uint64_t left = value->raw; left; left &= left - 1)
+        if ((list[value->count] = constant_set_choose(set, (uint64_t)__builtin_ctzll(left)))) {
+            value->count++;
+            value->unnamed &= ~(left & -left);
+        }
+}
+
 void field_name_errno(struct arena *arena, struct value *value)
 {
     const char *name = errno_name(syscall_error((int64_t)value->raw));

@@ -20,6 +20,9 @@ struct field_step {
     uint16_t flags;
     bool may_be_errno;
     const struct constant *constants;
+    /* For a member: the names of the structs around it, outermost first, and then its own. */
+    const char **path;
+    size_t depth; /* how many structs */
 };
 
 /* event_names.c. The first gives NULL for a number without a name, which the second takes. */
@@ -27,6 +30,8 @@ const struct constant *field_constant(const struct field_step *step, uint64_t nu
 void field_name_one(struct arena *arena, struct value *value, const struct constant *constant);
 /* As the kernel does: in the table's order, each name taking its bits with it. */
 void field_name_flags(struct arena *arena, const struct field_step *step, struct value *value);
+/* For MEANS_CAPABILITY and MEANS_CAPABILITIES. */
+void field_name_capabilities(struct arena *arena, struct value *value, bool is_set);
 /* Makes -2 "-ENOENT". */
 void field_name_errno(struct arena *arena, struct value *value);
 

@@ -37,7 +37,7 @@ static struct operand field_operand(const struct event_field *field, const struc
     const uint8_t *bytes =
         raw ? event_field_bytes(field, chunk_data(raw), raw->length, &length) : NULL;
 
-    if (!bytes)
+    if (!bytes || field->meaning == MEANS_FLOAT)
         return (struct operand){.kind = OPERAND_ABSENT};
     if (field->shape == FIELD_NUMBER)
         return operand_of_field(event_field_element(field, bytes), field->element_size,
@@ -188,10 +188,19 @@ int event_match_check(const struct event_match *match, struct error *error)
 {
     const struct event_rule *rule;
 
-    FOR_EACH_MAP_VALUE(rule, &match->rules)
-        for (size_t i = 0; rule->filter && i < rule->filter->name_count; i++)
+    FOR_EACH_MAP_VALUE(rule, &match->rules) {
+        for (size_t i = 0; rule->filter && i < rule->filter->name_count; i++) {
+            const struct event_field *field = field_of(rule, rule->filter->names[i]->text);
+
             if (!is_known(match, rule->filter, rule->filter->names[i]))
                 return refuse(rule, rule->filter->names[i], error);
+            if (field && field->meaning == MEANS_FLOAT)
+                return error_set(error, EINVAL,
+                                 "bad filter: '%s' is floating-point, and filters compare only "
+                                 "integers and strings",
+                                 field->name);
+        }
+    }
     return 0;
 }
 

@@ -1,5 +1,9 @@
 #include "format/words.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -138,4 +142,24 @@ void format_place(struct text *text, const struct stream *stream, const struct r
     else
         text_add_padded(text, record->cpu, 3, '0');
     text_add(text, "] ");
+}
+
+bool format_float(struct text *text, const struct value *value)
+{
+    bool is_single = value->size == sizeof(float);
+    char digits[32];
+    union {
+        uint64_t bits;
+        float single;
+        double number;
+    } as = {value->raw};
+    double number = is_single ? as.single : as.number;
+
+    for (int precision = is_single ? FLT_DIG : DBL_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
+        snprintf(digits, sizeof(digits), "%.*g", precision, number);
+        if ((is_single ? strtof(digits, NULL) : strtod(digits, NULL)) == number)
+            break;
+    }
+    text_add(text, isnan(number) ? "nan" : digits);
+    return isfinite(number);
 }

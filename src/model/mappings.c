@@ -77,6 +77,10 @@ void model_tick(struct model *model, uint64_t now)
 
 void model_expect_mapping(struct model *model, const struct record *record)
 {
-    if (model->resolver)
-        resolver_hold_file(model->resolver, record);
+    resolver_hold_file(model->resolver, record);
+}
+
+bool model_names_addresses(const struct model *model)
+{
+    return model->resolver;
 }

@@ -32,6 +32,7 @@ struct live_loop {
     uint64_t deadline; /* when to stop; or 0 */
     uint64_t watermark;
     struct priority priority;
+    bool holds_files; /* records pass through `arriving` */
     bool has_backlog;
     bool is_held_up; /* by a record that is still being written */
     bool targets_ended;
@@ -177,10 +178,7 @@ static int run_round(struct live_loop *loop, struct error *error)
     uint64_t now = clock_now();
     uint64_t complete = now;
     struct source **sources = session->sources.list;
-    const struct source_config *config = &session->sources.config;
-    struct record_sink *input = config->min_gap || selection_wants_stacks(config->selection)
-                                    ? &loop->arriving
-                                    : sorter_input(loop->sorter);
+    struct record_sink *input = loop->holds_files ? &loop->arriving : sorter_input(loop->sorter);
     bool takes_snapshot = atomic_exchange(&session->interrupts.snapshot, false);
 
     if (takes_snapshot && session->context)
@@ -211,6 +209,7 @@ int session_run_live(struct session *session, struct error *error)
         return error_set(error, errno, "cannot wait for events: %s; see 'ulimit -n'",
                          strerror(errno));
     loop.sorter = sorter_new();
+    loop.holds_files = model_names_addresses(session->models[0]);
     loop.arriving.accept = take_record;
     loop.ordered.accept = apply_record;
     if (session->sources.config.wants.context)

@@ -159,8 +159,10 @@ static int settle_selection(struct session_settings *settings, struct error *err
     add_switch(selection, settings->filter.switch_on);
     add_switch(selection, settings->filter.switch_off);
     selection_resolve(selection, settings->syscalls, stack);
-    if (!settings->input_count)
+    if (!settings->input_count) {
         selection_drop_probe_calls(selection);
+        selection_root_probes(selection, &settings->scope, settings->container);
+    }
     if (!settings->input_count && settings->only_opening_stacks)
         selection_keep_opening_stacks(selection);
     if (!selection->any_syscalls && !selection->any_events && !settings->input_count &&

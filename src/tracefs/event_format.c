@@ -210,8 +210,13 @@ uint64_t event_field_element(const struct event_field *field, const uint8_t *byt
         uint16_t u16;
         uint32_t u32;
         uint64_t u64;
-    } number;
+    } number = {0};
 
+    if (UNLIKELY(field->value_bits) && field->is_signed) {
+        memcpy(&number, bytes, field->element_size);
+        return (uint64_t)((int64_t)(number.u64 << (64 - field->value_bits)) >>
+                          (64 - field->value_bits));
+    }
     switch (field->element_size) {
     case 1:
         return field->is_signed ? (uint64_t)(int8_t)*bytes : *bytes;

@@ -142,6 +142,11 @@ static int add_filter_field(struct text *out, const struct event_format *format,
         if (token_resembles(token, format->fields[i].name))
             *field = &format->fields[i];
 
+    if (*field && (*field)->value_bits)
+        return error_set(error, EINVAL,
+                         "the kernel cannot filter on '%s', which it has only as raw bits; "
+                         "to compare those, fetch it with a type such as :x64",
+                         name);
     if (*field || is_generic) {
         text_add(out, *field ? (*field)->name : is_kernels ? name : typed_lower(name));
         return 0;

@@ -110,7 +110,8 @@ static bool needs_name(const struct value *value)
     if (value->kind == VALUE_CHANGE)
         return needs_name(value->children);
     return value->kind <= VALUE_ADDRESS || value->kind == VALUE_DEVICE ||
-           value->kind == VALUE_PORT || (value->kind == VALUE_CONSTANTS && !value->count) ||
+           value->kind == VALUE_PORT || value->kind == VALUE_FLOAT ||
+           (value->kind == VALUE_CONSTANTS && !value->count) ||
            (value->kind == VALUE_DESCRIPTOR && !value->descriptor && !value->constants);
 }
 

@@ -26,6 +26,17 @@ class Probes(support.Case):
     def refusal(self, *words):
         return self.weft("probe", *words, status=1).stderr
 
+    def test_modes_capabilities_and_errnos_are_named(self):
+        probes = ["vfs_mkdir mode", "cap_capable cap held=cred->cap_effective cred->uid",
+                  "do_filp_open%return $retval"]
+        script = "mkdir -m 750 made; chown 1 made; true <none"
+        text = "\n".join(self.trace(*(f"-ekprobe:{probe}" for probe in probes), "sh", "-c", script,
+                                    status=2))
+        self.assertRegex(text, r"vfs_mkdir\(.*mode: IRWXU\|IRGRP\|IXGRP\)")
+        self.assertRegex(text, r"cap: CHOWN, held: CHOWN\|DAC_OVERRIDE\|.*uid: \{val: 0}")
+        self.assertRegex(text, r"do_filp_open__return\(.*retval: -ENOENT\)")
+        self.assertRegex(text, r"do_filp_open__return\(.*retval: 0xf")
+
     def test_values(self):
         """One trace of everything, since each start of a program is slow here."""
         probes = ["tcp_sendmsg size sk->sk_sndbuf sk->sk_kern_sock "

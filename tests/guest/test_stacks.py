@@ -29,10 +29,6 @@ class Stacks(support.Case):
         entry = "el0t_64_sync" if support.ON_ARM64 else "entry_SYSCALL_64_after_hwframe"
         self.assertEqual(found[-6:], [entry, *PATH, "main"])
 
-    def test_python_frames(self):
-        lines = self.trace("--backend", "bpf", "-e", "getppid", "--max-stack", "6", *PYTHON, ASK)
-        self.assertIn("ask ([python]) <string>:2", [line.strip() for line in lines])
-
     @support.thorough
     def test_python_frames_of_gaps_and_signals(self):
         """With the options that make the programs longest, which the verifier must still take."""

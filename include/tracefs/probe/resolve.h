@@ -10,7 +10,8 @@ struct target_options {
     const char *vmlinux; /* -k */
     const char *source;  /* -s */
     const char *symfs;
-    bool offline; /* nothing will be installed, so files need not be the running kernel's */
+    uint32_t process; /* in whose root `binary` is looked for first; or 0 */
+    bool offline;     /* nothing will be installed, so files need not be the running kernel's */
 };
 
 struct resolve_options {

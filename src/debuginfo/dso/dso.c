@@ -110,7 +110,7 @@ Dwarf *dso_dwarf(struct dso *dso)
     for (Elf_Scn *section = NULL; (section = elf_file_next_section(file, section, &header));)
         if (!(header.sh_flags & SHF_ALLOC))
             dso->weight += header.sh_size;
-    dso->scopes.dwarf = dso->debuginfo.dwarf;
+    dso->scopes.info = &dso->debuginfo;
     return dso->debuginfo.dwarf;
 }
 

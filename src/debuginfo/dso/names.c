@@ -59,7 +59,7 @@ static const char *source_path(struct dso *dso, const struct scope_line *scope)
 static void find_scopes(struct dso *dso, uint64_t address, struct dso_address *info)
 {
     const struct file_runtime *runtime = dso_runtime(dso);
-    bool with_lines = dso->settings->source_lines;
+    bool with_lines = dso->settings->source_lines, had_failed = dso->scopes.split_failure;
     struct scope_line scopes[MAX_SCOPES];
 
     info->has_scopes = true;
@@ -67,6 +67,8 @@ static void find_scopes(struct dso *dso, uint64_t address, struct dso_address *i
         info->scope_count = runtime->type->scopes_at(runtime->tables, address, with_lines, scopes);
     if (!info->scope_count && dso_dwarf(dso))
         info->scope_count = scopes_at(&dso->scopes, address, with_lines, scopes);
+    if (dso->scopes.split_failure && !had_failed)
+        dso_notice(dso->settings, dso->scopes.split_failure->message);
     info->scopes = arena_alloc(&dso->arena, info->scope_count * sizeof(*info->scopes));
     for (size_t i = 0; i < info->scope_count; i++)
         info->scopes[i] = (struct named_scope){readable_name(dso, scopes[i].function),

@@ -58,7 +58,7 @@ static void index_units(struct scope_index *index)
     Dwarf_Die die;
 
     for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(index->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+         dwarf_get_units(index->info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
         if (die.addr)
             add_ranges(&index->units, &die);
     sort_ranges(&index->units);
@@ -83,18 +83,27 @@ static void add_functions(struct die_ranges *ranges, Dwarf_Die *parent, int dept
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static const struct die_ranges *functions_of(struct scope_index *index, Dwarf_Die *unit)
-{
-    struct die_ranges *ranges = map_get(&index->functions, dwarf_dieoffset(unit));
-    char *reached = unit->addr;
+struct unit_functions {
+    struct die_ranges ranges; /* first, for free_ranges() */
+    Dwarf_Die unit;           /* that they are in: with split DWARF, not the skeleton */
+};
 
-    if (!ranges) {
-        ranges = xcalloc(1, sizeof(*ranges));
-        add_functions(ranges, unit, 0, &reached);
-        sort_ranges(ranges);
-        map_put(&index->functions, dwarf_dieoffset(unit), ranges);
-    }
-    return ranges;
+static struct unit_functions *functions_of(struct scope_index *index, Dwarf_Die *unit)
+{
+    struct unit_functions *functions = map_get(&index->functions, dwarf_dieoffset(unit));
+    struct error error;
+
+    if (functions)
+        return functions;
+    functions = xcalloc(1, sizeof(*functions));
+    functions->unit = *unit;
+    if (debuginfo_follow_skeleton(index->info, &functions->unit, &error) < 0 &&
+        !index->split_failure)
+        index->split_failure = xmemdup(&error, sizeof(error));
+    add_functions(&functions->ranges, &functions->unit, 0, &(char *){functions->unit.addr});
+    sort_ranges(&functions->ranges);
+    map_put(&index->functions, dwarf_dieoffset(unit), functions);
+    return functions;
 }
 
 /* Moves `die` to its child that holds the address. */
@@ -162,9 +171,12 @@ size_t scopes_at(struct scope_index *index, uint64_t address, bool with_lines,
 
     if (!index->has_units)
         index_units(index);
-    if (!find_die(index->dwarf, &index->units, address, &unit))
+    if (!find_die(index->info->dwarf, &index->units, address, &unit))
         return 0;
-    if (find_die(index->dwarf, functions_of(index, &unit), address, &die)) {
+
+    struct unit_functions *functions = functions_of(index, &unit);
+
+    if (find_die(dwarf_cu_getdwarf(functions->unit.cu), &functions->ranges, address, &die)) {
         chain[count++] = die;
         for (int depth = 0; depth < DEEPEST_NESTING && descend(&die, address); depth++)
             if (count < MAX_SCOPES && dwarf_tag(&die) == DW_TAG_inlined_subroutine)
@@ -192,6 +204,7 @@ static void free_ranges(void *ranges)
 void scope_index_free(struct scope_index *index)
 {
     free(index->units.items);
+    free(index->split_failure);
     map_free(&index->functions, free_ranges);
     *index = (struct scope_index){0};
 }

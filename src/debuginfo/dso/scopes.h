@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
-#include "base/map.h"
+#include "debuginfo/locate.h"
 
 enum {
     MAX_SCOPES = 64
@@ -22,12 +22,13 @@ struct die_ranges {
     size_t count;
 };
 
-/* Set `dwarf` and zero the rest. It is built as addresses are asked for. */
+/* Set `info` and zero the rest. It is built as addresses are asked for. */
 struct scope_index {
-    Dwarf *dwarf;
+    struct debuginfo *info;
+    struct error *split_failure; /* why a unit of split DWARF could not be had; or NULL */
     bool has_units;
     struct die_ranges units;
-    struct map functions; /* a unit's offset to its struct die_ranges */
+    struct map functions; /* a unit's offset to its struct unit_functions */
 };
 
 /*

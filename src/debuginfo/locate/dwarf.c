@@ -31,11 +31,10 @@ static bool is_left_in_zstd(const struct elf_file *file)
     return false;
 }
 
-/* libdw 0.188 reads past a string section without a final NUL. Call this once it is expanded. */
-static bool has_unterminated_strings(const struct elf_file *file)
+bool debuginfo_has_unterminated_strings(const struct elf_file *file)
 {
     static const char *const names[] = {".debug_str", ".debug_line_str", ".zdebug_str",
-                                        ".zdebug_line_str"};
+                                        ".zdebug_line_str", ".debug_str.dwo"};
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         const Elf_Data *data = elf_file_section_data(file, names[i]);
@@ -69,7 +68,7 @@ static Dwarf *begin_dwarf(const struct elf_file *file, struct error *error)
         dwarf_end(dwarf);
         return NULL;
     }
-    if (dwarf && has_unterminated_strings(file)) {
+    if (dwarf && debuginfo_has_unterminated_strings(file)) {
         error_format(error, ENOEXEC, "cannot read the debuginfo in %s: its last string has no end",
                      file->path);
         dwarf_end(dwarf);
@@ -114,7 +113,7 @@ static int attach_shared(struct debuginfo *info, const struct elf_file *file,
 int debuginfo_open(struct debuginfo *info, const struct elf_file *file,
                    const struct debug_search *search, struct error *error)
 {
-    *info = (struct debuginfo){0};
+    *info = (struct debuginfo){.file = file};
     if (file->oversized)
         return error_set(error, EFBIG, "the sections of %s hold more than 2 GiB", file->path);
     if (!debuginfo_has_dwarf(file))
@@ -131,5 +130,6 @@ void debuginfo_close(struct debuginfo *info)
     dwarf_end(info->dwarf);
     dwarf_end(info->shared);
     elf_file_close(info->shared_file);
+    map_free(&info->checked, NULL);
     *info = (struct debuginfo){0};
 }

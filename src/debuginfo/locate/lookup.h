@@ -29,3 +29,6 @@ char *debuginfod_fetch(const struct build_id *id, const char *what);
 
 /* The directory of a file, with links resolved where that is possible, for the caller to free. */
 char *debug_dir_of(const char *path, const struct debug_search *search);
+
+/* libdw 0.188 reads past a string section without a final NUL. Call this once it is expanded. */
+bool debuginfo_has_unterminated_strings(const struct elf_file *file);

@@ -1,7 +1,5 @@
 #include "debuginfo/resolver/interpreted.h"
 
-#include <stdlib.h>
-
 #include "record/frames.h"
 
 /* Only code is sure to be among the mappings, and a file's data comes after its code. */
@@ -95,8 +93,5 @@ void explain_missing_frames(const struct stack_owner *owner, uint64_t address)
 void merger_free(struct frame_merger *merger)
 {
     text_free(&merger->native);
-    text_free(&merger->stack.frames);
-    for (size_t i = 0; i < ARRAY_SIZE(merger->stack.names); i++)
-        text_free(&merger->stack.names[i]);
-    free(merger->stack.groups);
+    interpreted_stack_free(&merger->stack);
 }

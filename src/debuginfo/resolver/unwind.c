@@ -101,7 +101,7 @@ static void guess_jit_rule(const struct stack_owner *owner, const struct unwind_
         jit_symbol_at(owner, vma->start + location->file_offset - vma->file_offset);
 
     for (const struct runtime *const *type = runtimes; symbol && *type; type++)
-        if ((*type)->jit_rule && (*type)->jit_rule(symbol->name, arch, rule))
+        if ((*type)->jit_rule && (*type)->jit_rule(symbol->name, symbol->size, arch, rule))
             return;
     arch_frame_pointer_rule(arch, rule);
 }

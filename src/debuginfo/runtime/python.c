@@ -210,10 +210,15 @@ static bool read_stack(void *tables, uint64_t bias, const struct chunk *chunk,
     return true;
 }
 
-/* With -X perf, each function is entered through a trampoline that takes one word of stack. */
-static bool jit_rule(const char *symbol, const struct unwind_arch *arch, struct unwind_rule *rule)
+/*
+ * With -X perf, each function is entered through a trampoline. The first kind, of 11 bytes or 15
+ * with endbr64, takes a word of stack and sets no frame pointer.
+ */
+static bool jit_rule(const char *symbol, uint64_t size, const struct unwind_arch *arch,
+                     struct unwind_rule *rule)
 {
-    if (arch->elf_machine != EM_X86_64 || !starts_with(symbol, "py::"))
+    if (arch->elf_machine != EM_X86_64 || !starts_with(symbol, "py::") ||
+        (size != 11 && size != 15))
         return false;
     *rule =
         (struct unwind_rule){.kind = RULE_CALL, .cfa = {.base = arch->stack_pointer, .offset = 16}};

@@ -53,6 +53,14 @@ void runtime_close(struct file_runtime *runtime)
     *runtime = (struct file_runtime){0};
 }
 
+void interpreted_stack_free(struct interpreted_stack *stack)
+{
+    text_free(&stack->frames);
+    for (size_t i = 0; i < ARRAY_SIZE(stack->names); i++)
+        text_free(&stack->names[i]);
+    free(stack->groups);
+}
+
 void runtime_list_functions(const struct elf_file *file,
                             void (*take)(void *context, const struct runtime_function *function),
                             void *context)

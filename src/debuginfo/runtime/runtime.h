@@ -21,6 +21,8 @@ struct interpreted_stack {
     struct text names[2]; /* for the runtime's use */
 };
 
+void interpreted_stack_free(struct interpreted_stack *stack);
+
 /* All but the first two members may be zero. `tables` is what open() gave. */
 struct runtime {
     const char *name;
@@ -48,7 +50,8 @@ struct runtime {
     void (*explain_absence)(void *tables);
 
     /* For code that it makes, by the name in /tmp/perf-PID.map. */
-    bool (*jit_rule)(const char *symbol, const struct unwind_arch *arch, struct unwind_rule *rule);
+    bool (*jit_rule)(const char *symbol, uint64_t size, const struct unwind_arch *arch,
+                     struct unwind_rule *rule);
     const char *variable, *flags; /* of the environment: with these, it writes that map */
     const char *advice;           /* on how to get names without --jit-names */
     /* Has a process with those flags write the whole map anew. `root` may be AT_FDCWD. */

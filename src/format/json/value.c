@@ -271,6 +271,17 @@ void json_add_fields(struct text *text, const struct value *first)
     text_add_char(text, '}');
 }
 
+/* JSON has no numbers for infinity and NaN. */
+static void add_float(struct text *text, const struct value *value)
+{
+    SCOPED(text_free) struct text digits = {0};
+
+    if (format_float(&digits, value))
+        text_add(text, text_string(&digits));
+    else
+        json_add_string(text, text_string(&digits));
+}
+
 void json_add_value(struct text *text, const struct value *value)
 {
     switch (value->kind) {
@@ -300,6 +311,9 @@ void json_add_value(struct text *text, const struct value *value)
         text_add(text, ",\"minor\":");
         text_add_unsigned(text, (uint32_t)value->raw);
         text_add_char(text, '}');
+        break;
+    case VALUE_FLOAT:
+        add_float(text, value);
         break;
     case VALUE_SIGNAL:
         add_signal(text, (int)value->raw);

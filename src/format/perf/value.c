@@ -277,6 +277,9 @@ void perf_add_value(struct text *text, const struct value *value, struct perf_st
     case VALUE_DEVICE:
         add_device(text, value->raw);
         break;
+    case VALUE_FLOAT:
+        format_float(text, value);
+        break;
     case VALUE_SIGNAL:
         add_signal(text, (int)value->raw, style);
         break;

@@ -253,6 +253,9 @@ void strace_add_bare(struct strace_printer *printer, const struct value *value)
     case VALUE_DEVICE:
         add_device(printer, value->raw);
         break;
+    case VALUE_FLOAT:
+        format_float(printer->text, value);
+        break;
     case VALUE_SIGNAL:
         strace_add_signal(printer, (int)value->raw);
         break;

@@ -117,6 +117,30 @@ void print_hints_apply(struct event_format *format)
     }
 }
 
+static void apply_mark(struct event_field *field, const char *mark)
+{
+    static const char *const meanings[] = {[MEANS_MODE] = MARK_MODE,
+                                           [MEANS_CAPABILITY] = MARK_CAPABILITY,
+                                           [MEANS_CAPABILITIES] = MARK_CAPABILITIES,
+                                           [MEANS_ERROR_POINTER] = MARK_ERROR_POINTER};
+    unsigned long bits = strtoul(mark + strcspn(mark, "123456789"), NULL, 10);
+    bool fits = bits && bits <= field->element_size * 8U;
+
+    if (starts_with(mark, MARK_MEMBER)) {
+        field->member = mark + strlen(MARK_MEMBER);
+    } else if (starts_with(mark, MARK_FLOAT) && fits && bits % 32 == 0) {
+        field->meaning = MEANS_FLOAT;
+        field->value_bits = (uint8_t)bits;
+    } else if (starts_with(mark, MARK_SIGNED) && fits) {
+        field->meaning = MEANS_NUMBER;
+        field->is_signed = true;
+        field->value_bits = (uint8_t)bits;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(meanings) && field->shape == FIELD_NUMBER; i++)
+        if (meanings[i] && strcmp(mark, meanings[i]) == 0)
+            field->meaning = (uint8_t)i;
+}
+
 static void apply_pair(struct event_format *format, struct event_field *field, const char *pair,
                        size_t length)
 {
@@ -124,6 +148,8 @@ static void apply_pair(struct event_format *format, struct event_field *field, c
     SCOPED(text_free) struct text name = {0};
 
     if (!equals)
+        apply_mark(field, arena_copy(&format->memory, pair, length));
+    if (!equals || field->shape != FIELD_NUMBER)
         return;
     for (const char *next = pair; next < equals; next++) {
         bool is_space = starts_with(next, "%20");
@@ -143,7 +169,7 @@ void field_names_apply(struct event_format *format, const char *lines)
         struct event_field *field = (struct event_field *)event_format_field(
             format, arena_copy(&format->memory, lines, length));
 
-        if (!field || field->shape != FIELD_NUMBER)
+        if (!field)
             continue;
         for (lines += length; *lines && *lines != '\n'; lines += length) {
             length = strcspn(++lines, " \n");

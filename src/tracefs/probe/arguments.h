@@ -8,14 +8,15 @@ enum {
     MAX_OMISSIONS_NAMED = 16
 };
 
-/* What $params and $vars have left out, over all the places of a probe. Zeroed is empty. */
+/* What $params, $vars and whole structs have left out, over all the places of a probe. Zeroed is
+ * empty. */
 struct omissions {
     struct {
         const char *name, *why;
         size_t places;
     } named[MAX_OMISSIONS_NAMED];
     size_t count;
-    bool has_more, has_locals;
+    bool has_more, has_group, has_locals;
 };
 
 /* Gives a notice unless nothing was left out. */

@@ -53,6 +53,8 @@ struct storage storage_of_parameter(struct probe_site *site, const struct type *
                                     size_t index);
 
 struct storage storage_of_result(void);
+/* The same for a struct; nowhere unless the calling convention has it in the ordinary registers. */
+struct storage storage_of_small_result(const struct probe_site *site, struct type type);
 struct storage storage_of_symbol(const struct target_symbol *symbol);
 
 /* The `size` bytes at `offset`, if one piece holds them all. */

@@ -28,11 +28,14 @@ struct target {
     const char *module;    /* the kernel's name for it, with _ for - */
     unsigned machine;      /* EM_X86_64 */
     struct elf_file *file; /* the one that was named; or NULL */
+    int root; /* of `options.process`, if `file` was found there and is not this machine's; else 0
+               */
     bool is_go;
     struct arena arena;
 
     bool dwarf_tried, symbols_tried, btf_tried;
-    struct error no_dwarf; /* why target_dwarf() gives NULL */
+    struct error no_dwarf;      /* why target_dwarf() gives NULL */
+    struct error no_split_unit; /* why a unit of split DWARF could not be had, if one could not */
     struct elf_file *debug_file;
     struct debuginfo info;
     struct Dwfl *relocator;
@@ -50,8 +53,11 @@ struct target {
     bool addresses_hidden;        /* kptr_restrict hides them, so the symbols' are made up */
 };
 
-/* A bare name is looked for in the current directory, then as a command, then as a library. */
-const char *target_find_binary(struct target *target, const char *name);
+/*
+ * Sets `name` and `file`. A bare name is looked for in the current directory, then as a command,
+ * then as a library: as `options.process` would, and failing that as weft would.
+ */
+int target_open_binary(struct target *target, struct error *error);
 
 Dwarf *target_dwarf(struct target *target);
 const struct btf *target_btf(struct target *target);
@@ -59,7 +65,7 @@ const struct btf *target_btf(struct target *target);
 /* Fails with "WHAT needs debuginfo", why there is none, and how to get it. */
 int target_lacks_dwarf(struct target *target, const char *what, struct error *error);
 
-/* Adds a line to the error if what was not found may be in a .dwo file. */
+/* Adds a line to the error if what was not found may be in a missing .dwo file. */
 void target_mention_split_dwarf(struct target *target, struct error *error);
 /* "install the package ...", or what else would help. */
 const char *target_debuginfo_advice(struct target *target);

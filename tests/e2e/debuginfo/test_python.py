@@ -7,6 +7,7 @@ import re
 import subprocess
 
 import support
+from support.recipes import recipe_for
 
 PYTHON = pathlib.Path("/usr/bin/python3")
 PATHS = support.ROOT / "tests/e2e/programs/python_paths.py"
@@ -73,6 +74,11 @@ class DebiansBuild(PythonCase):
                 self.assertEqual([frame["symbol"] for frame in stack
                                   if frame.get("symbol") == LOOP or frame["dso"] == "[python]"],
                                  ["mark", LOOP, "Shape.area", LOOP, "plain", "<module>", LOOP])
+
+    def test_the_recipe(self):
+        (self.dir / "app.py").write_text("import os\ndef load():\n    os.path.exists('/etc/app.conf')\nload()")
+        lines = self.trace(*recipe_for("python3"), env={"PATH": str(PYTHON.parent)})
+        self.assertIn(f"load ([python]) {self.dir}/app.py:3", [line.strip() for line in lines])
 
     def test_a_limit_counts_them_and_keeps_their_place(self):
         def symbols(depth):

@@ -294,11 +294,13 @@ class Debuginfo(Case):
         self.assertRegex(self.refusal("-D", "members node", binary="app"), "linked.*build")
 
     @needs("dpkg")
-    def test_split_dwarf_is_named_as_the_cause(self):
+    def test_missing_split_dwarf_is_named_as_the_cause(self):
         self.command("gcc", "-g", "-gsplit-dwarf", "-O2", SOURCE, "-o", "split")
+        self.assertEqual(self.probe("--layout", "node", binary="./split"), self.probe("--layout", "node"))
+        (self.dir / "split-probed.dwo").unlink()
         for words in (["-V", "members"], ["-L", "members"], ["-D", "probed.c:60"],
                       ["-D", "twice"], ["--layout", "node"]):
-            self.assertIn("without -gsplit-dwarf", self.refusal(*words, binary="./split"))
+            self.assertIn("split-probed.dwo", self.refusal(*words, binary="./split"))
 
     def test_the_package_is_named(self):
         done = self.weft("probe", "-x", "ls", "-L", "main", env={"PATH": "/usr/bin"}, status=None)

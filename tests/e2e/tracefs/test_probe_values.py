@@ -55,6 +55,11 @@ class Values(support.Case):
     def test_fixed_address_and_no_frame_pointer(self):
         self.check("gcc", "-g", "-O1", "-no-pie", "-fomit-frame-pointer", "-fstack-protector-all")
 
+    def test_split_dwarf(self):
+        for compiler, version in ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf-5"), ("clang", "-gdwarf-5"):
+            with self.subTest(compiler=compiler, version=version):
+                self.check(compiler, "-O2", version, "-gsplit-dwarf")
+
     def test_statements_that_share_an_address_keep_their_own_values(self):
         for version in "-gdwarf-4", "-gdwarf-5":
             self.command("gcc", "-O2", version, "-gz", SOURCE, "-o", "app")

@@ -76,7 +76,7 @@ static void read_bits(struct probe_site *site, const struct lvalue *lvalue, stru
 }
 
 static int read_value(struct probe_site *site, struct lvalue *lvalue, const char *expression,
-                      struct fetch_arg *arg, struct error *error)
+                      bool by_type, struct fetch_arg *arg, struct error *error)
 {
     struct type type = type_plain(lvalue->type);
     const char *letter = arg->type && !arg->type[1] ? arg->type : NULL;
@@ -87,9 +87,14 @@ static int read_value(struct probe_site *site, struct lvalue *lvalue, const char
     if (arg->type && !letter && !arg->fetch.shift)
         return 0;
     if (arg->fetch.shift) {
-        /* The kernel shifts only as an unsigned bitfield. */
+        /* The kernel shifts only as an unsigned bitfield. In its own traces, weft puts the sign
+         * back. */
         bool unsigned_enough = !type.is_signed || (arg->type && *arg->type != 's');
 
+        if (!unsigned_enough && by_type) {
+            arg->signed_bits = (uint32_t)type.size * 8;
+            unsigned_enough = true;
+        }
         lvalue->bit_size = (uint32_t)type.size * 8;
         read_bits(site, lvalue, arg);
         arg->fetch.base = unsigned_enough ? arg->fetch.base : FETCH_NOTHING;
@@ -124,10 +129,12 @@ int lvalue_read(struct probe_site *site, struct lvalue *lvalue, const char *expr
     if (!arg->type && (type.kind == TYPE_ARRAY || (type.kind == TYPE_POINTER && by_type)) &&
         is_text(&type))
         arg->type = "string";
+    if (!arg->type && by_type && lvalue_is_capability_set(site, lvalue))
+        arg->type = "x64";
     if (arg->type && (strcmp(arg->type, "string") == 0 || strcmp(arg->type, "ustring") == 0))
         return read_string(site, lvalue, expression, arg, error);
     if (!lvalue->bit_size)
-        return read_value(site, lvalue, expression, arg, error);
+        return read_value(site, lvalue, expression, by_type, arg, error);
     read_bits(site, lvalue, arg);
     return 0;
 }

@@ -14,7 +14,9 @@
 enum {
     LONGEST_NAME = 32,
     KEPT_REGISTERS = 6,
-    MAX_ENUMERATORS = 1024,
+    LARGEST_WHOLE_STRUCT = 64,
+    DEEPEST_MEMBER = 4,
+    MAX_MEMBERS = 256, /* that are looked at; a union can have any number */
 };
 
 static bool is_group(const struct argument_spec *argument)
@@ -44,17 +46,6 @@ const char *argument_list_add_raw(struct argument_list *list, const char *name, 
     return unique ? unique : probe_printf(arena, "arg%zu", list->count);
 }
 
-static void add_enumerators(struct argument_list *list, const char *field, const struct type *type)
-{
-    size_t count;
-    AUTO_FREE struct member *values = type_members(type, &count);
-
-    text_printf(&list->enums, FIELD_NAMES_MARK "%s:", field);
-    for (size_t i = 0; i < MIN(count, MAX_ENUMERATORS); i++)
-        if (values[i].name && !strpbrk(values[i].name, " =\n"))
-            text_printf(&list->enums, " %s=%" PRId64, values[i].name, values[i].value);
-}
-
 /* An unnamed argument is named as in perf: after the last member, or after the variable and its
  * type. */
 static const char *default_name(const struct argument_list *list,
@@ -73,17 +64,46 @@ static const char *default_name(const struct argument_list *list,
     return argument->expression;
 }
 
-static int add_lvalue(struct argument_list *list, const struct argument_spec *argument,
-                      struct lvalue *lvalue, struct error *error)
+static void omit(struct argument_list *list, const char *name, const char *why)
+{
+    struct omissions *all = list->omissions;
+    size_t i = 0;
+
+    while (i < all->count &&
+           (strcmp(all->named[i].name, name) != 0 || strcmp(all->named[i].why, why) != 0))
+        i++;
+    all->has_more |= i == MAX_OMISSIONS_NAMED;
+    if (i == MAX_OMISSIONS_NAMED)
+        return;
+    all->count = MAX(all->count, i + 1);
+    all->named[i].name = name;
+    all->named[i].why = why;
+    all->named[i].places++;
+}
+
+static const char *why_omitted(struct type declared, int result)
+{
+    struct type type = type_plain(declared);
+
+    if (result == -E2BIG)
+        return "over the limit of 128 arguments";
+    if (result == -EISDIR)
+        return type_is_record(&type)     ? "a struct: name its members"
+               : type.kind == TYPE_ARRAY ? "an array: name its elements"
+                                         : "too wide: give it a type";
+    return type.kind == TYPE_FLOAT ? "floating-point" : "not available";
+}
+
+/* `member` is its place in a struct that is shown whole, or NULL. */
+static int add_field(struct argument_list *list, const struct argument_spec *argument,
+                     const char *member, struct lvalue *lvalue, struct error *error)
 {
     struct probe_site *site = list->site;
     struct fetch_arg arg = {.type = argument->type};
-    int result = lvalue_follow(site, lvalue, argument, error);
+    SCOPED(text_free) struct text marks = {0};
 
-    if (result == 0)
-        result = lvalue_read(site, lvalue, argument->expression, list->by_type, &arg, error);
-    if (result < 0)
-        return result;
+    if (lvalue_read(site, lvalue, argument->expression, list->by_type, &arg, error) < 0)
+        return error_result(error);
 
     const char *text = fetch_format(site, &arg.fetch);
 
@@ -93,12 +113,77 @@ static int add_lvalue(struct argument_list *list, const struct argument_spec *ar
                          "computed; try a nearby line",
                          argument->expression, place_label(&site->place, site->arena));
 
-    const char *name = argument_list_add_raw(list, default_name(list, argument), text, arg.type);
+    const char *name =
+        argument_list_add_raw(list, member ?: default_name(list, argument), text, arg.type);
+
+    if (member && lvalue->bit_size && type_plain(lvalue->type).is_signed)
+        arg.signed_bits = lvalue->bit_size;
+    if (member)
+        text_printf(&marks, " " MARK_MEMBER "%s", member);
+    if (arg.signed_bits)
+        text_printf(&marks, " " MARK_SIGNED "%u", arg.signed_bits);
+    if (!argument->type)
+        lvalue_add_marks(site, lvalue, argument->expression, &marks);
+    if (marks.length)
+        text_printf(&list->enums, FIELD_NAMES_MARK "%s:%s", name, text_string(&marks));
+    return 0;
+}
+
+/* Only a probe for one run can tell weft that its fields belong together. */
+static bool is_shown_whole(const struct argument_list *list, const struct lvalue *lvalue)
+{
     struct type type = type_plain(lvalue->type);
 
-    if (type.kind == TYPE_ENUM && !argument->type)
-        add_enumerators(list, name, &type);
-    return 0;
+    return list->by_type && type_is_record(&type) && type.size &&
+           type.size <= LARGEST_WHOLE_STRUCT && storage_is_available(&lvalue->storage) &&
+           !lvalue_is_capability_set(list->site, lvalue);
+}
+
+static void add_members(struct argument_list *list, const struct lvalue *whole, const char *path,
+                        int depth, int *budget)
+{
+    struct arena *arena = list->site->arena;
+    struct type type = type_plain(whole->type);
+    size_t count;
+    AUTO_FREE struct member *members = type_members(&type, &count);
+
+    for (const struct member *member = members; member < members + count && --*budget > 0;
+         member++) {
+        const char *name = member->name && !member->is_base
+                               ? probe_printf(arena, "%s.%s", path,
+                                              probe_name_from(arena, member->name, LONGEST_NAME))
+                               : path;
+        struct lvalue part = {whole->storage,         whole->offset + member->bit_offset / 8,
+                              member->type,           member->bit_size,
+                              member->bit_offset % 8, whole->user_memory};
+        int result = 0;
+
+        if (member->is_virtual || member->is_artificial)
+            continue;
+        if (is_shown_whole(list, &part) && depth < DEEPEST_MEMBER)
+            add_members(list, &part, name, depth + 1, budget);
+        else if (list->count >= MAX_PROBE_ARGUMENTS)
+            result = -E2BIG;
+        else if (name != path)
+            result = add_field(list, &(struct argument_spec){.expression = name}, name, &part,
+                               IGNORED_ERROR);
+        if (result < 0)
+            omit(list, name, why_omitted(member->type, result));
+    }
+}
+
+static int add_lvalue(struct argument_list *list, const struct argument_spec *argument,
+                      struct lvalue *lvalue, struct error *error)
+{
+    size_t before = list->count;
+
+    if (lvalue_follow(list->site, lvalue, argument, error) < 0)
+        return error_result(error);
+    if (!argument->type && is_shown_whole(list, lvalue))
+        add_members(list, lvalue,
+                    probe_name_from(list->site->arena, default_name(list, argument), LONGEST_NAME),
+                    0, &(int){MAX_MEMBERS});
+    return list->count > before ? 0 : add_field(list, argument, NULL, lvalue, error);
 }
 
 /* By a function's return its frame is gone. Newer kernels keep the registers from its entry. */
@@ -137,23 +222,6 @@ static int add_variable(struct argument_list *list, const struct argument_spec *
     return add_lvalue(list, argument, &lvalue, error);
 }
 
-static void omit(struct argument_list *list, const char *name, const char *why)
-{
-    struct omissions *all = list->omissions;
-    size_t i = 0;
-
-    while (i < all->count &&
-           (strcmp(all->named[i].name, name) != 0 || strcmp(all->named[i].why, why) != 0))
-        i++;
-    all->has_more |= i == MAX_OMISSIONS_NAMED;
-    if (i == MAX_OMISSIONS_NAMED)
-        return;
-    all->count = MAX(all->count, i + 1);
-    all->named[i].name = name;
-    all->named[i].why = why;
-    all->named[i].places++;
-}
-
 void omissions_report(const struct omissions *omissions, const char *point, size_t places)
 {
     SCOPED(text_free) struct text text = {0};
@@ -166,24 +234,11 @@ void omissions_report(const struct omissions *omissions, const char *point, size
         text_add_char(&text, ')');
     }
     if (omissions->count)
-        notice("%s of %s leaves out %s%s", omissions->has_locals ? "$vars" : "$params", point,
-               text_string(&text), omissions->has_more ? " and more" : "");
-}
-
-static const char *why_omitted(const struct argument_list *list, const struct variable *variable,
-                               int result)
-{
-    struct type type = type_plain(variable->type);
-
-    if (result == -E2BIG)
-        return "over the limit of 128 arguments";
-    if (result == -EISDIR)
-        return type_is_record(&type)     ? "a struct: name its members"
-               : type.kind == TYPE_ARRAY ? "an array: name its elements"
-                                         : "too wide: give it a type";
-    if (type.kind == TYPE_FLOAT)
-        return "floating-point";
-    return list->site->place.at_entry && !variable->is_parameter ? "no value yet" : "not available";
+        notice("%s of %s leaves out %s%s",
+               omissions->has_locals  ? "$vars"
+               : omissions->has_group ? "$params"
+                                      : "the probe",
+               point, text_string(&text), omissions->has_more ? " and more" : "");
 }
 
 static int add_group(struct argument_list *list, const struct argument_spec *group,
@@ -193,6 +248,7 @@ static int add_group(struct argument_list *list, const struct argument_spec *gro
     int result = variables_of_scope(list->site, &all, error);
     bool locals = strcmp(group->expression, "$vars") == 0 && !list->is_return;
 
+    list->omissions->has_group = true;
     list->omissions->has_locals |= locals;
     if (group->name || group->type)
         result = error_set(error, EINVAL, "%s takes no name and no type", group->expression);
@@ -207,7 +263,11 @@ static int add_group(struct argument_list *list, const struct argument_spec *gro
             result = list->count < MAX_PROBE_ARGUMENTS ? add_variable(list, &one, *variable, error)
                                                        : -E2BIG;
             if (result == -ENODATA || result == -EISDIR || result == -E2BIG) {
-                omit(list, variable->name, why_omitted(list, variable, result));
+                bool is_unset = result == -ENODATA && list->site->place.at_entry && !parameters &&
+                                type_plain(variable->type).kind != TYPE_FLOAT;
+
+                omit(list, variable->name,
+                     is_unset ? "no value yet" : why_omitted(variable->type, result));
                 result = 0;
             }
         }
@@ -252,6 +312,11 @@ static int add_result(struct argument_list *list, const struct argument_spec *ar
                          list->site->place.name);
     if (in_register && (argument->steps || !type_is_record(&type)))
         return add_lvalue(list, argument, &lvalue, error);
+    if (type_is_record(&type) && list->by_type && (argument->steps || !argument->type)) {
+        lvalue.storage = storage_of_small_result(list->site, type);
+        if (storage_is_available(&lvalue.storage))
+            return add_lvalue(list, argument, &lvalue, error);
+    }
     if (argument->steps && type.kind == TYPE_VOID && !list->site->place.has_function)
         return target_lacks_dwarf(list->site->target, "a member of $retval", error);
     if (argument->steps)

@@ -7,20 +7,26 @@
  */
 #include <dwarf.h>
 
+#include "base/affix.h"
 #include "tracefs/probe/storage.h"
+
+enum {
+    LOCLISTS_HEADER_SIZE = 12,
+};
 
 struct views {
     const uint8_t *at, *end; /* NULL if there are none */
 };
 
-static struct views find_views(struct target *target, Dwarf_Die *variable)
+static struct views find_views(Dwarf_Die *variable)
 {
-    Elf *elf = dwarf_getelf(target->dwarf);
+    Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(variable->cu));
     Dwarf_Attribute attribute;
     Dwarf_Word offset;
     Dwarf_Half version;
     Dwarf_Die unit;
     GElf_Shdr header;
+    struct views found = {0};
     size_t names;
 
     if (dwarf_formudata(dwarf_attr(variable, DW_AT_GNU_locviews, &attribute), &offset) != 0 ||
@@ -30,17 +36,25 @@ static struct views find_views(struct target *target, Dwarf_Die *variable)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        const char *wanted = version >= 5 ? ".debug_loclists" : ".debug_loc";
 
-        if (!name || strcmp(name, version >= 5 ? ".debug_loclists" : ".debug_loc") != 0)
+        /* In a package of several units, the offset would need that of this unit's part. */
+        if (name && strcmp(name, ".debug_cu_index") == 0)
+            return (struct views){0};
+        if (!name || !starts_with(name, wanted) ||
+            (name[strlen(wanted)] && strcmp(name + strlen(wanted), ".dwo") != 0))
             continue;
+
+        /* In a .dwo of DWARF 5, gcc counts from the end of the header. */
+        offset += version >= 5 && name[strlen(wanted)] ? LOCLISTS_HEADER_SIZE : 0;
 
         const Elf_Data *data = elf_getdata(section, NULL);
         const uint8_t *bytes = data ? data->d_buf : NULL;
 
-        if (bytes && offset < data->d_size)
-            return (struct views){bytes + offset, bytes + data->d_size};
+        if (bytes && offset < data->d_size && !found.at)
+            found = (struct views){bytes + offset, bytes + data->d_size};
     }
-    return (struct views){0};
+    return found;
 }
 
 static uint64_t next_view(struct views *views)
@@ -59,7 +73,7 @@ bool location_at(struct probe_site *site, Dwarf_Die *variable, Dwarf_Attribute *
                  Dwarf_Op **ops, size_t *count)
 {
     const struct probe_place *place = &site->place;
-    struct views views = place->has_view ? find_views(site->target, variable) : (struct views){0};
+    struct views views = place->has_view ? find_views(variable) : (struct views){0};
     /* At an entry, a parameter's first value is meant, even if its range is empty. */
     bool first = place->at_entry && dwarf_tag(variable) == DW_TAG_formal_parameter && !views.at;
     bool by_view = views.at != NULL;

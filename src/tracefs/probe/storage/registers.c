@@ -160,3 +160,17 @@ struct storage storage_of_parameter(struct probe_site *site, const struct type *
         storage = pass(&call, type_plain(parameters[i].type));
     return call.lost ? (struct storage){0} : storage;
 }
+
+struct storage storage_of_small_result(const struct probe_site *site, struct type type)
+{
+    unsigned machine = site->target->machine;
+    int budget = 4 * DEEPEST_NESTING;
+
+    if ((machine != EM_X86_64 && machine != EM_AARCH64) || type.size > 2 * WORD ||
+        !is_all_integers(type, &budget))
+        return (struct storage){0};
+    return (struct storage){{{FETCH_TEXT, .text = "$retval"},
+                             {FETCH_TEXT, .text = register_name(machine, 1, site->arena)}},
+                            {WORD, WORD},
+                            2};
+}

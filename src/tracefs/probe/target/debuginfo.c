@@ -1,7 +1,6 @@
 /* A target's DWARF and BTF. */
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -46,7 +45,7 @@ static struct elf_file *find_debug_file(struct target *target, const struct debu
 
 Dwarf *target_dwarf(struct target *target)
 {
-    const struct debug_search search = {.symfs = target->options.symfs};
+    const struct debug_search search = {target->options.symfs, target->root};
 
     if (target->dwarf_tried)
         return target->dwarf;
@@ -75,17 +74,9 @@ const char *target_why_no_dwarf(struct target *target)
 
 void target_mention_split_dwarf(struct target *target, struct error *error)
 {
-    AUTO_FREE_LIST struct unit_list units = units_with_name(target, NULL);
-    bool is_split = false;
-
-    for (size_t i = 0; i < units.count && !is_split; i++)
-        is_split = dwarf_hasattr(&units.dies[i], DW_AT_dwo_name) ||
-                   dwarf_hasattr(&units.dies[i], DW_AT_GNU_dwo_name);
-    if (is_split)
-        error_append(error,
-                     "\n%s has split DWARF (.dwo), which is not read; build it without "
-                     "-gsplit-dwarf",
-                     target->name);
+    free(units_with_name(target, NULL).dies);
+    if (target->no_split_unit.code)
+        error_append(error, "\n%s", target->no_split_unit.message);
 }
 
 int target_lacks_dwarf(struct target *target, const char *what, struct error *error)

@@ -142,7 +142,7 @@ const char *die_build_dir(Dwarf_Die *die)
     Dwarf_Die unit;
 
     return dwarf_formstring(
-        dwarf_attr(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_comp_dir, &attribute));
+        dwarf_attr_integrate(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_comp_dir, &attribute));
 }
 
 const char *source_path_within_build(Dwarf_Die *die, const char *path)

@@ -3,7 +3,6 @@
 #include <bpf/btf.h>
 #include <elfutils/libdwfl.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,18 +24,13 @@ static bool is_go(const struct elf_file *file)
 
 static int open_binary(struct target *target, struct error *error)
 {
-    const char *path = target_find_binary(target, target->options.binary);
-    char absolute[PATH_MAX];
-
     target->kind = TARGET_USER;
-    target->name = probe_strdup(&target->arena, realpath(path, absolute) ? absolute : path);
-    target->file = elf_file_open(target->name, error);
-    if (!target->file)
+    if (target_open_binary(target, error) < 0)
         return error_result(error);
     if (target->file->header.e_type != ET_EXEC && target->file->header.e_type != ET_DYN)
         return error_set(error, ENOEXEC,
                          "%s is not a program or a shared library; a kernel module goes with -m",
-                         path);
+                         target->name);
     target->is_go = is_go(target->file);
     return 0;
 }
@@ -118,6 +112,8 @@ void target_close(struct target *target)
     kallsyms_free(target->kallsyms);
     elf_file_close(target->debug_file);
     elf_file_close(target->file);
+    if (target->root)
+        close(target->root);
     free(target->symbols);
     arena_free(&target->arena);
     free(target);

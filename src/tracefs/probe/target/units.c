@@ -109,6 +109,16 @@ static void release_behind(const struct target *target, const Elf_Data *section,
     *released = offset;
 }
 
+/* A skeleton whose unit is missing stays, since it still has lines. */
+static Dwarf_Die *follow_skeleton(struct target *target, Dwarf_Die *unit)
+{
+    struct error error;
+
+    if (unit && debuginfo_follow_skeleton(&target->info, unit, &error) < 0)
+        target->no_split_unit = error;
+    return unit;
+}
+
 /* The units whose bytes hold a needle; or all, without needles. */
 static struct unit_list scan(struct target *target, const struct needles *needles)
 {
@@ -122,7 +132,7 @@ static struct unit_list scan(struct target *target, const struct needles *needle
         if (dwarf_offdie(target->dwarf, at + header, &unit) &&
             (!needles || !info || next > info->d_size ||
              holds_needle((const uint8_t *)info->d_buf + at, next - at, needles)))
-            *ARRAY_PUSH(list.dies, list.count) = unit;
+            *ARRAY_PUSH(list.dies, list.count) = *follow_skeleton(target, &unit);
         release_behind(target, info, &released, at);
     }
     target->units_seen = true;
@@ -189,7 +199,7 @@ bool unit_at(struct target *target, uint64_t address, Dwarf_Die *unit)
         free(scan(target, NULL).dies);
     if (dwarf_getaranges(target->dwarf, &ranges, NULL) == 0 &&
         dwarf_getarangeinfo(dwarf_getarange_addr(ranges, address), NULL, NULL, &offset) == 0)
-        return dwarf_offdie(target->dwarf, offset, unit) != NULL;
+        return follow_skeleton(target, dwarf_offdie(target->dwarf, offset, unit)) != NULL;
 
     /* clang writes no table of addresses. */
     AUTO_FREE_LIST struct unit_list all = scan(target, NULL);
