@@ -15,6 +15,7 @@ struct perf_event_spec {
     char *first_place;   /* for a further place of an installed probe, the probe's name; or NULL */
     struct id_list cpus; /* those that its PMU is limited to; empty for all */
     const struct selector *selector; /* or NULL */
+    bool tells_return_address;       /* see return_addresses.c */
     bool is_optional; /* one of many that a glob matched: skip it with a notice if it is refused */
     bool is_refused;
     bool is_sideband; /* reports task changes, so -C and -G do not limit it */

@@ -87,6 +87,8 @@ static struct record *take_sample(struct perf_reader *reader, struct perf_channe
 
     if (!name || (UNLIKELY(reader->handles.may_repeat) && is_repeat(channel, spec, sample)))
         return NULL;
+    if (spec->tells_return_address)
+        return perf_translate(&reader->record, &spec->origin, header, sample);
     if (spec == reader->uid_enter || spec == reader->uid_exit) {
         if (!sample_changes_uid(spec, sample))
             return NULL;

@@ -226,6 +226,7 @@ void perf_reader_free(struct source *source)
     map_free(&reader->specs_by_id, NULL);
     text_free(&reader->record);
     text_free(&reader->refined);
+    text_free(&reader->with_returns);
     text_free(&reader->backlog->records);
     free(reader->backlog);
     free(reader->channels);
@@ -259,6 +260,7 @@ int perf_reader_open(struct perf_reader *reader, struct error *error)
     if (reader->source.wake_fd < 0)
         return error_set(error, errno, "cannot wait for events: %s; see 'ulimit -n'",
                          strerror(errno));
+    reader_watch_return_addresses(reader);
     if (reader_settle_attributes(reader, error) < 0 ||
         perf_handles_open(&reader->handles, &reader->events, &reader->scope, reader->on_exec,
                           error) < 0 ||

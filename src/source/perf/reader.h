@@ -46,7 +46,7 @@ struct perf_reader {
     struct record *(*translate)(struct perf_reader *reader, const struct perf_event_spec *spec,
                                 const struct perf_sample *sample);
 
-    struct text refined;
+    struct text refined, with_returns;
     struct record latest_caller; /* the header of the latest record, if that was a call's */
     struct scope scope;          /* as far as the kernel is to apply it */
     struct perf_handles handles;

@@ -29,6 +29,9 @@ void reader_watch_uids(struct perf_reader *reader);
 /* False for a sample of theirs that is another ABI's call with the same number. */
 bool sample_changes_uid(const struct perf_event_spec *spec, const struct perf_sample *sample);
 
+/* return_addresses.c: adds the events that let stacks pass the user return probes among them. */
+void reader_watch_return_addresses(struct perf_reader *reader);
+
 static inline bool channel_has(const struct perf_channel *channel, const struct perf_handle *handle)
 {
     return handle->cpu == channel->cpu &&

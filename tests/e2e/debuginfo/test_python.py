@@ -80,6 +80,10 @@ class DebiansBuild(PythonCase):
         lines = self.trace(*recipe_for("python3"), env={"PATH": str(PYTHON.parent)})
         self.assertIn(f"load ([python]) {self.dir}/app.py:3", [line.strip() for line in lines])
 
+    def test_a_leak_names_its_line(self):
+        lines = self.trace("--leaks", PYTHON, "-S", "-c", "import posix\nposix.open('/etc/passwd', 0)")
+        self.assertIn("<module> ([python]) <string>:2", "\n".join(lines))
+
     def test_a_limit_counts_them_and_keeps_their_place(self):
         def symbols(depth):
             return [[frame.get("symbol") for frame in line["stack"]]
