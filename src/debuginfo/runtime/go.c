@@ -189,19 +189,25 @@ static void close_tables(void *memory)
     free(tables->table.bytes);
 }
 
-/* With cgo, the linker may list the C code between two of Go's functions as a part of the first. */
+/* Sets `*offset` to the address's in the function. The padding after a function is not its own. */
 static bool find_own_function(const struct go_tables *tables, uint64_t address,
-                              struct function *function)
+                              struct function *function, uint64_t *offset)
 {
-    return find_function(&tables->table, address, function) &&
-           value_at(function, field(function, FUNC_LINES), address - function->address) >= 0;
+    /* Under a callback from C, older versions make up a return to this function's first byte. */
+    if (find_function(&tables->table, address + 1, function) && function->address == address + 1 &&
+        strcmp(name_of(function), "runtime.systemstack_switch") == 0)
+        address++;
+    if (!find_function(&tables->table, address, function))
+        return false;
+    *offset = address - function->address;
+    return value_at(function, field(function, FUNC_LINES), *offset) >= 0;
 }
 
 static bool function_at(void *tables, uint64_t address, struct runtime_function *found)
 {
     struct function function;
 
-    if (!find_own_function(tables, address, &function))
+    if (!find_own_function(tables, address, &function, &(uint64_t){0}))
         return false;
     *found = (struct runtime_function){name_of(&function), function.address, function.size};
     return true;
@@ -213,11 +219,11 @@ static size_t go_scopes_at(void *memory, uint64_t address, bool with_lines,
     const struct go_tables *tables = memory;
     struct function function;
     struct inlined_call call;
+    uint64_t offset;
 
-    if (!find_own_function(tables, address, &function))
+    if (!find_own_function(tables, address, &function, &offset))
         return 0;
 
-    uint64_t offset = address - function.address;
     uint32_t indexes = inline_tree_of(&function) == UINT32_MAX
                            ? 0
                            : field(&function, FUNC_TABLES + TABLE_OF_INLINE_INDEXES * 4);
@@ -263,13 +269,13 @@ static bool rule_at(void *memory, uint64_t address, struct unwind_rule *rule)
     const struct go_tables *tables = memory;
     const struct unwind_arch *arch = arch_of_file(tables->table.file);
     struct function function;
+    uint64_t offset;
 
-    if (!arch || !find_own_function(tables, address, &function))
+    if (!arch || !find_own_function(tables, address, &function, &offset))
         return false;
 
     uint32_t flags = field(&function, FUNC_FLAGS);
-    int32_t size =
-        value_at(&function, field(&function, FUNC_FRAME_SIZES), address - function.address);
+    int32_t size = value_at(&function, field(&function, FUNC_FRAME_SIZES), offset);
     /* A callback from C has its frame on both stacks, and clone() switches only in the child. */
     bool has_switched = flags & FLAG_WRITES_SP && !code_is_syscall(tables->table.file, address) &&
                         strcmp(name_of(&function), "runtime.cgocallback") != 0;
