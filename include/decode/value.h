@@ -44,6 +44,7 @@ enum value_flag {
     VALUE_IN_AND_OUT = 1 << 8,    /* an argument that may become a VALUE_CHANGE at exit */
     VALUE_KEEPS_ORDER = 1 << 9,   /* flags that every format shows in the order given */
     VALUE_IGNORED = 1 << 10,      /* a descriptor that the kernel does not look at in this call */
+    VALUE_OF_RING = 1 << 11,      /* a request's descriptor that is_ring_descriptor() holds for */
     VALUE_IS_GROUP = 1 << 13,     /* a VALUE_IS_PROCESS that names the group or session it leads */
     VALUE_NEVER_JOINED = 1 << 14, /* one that need not be a pid of the caller's namespace */
     VALUE_JOINED = 1 << 15,       /* one that has a `join` */

@@ -30,7 +30,7 @@ void format_endpoint(struct text *text, uint16_t family, const uint8_t *address,
 
 /* "/etc/passwd", "TCP:127.0.0.1:80" or "pipe:1234". The bytes are untrusted, and not escaped. */
 /* "3"; for a request also "fixed:3", a slot in its ring's table, or "?". */
-void format_descriptor_number(struct text *text, uint64_t fd);
+void format_descriptor_number(struct text *text, const struct value *value);
 void format_descriptor(struct text *text, const struct decoded_descriptor *descriptor);
 
 /* "web1 " if the session has several hosts, and then "[003] " with `show_cpu`. */

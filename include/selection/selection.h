@@ -141,6 +141,9 @@ const struct selector *selection_names_requests(const struct selection *selectio
 /* Whether -e leaves out a request, but names a syscall that the request stands for. */
 bool selection_overlooks_request(const struct selection *selection, int32_t number);
 
+/* Says that the program has made such a request, and how to see it. */
+void selection_mention_overlooked(int32_t number);
+
 /* Whether a trace that cannot show requests would lack what was asked for. */
 bool selection_concerns_requests(const struct selection *selection);
 

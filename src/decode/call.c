@@ -129,17 +129,13 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
             !(operation_injected(call) & INJECTED_RESULT))
             decoding->result = rolled_back_result(enter->abi, enter->number, enter->args);
     }
-    if (call->syscall) {
-        walk->structs[0] = UNLIKELY(call->syscall->shape)
-                               ? request_place_arguments(call, &decoder->request_words)
-                               : place_arguments(decoder, enter);
+    if (call->syscall && UNLIKELY(call->syscall->shape)) {
         decoded->name = call->syscall->name;
-
-        struct value *arguments = walk_arguments(walk, call->syscall->signature);
-
-        decoded->arguments = UNLIKELY(call->syscall->shape) && enter->header.flags & ENTER_UNSEEN
-                                 ? request_keep_known(arguments)
-                                 : arguments;
+        decoded->arguments = walk_request(walk, call, &decoder->request_words);
+    } else if (call->syscall) {
+        walk->structs[0] = place_arguments(decoder, enter);
+        decoded->name = call->syscall->name;
+        decoded->arguments = walk_arguments(walk, call->syscall->signature);
     } else if (is_request(enter->number) && call->kind == OPERATION_SYSCALL) {
         snprintf(decoder->name, sizeof(decoder->name), "syscall_%#x", (unsigned)enter->number);
         decoded->name = decoder->name;

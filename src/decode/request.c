@@ -9,8 +9,8 @@ static void read_key(const struct record *record, void *data, size_t size)
         memcpy(data, chunk_data(key), size);
 }
 
-struct value_bytes request_place_arguments(const struct operation *request,
-                                           union request_words *words)
+static struct value_bytes place_arguments(const struct operation *request,
+                                          union request_words *words)
 {
     const struct request_shape *shape = request_shape_of(request->syscall);
     bool is_narrow = request->enter->abi == ABI_I386;
@@ -39,7 +39,8 @@ struct value_bytes request_place_arguments(const struct operation *request,
                                 .length = is_narrow ? sizeof(words->narrow) : sizeof(words->wide)};
 }
 
-struct value *request_keep_known(struct value *arguments)
+/* Of a request whose entry was not seen. */
+static struct value *keep_known(struct value *arguments)
 {
     struct value *trailer = arguments;
 
@@ -49,6 +50,19 @@ struct value *request_keep_known(struct value *arguments)
         return trailer;
     arguments->next = trailer;
     return arguments;
+}
+
+struct value *walk_request(struct type_walk *walk, const struct operation *request,
+                           union request_words *words)
+{
+    walk->structs[0] = place_arguments(request, words);
+
+    struct value *arguments = walk_arguments(walk, request->syscall->signature);
+
+    for (struct value *each = arguments; each; each = each->next)
+        if (each->kind == VALUE_DESCRIPTOR && is_ring_descriptor(each->raw))
+            each->flags |= VALUE_OF_RING;
+    return request->enter->header.flags & ENTER_UNSEEN ? keep_known(arguments) : arguments;
 }
 
 /* A vector that the program has changed since the submission no longer leads to what was read. */

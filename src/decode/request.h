@@ -8,9 +8,6 @@ union request_words {
     uint32_t narrow[REQUEST_WORDS];
 };
 
-/* All the arguments of a request with a description, as a row of its ABI's words in `words`. */
-struct value_bytes request_place_arguments(const struct operation *request,
-                                           union request_words *words);
-
-/* Leaves of the arguments what is known of a request whose entry was not seen. */
-struct value *request_keep_known(struct value *arguments);
+/* As walk_arguments(), for a request with a description. The values may point into `words`. */
+struct value *walk_request(struct type_walk *walk, const struct operation *request,
+                           union request_words *words);

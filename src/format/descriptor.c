@@ -64,9 +64,11 @@ static void add_socket(struct text *text, const struct decoded_descriptor *descr
     }
 }
 
-void format_descriptor_number(struct text *text, uint64_t fd)
+void format_descriptor_number(struct text *text, const struct value *value)
 {
-    if (UNLIKELY(is_ring_descriptor(fd))) {
+    uint64_t fd = value->raw;
+
+    if (UNLIKELY(value->flags & VALUE_OF_RING)) {
         if (fd == UNKNOWN_DESCRIPTOR)
             return text_add_char(text, '?');
         text_add(text, "fixed:");

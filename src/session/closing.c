@@ -148,6 +148,16 @@ static void report_unrecorded(const struct tally *tally, const struct selection 
            wanted, contents);
 }
 
+/* A live trace has no record of a request that -e leaves out, so there the source tells. */
+static void report_overlooked_request(const struct tally *tally, const struct selection *selection)
+{
+    FOR_EACH_REQUEST_NUMBER(number)
+        for (enum abi abi = 0; abi <= ABI_OTHER; abi++)
+            if (tally->called.has[abi][call_column(number)] &&
+                selection_overlooks_request(selection, number))
+                return selection_mention_overlooked(number);
+}
+
 /* Whether a source may have left out calls, which the tally then lacks. */
 static bool judges_calls(const struct filter_options *options)
 {
@@ -161,6 +171,7 @@ static void report_idle_selectors(const struct tally *tally,
 {
     if (tally->was_stopped || settings->gives_no_advice)
         return;
+    report_overlooked_request(tally, &settings->selection);
     if (settings->input_count)
         report_unrecorded(tally, &settings->selection,
                           settings->input_count == 1 ? settings->inputs[0] : "-");

@@ -136,6 +136,8 @@ static void note_refusal(struct inquiry *inquiry, const struct kernel_reasons *r
         lacked &= ~CAPABILITY(CAP_SYS_ADMIN);
     if (finding == PATH_EXPLAINED)
         return;
+    if (inquiry->call->kind == OPERATION_REQUEST)
+        inquiry_admit(inquiry, BLIND_TO_REQUESTS);
     note_capabilities(inquiry, lacked);
     if (!(inquiry->sees & SEES_CAPABILITIES))
         inquiry_admit(inquiry, BLIND_TO_CAPABILITIES);

@@ -12,6 +12,9 @@ $(BUILD)/tests/long_recording: $(BUILD)/objects/tests/bench/programs/long_record
 		$(filter-out %/src/main.o,$(OBJECTS))
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
+$(BUILD)/tests/ring_loop: tests/bench/programs/ring_loop.c
+	$(call step,CC) $(CC) $(PROGRAM_FLAGS) $< -luring -o $@
+
 bench: $(BUILD)/tests/long_recording
 
-test-programs: $(BUILD)/tests/merge $(BUILD)/tests/floor
+test-programs: $(BUILD)/tests/ring_loop $(BUILD)/tests/merge $(BUILD)/tests/floor

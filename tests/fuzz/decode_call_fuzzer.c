@@ -38,6 +38,7 @@ static void add_chunks(struct text *record, const struct setting *setting, uint8
     record_add_chunk(record, (struct chunk){CHUNK_MEMORY, phase, CHUNK_CUT, 0, split, 0}, memory);
     record_add_chunk(record, (struct chunk){CHUNK_MEMORY, phase, status, 0, size - split, split},
                      memory + split);
+    record_add_chunk(record, (struct chunk){CHUNK_OPERATION, .length = split}, memory);
     for (int i = 0; i <= SYSCALL_ARGS; i++) {
         uint64_t address = value_of(setting, i);
 
@@ -78,8 +79,11 @@ static void decode_calls(struct call_decoder *decoder, const struct setting *set
     add_chunks(&enter, setting, PHASE_ENTRY, memory, size);
     add_chunks(&exit, setting, PHASE_EXIT, memory + (size > 0), size - (size > 0));
     for (int i = 0; i < 2 * CALLS_PER_INPUT; i++) {
+        int32_t number = (setting->number + i / 2) % (SYSCALL_NUMBERS + REQUEST_CODES);
         struct operation call = {
-            .syscall = syscall_find(setting->abi, (setting->number + i / 2) % SYSCALL_NUMBERS),
+            .syscall = syscall_find(setting->abi, number < SYSCALL_NUMBERS
+                                                      ? number
+                                                      : number - SYSCALL_NUMBERS + FIRST_REQUEST),
             .enter = RECORD_AS(enter, enter.data),
             .exit = i % 2 ? RECORD_AS(exit, exit.data) : NULL,
         };

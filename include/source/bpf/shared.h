@@ -255,7 +255,7 @@ struct request_exit {
 };
 
 /* An io_uring request in flight. The first four are addresses in the kernel. */
-struct request {
+struct open_request {
     uint64_t address, task, ring, mm;
     uint64_t open_since; /* as in struct task_state */
     uint32_t kernel_tid;
@@ -267,7 +267,7 @@ struct request {
 };
 
 struct kept_request {
-    struct request request;
+    struct open_request request;
     struct fault faults[NOTED_FAULTS];
     uint64_t
         held[HELD_REQUEST_SIZE / 8]; /* the whole enter; the maps lack it unless calls are held */

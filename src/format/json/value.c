@@ -176,20 +176,18 @@ static void add_string(struct text *text, const struct value *value)
 static void add_descriptor(struct text *text, const struct value *value)
 {
     struct text name;
+    bool is_fixed = UNLIKELY(value->flags & VALUE_OF_RING);
+    bool has_number = !is_fixed || value->raw != UNKNOWN_DESCRIPTOR;
 
-    if (!UNLIKELY(is_ring_descriptor(value->raw))) {
-        text_add(text, "{\"fd\":");
-        json_add_signed(text, (int64_t)value->raw);
-    } else if (value->raw == UNKNOWN_DESCRIPTOR) {
-        text_add(text, "{\"fd\":null");
-    } else {
-        text_add(text, "{\"fixed\":");
-        text_add_unsigned(text, value->raw - FIRST_FIXED_FILE);
+    text_add_char(text, '{');
+    if (has_number) {
+        text_add(text, is_fixed ? "\"fixed\":" : "\"fd\":");
+        json_add_signed(text, (int64_t)value->raw - (is_fixed ? FIRST_FIXED_FILE : 0));
     }
     if (value->constants) {
         add_name(text, "name", value->constants[0]->name);
     } else if (value->descriptor) {
-        text_add(text, ",\"name\":\"");
+        text_add(text, has_number ? ",\"name\":\"" : "\"name\":\"");
 
         size_t start = text->length;
 

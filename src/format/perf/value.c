@@ -125,7 +125,7 @@ static NOINLINE void add_descriptor(struct text *text, const struct value *value
         text_add(text, !style.show_prefix && (int64_t)value->raw == AT_FDCWD ? "CWD" : full);
         return;
     }
-    format_descriptor_number(text, value->raw);
+    format_descriptor_number(text, value);
     if (!value->descriptor)
         return;
     text_add_char(text, '<');

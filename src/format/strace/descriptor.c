@@ -183,7 +183,7 @@ void strace_add_descriptor(struct strace_printer *printer, const struct value *v
     if (value->constants)
         strace_add_name(printer, value->raw, IN_DECIMAL, value->constants[0]->name);
     else
-        format_descriptor_number(printer->text, value->raw);
+        format_descriptor_number(printer->text, value);
     if (printer->style->descriptors && value->descriptor)
         add_details(printer, value);
     if (UNLIKELY(printer->style->contexts))

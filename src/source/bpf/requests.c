@@ -134,22 +134,12 @@ int requests_link(struct loaded_programs *loaded)
     return bpf_map_update_elem(bpf_map__fd(skeleton->maps.request_server), &(int){0}, &fd, BPF_ANY);
 }
 
-static void mention(const struct syscall *request)
-{
-    const char *verb = syscall_has_role(request, ROLE_READS)    ? "reads"
-                       : syscall_has_role(request, ROLE_WRITES) ? "writes"
-                                                                : "makes such calls";
-
-    notice("the program also %s through io_uring; add -e %s, or -e %%uring for all its requests",
-           verb, request->name);
-}
-
 int requests_watch(struct request_watch *watch, struct loaded_programs *loaded)
 {
     const struct program_status *status = loaded->status;
 
     if (status->overlooked_request && !watch->has_mentioned) {
-        mention(syscall_find(ABI_NATIVE, status->overlooked_request));
+        selection_mention_overlooked(status->overlooked_request);
         watch->has_mentioned = true;
     }
     if (!status->has_requests || watch->sweep_due == UINT64_MAX)

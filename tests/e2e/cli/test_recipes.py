@@ -15,6 +15,7 @@ ANSWERS = {
     "-P /etc/resolv.conf": (r'filename: "resolv.conf"', "passwd"),
     "-P /etc/": (r'filename: "resolv.conf"', "getppid"),
     "-e %network ./app": (r"sendto\(.*\(dns: A a\?\)", "getppid"),
+    "-e %uring ./app": (r'uring:read\(fd: 10<.*/file>, buf: "0123"', "io_uring_enter"),
     "-vv -e getppid": (r"(?s)hooks are on the .*getppid\(", "nanosleep"),
     "--lossless make": (r"php-fpm/\d+ getppid\(", "LOST|ptrace backend"),
     "--failure": ("EBADF", "getppid"),
@@ -118,6 +119,8 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
                       "s = socket.create_server(address); socket.create_connection(address); s.accept()"]
         if words[0] == "--why":
             words = [*words[:-1], "sh", "-c", f"./app; /usr/bin/python3 -Sc '{FAILURES}'"]
+        if "%uring" in words:
+            words = [*words[:-1], program("requests_anyabi"), "flood", "0", "10"]
         if words[:2] == ["-e", "%network"]:
             words = [*words[:-1], "unshare", "--net", "/usr/bin/python3", "-Sc", LOOKUP]
         done = self.command(*OWN_NAMESPACE, *server, "setsid", "--ctty", "--wait", TRACE, *words, *target,

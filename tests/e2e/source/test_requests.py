@@ -48,6 +48,11 @@ class Lines(RequestCase):
     def test_ring_from_before_the_trace(self):
         self.check_attached()
 
+    def test_syscall_cannot_pass_for_a_request(self):
+        script = "import ctypes; c = ctypes.CDLL(None); c.syscall(0x55520018, 1); c.close(0x7a700003)"
+        text = "\n".join(self.trace("--failure", "/usr/bin/python3", "-Sc", script))
+        self.assertRegex(text, r"syscall_0x55520018\(arg0: 0x1.*\n.* close\(fd: 2054160387\)")
+
     def test_long_buffers(self):
         (self.dir / "input").write_text("x" * 300_000)
         with open(self.dir / "input") as text:
@@ -109,14 +114,18 @@ class Choosing(RequestCase):
             self.assertEqual(finished(self.trace(*words, PROGRAM, "odd")), [])
             self.assertEqual(self.done.stderr.count("uses io_uring, and its requests are not shown"), 1, words)
         self.trace("--backend", "ptrace", "-e", "uring:read", PROGRAM, "odd", status=None)
+        self.assertEqual(self.done.stdout, "")
         self.assertIn("-e uring:read takes the bpf backend", self.done.stderr)
 
 
 @support.needs_root
 class Views(RequestCase):
     def test_recording(self):
-        said = self.command(support.TRACE, "record", "-o", "data", PROGRAM, SCENES).stdout
-        self.check(finished(self.trace("-i", "data")), said)
+        for form in (), ("--compact",), ("--keep", "1M"):
+            said = self.command(support.TRACE, "record", "-o", "data", *form, PROGRAM, SCENES).stdout
+            self.check(finished(self.trace("-i", "data")), said)
+        self.assertEqual(finished(self.trace("-i", "data", "-e", "read")), [])
+        self.assertEqual(self.done.stderr.count("also reads through io_uring"), 1)
 
     def test_json(self):
         calls = [each for each in self.trace_json("-e", "uring:read_fixed", PROGRAM, "registered") if "args" in each]
@@ -125,7 +134,8 @@ class Views(RequestCase):
 
     def test_timeline(self):
         self.command(support.TRACE, "--timeline", "out", "-e", "uring:read", PROGRAM, "flood", 0, 10)
-        halves = [each for each in json.loads((self.dir / "out").read_text())["traceEvents"] if each["ph"] != "M"]
+        halves = [each for each in json.loads((self.dir / "out").read_text())["traceEvents"]
+                  if each.get("cat") == "uring"]
         self.assertEqual([each["ph"] for each in halves], ["b", "e"] * 10)
         self.assertEqual(len({each["id2"]["local"] for each in halves}), 10)
         self.assertLess(max(each["ts"] for each in halves[::2]), min(each["ts"] for each in halves[1::2]))
@@ -137,6 +147,10 @@ class Views(RequestCase):
     def test_why(self):
         text = "\n".join(self.trace("--why", "--errno", "ENOENT", "-e", "%uring", PROGRAM, "files"))
         self.assertRegex(text, r"uring:openat2\(.*ENOENT.*\n +why: .*none")
+
+    def test_bytes_by_file(self):
+        rows = self.trace("--by", "file", "-e", "%uring", support.BUILD / "tests/ring_loop", 8, 800)
+        self.assertEqual([row.split()[:4] for row in rows if "passwd" in row], [["800", "0", "51200", "0"]])
 
     def test_leaks(self):
         text = self.command(support.TRACE, "--leaks", PROGRAM, "leaky").stderr

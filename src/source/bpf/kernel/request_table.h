@@ -60,7 +60,7 @@ INLINE void copy_request(struct kept_request *to, const struct kept_request *fro
     uint64_t size = from->request.record.enter.header.size;
 
     __builtin_memcpy(&to->request.ring, &from->request.ring,
-                     sizeof(struct request) - offsetof(struct request, ring));
+                     sizeof(struct open_request) - offsetof(struct open_request, ring));
     if (from->request.fault_count)
         bpf_probe_read_kernel(to->faults, sizeof(to->faults), from->faults);
     PIN(size);
@@ -100,7 +100,7 @@ VERIFIED_ONCE int keep_request(uint32_t slot)
 
 /* An entry outlives a request whose success was skipped, and an untraced one may get its address.
  */
-INLINE bool is_its_entry(const struct request *request, const struct request_event *event)
+INLINE bool is_its_entry(const struct open_request *request, const struct request_event *event)
 {
     const struct request_entry *entry = &request->record.entry;
 
@@ -117,7 +117,7 @@ VERIFIED_ONCE int take_request(uint32_t slot, int goes_on)
         return false;
 
     const struct request_event *event = &scratch->requests.event;
-    struct request *own = &scratch->requests.kept.request;
+    struct open_request *own = &scratch->requests.kept.request;
     struct kept_request *kept = find_request(event->address);
 
     if (!kept)

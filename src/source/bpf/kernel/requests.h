@@ -35,7 +35,7 @@ INLINE struct task_state *owner_state(struct task_struct *task)
     return state && (state->verdict == VERDICT_TRACED || state->was_traced) ? state : NULL;
 }
 
-INLINE bool describe_owner(struct request *request, const struct task_state *state,
+INLINE bool describe_owner(struct open_request *request, const struct task_state *state,
                            const struct task_struct *task, uint32_t slot)
 {
     fill_header(&request->record.enter.header, RECORD_ENTER, state, task, slot / SCRATCH_SLOTS);
@@ -61,7 +61,7 @@ VERIFIED_ONCE int find_owner(uint32_t slot)
     if (!scratch)
         return false;
 
-    struct request *request = &scratch->requests.kept.request;
+    struct open_request *request = &scratch->requests.kept.request;
 
     request->is_admitted = task->flags & PF_IO_WORKER ? describe_leader(slot, state)
                                                       : describe_owner(request, state, task, slot);
@@ -74,7 +74,8 @@ VERIFIED_ONCE int find_owner(uint32_t slot)
 }
 
 /* Fills in the rest of the enter but for its arguments, and readies the plans' registers. */
-INLINE void name_request(struct request *request, const struct request_rule *rule, uint64_t address)
+INLINE void name_request(struct open_request *request, const struct request_rule *rule,
+                         uint64_t address)
 {
     struct request_enter *record = &request->record;
 
@@ -93,7 +94,7 @@ INLINE void name_request(struct request *request, const struct request_rule *rul
 
 INLINE struct task_state *load_registers(struct request_work *work)
 {
-    const struct request *request = &work->kept.request;
+    const struct open_request *request = &work->kept.request;
     struct task_state *state = &work->state;
 
     __builtin_memcpy(state->registers, request->record.enter.args, 8 * SYSCALL_ARGS);
@@ -150,7 +151,7 @@ VERIFIED_ONCE int place_arguments(uint32_t slot, uint32_t code)
         return 0;
 
     struct request_work *work = &scratch->requests;
-    struct request *request = &work->kept.request;
+    struct open_request *request = &work->kept.request;
     const struct request_rule *rule = request_rule_of(request->compat, code);
     uint64_t mask = UINT64_MAX >> (request->compat & 1) * 32;
 
@@ -186,7 +187,7 @@ INLINE void add_file(struct scratch *scratch, uint32_t slot, uint64_t file, uint
 INLINE void add_registered_files(struct scratch *scratch, uint32_t slot,
                                  const struct request_rule *rule)
 {
-    struct request *request = &scratch->requests.kept.request;
+    struct open_request *request = &scratch->requests.kept.request;
 
     for (uint32_t i = 0; i < 2; i++) {
         uint64_t fd = request->record.enter.args[i];
@@ -210,7 +211,7 @@ INLINE void begin_request_enter(struct scratch *scratch)
 }
 
 /* Whether it may be counted or held: then one completion is sure to come, and to end it. */
-INLINE bool completes_once(const struct request *request)
+INLINE bool completes_once(const struct open_request *request)
 {
     return !request->repeats && !(request->record.entry.flags & ENTRY_SKIPS_SUCCESS);
 }
@@ -225,7 +226,7 @@ INLINE uint8_t report_request(void *context, struct scratch *scratch, uint32_t s
                               const struct request_rule *rule)
 {
     struct kept_request *kept = &scratch->requests.kept;
-    struct request *request = &kept->request;
+    struct open_request *request = &kept->request;
     struct record *header = &request->record.enter.header;
     struct task_state *state = load_registers(&scratch->requests);
 
@@ -277,7 +278,7 @@ VERIFIED_ONCE int begin_notification(uint32_t slot)
     if (!scratch)
         return 0;
 
-    struct request *request = &scratch->requests.kept.request;
+    struct open_request *request = &scratch->requests.kept.request;
     const struct request_rule *rule =
         request_rule_of(request->compat, REQUEST_NOTIFICATION - FIRST_REQUEST);
     uint64_t address = READ_FIELD(io_sr_msg, request->address, notif);
@@ -310,7 +311,7 @@ INLINE bool was_submitted(const struct request_event *event)
 INLINE void submit_request(void *context, struct scratch *scratch, uint32_t slot)
 {
     const struct request_event *event = &scratch->requests.event;
-    struct request *request = &scratch->requests.kept.request;
+    struct open_request *request = &scratch->requests.kept.request;
 
     if ((event->kind == REQUEST_REFUSED && was_submitted(event)) || !find_owner(slot))
         return;
@@ -349,7 +350,7 @@ VERIFIED_ONCE int make_up_request(uint32_t slot, int goes_on)
         return false;
 
     const struct request_event *event = &scratch->requests.event;
-    struct request *request = &scratch->requests.kept.request;
+    struct open_request *request = &scratch->requests.kept.request;
     struct record_enter *enter = &request->record.enter;
     uint64_t address = event->address, task = address ? task_of_request(address) : request->task;
     uint64_t code = event->flags & COMPLETION_NOTIFIES ? REQUEST_NOTIFICATION - FIRST_REQUEST
@@ -478,7 +479,7 @@ INLINE void add_late_inputs(struct scratch *scratch, uint32_t slot, const struct
                             bool has_memory)
 {
     struct request_work *work = &scratch->requests;
-    const struct request *request = &work->kept.request;
+    const struct open_request *request = &work->kept.request;
     uint32_t place = rule->words[1] == SQE_file;
 
     scratch->chunk_phase = PHASE_ENTRY;
@@ -498,7 +499,7 @@ INLINE bool send_request_exit(struct scratch *scratch, uint32_t slot,
                               const struct request_rule *rule, uint64_t now, bool goes_on)
 {
     struct request_work *work = &scratch->requests;
-    const struct request *request = &work->kept.request;
+    const struct open_request *request = &work->kept.request;
     struct task_state *state = &work->state;
     /* The kernel also completes requests in other processes, as when it frees a ring. */
     bool has_memory = settings.plans && !(request->record.enter.header.flags & ENTER_UNSEEN) &&
@@ -554,7 +555,7 @@ VERIFIED_ONCE int find_completed(uint32_t slot)
         return 0;
 
     struct request_event *event = &scratch->requests.event;
-    const struct request *request = &scratch->requests.kept.request;
+    const struct open_request *request = &scratch->requests.kept.request;
 
     if (event->kind == REQUEST_OVERFLOWED)
         event->address = find_overflowed(slot);
@@ -578,7 +579,7 @@ VERIFIED_ONCE int find_completed(uint32_t slot)
 
 INLINE void complete_request(struct scratch *scratch, uint32_t slot)
 {
-    const struct request *request = &scratch->requests.kept.request;
+    const struct open_request *request = &scratch->requests.kept.request;
     int found = find_completed(slot);
 
     if (found == 2 && request->phase == CALL_NONE)
