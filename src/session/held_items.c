@@ -30,8 +30,10 @@ void held_items_add(struct held_items *held, const struct item *item)
     copy->size = (uint32_t)size;
     copy->enter_size = (uint32_t)enter_size;
     memcpy(copy->comm, item->comm, COMM_SIZE);
-    if (operation)
+    if (operation) {
         copy->operation = *operation;
+        copy->operation.next = NULL; /* The task's other operations may be gone by then. */
+    }
     if (enter_size)
         end = mempcpy(end, operation->enter, enter_size);
     if (cgroup_size)

@@ -296,8 +296,11 @@ static void free_view(struct view *view)
 struct view *match_context_wrap(struct match_context *self, struct view *inner)
 {
     self->inner = inner;
-    self->view = (struct view){inner->wants, take_item, tick,
-                               finish,       free_view, .takes_context = inner->takes_context};
+    self->view = *inner;
+    self->view.accept = take_item;
+    self->view.tick = tick;
+    self->view.finish = finish;
+    self->view.free = free_view;
     self->view.wants.totals_suffice = self->view.wants.bare_polls = false;
     matcher_add_wants(self->matcher, &self->view.wants);
     return &self->view;

@@ -14,12 +14,12 @@ struct match_context;
 struct match_context *match_context_new(struct item_matcher *matcher,
                                         const struct session_settings *settings);
 /* After its view. */
-void match_context_free(struct match_context *context);
+void match_context_free(struct match_context *self);
 
 /* Takes over `inner`, and gives the view that the session feeds in its place. Call it once. */
-struct view *match_context_wrap(struct match_context *context, struct view *inner);
+struct view *match_context_wrap(struct match_context *self, struct view *inner);
 
 /* The view then gets every item, and each match triggers `writer`. */
-void match_context_trigger(struct match_context *context, struct recording_writer *writer);
+void match_context_trigger(struct match_context *self, struct recording_writer *writer);
 /* For SIGUSR2. */
-void match_context_request(struct match_context *context);
+void match_context_request(struct match_context *self);

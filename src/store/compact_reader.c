@@ -184,10 +184,8 @@ int compact_reader_read(struct compact_reader *reader, struct record_sink *out, 
             passed++;
         } else if (reader->streams.failed) {
             note_damage(reader, reader->block_offset);
-        } else if (passed) {
-            break; /* A pipe may not have the next block yet. */
-        } else if (!next_block(reader, out)) {
-            break;
+        } else if (passed || !next_block(reader, out)) {
+            break; /* A round ends with its block, since a pipe may not have the next yet. */
         }
     }
     *now = reader->now;
