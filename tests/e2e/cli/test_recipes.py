@@ -20,7 +20,7 @@ ANSWERS = {
     "--lossless make": (r"php-fpm/\d+ getppid\(", "LOST|ptrace backend"),
     "--failure": ("EBADF", "getppid"),
     "--errno EACCES,EPERM": ("EACCES", "EBADF"),
-    "--errno EBADF -B 50 ./app": (r"(?s)\) = 0\n.*EBADF", "php-fpm"),
+    "--errno EBADF -B 50 ./app": (r"(?s)\) = 0\n.*EBADF", "nanosleep"),
     "--why --errno EACCES ./app": (r"why: uid 33 may not read /etc/shadow \(", "EBADF"),
     "--why -e execve --failure ./app": ("why: the script .* needs the interpreter /no/such", "openat"),
     "--why --errno EADDRINUSE ./app": ("why: a listening socket of python3/", "ENOENT"),
