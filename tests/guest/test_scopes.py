@@ -61,6 +61,10 @@ class Cgroups(support.Case):
         self.assertEqual([each["comm"] for each in found], ["boxed"] * 6)
         self.assertIn("did you mean 'cafe'", self.command(TRACE, "--container", "caft", "true", status=125).stderr)
 
+    def test_totals_by_container(self):
+        found = self.trace_json("-e", "getppid", "--by", "container", "sh", "-c", self.script())
+        self.assertEqual([each["calls"] for each in found if each.get("container") == CONTAINER], [6])
+
     def test_a_summary_by_cgroup(self):
         found = self.trace_json("-e", "fchdir,getppid", "--summary-mode", "cgroup",
                                 "sh", "-c", self.script())

@@ -25,8 +25,9 @@ os.system(f"touch {tempfile.mkdtemp(dir='.')}/lock.{os.getpid()}")
 
 
 class Diff(support.Case):
-    def record(self, name, *command, under=(), **options):
-        self.command(*under, TRACE, "record", "-o", self.dir / name, *command, status=None, **options)
+    def record(self, name, *command, under=(), quick=True, **options):
+        """A short run is recorded soonest with ptrace."""
+        self.command(*under, TRACE, "record", *["--backend", "ptrace"] * quick, "-o", self.dir / name, *command, status=None, **options)
 
     def differences(self, status):
         found = [json.loads(line) for line in
@@ -40,13 +41,14 @@ class Diff(support.Case):
             (folder := self.dir / f"in-{name}").mkdir()
             prepare(folder)
             with open(self.dir / f"{name}.log", "w") as log:
-                self.record(name, *command, cwd=folder, stdout=log)
+                self.record(name, *command, quick=False, cwd=folder, stdout=log)
         self.assertEqual(self.differences(None), [])
         self.weft("diff", "good", "bad")
 
     def test_two_runs_of_a_restless_program_are_equal(self):
         self.check_equal(*PYTHON, RESTLESS)
 
+    @thorough
     def test_two_parallel_builds_are_equal(self):
         def prepare(folder):
             (folder / "Makefile").write_text("app: a.o b.o\n\t@cc -o app a.o b.o\n")
@@ -62,8 +64,8 @@ class Diff(support.Case):
     @needs_root
     def test_backends_and_pid_namespaces_are_no_difference(self):
         script = "cat /proc/$$/stat >lock.$$; rm lock.$$; cat /etc/passwd | wc -l"
-        self.record("good", "sh", "-c", script)
-        self.record("bad", "--backend", "ptrace", "sh", "-c", script, under=OWN_NAMESPACE)
+        self.record("good", "sh", "-c", script, quick=False)
+        self.record("bad", "sh", "-c", script, under=OWN_NAMESPACE)
         self.assertEqual(self.differences(None), [])
 
     def test_the_first_difference_is_the_cause_and_not_what_came_before_or_after(self):

@@ -17,11 +17,13 @@ import jsonschema
 
 import support
 from support import TRACE, needs_root, program, thorough, wait_until
+from support.perf_data import ENTER, Maker
 
+PERF_RECORD_EXIT, PERF_RECORD_FORK = 4, 7
 MOVERS = program("movers_anyabi")
 PYTHON = ["/usr/bin/python3", "-Sc"]
 BACKENDS = ["bpf", "ptrace"] if os.geteuid() == 0 else ["ptrace"]
-BITS = [64] if support.ON_ARM64 else [64, 32]
+BITS = [64, 32] if support.THOROUGH and not support.ON_ARM64 else [64]
 SCHEMA = jsonschema.Draft202012Validator(json.loads((support.ROOT / "docs/json.schema.json").read_text()))
 OWN_NETWORK = ["unshare", "--net", "--mount", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
@@ -73,7 +75,7 @@ class TableCase(support.Case):
         near, far = pty.openpty()
         fcntl.ioctl(far, termios.TIOCSWINSZ, struct.pack("HHHH", lines, columns, 0, 0))
         with open(near, "rb", 0) as screen, open(far, "wb") as terminal:
-            self.command(TRACE, *words, stderr=terminal)
+            self.command(TRACE, "--backend", "ptrace", *words, stderr=terminal)
             terminal.write(b"\0")
             terminal.flush()
             shown = b""
@@ -126,7 +128,7 @@ class By(TableCase):
                              (job["read"]["io_bytes"], job["write"]["io_bytes"]), engine)
 
     def test_it_says_when_a_recording_lacks_the_lengths_of_messages(self):
-        self.command(TRACE, "record", MOVERS, "bytes")
+        self.command(TRACE, "record", "--backend", "ptrace", MOVERS, "bytes")
         self.assertIn("2 calls moved more than was captured", self.trace("-i", "perf.data", "--by", "peer")[0])
 
     def test_totals_follow_from_the_lines(self):
@@ -167,7 +169,7 @@ class By(TableCase):
     def test_a_table_fits_the_terminal_and_keeps_names_as_text(self):
         name = "\x1b[2J" + "長" * 60 + "-end"
         (self.dir / name).write_bytes(bytes(1 << 20))
-        lines = self.on_terminal(24, 80, "--by", "file", "sh", "-c", f"cat '{name}' none 2>&- >/dev/null; true")
+        lines = self.on_terminal(24, 80, "--by", "file", "sh", "-c", f"wc -l '{name}' none 2>&- >/dev/null; true")
         widths = [sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line) for line in lines]
         self.assertLess(len(lines), 24)
         self.assertIn(max(widths), (79, 80))
@@ -290,11 +292,19 @@ class Tree(TableCase):
         self.assertEqual([(row["comm"], row["status"]) for row in rows], [("sh", 0), ("false", 1)])
 
     @thorough
-    @needs_root
     def test_past_the_limit_the_shortest_lives_are_merged(self):
-        rows = self.rows("--tree", "--lossless", MOVERS, "forks", 66_000)
-        self.assertEqual(len(rows) - 1 + rows[-1]["merged"], 66_001)
-        self.assertLess(len(rows), 1 << 16)
+        maker, records = Maker(ENTER), []
+        for pid in range(10, 70_010):
+            def change(kind, time):
+                return maker.with_sample_id(kind, maker.pack("IIIIQ", pid, 7, pid, 7, time), time, pid)
+            records += [change(PERF_RECORD_FORK, pid * 1000), maker.sample(ENTER, pid * 1000 + 1, 39, *[0] * 6, tid=pid),
+                        change(PERF_RECORD_EXIT, pid * 1000 + 2 + pid % 900)]
+        (self.dir / "perf.data").write_bytes(maker.file([maker.comm(7, b"parent"), *records]))
+        parent, *children, rest = self.rows("--tree", "-i", "perf.data")
+        self.assertEqual(len(children) + rest["merged"], 70_000)
+        self.assertLess(len(children), 1 << 16)
+        self.assertEqual(sum(row["dur"] == 901 for row in children), 77)
+        self.assertEqual(sum(row["dur"] for row in [*children, rest]), sum(2 + pid % 900 for pid in range(10, 70_010)))
 
 
 class Leaks(TableCase):
@@ -334,6 +344,6 @@ os.close(kept[0][0]); os.close(before); print(flush=True); sys.stdin.readline()"
 
     def test_no_leak_and_a_recording_that_cannot_tell(self):
         self.assertEqual(self.trace("--leaks", "true"), ["No descriptor that was opened in the trace was left open."])
-        self.command(TRACE, "record", "-e", "openat", "true")
+        self.command(TRACE, "record", "--backend", "ptrace", "-e", "openat", "true")
         self.trace("-i", "perf.data", "--leaks", status=125)
         self.assertIn("this recording lacks some", self.done.stderr)
