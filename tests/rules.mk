@@ -58,9 +58,11 @@ test-static: test-programs static
 bench: test-programs
 	WEFT_BUILD=$(BUILD) tests/bench/run $(BENCHES)
 
+SOAK_SECONDS ?= 600
+
 soak: test-programs
-	tests/guest/guest-run --timeout 1200 -- env PYTHONPATH=tests WEFT_BUILD=$(BUILD) \
-		/usr/bin/python3 -B -m unittest guest.soak
+	tests/guest/guest-run --kernel 7.3 --timeout $$(($(SOAK_SECONDS) + 600)) -- env PYTHONPATH=tests \
+		WEFT_BUILD=$(BUILD) SOAK_SECONDS=$(SOAK_SECONDS) /usr/bin/python3 -B -m unittest guest.soak
 
 FUZZ_SECONDS ?= 600
 

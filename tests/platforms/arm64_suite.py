@@ -4,6 +4,7 @@ from e2e.decode import test_calls
 
 NAMES = [
     "platforms.test_arm64",
+    "platforms.test_one_file",
     "guest.test_stacks",
     *(f"e2e.debuginfo.test_stacks.{backend}.test_{name}" for backend in ("Bpf", "Perf", "Ptrace")
       for name in ("through_libc_and_a_realigned_frame", "thread", "signal_frame", "vdso", "jit_code",
