@@ -16,10 +16,11 @@
     .count = sizeof((const struct constant *[]){__VA_ARGS__}) / sizeof(void *)
 #define NAMED(literal) .text = (literal), .text_length = sizeof(literal) - 1
 
-static const struct constant o_wronly = {"O_WRONLY", 1, 2}, o_creat = {"O_CREAT", 0x40, 2},
-                             o_rdonly = {"O_RDONLY", 0, 2}, r_ok = {"R_OK", 4, 0},
-                             w_ok = {"W_OK", 2, 0}, seek_end = {"SEEK_END", 2, 5},
-                             at_fdcwd = {"AT_FDCWD", (uint64_t)-100, 3};
+static const struct constant o_wronly = {"O_WRONLY", 1, 2, false},
+                             o_creat = {"O_CREAT", 0x40, 2, false},
+                             o_rdonly = {"O_RDONLY", 0, 2, false}, r_ok = {"R_OK", 4, 0, false},
+                             w_ok = {"W_OK", 2, 0, false}, seek_end = {"SEEK_END", 2, 5, false},
+                             at_fdcwd = {"AT_FDCWD", (uint64_t)-100, 3, false};
 
 static void expect_text(struct text *text, const char *expected)
 {

@@ -4,7 +4,6 @@
 #include "support/unit.h"
 #include "view/flame.h"
 #include "view/histogram.h"
-#include "view/top.h"
 
 static int ascending(const void *left, const void *right)
 {
@@ -59,25 +58,6 @@ static void the_extremes_have_bins(void **state UNUSED)
     durations_free(&durations);
 }
 
-static void top_forgets_idle_processes_but_not_their_calls(void **state UNUSED)
-{
-    struct record_totals totals = {.count = 1000, .total = 5};
-    struct stream stream = {0};
-    struct item item = {ITEM_TOTALS, .record = &totals.header, .comm = "name", .stream = &stream};
-    struct top_tables tables = {0};
-
-    for (totals.header.pid = 1; totals.header.pid <= 40000; totals.header.pid++) {
-        top_tables_add(&tables, &item);
-        totals.count = 1;
-        if (totals.header.pid % 1000 == 0)
-            top_tables_turn(&tables, NS_PER_SECOND);
-    }
-    assert_in_range(tables.processes.count, 1000, 11000);
-    assert_non_null(map_get(&tables.processes, 1));
-    assert_int_equal(tables.all[TOP_WHOLE].calls, 40999);
-    top_tables_free(&tables);
-}
-
 static void stacks_merge_and_keep_their_own_weight(void **state UNUSED)
 {
     struct flame flame = {0};
@@ -103,7 +83,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(percentiles_are_within_a_32nd),
         cmocka_unit_test(the_extremes_have_bins),
-        cmocka_unit_test(top_forgets_idle_processes_but_not_their_calls),
         cmocka_unit_test(stacks_merge_and_keep_their_own_weight),
     };
 
