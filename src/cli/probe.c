@@ -10,8 +10,8 @@
 
 static int request(void *setting, enum probe_action action, const char *text, struct error *error)
 {
-    static const char *const names[] = {"--add",  "--definition", "--del",   "--list",
-                                        "--line", "--vars",       "--funcs", "--layout"};
+    static const char *const names[] = {"--add",  "--definition", "--del",    "--list",   "--line",
+                                        "--vars", "--funcs",      "--layout", "--globals"};
     struct probe_settings *settings = setting;
     enum probe_action first = settings->requests ? settings->requests->action : action;
     bool replaces = (first == PROBE_ADD && action == PROBE_DELETE) ||
@@ -41,6 +41,7 @@ REQUEST_PARSER(parse_lines, PROBE_LINES)
 REQUEST_PARSER(parse_variables, PROBE_VARIABLES)
 REQUEST_PARSER(parse_functions, PROBE_FUNCTIONS)
 REQUEST_PARSER(parse_layout, PROBE_LAYOUT)
+REQUEST_PARSER(parse_globals, PROBE_GLOBALS)
 
 static int choose_target(struct probe_settings *settings, const char *binary, const char *module,
                          struct error *error)
@@ -66,6 +67,15 @@ static int parse_module(void *setting, const char *value, struct error *error)
     return choose_target(setting, NULL, typed_trim((char *)value), error);
 }
 
+static int parse_format(void *setting, const char *value, struct error *error)
+{
+    int choice = parse_choice(value, "text|json");
+
+    ((struct probe_settings *)setting)->types.json = choice == 1;
+    return choice < 0 ? error_set(error, EINVAL, "--format takes text or json, not '%s'", value)
+                      : 0;
+}
+
 #define CALL(function) .type = OPTION_CALLBACK, .parse = function
 #define SET(option_type, member) \
     .type = (option_type), .offset = offsetof(struct probe_settings, member)
@@ -79,7 +89,11 @@ static const struct option_spec actions[] = {
     {'F', "funcs", "[FILTER]", "list the functions that can be probed", CALL(parse_functions)},
     {'D', "definition", "PROBE", "print the kernel's definition, and add nothing",
      CALL(parse_define)},
-    {0, "layout", "TYPE", "show a struct's members, holes and cache lines", CALL(parse_layout)},
+    {0, "layout", "[TYPE]", "show a struct's holes and cache lines, or the structs that waste most",
+     CALL(parse_layout)},
+    {0, "diff", "OLD", "show the types and functions that differ from this build",
+     SET(OPTION_STRING, old_build)},
+    {0, "globals", "[FILTER]", "list the global variables", CALL(parse_globals)},
 };
 
 static const struct option_spec targets[] = {
@@ -99,7 +113,10 @@ static const struct option_spec others[] = {
     {0, "externs", NULL, "with --vars, show globals too", SET(OPTION_FLAG, variables.externs)},
     {0, "range", NULL, "with --vars, show where each is available",
      SET(OPTION_FLAG, variables.ranges)},
-    {0, "filter", "FILTER", "narrow --vars, --funcs or --list", SET(OPTION_NAME, variables.filter)},
+    {0, "pack", NULL, "with --layout, show a smaller order", SET(OPTION_FLAG, types.pack)},
+    {0, "statics", NULL, "with --globals, show static ones too", SET(OPTION_FLAG, types.statics)},
+    {0, "format", "text|json", "how to show --layout, --diff or --globals", CALL(parse_format)},
+    {0, "filter", "FILTER", "narrow any list", SET(OPTION_NAME, variables.filter)},
     {0, "demangle", NULL, "with --funcs, show C++ names readably (the default)",
      SET(OPTION_FLAG, demangled)},
     {'q', "quiet", NULL, "do not report what was added or deleted", SET(OPTION_FLAG, quiet)},
@@ -134,6 +151,37 @@ static int take_words(struct probe_settings *settings, const char *words, struct
     return request(settings, PROBE_ADD, words, error);
 }
 
+static int check_type_options(struct probe_settings *settings, const char *words,
+                              struct error *error)
+{
+    const struct type_report_options *types = &settings->types;
+
+    if (!settings->count && (settings->old_build || types->pack) &&
+        request(settings, PROBE_LAYOUT, NULL, error) < 0)
+        return error_result(error);
+    if (take_words(settings, words, error) < 0)
+        return error_result(error);
+
+    enum probe_action action = settings->requests->action;
+
+    if (settings->old_build && (action != PROBE_LAYOUT || types->pack))
+        return error_set(error, EINVAL, "--diff goes with no other action than --layout TYPE");
+    if (types->pack && action != PROBE_LAYOUT)
+        return error_set(error, EINVAL, "--pack goes with --layout");
+    if (types->statics && action != PROBE_GLOBALS)
+        return error_set(error, EINVAL, "--statics goes with --globals");
+    if (types->json && action < PROBE_LAYOUT)
+        return error_set(error, EINVAL, "--format json is for --layout, --diff and --globals");
+    return 0;
+}
+
+/* Each --layout may have a name of its own. */
+static bool awaits_name(const struct probe_settings *settings)
+{
+    return settings->count && settings->requests[settings->count - 1].action >= PROBE_LAYOUT &&
+           !settings->requests[settings->count - 1].text;
+}
+
 static int run(int argc, char **argv)
 {
     struct probe_settings settings = {.resolve.max_probes = DEFAULT_MAX_PROBES, .demangled = true};
@@ -146,13 +194,16 @@ static int run(int argc, char **argv)
     while (*(rest = command_parse(&probe_command, &settings, argc, argv))) {
         bool ended = strcmp(rest[-1], "--") == 0;
 
-        do
-            text_printf(&words, "%s%s", words.length ? " " : "", *rest);
-        while (rest[1] && (ended || (rest[1][0] == '-' && strchr(rest[1], '('))) && rest++);
+        if (awaits_name(&settings))
+            settings.requests[settings.count - 1].text = typed_trim(*rest);
+        else
+            do
+                text_printf(&words, "%s%s", words.length ? " " : "", *rest);
+            while (rest[1] && (ended || (rest[1][0] == '-' && strchr(rest[1], '('))) && rest++);
         argc -= (int)(rest - argv);
         argv = rest;
     }
-    if (take_words(&settings, text_string(&words), &error) < 0) {
+    if (check_type_options(&settings, text_string(&words), &error) < 0) {
         status = command_fail_usage(&probe_command, &error);
     } else {
         int result = probe_perform(&settings, &out, &error);
@@ -169,7 +220,8 @@ const struct command probe_command = {
     .name = "probe",
     .summary = "Define events on kernel and user functions, lines and variables",
     .usage = "[OPTIONS] [--add] '[[GROUP:]EVENT=]POINT [ARGUMENT...]'\n"
-             "[OPTIONS] --line FUNCTION[:LINES] | --vars POINT | --funcs [FILTER] | --layout TYPE\n"
+             "[OPTIONS] --line FUNCTION[:LINES] | --vars POINT | --funcs [FILTER]\n"
+             "[OPTIONS] --layout [TYPE] [--pack] | --diff OLD | --globals [FILTER]\n"
              "--list [FILTER] | --del FILTER",
     .groups = (const struct option_use[]){{&groups[0], 0}, {&groups[1], 0}, {&groups[2], 0}, {0}},
     .unsupported = "--cache --target-ns --bootconfig --demangle-kernel",

@@ -23,6 +23,7 @@ static void ask(struct target *target)
                                          "f%return $retval",         "%p:m"};
     const struct resolve_options options = {.max_probes = DEFAULT_MAX_PROBES, .by_type = true};
     const struct variables_options shown = {.externs = true, .ranges = true};
+    const struct type_report_options packed = {.pack = true, .statics = true};
     struct probe_definitions list = {0};
     struct text out = {0};
     struct error error;
@@ -32,7 +33,11 @@ static void ask(struct target *target)
     probe_resolve_methods(target, "n", &options, &list, &error);
     report_variables(&out, target, "f", &options, &shown, &error);
     report_functions(&out, target, "* | %*", true, &error);
-    report_layout(&out, target, "n", &error);
+    report_layout(&out, target, "n", &(struct type_report_options){0}, &error);
+    report_layout(&out, target, "n", &packed, &error);
+    report_layout(&out, target, NULL, &packed, &error);
+    report_globals(&out, target, &packed, &error);
+    report_diff(&out, target, target, NULL, &packed, &error);
     if (out.length && memchr(out.data, '\033', out.length))
         abort();
     text_free(&out);

@@ -12,6 +12,7 @@ enum probe_action {
     PROBE_VARIABLES,
     PROBE_FUNCTIONS,
     PROBE_LAYOUT,
+    PROBE_GLOBALS,
 };
 
 /* A request goes with the -x or -m before it, or else with the first that comes after. */
@@ -27,6 +28,8 @@ struct probe_settings {
     struct target_options target; /* with the latest -x or -m */
     struct resolve_options resolve;
     struct variables_options variables;
+    struct type_report_options types;
+    const char *old_build; /* --diff, which makes each PROBE_LAYOUT a comparison; or NULL */
     bool force, dry_run, quiet, demangled;
     unsigned verbose;
 };

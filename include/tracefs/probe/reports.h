@@ -22,8 +22,22 @@ int report_variables(struct text *out, struct target *target, const char *point,
 int report_functions(struct text *out, struct target *target, const char *filter, bool demangled,
                      struct error *error);
 
-/* --layout */
-int report_layout(struct text *out, struct target *target, const char *type, struct error *error);
+struct type_report_options {
+    bool pack, statics, json;
+    const char *filter; /* or NULL */
+};
+
+/* --layout. Without a `type`, it lists the structs that waste most. */
+int report_layout(struct text *out, struct target *target, const char *type,
+                  const struct type_report_options *options, struct error *error);
+
+/* --diff. With a `type`, only that one. */
+int report_diff(struct text *out, struct target *old, struct target *new, const char *type,
+                const struct type_report_options *options, struct error *error);
+
+/* --globals */
+int report_globals(struct text *out, struct target *target,
+                   const struct type_report_options *options, struct error *error);
 
 /* -l: installed probes, each with the function and line that it is on. */
 void report_installed(struct text *out, const struct probe_definitions *list,
@@ -31,6 +45,9 @@ void report_installed(struct text *out, const struct probe_definitions *list,
 
 /* As text_printf(), with everything escaped but tabs and a final newline. */
 void report_printf(struct text *out, const char *format, ...) PRINTF_LIKE(2);
+
+/* `,"key":"string"`, with what report_printf() would escape escaped the same way. */
+void report_json_string(struct text *out, const char *key, const char *string);
 
 /* Appends the lines in order, each once. */
 void report_sorted(struct text *out, const char *indent, const char **lines, size_t count);

@@ -12,6 +12,7 @@ struct target_options {
     const char *symfs;
     uint32_t process; /* in whose root `binary` is looked for first; or 0 */
     bool offline;     /* nothing will be installed, so files need not be the running kernel's */
+    bool takes_objects; /* `binary` may be an object file, since only its types and symbols count */
 };
 
 struct resolve_options {

@@ -24,6 +24,7 @@ static struct target *target_for(struct cached_target *cache, const struct probe
     options.binary = request->binary;
     options.module = request->module;
     options.offline = request->action != PROBE_ADD;
+    options.takes_objects = request->action >= PROBE_LAYOUT;
     target_close(cache->target);
     *cache = (struct cached_target){target_open(&options, error), request};
     return cache->target;
@@ -201,6 +202,32 @@ static int define_probes(const struct probe_settings *settings, struct text *out
     return 0;
 }
 
+static int report_types(const struct probe_settings *settings, const struct action_request *request,
+                        struct target *target, struct text *out, struct error *error)
+{
+    struct type_report_options options = settings->types;
+    bool lists_globals = request->action == PROBE_GLOBALS;
+
+    options.filter = lists_globals && request->text ? request->text : settings->variables.filter;
+    if (options.filter && name_filter_matches(options.filter, "", error) < 0)
+        return error_result(error);
+    if (lists_globals)
+        return report_globals(out, target, &options, error);
+    if (!settings->old_build)
+        return report_layout(out, target, request->text, &options, error);
+
+    struct target *old = target_open(&(struct target_options){.binary = settings->old_build,
+                                                              .symfs = settings->target.symfs,
+                                                              .takes_objects = true,
+                                                              .offline = true},
+                                     error);
+    int result =
+        old ? report_diff(out, old, target, request->text, &options, error) : error_result(error);
+
+    target_close(old);
+    return result;
+}
+
 static int report(const struct probe_settings *settings, const struct action_request *request,
                   struct target *target, struct text *out, struct error *error)
 {
@@ -216,7 +243,7 @@ static int report(const struct probe_settings *settings, const struct action_req
         return report_functions(out, target, request->text ? request->text : filter,
                                 settings->demangled, error);
     default:
-        return report_layout(out, target, request->text, error);
+        return report_types(settings, request, target, out, error);
     }
 }
 

@@ -88,6 +88,47 @@ struct member *class_members(struct target *target, const struct type *class, si
 /* The bytes that a member takes. A base's own virtual bases lie elsewhere, and do not count. */
 uint64_t class_member_size(struct target *target, const struct member *member);
 
+/* What a target defines outside its functions. Zeroed is empty; free `items` when done. */
+struct catalog_entries {
+    struct catalog_entry {
+        const char *name; /* with its namespaces; a struct without one has its typedef's */
+        struct type type;
+        Dwarf_Die variable;
+    } * items;
+    size_t count;
+};
+
+/* Adds its structs, unions, enums and typedefs by name; one that many units define comes once. */
+int catalog_of_types(struct target *target, struct catalog_entries *types, struct error *error);
+/* The same for its variables, with `statics` also those that are private to their files. */
+int catalog_of_variables(struct target *target, bool statics, struct catalog_entries *variables,
+                         struct error *error);
+
+/* A struct's members as the compiler must place them. */
+struct packing {
+    struct member *members; /* `alignment` is what each needs */
+    size_t count;
+    size_t first, end;  /* those that may move: not a base, a vptr or a flexible array */
+    uint64_t start;     /* in bits, of the first that may */
+    uint64_t alignment; /* of the struct */
+    uint64_t size;      /* with the members in this order */
+    uint64_t used;      /* the bytes that the members fill */
+    uint64_t padding;   /* after the last */
+    bool is_packed;     /* by an attribute */
+    bool drops_padding; /* it has unnamed bitfields, of which the debuginfo says nothing */
+    uint64_t *sizes, *own_alignments; /* by member: in bytes, and without any attribute */
+    size_t *order;                    /* the members' indexes, in the order that `size` is for */
+};
+
+/* Fails for a union, and where the debuginfo leaves a size or an offset open. */
+int packing_read(struct target *target, const struct type *record, struct packing *packing,
+                 struct error *error);
+/* Finds the smallest order that it can; with `moves_few`, by moving few members. */
+void packing_shrink(struct packing *packing, bool moves_few);
+/* The members in that order, at their new offsets, for the caller to free. */
+struct member *packing_members(const struct packing *packing);
+void packing_free(struct packing *packing);
+
 struct type type_from_btf(const struct btf *btf, uint32_t id);
 struct type type_btf_inner(const struct type *type);
 struct member *type_btf_members(const struct type *type, size_t *count);

@@ -2,12 +2,10 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "tracefs/probe/reports.h"
-#include "tracefs/probe/type.h"
+#include "tracefs/probe/reports/types.h"
 #include "tracefs/probe/units.h"
 
 enum {
-    CACHE_LINE = 64,
     NAME_COLUMN = 35,
     COMMENT_COLUMN = 60,
     MAX_RECORDS = 4096, /* anonymous ones within one; damaged files can hold cycles */
@@ -18,6 +16,7 @@ struct layout_printer {
     struct target *target;
     uint64_t cache_line; /* the last that was announced */
     int records;
+    bool shows_attributes;
 };
 
 struct layout_totals {
@@ -89,7 +88,8 @@ static void add_cache_line(struct layout_printer *printer, uint64_t offset, int 
 }
 
 static struct layout_totals add_members(struct layout_printer *printer, const struct type *record,
-                                        uint64_t base, int depth);
+                                        struct member *members, size_t count, uint64_t base,
+                                        int depth);
 
 static void add_declaration(struct layout_printer *printer, const struct member *member,
                             uint64_t offset, int depth)
@@ -100,8 +100,11 @@ static void add_declaration(struct layout_printer *printer, const struct member 
     add_indent(printer, depth);
     if (type_is_record(type) && !type->name && depth < DEEPEST_NESTING &&
         printer->records++ < MAX_RECORDS) {
+        size_t count;
+        AUTO_FREE struct member *members = class_members(printer->target, type, &count);
+
         text_add(printer->out, type->kind == TYPE_UNION ? "union {\n" : "struct {\n");
-        add_members(printer, type, offset, depth + 1);
+        add_members(printer, type, members, count, offset, depth + 1);
         add_indent(printer, depth);
         text_add(printer->out, member->name ? "} " : "}");
     } else {
@@ -118,6 +121,8 @@ static void add_declaration(struct layout_printer *printer, const struct member 
                   text_string(&after));
     if (member->bit_size)
         text_printf(printer->out, ":%u", member->bit_size);
+    if (printer->shows_attributes && member->alignment && !member->is_base)
+        text_printf(printer->out, " __attribute__((aligned(%u)))", member->alignment);
     text_add_char(printer->out, ';');
     text_free(&before);
     text_free(&after);
@@ -137,11 +142,10 @@ static void sort_by_offset(struct member *members, size_t count)
 }
 
 static struct layout_totals add_members(struct layout_printer *printer, const struct type *record,
-                                        uint64_t base, int depth)
+                                        struct member *members, size_t count, uint64_t base,
+                                        int depth)
 {
     struct layout_totals totals = {0};
-    size_t count;
-    AUTO_FREE struct member *members = class_members(printer->target, record, &count);
 
     if (record->kind != TYPE_UNION)
         sort_by_offset(members, count);
@@ -178,26 +182,32 @@ static struct layout_totals add_members(struct layout_printer *printer, const st
     return totals;
 }
 
-int report_layout(struct text *out, struct target *target, const char *type, struct error *error)
+const char *type_declaration(struct target *target, struct type type, const char *name)
 {
-    struct layout_printer printer = {.out = out, .target = target};
-    struct text name = {0};
-    struct type record;
+    SCOPED(text_free) struct text before = {0}, after = {0};
 
-    if (type_find_record(target, type, &record, error) < 0)
-        return error_result(error);
-    type_add_brief_name(&name, record);
-    report_printf(out, "%s {\n", probe_take(&target->arena, &name));
+    type_add_declaration(&before, &after, type);
+    return probe_printf(&target->arena, "%s%s%s%s", text_string(&before),
+                        *name && !strchr("*&", before.data[before.length - 1]) ? " " : "", name,
+                        text_string(&after));
+}
 
-    struct layout_totals totals = add_members(&printer, &record, 0, 1);
-    uint64_t bits = spare_bits(&totals, record.size * 8);
-    uint64_t used = totals.is_open ? record.size : MIN((totals.end + bits + 7) / 8, record.size);
+void layout_add_text(struct text *out, struct target *target, const struct type *record,
+                     struct member *members, size_t count, uint64_t alignment)
+{
+    struct layout_printer printer = {out, target, .shows_attributes = alignment};
+
+    report_printf(out, "%s {\n", type_declaration(target, *record, ""));
+
+    struct layout_totals totals = add_members(&printer, record, members, count, 0, 1);
+    uint64_t bits = spare_bits(&totals, record->size * 8);
+    uint64_t used = totals.is_open ? record->size : MIN((totals.end + bits + 7) / 8, record->size);
 
     text_printf(out,
                 "\n    /* size: %" PRIu64 ", cache lines: %" PRIu64 ", members: %" PRIu64 " */\n"
                 "    /* holes: %" PRIu64 ", sum holes: %" PRIu64 ", padding: %" PRIu64 " */\n",
-                record.size, (record.size + CACHE_LINE - 1) / CACHE_LINE, totals.members,
-                totals.holes, totals.hole_bytes, record.size - used);
+                record->size, cache_lines(record->size), totals.members, totals.holes,
+                totals.hole_bytes, record->size - used);
     if (totals.bit_holes || bits)
         text_printf(out,
                     "    /* bit holes: %" PRIu64 ", sum bit holes: %" PRIu64
@@ -206,6 +216,54 @@ int report_layout(struct text *out, struct target *target, const char *type, str
     if (totals.is_partial)
         text_add(out, "    /* the debuginfo leaves some sizes or offsets open, so there may be "
                       "more holes */\n");
-    text_add(out, "};\n");
+    if (alignment > 1)
+        text_printf(out, "} __attribute__((aligned(%" PRIu64 ")));\n", alignment);
+    else
+        text_add(out, "};\n");
+}
+
+void layout_add_json(struct text *out, struct target *target, const struct type *record,
+                     const struct member *members, size_t count)
+{
+    text_add(out, "{\"type\":\"layout\"");
+    report_json_string(out, "name", type_declaration(target, *record, ""));
+    text_printf(out, ",\"size\":%" PRIu64 ",\"cache_lines\":%" PRIu64 ",\"members\":[",
+                record->size, cache_lines(record->size));
+    for (const struct member *member = members; member < members + count; member++) {
+        text_add(out, member > members ? ",{" : "{");
+        report_json_string(out, "name", member->name ?: "");
+        report_json_string(out, "declared", type_declaration(target, member->type, ""));
+        text_printf(out, ",\"size\":%" PRIu64, class_member_size(target, member));
+        if (member->bit_offset != UNKNOWN_OFFSET)
+            text_printf(out, ",\"offset\":%" PRIu64, member->bit_offset / 8);
+        if (member->bit_size)
+            text_printf(out, ",\"bit\":%" PRIu64 ",\"bits\":%u", member->bit_offset % 8,
+                        member->bit_size);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+}
+
+int report_layout(struct text *out, struct target *target, const char *type,
+                  const struct type_report_options *options, struct error *error)
+{
+    struct type record;
+    size_t count;
+
+    if (!type)
+        return report_waste(out, target, options, error);
+    if (type_find_record(target, type, &record, error) < 0)
+        return error_result(error);
+    if (options->pack)
+        return report_packing(out, target, &record, options->json, error);
+
+    AUTO_FREE struct member *members = class_members(target, &record, &count);
+
+    if (options->json) {
+        layout_add_json(out, target, &record, members, count);
+        text_add(out, "}\n");
+    } else {
+        layout_add_text(out, target, &record, members, count, 0);
+    }
     return 0;
 }

@@ -30,6 +30,19 @@ void report_printf(struct text *out, const char *format, ...)
     free(line);
 }
 
+void report_json_string(struct text *out, const char *key, const char *string)
+{
+    SCOPED(text_free) struct text plain = {0};
+
+    escape_plain(&plain, string, strlen(string));
+    text_printf(out, "%s\"%s\":\"", out->data[out->length - 1] == '{' ? "" : ",", key);
+    for (size_t i = 0; i < plain.length; i++) {
+        text_add_bytes(out, "\\", plain.data[i] == '"' || plain.data[i] == '\\');
+        text_add_char(out, plain.data[i]);
+    }
+    text_add_char(out, '"');
+}
+
 static int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);

@@ -25,7 +25,7 @@ static void relocate_module(struct target *target, const struct elf_file *file)
     int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 
     target->relocator = dwfl_begin(&callbacks);
-    target->relocated = dwfl_report_offline(target->relocator, target->module, file->path, fd);
+    target->relocated = dwfl_report_offline(target->relocator, target->name, file->path, fd);
     dwfl_report_end(target->relocator, NULL, NULL);
     if (target->relocated)
         target->dwarf = dwfl_module_getdwarf(target->relocated, &target->bias);
@@ -55,7 +55,7 @@ Dwarf *target_dwarf(struct target *target)
 
     const struct elf_file *file = target->debug_file ? target->debug_file : target->file;
 
-    if (file && target->kind == TARGET_MODULE)
+    if (file && (target->kind == TARGET_MODULE || file->header.e_type == ET_REL))
         relocate_module(target, file);
     else if (file && (target->debug_file || debuginfo_has_dwarf(file)) &&
              debuginfo_open(&target->info, file, &search, &target->no_dwarf) == 0)

@@ -27,7 +27,8 @@ static int open_binary(struct target *target, struct error *error)
     target->kind = TARGET_USER;
     if (target_open_binary(target, error) < 0)
         return error_result(error);
-    if (target->file->header.e_type != ET_EXEC && target->file->header.e_type != ET_DYN)
+    if (target->file->header.e_type != ET_EXEC && target->file->header.e_type != ET_DYN &&
+        !(target->file->header.e_type == ET_REL && target->options.takes_objects))
         return error_set(error, ENOEXEC,
                          "%s is not a program or a shared library; a kernel module goes with -m",
                          target->name);

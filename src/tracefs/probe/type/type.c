@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "tracefs/probe/units.h"
 
@@ -93,6 +94,13 @@ static void add_parameters(struct text *text, const struct type *function, int *
 
 static void declare(struct text *before, struct text *after, struct type type, int *budget)
 {
+    /* Neither gcc's "complex float" nor clang's "complex" is C without a header. */
+    if (type.kind == TYPE_FLOAT && type.name && starts_with(type.name, "complex"))
+        return text_printf(before, "_Complex%s",
+                           type.name[strlen("complex")] ? type.name + strlen("complex")
+                           : type.size == 8             ? " float"
+                           : type.size == 16            ? " double"
+                                                        : " long double");
     if (--*budget < 0 || type.kind < TYPE_POINTER || type_is_record(&type) ||
         (type.kind == TYPE_OTHER && !type.member_of) || type.kind == TYPE_TYPEDEF) {
         add_own_name(before, &type);
