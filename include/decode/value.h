@@ -51,7 +51,8 @@ enum value_flag {
 };
 
 enum {
-    CHAIN_IS_BROKEN = 1 /* the `raw` of a chain's cut array, if an offset has led outside it */
+    CHAIN_IS_BROKEN = 1, /* the `raw` of a chain's cut array, if an offset has led outside it */
+    CHANGE_OF_STATE = 1, /* the `raw` of a VALUE_CHANGE that is a member's, and no argument's */
 };
 
 /* The task that a pid of another PID namespace means. A negative one means its group. */

@@ -27,7 +27,8 @@ struct filter_options {
     uint64_t min_duration; /* nanoseconds */
     bool failures_only;
     bool no_idle;
-    uint64_t min_gap; /* 0 drops every gap */
+    bool only_callers; /* a syscall passes only around a function that does */
+    uint64_t min_gap;  /* 0 drops every gap */
     struct id_list errnos;
     bool notes_tell_failures; /* a call fails too if a note says that it delivered an errno */
     char **paths;             /* -P; one that ends in '/' takes in all below it */
@@ -78,7 +79,12 @@ void filter_add_wants(const struct filter *filter, struct capture_wants *wants);
 
 bool filter_judge_operation(struct filter *filter, const struct item *item);
 
-/* Takes every ITEM_ENTERED and ITEM_FINISHED. One that is judged by its result passes only then. */
+/* For `only_callers`: lets an open syscall pass. Returns false if it has passed already. */
+bool filter_pass_caller(struct filter *filter, const struct operation *syscall);
+
+/* Takes every ITEM_ENTERED and ITEM_FINISHED, but a function's: filter_judge_operation() does.
+ * One that is judged by its result passes only then.
+ */
 static inline bool filter_keeps_operation(struct filter *filter, const struct item *item)
 {
     return filter->judges_operations

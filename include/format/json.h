@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "decode/value.h"
-#include "model/view.h"
+#include "decode/call.h"
 
 /* A quoted string. Each byte that is not valid UTF-8 becomes U+FFFD. */
 void json_add_text(struct text *text, const void *bytes, size_t length);
@@ -34,6 +33,8 @@ void json_add_value(struct text *text, const struct value *value);
 void json_add_fields(struct text *text, const struct value *first);
 /* The value of "ret" for a call that failed, and then "errno". */
 void json_add_failure(struct text *text, int error);
+/* The keys "ret" and "errno" of a function's call, as far as it has them. */
+void json_add_function_result(struct text *text, const struct decoded_call *call);
 /* The keys "stack" and "stack_truncated" from a CHUNK_FRAMES; nothing for NULL. */
 void json_add_stack(struct text *text, const struct chunk *frames);
 /* The same, with `key` in place of "stack". */

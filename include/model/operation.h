@@ -20,6 +20,8 @@ struct operation {
     uint64_t losses; /* in the stream, before its entry */
     bool untimed;    /* it began before the trace did, so it has no duration */
     bool detached;   /* the trace ended while it was open */
+    uint8_t depth;   /* how many probed functions, and syscalls around those, it is inside */
+    const struct event_type *function; /* of an OPERATION_FUNCTION; else NULL */
 
     /* The rest is the model's own. */
     bool has_ended; /* its task has left it, but its exit was not seen */

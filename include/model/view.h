@@ -159,4 +159,5 @@ struct view {
     /* Comes after the model, and so every attachment, has been freed. */
     void (*free)(struct view *view);
     bool takes_context;
+    bool takes_functions; /* it gets the items of an OPERATION_FUNCTION too */
 };

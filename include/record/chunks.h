@@ -87,3 +87,12 @@ bool frame_next(const struct chunk *chunk, size_t *position, struct frame *frame
 
 /* Appends one frame to what will be the data of such a chunk. Very long names are cut. */
 void frame_pack(struct text *frames, const struct frame *frame);
+
+/* Whether it is the entry or the return of a probed function. */
+static inline bool record_is_of_function(const struct record *record)
+{
+    const struct chunk *key =
+        record->flags & RECORD_KEYED ? record_find_chunk(record, CHUNK_OPERATION) : NULL;
+
+    return key && key->argument == OPERATION_FUNCTION;
+}

@@ -31,6 +31,7 @@ enum selector_kind {
     SELECT_MAJOR_FAULTS,
     SELECT_MINOR_FAULTS,
     SELECT_MARKER,
+    SELECT_SCHEDULING, /* SCHEDULING_EVENT */
 };
 
 /* One item of an -e list. */
@@ -83,8 +84,7 @@ struct selector *selection_add(struct selection *selection, enum selector_kind k
                                const char *text);
 
 /* Adds the probes of --methods, as probe_selector_of_methods() takes them. */
-void selection_add_methods(struct selection *selection, const char *type, const char *binary,
-                           uint64_t max_probes);
+void selection_add_methods(struct selection *selection, const char *type, const char *binary);
 
 /* Puts a term before those of a SELECT_NAMED, which so override it. */
 void selector_add_default_term(struct selector *selector, const char *name, uint64_t value);

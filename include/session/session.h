@@ -31,6 +31,14 @@ static inline bool context_is_wanted(const struct context_options *options)
     return options->before.is_given || options->after.is_given || options->keeps_all;
 }
 
+struct probe_options {
+    const char *methods, *binary; /* a struct whose functions are probed, and where */
+    const char *fields;           /* its members */
+    uint64_t max_probes;
+    bool calls, changes;
+    bool needs_no_callers; /* with `calls`: no view shows the syscalls around them */
+};
+
 /* Zeroed gives the defaults. */
 struct session_settings {
     struct workload_setup command; /* `argv` is NULL if there is none */
@@ -44,8 +52,7 @@ struct session_settings {
     uint64_t delay;           /* nanoseconds between starting the command and tracing it */
 
     struct selection selection;
-    const char *methods, *methods_binary; /* a struct whose functions are probed, and where */
-    uint64_t max_probes;
+    struct probe_options probes;
     enum syscalls_switch syscalls;
     struct filter_options filter;
     struct context_options context; /* if it is wanted, the session takes only one view */
@@ -122,6 +129,12 @@ int session_close(struct session *session, const struct error *failure);
 
 /* The status that session_close() gives after a failure. */
 int session_failure_status(const struct session *session);
+
+/* For -n, in place of a session: appends the name of each probe that the settings would make. */
+int session_list_probes(struct session_settings *settings, struct text *out, struct error *error);
+
+/* Selects the events that --sched reads. With `is_recorded`, they are kept like any other. */
+void session_select_scheduling(struct session_settings *settings, bool is_recorded);
 
 /* Ends weft by the signal, so that its caller sees what it would have seen without a tracer. */
 void die_of_signal(int number);

@@ -49,6 +49,7 @@ struct event_field {
     bool is_common;     /* one of the common_* fields that every event starts with */
     uint8_t value_bits; /* of a float, or of a signed number in an unsigned field; else 0 */
     const char *member; /* "at.x" for a part of a struct that a probe has taken apart; or NULL */
+    uint32_t bit;       /* in the masks of a struct probe_fields; or 0 */
     const struct field_name *names;
     size_t name_count;
 };
@@ -71,7 +72,10 @@ void event_format_free(struct event_format *format);
 /* Or NULL. */
 const struct event_field *event_format_field(const struct event_format *format, const char *name);
 
-/* Where a field's data is in an event's bytes; NULL if it is not all within them. */
+/* Whether a probe could not read the memory that the field was to hold. */
+bool event_field_is_unreadable(const struct event_field *field, const uint8_t *raw, size_t size);
+
+/* Where a field's data is in an event's bytes; NULL if it is absent, or not all within them. */
 const uint8_t *event_field_bytes(const struct event_field *field, const uint8_t *raw, size_t size,
                                  size_t *length);
 

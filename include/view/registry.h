@@ -24,9 +24,14 @@
     X(tree)                   \
     X(leaks)                  \
     X(seccomp_profile)        \
+    X(plot)                   \
     X(top)                    \
     X(timeline)               \
     X(flame)
+
+/* The events that --sched reads. */
+#define RUNTIME_EVENT "sched:sched_stat_runtime"
+#define SCHEDULING_EVENT "weft:scheduling"
 
 /* What a view is opened with. The output and the decoders outlive the view. */
 struct view_context {
@@ -59,7 +64,7 @@ struct view_request {
     const char *file;   /* its own output; or NULL for that of the trace */
     const char *event;  /* a tracepoint that it needs, as ITEM_CONTEXT unless -e shows it */
     enum line_effect lines;
-    bool needs_stacks;
+    bool needs_stacks, needs_scheduling;
     bool needs_opening_stacks; /* only those of the calls that may make a descriptor */
     bool needs_memory;         /* what arguments point to */
     bool needs_all_calls;

@@ -15,7 +15,7 @@ struct record_settings {
     struct session_settings session;
     struct record_options output;
     uint64_t frequency, period;
-    bool call_graph, syscalls, always_on;
+    bool call_graph, syscalls, scheduling, markers, always_on;
 };
 
 static const struct option_spec file_rows[] = {
@@ -35,6 +35,7 @@ static const struct option_spec file_rows[] = {
      AT(output.form), .min = FORM_COMPACT},
     {0, "no-compact", NULL, "write the form that perf reads (the default)", OPTION_CONSTANT,
      AT(output.form), .min = FORM_PERF},
+    {0, "sched", NULL, "keep what 'trace --sched' shows", OPTION_FLAG, .offset = AT(scheduling)},
     {'q', "quiet", NULL, "do not say what was written", OPTION_FLAG, .offset = AT(output.quiet)},
     {'v', "verbose", NULL, "keep all that 'trace -v' shows; twice, say what weft found at start-up",
      OPTION_COUNT, .offset = AT(output.verbosity)},
@@ -43,6 +44,12 @@ static const struct option_spec file_rows[] = {
 static const struct option_spec sampling_rows[] = {
     {0, "syscalls", NULL, "record syscalls even if -e names only events", OPTION_FLAG,
      .offset = AT(syscalls)},
+    {0, "marker", NULL, "record trace_marker and trace_printk output too", OPTION_FLAG,
+     .offset = AT(markers)},
+    {'B', "no-buildid", NULL, "write no table of build ids (always on)", OPTION_FLAG,
+     .offset = AT(always_on)},
+    {'N', "no-buildid-cache", NULL, "keep no copies of the programs (always on)", OPTION_FLAG,
+     .offset = AT(always_on)},
     {'F', "freq", "HZ", "sample clocks and counters this often", OPTION_FREQUENCY, AT(frequency), 1,
      .max = INT32_MAX},
     {'c', "count", "N", "sample clocks and counters once in N", OPTION_NUMBER, AT(period), 1,
@@ -148,6 +155,10 @@ static int settle(struct record_settings *settings, struct error *error)
         selection_add_list(&session->selection, machine_counts("cycles") ? "cycles" : "cpu-clock",
                            error) < 0)
         return error_result(error);
+    if (settings->markers)
+        selection_add(&session->selection, SELECT_MARKER, "marker");
+    if (settings->scheduling)
+        session_select_scheduling(session, true);
     if (settings->call_graph && !session->stack.method)
         session->stack.method = CALL_GRAPH_FP;
     session->command.leaves_stdout = strcmp(settings->output.file.path, "-") == 0;
@@ -205,9 +216,9 @@ const struct command record_command = {
     .summary = "Record events in a perf.data file",
     .usage = "[OPTIONS] [--] [COMMAND [ARG...]]",
     .groups = record_groups,
-    .unsupported = "-b -B -d -I -j -k -n -N -r -s -W -z --aio --all-kernel --all-user --branch-any "
+    .unsupported = "-b -d -I -j -k -n -r -s -W -z --aio --all-kernel --all-user --branch-any "
                    "--branch-filter --clockid --compression-level --control --data --kcore "
-                   "--max-size --namespaces --no-buildid --no-buildid-cache --off-cpu --overwrite "
+                   "--max-size --namespaces --off-cpu --overwrite "
                    "--per-thread --realtime --stat --switch-events --switch-output --threads "
                    "--weight",
     .failure_status = EXIT_OWN_FAILURE,

@@ -85,12 +85,18 @@ static const struct option_spec event_rows[] = {
      .parse = parse_faults},
     {0, "marker", NULL, "show trace_marker and trace_printk output too", OPTION_CALLBACK,
      AT(selection), .parse = add_marker},
-    {0, "methods", "STRUCT", "probe every function that takes a pointer to this struct",
-     OPTION_NAME, .offset = AT(methods)},
+    {0, "calls", NULL, "pair each probed function's entry with its return, and indent by depth",
+     OPTION_FLAG, .offset = AT(probes.calls)},
+    {0, "methods", "STRUCT[:GLOB]", "probe every function that takes a pointer to this struct",
+     OPTION_NAME, .offset = AT(probes.methods)},
     {'x', "exec", "BINARY", "with --methods: in this program or library, not in the kernel",
-     OPTION_STRING, .offset = AT(methods_binary)},
-    {0, "max-probes", "N", "with --methods: refuse to make more probes than this", OPTION_NUMBER,
-     AT(max_probes), 1, .max = UINT16_MAX},
+     OPTION_STRING, .offset = AT(probes.binary)},
+    {0, "fields", "MEMBERS", "with --methods: show these members of the struct", OPTION_NAME,
+     .offset = AT(probes.fields)},
+    {0, "changes", NULL, "with --fields: show only which function changed which member",
+     OPTION_FLAG, .offset = AT(probes.changes)},
+    {0, "max-probes", "N", "refuse a probe with more places than this (10000)", OPTION_NUMBER,
+     AT(probes.max_probes), 1, .max = UINT16_MAX},
 };
 
 static int parse_errno(struct id_list *errnos, const char *name, struct error *error)

@@ -21,7 +21,7 @@ struct trace_settings {
     enum color_choice color;
     uint64_t string_limit;
     unsigned verbosity;
-    bool quiet, not_quiet;
+    bool quiet, not_quiet, dry_run;
 };
 
 /* OPTION_FLAG would take the name --no-quiet, which is an option of its own. */
@@ -58,6 +58,8 @@ static const struct option_spec output_rows[] = {
      0, .max = LARGEST_STRING_LIMIT},
     {0, "libtraceevent_print", NULL, "spell tracepoints by their own print formats", OPTION_FLAG,
      .offset = AT(lines.print_formats)},
+    {'n', "dry-run", NULL, "list the probes that would be made, and trace nothing", OPTION_FLAG,
+     .offset = AT(dry_run)},
     {0, "color", "auto|always|never", "when to use colour", OPTION_CHOICE, .offset = AT(color)},
     {'v', "verbose", NULL, "show every field; twice, also what weft found at start-up",
      OPTION_COUNT, .offset = AT(verbosity)},
@@ -148,6 +150,17 @@ static int trace(struct trace_settings *settings)
     return session_close(session, &error);
 }
 
+static int list_probes(struct session_settings *settings)
+{
+    SCOPED(text_free) struct text names = {0};
+    struct error error;
+
+    if (session_list_probes(settings, &names, &error) < 0)
+        return command_fail(&trace_command, &error);
+    fputs(text_string(&names), stdout);
+    return 0;
+}
+
 static int run(int argc, char **argv)
 {
     struct trace_settings settings = {.lines.show_comm = true,
@@ -161,7 +174,7 @@ static int run(int argc, char **argv)
 
     settings.session.command.argv = words[0] ? words : NULL;
 
-    int status = trace(&settings);
+    int status = settings.dry_run ? list_probes(&settings.session) : trace(&settings);
 
     view_choice_free(&settings.views);
     session_settings_free(&settings.session);

@@ -6,6 +6,7 @@
 #include "abi/trapped.h"
 #include "base/alloc.h"
 #include "decode/dns_calls.h"
+#include "decode/event.h"
 #include "decode/joins.h"
 #include "decode/request.h"
 #include "decode/walk.h"
@@ -30,6 +31,7 @@ struct call_decoder {
     uint32_t narrow_arguments[SYSCALL_ARGS];
     union request_words request_words;
     char name[32];
+    struct event_decoder *functions; /* made on first use */
 };
 
 struct call_decoder *call_decoder_new(const struct decode_options *options)
@@ -45,6 +47,7 @@ void call_decoder_free(struct call_decoder *decoder)
     if (!decoder)
         return;
     arena_free(&decoder->walk.public.arena);
+    event_decoder_free(decoder->functions);
     free(decoder->walk.chunks);
     free(decoder);
 }
@@ -110,6 +113,9 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
     struct type_walk *walk = &decoder->walk;
     struct decoding *decoding = &walk->public;
 
+    if (UNLIKELY(call->function != NULL))
+        return decode_function(decoder->functions = decoder->functions ?: event_decoder_new(),
+                               item);
     if (call->id == decoder->latest.id && call->id &&
         enter->header.size == decoder->latest.enter_size &&
         !!call->exit == decoder->latest.has_exit)

@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "decode/call.h"
 #include "decode/event_parts.h"
+#include "model/functions.h"
 #include "record/chunks.h"
 #include "tracefs/print.h"
 
@@ -25,6 +26,7 @@ struct event_decoder {
     struct text name, printed, enter;
     struct call_decoder *calls;
     struct decoded_event event;
+    struct decoded_call function;
 };
 
 struct event_decoder *event_decoder_new(void)
@@ -166,6 +168,8 @@ static void decode_tracepoint(struct event_decoder *decoder, const struct item *
 
     if (!type->plan)
         decoder->event.fields = decode_bytes(event, "raw", VALUE_BINARY);
+    else if (item->record->flags & EVENT_CHANGES)
+        decoder->event.fields = changes_decode(type->plan, event);
     else if (!type->syscall_number || !decode_as_call(decoder, type, item, event))
         decoder->event.fields = field_plan_run(type->plan, event);
 }
@@ -199,9 +203,22 @@ const struct decoded_event *decode_event(struct event_decoder *decoder, const st
     return &decoder->event;
 }
 
+const struct decoded_call *decode_function(struct event_decoder *decoder, const struct item *item)
+{
+    const struct operation *call = item->operation;
+    const struct compiled_type *type = compile(decoder, call->function);
+
+    arena_reset(&decoder->values);
+    decoder->function = (struct decoded_call){call->function->name, .error = function_errno(call)};
+    if (type->plan)
+        function_decode(type->format, type->plan, call, &decoder->values, &decoder->function);
+    return &decoder->function;
+}
+
 const char *decode_event_text(struct event_decoder *decoder, const struct item *item)
 {
-    if (item->kind != ITEM_EVENT || item->event_type->kind != EVENT_TRACEPOINT)
+    if (item->kind != ITEM_EVENT || item->event_type->kind != EVENT_TRACEPOINT ||
+        item->record->flags & EVENT_CHANGES)
         return NULL;
 
     const struct event_format *format = compile(decoder, item->event_type)->format;

@@ -277,7 +277,10 @@ const struct value *field_plan_run(const struct field_plan *plan, const struct e
 
         if (!bytes)
             continue;
-        if (field->shape == FIELD_NUMBER)
+        if (field->bit && event_field_is_unreadable(field, event->raw, event->size))
+            value_link(&tail, field->name, value_new(event->arena, VALUE_ADDRESS, 0))->flags =
+                VALUE_UNREADABLE | VALUE_CUT;
+        else if (field->shape == FIELD_NUMBER)
             value_link(&tail, field->name, decode_number(step, event, bytes));
         else if (field->shape != FIELD_ARRAY && field->size > sizeof(uint32_t))
             value_link(&tail, field->name, decode_places(step, event));

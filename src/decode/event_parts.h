@@ -45,6 +45,12 @@ const struct value *field_plan_run(const struct field_plan *plan, const struct e
 /* An address, with the record's symbol for it if there is one. */
 struct value *event_address_value(const struct event_bytes *event, uint64_t address);
 
+/* event_function.c. The first gives the members that an event with EVENT_CHANGES has. */
+const struct value *changes_decode(const struct field_plan *plan, const struct event_bytes *event);
+void function_decode(const struct event_format *format, const struct field_plan *plan,
+                     const struct operation *call, struct arena *arena,
+                     struct decoded_call *decoded);
+
 /* event_aux.c */
 const char *aux_notice_name(uint32_t notice);
 const struct value *aux_decode(struct arena *arena, const struct record_aux *aux, const char *pmu);

@@ -205,7 +205,8 @@ enum filter_verdict call_rules_judge(struct call_rules *rules, const struct item
     const struct filter_options *options = rules->options;
     const struct operation *call = item->operation;
     const struct record_enter *enter = call->enter;
-    const struct bound_filter *rule = is_multiplexer(enter->abi, enter->number)
+    const struct bound_filter *rule = call->function ? NULL
+                                      : is_multiplexer(enter->abi, enter->number)
                                           ? call_rules_find_subcall(rules, subcall_of(enter))
                                           : call_rules_find(rules, enter->abi, enter->number);
 

@@ -10,11 +10,14 @@
 #include "filter/event_selector.h"
 #include "filter/fields.h"
 #include "record/chunks.h"
+#include "record/function.h"
 #include "tracefs/event_format.h"
+#include "tracefs/probe/selector.h"
 
 struct event_rule {
     const char *name;
     struct event_choice choice;
+    bool has_result;
     const struct expression *filter; /* or NULL */
     struct event_format *format;     /* or NULL */
     struct operand *fixed;           /* by name, for those that are no field */
@@ -30,15 +33,28 @@ struct event_match {
     const struct item *item;
 };
 
+static const uint8_t *bytes_in(const struct record *record, const struct event_field *field,
+                               size_t *length)
+{
+    const struct chunk *raw = record_find_chunk(record, CHUNK_RAW);
+
+    return raw && !event_field_is_unreadable(field, chunk_data(raw), raw->length)
+               ? event_field_bytes(field, chunk_data(raw), raw->length, length)
+               : NULL;
+}
+
+/* A function's argument is what it was at the entry, if that had it. */
 static struct operand field_operand(const struct event_field *field, const struct item *item)
 {
-    const struct chunk *raw = record_find_chunk(item->record, CHUNK_RAW);
     size_t length;
     const uint8_t *bytes =
-        raw ? event_field_bytes(field, chunk_data(raw), raw->length, &length) : NULL;
+        item->operation ? bytes_in(&item->operation->enter->header, field, &length) : NULL;
 
-    if (!bytes || field->meaning == MEANS_FLOAT)
+    if (field->meaning == MEANS_FLOAT)
         return (struct operand){.kind = OPERAND_ABSENT};
+    if (!bytes && !(bytes = bytes_in(item->record, field, &length)))
+        return (struct operand){.kind =
+                                    item->kind == ITEM_ENTERED ? OPERAND_PENDING : OPERAND_ABSENT};
     if (field->shape == FIELD_NUMBER)
         return operand_of_field(event_field_element(field, bytes), field->element_size,
                                 field->is_signed);
@@ -47,7 +63,11 @@ static struct operand field_operand(const struct event_field *field, const struc
 
 static const struct event_field *field_of(const struct event_rule *rule, const char *name)
 {
-    return rule->format ? event_format_field(rule->format, name) : NULL;
+    const struct event_field *field = rule->format ? event_format_field(rule->format, name) : NULL;
+
+    if (!field && rule->format && rule->has_result && strcmp(name, "ret") == 0)
+        return field_of(rule, "retval");
+    return field;
 }
 
 static bool is_text_field(const struct event_rule *rule, const char *name)
@@ -122,6 +142,7 @@ static struct event_rule *make_rule(struct event_match *match, const struct even
     bool shows_all = options->replay && match->selection->named_nothing;
 
     rule->name = type->name;
+    rule->has_result = type->definition->flags & PROBE_HAS_RESULT;
     rule->choice = (struct event_choice){
         .is_shown = selector ? !selector->only_switches : shows_all || !options->replay,
         .switches_on = event_is_switch(options->switch_on, type, options->replay),
@@ -149,9 +170,13 @@ struct event_choice event_match_judge(struct event_match *match, const struct it
 
     match->rule = rule ? rule : make_rule(match, item->event_type);
     match->item = item;
-    if (match->rule->filter &&
-        expression_judge(match->rule->filter->root, &match->evaluator) != VERDICT_YES)
-        return (struct event_choice){.is_refused = true};
+
+    enum filter_verdict verdict =
+        match->rule->filter ? expression_judge(match->rule->filter->root, &match->evaluator)
+                            : VERDICT_YES;
+
+    if (verdict != VERDICT_YES)
+        return (struct event_choice){.is_refused = true, .is_pending = verdict == VERDICT_PENDING};
     return match->rule->choice;
 }
 
@@ -217,7 +242,8 @@ struct event_match *event_match_new(const struct filter_options *options,
         const struct selector *selector = &selection->selectors[i];
 
         if (selector->kind != SELECT_SYSCALLS && selector->filter &&
-            (options->replay || selection->filters_only_mark
+            (options->replay || selection->filters_only_mark ||
+                     probe_selector_needs_bpf(selector->probe)
                  ? expression_parse(&match->filters[i], selector->filter, error)
                  : expression_check_length(selector->filter, error)) < 0) {
             event_match_free(match);

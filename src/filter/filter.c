@@ -147,17 +147,35 @@ static enum filter_verdict judge_call(struct filter_state *state, const struct i
     /* A call was poked because it matched -P, and its path may now be another. */
     bool has_matched = call->enter->header.flags & INJECTED_POKE && !options->replay;
 
-    if ((state->paths && !has_matched && !path_match_passes(state->paths, item)) ||
+    if ((state->paths && !has_matched && !call->function &&
+         !path_match_passes(state->paths, item)) ||
         !is_deep_enough(state, item))
         return at_entry ? VERDICT_PENDING : VERDICT_NO;
     return VERDICT_YES;
+}
+
+/* A function is selected, and can be a switch, as its probe's event would. */
+static enum filter_verdict judge_function(struct filter_state *state, const struct item *item,
+                                          const struct selector **selector)
+{
+    struct event_choice choice = event_match_judge(state->events, item);
+
+    *selector = choice.selector;
+    if (item->kind == ITEM_ENTERED && !state->is_releasing && is_in_scope(state, item))
+        flip(state, choice.switches_on, choice.switches_off, item->time);
+    if (choice.is_pending)
+        return VERDICT_PENDING;
+    return choice.is_shown ? judge_call(state, item) : VERDICT_NO;
 }
 
 static enum call_mark mark_call(struct filter_state *state, const struct item *item)
 {
     const struct selector *selector =
         selection_call(state->public.selection, item->operation->enter);
-    enum filter_verdict verdict = selector ? judge_call(state, item) : VERDICT_NO;
+    enum filter_verdict verdict = item->operation->function ? judge_function(state, item, &selector)
+                                  : state->options->only_callers ? VERDICT_PENDING
+                                  : selector                     ? judge_call(state, item)
+                                                                 : VERDICT_NO;
 
     if (verdict == VERDICT_YES &&
         (!state->limits.any || limits_take(&state->limits, selector, item)))
@@ -185,6 +203,19 @@ bool filter_judge_operation(struct filter *filter, const struct item *item)
         return mark == MARK_PASSED;
     operation_marks_set(&state->marks, item->operation->id, mark);
     return mark == MARK_PASSED;
+}
+
+bool filter_pass_caller(struct filter *filter, const struct operation *syscall)
+{
+    struct filter_state *state = state_of(filter);
+
+    if (!state->options->only_callers ||
+        operation_marks_get(&state->marks, syscall->id) == MARK_PASSED)
+        return false;
+    operation_marks_take(&state->marks, syscall->id);
+    operation_marks_set(&state->marks, syscall->id, MARK_PASSED);
+    blocked_remove(&state->blocked, syscall);
+    return true;
 }
 
 void filter_release_blocked(struct filter *filter, uint64_t now, struct view *view)
@@ -327,11 +358,11 @@ static void plan_work(struct filter_state *state)
     const struct selection *selection = state->public.selection;
     bool judges_here = state->paths || state->limits.any || options->min_stack ||
                        options->no_idle || options->switch_on || options->switch_off ||
-                       options->hidden_statuses || state->has_range;
+                       options->hidden_statuses || state->has_range || options->only_callers;
     bool is_exact = false;
 
     /* The event of --switch-on or --switch-off must be seen even if it is not shown. */
-    if (!options->replay && !state->calls_switch)
+    if (!options->replay && !state->calls_switch && !options->only_callers)
         state->for_sources = call_filter_compile(state->rules, options, selection, &is_exact);
     state->source_can_judge = is_exact && !judges_here;
     state->public.judges_calls =
@@ -352,7 +383,8 @@ struct filter *filter_new(const struct filter_options *options, const struct sel
     state->blocked.wait = options->min_duration ? MAX(options->min_duration, BLOCKED_AFTER) : 0;
     state->has_range = time_range_is_set(&options->range);
     state->is_on = !options->switch_on;
-    state->shows_signals_and_exits = options->keep_signals_and_exits || selection->all_syscalls;
+    state->shows_signals_and_exits =
+        options->keep_signals_and_exits || (selection->all_syscalls && !options->only_callers);
     if (scope && (!scope->system_wide || scope->excluded.count || scope_has_conditions(scope)))
         state->tasks = (struct task_match){.scope = scope, .replay = options->replay};
     limits_init(&state->limits, options->max_events, selection);

@@ -47,9 +47,9 @@ void limits_free(struct limits *limits)
 static uint64_t *count_for(struct limits *limits, const struct item *item)
 {
     char buffer[32];
-    const char *name = item->operation ? selectable_name(item->operation->enter,
-                                                         item->stream->session.machine, buffer)
-                                       : item->event_type->name;
+    const char *name = !item->event_type ? selectable_name(item->operation->enter,
+                                                           item->stream->session.machine, buffer)
+                                         : item->event_type->name;
     uint64_t key = hash_bytes(name, strlen(name), 0);
     uint64_t *count = map_get(&limits->shown, key);
 
@@ -66,7 +66,7 @@ static bool is_counted_name(const struct selector *selector, const struct item *
     const struct operation *call = item->operation;
     char buffer[32];
 
-    if (call)
+    if (!item->event_type)
         return call->syscall &&
                syscall_number(ABI_NATIVE, selectable_name(call->enter, "", buffer)) >= 0;
     return (selector->kind != SELECT_TRACEPOINT && selector->kind != SELECT_PROBE) ||

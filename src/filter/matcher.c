@@ -36,10 +36,19 @@ static bool call_matches(struct item_matcher *matcher, const struct item *item)
            (!matcher->paths || path_match_passes(matcher->paths, item));
 }
 
+static bool function_matches(struct item_matcher *matcher, const struct item *item)
+{
+    struct event_choice choice = event_match_judge(matcher->events, item);
+
+    return !choice.is_refused && !matcher->paths &&
+           (matcher->judges_all_calls || (choice.selector && choice.selector->filter)) &&
+           call_rules_judge(matcher->rules, item) == VERDICT_YES;
+}
+
 bool matcher_matches(struct item_matcher *matcher, const struct item *item)
 {
     if (item->kind == ITEM_FINISHED || item->kind == ITEM_ENTERED)
-        return call_matches(matcher, item);
+        return (item->event_type ? function_matches : call_matches)(matcher, item);
     if (item->kind == ITEM_TASK)
         return item_shows_exit(item) && WIFSIGNALED(RECORD_AS(task, item->record)->status);
     if (item->kind != ITEM_EVENT || !matcher->has_expressions)

@@ -45,6 +45,7 @@ static bool follow_exec(struct model *model, const struct record_task *change)
         operations_move(thread, task);
         tasks_end(tasks, thread);
     }
+    functions_execute(model, task);
     return is_new;
 }
 

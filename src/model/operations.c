@@ -18,6 +18,7 @@ static inline void send(struct model *model, enum item_kind kind, const struct r
     struct item item = model_item(model, kind, record, operation->task);
 
     item.operation = operation;
+    item.event_type = operation->function;
     model->view->accept(model->view, &item);
 }
 
@@ -96,6 +97,8 @@ static inline struct operation *begin(struct model *model, const struct record_e
     operation->syscall = syscall_find(enter->abi, enter->number);
     operation->enter = RECORD_AS(enter, operation->storage.data);
     operation->exit = NULL;
+    operation->function = NULL;
+    operation->depth = 0;
     /* A call that the kernel held is found long after its time, which its duration needs. */
     operation->entry_time = UNLIKELY(enter->header.flags & ENTER_FOUND)
                                 ? MAX(enter->header.time, model->stream.origin)
@@ -107,8 +110,20 @@ static inline struct operation *begin(struct model *model, const struct record_e
     return operation;
 }
 
+/* Returns false for a record that is to be dropped. */
+static inline bool make_way(struct model *model, const struct record *record)
+{
+    const struct chunk *key = UNLIKELY(record->flags & RECORD_KEYED) ? key_of(record) : NULL;
+
+    return !key || key->argument != OPERATION_FUNCTION ||
+           functions_make_way(model, record, key->address);
+}
+
 void operations_enter(struct model *model, const struct record_enter *enter)
 {
+    if (!make_way(model, &enter->header))
+        return;
+
     struct task *task = model_update_task(model, &enter->header);
     struct operation *operation = find(model, &enter->header, task);
     uint16_t flags = enter->header.flags;
@@ -131,11 +146,15 @@ void operations_enter(struct model *model, const struct record_enter *enter)
         operation->kind = key_of(&enter->header)->argument;
         operation->key = key_of(&enter->header)->address;
         map_put(&model->keyed, operation->key, operation);
+        if (operation->kind == OPERATION_FUNCTION)
+            operation->function = function_type(model, enter);
     } else {
         task->syscall = operation;
         if (UNLIKELY(is_request(enter->number))) /* a program can make up any number */
             operation->syscall = NULL;
     }
+    if (UNLIKELY(operation->function || (operation->next && model->keyed.count)))
+        operation->depth = functions_depth(operation);
     if (UNLIKELY(model->follows_files))
         files_enter(model, operation);
     if (!(flags & (ENTER_HELD | ENTER_UNSEEN)))
@@ -164,6 +183,8 @@ static NOINLINE void renew(struct model *model, struct operation *operation,
 
 void operations_exit(struct model *model, const struct record_exit *exit)
 {
+    make_way(model, &exit->header);
+
     /* A request may outlast its task, which must not come back. */
     struct operation *operation =
         UNLIKELY(exit->header.flags & RECORD_KEYED) && key_of(&exit->header)
@@ -245,6 +266,11 @@ void operations_note_loss(struct model *model, const struct record *loss)
     FOR_EACH_MAP_VALUE(task, &model->stream.tasks.by_tid)
         if (task->syscall && task->syscall->enter->header.time == loss->time)
             task->syscall->has_ended = true;
+}
+
+void operations_give_up(struct model *model, struct operation *operation)
+{
+    finish(model, operation, NULL);
 }
 
 void operations_abandon(struct model *model, struct task *task)

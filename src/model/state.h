@@ -94,6 +94,22 @@ void operations_move(struct task *from, struct task *to);
 struct operation **operations_by_entry(const struct model *model, size_t *count);
 void operations_free(struct model *model);
 
+/* Finishes one without a result. */
+void operations_give_up(struct model *model, struct operation *operation);
+
+/* functions.c */
+
+/*
+ * Before a call's enter or exit: finishes the calls that it shows to be over. Returns false for an
+ * enter of no known function.
+ */
+bool functions_make_way(struct model *model, const struct record *record, uint64_t key);
+const struct event_type *function_type(const struct model *model, const struct record_enter *enter);
+/* Of a call or a syscall that has just begun. */
+uint8_t functions_depth(const struct operation *operation);
+/* Finishes the calls of the program that a task has left. */
+void functions_execute(struct model *model, struct task *task);
+
 /* changes.c */
 
 void changes_apply(struct model *model, const struct record_task *change);

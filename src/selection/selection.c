@@ -22,13 +22,12 @@ struct selector *selection_add(struct selection *selection, enum selector_kind k
     return selector;
 }
 
-void selection_add_methods(struct selection *selection, const char *type, const char *binary,
-                           uint64_t max_probes)
+void selection_add_methods(struct selection *selection, const char *type, const char *binary)
 {
     *ARRAY_PUSH(selection->selectors, selection->count) =
         (struct selector){.kind = SELECT_PROBE,
                           .text = xasprintf("--methods %s", type),
-                          .probe = probe_selector_of_methods(type, binary, max_probes)};
+                          .probe = probe_selector_of_methods(type, binary)};
 }
 
 int selection_add_filter(struct selection *selection, const char *filter, struct error *error)

@@ -209,6 +209,16 @@ static void report_missing_notes(const struct tally *tally, const struct session
                (double)tally->least_gap / NS_PER_MS);
 }
 
+static void report_functions(const struct tally *tally, const struct session_settings *settings)
+{
+    if (settings->probes.calls && settings->input_count && !tally->has_functions &&
+        !tally->was_stopped)
+        notice("this recording holds no calls of functions; 'trace record --calls' keeps them");
+    if (tally->hid_functions && !settings->filter.only_samples)
+        notice("calls of functions are left out here; lines, JSON, -s, --plot and the pictures "
+               "show them");
+}
+
 static void report_tool_stats(const struct session *session)
 {
     for (size_t i = 0; i < session->sources.count; i++) {
@@ -228,6 +238,7 @@ void session_report(struct session *session, bool has_failed)
     if (!has_failed && session->has_run) {
         report_idle_selectors(&session->dispatch.tally, session->settings);
         report_missing_notes(&session->dispatch.tally, session->settings);
+        report_functions(&session->dispatch.tally, session->settings);
     }
     aux_totals_report(&session->dispatch.tally.aux);
     report_loss(&session->dispatch.tally, session->settings);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "model/model.h"
 
 static struct dispatch *dispatch_of(struct view *view)
 {
@@ -25,6 +26,36 @@ static NOINLINE void pass_rare_item(struct dispatch *dispatch, const struct item
             dispatch->views[i]->accept(dispatch->views[i], &passed);
 }
 
+static void pass_caller(struct dispatch *dispatch, const struct item *callee)
+{
+    const struct operation *syscall = task_syscall(callee->task);
+    struct item item = *callee;
+
+    if (!syscall || syscall->id > callee->operation->id ||
+        syscall->enter->header.flags & (ENTER_HIDDEN | ENTER_UNSEEN) ||
+        !filter_pass_caller(dispatch->filter, syscall))
+        return;
+    item.kind = ITEM_ENTERED;
+    item.record = &syscall->enter->header;
+    item.operation = syscall;
+    item.event_type = NULL;
+    for (size_t i = 0; i < dispatch->count; i++)
+        dispatch->views[i]->accept(dispatch->views[i], &item);
+}
+
+static NOINLINE void pass_function(struct dispatch *dispatch, const struct item *item)
+{
+    tally_add(&dispatch->tally, item);
+    if (!filter_judge_operation(dispatch->filter, item))
+        return;
+    pass_caller(dispatch, item);
+    for (size_t i = 0; i < dispatch->count; i++) {
+        dispatch->tally.hid_functions |= !dispatch->views[i]->takes_functions;
+        if (dispatch->views[i]->takes_functions)
+            dispatch->views[i]->accept(dispatch->views[i], item);
+    }
+}
+
 static void pass_item(struct view *view, const struct item *item)
 {
     struct dispatch *dispatch = dispatch_of(view);
@@ -33,6 +64,8 @@ static void pass_item(struct view *view, const struct item *item)
         filter_release_blocked(dispatch->filter, item->time, view);
     if (item->kind != ITEM_ENTERED && item->kind != ITEM_FINISHED)
         return pass_rare_item(dispatch, item);
+    if (UNLIKELY(item->event_type != NULL))
+        return pass_function(dispatch, item);
     if (item->kind == ITEM_FINISHED)
         tally_add_call(&dispatch->tally, item->operation->enter);
     if (filter_keeps_operation(dispatch->filter, item))
@@ -45,7 +78,7 @@ static void pass_item_with_notes(struct view *view, const struct item *item)
     struct dispatch *dispatch = dispatch_of(view);
     struct item noted = *item;
 
-    if (item->kind != ITEM_FINISHED)
+    if (item->kind != ITEM_FINISHED || item->event_type)
         return pass_item(view, item);
     if (item->time >= dispatch->filter->release_at)
         filter_release_blocked(dispatch->filter, item->time, view);
@@ -114,8 +147,20 @@ void dispatch_prepare(struct dispatch *dispatch)
     dispatch->view.wants.descriptors = true;
 }
 
+static void pass_through_members(struct view *view, const struct item *item)
+{
+    member_watch_accept(dispatch_of(view)->members, item);
+}
+
+void dispatch_watch_members(struct dispatch *dispatch, const struct member_options *options)
+{
+    dispatch->members = member_watch_new(options, &dispatch->view, dispatch->view.accept);
+    dispatch->view.accept = pass_through_members;
+}
+
 void dispatch_free_views(struct dispatch *dispatch)
 {
+    member_watch_free(dispatch->members);
     for (size_t i = 0; i < dispatch->count; i++)
         dispatch->views[i]->free(dispatch->views[i]);
     free(dispatch->views);

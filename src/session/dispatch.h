@@ -2,6 +2,7 @@
 #pragma once
 
 #include "filter/filter.h"
+#include "filter/members.h"
 #include "session/tally.h"
 #include "why/why.h"
 
@@ -10,7 +11,8 @@ struct dispatch {
     struct view view;
     struct filter *filter;
     enum why_level why_level;
-    struct why *why; /* of a live trace with --why; else NULL */
+    struct why *why;              /* of a live trace with --why; else NULL */
+    struct member_watch *members; /* that items pass first; or NULL */
     struct tally tally;
     struct view **views;
     size_t count;
@@ -21,5 +23,8 @@ void dispatch_add(struct dispatch *dispatch, struct view *view);
 
 /* Once `filter` is set and the views are added: sets `view`, with what they want captured. */
 void dispatch_prepare(struct dispatch *dispatch);
+
+/* Then, for --changes or a recording's --fields. */
+void dispatch_watch_members(struct dispatch *dispatch, const struct member_options *options);
 
 void dispatch_free_views(struct dispatch *dispatch);

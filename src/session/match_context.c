@@ -192,6 +192,7 @@ static void judge_blocked(struct match_context *self, const struct operation *op
         .stream = self->streams[operation->id >> 56],
         .task = operation->task,
         .operation = operation,
+        .event_type = operation->function,
     };
 
     operation_marks_take(&self->marks, operation->id);

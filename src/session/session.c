@@ -256,11 +256,16 @@ static int run_recordings(struct session *session, struct error *error)
 
 int session_run(struct session *session, struct error *error)
 {
+    const struct probe_options *probes = &session->settings->probes;
     struct view *views = &session->dispatch.view;
     struct error later;
 
     session->dispatch.why_level = session->settings->why;
     dispatch_prepare(&session->dispatch);
+    if (probes->changes || (probes->fields && session->recordings.count))
+        dispatch_watch_members(
+            &session->dispatch,
+            &(struct member_options){probes->fields, probes->changes, probes->calls});
 
     int result = (session->recordings.count ? run_recordings : run_live)(session, error);
 
@@ -272,6 +277,8 @@ int session_run(struct session *session, struct error *error)
     int finished =
         views->finish(views, model_stream(session->models[0]), result < 0 ? &later : error);
 
+    if (result >= 0 && finished >= 0 && session->dispatch.members && session->recordings.count)
+        finished = member_watch_check(session->dispatch.members, error);
     return result < 0 ? result : finished;
 }
 
@@ -330,7 +337,8 @@ int session_close(struct session *session, const struct error *failure)
     if (session->reader)
         TEMP_FAILURE_RETRY(waitpid(session->reader, NULL, 0));
     if (failed)
-        status = session_failure_status(session);
+        status = failure && failure->code == EINTR ? 128 + (settings->ending_signal ?: SIGINT)
+                                                   : session_failure_status(session);
     tally_free(&session->dispatch.tally);
     if (session->dispatch.filter)
         filter_free(session->dispatch.filter);

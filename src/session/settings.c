@@ -125,16 +125,6 @@ static void add_switch(struct selection *selection, const char *event)
             ->only_switches = true;
 }
 
-static int add_methods(struct session_settings *settings, struct error *error)
-{
-    if (!settings->methods && (settings->methods_binary || settings->max_probes))
-        return error_set(error, EINVAL, "-x and --max-probes need --methods STRUCT");
-    if (settings->methods)
-        selection_add_methods(&settings->selection, settings->methods, settings->methods_binary,
-                              settings->max_probes);
-    return 0;
-}
-
 static int settle_selection(struct session_settings *settings, struct error *error)
 {
     struct selection *selection = &settings->selection;
@@ -216,7 +206,7 @@ int session_settings_settle(struct session_settings *settings, struct error *err
     settings->symbols.live = !settings->input_count;
     settings->filter.notes_tell_failures = settings->why;
     settings->filter.replay = settings->input_count > 0;
-    if (settle_scope(settings, error) < 0 || add_methods(settings, error) < 0 ||
+    if (settle_scope(settings, error) < 0 || probe_options_settle(settings, error) < 0 ||
         settle_selection(settings, error) < 0)
         return error_result(error);
     if (settings->jit_names && settings->scope.system_wide)

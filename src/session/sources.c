@@ -142,9 +142,9 @@ int sources_open(struct sources *sources, const struct session_settings *setting
         unclaimed |= CLAIM(selection->selectors[i].kind);
     unclaimed &= ~CLAIM(SELECT_SYSCALLS);
     /* Of tracepoints, only probes have addresses, which their source sees from their formats. */
-    config->mappings = config->wants.recording || config->min_gap ||
-                       selection_wants_stacks(selection) ||
-                       unclaimed & ~(CLAIM(SELECT_TRACEPOINT) | CLAIM(SELECT_MARKER));
+    config->mappings =
+        config->wants.recording || config->min_gap || selection_wants_stacks(selection) ||
+        unclaimed & ~(CLAIM(SELECT_TRACEPOINT) | CLAIM(SELECT_MARKER) | CLAIM(SELECT_SCHEDULING));
     if (sources->injector && add_injecting_backends(sources, error) < 0)
         return error_result(error);
     if (!sources->injector &&

@@ -43,6 +43,9 @@ struct session {
 /* Refuses options that contradict each other, fills in defaults, and resolves every name. */
 int session_settings_settle(struct session_settings *settings, struct error *error);
 
+/* Its part for --methods, --fields and --calls. */
+int probe_options_settle(struct session_settings *settings, struct error *error);
+
 /* Tells the views and the models the time, and flushes. Returns false once no more is wanted. */
 bool session_tick(struct session *session, uint64_t now);
 

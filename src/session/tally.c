@@ -20,6 +20,7 @@ void tally_add(struct tally *tally, const struct item *item)
 {
     const struct record *record = item->record;
 
+    tally->has_functions |= item->event_type && item->operation;
     if (item->event_type)
         note_event(tally, item->event_type);
     if (record->type == RECORD_EVENT_TYPE || record->type == RECORD_AUX) {

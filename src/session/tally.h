@@ -14,9 +14,10 @@ struct tally {
     struct selection *selection; /* resolved again for the machine that a stream names */
     uint64_t lost;
     struct aux_totals aux;
-    uint64_t least_gap; /* that the stream would hold; 0 if it has no gap */
-    bool has_notes;     /* only known under --why */
-    bool was_stopped;   /* before its end, because no more was wanted */
+    uint64_t least_gap;                /* that the stream would hold; 0 if it has no gap */
+    bool has_notes;                    /* only known under --why */
+    bool has_functions, hid_functions; /* the latter from a view that cannot show them */
+    bool was_stopped;                  /* before its end, because no more was wanted */
 };
 
 static inline void tally_add_call(struct tally *tally, const struct record_enter *enter)
@@ -27,6 +28,6 @@ static inline void tally_add_call(struct tally *tally, const struct record_enter
         tally->called.has[enter->abi][call_column(enter->number)] = true;
 }
 
-/* Takes every item that is no operation's entry or end. */
+/* Takes every item that is no entry or end of a syscall. */
 void tally_add(struct tally *tally, const struct item *item);
 void tally_free(struct tally *tally);

@@ -105,7 +105,11 @@ int view_choice_settle(struct view_choice *choice, struct session_settings *sett
                              request->option, request->option);
         if (request->event)
             ask_for_event(&settings->selection, request->event);
-        if (request->needs_stacks || request->needs_opening_stacks)
+        if (request->needs_scheduling)
+            session_select_scheduling(settings, false);
+        settings->probes.needs_no_callers |= request->takes_screen;
+        /* Calls make a flame graph by themselves. */
+        if ((request->needs_stacks && !settings->probes.calls) || request->needs_opening_stacks)
             ask_for_stacks(settings);
         settings->memory_option = request->needs_memory ? request->option : settings->memory_option;
         settings->only_opening_stacks |= request->needs_opening_stacks;

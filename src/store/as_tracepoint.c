@@ -1,6 +1,7 @@
 #include "store/as_tracepoint.h"
 
 #include "record/chunks.h"
+#include "record/function.h"
 #include "store/layout.h"
 
 #define FIRST_TYPE_ID UINT32_C(0xffffff00)
@@ -108,8 +109,30 @@ static struct made_tracepoint make(struct tracepoint_maker *maker, enum made_kin
                                     record_in(&maker->event)};
 }
 
+/* The entry of a function's call is its probe's event. */
+static const struct record *make_entry(struct tracepoint_maker *maker,
+                                       const struct record_enter *enter)
+{
+    struct record_event *event = record_begin(&maker->event, RECORD_EVENT);
+
+    event->header = enter->header;
+    event->header.size = sizeof(*event);
+    event->header.type = RECORD_EVENT;
+    event->header.flags = enter->header.flags & CALL_IN_KERNEL ? EVENT_IN_KERNEL : 0;
+    event->type_id = (uint32_t)enter->number - FIRST_FUNCTION_NUMBER;
+    event->ip = enter->args[CALL_IP];
+    event->period = 1;
+    FOR_EACH_CHUNK(chunk, &enter->header)
+        record_add_chunk(&maker->event, *chunk, chunk_data(chunk));
+    return record_in(&maker->event);
+}
+
 struct made_tracepoint as_tracepoint(struct tracepoint_maker *maker, const struct record *record)
 {
+    if (UNLIKELY(record_is_of_function(record)))
+        return (struct made_tracepoint){.event = record->type == RECORD_ENTER
+                                                     ? make_entry(maker, RECORD_AS(enter, record))
+                                                     : NULL};
     if (record->type == RECORD_ENTER && !(record->flags & (ENTER_UNSEEN | RECORD_KEYED)))
         return make(maker, MADE_ENTER, record);
     if (record->type == RECORD_EXIT && !(record->flags & (EXIT_NO_RESULT | RECORD_KEYED)))

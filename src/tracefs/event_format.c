@@ -7,6 +7,7 @@
 
 #include "base/affix.h"
 #include "base/alloc.h"
+#include "record/function.h"
 #include "tracefs/field_names.h"
 #include "tracefs/print/tree.h"
 
@@ -62,6 +63,8 @@ static enum field_meaning meaning_by_type(const struct event_field *field)
         return MEANS_CODE;
     if (strchr(field->type, '*'))
         return MEANS_POINTER;
+    if (*field->type == 'x' && isdigit((unsigned char)field->type[1]))
+        return MEANS_HEX;
     if (has_type(field, "dev_t"))
         return MEANS_DEVICE;
     return has_type(field, "umode_t") ? MEANS_MODE : MEANS_NUMBER;
@@ -146,6 +149,19 @@ static struct event_format *parse_layout(const char *text, size_t length)
     return format;
 }
 
+static void number_probe_fields(struct event_format *format)
+{
+    uint32_t bit = event_format_field(format, ABSENT_FIELD) != NULL;
+
+    for (struct event_field *field = format->fields;
+         bit && field < format->fields + format->field_count; field++) {
+        if (field->offset < sizeof(struct probe_fields))
+            continue;
+        field->bit = bit;
+        bit <<= 1;
+    }
+}
+
 struct event_format *event_format_parse(const char *text, size_t length)
 {
     if (length > EVENT_FORMAT_LIMIT)
@@ -161,8 +177,10 @@ struct event_format *event_format_parse(const char *text, size_t length)
         print_format_parse(format, print, (size_t)(names - print));
         print_hints_apply(format);
     }
-    if (format)
+    if (format) {
         field_names_apply(format, names);
+        number_probe_fields(format);
+    }
     for (size_t i = 0; format && i < format->field_count; i++)
         format->has_code |= format->fields[i].meaning == MEANS_CODE;
     return format;
@@ -185,12 +203,28 @@ const struct event_field *event_format_field(const struct event_format *format, 
     return NULL;
 }
 
+static bool is_in_mask(const struct event_field *field, const uint8_t *raw, size_t size,
+                       size_t mask_offset)
+{
+    uint32_t mask = 0;
+
+    if (field->bit && raw && size >= sizeof(struct probe_fields))
+        memcpy(&mask, raw + mask_offset, sizeof(mask));
+    return mask & field->bit;
+}
+
+bool event_field_is_unreadable(const struct event_field *field, const uint8_t *raw, size_t size)
+{
+    return is_in_mask(field, raw, size, offsetof(struct probe_fields, unreadable));
+}
+
 const uint8_t *event_field_bytes(const struct event_field *field, const uint8_t *raw, size_t size,
                                  size_t *length)
 {
     size_t offset = field->offset;
 
-    if (!raw || offset + field->size > size)
+    if (!raw || offset + field->size > size ||
+        (field->bit && is_in_mask(field, raw, size, offsetof(struct probe_fields, absent))))
         return NULL;
     *length = field->size ?: size - offset;
     if (field->shape == FIELD_DYNAMIC || field->shape == FIELD_RELATIVE) {

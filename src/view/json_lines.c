@@ -12,6 +12,7 @@
 #include "format/json.h"
 #include "format/notes.h"
 #include "format/words.h"
+#include "model/functions.h"
 #include "model/injected.h"
 #include "model/view.h"
 #include "proc/cgroups.h"
@@ -179,11 +180,36 @@ static void print_call(struct json_view *self, const struct item *item)
     json_add_fields(text, decoded->arguments);
     if (decoded->result || decoded->error)
         add_result(text, decoded);
+    if (UNLIKELY(call->depth))
+        add_number(text, "depth", call->depth);
     if (UNLIKELY(operation_injected(call)))
         add_injected(text, operation_injected(call));
     if (UNLIKELY(self->options.why))
         json_add_notes(text, call);
     json_add_joins(text, decoded_joins(self->calls));
+    end_object(self, item);
+}
+
+static void print_function(struct json_view *self, const struct item *item)
+{
+    const struct operation *call = item->operation;
+    const struct decoded_call *decoded = decode_function(self->events, item);
+    struct text *text = self->text;
+
+    begin_object(self, "function", call->entry_time);
+    if (call->exit) {
+        add_number(text, "dur", operation_duration(call));
+        add_number(text, "own", function_own_time(call));
+    }
+    add_task(self, item);
+    json_add_key(text, "name");
+    json_add_string(text, decoded->name);
+    add_number(text, "depth", call->depth);
+    if (function_is_in_interrupt(call))
+        text_add(text, ",\"interrupt\":true");
+    json_add_key(text, "args");
+    json_add_fields(text, decoded->arguments);
+    json_add_function_result(text, decoded);
     end_object(self, item);
 }
 
@@ -251,6 +277,13 @@ static void print_event(struct json_view *self, const struct item *item)
     json_add_string(self->text, event->name);
     json_add_key(self->text, "args");
     json_add_fields(self->text, event->fields);
+    if (item->kind == ITEM_EVENT && item->record->flags & EVENT_CHANGES) {
+        json_add_key(self->text, "changed");
+        json_add_string(self->text,
+                        item->record->flags & EVENT_CHANGED_BEFORE ? "before" : "during");
+        if (item->record->flags & EVENT_CHANGE_OVERLAPS)
+            text_add(self->text, ",\"overlaps\":true");
+    }
     if (self->options.print_formats && item->kind == ITEM_EVENT) {
         const char *printed = decode_event_text(self->events, item);
 
@@ -266,7 +299,9 @@ static void print_item(void *printer, const struct item *item, struct line_split
 {
     struct json_view *self = printer;
 
-    if (item->kind == ITEM_FINISHED) {
+    if (item->kind == ITEM_FINISHED && item->event_type) {
+        print_function(self, item);
+    } else if (item->kind == ITEM_FINISHED) {
         print_call(self, item);
     } else if (item->kind == ITEM_SIGNAL) {
         print_signal(self, item);
@@ -350,7 +385,7 @@ static struct view *open_objects(const struct view_context *context)
         .options = *options,
     };
     self->printers = printers_new(context, &type, self);
-    self->view.wants.context = true;
+    self->view.wants.context = self->view.takes_functions = true;
     return &self->view;
 }
 

@@ -147,8 +147,13 @@ struct view *recorder_new(struct recording_writer *writer, const struct capture_
 {
     struct recorder *recorder = xcalloc(1, sizeof(*recorder));
 
-    recorder->view =
-        (struct view){*wants, take_item, end_round, finish, free_recorder, .takes_context = true};
+    recorder->view = (struct view){*wants,
+                                   take_item,
+                                   end_round,
+                                   finish,
+                                   free_recorder,
+                                   .takes_context = true,
+                                   .takes_functions = true};
     recorder->writer = writer;
     return &recorder->view;
 }

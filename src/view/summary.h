@@ -1,8 +1,8 @@
 /* The view behind -s: totals by thread, by cgroup or for everything, printed at the end. */
 #pragma once
 
-#include "base/writer.h"
 #include "tracefs/event_format.h"
+#include "view/registry.h"
 #include "view/totals.h"
 
 enum summary_mode {
@@ -20,10 +20,18 @@ struct summary_options {
     bool is_alone; /* no lines come before it */
 };
 
-#define RUNTIME_EVENT "sched:sched_stat_runtime"
-
 /* The time on a CPU that a RUNTIME_EVENT adds to the task it fired in. */
 uint64_t runtime_of_event(const struct event_format *format, const struct item *item);
+
+/* The table of --sched, which follows the summary. It takes every item. */
+struct view *scheduling_view_new(const struct view_context *context);
+
+struct function_totals {
+    char *name;
+    struct call_totals calls;
+    uint64_t total; /* in which a call inside another of the same function does not count again */
+    uint64_t own, unfinished;
+};
 
 struct event_count {
     char *name;
@@ -44,6 +52,8 @@ struct summary_group {
     uint64_t cgroup_id;
     char *cgroup; /* or NULL */
     struct totals totals;
+    struct map functions; /* struct function_totals, by event type */
+    uint64_t function_calls;
     struct unfinished_count *unfinished;
     size_t unfinished_count;
     struct event_count *events;
@@ -51,6 +61,18 @@ struct summary_group {
     uint64_t event_count, major_faults, minor_faults;
     uint64_t runtime;
 };
+
+static inline uint64_t summary_group_count(const struct summary_group *group)
+{
+    return group->totals.count + group->function_calls + group->event_count;
+}
+
+/* For a function's ITEM_FINISHED. `recursion` has the time that each open call has been given. */
+void summary_count_function(struct summary_group *group, const struct item *item,
+                            struct operation_marks *recursion);
+/* Most time first. The caller frees the array. */
+struct function_totals **summary_sorted_functions(const struct summary_group *group);
+void summary_free_functions(struct summary_group *group);
 
 /* `all` is the number of calls and events in all groups. */
 void summary_add_text(struct text *text, const struct summary_group *group, uint64_t all,

@@ -5,11 +5,13 @@
 #include "base/alloc.h"
 #include "format/dns.h"
 #include "format/notes.h"
+#include "model/functions.h"
 #include "model/injected.h"
 #include "view/printers.h"
 
 enum {
     NOTE_INDENT = 24,
+    CALL_INDENT = 2,
 };
 
 struct text_lines {
@@ -88,13 +90,59 @@ static inline void begin_line(struct text_lines *self, const struct item *item, 
         format_place(self->text, item->stream, record, self->columns.options.show_cpu);
 }
 
+static inline void add_task_and_depth(struct text_lines *self, const struct item *item)
+{
+    columns_add_task(&self->columns, item);
+    if (UNLIKELY(item->operation->depth))
+        text_add_repeated(self->text, ' ', (size_t)item->operation->depth * CALL_INDENT);
+}
+
+/* Its names come from a file, and each of its arguments was asked for. */
+static NOINLINE void print_function(struct text_lines *self, const struct item *item,
+                                    struct line_split split)
+{
+    const struct operation *call = item->operation;
+    const struct decoded_call *decoded = decode_function(self->events, item);
+    struct perf_style style = {.show_zeros = true, .show_prefix = self->style.show_prefix};
+    bool is_open = item->kind == ITEM_ENTERED || call->detached;
+    bool continued = !is_open && (split.announced || split.late);
+    uint64_t duration = item->time - MIN(call->entry_time, item->time);
+
+    if (is_open && split.announced)
+        return;
+    begin_line(self, item, continued || split.late ? item->time : call->entry_time,
+               continued ? item->record : &call->enter->header);
+    self->look->add_duration(&self->columns, call->exit ? &duration : NULL);
+    add_task_and_depth(self, item);
+    if (continued)
+        text_add(self->text, self->look->continued + (*self->look->continued == ' '));
+    paint(self, BOLD);
+    escape_plain(self->text, decoded->name, strlen(decoded->name));
+    paint(self, PLAIN);
+    text_add_char(self->text, '(');
+    self->look->add_arguments(self->text, decoded->arguments,
+                              split.announced && !split.late ? PERF_OUTPUTS : PERF_ALL, style);
+    text_add(self->text, is_open           ? ") ..."
+                         : !call->exit     ? ") = ?"
+                         : decoded->result ? ") = "
+                                           : ")");
+    if (decoded->result) {
+        paint(self, call->exit->result < 0 ? RED : PLAIN);
+        perf_add_value(self->text, decoded->result, style);
+        paint(self, PLAIN);
+    }
+    if (function_is_in_interrupt(call))
+        text_add(self->text, " (in an interrupt)");
+    end_line(self, split.announced ? NULL : item_frames(item));
+}
+
 static void print_unfinished(struct text_lines *self, const struct item *item, uint64_t time)
 {
     bool is_last = operation_never_returns(item->operation);
 
     begin_line(self, item, time, &item->operation->enter->header);
     self->look->add_duration(&self->columns, NULL);
-    columns_add_task(&self->columns, item);
+    add_task_and_depth(self, item);
     add_call(self, decode(self, item), PERF_INPUTS);
     text_add(self->text, is_last ? " = ?" : " ...");
     /* The stack follows the result, unless none will come, or may not for a long time. */
@@ -115,7 +163,7 @@ static void print_finished(struct text_lines *self, const struct item *item,
     begin_line(self, item, continued ? item->time : call->entry_time,
                continued ? item->record : &call->enter->header);
     self->look->add_duration(&self->columns, decoded->result && !call->untimed ? &duration : NULL);
-    columns_add_task(&self->columns, item);
+    add_task_and_depth(self, item);
     if (continued)
         text_add(self->text, self->look->continued);
     add_call(self, decoded, split.announced && !split.late ? PERF_OUTPUTS : PERF_ALL);
@@ -219,6 +267,8 @@ static void print_item(void *printer, const struct item *item, struct line_split
 
     if (UNLIKELY(item->opens_group))
         text_add(self->text, "--\n");
+    if (UNLIKELY(item->event_type && item->operation))
+        return print_function(self, item, split);
     switch (item->kind) {
     case ITEM_ENTERED:
         print_unfinished(self, item, item->operation->entry_time);
@@ -324,6 +374,7 @@ struct view *text_lines_new(const struct view_context *context, const struct tex
         .look = style,
     };
     self->printers = printers_new(context, &type, self);
+    self->interleave.view.takes_functions = true;
     self->interleave.view.wants.bare_results = true;
     self->interleave.view.wants.whole_arguments = style->whole_arguments;
     self->interleave.view.wants.context = options->show_cpu;

@@ -9,6 +9,7 @@
 #include "format/json.h"
 #include "format/notes.h"
 #include "format/words.h"
+#include "model/functions.h"
 #include "record/chunks.h"
 #include "view/streams.h"
 
@@ -232,6 +233,54 @@ static void add_slice(struct timeline *timeline, const struct item *item)
         add_arrows(timeline, item, item->operation);
 }
 
+static void add_function(struct timeline *timeline, const struct item *item)
+{
+    const struct operation *call = item->operation;
+    const struct decoded_call *decoded = decode_function(timeline->events, item);
+    uint64_t entry = MAX(call->entry_time, item->stream->origin);
+
+    name_track(timeline, item);
+    begin(timeline, item->record, 'X', decoded->name);
+    add_start(timeline->text, item, function_is_in_interrupt(call) ? "interrupt" : "function",
+              entry);
+    add_microseconds(timeline->text, "dur", item->time - MIN(entry, item->time));
+    begin_arguments(timeline->text, decoded->arguments);
+    json_add_function_result(timeline->text, decoded);
+    json_add_key(timeline->text, call->exit ? "own_ns" : "unfinished");
+    if (call->exit)
+        text_add_unsigned(timeline->text, function_own_time(call));
+    else
+        text_add(timeline->text, "true");
+    end(timeline, item);
+}
+
+/* Each member of each object is a counter track. A kernel's object belongs to no one process. */
+static void add_member_counters(struct timeline *timeline, const struct item *item)
+{
+    const struct value *object = item->operation
+                                     ? decode_function(timeline->events, item)->arguments
+                                     : decode_event(timeline->events, item)->fields;
+    bool in_kernel = item->event_type->definition->flags & PROBE_IN_KERNEL;
+    struct text *text = timeline->text;
+
+    if (object && strcmp(object->name, "__probe_ip") == 0)
+        object = object->next;
+    FOR_EACH_VALUE(member, object && object->raw ? object->next : NULL) {
+        const struct value *now = member->kind == VALUE_CHANGE ? member->children->next : member;
+
+        if (now->kind > VALUE_HEX && now->kind != VALUE_CONSTANTS)
+            continue;
+        begin(timeline, in_kernel ? &(struct record){0} : item->record, 'C', member->name);
+        add_start(text, item, "member", item->time);
+        text_printf(text, ",\"id\":\"%#" PRIx64 "\",\"args\":{\"value\":", object->raw);
+        if (now->kind == VALUE_SIGNED)
+            text_add_signed(text, (int64_t)now->raw);
+        else
+            text_add_unsigned(text, now->raw);
+        text_add(text, "}}");
+    }
+}
+
 static void add_mark(struct timeline *timeline, const struct item *item, const char *category,
                      const char *name, const struct value *fields)
 {
@@ -347,7 +396,12 @@ static void draw_item(struct view *view, const struct item *item)
     struct timeline *timeline = timeline_of(view);
 
     timeline->scratch.length = 0;
-    if (item->kind == ITEM_FINISHED) {
+    if (event_type_has_members(item->event_type) &&
+        (item->kind != ITEM_FINISHED || item->operation->exit))
+        add_member_counters(timeline, item);
+    if (item->kind == ITEM_FINISHED && item->event_type) {
+        add_function(timeline, item);
+    } else if (item->kind == ITEM_FINISHED) {
         add_slice(timeline, item);
     } else if (item->kind == ITEM_EVENT || item->kind == ITEM_AUX) {
         const struct decoded_event *event = decode_event(timeline->events, item);
@@ -408,6 +462,7 @@ static struct view *open_timeline(UNUSED const void *path, const struct view_con
         (struct view){line_wants(options), draw_item, NULL, close_timeline, .free = free_timeline};
     timeline->view.wants.processes = true;
     call_uses_init(&timeline->uses, context->decoders);
+    timeline->view.takes_functions = true;
     timeline->shows_notes = context->lines->why;
     timeline->writer = context->output;
     timeline->text = writer_text(context->output);

@@ -108,7 +108,7 @@ static struct call_totals *row_for(struct totals *totals, const struct stream *s
     return row;
 }
 
-static void count_errno(struct call_totals *row, int number, uint64_t count)
+void call_totals_count_errno(struct call_totals *row, int number, uint64_t count)
 {
     size_t place = 0;
 
@@ -157,7 +157,7 @@ void totals_add_batch(struct totals *totals, const struct stream *stream,
     totals->count += batch->durations.count;
     totals->time += batch->durations.total;
     if (batch->error) {
-        count_errno(row, batch->error, batch->durations.count);
+        call_totals_count_errno(row, batch->error, batch->durations.count);
         totals->errors += batch->durations.count;
     }
 }

@@ -39,6 +39,8 @@ struct call_totals {
     size_t errno_count;
 };
 
+void call_totals_count_errno(struct call_totals *row, int number, uint64_t count);
+
 /* Zeroed is empty. */
 struct totals {
     struct map calls;

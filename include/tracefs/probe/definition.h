@@ -10,6 +10,7 @@
 enum {
     MAX_EVENT_NAME = 63,
     DEFAULT_MAX_PROBES = 128,
+    DEFAULT_MAX_TRANSIENT_PROBES = 10000,
 };
 
 struct probe_definition {
@@ -22,7 +23,14 @@ struct probe_definition {
     const char *origin;    /* for people: "tcp_sendmsg with size" */
     const char *symbol;    /* the kernel function that holds it; or NULL */
     uint64_t offset, semaphore; /* in a user probe's file, as `place` has them; or 0 */
+    uint64_t address;           /* in the running kernel, if that came for free; or 0 */
+    uint32_t
+        of_result; /* of a probe that `pairs`: a bit for each argument that comes from $retval */
     bool is_return;
+    bool at_entry;        /* a call leads to it */
+    bool is_32_bit;       /* its file is */
+    bool has_result;      /* of a probe that `pairs`: the last argument is the function's result */
+    bool result_is_typed; /* by debuginfo or by the user */
     /* A probe's further places have the events NAME_1, NAME_2 and so on. */
     size_t after_first;      /* how far back in the list its first place is; 0 for that one */
     const char *first_event; /* NAME, once a further place is numbered or installed; or NULL */
@@ -69,6 +77,9 @@ int probe_definitions_number(struct probe_definitions *list,
  */
 void probe_definition_warn(const struct probe_definition *definition,
                            const struct probe_definition *previous);
+
+/* Whether a user file is a program in which nothing shows that a return probe may kill it. */
+bool probe_returns_are_safe(const char *path);
 
 void probe_definitions_free(struct probe_definitions *list);
 

@@ -3,6 +3,7 @@
 
 #include "tracefs/mount.h"
 #include "tracefs/probe/definition.h"
+#include "tracefs/probe/progress.h"
 
 /* Adds every kprobe and uprobe to the list. */
 int installed_probes_read(const struct tracefs_dir *dir, struct probe_definitions *list,
@@ -20,10 +21,11 @@ int installed_probes_check(const struct tracefs_dir *dir, bool user, struct erro
 
 /*
  * Makes all the probes or none. Their names must be free. An optional one that the kernel refuses
- * is taken off the list, with a notice.
+ * is taken off the list, with a notice. After an interruption, which takes a `progress`, the list
+ * has those that were made, for the caller to remove.
  */
 int installed_probes_add(const struct tracefs_dir *dir, struct probe_definitions *list,
-                         struct error *error);
+                         struct probe_progress *progress, struct error *error);
 
 int installed_probes_remove(const struct tracefs_dir *dir,
                             const struct probe_definition *definition, struct error *error);

@@ -10,8 +10,8 @@ struct target_options {
     const char *vmlinux; /* -k */
     const char *source;  /* -s */
     const char *symfs;
-    uint32_t process; /* in whose root `binary` is looked for first; or 0 */
-    bool offline;     /* nothing will be installed, so files need not be the running kernel's */
+    uint32_t process;   /* in whose root `binary` is looked for first; or 0 */
+    bool offline;       /* nothing will be installed, so files need not be the running kernel's */
     bool takes_objects; /* `binary` may be an object file, since only its types and symbols count */
 };
 
@@ -19,6 +19,13 @@ struct resolve_options {
     uint64_t max_probes; /* places for one point */
     bool no_inlines;     /* leave out inlined copies */
     bool by_type;        /* fetch char pointers as strings, and name enums */
+    /*
+     * Each definition stands for a function's entry and its return, and may fetch $retval. A probe
+     * that names no argument fetches $params.
+     */
+    bool pairs;
+    const char *method_filter; /* globs that narrow the methods; or NULL */
+    const char *members;       /* a list, to fetch in place of a method's parameters; or NULL */
 };
 
 /* The kernel, a module or a user file, with what is known about it. It is read as needed. */
@@ -35,3 +42,6 @@ int probe_resolve(struct target *target, const char *text, const struct resolve_
 int probe_resolve_methods(struct target *target, const char *type,
                           const struct resolve_options *options, struct probe_definitions *list,
                           struct error *error);
+
+/* The name of the field for one item of `members`. */
+char *probe_member_name(const char *item, struct arena *arena);

@@ -17,10 +17,19 @@ struct probe_selector *probe_selector_new(const char *text);
 
 /*
  * Every function that takes a pointer to the struct: in `binary`, or in the kernel if that is NULL.
- * Adding it fails past `max_probes` (0: the default).
+ * `type` is "STRUCT" or "STRUCT:GLOB".
  */
-struct probe_selector *probe_selector_of_methods(const char *type, const char *binary,
-                                                 uint64_t max_probes);
+struct probe_selector *probe_selector_of_methods(const char *type, const char *binary);
+
+/* Adds the definitions of its probes, and makes none. */
+int probe_selector_resolve(const struct probe_selector *selector, struct probe_definitions *list,
+                           struct error *error);
+
+/* Whether only BPF can serve it. Its filter then runs in weft. */
+static inline bool probe_selector_needs_bpf(const struct probe_selector *selector)
+{
+    return selector && (selector->resolve.pairs || selector->resolve.members);
+}
 
 /* Fails for one that can make no probe, though like "uprobe:pars*" it may name recorded ones. */
 int probe_selector_check(const struct probe_selector *selector, struct error *error);

@@ -167,17 +167,29 @@ static void add_stack(struct resolver *resolver, const struct record *record,
     add_chunk(resolver, CHUNK_FRAMES, is_cut, resolver->frames.data, resolver->frames.length);
 }
 
-static void add_symbol(struct resolver *resolver, struct chunk header,
+/* A symbol that has a name already is replaced only by one with a source line. */
+static void add_symbol(struct resolver *resolver, const struct chunk *recorded,
                        const struct stack_owner *owner)
 {
+    struct chunk header = *recorded;
     struct frame frame = kernel_has_address(&resolver->kernel, header.address)
                              ? kernel_name(&resolver->kernel, header.address, false)
                              : user_frames_name(owner, header.address);
 
+    if (recorded->length && !(frame.file && *frame.file))
+        return record_add_chunk(&resolver->record, header, chunk_data(recorded));
     resolver->frames.length = 0;
     frame_pack(&resolver->frames, &frame);
     header.length = (uint32_t)resolver->frames.length;
     record_add_chunk(&resolver->record, header, resolver->frames.data);
+}
+
+static bool lacks_source_line(const struct record *record)
+{
+    const struct chunk *symbol = record_find_chunk(record, CHUNK_SYMBOL);
+    struct frame frame;
+
+    return symbol && frame_next(symbol, &(size_t){0}, &frame) && !*frame.file;
 }
 
 static bool is_raw_stack(const struct chunk *chunk)
@@ -191,20 +203,22 @@ static const struct record *resolve(struct resolver *resolver, struct address_sp
 {
     struct stack_chunks captured = find_captured(record);
     bool has_stack = !captured.frames && (captured.kernel || captured.user || captured.registers);
+    bool adds_lines = resolver->context.dsos.settings.source_lines && lacks_source_line(record);
 
-    if (!has_stack && !captured.wants_symbols)
+    if (!has_stack && !captured.wants_symbols && !adds_lines)
         return record;
 
-    const struct stack_owner owner = {space, record->time, record->type == RECORD_ENTER,
-                                      record->pid == record->tid, record->type == RECORD_SIGNAL};
+    const struct stack_owner owner = {
+        space, record->time, record->type == RECORD_ENTER && !record_is_of_function(record),
+        record->pid == record->tid, record->type == RECORD_SIGNAL};
 
     resolver->record.length = 0;
     text_add_bytes(&resolver->record, record, record_fixed_size[record->type]);
     record_in(&resolver->record)->size = record_fixed_size[record->type];
     FOR_EACH_CHUNK(chunk, record) {
-        if (chunk->kind == CHUNK_SYMBOL && chunk->length == 0 &&
+        if (chunk->kind == CHUNK_SYMBOL && (chunk->length == 0 || adds_lines) &&
             resolver->record.length < RECORD_MAX_SIZE / 2)
-            add_symbol(resolver, *chunk, &owner);
+            add_symbol(resolver, chunk, &owner);
         else if (!has_stack || !is_raw_stack(chunk))
             record_add_chunk(&resolver->record, *chunk, chunk_data(chunk));
     }

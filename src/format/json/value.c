@@ -343,3 +343,16 @@ void json_add_value(struct text *text, const struct value *value)
         json_add_unsigned(text, value->raw);
     }
 }
+
+void json_add_function_result(struct text *text, const struct decoded_call *call)
+{
+    if (call->error) {
+        json_add_key(text, "ret");
+        text_add_signed(text, -call->error);
+        if (errno_name(call->error))
+            text_printf(text, ",\"errno\":\"%s\"", errno_name(call->error));
+    } else if (call->result) {
+        json_add_key(text, "ret");
+        json_add_value(text, call->result);
+    }
+}

@@ -1,7 +1,7 @@
 #include "format/perf.h"
 
 #include "base/escape.h"
-#include "model/view.h"
+#include "model/functions.h"
 
 static bool is_probe(const struct decoded_event *event)
 {
@@ -37,4 +37,8 @@ void perf_add_event(struct text *text, struct event_decoder *decoder, const stru
     else
         perf_add_fields(text, event->fields, PERF_ALL, style);
     text_add_char(text, ')');
+    if (item->kind == ITEM_EVENT && item->record->flags & EVENT_CHANGED_BEFORE)
+        text_add(text, " (before the call)");
+    if (item->kind == ITEM_EVENT && item->record->flags & EVENT_CHANGE_OVERLAPS)
+        text_add(text, " (or by another thread)");
 }

@@ -215,7 +215,7 @@ static NOINLINE void add_address(struct text *text, const struct value *value)
     else if (value->raw)
         text_add_hex(text, value->raw);
     else
-        text_add(text, "NULL");
+        text_add(text, value->flags & VALUE_CUT ? "?" : "NULL");
 }
 
 static NOINLINE void add_device(struct text *text, uint64_t device)
@@ -225,12 +225,12 @@ static NOINLINE void add_device(struct text *text, uint64_t device)
     text_add_unsigned(text, (uint32_t)device);
 }
 
-static NOINLINE void add_change(struct text *text, const struct value *before,
+static NOINLINE void add_change(struct text *text, const struct value *change,
                                 struct perf_style style)
 {
-    perf_add_value(text, before, style);
-    text_add(text, " => ");
-    perf_add_value(text, before->next, style);
+    perf_add_value(text, change->children, style);
+    text_add(text, change->raw == CHANGE_OF_STATE ? " -> " : " => ");
+    perf_add_value(text, change->children->next, style);
 }
 
 static NOINLINE void add_joined(struct text *text, const struct join *join)
@@ -294,7 +294,7 @@ void perf_add_value(struct text *text, const struct value *value, struct perf_st
         perf_add_children(text, value, style);
         break;
     case VALUE_CHANGE:
-        add_change(text, value->children, style);
+        add_change(text, value, style);
         break;
     default:
         text_add_hex(text, value->raw);

@@ -19,6 +19,14 @@ $(BUILD)/generated/weft.skel.h: $(BUILD)/bpf/src/source/bpf/kernel/weft.o
 
 -include $(BUILD)/bpf/src/source/bpf/kernel/weft.d
 
+GENERATED_HEADERS += $(BUILD)/generated/probes.skel.h
+
+$(BUILD)/generated/probes.skel.h: $(BUILD)/bpf/src/source/bpf/probes/kernel/probes.o
+	$(call step,SKELETON) $(BPFTOOL) gen object $(BUILD)/bpf/probes.o $< && \
+		$(BPFTOOL) gen skeleton $(BUILD)/bpf/probes.o name probe_programs >$@
+
+-include $(BUILD)/bpf/src/source/bpf/probes/kernel/probes.d
+
 GENERATED_HEADERS += $(BUILD)/generated/origin_functions.h
 
 $(BUILD)/generated/origin_functions.h: src/source/bpf/origin/functions.txt

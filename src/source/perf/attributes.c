@@ -139,6 +139,7 @@ static void add_sideband(struct perf_reader *reader)
     struct perf_event_attr *attr = &spec->origin.attr;
 
     *attr = reader_idle_attr(reader);
+    attr->config2 = reader->tag;
     attr->task = attr->comm = attr->comm_exec = 1;
     attr->mmap = attr->mmap2 = attr->build_id = reader->parts != 0;
     attr->mmap_data = (reader->parts & SEED_DATA) != 0;

@@ -93,7 +93,11 @@ static struct record *take_sample(struct perf_reader *reader, struct perf_channe
         if (!sample_changes_uid(spec, sample))
             return NULL;
     } else if (!spec->selector) {
-        return reader->translate(reader, spec, sample);
+        struct record *made = reader->translate(reader, spec, sample);
+
+        if (made && *name && spec->is_for_every_task)
+            record_set_comm(made, name);
+        return made;
     }
 
     struct record *record = perf_translate(&reader->record, &spec->origin, header, sample);

@@ -7,10 +7,18 @@
 
 #include "base/affix.h"
 #include "base/alloc.h"
+#include "source/bpf/probes/probes.h"
 #include "source/perf/pmu.h"
 #include "tracefs/probe/installed.h"
+#include "tracefs/probe/selector.h"
 #include "tracefs/probe/transient.h"
 #include "tracefs/tracepoints.h"
+
+struct tracefs_event {
+    const char *name;  /* in tracefs: "weft_123:tcp_sendmsg" */
+    const char *shown; /* in the trace, if it is another: "kprobe:tcp_sendmsg" */
+    const char *enums; /* names for its fields' values, as tracefs/field_names.h says; or NULL */
+};
 
 struct perf_event_spec *perf_event_list_add(struct perf_event_list *list, const char *name)
 {
@@ -27,7 +35,7 @@ struct perf_event_spec *perf_event_list_add(struct perf_event_list *list, const 
 
 static struct perf_event_spec *add_from_tracefs(struct perf_event_list *list,
                                                 const struct tracefs_dir *dir,
-                                                const struct transient_event *event,
+                                                const struct tracefs_event *event,
                                                 struct error *error)
 {
     AUTO_FREE char *bare = tracepoint_read_format(dir, event->name, error);
@@ -61,7 +69,7 @@ struct perf_event_spec *perf_event_list_add_tracepoint(struct perf_event_list *l
 
     if (tracefs_dir_open(&dir, error) < 0)
         return NULL;
-    return add_from_tracefs(list, &dir, &(struct transient_event){.name = (char *)name}, error);
+    return add_from_tracefs(list, &dir, &(struct tracefs_event){.name = name}, error);
 }
 
 static struct perf_event_spec *find(const struct perf_event_list *list, const char *name)
@@ -196,7 +204,7 @@ static int add_tracepoints(struct perf_event_list *list, const struct selector *
     int result = match_all_places(&dir, &probes, selector->text, &names, error);
 
     for (size_t i = 0; i < names.count && result == 0; i++) {
-        struct transient_event event = {.name = names.names[i]};
+        struct tracefs_event event = {.name = names.names[i]};
         struct perf_event_spec *known = find(list, event.name);
         struct perf_event_spec *spec = known ?: add_from_tracefs(list, &dir, &event, error);
         const struct probe_definition *probe = probe_definitions_named(&probes, event.name);
@@ -215,32 +223,65 @@ static int add_tracepoints(struct perf_event_list *list, const struct selector *
     return result;
 }
 
+static int resolve_probes(struct perf_event_list *list, const struct probe_selector *selector,
+                          struct probe_definitions *probes, struct error *error)
+{
+    if (!list->probes)
+        list->probes = transient_probes_new();
+    return transient_probes_resolve(list->probes, selector, probes, error);
+}
+
+static int install_probes(struct perf_event_list *list, const char *kind,
+                          struct probe_definitions *probes, struct error *error)
+{
+    SCOPED(tracefs_dir_close) struct tracefs_dir dir = {.fd = -1};
+
+    if (tracefs_dir_open(&dir, error) < 0 ||
+        transient_probes_install(list->probes, probes, list->progress, error) < 0)
+        return error_result(error);
+    for (size_t i = 0; i < probes->count; i++) {
+        const struct probe_definition *probe = &probes->items[i];
+        const struct tracefs_event event = {
+            probe_definition_name(probe, &probes->arena),
+            probe_printf(&probes->arena, "%s:%s", kind, probe->event), probe->enums};
+        struct perf_event_spec *spec = add_from_tracefs(list, &dir, &event, error);
+
+        if (!spec)
+            return error_result(error);
+        spec->is_optional = probes->count > 1;
+        spec->probe_event = xstrdup(event.name);
+    }
+    return (int)probes->count;
+}
+
+int perf_event_list_add_probes(struct perf_event_list *list, const struct probe_selector *selector,
+                               struct error *error)
+{
+    SCOPED(probe_definitions_free) struct probe_definitions probes = {0};
+
+    return resolve_probes(list, selector, &probes, error)
+               ?: install_probes(list, selector->kind, &probes, error);
+}
+
 static int add_probes(struct perf_event_list *list, const struct selector *selector,
                       struct error *error)
 {
-    const struct transient_event *events;
-    SCOPED(tracefs_dir_close) struct tracefs_dir dir = {.fd = -1};
+    SCOPED(probe_definitions_free) struct probe_definitions probes = {0};
+    size_t first = list->count;
 
-    if (tracefs_dir_open(&dir, error) < 0)
-        return error_result(error);
+    if (selector->only_switches && find(list, selector->text))
+        return 0;
 
-    for (size_t i = 0; i < list->count; i++)
-        if (selector->only_switches && strcmp(list->specs[i]->name, selector->text) == 0)
-            return 0;
-    if (!list->probes)
-        list->probes = transient_probes_new();
+    int result = resolve_probes(list, selector->probe, &probes, error);
 
-    int count = transient_probes_add(list->probes, selector->probe, &events, error);
-
-    for (int i = 0; i < count; i++) {
-        struct perf_event_spec *spec = add_from_tracefs(list, &dir, &events[i], error);
-
-        if (!spec || bind_selector(spec, selector, error) < 0)
-            return error_result(error);
-        spec->is_optional = count > 1;
-        spec->probe_event = xstrdup(events[i].name);
-    }
-    return MIN(count, 0);
+    if (result == 0 && list->bpf)
+        result = bpf_probes_take(list->bpf, selector, &probes, error);
+    if (result != 0)
+        return MIN(result, 0);
+    result = install_probes(list, selector->probe->kind, &probes, error);
+    for (size_t i = first; i < list->count && result >= 0; i++)
+        result = bind_selector(list->specs[i], selector, error);
+    return MIN(result, 0);
 }
 
 static int resolve_counted(const struct selector *selector, struct pmu_event *event,
@@ -303,6 +344,8 @@ int perf_event_list_select(struct perf_event_list *list, const struct selection 
         if (selector->kind == SELECT_TRACEPOINT || selector->kind == SELECT_PROBE)
             result = (selector->kind == SELECT_PROBE ? add_probes : add_tracepoints)(list, selector,
                                                                                      error);
+        else if (selector->kind == SELECT_SCHEDULING)
+            bpf_probes_take_scheduling(list->bpf, selector);
         else if (selector->kind != SELECT_SYSCALLS && selector->kind != SELECT_MARKER)
             result = add_counted(list, selector, error);
     }

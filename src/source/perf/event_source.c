@@ -9,14 +9,21 @@
 #include "base/file.h"
 #include "debuginfo/build_id.h"
 #include "record/chunks.h"
-#include "source/perf/reader.h"
+#include "source/bpf/probes/probes.h"
 #include "tracefs/probe/selector.h"
+#include "tracefs/probe/transient.h"
 
 #ifdef __aarch64__
 #define TEXT_START "_stext" /* its kallsyms has no _text */
 #else
 #define TEXT_START "_text"
 #endif
+
+struct event_source {
+    struct perf_reader reader;
+    struct probe_progress progress;
+    void (*stop_reader)(struct source *source);
+};
 
 static void send_kernel_mapping(struct perf_reader *reader, const char *module, uint64_t start,
                                 uint64_t length)
@@ -83,7 +90,8 @@ static void describe_events(struct perf_reader *reader)
 
         if (!spec->selector || spec->is_refused)
             continue;
-        perf_describe(&reader->record, &spec->origin, spec->name, spec->format_text);
+        perf_describe(&reader->record, &spec->origin, spec->name, spec->format_text)->flags =
+            spec->type_flags;
         if (spec->selector->kind == SELECT_PROBE)
             record_add_text(&reader->record, CHUNK_STRING, spec->selector->probe->label);
         else if (spec->first_place)
@@ -106,11 +114,14 @@ static int open_events(struct perf_reader *reader, struct error *error)
         has_aux |= origin->kind == EVENT_AUX;
         if (origin->kind == EVENT_MAJOR_FAULT || origin->kind == EVENT_MINOR_FAULT)
             reader->parts |= SEED_CODE | SEED_DATA;
-        if (origin->format && strstr(reader->events.specs[i]->format_text, " __probe_"))
+        if (strstr(reader->events.specs[i]->format_text ?: "", " __probe_"))
             reader->parts |= SEED_CODE;
     }
-    if (perf_reader_open(reader, error) < 0)
+    if (!reader->events.probes)
+        reader->events.progress = NULL;
+    if (perf_reader_open(reader, error) < 0 || bpf_probes_attach(reader->events.bpf, error) < 0)
         return error_result(error);
+    reader->events.progress = NULL;
     if (config->snapshot && !has_aux)
         return error_set(error, EINVAL,
                          "--snapshot needs an event with an AUX area, such as "
@@ -125,14 +136,75 @@ static int open_events(struct perf_reader *reader, struct error *error)
     return 0;
 }
 
+/* Ctrl-C at a terminal goes to the command, even while that waits to be released. */
+static bool is_interrupted(const void *context)
+{
+    const struct source_config *config = context;
+
+    return *config->ending ||
+           (config->workload && !config->is_delayed && workload_has_ended(config->workload));
+}
+
+static struct bpf_probes *probes_of(struct source *source)
+{
+    return CONTAINER_OF(source, struct perf_reader, source)->events.bpf;
+}
+
+static struct record *translate(struct perf_reader *reader, const struct perf_event_spec *spec,
+                                const struct perf_sample *sample)
+{
+    return bpf_probes_translate(reader->events.bpf, spec, sample);
+}
+
+static int start(struct source *source, struct error *error)
+{
+    int result = perf_reader_start(source, error);
+
+    bpf_probes_set_running(probes_of(source), true);
+    return result;
+}
+
+static int drain(struct source *source, struct record_sink *out, uint64_t *complete,
+                 struct error *error)
+{
+    int result = perf_reader_drain(source, out, complete, error);
+
+    bpf_probes_drain(probes_of(source), out);
+    return result;
+}
+
+static void stop(struct source *source)
+{
+    bpf_probes_set_running(probes_of(source), false);
+    CONTAINER_OF(source, struct event_source, reader.source)->stop_reader(source);
+}
+
+static void free_source(struct source *source)
+{
+    transient_probes_hand_over(CONTAINER_OF(source, struct perf_reader, source)->events.probes);
+    bpf_probes_free(probes_of(source));
+    perf_reader_free(source);
+}
+
 static struct source *event_source_open(const struct source_config *config, struct error *error)
 {
-    struct perf_reader *reader = xmalloc(sizeof(*reader));
+    struct event_source *events = xcalloc(1, sizeof(*events));
+    struct perf_reader *reader = &events->reader;
+    struct source *source = &reader->source;
 
     perf_reader_init(reader, config, "events");
+    events->progress = (struct probe_progress){is_interrupted, .context = config};
+    events->stop_reader = source->stop;
+    reader->events.progress = &events->progress;
+    reader->events.bpf = bpf_probes_new(reader);
+    reader->translate = translate;
+    source->start = start;
+    source->drain = drain;
+    source->stop = stop;
+    source->free = free_source;
     if (open_events(reader, error) == 0)
-        return &reader->source;
-    perf_reader_free(&reader->source);
+        return source;
+    free_source(source);
     return NULL;
 }
 
@@ -140,6 +212,6 @@ const struct source_type event_source_type = {
     .name = "events",
     .claims = CLAIM(SELECT_TRACEPOINT) | CLAIM(SELECT_PROBE) | CLAIM(SELECT_PMU) |
               CLAIM(SELECT_NAMED) | CLAIM(SELECT_MAJOR_FAULTS) | CLAIM(SELECT_MINOR_FAULTS) |
-              CLAIM_MAPPINGS,
+              CLAIM(SELECT_SCHEDULING) | CLAIM_MAPPINGS,
     .open = event_source_open,
 };

@@ -135,7 +135,8 @@ static int open_one(struct event_opener *opening, struct perf_event_spec *spec, 
 
 static bool belongs_on(const struct perf_event_spec *spec, const struct scope *scope, uint32_t cpu)
 {
-    return !spec->is_refused && (!spec->cpus.count || id_list_has(&spec->cpus, cpu)) &&
+    return !spec->is_refused && !spec->is_made_by_bpf &&
+           (!spec->cpus.count || id_list_has(&spec->cpus, cpu)) &&
            (spec->is_sideband || !scope->cpus.count || id_list_has(&scope->cpus, cpu));
 }
 
@@ -143,9 +144,15 @@ static int open_on_cpu(struct event_opener *opening, int tid, uint32_t cpu, stru
 {
     int result = 0;
 
-    for (size_t i = 0; i < opening->list->count && result == 0; i++)
-        if (belongs_on(opening->list->specs[i], opening->scope, cpu))
-            result = open_one(opening, opening->list->specs[i], tid, cpu, error);
+    for (size_t i = 0; i < opening->list->count && result == 0; i++) {
+        struct perf_event_spec *spec = opening->list->specs[i];
+
+        if (belongs_on(spec, opening->scope, cpu) &&
+            (opening->scope->system_wide || spec->is_for_every_task == (tid == EVERY_TASK)))
+            result = probe_progress_step(opening->list->progress, "attaching", i,
+                                         spec->format_text ? opening->list->count : 0, error)
+                         ?: open_one(opening, spec, tid, cpu, error);
+    }
     return result;
 }
 
@@ -201,7 +208,8 @@ static int open_targets(struct event_opener *opening, struct error *error)
 
     if (scope->system_wide)
         return open_task(opening, EVERY_TASK, error);
-    if ((scope->command && open_task(opening, (int)scope->command, error) < 0) ||
+    if (open_task(opening, EVERY_TASK, error) < 0 ||
+        (scope->command && open_task(opening, (int)scope->command, error) < 0) ||
         open_tasks(opening, &scope->tids, error) < 0)
         return error_result(error);
     return open_processes(opening, error);
@@ -230,6 +238,7 @@ static int begin(struct event_opener *opening, struct error *error)
 
 static int end(struct event_opener *opening, int result)
 {
+    probe_progress_end(opening->list->progress);
     if (opening->cgroup_fd >= 0)
         close(opening->cgroup_fd);
     if (opening->user_only.length && result >= 0)
@@ -254,7 +263,9 @@ int perf_handles_open(struct perf_handles *handles, const struct perf_event_list
 
     const struct id_list *named = scope->pids.count ? &scope->pids : &scope->tids;
 
-    if (!handles->count && list->count && named->count)
+    /* Events for every task come first. */
+    if (list->count && named->count && !scope->system_wide &&
+        (!handles->count || handles->items[handles->count - 1].tid == EVERY_TASK))
         return error_set(error, ESRCH, "task %u ended before tracing could start", named->ids[0]);
     return 0;
 }

@@ -41,6 +41,7 @@ struct perf_reader {
     /* For the owner to set before opening. */
     struct perf_event_list events;
     enum seed_parts parts; /* which mappings to report, if any */
+    uint64_t tag;          /* the config2 of the event that every traced task gets */
     bool before_exec;      /* trace the command from the start, not from within its execve */
     /* Optional: builds the record for a sample of an event without a selector; or NULL. */
     struct record *(*translate)(struct perf_reader *reader, const struct perf_event_spec *spec,
@@ -93,3 +94,6 @@ void perf_ask_for_stack(struct perf_origin *origin, const struct stack_request *
 
 /* Whether this process numbers tasks as the kernel's own fields do. */
 bool is_first_pid_namespace(void);
+
+/* Whether stacks need to be told the addresses that user return probes replace. */
+bool reader_follows_return_addresses(const struct perf_reader *reader);

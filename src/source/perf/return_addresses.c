@@ -1,13 +1,16 @@
 /*
  * A user return probe replaces its function's return address, which no perf sample can recover.
- * So a hidden probe on the entry reports the address first, and later stacks are given it.
+ * So a hidden probe on the entry reports the address first, and later stacks are given it. A call
+ * of --calls reports its own.
  */
 #include <inttypes.h>
 
 #include "abi/table.h"
 #include "base/alloc.h"
 #include "model/model.h"
+#include "record/chunks.h"
 #include "record/frames.h"
+#include "record/function.h"
 #include "source/perf/reader_parts.h"
 #include "tracefs/probe/installed.h"
 
@@ -58,13 +61,16 @@ static struct pending_returns *pending_of(struct perf_reader *reader, struct mod
     return pending;
 }
 
-static void take_entry(struct pending_returns *pending, const struct event_format *format,
-                       const struct chunk *raw)
+static struct replaced_return entry_in(const struct event_format *format, const struct chunk *raw)
 {
-    struct replaced_return entry = {
+    return (struct replaced_return){
         event_field_number(event_format_field(format, STACK_POINTER), chunk_data(raw), raw->length),
         event_field_number(event_format_field(format, RETURN_ADDRESS), chunk_data(raw),
                            raw->length)};
+}
+
+static void take_entry(struct pending_returns *pending, struct replaced_return entry)
+{
     /* After a tail call, the address is already a probe's, and the one before it still counts. */
     uint64_t ended_below = entry.stack_pointer + (entry.address % SMALLEST_PAGE != 0);
 
@@ -86,8 +92,16 @@ static const struct record *refine(struct source *source, struct model *model,
 
         if (raw && record->tid)
             take_entry(pending_of(reader, model, record),
-                       reader->events.specs[index]->origin.format, raw);
+                       entry_in(reader->events.specs[index]->origin.format, raw));
         return NULL;
+    }
+    if (record->type == RECORD_ENTER && record_is_of_function(record) && record->tid) {
+        const uint64_t *args = RECORD_AS(enter, record)->args;
+
+        if (args[CALL_STACK_POINTER])
+            take_entry(
+                pending_of(reader, model, record),
+                (struct replaced_return){args[CALL_STACK_POINTER], args[CALL_RETURN_ADDRESS]});
     }
     record = perf_reader_refine(source, model, record);
     if (!record || !record->tid || !record_find_chunk(record, CHUNK_USER_STACK) ||
@@ -107,20 +121,28 @@ static const struct record *refine(struct source *source, struct model *model,
     return record_in(&reader->with_returns);
 }
 
-void reader_watch_return_addresses(struct perf_reader *reader)
+bool reader_follows_return_addresses(const struct perf_reader *reader)
 {
     const struct source_config *config = reader->config;
+
+    /* With -C, some entries would go unseen. */
+    return (config->min_gap || selection_wants_stacks(config->selection)) &&
+           !config->scope->cpus.count;
+}
+
+void reader_watch_return_addresses(struct perf_reader *reader)
+{
     SCOPED(probe_definitions_free) struct probe_definitions installed = {0};
     SCOPED(tracefs_dir_close) struct tracefs_dir dir = {.fd = -1};
     size_t count = reader->events.count;
+    bool has_calls = false;
 
-    /* With -C, some entries would go unseen. */
-    if ((!config->min_gap && !selection_wants_stacks(config->selection)) ||
-        config->scope->cpus.count)
+    if (!reader_follows_return_addresses(reader))
         return;
     for (size_t i = 0; i < count; i++) {
         const char *name = reader->events.specs[i]->probe_event;
 
+        has_calls |= reader->events.specs[i]->is_made_by_bpf;
         if (name && dir.fd < 0 && tracefs_dir_open(&dir, IGNORED_ERROR) == 0)
             installed_probes_read(&dir, &installed, IGNORED_ERROR);
 
@@ -130,6 +152,6 @@ void reader_watch_return_addresses(struct perf_reader *reader)
         if (probe && probe->path && probe->is_return)
             watch_entry(&reader->events, probe);
     }
-    if (reader->events.count > count)
+    if (reader->events.count > count || has_calls)
         reader->source.refine = refine;
 }

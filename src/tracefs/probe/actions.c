@@ -183,7 +183,7 @@ static int change_probes(const struct probe_settings *settings, const struct tra
         choose_deleted(settings, &existing, &deleted, error) < 0 ||
         probe_definitions_number(&added, &existing, settings->force, error) < 0 ||
         delete_probes(settings, dir, &deleted, out, error) < 0 ||
-        (!settings->dry_run && installed_probes_add(dir, &added, error) < 0))
+        (!settings->dry_run && installed_probes_add(dir, &added, NULL, error) < 0))
         return error_result(error);
     if (added.count && !settings->quiet)
         announce(settings, &added, out);

@@ -22,14 +22,16 @@ struct omissions {
 /* Gives a notice unless nothing was left out. */
 void omissions_report(const struct omissions *omissions, const char *point, size_t places);
 
-/* The arguments of one definition. Set the first four, and zero the rest. */
+/* The arguments of one definition. Set the first five, and zero the rest. */
 struct argument_list {
     struct probe_site *site;
     bool is_return;
     bool by_type; /* as in struct resolve_options */
     struct omissions *omissions;
+    size_t limit; /* on the arguments that $params, $vars and whole structs come to */
     struct text text, enums;
     size_t count;
+    uint32_t of_result; /* as in struct probe_definition */
 };
 
 /* Whether the argument is looked up in debuginfo, rather than passed to the kernel as it is. */
@@ -38,6 +40,9 @@ bool argument_needs_variables(const struct argument_spec *argument);
 /* Adds one argument, or those that $vars or $params stands for. ENODATA: not available here. */
 int argument_list_add(struct argument_list *list, const struct argument_spec *argument,
                       struct error *error);
+
+/* Whether the function is sure to leave its result in registers that a probe can read. */
+bool site_has_readable_result(struct probe_site *site, struct type result);
 
 /* Adds an argument in the kernel's syntax. `type` may be NULL. Returns its final name. */
 const char *argument_list_add_raw(struct argument_list *list, const char *name, const char *fetch,

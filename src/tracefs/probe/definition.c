@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/map.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -156,35 +157,39 @@ const struct probe_definition *probe_definitions_find(const struct probe_definit
     return NULL;
 }
 
-static bool is_taken(const struct probe_definition *item, const struct probe_definitions *existing,
-                     const struct probe_definitions *earlier)
+static uint64_t name_key(const struct probe_definition *item)
 {
-    return probe_definitions_find(existing, item->group, item->event) ||
-           probe_definitions_find(earlier, item->group, item->event);
+    return hash_bytes(item->event, strlen(item->event),
+                      hash_bytes(item->group, strlen(item->group), 0));
 }
 
 int probe_definitions_number(struct probe_definitions *list,
                              const struct probe_definitions *existing, bool force,
                              struct error *error)
 {
-    for (size_t i = 0; i < list->count; i++) {
+    struct map taken = {0};
+    int result = 0;
+
+    for (size_t i = 0; i < existing->count; i++)
+        map_put(&taken, name_key(&existing->items[i]), list);
+    for (size_t i = 0; i < list->count && result == 0; i++) {
         struct probe_definition *item = &list->items[i];
-        const struct probe_definitions earlier = {.items = list->items, .count = i};
         const char *name = item->event;
 
         if (item->after_first)
             item->first_event = list->items[i - item->after_first].event;
-        else if (!force && is_taken(item, existing, &earlier))
-            return error_set(error, EEXIST,
-                             "the event %s:%s already exists; delete it with --del, give this one "
-                             "a name (NAME=...), or add a numbered one with --force",
-                             item->group, item->event);
-        for (unsigned number = 1; is_taken(item, existing, &earlier); number++)
+        else if (!force && map_get(&taken, name_key(item)))
+            result = error_set(error, EEXIST,
+                               "the event %s:%s already exists; delete it with --del, give this "
+                               "one a name (NAME=...), or add a numbered one with --force",
+                               item->group, item->event);
+        for (unsigned number = 1; map_put(&taken, name_key(item), list); number++)
             item->event =
                 probe_printf(&list->arena, "%.*s_%u",
                              MAX_EVENT_NAME - snprintf(NULL, 0, "_%u", number), name, number);
     }
-    return 0;
+    map_free(&taken, NULL);
+    return result;
 }
 
 void probe_definitions_free(struct probe_definitions *list)

@@ -79,8 +79,8 @@ static void search_table(struct hazard_search *search, const struct elf_file *fi
     }
 }
 
-static void warn_of_return(struct target *target, const struct probe_definition *definition,
-                           bool is_file_known)
+static struct hazard_search search_hazards(struct target *target, uint64_t offset,
+                                           bool is_file_known)
 {
     struct hazard_search search = {.is_libc = fnmatch("*/libc[.-]*so*", target->name, 0) == 0 ||
                                               strstr(target->name, "/ld-musl-"),
@@ -89,12 +89,30 @@ static void warn_of_return(struct target *target, const struct probe_definition 
     /* After one notice about the file, only hazards of the probed function are reported. */
     while (is_file_known && return_hazards[search.row - 1].counts_if != PROBED)
         search.row--;
-    elf_file_address_of(target->file, definition->offset, &search.address);
+    elf_file_address_of(target->file, offset, &search.address);
     search_table(&search, target->file, ".dynsym");
     search_table(&search, target->file, ".symtab");
     if (!search.symbol && !is_file_known && !search.is_libc &&
         !elf_file_section(target->file, ".symtab", NULL) && target_dwarf(target))
         search_table(&search, target->debug_file, ".symtab");
+    return search;
+}
+
+bool probe_returns_are_safe(const char *path)
+{
+    struct target *target = target_open(&(struct target_options){.binary = path}, IGNORED_ERROR);
+    bool is_safe = target && !target->is_go && !strstr(basename(path), ".so") &&
+                   !search_hazards(target, 0, false).symbol;
+
+    target_close(target);
+    return is_safe;
+}
+
+static void warn_of_return(struct target *target, const struct probe_definition *definition,
+                           bool is_file_known)
+{
+    struct hazard_search search = search_hazards(target, definition->offset, is_file_known);
+
     if (target->is_go && !is_file_known)
         notice("the return probe %s will kill the program when Go moves a stack; probe the lines "
                "of the return statements instead",

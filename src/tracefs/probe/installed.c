@@ -98,7 +98,7 @@ int installed_probes_read(const struct tracefs_dir *dir, struct probe_definition
         free(text);
     }
     for (size_t i = 0; i < list->count; i++)
-        if (isdigit((uint8_t)list->items[i].event[strlen(list->items[i].event) - 1]))
+        if (isxdigit((uint8_t)list->items[i].event[strlen(list->items[i].event) - 1]))
             read_first_event(dir, list, i);
     return 0;
 }
@@ -175,12 +175,12 @@ static bool is_blacklisted(const char *symbol)
     return found;
 }
 
-/* Returns -EADDRNOTAVAIL if the place is at fault rather than the rest of the definition. */
+/* Returns -EDEADLK or -EADDRNOTAVAIL if the place is at fault, and not the arguments. */
 static int explain_refusal(const struct tracefs_dir *dir, const struct probe_definition *definition,
                            const char *line, int code, struct error *error)
 {
     if (definition->symbol && is_blacklisted(definition->symbol))
-        return error_set(error, EADDRNOTAVAIL,
+        return error_set(error, EDEADLK,
                          "%s is on the kernel's blacklist, since kprobes themselves depend on it; "
                          "probe a function that it calls, or one that calls it",
                          definition->symbol);
@@ -258,8 +258,9 @@ int installed_probes_remove(const struct tracefs_dir *dir,
 }
 
 int installed_probes_add(const struct tracefs_dir *dir, struct probe_definitions *list,
-                         struct error *error)
+                         struct probe_progress *progress, struct error *error)
 {
+    struct probe_refusals refusals = {0};
     sigset_t all, before;
     size_t made = 0;
     int result = 0;
@@ -267,21 +268,26 @@ int installed_probes_add(const struct tracefs_dir *dir, struct probe_definitions
     /* A signal must not end weft with only some of the probes made. */
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    for (size_t i = 0; i < list->count; i++) {
-        result = add_one(dir, &list->items[i], error);
+    for (size_t i = 0; i < list->count && result == 0; i++) {
+        const struct probe_definition *item = &list->items[i];
+
+        result = probe_progress_step(progress, "making", i, list->count, error)
+                     ?: add_one(dir, item, error);
         if (result == 0) {
-            list->items[made++] = list->items[i];
-        } else if (list->items[i].optional && result == -EADDRNOTAVAIL &&
+            list->items[made++] = *item;
+        } else if (item->optional && (result == -EADDRNOTAVAIL || result == -EDEADLK) &&
                    (made || i + 1 < list->count)) {
-            notice("left out %s: %.*s", list->items[i].event, (int)strcspn(error->message, ";"),
-                   error->message);
+            probe_refusals_add(&refusals,
+                               result == -EDEADLK ? REFUSED_BLACKLISTED : REFUSED_UNTRACEABLE,
+                               item->event);
             result = 0;
-        } else {
-            break;
         }
     }
-    for (struct error ignored; result < 0 && made;)
-        installed_probes_remove(dir, &list->items[--made], &ignored);
+    probe_progress_end(progress);
+    if (result == 0)
+        probe_refusals_report(&refusals, list->count);
+    while (result < 0 && result != -EINTR && made)
+        installed_probes_remove(dir, &list->items[--made], IGNORED_ERROR);
     list->count = made;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return result;

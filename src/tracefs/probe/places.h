@@ -82,6 +82,10 @@ int place_check_return(struct target *target, const struct probe_place *place, s
 /* "parse+16", or the address. */
 const char *place_label(const struct probe_place *place, struct arena *arena);
 
+/* Fails with the reason why a Go program takes no return probe. */
+int refuse_go(const struct target *target, const struct resolve_options *options,
+              struct error *error);
+
 /* Adds a definition for each of the places. */
 int define_places(struct target *target, const struct probe_spec *spec,
                   const struct place_list *places, const struct resolve_options *options,

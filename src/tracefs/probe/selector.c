@@ -1,33 +1,45 @@
 #include "tracefs/probe/selector.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/affix.h"
 #include "base/alloc.h"
 #include "base/parse.h"
+#include "tracefs/probe/names.h"
 #include "tracefs/probe/places.h"
 
-static struct probe_selector *new_selector(char *label, uint64_t max_probes)
+#define METHODS_LABEL "methods:"
+
+static struct probe_selector *new_selector(char *label)
 {
     struct probe_selector selector = {
-        .label = label,
-        .resolve = {.max_probes = max_probes ?: DEFAULT_MAX_PROBES, .by_type = true}};
+        .label = label, .resolve = {.max_probes = DEFAULT_MAX_TRANSIENT_PROBES, .by_type = true}};
 
     return xmemdup(&selector, sizeof(selector));
 }
 
-struct probe_selector *probe_selector_of_methods(const char *type, const char *binary,
-                                                 uint64_t max_probes)
+/* A C++ name has its colons in pairs. */
+static size_t length_before_glob(const char *type)
 {
-    /* Recordings have this label, so its form stays. It is only ever compared. */
+    size_t length = strcspn(type, ":");
+
+    while (type[length] && type[length + 1] == ':')
+        length += 2 + strcspn(type + length + 2, ":");
+    return length;
+}
+
+struct probe_selector *probe_selector_of_methods(const char *type, const char *binary)
+{
+    size_t length = length_before_glob(type);
+    /* Recordings have this label, so its form stays. Nothing reads the number. */
     struct probe_selector *selector =
-        new_selector(xasprintf("methods:%" PRIu64 "\n%s\n%s", max_probes ?: DEFAULT_MAX_PROBES,
-                               type, binary ?: ""),
-                     max_probes);
+        new_selector(xasprintf(METHODS_LABEL "%d\n%s\n%s", DEFAULT_MAX_PROBES, type, binary ?: ""));
 
     selector->methods = true;
     selector->text = xstrdup(type);
+    selector->text[length] = '\0';
+    selector->resolve.method_filter = type[length] ? selector->text + length + 1 : NULL;
     selector->target.binary = binary && *binary ? xstrdup(binary) : NULL;
     selector->kind = selector->target.binary ? "uprobe" : "kprobe";
     return selector;
@@ -36,7 +48,7 @@ struct probe_selector *probe_selector_of_methods(const char *type, const char *b
 struct probe_selector *probe_selector_new(const char *text)
 {
     static const char *const kinds[] = {"kprobe", "uprobe", "usdt"};
-    struct probe_selector *selector = new_selector(xstrdup(text), 0);
+    struct probe_selector *selector = new_selector(xstrdup(text));
 
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         const char *point = typed_after(text, kinds[i], ':');
@@ -85,6 +97,23 @@ int probe_selector_check(const struct probe_selector *selector, struct error *er
     return 0;
 }
 
+int probe_selector_resolve(const struct probe_selector *selector, struct probe_definitions *list,
+                           struct error *error)
+{
+    struct target *target = target_open(&selector->target, error);
+
+    if (!target)
+        return error_result(error);
+
+    int result =
+        selector->methods
+            ? probe_resolve_methods(target, selector->text, &selector->resolve, list, error)
+            : probe_resolve(target, selector->text, &selector->resolve, list, error);
+
+    target_close(target);
+    return result;
+}
+
 bool probe_selector_is_one(const char *text)
 {
     return typed_after(text, "kprobe", ':') || typed_after(text, "uprobe", ':') ||
@@ -117,9 +146,31 @@ static bool gives_name(const char *kind, const struct probe_spec *spec, const ch
     return strcmp(event, probe_printf(&arena, "%s:%s", kind, name)) == 0;
 }
 
+static bool fits_method(const struct probe_selector *selector, const char *maker, const char *event)
+{
+    AUTO_FREE char *label = xstrdup(maker);
+    char *binary = label;
+    const char *head = strsep(&binary, "\n"), *type = strsep(&binary, "\n");
+    const char *filter = selector->resolve.method_filter;
+
+    if (!binary || !starts_with(head, METHODS_LABEL) || !strchr(event, ':'))
+        return false;
+
+    struct probe_selector *recorded = probe_selector_of_methods(type, binary);
+    bool fits = strcmp(recorded->text, selector->text) == 0 &&
+                (!selector->target.binary || is_same_file(selector, recorded)) &&
+                (!filter || name_filter_matches(filter, strchr(event, ':') + 1, IGNORED_ERROR) > 0);
+
+    probe_selector_free(recorded);
+    return fits;
+}
+
 bool probe_selector_fits(const struct probe_selector *selector, const char *maker,
                          const char *event)
 {
+    if (selector->methods)
+        return fits_method(selector, maker ?: "", event);
+
     struct probe_selector *recorded = probe_selector_new(maker ?: "");
     SCOPED(probe_spec_free) struct probe_spec wanted = {0}, made = {0};
     bool is_known = parse_point(recorded, &made);

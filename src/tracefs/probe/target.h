@@ -1,6 +1,7 @@
 /* What is probed: the kernel, a module or a user file. Each part is read on first use. */
 #pragma once
 
+#include "base/map.h"
 #include "debuginfo/cfi.h"
 #include "debuginfo/locate.h"
 #include "tracefs/probe/resolve.h"
@@ -19,6 +20,17 @@ struct target_symbol {
     bool is_code, is_global;
     bool is_indirect;    /* an IFUNC: the address is its resolver's */
     bool is_old_version; /* not the one that new programs link to */
+};
+
+/* Zeroed is empty. */
+struct target_index {
+    size_t lookups;
+    struct map by_name, by_address, btf_functions;
+    const struct target_symbol **same_name, **same_address; /* for each symbol, the next such */
+    const void *unit;           /* the latest that place_at() has read, */
+    struct instance *instances; /* its functions, */
+    size_t instance_count;
+    struct map entries; /* and those that are not inlined, by their first address */
 };
 
 struct target {
@@ -48,6 +60,7 @@ struct target {
 
     struct target_symbol *symbols;
     size_t symbol_count;
+    struct target_index index;
     struct kallsyms *kallsyms;
     struct target *latest_module; /* from target_module_with() */
     bool addresses_hidden;        /* kptr_restrict hides them, so the symbols' are made up */
@@ -79,13 +92,23 @@ struct target *target_module_with(struct target *kernel, const char *function);
 int target_load_symbols(struct target *target, struct error *error);
 /* The first symbol of this name, preferring a global one; or NULL. */
 const struct target_symbol *target_symbol_named(struct target *target, const char *name);
-bool target_symbol_is_unique(const struct target *target, const struct target_symbol *symbol);
+bool target_symbol_is_unique(struct target *target, const struct target_symbol *symbol);
 /* The symbol from which the kernel's own addresses are counted; NULL in a module. */
 const struct target_symbol *target_text_symbol(struct target *target);
 /* Whether two addresses are as far apart in the loaded module as they are here. */
 bool target_same_section(const struct target *target, uint64_t a, uint64_t b);
 /* The code or data symbol that holds an address, or NULL. */
 const struct target_symbol *target_symbol_at(struct target *target, uint64_t address, bool code);
+
+/* The symbols of a name in turn, from a `previous` of NULL. */
+const struct target_symbol *target_next_named(struct target *target, const char *name,
+                                              const struct target_symbol *previous);
+/* The same for those that start at an address; but none until many look-ups have made an index. */
+const struct target_symbol *target_next_starting_at(struct target *target, uint64_t address,
+                                                    const struct target_symbol *previous);
+/* The BTF_KIND_FUNC of a name; or NULL. */
+const struct btf_type *target_btf_function(struct target *target, const char *name);
+void target_index_free(struct target_index *index);
 
 /* Copies code from a user file, and returns how much there was. */
 size_t target_read_code(const struct target *target, uint64_t address, void *bytes, size_t length);

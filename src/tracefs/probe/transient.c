@@ -5,10 +5,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/affix.h"
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/parse.h"
 #include "tracefs/probe/installed.h"
 #include "tracefs/probe/selector.h"
@@ -18,6 +20,7 @@
 enum {
     ID_STEP = 10000000, /* above every pid */
     ID_TRIES = 400,
+    MAX_REMOVED_AT_EXIT = 16,
 };
 
 /*
@@ -29,8 +32,8 @@ struct transient_probes {
     int locks;
     struct error failure; /* why there is no group */
     char group[32];
-    struct probe_definitions made;
-    struct transient_event *events;
+    struct probe_definitions named, made;
+    int heir; /* a pipe whose end tells another process to remove the probes; or -1 */
 };
 
 static bool set_lock(const struct transient_probes *probes, uint64_t id, short type)
@@ -81,94 +84,127 @@ struct transient_probes *transient_probes_new(void)
 {
     struct transient_probes *probes = xcalloc(1, sizeof(*probes));
 
-    probes->locks = -1;
+    probes->locks = probes->heir = -1;
     claim_group(probes, &probes->failure);
     return probes;
 }
 
-static int resolve(const struct probe_selector *selector, struct probe_definitions *list,
-                   struct error *error)
+static void remember(struct probe_definitions *kept, const struct probe_definitions *list)
 {
-    struct target *target = target_open(&selector->target, error);
-
-    if (!target)
-        return error_result(error);
-
-    int result =
-        selector->methods
-            ? probe_resolve_methods(target, selector->text, &selector->resolve, list, error)
-            : probe_resolve(target, selector->text, &selector->resolve, list, error);
-
-    target_close(target);
-    return result;
+    for (const struct probe_definition *item = list->items; item < list->items + list->count;
+         item++)
+        *ARRAY_PUSH(kept->items, kept->count) = (struct probe_definition){
+            .group = item->group,
+            .event = probe_strdup(&kept->arena, item->event),
+            .path = item->path ? probe_strdup(&kept->arena, item->path) : NULL};
 }
 
-static int install(struct transient_probes *probes, struct probe_definitions *list,
-                   struct error *error)
+int transient_probes_resolve(struct transient_probes *probes, const struct probe_selector *selector,
+                             struct probe_definitions *list, struct error *error)
 {
-    SCOPED(probe_definitions_free) struct probe_definitions existing = {0};
-
-    for (size_t i = 0; i < list->count; i++)
-        list->items[i].group = probes->group;
-
-    int result = installed_probes_read(&probes->dir, &existing, error);
-
-    if (result == 0)
-        result = probe_definitions_number(list, &existing, true, error);
-    for (size_t i = 0; i < list->count && result == 0; i++) {
-        list->items[i].first_event = NULL; /* no other command selects these by name */
-        probe_definition_warn(&list->items[i], i ? &list->items[i - 1] : NULL);
-    }
-    return result < 0 ? result : installed_probes_add(&probes->dir, list, error);
-}
-
-static void remember(struct transient_probes *probes, const char *kind,
-                     const struct probe_definitions *list)
-{
-    struct arena *arena = &probes->made.arena;
-
-    probes->events = arena_alloc(arena, list->count * sizeof(*probes->events));
-    for (size_t i = 0; i < list->count; i++) {
-        const struct probe_definition *item = &list->items[i];
-
-        *ARRAY_PUSH(probes->made.items, probes->made.count) =
-            (struct probe_definition){.group = probes->group,
-                                      .event = probe_strdup(arena, item->event),
-                                      .path = item->path ? probe_strdup(arena, item->path) : NULL};
-        probes->events[i] = (struct transient_event){
-            .name = probe_printf(arena, "%s:%s", probes->group, item->event),
-            .shown = probe_printf(arena, "%s:%s", kind, item->event),
-            .enums = probe_strdup(arena, item->enums ?: "")};
-    }
-}
-
-int transient_probes_add(struct transient_probes *probes, const struct probe_selector *selector,
-                         const struct transient_event **events, struct error *error)
-{
-    SCOPED(probe_definitions_free) struct probe_definitions list = {0};
+    struct probe_definition checked = {0};
 
     if (probe_selector_check(selector, error) < 0)
         return error_result(error);
     if (!*probes->group)
         return error_set(error, probes->failure.code, "%s", probes->failure.message);
     if (installed_probes_check(&probes->dir, selector->target.binary != NULL, error) < 0 ||
-        resolve(selector, &list, error) < 0 || install(probes, &list, error) < 0)
+        probe_selector_resolve(selector, list, error) < 0 ||
+        (!probes->named.count && installed_probes_read(&probes->dir, &probes->named, error) < 0))
         return error_result(error);
-    remember(probes, selector->kind, &list);
-    *events = probes->events;
-    return (int)list.count;
+    for (size_t i = 0; i < list->count; i++)
+        list->items[i].group = probes->group;
+    probe_definitions_number(list, &probes->named, true, error);
+    remember(&probes->named, list);
+    for (size_t i = 0; i < list->count; i++) {
+        struct probe_definition next = list->items[i];
+
+        next.is_return |= selector->resolve.pairs;
+        probe_definition_warn(&next, i ? &checked : NULL);
+        checked = next;
+    }
+    return 0;
+}
+
+int transient_probes_install(struct transient_probes *probes, struct probe_definitions *list,
+                             struct probe_progress *progress, struct error *error)
+{
+    int result = installed_probes_add(&probes->dir, list, progress, error);
+
+    remember(&probes->made, list);
+    return result;
+}
+
+uint64_t transient_probes_misses(const struct transient_probes *probes)
+{
+    SCOPED(probe_definitions_free) struct probe_definitions all = {0};
+    uint64_t misses = 0;
+
+    if (probes->made.count)
+        installed_probes_count(&probes->dir, &all, IGNORED_ERROR);
+    for (size_t i = 0; i < all.count; i++)
+        misses += strcmp(all.items[i].group, probes->group) == 0 ? all.items[i].misses : 0;
+    return misses;
+}
+
+/* A probe that is still in use is left for the next run's sweep. */
+static void remove_all(const struct transient_probes *probes)
+{
+    for (size_t i = 0; i < probes->made.count; i++)
+        installed_probes_remove(&probes->dir, &probes->made.items[i], IGNORED_ERROR);
+}
+
+static _Noreturn void inherit(const struct transient_probes *probes, int pipe)
+{
+    unsigned low = (unsigned)MIN(probes->dir.fd, probes->locks);
+    unsigned high = (unsigned)MAX(probes->dir.fd, probes->locks);
+    char nothing;
+
+    /* Whoever reads weft's output must see its end. */
+    if (low)
+        close_range(0, low - 1, 0);
+    setsid();
+    prctl(PR_SET_NAME, "weft-cleaner");
+    while (read(pipe, &nothing, 1) < 0 && errno == EINTR)
+        continue;
+    close_range(low + 1, high - 1, 0);
+    close_range(high + 1, ~0U, 0);
+    remove_all(probes);
+    _exit(0);
+}
+
+void transient_probes_hand_over(struct transient_probes *probes)
+{
+    int ends[2];
+
+    if (!probes || probes->made.count <= MAX_REMOVED_AT_EXIT || pipe2(ends, O_CLOEXEC) != 0)
+        return;
+
+    /* The pipe may have taken a low descriptor that is free again. */
+    AUTO_CLOSE int reader = fcntl(ends[0], F_DUPFD_CLOEXEC, MAX(probes->dir.fd, probes->locks));
+    pid_t child = reader < 0 ? -1 : fork();
+
+    close(ends[0]);
+    if (child <= 0)
+        close(ends[1]);
+    if (child == 0)
+        inherit(probes, reader);
+    if (child > 0)
+        probes->heir = ends[1];
 }
 
 void transient_probes_free(struct transient_probes *probes)
 {
     if (!probes)
         return;
-    /* A probe that is still in use is left for the next run's sweep. */
-    for (size_t i = 0; i < probes->made.count; i++)
-        installed_probes_remove(&probes->dir, &probes->made.items[i], IGNORED_ERROR);
+    if (probes->heir >= 0)
+        close(probes->heir);
+    else
+        remove_all(probes);
     if (probes->locks >= 0)
         close(probes->locks);
     tracefs_dir_close(&probes->dir);
+    probe_definitions_free(&probes->named);
     probe_definitions_free(&probes->made);
     free(probes);
 }

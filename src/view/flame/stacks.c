@@ -8,6 +8,7 @@
 #include "abi/table.h"
 #include "base/affix.h"
 #include "base/alloc.h"
+#include "model/functions.h"
 #include "model/injected.h"
 #include "record/chunks.h"
 #include "record/frames.h"
@@ -33,6 +34,7 @@ struct flame_view {
     uint64_t events;
     struct flame flame;
     struct text name;
+    struct operation_marks inner;    /* the time that is drawn above each open call */
     size_t positions[FLAME_DEEPEST]; /* of the frames of one stack */
 };
 
@@ -83,6 +85,43 @@ static struct flame_node *descend_stack(struct flame_view *self, struct flame_no
     return node;
 }
 
+static enum flame_kind kind_of_function(const struct operation *call)
+{
+    return call->enter->header.flags & CALL_IN_KERNEL ? FLAME_KERNEL : FLAME_USER;
+}
+
+/* The callchain of the outermost call, if it has one, and then the calls themselves. */
+static struct flame_node *descend_callers(struct flame_view *self, struct flame_node *node,
+                                          const struct item *item, const struct operation *call)
+{
+    const struct operation *caller = call && call->depth ? operation_caller(call) : NULL;
+    const struct chunk *frames = call == item->operation
+                                     ? item_frames(item)
+                                     : record_find_chunk(&call->enter->header, CHUNK_FRAMES);
+    char buffer[32];
+
+    if (!caller)
+        return frames ? descend_stack(self, node, frames) : node;
+    node = descend_callers(self, node, item, caller);
+    if (caller->function)
+        return descend(self, node, kind_of_function(caller), caller->function->name);
+    return descend(self, node, FLAME_LEAF,
+                   syscall_name(caller->enter->abi, caller->enter->number,
+                                item->stream->session.machine, buffer));
+}
+
+/* Takes from a call's time what is drawn above it already. */
+static uint64_t time_left(struct flame_view *self, const struct operation *call, uint64_t time)
+{
+    const struct operation *caller = call->depth ? operation_caller(call) : NULL;
+    uint64_t inner = operation_marks_take(&self->inner, call->id);
+
+    if (caller)
+        operation_marks_set(&self->inner, caller->id,
+                            operation_marks_take(&self->inner, caller->id) + MAX(time, inner));
+    return time - MIN(inner, time);
+}
+
 static void add_item(struct view *view, const struct item *item)
 {
     struct flame_view *self = flame_view_of(view);
@@ -95,23 +134,22 @@ static void add_item(struct view *view, const struct item *item)
         return;
 
     struct flame_node *node = descend(self, &self->flame.root, FLAME_TASK, item->comm);
-    const char *leaf = call ? syscall_name(call->enter->abi, call->enter->number,
-                                           item->stream->session.machine, buffer)
-                            : item->event_type->name;
+    const char *leaf = !item->event_type ? syscall_name(call->enter->abi, call->enter->number,
+                                                        item->stream->session.machine, buffer)
+                                         : item->event_type->name;
     uint64_t time = 0;
 
-    if (item_frames(item))
-        node = descend_stack(self, node, item_frames(item));
+    node = descend_callers(self, node, item, call);
     /* A call that is still blocked at the end has waited until then. */
     if (call && (operation_is_timed(call) || call->detached))
         time = call->detached ? item->time - MIN(item->time, call->entry_time)
                               : operation_duration(call);
     self->events += !call;
-    node = descend(self, node, FLAME_LEAF, leaf);
+    node = descend(self, node, call && call->function ? kind_of_function(call) : FLAME_LEAF, leaf);
     if (call && operation_injected(call))
         node = descend(self, node, FLAME_LEAF,
                        operation_injected(call) == INJECTED_DELAY ? "(DELAYED)" : "(INJECTED)");
-    flame_count(node, time);
+    flame_count(node, call ? time_left(self, call, time) : 0);
 }
 
 static int write_graph(struct view *view, const struct stream *stream UNUSED,
@@ -138,6 +176,7 @@ static void free_graph(struct view *view)
 {
     flame_free(&flame_view_of(view)->flame);
     text_free(&flame_view_of(view)->name);
+    operation_marks_free(&flame_view_of(view)->inner);
     free(view);
 }
 
@@ -148,6 +187,7 @@ static struct view *open_graph(const void *options, const struct view_context *c
     struct flame_view *self = xcalloc(1, sizeof(*self));
 
     self->view = (struct view){.accept = add_item, .finish = write_graph, .free = free_graph};
+    self->view.takes_functions = true;
     self->writer = context->output;
     self->weight = settings->weight;
     self->folded = ends_with(settings->path, ".folded");

@@ -14,6 +14,8 @@ struct summary {
     struct summary_options options;
     struct map groups;
     struct map runtime_formats; /* by event type */
+    struct operation_marks recursion;
+    struct view *scheduling; /* or NULL */
     uint64_t lost, first_loss;
 };
 
@@ -119,7 +121,12 @@ static void count_item(struct view *view, const struct item *item)
 
     if (item->event_type && summary->options.runtime)
         count_runtime(summary, item);
-    if (totals_take(item)) {
+    if (UNLIKELY(summary->scheduling != NULL))
+        summary->scheduling->accept(summary->scheduling, item);
+    if (UNLIKELY(item->event_type && item->operation)) {
+        if (item->kind == ITEM_FINISHED)
+            summary_count_function(group_for(summary, item), item, &summary->recursion);
+    } else if (totals_take(item)) {
         totals_add(&group_for(summary, item)->totals, item);
     } else if (is_unfinished(item)) {
         count_unfinished(group_for(summary, item), item);
@@ -138,8 +145,8 @@ static int busiest_last(const void *left, const void *right)
 {
     const struct summary_group *a = *(struct summary_group *const *)left;
     const struct summary_group *b = *(struct summary_group *const *)right;
-    uint64_t a_count = a->totals.count + a->event_count;
-    uint64_t b_count = b->totals.count + b->event_count;
+    uint64_t a_count = summary_group_count(a);
+    uint64_t b_count = summary_group_count(b);
 
     if (a_count != b_count)
         return a_count < b_count ? -1 : 1;
@@ -166,7 +173,7 @@ static void add_opening(const struct summary *summary, const struct stream *stre
     }
 }
 
-static int print_groups(struct view *view, const struct stream *stream, struct error *error UNUSED)
+static int print_groups(struct view *view, const struct stream *stream, struct error *error)
 {
     struct summary *summary = summary_of(view);
     AUTO_FREE struct summary_group **groups = (void *)map_sorted(&summary->groups, busiest_last);
@@ -175,13 +182,12 @@ static int print_groups(struct view *view, const struct stream *stream, struct e
     bool has_unfinished = false;
 
     for (size_t i = 0; i < summary->groups.count; i++) {
-        all += groups[i]->totals.count + groups[i]->event_count;
+        all += summary_group_count(groups[i]);
         has_unfinished |= groups[i]->unfinished_count > 0;
     }
     add_opening(summary, stream, all == 0 && !has_unfinished && !summary->options.runtime);
     for (size_t i = 0; i < summary->groups.count; i++) {
-        if (!groups[i]->totals.count && !groups[i]->event_count && !groups[i]->runtime &&
-            !groups[i]->unfinished_count)
+        if (!summary_group_count(groups[i]) && !groups[i]->runtime && !groups[i]->unfinished_count)
             continue;
         if (summary->options.json)
             summary_add_json(text, groups[i], &summary->options);
@@ -189,7 +195,8 @@ static int print_groups(struct view *view, const struct stream *stream, struct e
             summary_add_text(text, groups[i], all, &summary->options);
         writer_commit(summary->writer);
     }
-    return 0;
+    return summary->scheduling ? summary->scheduling->finish(summary->scheduling, stream, error)
+                               : 0;
 }
 
 static void free_group(void *memory)
@@ -201,6 +208,7 @@ static void free_group(void *memory)
     free(group->events);
     free(group->unfinished);
     free(group->cgroup);
+    summary_free_functions(group);
     totals_free(&group->totals);
 }
 
@@ -211,6 +219,9 @@ static void free_format(void *format)
 
 static void free_summary(struct view *view)
 {
+    if (summary_of(view)->scheduling)
+        summary_of(view)->scheduling->free(summary_of(view)->scheduling);
+    operation_marks_free(&summary_of(view)->recursion);
     map_free(&summary_of(view)->groups, free_group);
     map_free(&summary_of(view)->runtime_formats, free_format);
     free(view);
@@ -228,7 +239,9 @@ static struct view *open_summary(const void *settings, const struct view_context
         .finish = print_groups,
         .free = free_summary,
         .takes_context = options->runtime,
+        .takes_functions = true,
     };
+    summary->scheduling = options->runtime ? scheduling_view_new(context) : NULL;
     summary->writer = context->output;
     summary->options = *options;
     summary->options.json = context->json;
@@ -249,6 +262,7 @@ static int request_summary(const void *settings, struct view_request *request,
              options->runtime)
         *request = (struct view_request){"-s", .lines = LINES_REPLACED};
     request->event = options->runtime ? RUNTIME_EVENT : NULL;
+    request->needs_scheduling = options->runtime;
     return 0;
 }
 
@@ -265,8 +279,8 @@ static const struct option_spec rows[] = {
      .min = SUMMARY_BY_THREAD},
     {0, "histogram", NULL, "totals, with each syscall's latencies drawn", OPTION_FLAG,
      .offset = AT(histogram)},
-    {0, "sched", NULL, "totals, with each thread's time on a CPU", OPTION_FLAG,
-     .offset = AT(runtime)},
+    {0, "sched", NULL, "totals, with each thread's time on a CPU, policy, affinity and worst wait",
+     OPTION_FLAG, .offset = AT(runtime)},
 };
 
 const struct view_type summary_view_type = {OPTION_GROUP_OF(struct summary_options, "Totals", rows),

@@ -37,15 +37,14 @@ static void begin_row(struct text *text, const char *type, const struct summary_
         add_word(text, "container", container);
 }
 
-static void add_call(struct text *text, const struct call_totals *row)
+static void add_call(struct text *text, const struct call_totals *row, uint64_t total,
+                     bool with_histogram)
 {
     const struct durations *durations = &row->durations;
 
-    add_word(text, "name", row->name);
-    add_word(text, "abi", abi_name(row->abi));
     add_count(text, "calls", durations->count);
     add_count(text, "errors", row->errors);
-    add_count(text, "total", durations->total);
+    add_count(text, "total", total);
     add_count(text, "min", durations->shortest);
     add_count(text, "avg", durations->total / MAX(durations->count, 1));
     add_count(text, "max", durations->longest);
@@ -63,6 +62,28 @@ static void add_call(struct text *text, const struct call_totals *row)
         json_add_unsigned(text, row->errnos[i].count);
     }
     text_add_char(text, '}');
+    if (with_histogram) {
+        struct histogram histogram = histogram_of(durations);
+
+        json_add_key(text, "histogram");
+        histogram_add_json(text, &histogram);
+    }
+    text_add(text, "}\n");
+}
+
+static void add_functions(struct text *text, const struct summary_group *group,
+                          const struct summary_options *options)
+{
+    struct function_totals **rows = summary_sorted_functions(group);
+
+    for (size_t i = 0; i < group->functions.count; i++) {
+        begin_row(text, "function_summary", group, options->mode);
+        add_word(text, "name", rows[i]->name);
+        add_count(text, "own", rows[i]->own);
+        add_count(text, "unfinished", rows[i]->unfinished);
+        add_call(text, &rows[i]->calls, rows[i]->total, options->histogram);
+    }
+    free(rows);
 }
 
 void summary_add_json(struct text *text, const struct summary_group *group,
@@ -72,16 +93,12 @@ void summary_add_json(struct text *text, const struct summary_group *group,
 
     for (size_t i = 0; i < group->totals.calls.count; i++) {
         begin_row(text, "summary", group, options->mode);
-        add_call(text, rows[i]);
-        if (options->histogram) {
-            struct histogram histogram = histogram_of(&rows[i]->durations);
-
-            json_add_key(text, "histogram");
-            histogram_add_json(text, &histogram);
-        }
-        text_add(text, "}\n");
+        add_word(text, "name", rows[i]->name);
+        add_word(text, "abi", abi_name(rows[i]->abi));
+        add_call(text, rows[i], rows[i]->durations.total, options->histogram);
     }
     free(rows);
+    add_functions(text, group, options);
     for (size_t i = 0; i < group->unfinished_count; i++) {
         begin_row(text, "unfinished", group, options->mode);
         add_word(text, "name", group->unfinished[i].name);

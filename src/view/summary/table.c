@@ -39,7 +39,7 @@ static void add_title(struct text *text, const struct summary_group *group, enum
 static void add_heading(struct text *text, const struct summary_group *group, uint64_t all,
                         const struct summary_options *options)
 {
-    uint64_t count = group->totals.count + group->event_count;
+    uint64_t count = summary_group_count(group);
 
     text_add_char(text, ' ');
     add_title(text, group, options->mode);
@@ -131,6 +131,53 @@ static void add_calls(struct text *text, const struct totals *totals,
     text_add_char(text, '\n');
 }
 
+static void add_functions(struct text *text, const struct summary_group *group,
+                          const struct summary_options *options)
+{
+    AUTO_FREE struct function_totals **rows = summary_sorted_functions(group);
+    size_t count = group->functions.count, width = 15;
+
+    for (size_t i = 0; i < count; i++)
+        width = MAX(width, strlen(rows[i]->name));
+    text_printf(text,
+                "   %-*s     calls  errors      total        own       min       avg       max"
+                "       p50       p99\n"
+                "   %-*s                       (msec)     (msec)    (msec)    (msec)    (msec)"
+                "    (msec)    (msec)\n   ",
+                (int)width, "function", (int)width, "");
+    text_add_repeated(text, '-', width);
+    text_add(text, " --------- ------- ---------- ---------- --------- --------- ---------"
+                   " --------- ---------\n");
+    for (size_t i = 0; i < count; i++) {
+        const struct durations *durations = &rows[i]->calls.durations;
+
+        text_add(text, "   ");
+        escape_plain(text, rows[i]->name, strlen(rows[i]->name));
+        text_add_repeated(text, ' ', width - strlen(rows[i]->name));
+        text_printf(text, " %9" PRIu64 " %7" PRIu64 " %10.3f %10.3f %9.3f %9.3f %9.3f %9.3f %9.3f",
+                    durations->count, rows[i]->calls.errors, milliseconds(rows[i]->total),
+                    milliseconds(rows[i]->own), milliseconds(durations->shortest),
+                    milliseconds(durations->total / MAX(durations->count, 1)),
+                    milliseconds(durations->longest),
+                    milliseconds(durations_percentile(durations, 50)),
+                    milliseconds(durations_percentile(durations, 99)));
+        if (rows[i]->unfinished)
+            text_printf(text, "  and %" PRIu64 " with no return", rows[i]->unfinished);
+        text_add_char(text, '\n');
+        if (options->errnos)
+            add_errnos(text, &rows[i]->calls);
+    }
+    for (size_t i = 0; i < count && options->histogram; i++) {
+        struct histogram histogram = histogram_of(&rows[i]->calls.durations);
+
+        text_add(text, "\n   ");
+        escape_plain(text, rows[i]->name, strlen(rows[i]->name));
+        text_add(text, ":\n");
+        histogram_add_text(text, &histogram);
+    }
+    text_add_char(text, '\n');
+}
+
 static void add_events(struct text *text, const struct summary_group *group)
 {
     text_add(text, "       count  event\n   ---------  -----\n");
@@ -148,6 +195,8 @@ void summary_add_text(struct text *text, const struct summary_group *group, uint
     add_heading(text, group, all, options);
     if (group->totals.count)
         add_calls(text, &group->totals, options);
+    if (group->function_calls)
+        add_functions(text, group, options);
     for (size_t i = 0; i < group->unfinished_count; i++)
         text_printf(text, "   never returned: %s (%" PRIu64 ")\n%s", group->unfinished[i].name,
                     group->unfinished[i].count, i + 1 == group->unfinished_count ? "\n" : "");

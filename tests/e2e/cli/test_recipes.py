@@ -46,7 +46,7 @@ ANSWERS = {
     "--errno-summary make": (r"ESRCH: 12\n", r"getppid\("),
     "--summary-mode total make": (r" total, \d+ events", r"make \("),
     "--histogram make": (r"getppid:\n.*\|#", r"getppid\("),
-    "--sched make": (r"make \(.* msec on CPU", "sched_stat_runtime"),
+    "--sched make": (r"(?s)make \(.* msec on CPU.*WORST WAIT", "sched_stat_runtime"),
     "-s --format json make": (r'"comm":"php-fpm","name":"getppid".*"calls":1,', '"syscall"'),
     "--by file make": (r"(?s)/made.conf\n.*Never found:.*/no/such", "getppid"),
     "--by process,file --sort time make": (r"make/\d+ +/.*/Makefile\n", "getppid"),
@@ -54,6 +54,10 @@ ANSWERS = {
     "--by process,peer -a": (r"python3/\d+ +TCP 127.0.0.1:5432 python3/", "/etc"),
     "--peer :5432": (r"connect\(.*5432", "openat"),
     "--leaks -p nginx": (r"\n +1 +0 +1 +nginx/\d+ +\w+ +/etc/passwd\n +\S", "/go"),
+    "--calls -e uprobe:./app:f_* ./app": (r'\d   uprobe:f_fill\(buffer: "" => "filled"', "getppid"),
+    "--calls -e uprobe:./app:f_* -s ./app": (r"(?s)total +own.*f_leaf +1 ", "getppid"),
+    "--methods account -x ./app --fields balance --changes ./app": (r"account_add\(.* balance: 0 -> 10", "account_open"),
+    "--plot read.ret make": (r"(?s)min -?\d+, mean .*\| +\d+ #", "getppid"),
     "--top": (r"(?s)PROCESS.*php-fpm.*SYSCALL", r"getppid\("),
     "--timeline t.json make": (r'"ph":"X".*"name":"getppid"', "LOST"),
     "--flamegraph f.svg -e futex ./app": (r"<title>futex \(", "getppid"),
@@ -111,6 +115,9 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
             target = ["sh", "-c", "echo >go; read _ <done"]
         if words[0] == "--leaks":
             (self.dir / "nginx").write_text("#!/bin/sh\necho >ready; read _ <go; exec 7</etc/passwd; echo >done")
+        if words[0] in ("--calls", "--methods"):
+            shutil.copy(program("nested_calls"), self.dir / "nested")
+            words = [word.replace("./app", "./nested") for word in words]
         if words[0] == "--tree":
             target = []
         if "--peer" in words or "process,peer" in words:

@@ -14,7 +14,6 @@
 #include "source/perf/syscalls/backend.h"
 #include "tracefs/probe/installed.h"
 #include "tracefs/probe/selector.h"
-#include "tracefs/probe/transient.h"
 #include "tracefs/tracepoints.h"
 
 /* struct filename starts with the kernel's copy, and on most kernels the user's address is next. */
@@ -152,17 +151,18 @@ static int make_own(struct perf_event_list *events, struct backend_facts *facts,
     };
     size_t first = events->count;
 
-    events->probes = transient_probes_new();
     for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
-        const struct transient_event *made;
         struct probe_selector *selector = probe_selector_new(candidates[i]);
-        int count = transient_probes_add(events->probes, selector, &made, error);
+        int count = perf_event_list_add_probes(events, selector, error);
 
         probe_selector_free(selector);
         if (count == -EPERM || count == -EACCES)
             return count;
-        for (int j = 0; j < count; j++)
-            perf_event_list_add_tracepoint(events, made[j].name, error);
+        /* Its misses are of no interest: a path that is missing shows as an address. */
+        for (size_t j = first; j < events->count; j++) {
+            free(events->specs[j]->probe_event);
+            events->specs[j]->probe_event = NULL;
+        }
         if (count > 0 && keep_if_working(events, first, facts))
             return 0;
     }

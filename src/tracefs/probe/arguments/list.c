@@ -42,6 +42,8 @@ const char *argument_list_add_raw(struct argument_list *list, const char *name, 
             probe_printf(arena, "%s_%u", probe_name_from(arena, name, LONGEST_NAME - 4), number);
     text_printf(&list->text, " %s%s%s%s%s", unique ? unique : "", unique ? "=" : "", fetch,
                 type ? ":" : "", type ? type : "");
+    if (list->is_return && list->count < sizeof(list->of_result) * 8)
+        list->of_result |= 1U << list->count;
     list->count++;
     return unique ? unique : probe_printf(arena, "arg%zu", list->count);
 }
@@ -81,12 +83,13 @@ static void omit(struct argument_list *list, const char *name, const char *why)
     all->named[i].places++;
 }
 
-static const char *why_omitted(struct type declared, int result)
+static const char *why_omitted(const struct argument_list *list, struct type declared, int result)
 {
     struct type type = type_plain(declared);
 
     if (result == -E2BIG)
-        return "over the limit of 128 arguments";
+        return list->limit == MAX_PROBE_ARGUMENTS ? "over the limit of 128 arguments"
+                                                  : "over the limit of a call's 32 values";
     if (result == -EISDIR)
         return type_is_record(&type)     ? "a struct: name its members"
                : type.kind == TYPE_ARRAY ? "an array: name its elements"
@@ -162,13 +165,13 @@ static void add_members(struct argument_list *list, const struct lvalue *whole, 
             continue;
         if (is_shown_whole(list, &part) && depth < DEEPEST_MEMBER)
             add_members(list, &part, name, depth + 1, budget);
-        else if (list->count >= MAX_PROBE_ARGUMENTS)
+        else if (list->count >= list->limit)
             result = -E2BIG;
         else if (name != path)
             result = add_field(list, &(struct argument_spec){.expression = name}, name, &part,
                                IGNORED_ERROR);
         if (result < 0)
-            omit(list, name, why_omitted(member->type, result));
+            omit(list, name, why_omitted(list, member->type, result));
     }
 }
 
@@ -260,14 +263,14 @@ static int add_group(struct argument_list *list, const struct argument_spec *gro
 
             if (variable->is_parameter != parameters)
                 continue;
-            result = list->count < MAX_PROBE_ARGUMENTS ? add_variable(list, &one, *variable, error)
-                                                       : -E2BIG;
+            result =
+                list->count < list->limit ? add_variable(list, &one, *variable, error) : -E2BIG;
             if (result == -ENODATA || result == -EISDIR || result == -E2BIG) {
                 bool is_unset = result == -ENODATA && list->site->place.at_entry && !parameters &&
                                 type_plain(variable->type).kind != TYPE_FLOAT;
 
                 omit(list, variable->name,
-                     is_unset ? "no value yet" : why_omitted(variable->type, result));
+                     is_unset ? "no value yet" : why_omitted(list, variable->type, result));
                 result = 0;
             }
         }
@@ -285,6 +288,19 @@ static bool may_have_lost_result(struct probe_place *place)
     return (place->symbol && strstr(place->symbol->name, ".isra.")) ||
            (place->has_function &&
             die_number(&place->function, DW_AT_calling_convention) == DW_CC_nocall);
+}
+
+bool site_has_readable_result(struct probe_site *site, struct type result)
+{
+    struct storage storage = storage_of_small_result(site, result);
+
+    if (may_have_lost_result(&site->place))
+        return false;
+    if (type_is_record(&result))
+        return result.size && storage_is_available(&storage);
+    return (result.kind == TYPE_INTEGER || result.kind == TYPE_ENUM ||
+            result.kind == TYPE_POINTER) &&
+           result.size <= (site->target->machine == EM_386 ? sizeof(uint32_t) : sizeof(uint64_t));
 }
 
 static int add_result(struct argument_list *list, const struct argument_spec *argument,
@@ -378,5 +394,6 @@ int argument_list_add(struct argument_list *list, const struct argument_spec *ar
 void argument_list_finish(struct argument_list *list, struct probe_definition *definition)
 {
     definition->arguments = probe_take(list->site->arena, &list->text);
+    definition->of_result = list->of_result;
     definition->enums = probe_take(list->site->arena, &list->enums);
 }

@@ -202,10 +202,11 @@ int markers_resolve(struct target *target, const struct probe_spec *spec,
                                " places; give 'weft probe' a higher --max-probes",
                                spec->point, options->max_probes);
         else
-            result = add_marker(
-                target, marker, spec,
-                (struct argument_list){.by_type = options->by_type, .omissions = &omissions}, list,
-                error);
+            result = add_marker(target, marker, spec,
+                                (struct argument_list){.by_type = options->by_type,
+                                                       .omissions = &omissions,
+                                                       .limit = MAX_PROBE_ARGUMENTS},
+                                list, error);
     }
     free(markers);
     if (result == 0)

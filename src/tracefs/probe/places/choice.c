@@ -208,8 +208,8 @@ int places_find(struct target *target, const struct probe_spec *spec,
     if (result == 0 && (cut_short || list->count > options->max_probes))
         return error_set(error, E2BIG,
                          "%s is in more than %" PRIu64
-                         " places; narrow it with @FILE, or give 'weft probe' --no-inlines or a "
-                         "higher --max-probes",
-                         spec->point, options->max_probes);
+                         " places; narrow it with @FILE, or give %sa higher --max-probes",
+                         spec->point, options->max_probes,
+                         options->by_type ? "" : "'weft probe' --no-inlines or ");
     return result;
 }

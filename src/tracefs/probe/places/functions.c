@@ -19,29 +19,54 @@ struct function_search {
     size_t symbols_found, globals_found;
 };
 
+static void index_unit(struct target_index *index, Dwarf_Die *unit)
+{
+    uint64_t entry;
+
+    free(index->instances);
+    map_free(&index->entries, NULL);
+    index->unit = unit->addr;
+    index->instances = unit_instances(unit, &index->instance_count);
+    for (size_t i = index->instance_count; i-- > 0;)
+        if (index->instances[i].outer == i && instance_entry(&index->instances[i].die, &entry) &&
+            dwarf_haspc(&index->instances[i].die, entry) > 0)
+            map_put(&index->entries, entry, &index->instances[i]);
+}
+
+static const struct instance *function_at(struct target *target, uint64_t address)
+{
+    struct target_index *index = &target->index;
+    Dwarf_Die unit;
+
+    if (!unit_at(target, address, &unit) || dwarf_srclang(&unit) == DW_LANG_Mips_Assembler)
+        return NULL;
+    if (index->unit != unit.addr)
+        index_unit(index, &unit);
+
+    const struct instance *found = map_get(&index->entries, address);
+
+    for (size_t i = 0; i < index->instance_count && !found; i++)
+        if (index->instances[i].outer == i && dwarf_haspc(&index->instances[i].die, address) > 0)
+            found = &index->instances[i];
+    return found;
+}
+
 struct probe_place place_at(struct target *target, uint64_t address)
 {
     struct probe_place place = {.address = address,
                                 .symbol = target_symbol_at(target, address, true)};
-    struct instance *instances = NULL;
-    size_t count = 0;
-    Dwarf_Die unit;
+    const struct instance *function = function_at(target, address);
     uint64_t entry;
 
     place.name = place.symbol ? place.symbol->name : NULL;
     place.at_entry =
         place.symbol && place.symbol->address == address && !strstr(place.symbol->name, ".cold");
-    if (unit_at(target, address, &unit) && dwarf_srclang(&unit) != DW_LANG_Mips_Assembler)
-        instances = unit_instances(&unit, &count);
-    for (size_t i = 0; i < count && !place.has_function; i++) {
-        if (instances[i].outer != i || dwarf_haspc(&instances[i].die, address) <= 0)
-            continue;
+    if (function) {
         place.has_function = place.has_scope = true;
-        place.function = place.scope = instances[i].die;
+        place.function = place.scope = function->die;
         place.at_entry |= instance_entry(&place.function, &entry) && entry == address;
         place.name = place.name ? place.name : dwarf_diename(&place.function);
     }
-    free(instances);
     return place;
 }
 

@@ -175,21 +175,18 @@ const struct target_symbol *target_symbol_named(struct target *target, const cha
     const struct target_symbol *found = NULL;
 
     target_load_symbols(target, IGNORED_ERROR);
-    for (size_t i = 0; i < target->symbol_count && !(found && found->is_global); i++) {
-        const struct target_symbol *symbol = &target->symbols[i];
-
-        if (*symbol->name == *name && strcmp(symbol->name, name) == 0 &&
-            (!found || symbol->is_global))
+    for (const struct target_symbol *symbol = NULL;
+         !(found && found->is_global) && (symbol = target_next_named(target, name, symbol));)
+        if (!found || symbol->is_global)
             found = symbol;
-    }
     return found;
 }
 
-bool target_symbol_is_unique(const struct target *target, const struct target_symbol *symbol)
+bool target_symbol_is_unique(struct target *target, const struct target_symbol *symbol)
 {
-    for (size_t i = 0; i < target->symbol_count; i++)
-        if (target->symbols[i].address != symbol->address &&
-            strcmp(target->symbols[i].name, symbol->name) == 0)
+    for (const struct target_symbol *other = NULL;
+         (other = target_next_named(target, symbol->name, other));)
+        if (other->address != symbol->address)
             return false;
     return true;
 }
@@ -208,6 +205,12 @@ const struct target_symbol *target_symbol_at(struct target *target, uint64_t add
     const struct target_symbol *found = NULL;
 
     target_load_symbols(target, IGNORED_ERROR);
+    for (const struct target_symbol *symbol = NULL;
+         (symbol = target_next_starting_at(target, address, symbol));)
+        if (symbol->is_code == code && (!found || is_better_alias(symbol, found)))
+            found = symbol;
+    if (found)
+        return found;
     for (size_t i = 0; i < target->symbol_count; i++) {
         const struct target_symbol *symbol = &target->symbols[i];
 

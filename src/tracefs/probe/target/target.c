@@ -115,6 +115,7 @@ void target_close(struct target *target)
     elf_file_close(target->file);
     if (target->root)
         close(target->root);
+    target_index_free(&target->index);
     free(target->symbols);
     arena_free(&target->arena);
     free(target);

@@ -27,13 +27,13 @@ static bool is_clone(const struct probe_place *place)
 
 static bool btf_function(struct probe_site *site, struct type *function)
 {
-    const struct btf *btf = site->target->kind == TARGET_USER ? NULL : target_btf(site->target);
     const char *name = site->place.symbol ? site->place.symbol->name : site->place.name;
-    int id = btf && name ? btf__find_by_name_kind(btf, name, BTF_KIND_FUNC) : -1;
+    const struct btf_type *found =
+        name && site->target->kind != TARGET_USER ? target_btf_function(site->target, name) : NULL;
 
-    if (id <= 0)
+    if (!found)
         return false;
-    *function = type_from_btf(btf, btf__type_by_id(btf, (uint32_t)id)->type);
+    *function = type_from_btf(target_btf(site->target), found->type);
     return function->kind == TYPE_FUNCTION;
 }
 
