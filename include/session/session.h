@@ -140,3 +140,6 @@ void session_select_scheduling(struct session_settings *settings, bool is_record
 void die_of_signal(int number);
 
 void session_settings_free(struct session_settings *settings);
+
+/* Appends what perf's --header says of a recording. It needs no session. */
+int session_describe_input(const char *path, struct text *out, struct error *error);

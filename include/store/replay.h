@@ -48,5 +48,8 @@ void replay_apply(struct replay *replay, struct model *model, const struct recor
  */
 uint64_t replay_report(struct replay *replay);
 
+/* Appends what perf's --header says of a recording, which it reads up to the first events. */
+int replay_describe(const char *path, struct text *out, struct error *error);
+
 const char *replay_name(const struct replay *replay);
 void replay_free(struct replay *replay);

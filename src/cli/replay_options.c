@@ -52,6 +52,9 @@ static const struct option_spec rows[] = {
      AT(session.filter.samples), .parse = parse_times},
     {0, "symfs", "FOLDER", "look for the programs in a file of perf's under this root",
      OPTION_STRING, .offset = AT(session.symbols.symfs)},
+    {0, "header", NULL, "first show where and how the file was recorded", OPTION_FLAG,
+     .offset = AT(header)},
+    {0, "header-only", NULL, "show only that", OPTION_FLAG, .offset = AT(header_only)},
     {'f', "force", NULL, "read a file whoever owns it (always on)", OPTION_FLAG,
      .offset = AT(force)},
 };
@@ -71,6 +74,21 @@ static const char *default_input(void)
     return input.revents & POLLIN ? "-" : DEFAULT_FILE;
 }
 
+/* The input is read a second time after this. */
+static int print_header(const char *path, bool is_alone, struct error *error)
+{
+    SCOPED(text_free) struct text text = {0};
+    struct stat status;
+
+    if (!is_alone &&
+        (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))))
+        return error_set(error, ESPIPE, "--header needs a file; a pipe takes --header-only");
+    if (session_describe_input(path, &text, error) < 0)
+        return error_result(error);
+    fputs(text_string(&text), stdout);
+    return fflush(stdout) == 0 ? 0 : error_set(error, errno, "cannot write: %s", strerror(errno));
+}
+
 int replay_command_run(const struct command *command, char **words, struct replay_options *options,
                        replay_view_opener *open_view, void *settings)
 {
@@ -82,6 +100,15 @@ int replay_command_run(const struct command *command, char **words, struct repla
         command_exit(EXIT_USAGE);
     }
     option_add_input(common, options->input ?: default_input(), &error);
+    if ((options->header || options->header_only) &&
+        print_header(common->inputs[0], options->header_only, &error) < 0) {
+        session_settings_free(common);
+        return command_fail(command, &error);
+    }
+    if (options->header_only) {
+        session_settings_free(common);
+        return 0;
+    }
     common->filter.only_samples = common->gives_no_advice = true;
     common->queue_bytes = QUEUE_BYTES;
     common->failure_status = 1;

@@ -7,7 +7,7 @@
 struct replay_options {
     struct session_settings session;
     const char *input;
-    bool force;
+    bool force, header, header_only;
 };
 
 /* Sets fields of a struct replay_options. */

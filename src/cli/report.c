@@ -44,7 +44,7 @@ static int parse_tree_style(void *setting, const char *value, struct error *erro
 }
 
 static const struct option_spec rows[] = {
-    {'s', "sort", "KEYS", "rank by comm, pid, cpu, trace, dso and symbol", OPTION_CALLBACK,
+    {'s', "sort", "KEYS", "rank by comm, pid, cpu, trace, dso, symbol and srcline", OPTION_CALLBACK,
      AT(table.sort), .parse = parse_keys},
     {'n', "show-nr-samples", NULL, "show how many events each row has", OPTION_FLAG,
      .offset = AT(table.show_counts)},
@@ -77,6 +77,9 @@ static int run(int argc, char **argv)
     };
     char **words = command_parse(&report_command, &settings, argc, argv);
 
+    for (size_t i = 0; i < settings.table.sort.count; i++)
+        settings.replay.session.symbols.source_lines |=
+            settings.table.sort.keys[i] == SORT_SOURCE_LINE;
     return replay_command_run(&report_command, words, &settings.replay, open_view, &settings.table);
 }
 
@@ -92,7 +95,7 @@ const struct command report_command = {
     .usage = "[OPTIONS]",
     .groups = groups,
     .unsupported = "-b -d -D -F -k -S -t --branch-stack --dsos --dump-raw-trace --field-separator "
-                   "--fields --group --gtk --header --header-only --hierarchy --itrace --kallsyms "
+                   "--fields --group --gtk --hierarchy --itrace --kallsyms "
                    "--mem-mode --stats --symbols --tui --vmlinux",
     .run = run,
 };

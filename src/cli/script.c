@@ -84,7 +84,7 @@ const struct command script_command = {
     .usage = "[OPTIONS]",
     .groups = groups,
     .unsupported = "-D -g -k -l -L -s -S --deltatime --dlfilter --dump-raw-trace --gen-script "
-                   "--header --header-only --inline --insn-trace --itrace --kallsyms --list "
+                   "--inline --insn-trace --itrace --kallsyms --list "
                    "--per-event-dump --script --show-mmap-events --show-switch-events "
                    "--show-task-events --symbols --vmlinux",
     .run = run,

@@ -360,3 +360,8 @@ void die_of_signal(int number)
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     raise(number);
 }
+
+int session_describe_input(const char *path, struct text *out, struct error *error)
+{
+    return replay_describe(path, out, error);
+}

@@ -73,6 +73,7 @@ EXCEPTIONS = {
     "statx": ({"feature_checks.c"}, "the call whose functions the doctor hooks"),
     "futex": ({"report.c"}, "a kind of wait"),
     "idle": ({"report.c"}, "a state of a thread"),
+    "nice": ({"scheduling.c"}, "a thread's setting"),
     "tee": ({"feedback.c"}, "the program"),
     "execve": ({"strace_options.c"}, "the value of strace's -b"),
     "uprobe": ({"selector.c"}, "the kind of event"),

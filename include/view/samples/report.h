@@ -11,6 +11,7 @@ enum sort_key {
     SORT_TRACE,
     SORT_DSO,
     SORT_SYMBOL,
+    SORT_SOURCE_LINE,
     SORT_KEY_COUNT,
 };
 

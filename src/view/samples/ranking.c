@@ -11,7 +11,7 @@ enum {
 };
 
 static const char *const titles[SORT_KEY_COUNT] = {
-    "Command", "    Pid:Command", "CPU", "Trace output", "Shared Object", "Symbol",
+    "Command", "    Pid:Command", "CPU", "Trace output", "Shared Object", "Symbol", "Source:Line",
 };
 
 struct ranked_row {
@@ -41,9 +41,10 @@ static struct ranked_row *row_of(struct ranked_table *table, const struct sample
     for (size_t i = 0; i < sort->count; i++) {
         enum sort_key key = sort->keys[i];
 
-        cells[i] = key < SORT_DSO    ? group->cells[key]
-                   : key == SORT_DSO ? place->dso
-                                     : place->symbol;
+        cells[i] = key < SORT_DSO       ? group->cells[key]
+                   : key == SORT_DSO    ? place->dso
+                   : key == SORT_SYMBOL ? place->symbol
+                                        : place->source_line;
     }
 
     struct ranked_row *row = intern(&table->memory, cells, sizeof(cells), sizeof(*row), &is_new);

@@ -7,8 +7,9 @@
 /* Equal texts have one address, here and in `struct sample_group`. */
 struct code_location {
     const char *dso;
-    const char *symbol; /* "[k] icmp_rcv" */
-    const char *name;   /* in a callchain: "icmp_rcv" */
+    const char *symbol;      /* "[k] icmp_rcv" */
+    const char *source_line; /* "icmp.c:12", or else "icmp_rcv+18" */
+    const char *name;        /* in a callchain: "icmp_rcv" */
 };
 
 /* The events that agree in every key and frame. */

@@ -15,8 +15,8 @@
 #include "view/samples/ranking.h"
 #include "view/totals.h"
 
-static const char *const key_names[SORT_KEY_COUNT] = {"comm",  "pid", "cpu",
-                                                      "trace", "dso", "symbol"};
+static const char *const key_names[SORT_KEY_COUNT] = {"comm", "pid",    "cpu",    "trace",
+                                                      "dso",  "symbol", "srcline"};
 
 /* What makes a group, with its places after it. */
 struct group_key {
@@ -54,7 +54,8 @@ static int choose_key(struct sort_keys *sort, const char *name, struct error *er
         return 0;
     }
     error_format(error, EINVAL,
-                 "unknown key '%s'; --sort takes comm, pid, cpu, trace, dso and symbol", name);
+                 "unknown key '%s'; --sort takes comm, pid, cpu, trace, dso, symbol and srcline",
+                 name);
     return suggestions_append(&nearest, error);
 }
 
@@ -131,11 +132,20 @@ static void name_place(struct report_view *self, const struct frame *frame,
         text_printf(cell, "0x%016" PRIx64,
                     in_kernel || !frame->dso[0] ? frame->address : frame->file_offset);
     place->symbol = take_cell(self);
+    if (frame->file[0]) {
+        escape_plain(cell, basename(frame->file), strlen(basename(frame->file)));
+        text_printf(cell, ":%u", frame->line);
+    } else {
+        text_add(cell, place->name);
+        if (frame->symbol[0])
+            text_printf(cell, "+%" PRIu64, frame->symbol_offset);
+    }
+    place->source_line = take_cell(self);
 }
 
 static void add_place(struct report_view *self, const struct frame *frame)
 {
-    uint64_t numbers[] = {frame->flags, frame->address, frame->file_offset};
+    uint64_t numbers[] = {frame->flags, frame->address, frame->file_offset, frame->line};
     struct text *key = &self->cell;
     bool is_new;
 
