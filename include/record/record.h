@@ -300,6 +300,7 @@ enum chunk_kind {
     /* These go into CHUNK_FRAMES, and are never stored. */
     CHUNK_PYTHON_STACK = 0x78, /* debuginfo/python_stack.h */
     CHUNK_RETURN_ADDRESSES,    /* record/frames.h */
+    CHUNK_GOROUTINE_STACK,     /* a copy from `address` up, where a thread left that stack */
 };
 
 enum chunk_phase {

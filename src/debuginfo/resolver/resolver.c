@@ -24,7 +24,8 @@ struct resolver {
 
 /* The chunks of a record that make up its stack; each may be NULL. */
 struct stack_chunks {
-    const struct chunk *kernel, *user, *registers, *stack, *depth, *frames, *interpreted, *returns;
+    const struct chunk *kernel, *user, *registers, *stack, *depth, *frames;
+    const struct chunk *interpreted, *returns, *goroutine;
     bool wants_symbols;
 };
 
@@ -54,6 +55,9 @@ static struct stack_chunks find_captured(const struct record *record)
             break;
         case CHUNK_PYTHON_STACK:
             found.interpreted = chunk;
+            break;
+        case CHUNK_GOROUTINE_STACK:
+            found.goroutine = chunk;
             break;
         case CHUNK_RETURN_ADDRESSES:
             found.returns = found.returns ?: chunk;
@@ -142,6 +146,7 @@ static void add_stack(struct resolver *resolver, const struct record *record,
     chain->count = 0;
     chain->is_cut = false;
     chain->returns = captured->returns;
+    chain->left_stack = captured->goroutine;
     if (room && captured->registers && (captured->stack || !captured->user))
         unwind_copy(owner, captured->registers, captured->stack, chain);
     else if (room && captured->user)
@@ -195,7 +200,7 @@ static bool lacks_source_line(const struct record *record)
 static bool is_raw_stack(const struct chunk *chunk)
 {
     return (chunk->kind >= CHUNK_KERNEL_CALLCHAIN && chunk->kind <= CHUNK_USER_STACK) ||
-           chunk->kind == CHUNK_PYTHON_STACK || chunk->kind == CHUNK_RETURN_ADDRESSES;
+           (chunk->kind >= CHUNK_PYTHON_STACK && chunk->kind <= CHUNK_GOROUTINE_STACK);
 }
 
 static const struct record *resolve(struct resolver *resolver, struct address_space *space,

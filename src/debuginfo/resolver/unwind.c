@@ -219,6 +219,29 @@ static void restore_return_address(struct unwind_cursor *cursor, const struct ca
     }
 }
 
+/*
+ * The frame pointer tells whether a function has left a stack, since it stays behind there. If the
+ * function was called on this one, there is a guess at best: from a frame pointer that it has set.
+ */
+static const struct unwind_rule *undo_switch(struct unwind_cursor *cursor, const struct chunk *left,
+                                             const struct unwind_rule *rule,
+                                             struct unwind_rule *guess)
+{
+    uint8_t frame = cursor->arch->frame_pointer;
+
+    if (left && cursor->stack != left && cursor->known & SLOT_BIT(frame) &&
+        cursor->slots[frame] - left->address < left->length) {
+        cursor->stack = left;
+        cursor->slots[cursor->arch->stack_pointer] = left->address;
+        return rule;
+    }
+    arch_frame_pointer_rule(cursor->arch, guess);
+    for (size_t i = 0; i < rule->count; i++)
+        if (rule->registers[i].target == frame)
+            return guess;
+    return NULL;
+}
+
 /* Returns whether more frames are wanted. */
 static bool add_frame(struct callchain *chain, uint64_t address, bool steps_back,
                       uint64_t stack_pointer)
@@ -267,6 +290,8 @@ void unwind_copy(const struct stack_owner *owner, const struct chunk *registers,
 
         if (rule && rule->kind == RULE_OUTERMOST)
             return;
+        if (rule && rule->kind == RULE_SWITCHED)
+            rule = undo_switch(&cursor, chain->left_stack, rule, &guess);
         if (rule && !rule->fde && !(cursor.known & SLOT_BIT(cursor.arch->frame_pointer)) &&
             rule->cfa.base == cursor.arch->frame_pointer) {
             find_frame_pointer(owner, &cursor, rule, &location);

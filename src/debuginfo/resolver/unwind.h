@@ -7,10 +7,11 @@ enum {
     MAX_FRAMES = 1024
 };
 
-/* Set `wanted` and `returns`, and zero `count` and `is_cut`. */
+/* Set the first three, and zero `count` and `is_cut`. */
 struct callchain {
-    size_t wanted;               /* at most MAX_FRAMES */
-    const struct chunk *returns; /* CHUNK_RETURN_ADDRESSES; or NULL */
+    size_t wanted;                  /* at most MAX_FRAMES */
+    const struct chunk *returns;    /* CHUNK_RETURN_ADDRESSES; or NULL */
+    const struct chunk *left_stack; /* CHUNK_GOROUTINE_STACK; or NULL */
     size_t count;
     bool is_cut; /* it ended before both the outermost frame and `wanted` */
     uint64_t addresses[MAX_FRAMES];

@@ -31,6 +31,7 @@ enum rule_kind {
     RULE_CALL,
     RULE_SIGNAL, /* the next address is the interrupted instruction, not one after a call */
     RULE_OUTERMOST,
+    RULE_SWITCHED, /* it holds on the stack that the function may have left, from where it did */
 };
 
 /* Registers that it does not list keep their values. */

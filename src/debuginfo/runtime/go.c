@@ -264,6 +264,32 @@ static void add_saved_registers(const struct unwind_arch *arch, int32_t size,
         rule_add(rule, (struct recovery){frame, stack, RECOVER_LOAD, size - 8});
 }
 
+/* For a function that sets the stack pointer by itself. */
+static enum rule_kind kind_after_switch(const char *name)
+{
+    static const struct {
+        const char *name;
+        enum rule_kind kind;
+    } known[] = {
+        /* They leave their own stack pointer in the goroutine, as they go to the system stack. */
+        {"runtime.asmcgocall", RULE_SWITCHED},
+        {"runtime.systemstack", RULE_SWITCHED},
+        /* They only align it, so their frame pointer serves. */
+        {"runtime.callCgoMmap", RULE_SWITCHED},
+        {"runtime.callCgoMunmap", RULE_SWITCHED},
+        {"runtime.callCgoSigaction", RULE_SWITCHED},
+        /* A callback from C has its frame on both stacks. */
+        {"runtime.cgocallback", RULE_CALL},
+        /* The scheduler starts here, and works for no goroutine. */
+        {"runtime.mcall", RULE_OUTERMOST},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+        if (strcmp(name, known[i].name) == 0)
+            return known[i].kind;
+    return RULE_NONE;
+}
+
 static bool rule_at(void *memory, uint64_t address, struct unwind_rule *rule)
 {
     const struct go_tables *tables = memory;
@@ -276,14 +302,16 @@ static bool rule_at(void *memory, uint64_t address, struct unwind_rule *rule)
 
     uint32_t flags = field(&function, FUNC_FLAGS);
     int32_t size = value_at(&function, field(&function, FUNC_FRAME_SIZES), offset);
-    /* A callback from C has its frame on both stacks, and clone() switches only in the child. */
-    bool has_switched = flags & FLAG_WRITES_SP && !code_is_syscall(tables->table.file, address) &&
-                        strcmp(name_of(&function), "runtime.cgocallback") != 0;
 
-    *rule = (struct unwind_rule){.kind = flags & FLAG_OUTERMOST ? RULE_OUTERMOST : RULE_NONE};
-    if (rule->kind == RULE_OUTERMOST || has_switched || size == -1 || size < -8 || size > 1 << 30)
+    *rule = (struct unwind_rule){.kind = flags & FLAG_OUTERMOST ? RULE_OUTERMOST : RULE_CALL};
+    /* clone() switches only in the child. */
+    if (rule->kind == RULE_CALL && flags & FLAG_WRITES_SP &&
+        !code_is_syscall(tables->table.file, address))
+        rule->kind = kind_after_switch(name_of(&function));
+    if (rule->kind != RULE_OUTERMOST && (size == -1 || size < -8 || size > 1 << 30))
+        rule->kind = RULE_NONE;
+    if (rule->kind == RULE_OUTERMOST || rule->kind == RULE_NONE)
         return true;
-    rule->kind = RULE_CALL;
     rule->cfa = (struct recovery){.base = arch->stack_pointer, .offset = size};
     add_saved_registers(arch, size, rule);
     return true;

@@ -133,6 +133,7 @@ static void choose_programs(struct loaded_programs *loaded, const struct selecti
     bpf_map__set_autocreate(skeleton->maps.reasons_of_tasks, settings->wants.why);
     bpf_map__set_autocreate(skeleton->maps.brake_requests, settings->brake_level);
     bpf_map__set_autocreate(skeleton->maps.python_threads, settings->stacks || settings->min_gap);
+    bpf_map__set_autocreate(skeleton->maps.go_threads, settings->stacks || settings->min_gap);
     bpf_map__set_autocreate(skeleton->maps.drops, settings->wants.why);
     bpf_map__set_autocreate(skeleton->maps.socket_errors, settings->wants.why);
     bpf_program__set_autoload(skeleton->progs.on_fork, !settings->is_preemptible);

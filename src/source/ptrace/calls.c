@@ -56,6 +56,7 @@ static void build_enter(struct reporter *reporter, struct tracee *tracee,
     if (reporter->config->wants.ip)
         record_add_chunk(&reporter->record, (struct chunk){.kind = CHUNK_IP, .address = ip}, NULL);
     reporter->copier.seeks_python = tracee->process->maps_python;
+    reporter->copier.go_thread = &tracee->go_thread;
     if (has_stack)
         copier_add_stack(&reporter->copier, &selector->stack);
     reporter->copier.memory.guard.has_refused = false;

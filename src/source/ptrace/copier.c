@@ -10,6 +10,7 @@
 #include "debuginfo/signed_address.h"
 #include "proc/descriptor.h"
 #include "record/chunks.h"
+#include "source/ptrace/goroutine.h"
 #include "source/ptrace/python.h"
 #include "source/ptrace/registers.h"
 
@@ -245,6 +246,8 @@ static void add_stack_copy(struct copier *copier, const struct task_registers *r
     if (read_to_scratch(copier, stack.address, size) == size)
         stack.status = CHUNK_CUT;
     add_scratch(copier, stack);
+    goroutine_add_stack(copier->record, &copier->memory, registers, copier->go_thread,
+                        &copier->scratch);
 }
 
 static void add_python_frames(struct copier *copier, const struct task_registers *registers,

@@ -3,6 +3,7 @@
 
 #include "abi/plan_run.h"
 #include "abi/table.h"
+#include "debuginfo/go_thread.h"
 #include "proc/socket.h"
 #include "selection/selection.h"
 #include "source/ptrace/memory.h"
@@ -26,7 +27,9 @@ struct copier {
     struct task_memory memory;
     struct text scratch;
 
-    bool seeks_python; /* for the owner to set before a stack: see python.h */
+    /* For the owner to set before a stack: see python.h and goroutine.h. */
+    bool seeks_python;
+    struct go_thread *go_thread;
 
     uint32_t pid;
     struct text *record;

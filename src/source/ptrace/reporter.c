@@ -214,6 +214,7 @@ void report_signal(struct reporter *reporter, struct tracee *tracee, int signal,
         (!reporter->config->selection->only_fatal_signals || is_fatal(reporter, tracee, signal))) {
         copier_begin(&reporter->copier, &reporter->record, PHASE_ENTRY);
         reporter->copier.seeks_python = tracee->process->maps_python;
+        reporter->copier.go_thread = &tracee->go_thread;
         copier_add_stack(&reporter->copier, &stack);
     }
     reporter_send(reporter);

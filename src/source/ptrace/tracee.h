@@ -5,6 +5,7 @@
 
 #include "abi/plan.h"
 #include "base/map.h"
+#include "debuginfo/go_thread.h"
 #include "selection/injection.h"
 
 /* What the threads of a process share. */
@@ -42,6 +43,7 @@ struct tracee {
     uint64_t identified_at; /* when those three were read */
     uint64_t cpu_time;      /* of its process, once that has ended with it; or 0 */
     bool opened_for_writing;
+    struct go_thread go_thread;
 
     struct {
         bool is_open, is_reported;

@@ -80,9 +80,20 @@ class DebiansBuild(PythonCase):
         lines = self.trace(*recipe_for("python3"), env={"PATH": str(PYTHON.parent)})
         self.assertIn(f"load ([python]) {self.dir}/app.py:3", [line.strip() for line in lines])
 
-    def test_a_leak_names_its_line(self):
-        lines = self.trace("--leaks", PYTHON, "-S", "-c", "import posix\nposix.open('/etc/passwd', 0)")
-        self.assertIn("<module> ([python]) <string>:2", "\n".join(lines))
+    def test_a_leak_names_its_line_live_and_in_a_recording(self):
+        leak = [PYTHON, "-S", "-c", "import posix\ndef load(): posix.open('/etc/passwd', 0)\nload()"]
+        for backend in "bpf", "ptrace":
+            self.weft("trace", "record", "--backend", backend, "--max-stack", "32", *leak)
+            for source in ["--backend", backend, *leak], ["-i", "perf.data"]:
+                with self.subTest(backend=backend, source=source[0]):
+                    (row,) = self.trace_json("--leaks", *source)
+                    self.assertEqual((row["files"], interpreted(row["stack"])),
+                                     (["/etc/passwd"], [("load", "<string>", 2), ("<module>", "<string>", 3)]))
+            self.assertIn("load ([python]) <string>:2", "\n".join(self.trace("--leaks", "-i", "perf.data")))
+        self.trace("--leaks", "--backend", "perf", *leak, status=125)
+        self.assertIn("--leaks works only with --backend bpf or ptrace", self.done.stderr)
+        done = self.weft("trace", "record", "--backend", "perf", "--max-stack", "32", *leak)
+        self.assertIn("lack their Python frames", done.stderr)
 
     def test_a_limit_counts_them_and_keeps_their_place(self):
         def symbols(depth):

@@ -1,15 +1,14 @@
 /* Copies the current thread's Python frames: see debuginfo/python_walk.h. */
 #pragma once
 
+#include "debuginfo/search_pace.h"
 #include "maps.h"
 
 #define PYTHON_FUNCTION VERIFIED_ONCE
 #define PYTHON_PIN PIN
 #include "debuginfo/python_walk.h"
 
-/* A search costs several stacks. A thread may make a few at once, and then one each period. */
-#define SEARCH_PERIOD UINT64_C(1000000)
-#define SEARCH_BURST 16
+#define PYTHON_SEARCH_BURST 16 /* a search costs as much as several stacks */
 
 /* The search covers the registers, the top of the stack, and libc's data of the thread. */
 enum {
@@ -63,13 +62,10 @@ INLINE bool search_python_state(struct python_thread *thread)
 {
     const struct pt_regs *regs =
         (const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    uint64_t now = bpf_ktime_get_ns(), earliest = now - SEARCH_BURST * SEARCH_PERIOD;
     struct python_thread *context = thread;
 
-    if (now < thread->next_search)
+    if (!search_is_due(&thread->next_search, bpf_ktime_get_ns(), PYTHON_SEARCH_BURST))
         return false;
-    thread->next_search =
-        (thread->next_search > earliest ? thread->next_search : earliest) + SEARCH_PERIOD;
     thread->stack_pointer = regs->sp;
     read_registers(regs, false, &thread->block);
     bpf_loop(SEARCHED_BLOCKS * BLOCK_WORDS, search_word, &context, 0);

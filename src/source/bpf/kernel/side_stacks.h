@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "goroutine.h"
 #include "plans.h"
 #include "python.h"
 #include "record/note.h"
@@ -84,9 +85,10 @@ VERIFIED_ONCE int fill_user_side_stack(struct user_side_stack *stack)
     return 0;
 }
 
-/* `walk` is NULL, or the stack has room for a struct python_chunk after it. */
+/* With `walk` or `goroutine`, the stack has room for a struct python_chunk after it. */
 INLINE void end_user_side_stack(struct user_side_stack *stack, const struct task_state *own,
-                                struct python_walk *walk, uint32_t depth)
+                                struct python_walk *walk, const struct go_thread *goroutine,
+                                uint32_t depth)
 {
     struct record *header = &stack->head.record.header;
 
@@ -99,6 +101,8 @@ INLINE void end_user_side_stack(struct user_side_stack *stack, const struct task
     PIN(used);
     if (walk && used <= sizeof(*stack))
         header->size += fill_python_chunk(walk, (void *)((char *)stack + used), depth);
+    else if (goroutine && used <= sizeof(*stack))
+        header->size += fill_goroutine_chunk(goroutine, (void *)((char *)stack + used));
     bpf_ringbuf_submit(stack, BPF_RB_NO_WAKEUP);
 }
 
@@ -113,13 +117,14 @@ VERIFIED_ONCE int send_user_side_stack(const struct task_state *own,
         return 0;
 
     struct python_walk *walk = begin_python_walk();
+    const struct go_thread *goroutine = walk ? NULL : find_left_goroutine();
     struct user_side_stack *stack =
-        walk ? reserve_side_stack(sizeof(*stack) + sizeof(struct python_chunk))
-             : reserve_side_stack(sizeof(*stack));
+        walk || goroutine ? reserve_side_stack(sizeof(*stack) + sizeof(struct python_chunk))
+                          : reserve_side_stack(sizeof(*stack));
 
     if (!stack)
         return 0;
     begin_side_stack(&stack->head, subject, role, stamp, depth);
-    end_user_side_stack(stack, own, walk, depth);
+    end_user_side_stack(stack, own, walk, goroutine, depth);
     return 0;
 }

@@ -77,7 +77,7 @@ VERIFIED_ONCE int send_signal_with_stack(struct task_state *state, uint64_t info
     scratch->chunk_phase = PHASE_ENTRY;
     add_bare_chunk(scratch, CHUNK_STACK_DEPTH, settings.signal_depth);
     add_stack_copy(slot, UINT16_MAX - 7);
-    complete_stack(slot, settings.signal_depth);
+    complete_stack(slot, settings.signal_depth, true);
 
     bool is_sent = send_scratch(scratch, slot, MAY_DROP);
 

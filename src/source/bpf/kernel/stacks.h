@@ -1,6 +1,7 @@
 /* Captures what user space needs to unwind a call's stack. */
 #pragma once
 
+#include "goroutine.h"
 #include "machine.h"
 #include "plans.h"
 #include "python.h"
@@ -122,11 +123,27 @@ VERIFIED_ONCE int add_python_frames(uint32_t slot, uint32_t depth)
     return 0;
 }
 
+/* It takes the room that Python's frames have left. */
+VERIFIED_ONCE int add_goroutine_stack(uint32_t slot)
+{
+    const struct go_thread *thread = find_left_goroutine();
+    struct scratch *scratch = thread ? scratch_at(slot) : NULL;
+    uint64_t used = scratch ? scratch->used : 0;
+
+    PIN(used);
+    if (!scratch || used > settings.record_limit - sizeof(struct goroutine_chunk))
+        return 0;
+    scratch->used += fill_goroutine_chunk(thread, (void *)((char *)record_of(scratch) + used));
+    return 0;
+}
+
 /* What the native stack lacks. */
-INLINE void complete_stack(uint32_t slot, uint32_t depth)
+INLINE void complete_stack(uint32_t slot, uint32_t depth, bool unwinds)
 {
     add_return_addresses(slot);
     add_python_frames(slot, depth);
+    if (unwinds)
+        add_goroutine_stack(slot);
 }
 
 INLINE void add_callchain(void *context, struct scratch *scratch, uint8_t kind, uint64_t depth)
@@ -159,5 +176,5 @@ INLINE void add_stack(void *context, uint32_t slot, struct scratch *scratch,
         add_stack_copy(slot, rule->stack_copy);
     else
         add_callchain(context, scratch, CHUNK_USER_CALLCHAIN, rule->stack_depth);
-    complete_stack(slot, rule->stack_depth);
+    complete_stack(slot, rule->stack_depth, rule->flags & RULE_UNWINDS);
 }
