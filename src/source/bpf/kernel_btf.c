@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -84,24 +85,33 @@ static uint32_t count_parameters(const struct btf *kernel, const struct btf_type
     return btf_is_func_proto(type) ? btf_vlen(type) : 0;
 }
 
-/* Returns a bit for each kind that is still sought. */
-static uint32_t note_id(const struct btf *kernel, uint32_t id, struct kernel_name *names,
-                        size_t count)
+/* Rules out nearly all of the kernel's names at a glance. */
+struct name_sieve {
+    uint32_t kinds;
+    uint64_t lengths[UCHAR_MAX + 1]; /* a bit for each length, by the first letter */
+};
+
+static uint64_t length_bit(const char *text)
+{
+    return 1ULL << strlen(text) % 64;
+}
+
+static void note_id(const struct btf *kernel, uint32_t id, const struct name_sieve *sieve,
+                    struct kernel_name *names, size_t count)
 {
     const struct btf_type *type = btf__type_by_id(kernel, id);
     const char *text = btf__name_by_offset(kernel, type->name_off);
-    uint32_t sought_kinds = 0;
+    uint64_t lengths = sieve->lengths[(unsigned char)*text];
 
+    if (!lengths || !(lengths & length_bit(text)))
+        return;
     for (struct kernel_name *name = names; name < names + count; name++) {
-        if (btf_kind(type) == name->kind && !name->id && *text == *name->name &&
-            strcmp(text, name->name) == 0) {
+        if (btf_kind(type) == name->kind && !name->id && strcmp(text, name->name) == 0) {
             name->id = id;
             name->size = type->size;
             name->parameters = count_parameters(kernel, type);
         }
-        sought_kinds |= name->id || !name->kind ? 0 : 1U << name->kind;
     }
-    return sought_kinds;
 }
 
 static void note_offsets(const struct btf_type *section, struct kernel_name *names, size_t count)
@@ -116,9 +126,13 @@ static void copy_named_types(struct extract *extract, const struct btf *programs
                              struct kernel_name *names, size_t name_count)
 {
     struct map wanted = {0};
-    uint32_t sought_kinds = UINT32_MAX;
+    struct name_sieve sieve = {0};
     const struct btf_type *per_cpu = NULL;
 
+    for (const struct kernel_name *name = names; name < names + name_count; name++) {
+        sieve.kinds |= 1U << name->kind;
+        sieve.lengths[(unsigned char)*name->name] |= length_bit(name->name);
+    }
     for (uint32_t id = 1; id < btf__type_cnt(programs); id++) {
         const struct btf_type *type = btf__type_by_id(programs, id);
 
@@ -133,8 +147,8 @@ static void copy_named_types(struct extract *extract, const struct btf *programs
         if (btf_is_datasec(type) &&
             strcmp(btf__name_by_offset(extract->kernel, type->name_off), ".data..percpu") == 0)
             per_cpu = type;
-        if (sought_kinds >> btf_kind(type) & 1)
-            sought_kinds = note_id(extract->kernel, id, names, name_count);
+        if (sieve.kinds >> btf_kind(type) & 1)
+            note_id(extract->kernel, id, &sieve, names, name_count);
     }
     if (per_cpu)
         note_offsets(per_cpu, names, name_count);
