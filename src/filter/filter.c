@@ -11,6 +11,8 @@
 #include "filter/limits.h"
 #include "filter/path_match.h"
 #include "filter/task_match.h"
+#include "model/functions.h"
+#include "model/model.h"
 #include "record/chunks.h"
 #include "record/injected.h"
 
@@ -113,6 +115,25 @@ static bool names_call(const char *name, const struct operation *call)
 }
 
 /* To strace, a call that seccomp trapped is a success. */
+/* A kernel function goes with the syscall that it runs in. A user function, like an event, stays.
+ */
+static bool is_on_path(struct filter_state *state, const struct item *item)
+{
+    const struct operation *call = item->operation;
+
+    if (!call->function)
+        return path_match_passes(state->paths, item);
+    if (!(call->enter->header.flags & CALL_IN_KERNEL))
+        return true;
+
+    struct item outer = *item;
+
+    outer.kind = ITEM_ENTERED;
+    outer.operation = task_syscall(item->task);
+    return outer.operation && outer.operation->id < call->id && !function_is_in_interrupt(call) &&
+           path_match_passes(state->paths, &outer);
+}
+
 static enum filter_verdict judge_call(struct filter_state *state, const struct item *item)
 {
     const struct filter_options *options = state->options;
@@ -147,9 +168,7 @@ static enum filter_verdict judge_call(struct filter_state *state, const struct i
     /* A call was poked because it matched -P, and its path may now be another. */
     bool has_matched = call->enter->header.flags & INJECTED_POKE && !options->replay;
 
-    if ((state->paths && !has_matched && !call->function &&
-         !path_match_passes(state->paths, item)) ||
-        !is_deep_enough(state, item))
+    if ((state->paths && !has_matched && !is_on_path(state, item)) || !is_deep_enough(state, item))
         return at_entry ? VERDICT_PENDING : VERDICT_NO;
     return VERDICT_YES;
 }

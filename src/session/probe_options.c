@@ -53,7 +53,7 @@ int probe_options_settle(struct session_settings *settings, struct error *error)
     if (has_kernel_calls && !names_syscalls && settings->syscalls == SYSCALLS_UNLESS_EVENTS &&
         !options->needs_no_callers) {
         selection_add(selection, SELECT_SYSCALLS, "all")->implied = true;
-        settings->filter.only_callers = true;
+        settings->filter.only_callers = selection->hides_requests = true;
     }
     return 0;
 }

@@ -53,6 +53,18 @@ class Singly(support.Case):
 
 
 @thorough
+class Narrowing(support.Case):
+    def test_functions_go_with_their_syscalls(self):
+        for name in "wanted", "other":
+            (self.dir / name).write_text(name)
+        for backend in "bpf", "perf":
+            objects = self.trace_json("--backend", backend, "--calls", "-e", "kprobe:vfs_read", "-P", self.dir / "wanted",
+                                      "sh", "-c", "cat other wanted other | cat >/dev/null")
+            self.assertEqual([(item["name"], item["ret"]) for item in objects if "name" in item],
+                             [("kprobe:vfs_read", 6), ("read", 6), ("kprobe:vfs_read", 0), ("read", 0)])
+
+
+@thorough
 class Addresses(support.Case):
     def test_an_address_from_kallsyms(self):
         addresses = {name: address for address, _, name, *_ in map(str.split, open("/proc/kallsyms"))}

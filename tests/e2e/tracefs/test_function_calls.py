@@ -6,6 +6,7 @@ import pty
 import re
 import signal
 import subprocess
+import unittest
 
 import jsonschema
 
@@ -28,7 +29,7 @@ def bodies(lines):
 def unsplit(lines):
     """A call with nothing inside it is in two lines if the task was kept from running."""
     text = "\n".join(lines)
-    text = re.sub(r"(?m)^( *)(\w+\(.*\)) \.\.\.\n *\.\.\. \[continued\]: (\w+\(.*)$", r"\1\3", text)
+    text = re.sub(r"(?m)^( *)\w+\(.*\) \.\.\.\n\1 ?\.\.\. \[continued\]: ", r"\1", text)
     return text.splitlines()
 
 
@@ -64,9 +65,11 @@ class Calls(Case):
                     '... [continued]: f_outer(name: "abc") = 97']
         self.command(TRACE, "record", "-o", "plain", *words)
         self.command(TRACE, "record", "-o", "small", "--compact", *words)
-        for source in words, ("-i", "plain"), ("-i", "small"):
+        self.weft("convert", "-i", "small", "-o", "converted")
+        for source in (*(("--backend", name, *words) for name in ("bpf", "perf", "ptrace")),
+                       *(("-i", name) for name in ("plain", "small", "converted"))):
             lines = [re.sub(r"(getppid\(\) = )\d+", r"\1N", line) for line in bodies(self.trace(*source))]
-            self.assertEqual(unsplit(lines), expected)
+            self.assertEqual(unsplit(lines), expected, source)
         self.assertRegex(self.weft("script", "-i", "plain").stdout, r'uprobe:f_outer: \(\w+\) name="abc"\n')
 
     def test_no_false_pairs(self):
@@ -85,6 +88,18 @@ class Calls(Case):
         self.assertEqual(self.calls(*CALLS, *scenes), expected)
         self.assertEqual(self.calls("--calls", *singly, *scenes), expected)
         self.assertEqual(installed(str(APP)), [])
+
+    @unittest.skipIf(support.ON_ARM64, "x86 code")
+    def test_a_loop_at_the_entry_and_a_return_that_pops(self):
+        (self.dir / "a.c").write_text(r"""struct big { long a[5]; }; int f_spin(void);
+            asm(".type f_spin, @function; f_spin: inc %eax; cmp $100, %eax; jb f_spin; ret; .size f_spin, . - f_spin");
+            struct big f_big(void) { return (struct big){}; } int f_zero(void) { return 0; }
+            int main(void) { f_big(); f_zero(); f_spin(); return f_zero(); }""")
+        for bits in "-m64", "-m32":
+            self.command("gcc", bits, "-g", "a.c", "-o", "app")
+            self.assertEqual([(call["depth"], call["name"], "dur" in call)
+                              for call in self.objects("--calls", "-e", "uprobe:./app:f_*", "./app")],
+                             [(0, f"uprobe:f_{name}", True) for name in ("big", "zero", "spin", "zero")])
 
     def test_a_child_and_too_deep_a_recursion(self):
         calls = self.calls(*CALLS, APP, "fork", "deep")

@@ -9,8 +9,6 @@ import unittest
 import jsonschema
 
 import support
-from support import thorough
-from support.probes import parse_layout
 
 BTF = "/sys/kernel/btf/vmlinux"
 SCHEMA = jsonschema.Draft202012Validator(json.loads((support.ROOT / "docs/json.schema.json").read_text()))
@@ -95,16 +93,23 @@ class Packing(Case):
         self.assertEqual(([member["offset"] for member in item["members"]], item["size"]), ([0, 8, 16, 17, 24], 32))
         self.assertEqual([item["name"] for item in self.objects("-x", "a.o", "--globals")], ["n::o"])
 
-    @thorough
     @unittest.skipUnless(os.path.exists(BTF), "needs BTF")
     def test_never_larger_than_pahole_makes_it(self):
-        """pahole may ignore an alignment that a struct has, and so claim a size that it cannot have."""
-        names = [item["name"] for item in self.objects("--layout") if item["holes"]]
-        names = random.Random(1).sample(sorted({name for name in names if names.count(name) == 1}), 100)
-        for name, item in zip(names, self.objects("--pack", *(f"--layout={name}" for name in names))):
-            theirs = self.command("pahole", "-F", "btf", "--reorganize", "-C", name, BTF).stdout
-            if item["size"] > parse_layout(theirs)[1]["size"]:
-                self.assertIn("aligned(", self.probe("--layout", name, "--pack"), name)
+        """--packable is --reorganize for each struct. pahole may claim a size that is no multiple of the struct's
+        alignment, and it takes a member's alignment attribute for a hole."""
+        theirs = {name: (int(old), int(new)) for name, old, new, _ in
+                  map(str.split, self.command("pahole", "-F", "btf", "--packable", BTF).stdout.splitlines())}
+        names = [item["name"] for item in self.objects("--layout")]
+        names = [name for name in sorted(theirs) if names.count(name) == 1][:300]
+        words = "--pack", *(f"--layout={name}" for name in names)
+        shown = re.split(r"(?m)^(?=struct \w+ \{)", self.probe(*words))[1:]
+        compared = 0
+        for name, item, text in zip(names, self.objects(*words), shown, strict=True):
+            if item["alignment"] <= 8 and not re.search(r"(?m)^ .*aligned\(", text):
+                self.assertEqual(item["size"] + item["saved"], theirs[name][0], name)
+                self.assertLessEqual(item["size"], theirs[name][1] + -theirs[name][1] % item["alignment"], name)
+                compared += 1
+        self.assertGreaterEqual(compared, 100)
 
 
 class Builds(Case):

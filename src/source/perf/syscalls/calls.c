@@ -163,6 +163,8 @@ const struct record *follow_record(struct follower *follower, struct model *mode
 {
     if (follower->names)
         descriptor_names_follow(follower->names, model, record);
+    if (UNLIKELY(record->flags & RECORD_KEYED)) /* another source's, and no syscall */
+        return record;
     switch (record->type) {
     case RECORD_ENTER:
         return record->flags & ENTER_FOUND ? record

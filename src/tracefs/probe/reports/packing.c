@@ -104,6 +104,7 @@ int report_packing(struct text *out, struct target *target, const struct type *r
         widest = MAX(widest, packing.members[i].alignment);
     if (json) {
         layout_add_json(out, target, &packed, members, packing.count);
+        text_printf(out, ",\"alignment\":%" PRIu64, packing.alignment);
         text_printf(out, ",\"saved\":%" PRIu64 ",\"saved_cache_lines\":%" PRIu64 ",\"moves\":[",
                     record->size - packed.size,
                     cache_lines(record->size) - cache_lines(packed.size));

@@ -120,6 +120,16 @@ VERIFIED_ONCE int count_callers(struct call_stack *stack, struct call_frame *now
     return (int)stack->depth;
 }
 
+/* A loop whose head is a function's first instruction hits its probe again, and is no call. */
+INLINE bool is_loop(struct call_stack *stack, struct task_struct *task,
+                    struct probe_scratch *scratch)
+{
+    const struct call_frame *frame = frame_at(stack, stack->depth - 1);
+
+    return scratch->is_user && stack->depth && frame->plan == scratch->hit.plan &&
+           frame->sp == scratch->words[WORD_SP] && is_user_tail_call((void *)task, scratch->words);
+}
+
 /* Returns the new frame, which the caller completes; or NULL if the stack is full. */
 INLINE struct call_frame *enter_call(struct call_stack *stack, struct task_struct *task,
                                      struct probe_scratch *scratch)
@@ -179,6 +189,9 @@ INLINE struct call_frame *leave_call(struct call_stack *stack, struct probe_plan
     struct probe_hit *hit = &scratch->hit;
     int depth = find_call(stack, hit->plan, scratch->words[WORD_SP] - plan->popped);
 
+    /* An i386 function that returns a struct also pops the pointer to it. */
+    if (depth < 0 && plan->popped == sizeof(uint32_t))
+        depth = find_call(stack, hit->plan, scratch->words[WORD_SP] - 2 * sizeof(uint32_t));
     /* Where kprobe_multi rests on the graph tracer, it gives no true stack pointer. It drops no
      * return there, either. */
     if (depth >= 0 && !plan->returns_exactly)
