@@ -307,7 +307,7 @@ static bool rule_at(void *memory, uint64_t address, struct unwind_rule *rule)
     /* clone() switches only in the child. */
     if (rule->kind == RULE_CALL && flags & FLAG_WRITES_SP &&
         !code_is_syscall(tables->table.file, address))
-        rule->kind = kind_after_switch(name_of(&function));
+        rule->kind = (uint8_t)kind_after_switch(name_of(&function));
     if (rule->kind != RULE_OUTERMOST && (size == -1 || size < -8 || size > 1 << 30))
         rule->kind = RULE_NONE;
     if (rule->kind == RULE_OUTERMOST || rule->kind == RULE_NONE)
