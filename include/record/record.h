@@ -76,6 +76,7 @@ enum {
     SESSION_HOLDS_ENTERS = 1,     /* calls may come long after their entry: see ENTER_HELD */
     SESSION_HAS_ALL_CALLS = 2,    /* no call of any thread of a traced process is left out */
     SESSION_HAS_ALL_SYSCALLS = 4, /* only the choice of tasks leaves any call out */
+    SESSION_LACKS_MEMORY = 8,     /* what arguments point to could not be copied */
     SESSION_AMONG_HOSTS = 0x4000, /* it is merged with that of another host; never stored */
 };
 

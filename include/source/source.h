@@ -62,6 +62,7 @@ struct source {
     unsigned sees;          /* under --why: the SEES_* of record/failure.h */
     bool watches_scheduler; /* it can serve `slow_call` and `min_gap`, if it was asked to */
     bool shows_requests;    /* those of io_uring that are selected */
+    bool lacks_memory;      /* as its type says */
     struct source_stats stats;
     /* Or NULL. While it is set, a thread that weft has seized stops itself, and must be held. */
     const volatile uint32_t *is_behind;

@@ -89,6 +89,8 @@ static void send_session(const struct session *session)
     if (record->header.flags & SESSION_HAS_ALL_CALLS && session->settings->selection.all_requests &&
         session->sources.list[0]->shows_requests)
         record->header.flags |= SESSION_HAS_REQUESTS;
+    if (session->sources.count && session->sources.list[0]->lacks_memory)
+        record->header.flags |= SESSION_LACKS_MEMORY;
 
     model_apply(session->models[0], &record->header);
 }

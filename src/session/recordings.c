@@ -27,7 +27,7 @@ int recordings_open(struct recordings *recordings, const char *const *paths, siz
         if (!replay)
             return error_result(error);
         *ARRAY_PUSH(recordings->items, recordings->count) =
-            (struct recording){replay, .sink.accept = count == 1 ? apply_record : keep_record};
+            (struct recording){replay, .sink.accept = keep_record};
     }
     return 0;
 }
@@ -70,6 +70,21 @@ static struct record *peek(struct recording *recording, int *result, struct erro
     if (recording->position == recording->pending.length)
         return NULL;
     return (void *)(recording->pending.data + recording->position);
+}
+
+int recordings_require_memory(struct recordings *all, const char *option, struct error *error)
+{
+    for (struct recording *each = all->items; each < all->items + all->count; each++) {
+        const struct record *record = peek(each, &all->early_result, &all->early_error);
+
+        if (record && record->type == RECORD_SESSION && record->flags & SESSION_LACKS_MEMORY)
+            return error_set(
+                error, EINVAL,
+                "%s needs what the calls' arguments point to, and %s lacks that; make it "
+                "with 'trace record', and --backend bpf or ptrace",
+                option, replay_name(each->replay));
+    }
+    return 0;
 }
 
 static uint64_t shifted(const struct recording *recording, uint64_t time)
@@ -119,8 +134,7 @@ static void apply_shifted(struct recording *recording, struct record *record,
     } else if (record->type == RECORD_SESSION) {
         ((struct record_session *)(void *)record)->wall_offset = first->wall_offset;
         record->time = first->header.time;
-        record->flags = first->header.flags |
-                        (record->flags & (SESSION_HAS_ALL_CALLS | SESSION_HAS_ALL_SYSCALLS));
+        record->flags |= first->header.flags;
     }
     recording->position += record->size;
     replay_apply(recording->replay, recording->model, record);
@@ -159,13 +173,26 @@ static int merge(struct recordings *all, struct session *session, struct error *
     }
 }
 
+/* What recordings_require_memory() has read ahead. */
+static void apply_pending(struct recording *only)
+{
+    for (const struct record *record; only->position < only->pending.length;
+         only->position += record->size) {
+        record = (const void *)(only->pending.data + only->position);
+        apply_record(&only->sink, record);
+    }
+    only->sink.accept = apply_record;
+}
+
 int recordings_run(struct recordings *recordings, struct session *session, struct error *error)
 {
     struct recording *only = recordings->items;
-    int result = 1;
+    int result = !only->has_ended;
 
     if (recordings->count > 1)
         result = merge(recordings, session, error);
+    else
+        apply_pending(only);
     while (recordings->count == 1 && result > 0) {
         uint64_t now = 0;
 
@@ -179,7 +206,9 @@ int recordings_run(struct recordings *recordings, struct session *session, struc
 
         *lost -= MIN(*lost, damaged);
     }
-    return MIN(result, 0);
+    if (recordings->early_result < 0)
+        *error = recordings->early_error;
+    return recordings->early_result ?: MIN(result, 0);
 }
 
 void recordings_free(struct recordings *recordings)

@@ -9,7 +9,7 @@ struct recording {
     struct model *model; /* for the session to set before the run */
 
     struct record_sink sink;
-    struct text pending; /* among several: the records that were read and wait their turn */
+    struct text pending; /* the records that were read and wait their turn */
     size_t position;
     uint64_t latest;
     int64_t shift; /* from its clock to that of the first */
@@ -24,6 +24,9 @@ struct time_range;
 struct recordings {
     struct recording *items;
     size_t count;
+    /* A failure in reading ahead, which waits until what came before it has been shown. */
+    int early_result;
+    struct error early_error;
 };
 
 /* Free them after a failure too. */
@@ -33,6 +36,9 @@ int recordings_open(struct recordings *recordings, const char *const *paths, siz
 /* Skips what lies before the range, as far as that changes nothing, and sets the range's start. */
 int recordings_seek(struct recordings *recordings, const struct session_settings *settings,
                     struct time_range *range, struct error *error);
+
+/* After any seek: refuses the option if a recording is of perf's, or of the perf backend. */
+int recordings_require_memory(struct recordings *all, const char *option, struct error *error);
 
 /* Applies every record to its model, until the session wants no more. */
 int recordings_run(struct recordings *recordings, struct session *session, struct error *error);

@@ -116,9 +116,13 @@ int session_open(struct session *session, struct error *error)
         return prepare_live(session, error);
     if (recordings_open(&session->recordings, settings->inputs, settings->input_count, error) < 0)
         return error_result(error);
-    return recordings_seek(&session->recordings, settings,
-                           session->context ? &session->narrowing.range : &settings->filter.range,
-                           error);
+    if (recordings_seek(&session->recordings, settings,
+                        session->context ? &session->narrowing.range : &settings->filter.range,
+                        error) < 0)
+        return error_result(error);
+    return settings->memory_option
+               ? recordings_require_memory(&session->recordings, settings->memory_option, error)
+               : 0;
 }
 
 static int open_sources(struct session *session, const struct capture_wants *wants,

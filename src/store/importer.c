@@ -39,6 +39,7 @@ static void introduce(struct importer *importer)
         *session = importer->catalog->session;
         session->header = header;
         session->header.time = importer->first_time;
+        session->header.flags = SESSION_LACKS_MEMORY;
         importer->out->accept(importer->out, &session->header);
         importer->has_session = true;
     }

@@ -24,9 +24,11 @@ struct sheet {
     struct text *output;
     bool json;
     size_t width, height;
+    bool keeps_all_rows; /* if they scroll the sentences off the screen, those are repeated */
 
     struct sheet_table *tables;
     size_t table_count;
+    struct text sentences;
     size_t notes, column;
 };
 

@@ -1,5 +1,6 @@
 """Cgroups and containers, on a whole machine."""
 
+import json
 import pathlib
 import re
 import tempfile
@@ -48,15 +49,22 @@ class Cgroups(support.Case):
                          [("boxed", CONTAINER)] * 6)
 
     def test_the_recipes(self):
-        for words, name in zip(recipes(on_cgroups=True), ["nested", "boxed"], strict=True):
+        *scopes, profile = recipes(on_cgroups=True)
+        for words, name in zip(scopes, ["nested", "boxed"], strict=True):
             found = self.trace_json(*words, "sh", "-c", self.script())
             self.assertEqual({each["comm"] for each in found if each.get("name") == "getppid"},
                              {name})
+        self.name_container("web")
+        self.command(TRACE, *profile, "sh", "-c", self.script())
+        self.assertIn("getppid", json.loads((self.dir / "p.json").read_text())["syscalls"][0]["names"])
 
-    def test_a_container_by_the_name_that_docker_keeps(self):
+    def name_container(self, name):
         config = pathlib.Path(f"/var/lib/docker/containers/{CONTAINER}/config.v2.json")
         config.parent.mkdir(parents=True, exist_ok=True)
-        config.write_text(f'{{"ID": "{CONTAINER}", "Name": "/cafe", "Size": 18446744073709551615}}')
+        config.write_text(f'{{"ID": "{CONTAINER}", "Name": "/{name}", "Size": 18446744073709551615}}')
+
+    def test_a_container_by_the_name_that_docker_keeps(self):
+        self.name_container("cafe")
         found = self.trace_json("-e", "getppid", "--container", "Cafe", "sh", "-c", self.script())
         self.assertEqual([each["comm"] for each in found], ["boxed"] * 6)
         self.assertIn("did you mean 'cafe'", self.command(TRACE, "--container", "caft", "true", status=125).stderr)

@@ -23,5 +23,5 @@ def recipes(on_cgroups):
     --why=deep slows the whole machine, so its recipe is left to guest.test_why_deep. Those of
     other languages are left to e2e.debuginfo.
     """
-    return [words for words in commands() if (words[0] in ("-G", "--container")) == on_cgroups
+    return [words for words in commands() if bool({"-G", "--container"} & set(words)) == on_cgroups
             and not {"python3", "node", "java"} & set(words)]

@@ -209,6 +209,12 @@ bool diff_print(struct run_facts *first, struct run_facts *second, struct writer
         if (all.runs[side]->lost)
             sheet_note(&sheet, "LOST %" PRIu64 " events in %s, so this is incomplete!",
                        all.runs[side]->lost, names[side]);
+    for (unsigned side = 0; side < 2; side++)
+        if (all.runs[side]->session.header.flags & SESSION_LACKS_MEMORY)
+            sheet_note(&sheet,
+                       "%s is from perf events, so it lacks addresses, command lines and perhaps "
+                       "paths; record with --backend bpf or ptrace.",
+                       names[side]);
     if (all.first && json) {
         begin_table(&sheet, all.first->kind, names);
         add_row(&sheet, &all, all.first);

@@ -74,6 +74,7 @@ void sheet_note(struct sheet *sheet, const char *format, ...)
         text_add(sheet->output, "}\n");
     } else {
         text_printf(sheet->output, "%s\n", sentence);
+        text_printf(&sheet->sentences, "%s\n", sentence);
         sheet->notes += 1 + (sheet->width ? (size_t)length / sheet->width : 0);
     }
 }
@@ -369,13 +370,14 @@ static void print_table(const struct sheet *sheet, struct sheet_table *table)
 /* The first table grows twice as fast as the others. */
 static void share_height(struct sheet *sheet)
 {
+    bool is_limited = sheet->height && !sheet->keeps_all_rows;
     size_t used = sheet->notes + 1;
 
     for (size_t i = 0; i < sheet->table_count; i++) {
-        sheet->tables[i].allowed_lines = sheet->height ? 0 : SIZE_MAX;
+        sheet->tables[i].allowed_lines = is_limited ? 0 : SIZE_MAX;
         used += sheet->tables[i].rows ? 3U + (sheet->tables[i].title != NULL) : 0;
     }
-    for (size_t round = 0; round < sheet->height; round++) {
+    for (size_t round = 0; is_limited && round < sheet->height; round++) {
         for (size_t i = 0; i <= sheet->table_count && used < sheet->height; i++) {
             struct sheet_table *table = &sheet->tables[i < sheet->table_count ? i : 0];
 
@@ -384,8 +386,20 @@ static void share_height(struct sheet *sheet)
     }
 }
 
+/* `start` is where the tables begin in the output. */
+static void repeat_sentences(struct sheet *sheet, size_t start)
+{
+    size_t lines = sheet->notes;
+
+    for (size_t at = start; at < sheet->output->length; at++)
+        lines += sheet->output->data[at] == '\n';
+    if (sheet->height && lines >= sheet->height && sheet->sentences.length)
+        text_printf(sheet->output, "\n%s", text_string(&sheet->sentences));
+}
+
 void sheet_close(struct sheet *sheet)
 {
+    size_t start = sheet->output->length;
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
 
     if (sheet->table_count)
@@ -396,6 +410,9 @@ void sheet_close(struct sheet *sheet)
         text_free(&sheet->tables[i].cells);
         free(sheet->tables[i].columns);
     }
+    if (sheet->keeps_all_rows)
+        repeat_sentences(sheet, start);
+    text_free(&sheet->sentences);
     free(sheet->tables);
     uselocale(before);
     if (utf8)

@@ -417,7 +417,7 @@ static int print_tree(struct view *view, const struct stream *stream, struct err
     struct sheet sheet = sheet_open(&self->base, stream);
     struct tree_node *node = link_nodes(self);
 
-    sheet.height = 0; /* A tree cannot lose its last rows. */
+    sheet.keeps_all_rows = true; /* A tree cannot lose its last rows. */
     add_chain(&sheet, self, node);
     sheet_add_table(&sheet, "process", NULL, columns, ARRAY_SIZE(columns));
     sheet_keep_table(&sheet);

@@ -54,6 +54,7 @@ ANSWERS = {
     "--by process,peer -a": (r"python3/\d+ +TCP 127.0.0.1:5432 python3/", "/etc"),
     "--peer :5432": (r"connect\(.*5432", "openat"),
     "--leaks -p nginx": (r"\n +1 +0 +1 +nginx/\d+ +\w+ +/etc/passwd\n +\S", "/go"),
+    "--seccomp-profile p.json ./app": (r'(?s)SCMP_ACT_ERRNO.*"exit_group".*"setresuid".*"seen in', '"mount"'),
     "--calls -e uprobe:./app:f_* ./app": (r'\d   uprobe:f_fill\(buffer: "" => "filled"', "getppid"),
     "--calls -e uprobe:./app:f_* -s ./app": (r"(?s)total +own.*f_leaf +1 ", "getppid"),
     "--methods account -x ./app --fields balance --changes ./app": (r"account_add\(.* balance: 0 -> 10", "account_open"),
@@ -134,8 +135,8 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
                             stdin=self.terminal,
                             env={"PATH": os.environ["PATH"], "TERM": "vt100", "OPTION": words[0],
                                  "HOME": str(self.dir)})
-        is_picture = words[0] in ("--timeline", "--flamegraph")
-        return (self.dir / words[1]).read_text() if is_picture else done.stderr
+        is_file = words[0] in ("--timeline", "--flamegraph", "--seccomp-profile")
+        return (self.dir / words[1]).read_text() if is_file else done.stderr
 
     def test_each_recipe_answers_its_question(self):
         commands = recipes(on_cgroups=False)

@@ -278,7 +278,8 @@ class Tree(TableCase):
     def test_a_terminal_gets_whole_command_lines(self):
         lines = self.on_terminal(5, 70, "--tree", "sh", "-c", "/bin/true \033 " + "y" * 200 + "; exit 0")
         self.assertRegex(lines[0], r"^Longest chain \(\*\): sh/\d+ .* > true/\d+ ")
-        self.assertLessEqual(max(map(len, lines[1:])), 70)
+        self.assertEqual(lines[-1], lines[0])
+        self.assertLessEqual(max(map(len, lines[1:-1])), 70)
         self.assertEqual(len(re.findall("y{200}", re.sub(r"\s", "", "".join(lines)))), 2)
         self.assertNotIn("\033", "".join(lines))
 
@@ -341,6 +342,16 @@ os.close(kept[0][0]); os.close(before); print(flush=True); sys.stdin.readline()"
             rows = [json.loads(line) for line in tracer.stdout][1:]
             self.assertEqual(sum(row["leaked"] for row in rows), len(os.listdir(f"/proc/{target.pid}/fd")) - 3)
             self.assertEqual({row["pid"] for row in rows}, {target.pid})
+
+    @needs_root
+    def test_a_recording_of_the_perf_backend_is_refused_as_that_backend_is(self):
+        self.command(TRACE, "record", "-o", "whole", MOVERS, "leak")
+        self.command(TRACE, "record", "--backend", "perf", MOVERS, "leak")
+        for words in ["--leaks"], ["--by", "peer"], ["--peer", ":80"], ["--leaks", "-i", "whole"]:
+            self.assertEqual(self.trace(*words, "-i", "perf.data", status=125), [])
+            self.assertRegex(self.done.stderr, f"{words[0]} .*needs .* perf.data lacks that")
+        self.assertRegex(self.weft("diff", "perf.data", "perf.data").stdout, "^perf.data is from perf events")
+        self.assertNotIn("io_uring", self.trace("--leaks", "-i", "whole", "-i", "whole")[0])
 
     def test_no_leak_and_a_recording_that_cannot_tell(self):
         self.assertEqual(self.trace("--leaks", "true"), ["No descriptor that was opened in the trace was left open."])

@@ -303,6 +303,7 @@ static struct source *perf_syscall_source_open(const struct source_config *confi
     source->reader.source.drain = drain;
     source->reader.source.refine = refine;
     source->reader.source.sees = SEES_SECCOMP;
+    source->reader.source.lacks_memory = true;
     source->reader.source.free = free_source;
     source->facts.config = config;
     source->facts.in_first_namespace = source->reader.in_first_namespace;
