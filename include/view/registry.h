@@ -65,6 +65,7 @@ struct view_request {
     const char *event;  /* a tracepoint that it needs, as ITEM_CONTEXT unless -e shows it */
     enum line_effect lines;
     bool needs_stacks, needs_scheduling;
+    bool needs_roots;          /* of those stacks, so as many frames as can be had */
     bool needs_opening_stacks; /* only those of the calls that may make a descriptor */
     bool needs_memory;         /* what arguments point to */
     bool needs_all_calls;

@@ -42,7 +42,7 @@ static void ask_for_event(struct selection *selection, const char *event)
     selection_add(selection, SELECT_TRACEPOINT, event)->only_switches = true;
 }
 
-static void ask_for_stacks(struct session_settings *settings)
+static void ask_for_stacks(struct session_settings *settings, uint32_t depth)
 {
     const struct selection *selection = &settings->selection;
     bool has_stacks = settings->stack.depth || settings->input_count;
@@ -50,7 +50,7 @@ static void ask_for_stacks(struct session_settings *settings)
     for (size_t i = 0; i < selection->count; i++)
         has_stacks |= selection->selectors[i].stack.depth || selection->selectors[i].stack.method;
     if (!has_stacks)
-        settings->stack.depth = (uint32_t)MAX(settings->filter.min_stack, DEFAULT_STACK_DEPTH);
+        settings->stack.depth = (uint32_t)MAX(settings->filter.min_stack, depth);
 }
 
 static bool is_same_file(const char *first, const char *second)
@@ -110,7 +110,8 @@ int view_choice_settle(struct view_choice *choice, struct session_settings *sett
         settings->probes.needs_no_callers |= request->takes_screen;
         /* Calls make a flame graph by themselves. */
         if ((request->needs_stacks && !settings->probes.calls) || request->needs_opening_stacks)
-            ask_for_stacks(settings);
+            ask_for_stacks(settings,
+                           request->needs_roots ? LARGEST_STACK_DEPTH : DEFAULT_STACK_DEPTH);
         settings->memory_option = request->needs_memory ? request->option : settings->memory_option;
         settings->only_opening_stacks |= request->needs_opening_stacks;
         shows_stacks |= request->needs_stacks || request->file;

@@ -201,8 +201,9 @@ static int request_graph(const void *options, struct view_request *request, stru
     if (settings->weight && !settings->path)
         return error_set(error, EINVAL, "--flamegraph-weight needs --flamegraph FILE");
     if (settings->path)
-        *request = (struct view_request){"--flamegraph", settings->path,
-                                         .lines = LINES_ONLY_TO_FILE, .needs_stacks = true};
+        *request =
+            (struct view_request){"--flamegraph", settings->path, .lines = LINES_ONLY_TO_FILE,
+                                  .needs_stacks = true, .needs_roots = true};
     return 0;
 }
 

@@ -161,6 +161,12 @@ class DebiansBuild(PythonCase):
         self.trace("-i", "data", "--flamegraph", "flame.svg")
         self.assertIn("Shape.area (python_paths.py)", (self.dir / "flame.svg").read_text())
 
+    def test_a_deep_stack_keeps_its_root_in_a_flame_graph(self):
+        code = "import posix\ndef down(n): down(n - 1) if n else posix.getppid()\ndown(300)"
+        self.trace("--flamegraph", "f.folded", "-e", "getppid", PYTHON, "-S", "-c", code)
+        self.assertRegex((self.dir / "f.folded").read_text(),
+                         r"^python3;_start;.*;<module> \(<string>\)(;down \(<string>\)){301};")
+
     def test_the_perf_backend_says_once_that_it_cannot(self):
         lines = self.calls("--backend", "perf", PYTHON, "-S", PATHS, "plain")
         self.assertEqual({len(interpreted(line["stack"])) for line in lines}, {0})
