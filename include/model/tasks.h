@@ -12,6 +12,8 @@ struct process {
     uint32_t pid;
     uint32_t parent;                     /* the pid that forked it; or 0 if that was not seen */
     size_t threads;                      /* that have not ended */
+    uint64_t forked_at;                  /* or 0 if that was not seen */
+    bool has_executed;                   /* as far as was seen */
     uint64_t ended_at;                   /* when its latest thread did */
     struct task *leader;                 /* or NULL; it stays for as long as any thread does */
     struct address_space *address_space; /* or NULL */

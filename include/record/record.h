@@ -295,8 +295,9 @@ enum chunk_kind {
     /* On a RECORD_TASK: see record/identity.h. */
     CHUNK_NESTED_IDS = 0x28,
     CHUNK_NAMESPACES,
-    CHUNK_COMMAND_LINE,      /* the arguments, each terminated; the last may be cut */
-    CHUNK_CPU_TIME,          /* no data: `address` is the nanoseconds that an ended task had run */
+    CHUNK_COMMAND_LINE, /* the arguments, each terminated; the last may be cut */
+    CHUNK_CPU_TIME,     /* no data: `address` is the nanoseconds that an ended task had run */
+    CHUNK_FORK_TIME,    /* no data: it is `address`, and `argument` says if an exec has followed */
     CHUNK_INSPECTION = 0x58, /* record/inspection.h; never stored */
     /* These go into CHUNK_FRAMES, and are never stored. */
     CHUNK_PYTHON_STACK = 0x78, /* debuginfo/python_stack.h */

@@ -42,6 +42,7 @@ struct view_context {
     bool has_lines;  /* a line format writes to the trace's output too */
     bool has_header; /* that, or another view, writes the first line of JSON there */
     bool is_live;
+    bool ends_early;     /* at --to, though ticks and ITEM_CONTEXT go on for a while */
     unsigned spare_cpus; /* that weft may use, besides one */
 };
 

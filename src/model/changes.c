@@ -21,6 +21,7 @@ static bool follow_fork(struct model *model, const struct record_task *change)
     if (header->pid == change->other_pid)
         return true;
     task->process->parent = change->other_pid;
+    task->process->forked_at = header->time ? model->now : 0;
     if (model->resolver)
         mappings_fork(model, task->process, change);
     return true;
@@ -34,7 +35,7 @@ static bool follow_exec(struct model *model, const struct record_task *change)
 
     if (task->ended)
         tasks_revive(tasks, task);
-    task->just_executed = true;
+    task->just_executed = task->process->has_executed = true;
     if (model->resolver)
         mappings_execute(model, task->process, change);
     /* A thread that calls execve takes over its leader's id. */

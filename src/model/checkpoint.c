@@ -57,6 +57,12 @@ static void tell_task(const struct task *task, struct text *buffer, struct recor
                      task->namespaces);
     if (speaks_for_process && process->command_line)
         record_add_chunk(buffer, *process->command_line, chunk_data(process->command_line));
+    if (speaks_for_process && process->forked_at)
+        record_add_chunk(buffer,
+                         (struct chunk){.kind = CHUNK_FORK_TIME,
+                                        .argument = process->has_executed,
+                                        .address = process->forked_at},
+                         "");
     out->accept(out, record_in(buffer));
     if (speaks_for_process && process->address_space)
         address_space_tell(process->address_space, task->tid, out);

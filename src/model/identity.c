@@ -73,6 +73,12 @@ static void set_command_line(struct process *process, const struct chunk *chunk)
     process->command_line = chunk ? xmemdup(chunk, sizeof(*chunk) + chunk->length) : NULL;
 }
 
+static void take_fork_time(struct process *process, const struct chunk *chunk)
+{
+    process->forked_at = chunk->address;
+    process->has_executed = chunk->argument;
+}
+
 void identity_inherit(struct task *task, const struct task *parent)
 {
     task->cgroup = parent->cgroup;
@@ -103,5 +109,7 @@ void identity_apply(struct model *model, struct task *task, const struct record_
                    MIN(chunk->length, sizeof(task->namespaces)));
         else if (chunk->kind == CHUNK_COMMAND_LINE)
             set_command_line(task->process, chunk);
+        else if (chunk->kind == CHUNK_FORK_TIME)
+            take_fork_time(task->process, chunk);
     }
 }

@@ -29,7 +29,7 @@ struct compact_reader {
     struct coded_input streams;
     size_t record_bytes;          /* that the block has given */
     enum checkpoint_need applies; /* to the checkpoint at hand */
-    bool has_session, needs_repair;
+    bool has_session, needs_repair, has_ended;
 
     uint64_t now;
     uint64_t count; /* as a header's `count_before` */
@@ -143,6 +143,7 @@ static bool next_block(struct compact_reader *reader, struct record_sink *out)
             pass_loss(reader, out);
         if (header->kind == BLOCK_END) {
             reader->now = MAX(reader->now, header->time);
+            reader->has_ended = true;
             return false;
         }
         if (header->kind == BLOCK_RECORDS ? !has_context : !reader->applies)
@@ -209,6 +210,10 @@ uint64_t compact_reader_report(const struct compact_reader *reader)
         notice("%s was cut short, as by a kill, a crash or a full disk; it was read up to its last "
                "whole block",
                name);
+    if (reader->has_ended && reader->input->offset < reader->input->size)
+        notice("%s goes on after its end at offset %#" PRIx64 ", and weft did not read that; give "
+               "each recording an -i of its own",
+               name, reader->input->offset);
     return reader->missing;
 }
 
@@ -239,22 +244,31 @@ struct recorded_clock compact_reader_clock(struct compact_reader *reader)
     return clock;
 }
 
-/* The offset of the last checkpoint before `time` that the index has; or 0. */
-static uint64_t look_up(struct compact_reader *reader, uint64_t time)
+/* Leaves the index in `stored`. */
+bool compact_reader_finds_end(struct compact_reader *reader)
 {
     struct input *input = reader->input;
     struct text *bytes = &reader->stored;
     struct block_header header;
-    uint64_t end, found = 0;
+    uint64_t end;
 
     if (!input_read_section(input, (struct file_section){input->size - sizeof(end), sizeof(end)},
                             bytes))
-        return 0;
+        return false;
     memcpy(&end, bytes->data, sizeof(end));
-    if (!read_header_at(reader, end, &header) || header.kind != BLOCK_END ||
-        !input_read_section(input, (struct file_section){end + sizeof(header), header.stored_size},
-                            bytes) ||
-        lzma_crc32((uint8_t *)bytes->data, bytes->length, 0) != header.stored_crc)
+    return read_header_at(reader, end, &header) && header.kind == BLOCK_END &&
+           input_read_section(
+               input, (struct file_section){end + sizeof(header), header.stored_size}, bytes) &&
+           lzma_crc32((uint8_t *)bytes->data, bytes->length, 0) == header.stored_crc;
+}
+
+/* The offset of the last checkpoint before `time` that the index has; or 0. */
+static uint64_t look_up(struct compact_reader *reader, uint64_t time)
+{
+    const struct text *bytes = &reader->stored;
+    uint64_t found = 0;
+
+    if (!compact_reader_finds_end(reader))
         return 0;
 
     const struct index_entry *index = (const void *)bytes->data;

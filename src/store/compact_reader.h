@@ -7,9 +7,12 @@
 
 struct compact_reader;
 
-/* `input` is at the first block, and outlives the reader. */
+/* `input` is at the first block or at damage before it, and outlives the reader. */
 struct compact_reader *compact_reader_new(struct input *input);
 void compact_reader_free(struct compact_reader *reader);
+
+/* Whether the input is a file that ends as a whole compact recording does. */
+bool compact_reader_finds_end(struct compact_reader *reader);
 
 /* Each is as its namesake in store/replay.h. */
 struct recorded_clock compact_reader_clock(struct compact_reader *reader);

@@ -69,11 +69,31 @@ static void add_numbered_parts(struct replay *replay, const char *dir)
     }
 }
 
+/* A compact recording whose first bytes are damaged is known by its end. */
+static bool start_despite_damage(struct replay *replay, struct input *input)
+{
+    const uint64_t *words = input_peek(input, PIPE_HEADER_SIZE + SMALLEST_CARRIER);
+
+    if (!words || (words[0] == FILE_MAGIC && words[1] == PIPE_HEADER_SIZE &&
+                   is_carrier((const void *)(words + 2))))
+        return false;
+
+    struct compact_reader *reader = compact_reader_new(input);
+
+    if (compact_reader_finds_end(reader))
+        replay->compact = reader;
+    else
+        compact_reader_free(reader);
+    return replay->is_wefts = replay->compact;
+}
+
 static int read_start(struct replay *replay, struct error *error)
 {
     struct input *input = &replay->parts[0].input;
     struct file_header header = {0};
 
+    if (start_despite_damage(replay, input))
+        return 0;
     if (file_header_read(input, &header, error) < 0)
         return error_result(error);
     replay->is_wefts = file_is_wefts(input, &header);

@@ -38,6 +38,7 @@ struct tree_view {
     size_t count, bytes, prune_count, prune_bytes;
     uint64_t first_start; /* where the kernel counts the calls, the origin is set only later */
     uint64_t now, merged, merged_time, merged_cpu;
+    bool ends_early;
 };
 
 static struct tree_view *tree_of(struct view *view)
@@ -160,8 +161,12 @@ static struct tree_node *node_of(struct tree_view *self, const struct stream *st
     if (*slot)
         return *slot;
     *slot = *ARRAY_PUSH(self->nodes, self->count) = xcalloc(1, sizeof(**slot));
-    **slot = (struct tree_node){above, .stream = stream, .pid = process->pid,
-                                .parent_pid = process->parent};
+    **slot = (struct tree_node){above,
+                                .stream = stream,
+                                .pid = process->pid,
+                                .parent_pid = process->parent,
+                                .start = process->forked_at,
+                                .has_executed = process->forked_at && process->has_executed};
     if (above)
         above->children++;
     if (process->leader)
@@ -220,7 +225,8 @@ static void take_item(struct view *view, const struct item *item)
     struct tree_view *self = tree_of(view);
     struct process *process = item->task ? item->task->process : NULL;
 
-    self->now = MAX(self->now, item->time);
+    if (item->kind != ITEM_CONTEXT || !self->ends_early)
+        self->now = MAX(self->now, item->time);
     table_view_note_loss(&self->base, item);
     if (self->count >= self->prune_count || self->bytes >= self->prune_bytes)
         prune(self);
@@ -244,7 +250,8 @@ static void take_item(struct view *view, const struct item *item)
 
 static bool note_time(struct view *view, uint64_t now)
 {
-    tree_of(view)->now = MAX(tree_of(view)->now, now);
+    if (!tree_of(view)->ends_early)
+        tree_of(view)->now = MAX(tree_of(view)->now, now);
     return true;
 }
 
@@ -373,7 +380,7 @@ static void add_status(struct text *text, const struct tree_node *node, bool jso
 static void add_node(struct sheet *sheet, const struct tree_view *self,
                      const struct tree_node *node)
 {
-    uint64_t origin = MIN(node->stream->origin, self->first_start);
+    uint64_t origin = MIN(node->stream->origin, self->first_start ?: UINT64_MAX);
 
     if (node->start)
         sheet_add_time(sheet, node->start - MIN(origin, node->start));
@@ -454,6 +461,7 @@ static struct view *open_tree(UNUSED const void *settings, const struct view_con
 
     self->base = table_view_of(context, (struct view){wants, take_item, note_time, print_tree,
                                                       free_tree, .takes_context = true});
+    self->ends_early = context->ends_early;
     return &self->base.view;
 }
 

@@ -76,12 +76,21 @@ class Live(StepsCase):
 
     def test_a_killed_recorder_leaves_what_is_a_second_old(self):
         tracer = self.start_trace("record", "--compact", "-e", "lseek", STEPS, 50, "wait")
-        wait_until(lambda: self.recorded("perf.data"), "a block")
+        data = self.dir / "perf.data"
+        wait_until(lambda: data.exists() and data.stat().st_size and self.recorded(data), "a block")
         tracer.kill()
         tracer.wait()
         self.assertEqual(self.recorded("perf.data"), list(range(1, 51)))
         self.assertIn("was cut short", self.done.stderr)
         self.assertEqual((self.dir / "perf.data").stat().st_mode & 0o777, 0o600)
+
+    def test_the_tree_of_a_range(self):
+        self.record("--compact", STEPS, 1, "apart=9", "nap=50")
+        calls = self.trace_json("-i", "perf.data", "-e", "lseek")
+        (_, whole), (_, part) = ([each for each in self.trace_json("-i", "perf.data", "--tree", *words) if "pid" in each]
+                                 for words in ((), ("--from", f"{calls[3]['ts']}ns", "--to", f"{calls[6]['ts']}ns")))
+        self.assertEqual(part["ts"], whole["ts"])
+        self.assertEqual(part["ts"] + part["dur"], calls[6]["ts"] + calls[6]["dur"])
 
     def test_a_full_disk(self):
         (self.dir / "small").mkdir()
@@ -126,6 +135,15 @@ class Blocks(StepsCase):
         objects = self.replay(self.data[:100] + self.data[200:])
         self.assertEqual([each for each in objects if each["type"] != "lost"][-10:], self.whole[-10:])
         self.assertIn("is damaged in 1 place", self.done.stderr)
+
+    def test_a_damaged_start(self):
+        self.assertEqual(self.replay(bytes(96) + self.data[96:])[-10:], self.whole[-10:])
+        self.assertIn("is damaged in 1 place, from offset 0;", self.done.stderr)
+        self.assertEqual(self.replay(bytes(200) + self.data[200:], "--from", "1ns")[-10:], self.whole[-10:])
+
+    def test_two_recordings_in_one_file(self):
+        self.assertEqual(self.replay(self.data * 2), self.whole)
+        self.assertIn(f"goes on after its end at offset {len(self.data):#x}", self.done.stderr)
 
     def test_zeros_after_a_crash(self):
         objects = self.replay(self.data[:self.blocks[-2][0] + 80] + bytes(8192))

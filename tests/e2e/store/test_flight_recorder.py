@@ -63,6 +63,13 @@ class FlightRecorder(StepsCase):
             self.assertRegex(self.command("perf", "script", "-i", "for-perf", "--no-inline").stdout,
                              r" main\+0x\w+ \(.*/steps\)")
 
+    def test_a_process_keeps_the_start_that_the_file_lacks(self):
+        self.record("--keep", "64K", STEPS, "nap=20", "apart=20000")
+        _, child = [each for each in self.trace_json("-i", "perf.data", "--tree") if "pid" in each]
+        self.assertGreater(child["ts"], 20_000_000)
+        self.assertLess(child["ts"], self.trace_json("-i", "perf.data", "-e", "lseek")[0]["ts"])
+        self.assertTrue(child["only_forked"])
+
     def test_a_time_keeps_that_much(self):
         self.record("--keep", "200ms", "-e", "lseek", STEPS, 1, "nap=700", *[1, "nap=20"] * 15, 1)
         objects = self.trace_json("-i", "perf.data")
@@ -74,6 +81,32 @@ class FlightRecorder(StepsCase):
                            3, "nap=200", 2)
         self.assertRegex(done.stderr, r"perf.data.1 \(the last [\d.]+ s, after nanosleep in steps/\d+\)")
         self.assertEqual(self.recorded("perf.data.1", "--duration", "150ms", "-B", 2, "-A", 2), [2, 3, 4, 5])
+
+    def test_an_injected_error_is_a_match_on_each_backend(self):
+        words = "--keep", "1M", "--inject", "lseek:error=EIO:when=5", "--errno", "EIO"
+        for backend in ["--backend", "bpf"], ["--backend", "ptrace"], ["--seccomp-bpf"]:
+            with self.subTest(backend):
+                for path in self.dir.glob("perf.data*"):
+                    path.unlink()
+                self.record(*words, *backend, STEPS, 9)
+                self.assertEqual(self.files(), ["perf.data", "perf.data.1"])
+                objects = self.trace_json("-i", "perf.data.1", "--errno", "EIO", "-B", 5)
+                self.assertEqual([(each["name"], each.get("injected")) for each in objects],
+                                 [("openat", None)] + [("lseek", None)] * 4 + [("lseek", ["error"])])
+        done = self.record(*words, "--backend", "perf", STEPS, 9, status=125)
+        self.assertIn("--inject needs ptrace", done.stderr)
+
+    def test_an_injected_signal_or_delay_is_a_match(self):
+        self.record("--keep", "1M", "--inject", "lseek:signal=TERM:when=3", STEPS, 9, status=143)
+        self.assertEqual(self.recorded("perf.data.1"), [1, 2, 3])
+        self.record("--keep", "1M", "-e", "lseek", "--inject", "lseek:delay_exit=200ms:when=3", "--duration", 200,
+                    STEPS, 3)
+        self.assertEqual(self.trace_json("-i", "perf.data.1")[2]["injected"], ["delay"])
+
+    def test_the_filter_of_a_rule_is_no_trigger(self):
+        self.record("--keep", "1M", "--inject", "lseek:error=EIO", "--filter", "offset == 3", STEPS, 5)
+        self.assertEqual(self.files(), ["perf.data"])
+        self.assertEqual(self.recorded("perf.data", "--errno", "EIO"), [3])
 
     def test_a_storm_is_merged_and_limited(self):
         tracer = self.start_trace("record", "--keep", "200ms", "--max-files", 1, "-e", "lseek", *FAILURES,
