@@ -36,8 +36,9 @@ struct descriptor {
     bool was_found; /* no call was seen to make it */
     bool is_inherited, has_outlived_exec;
     struct file *file;
-    uint64_t maker_id; /* of the operation that opened, copied or received it; or 0 */
-    const void *mark;  /* for one view to set; a fork's copy has it too */
+    uint64_t maker_id;     /* of the operation that opened, copied or received it; or 0 */
+    const void *mark;      /* for one view to set; a fork's copy has it too */
+    uint64_t confirmed_at; /* for a source to set: when /proc last had the same file there */
 };
 
 struct descriptor_table {
@@ -48,6 +49,8 @@ struct descriptor_table {
      * were not captured. A descriptor is then sure only during an operation that names it.
      */
     bool is_uncertain;
+    /* Requests that the trace lacks may open and close descriptors at any time. */
+    bool has_unseen_ring;
 };
 
 /* The table that holds `fd`. AT_FDCWD has one of its own, since CLONE_FS shares it. */
@@ -77,6 +80,9 @@ struct model;
 
 /* Turns the tables on. The source reports every call that ends a descriptor, if only as hidden. */
 void files_follow(struct model *model);
+
+/* Tells that the task has an io_uring whose requests the trace lacks. */
+void files_note_unseen_ring(struct task *task);
 
 /* Tells what /proc said of a descriptor at `time`, which the records may not have reached yet. */
 void files_tell(struct task *task, int fd, enum cloexec cloexec, const struct text *data,

@@ -17,5 +17,8 @@ bool proc_describe_descriptor(struct socket_lookup *sockets, uint32_t pid, uint3
 bool proc_describe_descriptor_at(int dir, struct socket_lookup *sockets, uint32_t pid, uint32_t tid,
                                  int fd, struct text *data);
 
+/* Whether one of the task's descriptors is an io_uring. */
+bool proc_has_ring(uint32_t tid);
+
 /* Replaces `head` with the data of a CHUNK_PATH_HEAD. Only a directory leads to those above it. */
 bool proc_read_path_head(uint32_t tid, int fd, struct text *head);

@@ -124,13 +124,5 @@ extern const struct source_type *const source_types[];
 /* By its name; or NULL. */
 const struct source_type *source_type_find(const char *name);
 
-/*
- * For a backend that cannot show io_uring requests, at each call that it sees. Says so once, and
- * sets
- * `*has_said`, if the call uses a ring and the trace would have requests.
- */
-void source_mention_ring(const struct source_config *config, const struct syscall *syscall,
-                         bool *has_said);
-
 /* The name of each backend in turn, and then NULL. */
 const char *source_backend_name(size_t index);

@@ -6,7 +6,7 @@
 struct why;
 
 /* `sees` has the SEES_* of record/failure.h that the backend gives. */
-struct why *why_new(unsigned sees);
+struct why *why_new(unsigned sees, uint64_t slow_call, bool is_deep);
 void why_free(struct why *why);
 
 /*

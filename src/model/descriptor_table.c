@@ -74,6 +74,7 @@ struct descriptor_table *table_copy(const struct descriptor_table *table, uint64
     const struct descriptor *each;
 
     copy->is_uncertain = table->is_uncertain;
+    copy->has_unseen_ring = table->has_unseen_ring;
     FOR_EACH_MAP_VALUE(each, &table->descriptors) {
         if (each->file->valid_from > time ||
             (cause == COPY_AT_EXEC && each->cloexec != CLOEXEC_CLEAR))

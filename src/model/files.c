@@ -85,6 +85,13 @@ void files_follow(struct model *model)
     model->follows_files = model->sees_every_close = true;
 }
 
+void files_note_unseen_ring(struct task *task)
+{
+    struct descriptor_table *table = files_table(task, 0);
+
+    table->is_uncertain = table->has_unseen_ring = true;
+}
+
 static struct descriptor *put_found(struct task *task, int fd, enum cloexec cloexec)
 {
     struct descriptor *descriptor = table_put(files_table(task, fd), fd, file_new(NULL), cloexec);
@@ -252,9 +259,9 @@ void files_enter(struct model *model, const struct operation *call)
     if (!model->sees_every_close || call->enter->abi == ABI_OTHER)
         forget(task);
     files_table(task, 0)->is_uncertain |= model->losses > 0;
-    files_table(task, 0)->is_uncertain |=
-        call->syscall && call->syscall->uses_ring &&
-        !(model->stream.session.header.flags & SESSION_HAS_REQUESTS);
+    if (call->syscall && call->syscall->uses_ring &&
+        !(model->stream.session.header.flags & SESSION_HAS_REQUESTS))
+        files_note_unseen_ring(task);
     take_chunks(call, &call->enter->header, PHASE_ENTRY);
     if (call->kind == OPERATION_REQUEST) {
         if (operation_has_role(call, ROLE_CLOSES))

@@ -204,6 +204,10 @@ void operations_exit(struct model *model, const struct record_exit *exit)
     } else if (UNLIKELY(enter->flags & ENTER_FOUND)) {
         is_its_exit = exit->number == operation->enter->number;
     }
+    /* That an earlier request with this key has ended says nothing of this one. */
+    if (UNLIKELY(!is_its_exit) && operation->kind == OPERATION_REQUEST &&
+        exit->header.flags & EXIT_NO_RESULT)
+        return;
     if (UNLIKELY(exit->header.flags & EXIT_GOES_ON) && is_its_exit &&
         operation->kind == OPERATION_REQUEST)
         return renew(model, operation, exit);

@@ -9,6 +9,7 @@
 #include "base/affix.h"
 #include "base/file.h"
 #include "proc/file_identity.h"
+#include "proc/task.h"
 
 /* A file may also be called "x (deleted)": then that name leads to it. */
 static bool cut_deleted_mark(char *path, const struct statx *file)
@@ -121,4 +122,20 @@ bool proc_read_path_head(uint32_t tid, int fd, struct text *head)
     }
     head->length = (size_t)MAX(length, 0);
     return length > 0;
+}
+
+bool proc_has_ring(uint32_t tid)
+{
+    static const char ring[] = "anon_inode:[io_uring]";
+    SCOPED(id_list_free) struct id_list fds = {0};
+
+    proc_list(&fds, "/proc/%u/fd", tid);
+    for (size_t i = 0; i < fds.count; i++) {
+        char path[64], target[sizeof(ring) + 1] = "";
+
+        short_path(path, "/proc/%u/fd/%u", tid, fds.ids[i]);
+        if (readlink(path, target, sizeof(ring)) > 0 && strcmp(target, ring) == 0)
+            return true;
+    }
+    return false;
 }

@@ -158,6 +158,24 @@ static void report_overlooked_request(const struct tally *tally, const struct se
                 return selection_mention_overlooked(number);
 }
 
+static void report_unrecorded_requests(const struct tally *tally, const struct selection *selection)
+{
+    bool uses_ring = false;
+
+    for (enum abi abi = 0; abi < ABI_COUNT; abi++) {
+        FOR_EACH_CALL_NUMBER(number) {
+            if (!tally->called.has[abi][call_column(number)])
+                continue;
+            if (is_request(number))
+                return;
+            uses_ring |= syscall_find(abi, number) && syscall_find(abi, number)->uses_ring;
+        }
+    }
+    if (uses_ring && tally->may_lack_requests && selection_concerns_requests(selection))
+        notice("the program uses io_uring, and the recording holds none of its requests: they take "
+               "the bpf backend, and an -e that selects them");
+}
+
 /* Whether a source may have left out calls, which the tally then lacks. */
 static bool judges_calls(const struct filter_options *options)
 {
@@ -172,9 +190,11 @@ static void report_idle_selectors(const struct tally *tally,
     if (tally->was_stopped || settings->gives_no_advice)
         return;
     report_overlooked_request(tally, &settings->selection);
-    if (settings->input_count)
+    if (settings->input_count) {
         report_unrecorded(tally, &settings->selection,
                           settings->input_count == 1 ? settings->inputs[0] : "-");
+        report_unrecorded_requests(tally, &settings->selection);
+    }
     if (settings->input_count || !judges_calls(&settings->filter))
         report_modern_siblings(tally, &settings->selection);
 }

@@ -169,7 +169,11 @@ struct view_context session_view_context(struct session *session, struct writer 
     cpu_set_t cpus[8];
     int count = sched_getaffinity(0, sizeof(cpus), cpus) == 0 ? CPU_COUNT_S(sizeof(cpus), cpus) : 1;
 
-    return (struct view_context){output, lines, &session->decoders,
+    return (struct view_context){output,
+                                 lines,
+                                 &session->decoders,
+                                 .ends_early =
+                                     session->settings->filter.range.to.form != TIME_UNSET,
                                  .is_live = !session->recordings.count,
                                  .spare_cpus = (unsigned)count - 1};
 }
@@ -238,7 +242,8 @@ static int run_live(struct session *session, struct error *error)
         release_standard_streams();
     if (session->settings->why)
         session->dispatch.why =
-            why_new(session->sources.count ? session->sources.list[0]->sees : 0);
+            why_new(session->sources.count ? session->sources.list[0]->sees : 0,
+                    session->sources.config.slow_call, session->settings->why == WHY_DEEP);
     add_model(session, selection->any_events || session->sources.config.min_gap ||
                            selection_wants_stacks(selection));
     return session_run_live(session, error);

@@ -34,6 +34,7 @@ void tally_add(struct tally *tally, const struct item *item)
     } else if (record->type == RECORD_LOST) {
         tally->lost += RECORD_AS(lost, record)->count;
     } else if (record->type == RECORD_SESSION) {
+        tally->may_lack_requests |= !(record->flags & SESSION_HAS_REQUESTS);
         selection_resolve_machine(tally->selection, RECORD_AS(session, record)->machine);
     }
 }

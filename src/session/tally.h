@@ -18,6 +18,7 @@ struct tally {
     bool has_notes;                    /* only known under --why */
     bool has_functions, hid_functions; /* the latter from a view that cannot show them */
     bool was_stopped;                  /* before its end, because no more was wanted */
+    bool may_lack_requests;            /* a session did not say that it has them all */
 };
 
 static inline void tally_add_call(struct tally *tally, const struct record_enter *enter)

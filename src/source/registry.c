@@ -33,14 +33,3 @@ const char *source_backend_name(size_t index)
             return (*type)->name;
     return NULL;
 }
-
-void source_mention_ring(const struct source_config *config, const struct syscall *syscall,
-                         bool *has_said)
-{
-    if (!syscall || !syscall->uses_ring || *has_said || config->is_beside_backend)
-        return;
-    *has_said = true;
-    if (selection_concerns_requests(config->selection))
-        notice("the program uses io_uring, and its requests are not shown: that takes the bpf "
-               "backend");
-}

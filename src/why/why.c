@@ -13,7 +13,18 @@
 struct why {
     struct inquiry inquiry;
     struct text examined; /* the exit that the filter saw, which decoded values may point into */
+    uint64_t slow_call;
+    bool is_deep;
 };
+
+/* The kernel's side follows a task through its syscall, and a request is in none. */
+static void admit_for_request(struct why *why, const struct item *item)
+{
+    if (item->time - item->operation->entry_time >= why->slow_call)
+        inquiry_admit(&why->inquiry, BLIND_TO_REQUEST_TIMES);
+    if (why->is_deep && why->inquiry.error)
+        inquiry_admit(&why->inquiry, BLIND_TO_REQUEST_ORIGINS);
+}
 
 void why_examine(struct why *why, struct item *item)
 {
@@ -41,6 +52,8 @@ void why_explain(struct why *why, struct item *item)
 
     if (!item->operation->exit || operation_injected(item->operation) & INJECTED_RESULT)
         return;
+    if (item->operation->kind == OPERATION_REQUEST)
+        admit_for_request(why, item);
     if (record_find_chunk(item->record, CHUNK_CALLER))
         inquiry_mark(inquiry);
     if (inquiry->error)
@@ -49,11 +62,13 @@ void why_explain(struct why *why, struct item *item)
         item_replace_exit(item, record_in(&inquiry->exit));
 }
 
-struct why *why_new(unsigned sees)
+struct why *why_new(unsigned sees, uint64_t slow_call, bool is_deep)
 {
     struct why *why = xcalloc(1, sizeof(*why));
     uint32_t self = proc_is_ours() ? (uint32_t)getpid() : 0;
 
+    why->slow_call = slow_call;
+    why->is_deep = is_deep;
     why->inquiry = (struct inquiry){
         .sees = sees,
         .decoder = call_decoder_new(&(struct decode_options){.string_limit = PLAN_PATH_LIMIT,

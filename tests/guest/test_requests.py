@@ -28,6 +28,12 @@ class Everything(RequestCase):
         shown = self.play("odd", options=["--why", "--failure", "--call-graph", "dwarf", "-e", "%uring"])
         self.assertEqual([line.split("(")[0] for line in shown], ["unknown", "openat", "close", "read", "close"])
 
+    def test_notes(self):
+        self.check_notes(requests.PROGRAM, "refused")
+
+    def test_completion_that_never_comes(self):
+        self.check_unfinished()
+
     def test_ring_from_before_the_trace(self):
         self.check_attached()
 

@@ -71,6 +71,28 @@ class RequestCase(support.Case):
         self.assertEqual(tracer.wait(support.PATIENCE), 0)
         self.check(finished(output.read_text().splitlines()), said)
 
+    def check_unfinished(self):
+        """Both requests without a completion end while the program lives on."""
+        output = self.dir / "unfinished"
+        tracer = self.start(support.TRACE, "-o", output, "-e", "uring:nop", PROGRAM, "unfinished",
+                            stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        support.wait_until(lambda: output.exists() and output.read_text().count("= ?") == 2, "the ends")
+        tracer.communicate("\n", support.PATIENCE)
+        self.assertEqual(finished(output.read_text().splitlines()),
+                         ["nop(user_data: 0x2) = ?", "nop(sqe_flags: CQE_SKIP_SUCCESS, user_data: 0x5) = ?"])
+        for selected, others in ("%uring", "uring:read +3 +3 "), ("uring:nop", ""):
+            text = "\n".join(self.trace("-s", "-e", selected, PROGRAM, "unfinished"))
+            self.assertRegex(text, rf"(?s){others}.*never returned: uring:nop \(2\)")
+            self.assertEqual(self.done.stderr, "")
+
+    def check_notes(self, *words):
+        objects = self.trace_json("--why", "--failure", "-e", "%uring", *words)
+        self.assertEqual([(each["name"], [(note["kind"], note["path"], note.get("uid")) for note in each.get("why", [])])
+                          for each in objects],
+                         [("uring:openat", [("permission", "/etc/shadow", 33)]),
+                          ("uring:mkdirat", [("missing", "/no", None)]), ("uring:socket", []),
+                          ("uring:openat", [("permission", "/etc/shadow", 33)]), ("uring:timeout", [])])
+
     def check_counts(self, count, *options):
         """With totals that the kernel counts, and with failures that it picks."""
         lines = self.trace("-s", "-e", "uring:read", *options, PROGRAM, "flood", 0, count)

@@ -257,6 +257,7 @@ struct request_exit {
 /* An io_uring request in flight. The first four are addresses in the kernel. */
 struct open_request {
     uint64_t address, task, ring, mm;
+    uint64_t ring_mark;
     uint64_t open_since; /* as in struct task_state */
     uint32_t kernel_tid;
     uint32_t head; /* of the ring, at its submission */

@@ -275,8 +275,7 @@ static struct request_rule make_request_rule(const struct source_config *config,
         .notifies = shape->notifies,
         .is_wide = shape->is_wide,
         .is_for_sockets = request->classes & CLASS_OF_NETWORK,
-        .reads_into_buffer = request->roles & ROLE_READS && request->count != NO_ARGUMENT &&
-                             shape->words[1] == SQE_buffer,
+        .reads_into_buffer = request->roles & ROLE_READS && shape->words[1] == SQE_buffer,
         .is_overlooked = selection_overlooks_request(config->selection, number),
     };
 

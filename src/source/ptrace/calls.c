@@ -11,6 +11,7 @@
 #include "record/injected.h"
 #include "source/ptrace/inject.h"
 #include "source/ptrace/registers.h"
+#include "source/unseen_requests.h"
 
 static bool passes_filter(struct reporter *reporter, const struct tracee *tracee)
 {
@@ -114,7 +115,7 @@ static void enter_call(struct reporter *reporter, struct tracee *tracee,
     tracee->call.is_reported = selector && (is_first_exec || reporter_shows(reporter, tracee)) &&
                                passes_filter(reporter, tracee);
     tracee->injected = (struct injected_call){0};
-    source_mention_ring(reporter->config, syscall, &reporter->has_seen_ring);
+    mention_ring_of_call(reporter->config, syscall, &reporter->has_seen_ring);
     if (injection_names(reporter->config->selection->injection, abi, number) &&
         reporter_shows(reporter, tracee))
         build_injected_enter(reporter, tracee, tracee->call.is_reported ? selector : NULL, info);

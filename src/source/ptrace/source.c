@@ -14,6 +14,7 @@
 #include "base/thread.h"
 #include "source/ptrace/inject.h"
 #include "source/ptrace/tracer.h"
+#include "source/unseen_requests.h"
 
 enum tracer_phase {
     PHASE_NEW,
@@ -116,7 +117,11 @@ static void join_tracer(struct ptrace_source *self)
 
 static int start(struct source *source, UNUSED struct error *error)
 {
-    request_phase(CONTAINER_OF(source, struct ptrace_source, source), PHASE_REPORTING);
+    struct ptrace_source *self = CONTAINER_OF(source, struct ptrace_source, source);
+    struct reporter *reporter = &self->tracer.reporter;
+
+    mention_ring_of_targets(reporter->config, &reporter->has_seen_ring);
+    request_phase(self, PHASE_REPORTING);
     return 0;
 }
 

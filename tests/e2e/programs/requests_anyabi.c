@@ -401,6 +401,38 @@ static bool provide_ring(struct scene *scene, unsigned short group, unsigned sho
     return ring_register(&scene->ring, IORING_REGISTER_PBUF_RING, &request, 1) == 0;
 }
 
+/* A provided buffer takes the place of the vector, and of a multishot's whole header. */
+static void provided_messages(struct scene *scene)
+{
+    struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct iovec decoy = {"not this", 8};
+    struct msghdr single = {.msg_iov = &decoy, .msg_iovlen = 1};
+    struct msghdr many = {.msg_namelen = 20, .msg_controllen = 16};
+    uint64_t receiving;
+
+    move(socket(AF_INET, SOCK_DGRAM, 0), 30);
+    need(provide_ring(scene, 6, 0) && bind(30, &address, sizeof(address)) == 0 &&
+             getsockname(30, &address, &(socklen_t){sizeof(address)}) == 0 &&
+             connect(30, &address, sizeof(address)) == 0,
+         "socket");
+    put(30, "vector");
+    RUN("readv(fd: 30<*>, vec: \"vector\", vlen: 1, *buffer_id: 20) = 6", IORING_OP_READV, .fd = 30,
+        .addr = AT(&decoy), .len = 1, .flags = IOSQE_BUFFER_SELECT, .buf_group = 6);
+    put(30, "single");
+    RUN("recvmsg(fd: 30<*>, msg: \"single\", *buffer_id: 21) = 6", IORING_OP_RECVMSG, .fd = 30,
+        .addr = AT(&single), .flags = IOSQE_BUFFER_SELECT, .buf_group = 6);
+    put(30, "this does not fit");
+    receiving =
+        QUEUE("recvmsg(fd: 30<*>, msg: {namelen: 16, controllen: 0, payloadlen: 12, "
+              "msg_flags: TRUNC, msg_name: {*127.0.0.1}, payload: \"this does no\"}, *) = 64",
+              IORING_OP_RECVMSG, .fd = 30, .addr = AT(&many), .buf_group = 6,
+              .ioprio = IORING_RECV_MULTISHOT, .flags = IOSQE_BUFFER_SELECT);
+    reap(scene, 1);
+    expect(receiving, "recvmsg(fd: 30<*>, ioprio: RECV_MULTISHOT, *) = -1 ECANCELED *");
+    QUEUE("async_cancel(target: 0x*, #) = 0", IORING_OP_ASYNC_CANCEL, .addr = receiving);
+    reap(scene, 2);
+}
+
 /* A buffer that is filled in parts, and a bundle, in groups that are deep in the kernel's tree. */
 static void buffer_parts(struct scene *scene)
 {
@@ -421,6 +453,7 @@ static void buffer_parts(struct scene *scene)
     close(ends[1]);
     expect(scene->user_data, "recv(*) = 0");
     reap(scene, 1);
+    provided_messages(scene);
 }
 
 static void multishot(struct scene *scene)
@@ -575,6 +608,13 @@ static void leaky(struct scene *scene)
     close(scene->ring.fd);
 }
 
+static void wait_for_input(void)
+{
+    puts("ready");
+    fflush(stdout);
+    getchar();
+}
+
 /* A read and a multishot poll wait until a line comes on standard input; then it reads again. */
 static void early(struct scene *scene)
 {
@@ -586,9 +626,7 @@ static void early(struct scene *scene)
                  .poll32_events = POLLIN, .len = IORING_POLL_ADD_MULTI),
            "poll_add(fd: ?<pipe:*>, #) = -1 ECANCELED *");
     reap(scene, 0);
-    puts("ready");
-    fflush(stdout);
-    getchar();
+    wait_for_input();
     put(11, "ab");
     put(13, "cd");
     reap(scene, 2);
@@ -605,6 +643,57 @@ static void blocked(struct scene *scene)
 
     RUN(NULL, IORING_OP_NOP);
     RUN(NULL, IORING_OP_READ, .fd = 0, .addr = AT(large), .len = sizeof(large), .off = -1ULL);
+}
+
+/* Neither nop has a completion. Later requests take the memory of the first; the second is freed.
+ */
+static void unfinished(struct scene *scene)
+{
+    QUEUE(NULL, IORING_OP_READ, .fd = 99, .flags = IOSQE_IO_LINK | IOSQE_CQE_SKIP_SUCCESS);
+    QUEUE(NULL, IORING_OP_NOP);
+    reap(scene, 1);
+    for (int i = 0; i < 2; i++)
+        QUEUE(NULL, IORING_OP_READ, .fd = 99);
+    reap(scene, 2);
+    QUEUE(NULL, IORING_OP_NOP, .flags = IOSQE_CQE_SKIP_SUCCESS);
+    reap(scene, 0);
+    munmap(scene->ring.queues, 4096);
+    munmap(scene->ring.entries, 4096);
+    close(scene->ring.fd);
+    wait_for_input();
+}
+
+/* Each fsync has a byte of input after it. The ring gives their descriptor another file. */
+static void swapped(struct scene *scene)
+{
+    int fd = open("before", O_RDWR | O_CREAT, 0600);
+
+    for (int step = 0; step < 4; step++) {
+        if (step == 2) {
+            RUN(NULL, IORING_OP_CLOSE, .fd = fd);
+            need(RUN(NULL, IORING_OP_OPENAT, .fd = AT_FDCWD, .addr = AT("after"),
+                     .open_flags = O_RDWR | O_CREAT, .len = 0600) == fd,
+                 "openat");
+        }
+        fsync(fd);
+        getchar();
+    }
+}
+
+/* Failures with causes, the last under credentials that the task no longer has, and a wait. */
+static void refused(struct scene *scene)
+{
+    struct io_uring_sqe entry = ENTRY(IORING_OP_OPENAT, .fd = AT_FDCWD, .addr = AT("/etc/shadow"));
+
+    need(seteuid(33) == 0, "seteuid");
+    run(scene, NULL, entry);
+    RUN(NULL, IORING_OP_MKDIRAT, .fd = AT_FDCWD, .addr = AT("/no/such"), .flags = IOSQE_ASYNC);
+    RUN(NULL, IORING_OP_SOCKET, .fd = AF_INET, .off = SOCK_RAW, .len = IPPROTO_ICMP);
+    entry.personality = (uint16_t)ring_register(&scene->ring, IORING_REGISTER_PERSONALITY, NULL, 0);
+    need(seteuid(0) == 0, "seteuid");
+    run(scene, NULL, entry);
+    RUN(NULL, IORING_OP_TIMEOUT, .addr = AT(&((struct __kernel_timespec){0, 20000000})), .len = 1);
+    need(access("/nor/this", F_OK) != 0, "access");
 }
 
 int main(int argc, char **argv)
@@ -624,6 +713,9 @@ int main(int argc, char **argv)
                   {"flood", flood},
                   {"leaky", leaky},
                   {"early", early},
+                  {"unfinished", unfinished},
+                  {"swapped", swapped},
+                  {"refused", refused},
                   {"blocked", blocked}};
     unsigned flags = argc > 2 ? (unsigned)strtoul(argv[2], NULL, 0) : 0;
     int status = 0;

@@ -48,6 +48,9 @@ class Lines(RequestCase):
     def test_ring_from_before_the_trace(self):
         self.check_attached()
 
+    def test_completion_that_never_comes(self):
+        self.check_unfinished()
+
     def test_syscall_cannot_pass_for_a_request(self):
         script = "import ctypes; c = ctypes.CDLL(None); c.syscall(0x55520018, 1); c.close(0x7a700003)"
         text = "\n".join(self.trace("--failure", "/usr/bin/python3", "-Sc", script))
@@ -119,6 +122,61 @@ class Choosing(RequestCase):
 
 
 @support.needs_root
+class OtherBackends(RequestCase):
+    def test_a_ring_that_makes_no_calls_is_mentioned(self):
+        for backend in "perf", "ptrace":
+            program = self.start(PROGRAM, "early", requests.SQPOLL, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            list(iter(program.stdout.readline, "ready\n"))
+            self.trace("--backend", backend, "-e", "read", "-p", program.pid, "true")
+            self.assertEqual(self.done.stderr.count("uses io_uring, and its requests are not shown"), 1)
+
+    def test_a_replay_says_that_it_lacks_them(self):
+        for backend, count in ("ptrace", 1), ("perf", 1), ("bpf", 0):
+            self.command(support.TRACE, "record", "--backend", backend, PROGRAM, "odd")
+            self.trace("-i", "perf.data")
+            self.assertEqual(self.done.stderr.count("the recording holds none of its requests"), count)
+
+    def test_perf_keeps_no_name_that_a_request_has_ended(self):
+        output = self.dir / "out"
+        tracer = self.start(support.TRACE, "-o", output, "--backend", "perf", "-e", "fsync", PROGRAM, "swapped",
+                            stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, bufsize=0)
+        for count in range(1, 5):
+            support.wait_until(lambda: output.exists() and output.read_text().count(" = 0") == count, "an fsync")
+            tracer.stdin.write("x")
+            tracer.stdin.flush()
+        self.assertEqual(re.findall(r" fsync\(fd: \d+(?:<.*/(\w+)>)?\) = 0", output.read_text())[1:],
+                         ["before", "", "after"])
+
+
+@support.needs_root
+class Why(RequestCase):
+    def test_live_and_recorded(self):
+        self.check_notes(PROGRAM, "refused")
+        for blind_spot in "which capability or security module refused an io_uring", "split the time of an io_uring":
+            self.assertEqual(self.done.stderr.count(blind_spot), 1)
+        self.command(support.TRACE, "record", "--why", "--keep", "1M", PROGRAM, "refused")
+        self.check_notes("-i", "perf.data")
+
+    def test_flags_behind_a_pointer(self):
+        text = "\n".join(self.trace("--why", "--errno", "ENOENT", "-e", "%uring", PROGRAM, "files"))
+        self.assertRegex(text, r"uring:openat2\(.*ENOENT.*\n +why: .*none")
+
+    def test_deep_says_that_it_does_not_follow_them(self):
+        self.check_notes("--why=deep", PROGRAM, "refused")
+        self.assertEqual(self.done.stderr.count("where the errno of an io_uring request began"), 1)
+
+    def test_other_backends_explain_only_the_syscalls(self):
+        for backend in "perf", "ptrace":
+            text = "\n".join(self.trace("--why", "--failure", "--backend", backend, PROGRAM, "refused"))
+            self.assertEqual(self.done.stderr.count("uses io_uring, and its requests are not shown"), 1)
+            self.assertNotIn("uring:", text)
+            if "paths as addresses" not in self.done.stderr:
+                self.assertIn("why: /nor does not exist", text)
+            self.trace("--why", "--backend", backend, "-e", "%uring", PROGRAM, "refused", status=125)
+            self.assertIn("-e %uring takes the bpf backend", self.done.stderr)
+
+
+@support.needs_root
 class Views(RequestCase):
     def test_recording(self):
         for form in (), ("--compact",), ("--keep", "1M"):
@@ -143,10 +201,6 @@ class Views(RequestCase):
     def test_stack_is_the_submitters(self):
         text = "\n".join(self.trace("--call-graph", "dwarf", "-e", "uring:openat", PROGRAM, "leaky"))
         self.assertEqual(len(re.findall(r"uring:openat.*\n(?:\s+.*\n)*?\s+leaky\b", text)), 5)
-
-    def test_why(self):
-        text = "\n".join(self.trace("--why", "--errno", "ENOENT", "-e", "%uring", PROGRAM, "files"))
-        self.assertRegex(text, r"uring:openat2\(.*ENOENT.*\n +why: .*none")
 
     def test_bytes_by_file(self):
         rows = self.trace("--by", "file", "-e", "%uring", support.BUILD / "tests/ring_loop", 8, 800)

@@ -69,6 +69,77 @@ INLINE void copy_request(struct kept_request *to, const struct kept_request *fro
     store_release(&to->request.task, from->request.task);
 }
 
+/* As send_open_call(). */
+INLINE void send_open_request(struct kept_request *kept, uint64_t least_age)
+{
+    uint64_t since = *(volatile uint64_t *)&kept->request.open_since;
+
+    if (since <= OPEN_CALL_SENT || record_time() - since < least_age)
+        return;
+
+    struct record *enter =
+        bpf_ringbuf_reserve(ring_of(bpf_get_smp_processor_id()), sizeof(kept->held), 0);
+
+    if (!enter) {
+        if (!status.running)
+            count_loss();
+        return;
+    }
+    if (settings.holds && kept->request.phase == CALL_HELD)
+        bpf_probe_read_kernel(enter, sizeof(kept->held), kept->held);
+    else
+        bpf_probe_read_kernel(enter, sizeof(kept->request.record), &kept->request.record);
+    enter->time = since;
+    enter->flags |= ENTER_FOUND;
+    if (__sync_val_compare_and_swap(&kept->request.open_since, since, OPEN_CALL_SENT) == since)
+        bpf_ringbuf_submit(enter, BPF_RB_NO_WAKEUP);
+    else
+        bpf_ringbuf_discard(enter, BPF_RB_NO_WAKEUP);
+}
+
+/* Tells the model that no completion will come for a request that it may have. */
+INLINE void send_unseen_end(const struct open_request *request)
+{
+    if (request->phase != CALL_SENT && request->open_since != OPEN_CALL_SENT)
+        return;
+
+    struct request_exit *end =
+        bpf_ringbuf_reserve(ring_of(bpf_get_smp_processor_id()), sizeof(*end), 0);
+
+    if (!end)
+        return; /* then it ends with its task, or when its address is used again */
+    *end = (struct request_exit){{request->record.enter.header, request->record.enter.number,
+                                  request->record.enter.abi, 0, request->record.enter.header.time},
+                                 .key = request->record.key};
+    end->key.length = sizeof(end->completion);
+    end->exit.header.size = sizeof(*end);
+    end->exit.header.type = RECORD_EXIT;
+    end->exit.header.flags = RECORD_KEYED | EXIT_NO_RESULT;
+    end->exit.header.time = record_time();
+    __builtin_memset(end->exit.header.comm, 0, COMM_SIZE);
+    bpf_ringbuf_submit(end, BPF_RB_NO_WAKEUP);
+}
+
+/* For a request that the kernel has done with, and whose completion was never seen. */
+INLINE void abandon_request(struct kept_request *kept)
+{
+    if (settings.counts)
+        send_open_request(kept, 0);
+    if (kept->request.open_since > OPEN_CALL_SENT && kept->request.phase == CALL_COUNTED)
+        count_loss();
+    send_unseen_end(&kept->request);
+}
+
+/* Another request has this address now. If that one is sent, its enter ends a sent one anyway. */
+VERIFIED_ONCE int abandon_predecessor(uint64_t address)
+{
+    struct kept_request *old = find_request(address);
+
+    if (old)
+        abandon_request(old);
+    return 0;
+}
+
 /* Puts the scratch's request into the table. Returns false if that is full. */
 VERIFIED_ONCE int keep_request(uint32_t slot)
 {
@@ -83,13 +154,6 @@ VERIFIED_ONCE int keep_request(uint32_t slot)
 
     if (!status.has_requests)
         status.has_requests = true;
-    /* The request that had this address never completed. */
-    if (settings.counts) {
-        const struct kept_request *old = find_request(address);
-
-        if (old && old->request.phase == CALL_COUNTED)
-            count_loss();
-    }
     if (near && (near->request.address == address ||
                  !__sync_val_compare_and_swap(&near->request.address, 0, address))) {
         copy_request(near, own);
@@ -125,6 +189,8 @@ VERIFIED_ONCE int take_request(uint32_t slot, int goes_on)
 
     bool is_found = is_its_entry(&kept->request, event);
 
+    if (!is_found && !goes_on)
+        abandon_predecessor(event->address);
     copy_request(&scratch->requests.kept, kept);
     own->address = event->address;
     if ((settings.counts || settings.sends_blocked) && own->phase > CALL_SENT &&
@@ -231,41 +297,29 @@ VERIFIED_ONCE uint64_t find_overflowed(uint32_t slot)
     return search.found;
 }
 
-/* As send_open_call(). */
-INLINE void send_open_request(struct kept_request *kept, uint64_t least_age)
+/* A young request is left alone, since another CPU may be putting a new one in its place. */
+INLINE bool is_gone(const struct open_request *request, bool is_alias)
 {
-    uint64_t since = *(volatile uint64_t *)&kept->request.open_since;
+    uint64_t ring = request->ring;
 
-    if (since <= OPEN_CALL_SENT || record_time() - since < least_age)
-        return;
-
-    struct record *enter =
-        bpf_ringbuf_reserve(ring_of(bpf_get_smp_processor_id()), sizeof(kept->held), 0);
-
-    if (!enter) {
-        if (!status.running)
-            count_loss();
-        return;
-    }
-    if (settings.holds && kept->request.phase == CALL_HELD)
-        bpf_probe_read_kernel(enter, sizeof(kept->held), kept->held);
-    else
-        bpf_probe_read_kernel(enter, sizeof(kept->request.record), &kept->request.record);
-    enter->time = since;
-    enter->flags |= ENTER_FOUND;
-    if (__sync_val_compare_and_swap(&kept->request.open_since, since, OPEN_CALL_SENT) == since)
-        bpf_ringbuf_submit(enter, BPF_RB_NO_WAKEUP);
-    else
-        bpf_ringbuf_discard(enter, BPF_RB_NO_WAKEUP);
+    return (mark_of_ring(ring) != request->ring_mark ||
+            (!is_alias && ring_of_request(request->address) != ring)) &&
+           *(volatile uint64_t *)&request->record.enter.header.time + BLOCKED_SCAN_PERIOD <
+               record_time();
 }
 
-/* Returns whether its task has ended, after which no completion would be shown. */
-INLINE bool sweep_request(struct kept_request *kept)
+/* Returns whether no completion will be shown: its task has ended, or its memory is freed. */
+INLINE bool sweep_request(struct kept_request *kept, bool is_alias)
 {
     uint64_t task = *(volatile uint64_t *)&kept->request.task;
 
     if (!task)
         return false;
+    if (status.running && is_gone(&kept->request, is_alias)) {
+        if (!is_alias)
+            abandon_request(kept);
+        return true;
+    }
 
     bool has_ended = (uint32_t)READ_FIELD(task_struct, task, pid) != kept->request.kernel_tid ||
                      READ_FIELD(task_struct, task, flags) & PF_EXITING;
@@ -281,7 +335,7 @@ INLINE bool sweep_request(struct kept_request *kept)
 static long sweep_near(__attribute__((unused)) void *map, __attribute__((unused)) const void *key,
                        struct kept_request *kept, __attribute__((unused)) void *context)
 {
-    if (sweep_request(kept))
+    if (sweep_request(kept, false))
         free_near(kept);
     return 0;
 }
@@ -289,7 +343,7 @@ static long sweep_near(__attribute__((unused)) void *map, __attribute__((unused)
 static long sweep_far(void *map, const struct request_key *key, struct kept_request *kept,
                       __attribute__((unused)) void *context)
 {
-    if (sweep_request(kept))
+    if (sweep_request(kept, key->address != kept->request.address))
         bpf_map_delete_elem(map, key);
     return 0;
 }

@@ -69,6 +69,7 @@ VERIFIED_ONCE int find_owner(uint32_t slot)
     request->kernel_tid = (uint32_t)task->pid;
     request->mm = READ_FIELD(task_struct, request->task, mm);
     request->ring = scratch->requests.event.ring;
+    request->ring_mark = mark_of_ring(request->ring);
     request->compat = (uint8_t)is_compat_call(task);
     return true;
 }
@@ -286,6 +287,8 @@ VERIFIED_ONCE int begin_notification(uint32_t slot)
 
     if (!address)
         return 0;
+    if (settings.counts)
+        abandon_predecessor(address);
     name_request(request, rule, address);
     request->record.entry.flags = 0;
     request->record.entry.user_data = user_data_of(address);
@@ -326,6 +329,8 @@ INLINE void submit_request(void *context, struct scratch *scratch, uint32_t slot
             status.overlooked_request = rule->number;
         return;
     }
+    if (settings.counts)
+        abandon_predecessor(event->address);
     name_request(request, rule, event->address);
     request->head = head_of(event->ring);
     place_arguments(slot, (uint32_t)code);
@@ -528,7 +533,9 @@ INLINE bool send_request_exit(struct scratch *scratch, uint32_t slot,
         add_late_inputs(scratch, slot, rule, has_memory);
     if (settings.wants.why && has_memory && work->event.result < 0 &&
         add_failure_facts(slot, state, work->event.result))
-        add_caller_facts(slot);
+        add_caller_facts(slot, request->record.entry.personality
+                                   ? READ_FIELD(io_kiocb, request->address, creds)
+                                   : 0);
 
     struct record_exit *exit = record_of(scratch);
 

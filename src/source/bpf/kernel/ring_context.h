@@ -18,6 +18,7 @@ struct io_kiocb {
         int32_t res;
     } cqe;
     void *ctx;
+    const void *creds;        /* stale unless the entry has a personality */
     struct task_struct *task; /* until 6.13 */
     struct io_uring_task *tctx;
     struct {
@@ -62,6 +63,9 @@ struct io_hash_table {
 };
 
 struct io_ring_ctx {
+    struct {
+        uint64_t percpu_count_ptr;
+    } refs;
     uint32_t flags, cached_sq_head, sq_entries;
     uint32_t *sq_array;
     void *sq_sqes;
@@ -97,6 +101,7 @@ struct io_ring_ctx {
 #define XA_NODE_TAG 2
 #define XA_SLOTS 64
 #define LIST_IS_RING 1
+#define REFERENCE_FLAGS UINT64_C(3)
 #define GOLDEN_RATIO UINT64_C(0x61c8864680b583eb) /* of the kernel's hash_64() */
 #define LONGEST_LIST 32768
 
@@ -122,6 +127,12 @@ INLINE uint64_t task_of_request(uint64_t request)
     if (HAS_FIELD(io_kiocb, tctx))
         return READ_FIELD(io_uring_task, READ_FIELD(io_kiocb, request, tctx), task);
     return READ_FIELD(io_kiocb, request, task);
+}
+
+/* A word that stays the same for as long as the ring lives, and is cleared when it is freed. */
+INLINE uint64_t mark_of_ring(uint64_t ring)
+{
+    return READ_FIELD(io_ring_ctx, ring, refs.percpu_count_ptr) & ~REFERENCE_FLAGS;
 }
 
 INLINE uint32_t head_of(uint64_t ring)
@@ -211,8 +222,11 @@ VERIFIED_ONCE uint64_t find_buffer(uint64_t ring, uint64_t group, uint64_t id, i
     return search.found;
 }
 
+#define SEVERAL_REQUESTS 1
+
+/* It has no counter, since some verifiers would follow the loop for each of its values. */
 struct poll_search {
-    uint64_t node, user_data, found, count;
+    uint64_t node, user_data, found;
 };
 
 static long visit_polling(__attribute__((unused)) uint32_t index, struct poll_search *search)
@@ -221,10 +235,8 @@ static long visit_polling(__attribute__((unused)) uint32_t index, struct poll_se
 
     if (!search->node)
         return 1;
-    if (user_data_of(request) == search->user_data) {
-        search->found = request;
-        search->count++;
-    }
+    if (user_data_of(request) == search->user_data)
+        search->found = search->found ? SEVERAL_REQUESTS : request;
     search->node = read_word(search->node);
     return 0;
 }
@@ -248,5 +260,5 @@ VERIFIED_ONCE uint64_t find_polling(uint64_t ring, uint64_t user_data)
     search_polling(ring + OFFSET_OF(struct io_ring_ctx, cancel_table), &search);
     if (HAS_FIELD(io_ring_ctx, cancel_table_locked))
         search_polling(ring + OFFSET_OF(struct io_ring_ctx, cancel_table_locked), &search);
-    return search.count == 1 ? search.found : 0;
+    return search.found == SEVERAL_REQUESTS ? 0 : search.found;
 }

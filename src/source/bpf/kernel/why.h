@@ -13,7 +13,7 @@ INLINE void add_notes(struct task_state *state, uint32_t slot, int64_t result, u
     note_if_slow(state, slot, now);
     if ((result < 0 || state->has_reasons || may_ask_for_error(state)) &&
         add_failure_facts(slot, state, result))
-        add_caller_facts(slot);
+        add_caller_facts(slot, 0);
     if (settings.finds_origins && result < 0 && result >= -LARGEST_ERRNO)
         add_return_log(slot, state);
 }

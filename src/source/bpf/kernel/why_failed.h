@@ -32,9 +32,9 @@ INLINE void add_directory(struct scratch *scratch, uint32_t slot, int32_t fd,
         chunk->kind = CHUNK_CALLER;
 }
 
-INLINE void add_caller(struct scratch *scratch, uint32_t slot)
+INLINE void add_caller(struct scratch *scratch, uint32_t slot, uint64_t lent)
 {
-    uint64_t task = bpf_get_current_task(), cred = READ_FIELD(task_struct, task, cred);
+    uint64_t task = bpf_get_current_task(), cred = lent ?: READ_FIELD(task_struct, task, cred);
     uint64_t groups = READ_FIELD(cred, cred, group_info);
     const struct nsproxy *proxy = (const void *)READ_FIELD(task_struct, task, nsproxy);
     struct chunk *chunk = begin_fact(scratch, FACT_CALLER);
@@ -183,12 +183,15 @@ VERIFIED_ONCE int add_failure_facts(uint32_t slot, struct task_state *state, int
     return result != -EMFILE && NEEDS_CALLER(-result);
 }
 
-/* Apart from the other facts, since a path's walk under their frame would overfill the stack. */
-VERIFIED_ONCE int add_caller_facts(uint32_t slot)
+/*
+ * Apart from the other facts, since a path's walk under their frame would overfill the stack.
+ * `lent` are the credentials that stood in for the task's own; or 0.
+ */
+VERIFIED_ONCE int add_caller_facts(uint32_t slot, uint64_t lent)
 {
     struct scratch *scratch = settings.wants.why ? scratch_at(slot) : NULL;
 
     if (scratch)
-        add_caller(scratch, slot);
+        add_caller(scratch, slot, lent);
     return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "abi/trapped.h"
 #include "base/alloc.h"
+#include "source/unseen_requests.h"
 
 static uint64_t load_nothing(struct plan_host *host UNUSED, uint64_t address UNUSED,
                              uint32_t size UNUSED)
@@ -73,7 +74,7 @@ static const struct record *take_enter(struct follower *follower, struct model *
     struct task *task = model_task(model, &enter->header);
 
     *known_since_loss(follower, task) = model_losses(model) + 1;
-    source_mention_ring(follower->facts->config, syscall, &follower->has_seen_ring);
+    mention_ring_of_call(follower->facts->config, syscall, &follower->has_seen_ring);
     call_paths_reset(call_paths_of(task));
     if (syscall_has_role(syscall, ROLE_EXECUTES)) {
         *executing_tid(follower, task) = task->tid;

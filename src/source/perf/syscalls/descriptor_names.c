@@ -22,6 +22,7 @@ struct reading {
     enum cloexec cloexec;
     uint64_t time;
     struct text data;
+    bool has_ring; /* the process has one, of which no call may ever tell */
 };
 
 /* Attached to a process: /proc had nothing for these, modulo 64, so it is not asked until `time`.
@@ -90,6 +91,7 @@ void descriptor_names_seed(struct descriptor_names *names, uint32_t pid)
     for (size_t i = 0; i < fds.count; i++)
         *ARRAY_PUSH(names->pending, names->pending_count) =
             read_proc(names, pid, pid, (int)fds.ids[i]);
+    names->pending[names->pending_count - 1].has_ring = proc_has_ring(pid);
     id_list_free(&fds);
 }
 
@@ -101,6 +103,8 @@ void descriptor_names_follow(struct descriptor_names *names, struct model *model
         struct reading *reading = &names->pending[--names->pending_count];
         const struct record owner = {.pid = reading->pid, .tid = reading->tid};
 
+        if (reading->has_ring)
+            files_note_unseen_ring(model_task(model, &owner));
         if (reading->data.length)
             files_tell(model_task(model, &owner), reading->fd, reading->cloexec, &reading->data,
                        reading->time);
@@ -115,12 +119,30 @@ void descriptor_names_tick(struct descriptor_names *names)
     names->reads_left = names->has_proc ? READS_A_TICK : 0;
 }
 
+/* A name that comes from the path of an open has no inode. */
+static bool is_same_file(const struct text *known, const struct text *seen)
+{
+    const struct descriptor_info *old = (const void *)known->data, *new = (const void *)seen->data;
+
+    if (!known->length || old->kind != new->kind || (old->inode && old->inode != new->inode))
+        return false;
+    return old->kind == DESCRIPTOR_SOCKET ||
+           (known->length == seen->length &&
+            memcmp(old + 1, new + 1, known->length - sizeof(*old)) == 0);
+}
+
+static bool may_change_unseen(struct task *task, int fd)
+{
+    return files_table(task, fd)->has_unseen_ring;
+}
+
 const struct text *descriptor_names_find(struct descriptor_names *names, struct task *task, int fd,
                                          uint64_t time)
 {
-    const struct descriptor *descriptor = files_find(task, fd);
+    struct descriptor *descriptor = files_find(task, fd);
 
-    if (descriptor && descriptor->file->data.length)
+    if (descriptor && descriptor->file->data.length &&
+        (time <= descriptor->confirmed_at || !may_change_unseen(task, fd)))
         return file_data(descriptor->file, time);
 
     struct failed_reads *failed =
@@ -134,13 +156,19 @@ const struct text *descriptor_names_find(struct descriptor_names *names, struct 
     names->reads_left--;
 
     struct reading reading = read_proc(names, task->process->pid, task->tid, fd);
+    const struct text *data = NULL;
 
-    if (reading.data.length)
-        files_tell(task, fd, reading.cloexec, &reading.data, reading.time);
-    else
+    if (!reading.data.length) {
         *failed = (struct failed_reads){failed->fds | bit, reading.time};
+    } else {
+        if (!descriptor || !is_same_file(&descriptor->file->data, &reading.data))
+            files_tell(task, fd, reading.cloexec, &reading.data, reading.time);
+        descriptor = files_find(task, fd);
+        descriptor->confirmed_at = reading.time;
+        data = file_data(descriptor->file, time);
+    }
     text_free(&reading.data);
-    return NULL;
+    return data;
 }
 
 static const struct text *name_result(struct descriptor_names *names, struct task *task,
@@ -151,7 +179,8 @@ static const struct text *name_result(struct descriptor_names *names, struct tas
     const struct record_enter *enter = task->syscall->enter;
 
     if (syscall_duplicates(syscall, enter->args))
-        return file_data(files_of_syscall(task), enter->header.time);
+        return may_change_unseen(task, 0) ? NULL
+                                          : file_data(files_of_syscall(task), enter->header.time);
     /* ".." cannot be resolved in the text, as what it follows may be a symbolic link. */
     if (!(syscall->roles & ROLE_OPENS_PATH) || enter->header.time <= names->blind_until ||
         (syscall->flags != NO_ARGUMENT && (enter->args[syscall->flags] & O_TMPFILE) == O_TMPFILE) ||
@@ -162,8 +191,9 @@ static const struct text *name_result(struct descriptor_names *names, struct tas
 
     if (path->data[0] != '/') {
         int8_t place = syscall->directories[__builtin_ctz(syscall->path_arguments)];
+        int start = place == NO_ARGUMENT ? AT_FDCWD : (int)enter->args[place];
         const struct descriptor *found =
-            files_find(task, place == NO_ARGUMENT ? AT_FDCWD : (int)enter->args[place]);
+            may_change_unseen(task, start) ? NULL : files_find(task, start);
         const struct text *directory = found ? file_data(found->file, enter->header.time) : NULL;
 
         if (!directory || directory->length <= info || directory->data[info] != '/')

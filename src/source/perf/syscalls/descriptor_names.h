@@ -1,7 +1,8 @@
 /*
  * Names for descriptors, without stopping the task. The model keeps them (model/files.h). A name
  * comes from the path that opened the descriptor, or from /proc; that one is used only for calls
- * after the time it was read.
+ * after the time it was read. In a process with an io_uring, which can close a descriptor without a
+ * call, a name is used only if /proc still has it after the call.
  */
 #pragma once
 

@@ -9,6 +9,7 @@
 #include "source/blocked_calls.h"
 #include "source/perf/syscalls/descriptor_names.h"
 #include "source/perf/syscalls/follow.h"
+#include "source/unseen_requests.h"
 
 enum {
     GENERATED_AND_QUEUED = 0, /* signal_generate's `result` */
@@ -184,6 +185,7 @@ static int start(struct source *base, struct error *error)
     for (size_t i = 0; i < pids.count; i++)
         descriptor_names_seed(source->names, pids.ids[i]);
     id_list_free(&pids);
+    mention_ring_of_targets(source->facts.config, &source->follower.has_seen_ring);
     if (!scope_has_conditions(source->facts.config->scope))
         find_blocked_calls(source->facts.config, NULL, perf_reader_backlog(&source->reader));
     return 0;

@@ -27,7 +27,7 @@ static bool is_followed(const struct backend_facts *facts, const struct syscall 
     if (syscall_has_role(syscall, ROLE_NEVER_RETURNS))
         return facts->config->wants.signals;
     if (syscall && syscall->uses_ring)
-        return selection_concerns_requests(facts->config->selection);
+        return facts->names_descriptors || selection_concerns_requests(facts->config->selection);
     return syscall_has_role(syscall, ROLE_EXECUTES) ||
            (facts->names_descriptors && changes_names(syscall));
 }
