@@ -152,23 +152,26 @@ static void note_path(struct facts_view *self, const struct item *item, const st
                       const char *path, int outcome)
 {
     const struct syscall *syscall = self->uses.syscall;
-    uint64_t flags = use->is_new && syscall->flags != NO_ARGUMENT
+    uint64_t flags = syscall_has_role(syscall, ROLE_OPENS_PATH) && syscall->flags != NO_ARGUMENT
                          ? item->operation->enter->args[syscall->flags]
                          : 0;
     bool creates = use->needs & USES_CREATE || flags & O_CREAT;
+    bool is_exclusive = creates && (use->needs & USES_EXCLUSIVE || flags & O_EXCL);
 
     run_name(self->run, path, strlen(path))->was_looked_up = true;
-    if (outcome)
+    if (outcome && !is_exclusive)
         return;
 
     struct name_history *history = run_last_name(self->run, path);
     const struct value *mode = creates ? find_argument(self, item, "mode") : NULL;
 
+    history->was_to_be_new |= is_exclusive;
+    history->is_private |= is_exclusive && mode && !(mode->raw & (S_IRWXG | S_IRWXO));
+    if (outcome)
+        return;
     history->was_found = true;
     history->was_created |= creates;
     history->was_removed |= use->needs & USES_REMOVE && !creates;
-    history->is_private |= (use->needs & USES_EXCLUSIVE || flags & O_EXCL) && mode &&
-                           !(mode->raw & (S_IRWXG | S_IRWXO));
 }
 
 static bool changes_by_itself(const char *path)

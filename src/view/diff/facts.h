@@ -48,7 +48,9 @@ struct run_fact {
 struct name_history {
     bool occurs;
     bool was_looked_up, is_standard; /* the latter if it was descriptor 0, 1 or 2 */
-    bool was_found, was_created, was_removed, is_private;
+    bool was_found, was_created, was_removed;
+    bool was_to_be_new, is_private; /* also if making it failed */
+    bool is_template;               /* of a temporary name: see names.c */
 };
 
 struct run_facts {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/affix.h"
+#include "base/alloc.h"
 #include "view/diff/facts.h"
 
 #define SEPARATORS "/ =,:@"
@@ -13,6 +14,7 @@
 
 enum {
     SHORTEST_ID_IN_WORD = 3, /* digits; the 3 of "python3" is no pid */
+    RANDOM_LETTERS = 6,      /* that end a name of mkstemp()'s kind */
 };
 
 struct name_history *run_name(struct run_facts *run, const char *name, size_t length)
@@ -29,6 +31,40 @@ struct name_history *run_last_name(struct run_facts *run, const char *path)
     return run_name(run, word, (size_t)(end - word));
 }
 
+static bool is_temporary(const struct name_history *history)
+{
+    return history->is_private || (history->was_created && history->was_removed);
+}
+
+/* That of the word with XXXXXX for its end. The word is longer than that. */
+static struct name_history *template_of(struct run_facts *run, const char *word, size_t length)
+{
+    AUTO_FREE char *name = xstrndup(word, length);
+
+    memset(name + length - RANDOM_LETTERS, 'X', RANDOM_LETTERS);
+    return run_name(run, name, length);
+}
+
+static void note_word(struct run_facts *run, const char *word, size_t length)
+{
+    struct name_history *history = run_name(run, word, length);
+
+    history->occurs = true;
+    if (history->was_to_be_new && is_temporary(history) && length > RANDOM_LETTERS)
+        template_of(run, word, length)->is_template = true;
+}
+
+/* git makes up a name, finds that its folder is missing, and then makes up another. */
+static bool is_failed_temporary(struct run_facts *run, struct run_facts *other, const char *word,
+                                size_t length)
+{
+    const struct name_history *history = run_name(run, word, length);
+
+    return history->was_to_be_new && !history->was_found && length > RANDOM_LETTERS &&
+           (template_of(run, word, length)->is_template ||
+            template_of(other, word, length)->is_template);
+}
+
 void run_note_names(struct run_facts *run)
 {
     for (size_t i = 0; i < run->count; i++) {
@@ -36,7 +72,7 @@ void run_note_names(struct run_facts *run)
 
         run_name(run, subject, strlen(subject))->occurs = true;
         for (const char *word = subject; *word; word += strcspn(word, SEPARATORS) ?: 1)
-            run_name(run, word, strcspn(word, SEPARATORS))->occurs = true;
+            note_word(run, word, strcspn(word, SEPARATORS));
     }
 }
 
@@ -79,7 +115,7 @@ static void add_word(struct text *text, struct run_facts *run, struct run_facts 
         text_add(text, "<n>");
     else if (!is_nameless && run_name(other, word, length)->occurs)
         text_add_bytes(text, word, length);
-    else if (is_nameless || (history->was_created && (history->is_private || history->was_removed)))
+    else if (is_nameless || is_temporary(history) || is_failed_temporary(run, other, word, length))
         text_add(text, "<temp>");
     else
         add_without_ids(text, run, word, length);

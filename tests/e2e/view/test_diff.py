@@ -48,6 +48,19 @@ class Diff(support.Case):
     def test_two_runs_of_a_restless_program_are_equal(self):
         self.check_equal(*PYTHON, RESTLESS)
 
+    def test_two_commits_are_equal(self):
+        """git tries a temporary name for each object before it has made the folder."""
+        self.check_equal("env", "GIT_AUTHOR_DATE=@0 +0000", "GIT_COMMITTER_DATE=@0 +0000", "sh", "-c",
+                         "git init -q && seq 9 >a && git add a && git -c user.name=a -c user.email=a commit -qm a")
+
+    def test_a_temporary_file_that_cannot_be_made(self):
+        (self.dir / "folder").mkdir()
+        self.record("good", "mktemp", "-p", "folder")
+        shutil.rmtree(self.dir / "folder")
+        self.record("bad", "mktemp", "-p", "folder")
+        first = self.differences(1)[0]
+        self.assertEqual((first["kind"], first["subject"]), ("result", f"{self.dir}/folder/<temp>"))
+
     @thorough
     def test_two_parallel_builds_are_equal(self):
         def prepare(folder):
