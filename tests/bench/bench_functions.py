@@ -19,16 +19,16 @@ def start_up(*words):
         return time.perf_counter() - began
 
 
-def compare(kind, one, many, rounds):
-    count = len(measure(TRACE, "-n", "-e", many, stderr=subprocess.DEVNULL).stdout.split())
+def compare(kind, option, one, many, rounds):
+    count = len(measure(TRACE, "-n", option, many, stderr=subprocess.DEVNULL).stdout.split())
     for name, mode in ("entries", []), ("--calls", ["--calls", "--no-syscalls"]):
-        times = interleaved({probe: lambda probe=probe: start_up(*mode, "-e", probe) for probe in (one, many)}, rounds)
+        times = interleaved({probe: lambda probe=probe: start_up(*mode, option, probe) for probe in (one, many)}, rounds)
         report(f"{kind}, {name}: start-up with one function", times[one] * 1000, "ms")
         report(f"  with {count}, against that", times[many] / times[one], "x", most=3)
 
 
 def kernel():
-    compare("kprobes", "kprobe:tcp_sendmsg", "kprobe:[tu][cd]p*_*", 1)
+    compare("kprobes", "--methods", "sock:tcp_sendmsg", "sock", 2)
 
 
 def main():
@@ -36,7 +36,7 @@ def main():
         app = pathlib.Path(folder, "app")
         subprocess.run(["gcc", "-g", "-xc", "-", "-o", app], check=True, text=True, input="int main(void) {}" + "".join(
             f"int fn_{n}(int a) {{ return a + {n}; }}" for n in range(1000)))
-        compare("uprobes", f"uprobe:{app}:fn_0", f"uprobe:{app}:fn_*", 5)
+        compare("uprobes", "-e", f"uprobe:{app}:fn_0", f"uprobe:{app}:fn_*", 5)
     app = program("nested_calls")
     runs = {rounds: measure(TRACE, "-o", "/dev/null", "--calls", "-e", f"uprobe:{app}:f_*", app, rounds)
             for rounds in (7, 70007)}

@@ -47,6 +47,8 @@ bool location_at(struct probe_site *site, Dwarf_Die *variable, Dwarf_Attribute *
 
 /* Whether the DWARF gives one place in the frame, which holds only after the prologue. */
 bool storage_is_frame_slot(Dwarf_Die *variable);
+/* Whether that place is above the return address, where the caller has put it. */
+bool storage_is_callers_slot(Dwarf_Die *function, Dwarf_Die *variable);
 
 /* Where the calling convention has a parameter at a function's entry; nowhere if that is unsure. */
 struct storage storage_of_parameter(struct probe_site *site, const struct type *function,

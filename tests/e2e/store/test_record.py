@@ -165,6 +165,29 @@ class Events(RecordCase):
         self.assertIn("ftrace:marker: hello\n", text)
         self.assertRegex(text, r"minfault: .* \(/.*/ld-linux")
 
+    def test_markers_in_weft_record(self):
+        self.command("unshare", "-m", "sh", "-c", 'mkdir t && mount -t tracefs none t && exec "$@"', "sh",
+                     WEFT, "record", "--marker", "-B", *ASKING, "sh", "-c", "echo hello >t/trace_marker")
+        self.assertIn("ftrace:marker: hello\n", self.weft("script").stdout)
+
+    def test_the_header(self):
+        for form in "--no-compact", "--compact":
+            self.weft("record", form, *ASKING, program("recorded"), status=3)
+            header = self.weft("report", "--header-only").stdout
+            for line in (f"hostname : {os.uname().nodename}", f"os release : {os.uname().release}",
+                         f"event : name = {ASKING[1]}"):
+                self.assertIn(f"\n# {line}\n", header)
+            for command in "report", "script":
+                self.assertEqual(self.weft(command, "--header").stdout, header + self.weft(command).stdout)
+        self.assertIn("a pipe takes --header-only", self.weft("report", "--header", "-i", "-", input="", status=1).stderr)
+
+    def test_ranks_by_source_line(self):
+        (self.dir / "a.c").write_text("void once(void) {}\nvoid twice(void) {}\nint main(void) { once(); twice(); twice(); }")
+        self.command("gcc", "-g", "a.c", "-o", "app")
+        self.weft("record", "-e", "uprobe:./app:once", "-e", "uprobe:./app:twice", "./app")
+        self.assertEqual(self.weft("report", "-qn", "--sort", "srcline").stdout.split(),
+                         ["100.00%", "1", "a.c:1", "100.00%", "2", "a.c:2"])
+
     def test_the_sampling_period(self):
         self.weft("record", "-e", "page-faults:u", "-c", "5", program("recorded"), status=3)
         self.assertEqual(set(self.weft("script", "-F", "period").stdout.split()), {"5"})

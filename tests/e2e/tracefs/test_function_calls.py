@@ -93,12 +93,13 @@ class Calls(Case):
     def test_a_loop_at_the_entry_and_a_return_that_pops(self):
         (self.dir / "a.c").write_text(r"""struct big { long a[5]; }; int f_spin(void);
             asm(".type f_spin, @function; f_spin: inc %eax; cmp $100, %eax; jb f_spin; ret; .size f_spin, . - f_spin");
-            struct big f_big(void) { return (struct big){}; } int f_zero(void) { return 0; }
-            int main(void) { f_big(); f_zero(); f_spin(); return f_zero(); }""")
+            struct big f_big(int n, int m) { return (struct big){n, m}; } int f_zero(void) { return 0; }
+            int main(void) { f_big(7, -8); f_zero(); f_spin(); return f_zero(); }""")
         for bits in "-m64", "-m32":
             self.command("gcc", bits, "-g", "a.c", "-o", "app")
-            self.assertEqual([(call["depth"], call["name"], "dur" in call)
-                              for call in self.objects("--calls", "-e", "uprobe:./app:f_*", "./app")],
+            calls = self.objects("--calls", "-e", "uprobe:./app:f_*", "./app")
+            self.assertEqual(calls[0]["args"], {"n": 7, "m": -8})
+            self.assertEqual([(call["depth"], call["name"], "dur" in call) for call in calls],
                              [(0, f"uprobe:f_{name}", True) for name in ("big", "zero", "spin", "zero")])
 
     def test_a_child_and_too_deep_a_recursion(self):

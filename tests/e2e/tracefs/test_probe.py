@@ -519,6 +519,17 @@ class Installed(Case):
         self.assertRegex(message, r"error_log says:\n.*Invalid register name\n.*%xyz\n +\^")
         self.assertEqual(self.events(), [])
 
+    def test_an_unnamed_raw_probe_has_two_names(self):
+        offset = f"{self.places('locals')['locals']:#x}"
+        with own_group() as group:
+            self.weft("probe", "-a", f"p:{group}/ {APP}:{offset}")
+            self.assertEqual([line.split()[0] for line in installed(group)], [f"p:{group}/p_app_{offset}"])
+            hits = [self.hits(APP, "-e", f"{group}:{name}") for name in (f"p_app_{offset}", f"p_{offset}")]
+            self.assertTrue(hits[0])
+            self.assertEqual(len(hits[0]), len(hits[1]))
+            self.weft("probe", "-d", f"{group}:p_{offset}")
+            self.assertEqual(installed(group), [])
+
     def test_raw_definition(self):
         line = f"p:{self.group}/raw {APP}:{self.places('scalars')['scalars']:#018x} who=$comm"
         self.weft("probe", line)

@@ -266,3 +266,16 @@ bool storage_is_frame_slot(Dwarf_Die *variable)
            count &&
            (ops->atom == DW_OP_fbreg || (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31));
 }
+
+bool storage_is_callers_slot(Dwarf_Die *function, Dwarf_Die *variable)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *base, *ops;
+    size_t count;
+
+    return dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &base, &count) ==
+               0 &&
+           count == 1 && base->atom == DW_OP_call_frame_cfa &&
+           dwarf_getlocation(dwarf_attr(variable, DW_AT_location, &attribute), &ops, &count) == 0 &&
+           count == 1 && ops->atom == DW_OP_fbreg && (int64_t)ops->number >= 0;
+}

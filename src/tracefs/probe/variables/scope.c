@@ -129,6 +129,9 @@ static void add_die(struct probe_site *site, Dwarf_Die *die, struct variable_lis
     if (variable.is_parameter && place_is_call_target(&site->place) && !variable.storage.count &&
         dwarf_hasattr(die, DW_AT_location))
         variable.storage = by_convention(site, name);
+    if (variable.is_parameter && !variable.storage.count && site->target->machine == EM_386 &&
+        storage_is_callers_slot(&site->place.function, die))
+        variable.storage = storage_of_die(site, die);
     *ARRAY_PUSH(list->items, list->count) = variable;
 }
 
