@@ -23,7 +23,7 @@ struct source_config {
     const struct call_filter *filter; /* or NULL */
     struct capture_wants wants;
     struct workload *workload; /* prepared but not released; or NULL */
-    const _Atomic int *ending; /* not 0 once a signal asks weft to end */
+    const _Atomic int *ending; /* not 0 once a signal asks weft to end; or NULL */
     uint64_t ring_bytes;       /* a power of two; 0 leaves it to the source */
     uint64_t aux_bytes;
     uint64_t slow_call; /* with wants.why, a call that takes this long gets a NOTE_TIME */

@@ -141,7 +141,7 @@ static bool is_interrupted(const void *context)
 {
     const struct source_config *config = context;
 
-    return *config->ending ||
+    return (config->ending && *config->ending) ||
            (config->workload && !config->is_delayed && workload_has_ended(config->workload));
 }
 

@@ -35,15 +35,15 @@ class Drivers(support.Case):
 
     def test_both_word_sizes(self):
         for bits in (64, 32):
-            self.check(self.trace(*SUCCEEDING, "-v", support.program("driver_requests", bits)))
+            self.check(self.trace(*SUCCEEDING, "-v", support.program("driver_requests_anyabi", bits)))
 
     def test_a_recording(self):
         data = self.dir / "requests.data"
-        self.command(support.TRACE, "record", "-o", data, *SUCCEEDING, "-v", support.program("driver_requests"))
+        self.command(support.TRACE, "record", "-o", data, *SUCCEEDING, "-v", support.program("driver_requests_anyabi"))
         self.check(self.trace("-v", "-i", data))
 
     def test_json(self):
-        calls = self.trace_json(*SUCCEEDING, "-v", support.program("driver_requests"))
+        calls = self.trace_json(*SUCCEEDING, "-v", support.program("driver_requests_anyabi"))
         schema = json.loads((support.ROOT / "docs/json.schema.json").read_text())
         validator = jsonschema.Draft202012Validator(schema)
         for call in calls:
@@ -53,6 +53,6 @@ class Drivers(support.Case):
         self.assertEqual([target["target_type"] for target in targets], ["linear", "zero", "error"])
 
     def test_the_strace_format_has_no_more_than_strace(self):
-        lines = self.weft("strace", "-e", "ioctl", support.program("driver_requests")).stderr
+        lines = self.weft("strace", "-e", "ioctl", support.program("driver_requests_anyabi")).stderr
         self.assertRegex(lines, r"\(-1, DRM_IOCTL_MODE_CREATE_DUMB, 0x\w+\)")
         self.assertRegex(lines, r"\(-1, _IOC\(_IOC_READ\|_IOC_WRITE, 0x64, 0xc3, 0x20\), 0x\w+\)")

@@ -22,7 +22,8 @@ struct origins {
 /* Ctrl-C at a terminal goes to the command, even while that waits to be released. */
 static bool is_interrupted(const struct source_config *config)
 {
-    return *config->ending || (config->workload && workload_has_ended(config->workload));
+    return (config->ending && *config->ending) ||
+           (config->workload && workload_has_ended(config->workload));
 }
 
 static int attach_all(struct origins *self, const struct bpf_program *program,
