@@ -166,6 +166,28 @@ static void parse_padded(struct parser *parser, struct type *type)
         fail(type->token, "this is smaller than what it pads");
 }
 
+static void parse_payload(struct parser *parser, struct type *type)
+{
+    type->inner = parse_type(parser);
+    type->is_flexible = true;
+}
+
+static void parse_nested(struct parser *parser, struct type *type)
+{
+    parse_attributes(parser, type, NULL);
+}
+
+static void parse_bits(struct parser *parser, struct type *type)
+{
+    const struct token *name = cursor_expect_word(&parser->at);
+    const struct declaration *declaration = find_declaration(parser, name->text);
+    const struct set *names = declaration ? parse_set(parser, declaration) : NULL;
+
+    if (!names || names->is_flags)
+        fail(name, "'%s' is not an enum", name->text);
+    *type = *type_of_set(parser, set_of_bits(parser, names, optional_bound(parser, 0)));
+}
+
 struct type *parse_constructor(struct parser *parser)
 {
     static const struct {
@@ -173,16 +195,20 @@ struct type *parse_constructor(struct parser *parser)
         enum type_code code;
         void (*parse)(struct parser *parser, struct type *type);
     } constructors[] = {
-        {"bytes", TYPE_BYTES, parse_bytes},       {"chars", TYPE_BYTES, parse_chars},
-        {"cstring", TYPE_STRING, parse_cstring},  {"array", TYPE_ARRAY, parse_array},
-        {"list", TYPE_LIST, parse_list},          {"sequence", TYPE_SEQUENCE, parse_sequence},
-        {"sized", TYPE_SIZED, parse_sized},       {"budget", TYPE_BUDGET, parse_budget},
-        {"changed", TYPE_CHANGED, parse_wrapped}, {"chain", TYPE_CHAIN, parse_chain},
-        {"padded", TYPE_SIZED, parse_padded},
+        {"bytes", TYPE_BYTES, parse_bytes},        {"chars", TYPE_BYTES, parse_chars},
+        {"cstring", TYPE_STRING, parse_cstring},   {"array", TYPE_ARRAY, parse_array},
+        {"list", TYPE_LIST, parse_list},           {"sequence", TYPE_SEQUENCE, parse_sequence},
+        {"sized", TYPE_SIZED, parse_sized},        {"budget", TYPE_BUDGET, parse_budget},
+        {"changed", TYPE_CHANGED, parse_wrapped},  {"chain", TYPE_CHAIN, parse_chain},
+        {"padded", TYPE_SIZED, parse_padded},      {"bits_of", TYPE_NUMBER, parse_bits},
+        {"nested", TYPE_ATTRIBUTES, parse_nested}, {"messages", TYPE_MESSAGES, parse_messages},
+        {"payload", TYPE_PAYLOAD, parse_payload},
+
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(constructors); i++) {
-        if (cursor_accept(&parser->at, constructors[i].name)) {
+        if (token_is(parser->at.token + 1, "(") &&
+            cursor_accept(&parser->at, constructors[i].name)) {
             struct type *type = type_new(parser, constructors[i].code);
 
             cursor_expect(&parser->at, "(");

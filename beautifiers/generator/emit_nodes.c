@@ -127,8 +127,9 @@ uint32_t emit_type(struct emitter *emitter, struct parser *parser, const struct 
 
     struct type_node node = {.max = type->max};
 
-    node.inner =
-        type->set ? emit_set(emitter, parser, type->set) : emit_type(emitter, parser, type->inner);
+    node.inner = emit_type(emitter, parser, type->inner);
+    if (type->set)
+        *(type->inner ? &node.max : &node.inner) = emit_set(emitter, parser, type->set);
     node.expression = emit_expression(emitter, type->expression);
     if (type->decoder)
         node.max = names_add(&emitter->decoders, type->decoder);

@@ -55,6 +55,12 @@ static struct expression *parse_function(struct parser *parser)
     } else if (token_is(name, "is_netlink")) {
         expression = expression_new(parser, EXPRESSION_IS_NETLINK);
         expression->left = parse_expression(parser);
+    } else if (token_is(name, "generic_family")) {
+        expression = expression_new(parser, EXPRESSION_GENERIC_FAMILY);
+        expression->left = parse_expression(parser);
+    } else if (token_is(name, "sibling")) {
+        expression = expression_new(parser, EXPRESSION_SIBLING);
+        parse_sibling(parser, expression);
     } else if (token_is(name, "min") || token_is(name, "captured") || token_is(name, "faults")) {
         unsigned code = token_is(name, "min")      ? EXPRESSION_MINIMUM
                         : token_is(name, "faults") ? EXPRESSION_FAULTS
@@ -83,6 +89,7 @@ static struct expression *parse_name(struct parser *parser)
         {"for_strace", EXPRESSION_FOR_STRACE},
         {"rest", EXPRESSION_REST},
         {"here", EXPRESSION_HERE},
+        {"unread", EXPRESSION_UNREAD},
     };
     const struct token *name = parser->at.token;
     const struct declaration *declaration = find_declaration(parser, name->text);
@@ -116,6 +123,8 @@ static struct expression *parse_operand(struct parser *parser)
 
     if (at->token->kind == TOKEN_NUMBER) {
         expression->value = at->token++->number;
+    } else if (at->token->kind == TOKEN_STRING) {
+        expression->value = name_key(at->token++->text);
     } else if (cursor_accept(at, "-")) {
         return expression_binary(EXPRESSION_SUBTRACT, expression, parse_operand(parser));
     } else if (cursor_accept(at, "~")) {

@@ -31,7 +31,9 @@ static void export_type(struct output *output, struct parser *parser,
     use[1].kind = TOKEN_END;
     parser->at = (struct cursor){.token = use};
 
-    struct type *type = parse_type(parser);
+    /* Of a list of attributes only the names are exported: its payloads may need what is around. */
+    struct set *set = parse_set(parser, declaration);
+    struct type *type = set ? type_of_set(parser, set) : parse_type(parser);
 
     resolve_type(parser, type);
     while (i < output->export_count && !token_is(declaration->name, output->exports[i].name))

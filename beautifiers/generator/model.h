@@ -91,11 +91,12 @@ struct parser {
     const struct sources *sources;
     enum abi abi;
     unsigned word_size;
-    struct map sets, constants;       /* by name_key() */
-    unsigned depth;                   /* of structs around the cursor */
-    unsigned nesting;                 /* of declarations that use each other */
-    struct member *member;            /* that is being parsed */
-    unsigned first_word, extra_words; /* of a request's arguments, beside the registers */
+    struct map sets, constants;               /* by name_key() */
+    unsigned depth;                           /* of structs around the cursor */
+    unsigned nesting;                         /* of declarations that use each other */
+    struct member *member;                    /* that is being parsed */
+    unsigned first_word, extra_words;         /* of a request's arguments, beside the registers */
+    const struct open_attributes *attributes; /* the innermost list around the cursor */
     struct text *facts;
 };
 
@@ -132,6 +133,19 @@ struct set *parse_set(struct parser *parser, const struct declaration *declarati
 /* Parses every set of the ABI, and checks that a name has one value. */
 void parse_sets(struct parser *parser);
 
+/* Flags with the names of an enum, in which its value `first` is bit 0. */
+struct set *set_of_bits(struct parser *parser, const struct set *names, uint64_t first);
+
+/* attributes.c */
+
+const struct set_item *set_find(const struct set *set, const char *name);
+/* The list that `declaration` describes; if NULL, one with the payload type at the cursor. */
+void parse_attributes(struct parser *parser, struct type *type,
+                      const struct declaration *declaration);
+/* Each is after the opening parenthesis. */
+void parse_sibling(struct parser *parser, struct expression *expression);
+void parse_messages(struct parser *parser, struct type *type);
+
 /* types.c, constructors.c, switches.c and members.c */
 
 struct type *type_new(const struct parser *parser, enum type_code code);
@@ -141,6 +155,8 @@ struct type *parse_type(struct parser *parser);
 struct type *parse_constructor(struct parser *parser);
 /* After the word `switch`. */
 struct type *parse_switch(struct parser *parser, struct type *(*parse_case)(struct parser *));
+void sort_choices(struct type *type);
+struct type *type_of_set(struct parser *parser, struct set *set);
 /* After a struct's name and parameters. */
 struct type *parse_struct(struct parser *parser);
 /* "(arguments) -> result" */

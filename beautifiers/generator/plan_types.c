@@ -260,10 +260,27 @@ static void plan_budget(struct planner *planner, const struct type *type, struct
     planner->budget = outer;
 }
 
+static bool leads_elsewhere(const struct type *type)
+{
+    if (!type)
+        return false;
+
+    bool leads = type->code == TYPE_POINTER || type->kind == VALUE_DESCRIPTOR;
+
+    for (size_t i = 0; i < type->choice_count && !leads; i++)
+        leads = leads_elsewhere(type->choices[i].type);
+    for (const struct member *member = type->members; member && !leads; member = member->next)
+        leads = member->is_clobbered || leads_elsewhere(member->type);
+    return leads || leads_elsewhere(type->inner);
+}
+
 void plan_type(struct planner *planner, const struct type *type, struct site site)
 {
     struct checkpoint start = checkpoint_of(planner);
 
+    /* A switch plans each case twice, which multiplies with nesting. Most cases need no plan. */
+    if (!site.needs_copy && !leads_elsewhere(type))
+        return;
     planner->token = type->token;
     switch (type->code) {
     case TYPE_VOID:
@@ -286,6 +303,10 @@ void plan_type(struct planner *planner, const struct type *type, struct site sit
     case TYPE_BUDGET:
         plan_budget(planner, type, site);
         break;
+    case TYPE_ATTRIBUTES:
+    case TYPE_MESSAGES:
+    case TYPE_PAYLOAD:
+        fail(type->token, "this is only for bytes that a decoder hands on");
     case TYPE_CHANGED:
     case TYPE_VIA:
         plan_type(planner, type->inner, site);

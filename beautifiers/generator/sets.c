@@ -9,6 +9,7 @@ struct set_reading {
     const struct token *prefixes;
     struct expression *mask; /* of the field that the cursor is in */
     bool is_own;
+    bool has_payloads; /* of attributes, which attributes.c reads */
 };
 
 static unsigned prefix_length(const struct token *prefix, const char *name)
@@ -66,7 +67,13 @@ static void parse_items(struct parser *parser, struct set_reading reading)
     while (!cursor_accept(at, "}")) {
         bool wanted = applies(parser);
 
-        if (cursor_accept(at, "use")) {
+        if (reading.has_payloads && cursor_accept(at, ":")) {
+            cursor_skip_item(at, true);
+        } else if (reading.has_payloads && token_is(at->token + 1, ":") &&
+                   (token_is(at->token, "default") || set_find(reading.set, at->token->text))) {
+            at->token++;
+        } else if (cursor_accept(at, "use") ||
+                   (reading.has_payloads && cursor_accept(at, "like"))) {
             include_set(parser, &reading, wanted);
         } else if (reading.set->is_flags && cursor_accept(at, "field")) {
             struct set_reading field = reading;
@@ -104,6 +111,12 @@ static void parse_more_items(struct parser *parser, void *reading)
     parse_items(parser, *(struct set_reading *)reading);
 }
 
+static bool declares_set(const struct declaration *declaration)
+{
+    return token_is(declaration->keyword, "enum") || token_is(declaration->keyword, "flags") ||
+           token_is(declaration->keyword, "attributes");
+}
+
 /* Returns NULL if the declaration is not of a set. */
 struct set *parse_set(struct parser *parser, const struct declaration *declaration)
 {
@@ -111,7 +124,7 @@ struct set *parse_set(struct parser *parser, const struct declaration *declarati
     struct set *set = map_get(&parser->sets, key);
     bool is_flags = token_is(declaration->keyword, "flags");
 
-    if (set || (!is_flags && !token_is(declaration->keyword, "enum")))
+    if (set || !declares_set(declaration))
         return set;
     set = xcalloc(1, sizeof(*set));
     set->is_flags = is_flags;
@@ -131,12 +144,32 @@ struct set *parse_set(struct parser *parser, const struct declaration *declarati
     while (parser->at.token->kind == TOKEN_STRING)
         parser->at.token++;
 
-    struct set_reading reading = {.set = set, .prefixes = prefixes};
+    struct set_reading reading = {.set = set,
+                                  .prefixes = prefixes,
+                                  .has_payloads = token_is(declaration->keyword, "attributes")};
 
     parse_items(parser, reading);
     parse_extensions(parser, declaration->name->text, parse_more_items, &reading);
     leave(parser, back);
     set->is_complete = true;
+    return set;
+}
+
+struct set *set_of_bits(struct parser *parser, const struct set *names, uint64_t first)
+{
+    struct set *set = xcalloc(1, sizeof(*set));
+
+    *set = (struct set){names->family, .is_flags = true, .is_complete = true};
+    for (size_t i = 0; i < names->count; i++) {
+        const struct set_item *item = &names->items[i];
+        uint64_t bit = constant_value(parser, item->number->expression) - first;
+        struct named_number number = {item->number->name,
+                                      .expression = expression_constant(UINT64_C(1) << bit % 64)};
+
+        if (bit < 64)
+            *ARRAY_PUSH(set->items, set->count) = (struct set_item){
+                xmemdup(&number, sizeof(number)), .prefix_length = item->prefix_length};
+    }
     return set;
 }
 
@@ -164,8 +197,7 @@ void parse_sets(struct parser *parser)
     size_t count = 0;
 
     for (const struct declaration *each = parser->sources->first; each; each = each->next)
-        if (each->abis & 1U << parser->abi &&
-            (token_is(each->keyword, "enum") || token_is(each->keyword, "flags")))
+        if (each->abis & 1U << parser->abi && declares_set(each))
             *ARRAY_PUSH(sets, count) = parse_set(parser, each);
     for (size_t i = 0; i < count; i++) {
         for (size_t k = 0; k < sets[i]->count; k++) {

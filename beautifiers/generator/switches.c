@@ -21,6 +21,12 @@ static int compare_choices(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
+void sort_choices(struct type *type)
+{
+    if (type->choice_count)
+        qsort(type->choices, type->choice_count, sizeof(*type->choices), compare_choices);
+}
+
 static void add_label(struct type *type, const struct token *token, uint64_t value)
 {
     for (size_t i = 0; i < type->choice_count; i++)
@@ -97,7 +103,6 @@ struct type *parse_switch(struct parser *parser, struct type *(*parse_case)(stru
     parse_cases(parser, &reading);
     if (name)
         parse_extensions(parser, name->text, parse_cases, &reading);
-    if (type->choice_count)
-        qsort(type->choices, type->choice_count, sizeof(*type->choices), compare_choices);
+    sort_choices(type);
     return type;
 }

@@ -117,9 +117,9 @@ void sources_check_extensions(const struct sources *sources)
 
 static void declare(struct sources *sources, struct cursor *cursor)
 {
-    static const char *const keywords[] = {"syscall", "enum",   "flags",  "struct",     "type",
-                                           "group",   "define", "form",   "superseded", "served",
-                                           "labels",  "extend", "request"};
+    static const char *const keywords[] = {"syscall", "enum",   "flags",   "struct",     "type",
+                                           "group",   "define", "form",    "superseded", "served",
+                                           "labels",  "extend", "request", "attributes"};
     struct declaration *declaration = xcalloc(1, sizeof(*declaration));
     size_t which = 0;
 

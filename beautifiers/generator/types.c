@@ -73,7 +73,7 @@ static struct type *parse_pointer(struct parser *parser)
     return NULL;
 }
 
-static struct type *type_of_set(struct parser *parser, struct set *set)
+struct type *type_of_set(struct parser *parser, struct set *set)
 {
     static const struct token plain[] = {{.kind = TOKEN_WORD, .text = "uint"}};
     struct parser storage = *parser;
@@ -97,6 +97,13 @@ static struct type *parse_declared(struct parser *parser)
 
     if (!declaration)
         fail(name, "unknown type '%s' for %s", name->text, abi_names[parser->abi]);
+
+    if (token_is(declaration->keyword, "attributes")) {
+        struct type *list = type_new(parser, TYPE_ATTRIBUTES);
+
+        parse_attributes(parser, list, declaration);
+        return list;
+    }
 
     struct set *set = parse_set(parser, declaration);
 
@@ -193,9 +200,9 @@ static void parse_is(struct parser *parser, struct type *type)
 
 static void parse_as(struct parser *parser, struct type *type)
 {
-    const struct type *storage = parse_integer(parser);
+    const struct type *storage = parse_unmodified(parser);
 
-    if (!storage)
+    if (storage->code != TYPE_NUMBER || storage->set)
         fail(parser->at.token, "expected an integer type after 'as'");
     for (; type->code == TYPE_VIA || type->code == TYPE_CHANGED; type = type->inner)
         set_size(parser, type, storage->size);

@@ -28,6 +28,10 @@ enum type_code {
     TYPE_CHANGED,  /* `inner`, beside what it was at entry */
     TYPE_VIA,      /* `inner`, then hand-written decoder `max`; operands are as members */
     TYPE_CHAIN,    /* records of `inner` in `expression` bytes, of which `max` are read */
+
+    TYPE_ATTRIBUTES, /* netlink's, named by the set `max`; `inner` is the type of their payloads */
+    TYPE_MESSAGES,   /* structs `inner`, each of which starts with its length in `count` bytes */
+    TYPE_PAYLOAD,    /* `inner` in all the bytes at hand, or else those bytes */
 };
 
 /*
@@ -110,7 +114,11 @@ enum expression_code {
     EXPRESSION_LOAD,   /* `size` bytes at the address `left` */
     EXPRESSION_TAKE,
     EXPRESSION_IS_NETLINK,
-    EXPRESSION_CAPTURED, /* whether the record has `right` bytes at the address `left` */
+    EXPRESSION_CAPTURED,       /* whether the record has `right` bytes at the address `left` */
+    EXPRESSION_UNREAD,         /* the bytes of the struct at `depth` that could not be read */
+    EXPRESSION_ATTRIBUTE_TYPE, /* of the innermost attribute */
+    EXPRESSION_SIBLING,        /* the hashed text of attribute `value` of the list at `depth` */
+    EXPRESSION_GENERIC_FAMILY, /* the hashed name of the generic netlink family `left` */
     EXPRESSION_OLD,
     EXPRESSION_CHOOSE, /* `value` ? `left` : `right` */
 

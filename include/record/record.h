@@ -298,7 +298,8 @@ enum chunk_kind {
     CHUNK_COMMAND_LINE, /* the arguments, each terminated; the last may be cut */
     CHUNK_CPU_TIME,     /* no data: `address` is the nanoseconds that an ended task had run */
     CHUNK_FORK_TIME,    /* no data: it is `address`, and `argument` says if an exec has followed */
-    CHUNK_INSPECTION = 0x58, /* record/inspection.h; never stored */
+    CHUNK_NETLINK_FAMILIES = 0x4c, /* record/netlink.h */
+    CHUNK_INSPECTION = 0x58,       /* record/inspection.h; never stored */
     /* These go into CHUNK_FRAMES, and are never stored. */
     CHUNK_PYTHON_STACK = 0x78, /* debuginfo/python_stack.h */
     CHUNK_RETURN_ADDRESSES,    /* record/frames.h */

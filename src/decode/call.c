@@ -78,6 +78,7 @@ static void begin_walk(struct type_walk *walk, enum abi abi, const struct record
     walk->effort = EFFORT_OF_A_CALL;
     walk->budget = UINT64_MAX;
     walk->marks = 0;
+    walk->families = NULL;
     walk->result = walk->detail = NULL;
     walk_add_chunks(walk, record);
 }

@@ -25,8 +25,10 @@ void walk_add_chunks(struct type_walk *walk, const struct record *record)
 {
     walk->effort += (int64_t)record->size * EFFORT_OF_A_BYTE;
     FOR_EACH_CHUNK(chunk, record) {
-        if (chunk->kind > CHUNK_DESCRIPTOR)
+        if (chunk->kind > CHUNK_DESCRIPTOR) {
+            walk->families = chunk->kind == CHUNK_NETLINK_FAMILIES ? chunk : walk->families;
             continue;
+        }
         if (walk->chunk_count == walk->chunk_capacity)
             grow_chunks(walk);
         walk->chunks[walk->chunk_count++] = chunk;

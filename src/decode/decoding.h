@@ -42,6 +42,19 @@ struct value *decode_bytes_as(struct decoding *decoding, const char *type, const
 /* The same for a number, also one that is a pointer. */
 struct value *decode_number_as(struct decoding *decoding, const char *type, uint64_t number);
 
+/* The address of memory that could not be read. */
+struct value *decoding_unreadable(struct decoding *decoding, uint64_t address);
+/* The length of a buffer that `is partial`, with what could not be read. */
+size_t value_stated_length(const struct value *buffer);
+/* A part of such a buffer as a payload of that exported type. NULL only if it is empty. */
+struct value *decode_payload_as(struct decoding *decoding, const char *type,
+                                const struct value *buffer, size_t offset, size_t length);
+/* The name that a generic netlink family had at the time of the call; or NULL. */
+const char *decoding_generic_family(struct decoding *decoding, uint64_t id);
+/* Makes `value` the number `whole`, whose high bits have the names of `prefix`. */
+void decoding_prefix_names(struct decoding *decoding, struct value *value,
+                           const struct value *prefix, uint64_t whole);
+
 /* With the name that the plan captured for it, if any. */
 struct value *decoding_descriptor(struct decoding *decoding, int32_t fd);
 /* Of a descriptor that was captured as a netlink socket; else -1. */

@@ -89,6 +89,12 @@ static NOINLINE uint64_t evaluate_node(struct type_walk *walk, const struct expr
     case EXPRESSION_IS_NETLINK:
         return decoding_netlink_protocol(&walk->public, (int32_t)walk_evaluate(walk, node->left)) >=
                0;
+    case EXPRESSION_UNREAD:
+        return owner->unread;
+    case EXPRESSION_ATTRIBUTE_TYPE:
+    case EXPRESSION_SIBLING:
+    case EXPRESSION_GENERIC_FAMILY:
+        return walk_evaluate_netlink(walk, node);
     case EXPRESSION_OLD:
         return evaluate_old(walk, node->left);
     case EXPRESSION_CHOOSE:

@@ -3,10 +3,6 @@
 
 #include <fcntl.h>
 
-enum {
-    EFFORT_OF_A_VALUE = 8
-};
-
 /* The kernel's 32-bit encoding, and the C library's extension of it to 64 bits. */
 static uint64_t split_device(uint64_t device)
 {
@@ -342,7 +338,10 @@ struct value *walk_type(struct type_walk *walk, uint32_t index, struct value_byt
         [TYPE_SEQUENCE] = walk_sequence, [TYPE_STRUCT] = walk_struct,
         [TYPE_SWITCH] = walk_switch,     [TYPE_SIZED] = walk_sized,
         [TYPE_BUDGET] = walk_budget,     [TYPE_CHANGED] = walk_changed,
-        [TYPE_VIA] = walk_via,           [TYPE_CHAIN] = walk_chain,
+        [TYPE_VIA] = walk_via,           [TYPE_ATTRIBUTES] = walk_attributes,
+        [TYPE_MESSAGES] = walk_messages, [TYPE_PAYLOAD] = walk_payload,
+
+        [TYPE_CHAIN] = walk_chain,
     };
     const struct type_node *type = &type_nodes[index];
     struct value *value = index ? walkers[type->code](walk, type, place) : NULL;

@@ -4,6 +4,10 @@
 #include "abi/nodes.h"
 #include "decode/decoding.h"
 
+enum {
+    EFFORT_OF_A_VALUE = 8
+};
+
 /* Where a type's bytes are. */
 struct value_bytes {
     const uint8_t *bytes; /* NULL until they have been looked up at `address` */
@@ -33,6 +37,8 @@ struct type_walk {
     unsigned base;     /* the index in `structs` of depth 0 */
     unsigned depth;
     struct value_bytes structs[4 * STRUCT_DEPTH_LIMIT];
+    struct attribute_list *attributes; /* the innermost that is being walked */
+    const struct chunk *families;      /* CHUNK_NETLINK_FAMILIES; or NULL */
     struct value *result, *detail;
     struct named_flags last_flags[127];
 };
@@ -105,3 +111,13 @@ struct value *walk_chain(struct type_walk *walk, const struct type_node *type,
                          struct value_bytes *place);
 struct value *walk_sequence(struct type_walk *walk, const struct type_node *type,
                             struct value_bytes *place);
+
+/* walk_netlink.c */
+
+uint64_t walk_evaluate_netlink(struct type_walk *walk, const struct expression_node *node);
+struct value *walk_attributes(struct type_walk *walk, const struct type_node *type,
+                              struct value_bytes *place);
+struct value *walk_messages(struct type_walk *walk, const struct type_node *type,
+                            struct value_bytes *place);
+struct value *walk_payload(struct type_walk *walk, const struct type_node *type,
+                           struct value_bytes *place);

@@ -11,6 +11,7 @@
 #include "model/sorter.h"
 #include "record/chunks.h"
 #include "session/cgroup_namer.h"
+#include "session/family_namer.h"
 #include "session/priority.h"
 
 /* A record can reach its ring this long after its time was read, if its CPU was held up. */
@@ -28,6 +29,7 @@ struct live_loop {
     struct sorter *sorter;
     struct record_sink arriving, ordered;
     struct cgroup_namer cgroups; /* its model is NULL if no view wants their names */
+    struct family_namer families;
     int epoll_fd;
     uint64_t deadline; /* when to stop; or 0 */
     uint64_t watermark;
@@ -62,6 +64,8 @@ static void apply_record(struct record_sink *sink, const struct record *record)
         return;
     if (record->cgroup && loop->cgroups.model)
         cgroup_namer_prepare(&loop->cgroups, record);
+    if (UNLIKELY(family_namer_wants(&loop->families, record)))
+        record = family_namer_add(&loop->families, record);
     model_apply(loop->session->models[0], record);
 }
 
@@ -216,6 +220,7 @@ int session_run_live(struct session *session, struct error *error)
     loop.ordered.accept = apply_record;
     if (session->sources.config.wants.context)
         cgroup_namer_init(&loop.cgroups, session->models[0]);
+    family_namer_init(&loop.families);
     priority_raise(&loop.priority);
     watch(&loop, session->interrupts.wake_fd);
     watch(&loop, session->targets.wake_fd);
@@ -236,6 +241,7 @@ int session_run_live(struct session *session, struct error *error)
     if (session->has_run)
         sorter_release(loop.sorter, UINT64_MAX, &loop.ordered);
     sorter_free(loop.sorter);
+    family_namer_destroy(&loop.families);
     if (loop.cgroups.model)
         cgroup_namer_destroy(&loop.cgroups);
     close(loop.epoll_fd);

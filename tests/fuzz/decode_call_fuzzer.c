@@ -2,14 +2,18 @@
  * Any registers and captured bytes, through the decoder and the formats that spell its values.
  * The input is a struct setting, and then the memory that small addresses point into.
  */
+#include <linux/netlink.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
+#include "abi/nodes.h"
 #include "abi/table.h"
 #include "decode/call.h"
 #include "format/dns.h"
 #include "format/perf.h"
 #include "format/strace/printer.h"
 #include "record/chunks.h"
+#include "record/netlink.h"
 
 enum {
     CALLS_PER_INPUT = 16,
@@ -52,11 +56,13 @@ static void add_chunks(struct text *record, const struct setting *setting, uint8
 static void spell(const struct decoded_call *call, const struct value *first,
                   const struct setting *setting, struct text *text)
 {
-    struct strace_printer printer = {.text = text,
-                                     .style = &(struct strace_style){.descriptors = UINT8_MAX},
-                                     .call = call,
-                                     .abi = setting->abi,
-                                     .verbose = setting->verbose & 1};
+    struct strace_printer printer = {
+        .text = text,
+        .style =
+            &(struct strace_style){.constants = setting->verbose / 4 % 3, .descriptors = UINT8_MAX},
+        .call = call,
+        .abi = setting->abi,
+        .verbose = setting->verbose & 1};
 
     FOR_EACH_VALUE(value, first) {
         text->length = 0;
@@ -121,6 +127,76 @@ static void read_as_dns(const uint8_t *data, size_t size)
     arena_free(&arena);
 }
 
+/* Random lengths would never nest. Each step is a type, and a length that may stand for a list. */
+static void add_attributes(struct text *message, const uint8_t **data, const uint8_t *end,
+                           int depth)
+{
+    while (end - *data >= 2 && **data != UINT8_MAX) {
+        size_t start = message->length, length = MIN((*data)[1], (size_t)(end - *data - 2));
+        struct nlattr header = {.nla_type = **data};
+        bool is_list = (*data)[1] & 0x80 && depth < STRUCT_DEPTH_LIMIT * 2;
+
+        *data += 2;
+        text_add_bytes(message, &header, sizeof(header));
+        if (is_list) {
+            add_attributes(message, data, end, depth + 1);
+        } else {
+            text_add_bytes(message, *data, length);
+            *data += length;
+        }
+        header.nla_len = (uint16_t)(message->length - start);
+        memcpy(message->data + start, &header, sizeof(header));
+        text_add_repeated(message, 0, -message->length & 3);
+    }
+    *data += *data < end;
+}
+
+/* The setting also gives the protocol, the type, the size of the header and that of a hole. */
+static void send_as_netlink(struct call_decoder *decoder, const struct setting *setting,
+                            const uint8_t *data, size_t size)
+{
+    static const struct netlink_family families[] = {
+        {17, "ethtool"}, {18, "nl80211"}, {19, "devlink"}, {20, "wireguard"}, {21, "\033\"/*"}};
+    struct {
+        struct descriptor_info info;
+        struct socket_info socket;
+    } fd = {{.kind = DESCRIPTOR_SOCKET}, {.family = AF_NETLINK, .protocol = setting->wide % 22}};
+    struct nlmsghdr header = {.nlmsg_type = setting->number, .nlmsg_flags = setting->no_deref};
+    struct text message = {0}, record = {0}, text = {0};
+    const uint8_t *attributes = data + MIN(setting->split, size);
+
+    text_add_bytes(&message, &header, sizeof(header));
+    text_add_bytes(&message, data, (size_t)(attributes - data));
+    add_attributes(&message, &attributes, data + size, 0);
+    header.nlmsg_len = (uint32_t)message.length;
+    memcpy(message.data, &header, sizeof(header));
+
+    struct record_enter *enter = record_begin(&record, RECORD_ENTER);
+    uint32_t present = header.nlmsg_len - MIN(setting->status, header.nlmsg_len);
+
+    enter->abi = setting->abi % ABI_COUNT;
+    enter->args[1] = 0x1000;
+    enter->args[2] = header.nlmsg_len;
+
+    struct operation call = {.syscall =
+                                 syscall_find(enter->abi, syscall_number(enter->abi, "sendto"))};
+
+    record_add_chunk(&record, (struct chunk){CHUNK_DESCRIPTOR, .length = sizeof(fd)}, &fd);
+    record_add_chunk(&record, (struct chunk){CHUNK_NETLINK_FAMILIES, .length = sizeof(families)},
+                     families);
+    record_add_chunk(&record,
+                     (struct chunk){CHUNK_MEMORY, PHASE_ENTRY, CHUNK_FAULTED, 0, present, 0x1000},
+                     message.data);
+    call.enter = RECORD_AS(enter, record.data);
+
+    const struct decoded_call *decoded = decode_call(decoder, &(struct item){.operation = &call});
+
+    spell(decoded, decoded->arguments, setting, &text);
+    text_free(&message);
+    text_free(&record);
+    text_free(&text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct setting setting;
@@ -133,11 +209,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct call_decoder *decoder =
         call_decoder_new(&(struct decode_options){.verbose = setting.verbose & 1,
-                                                  .no_deref = setting.no_deref == 1,
+                                                  .no_deref = setting.no_deref == 2,
+                                                  .for_strace = setting.verbose & 2,
                                                   .string_limit = setting.string_limit,
                                                   .array_limit = setting.array_limit});
 
     decode_calls(decoder, &setting, data + sizeof(setting), (uint32_t)(size - sizeof(setting)));
+    send_as_netlink(decoder, &setting, data + sizeof(setting), size - sizeof(setting));
     call_decoder_free(decoder);
     return 0;
 }

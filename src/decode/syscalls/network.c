@@ -1,4 +1,6 @@
 /* The hand-written decoders of socket addresses, messages and options. */
+#include <stdio.h>
+
 #include "decode/decoding.h"
 
 /* A path ends at a NUL. An abstract name starts with one, and is as long as the address. */
@@ -13,6 +15,13 @@ DECODER(unix_path)
     return value;
 }
 
+/* For a value that is about to become text. */
+static void keep_bytes(struct decoding *decoding, struct value *value)
+{
+    value->undecoded = (const void *)arena_copy(&decoding->arena, value, sizeof(*value));
+}
+
+/* The operand is 0, or one more than the hardware type that strace takes it to have. */
 DECODER(hardware_address)
 {
     static const char digits[] = "0123456789abcdef";
@@ -23,8 +32,54 @@ DECODER(hardware_address)
         text[3 * i + 1] = (uint8_t)digits[value->bytes[i] & 15];
         text[3 * i + 2] = ':';
     }
+    keep_bytes(decoding, value);
+    value->raw = operands[0];
     value->bytes = text;
     value->count = value->count ? 3 * value->count - 1 : 0;
+    return value;
+}
+
+/* An AX.25 station: six letters and a number, each shifted by a bit. */
+DECODER(call_sign)
+{
+    char *text = arena_alloc(&decoding->arena, sizeof("ABCDEF-15"));
+    int length = 0;
+
+    for (int i = 0; i < 6; i++) {
+        text[i] = (char)(value->bytes[i] >> 1);
+        length = text[i] == ' ' ? length : i + 1;
+    }
+    length += snprintf(text + length, sizeof("-15"), "-%u", value->bytes[6] >> 1 & 15U);
+    keep_bytes(decoding, value);
+    value->bytes = (const uint8_t *)text;
+    value->count = (uint32_t)length;
+    return value;
+}
+
+/* `raw` is the size of the field. */
+DECODER(fixed_text)
+{
+    value->raw = operands[0];
+    return value;
+}
+
+DECODER(first_bytes)
+{
+    value->count = (uint32_t)MIN(value->count, operands[0]);
+    return value;
+}
+
+/* Sets `unnamed` to the address of what follows the last message. The operand is a header's size.
+ */
+DECODER(control_messages)
+{
+    uint64_t end = value->address, padding = decoding->word_size - 1;
+
+    FOR_EACH_VALUE(message, value->children)
+        end +=
+            (MAX(message->children ? message->children->raw : 0, operands[0]) + padding) & ~padding;
+    if (!(value->flags & VALUE_UNREADABLE))
+        value->unnamed = end;
     return value;
 }
 
@@ -91,9 +146,13 @@ DECODER(sent_messages)
     return value;
 }
 
-/* The types that pass, or those that do not if they are fewer. `raw` says which. */
+/* The types that pass, or those that do not if they are fewer. `raw` says which. Those beyond
+ * the option's length, the operand, count as blocked. */
 DECODER(icmp_filter)
 {
+    if (operands[0] < 4)
+        value->raw |= (uint32_t)(UINT32_MAX << 8 * operands[0]);
+
     bool lists_blocked = __builtin_popcountll(value->raw) <= 16;
     uint64_t listed = lists_blocked ? value->raw : ~value->raw;
     struct value *filter = decoding_value(decoding, VALUE_STRUCT, lists_blocked);

@@ -178,3 +178,8 @@ void strace_add_as_result(struct strace_printer *printer, const struct value *va
     add(printer, value);
     strace_add(printer, ")");
 }
+
+void strace_form_unquoted(struct strace_printer *printer, const struct value *value)
+{
+    text_add_bytes(printer->text, value->bytes, value->count);
+}

@@ -68,8 +68,6 @@ static void links(int fd)
            fd);
     if (BITS == 32)
         STRACE_DIFFERS("neither strace decodes netlink in a 32-bit msghdr");
-    else
-        STRACE_DIFFERS_WITH("-v", "strace names the IPv6 counters in the order of one kernel");
     request = begin(RTM_GETLINK, 0, &any, sizeof(any));
     add(&request, IFLA_IFNAME, "none", 5);
     send_request(fd, request);
@@ -120,11 +118,8 @@ static void malformed(int fd)
     CALL(sendto, fd, two, sizeof(two), MSG_OOB, NULL, 0);
     CALL(sendto, fd, BAD_ADDRESS, 16, MSG_OOB, NULL, 0);
     CALL(sendto, fd, NULL, -1, MSG_OOB, NULL, 0);
-    for (int type = 0; type < 128; type++) {
+    for (int type = 0; type < 128; type++)
         CALL(sendto, fd, (&(struct nlmsghdr){16, type, 0x300, 0, 0}), 16, MSG_OOB, NULL, 0);
-        if (type == RTM_SETSTATS || (type >= RTM_NEWTUNNEL && type <= RTM_GETTUNNEL))
-            STRACE_DIFFERS("it has no name for this type");
-    }
 }
 
 int main(void)
