@@ -16,7 +16,7 @@ enum {
 struct request_names {
     const struct catalog_entry *listed;
     size_t count;
-    struct value *macros; /* the members of `request_macro` */
+    struct value *macro; /* the member of `request_macro`, or NULL */
 };
 
 /* Where the descriptor was not captured, anything that takes the request passes for a terminal. */
@@ -32,10 +32,10 @@ static bool is_terminal(struct decoding *decoding, int32_t fd)
 static struct request_names find_names(struct decoding *decoding, uint32_t request, int32_t fd)
 {
     struct request_names names = {0};
-    const struct value *macro =
+    const struct value *found =
         _IOC_DIR(request) ? decode_number_as(decoding, "request_macro", request) : NULL;
 
-    names.macros = macro ? macro->children : NULL;
+    names.macro = found ? found->children : NULL;
     names.listed =
         catalog_choose(constant_set_find(decoding->abi, "ioctl_request"), request, &names.count);
     if (request >= FIRST_SHARED_WITH_SOUND && request <= LAST_SHARED_WITH_SOUND && names.count &&
@@ -86,20 +86,20 @@ static const char *own_name(struct decoding *decoding, const struct request_name
                             uint32_t request)
 {
     if (!names->count)
-        return names->macros ? macro_name(decoding, names->macros)
+        return names->macro ? macro_name(decoding, names->macro)
                              : name_by_parts(decoding, request);
-    if (!names->macros || names->macros->children)
+    if (!names->macro || names->macro->children)
         return listed_name(decoding, names);
-    return decoding_printf(decoding, "%s or %s", names->macros->name, listed_name(decoding, names));
+    return decoding_printf(decoding, "%s or %s", names->macro->name, listed_name(decoding, names));
 }
 
-static bool is_second_name(struct decoding *decoding, const struct catalog_entry *entry)
+static bool strace_lacks(struct decoding *decoding, const struct catalog_entry *entry)
 {
     size_t count;
-    const struct catalog_entry *seconds =
-        catalog_choose(constant_set_find(decoding->abi, "ioctl_second_name"), entry->value, &count);
+    const struct catalog_entry *own =
+        catalog_choose(constant_set_find(decoding->abi, "ioctl_own_name"), entry->value, &count);
 
-    while (count && seconds[count - 1].name != entry->name)
+    while (count && own[count - 1].name != entry->name)
         count--;
     return count;
 }
@@ -115,16 +115,13 @@ static struct value *names_of_strace(struct decoding *decoding, struct request_n
 {
     struct value list = {0};
 
-    while (names.macros && names.macros->form == FORM_omitted)
-        names.macros = names.macros->next;
-    if (names.macros)
-        value_append(&list, names.macros->name, names.macros);
+    if (names.macro)
+        value_append(&list, names.macro->name, names.macro);
     for (size_t i = 0; i < names.count; i++)
-        if (!is_second_name(decoding, &names.listed[i]))
+        if (!strace_lacks(decoding, &names.listed[i]))
             add_name(decoding, &list, node_names + names.listed[i].name);
     if (!list.count)
-        add_name(decoding, &list,
-                 names.count ? listed_name(decoding, &names) : name_by_parts(decoding, request));
+        add_name(decoding, &list, name_by_parts(decoding, request));
     return list.children;
 }
 
@@ -134,7 +131,7 @@ DECODER(ioctl_request)
     struct request_names names = find_names(decoding, request, (int32_t)operands[0]);
 
     decoding_give_name(decoding, value, own_name(decoding, &names, request));
-    if (names.macros || names.count > 1) {
+    if (decoding->options.for_strace) {
         value->children = names_of_strace(decoding, names, request);
         value->form = FORM_request_names;
     }

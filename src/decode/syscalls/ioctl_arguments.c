@@ -1,4 +1,6 @@
 /* The hand-written decoders for the arguments of ioctl. */
+#include <linux/kd.h>
+
 #include "decode/decoding.h"
 
 enum {
@@ -30,7 +32,6 @@ DECODER(reserved)
     return value;
 }
 
-/* A string or a struct. */
 DECODER(if_filled)
 {
     return value->count ? value : NULL;
@@ -68,8 +69,8 @@ DECODER(unless_same)
     return bytes[0] && bytes[1] && memcmp(bytes[0], bytes[1], operands[1]) != 0 ? value : NULL;
 }
 
-/* The kernel puts a NUL into the last byte of a name that has none. */
-DECODER(c_name)
+/* The last of the operand's bytes is the place of the NUL. */
+DECODER(counted_name)
 {
     if (value->count && value->count == operands[0]) {
         value->count--;
@@ -125,7 +126,8 @@ DECODER(hardware_in_ifreq)
 /* The operands are the kind of the codes, and how many bits count. `undecoded` is the bitmap. */
 DECODER(input_bits)
 {
-    struct value *codes = decoding_value(decoding, VALUE_ARRAY, 0), **end = &codes->children;
+    struct value *codes = decoding_value(decoding, VALUE_ARRAY, decoding->options.array_limit);
+    struct value **end = &codes->children;
 
     for (uint32_t bit = 0; bit < operands[1] && bit / 8 < value->count; bit++) {
         if (!(value->bytes[bit / 8] >> bit % 8 & 1))
@@ -140,6 +142,16 @@ DECODER(input_bits)
     }
     codes->undecoded = value;
     return codes;
+}
+
+/* Some code points stand for a place in the console's font. */
+DECODER(screen_character)
+{
+    unsigned place = value->raw & UNI_DIRECT_MASK;
+
+    if (value->raw - place == UNI_DIRECT_BASE)
+        decoding_give_name(decoding, value, decoding_printf(decoding, "UNI_DIRECT_BASE+%#x", place));
+    return value;
 }
 
 /* A V4L2 control without a name is an offset into its class. */

@@ -30,14 +30,6 @@ void strace_form_request_names(struct strace_printer *printer, const struct valu
     strace_end_name(printer);
 }
 
-/* For a field after the first, which goes on with the one before it: "id=1 => 2". */
-void strace_form_continued(struct strace_printer *printer, const struct value *value)
-{
-    strace_form_omitted(printer, value);
-    strace_add(printer, " => ");
-    strace_add_plain(printer, value);
-}
-
 /* For a field new_NAME that follows NAME: "features=0 => features=1". */
 void strace_form_named_change(struct strace_printer *printer, const struct value *value)
 {
@@ -120,11 +112,10 @@ void strace_form_named_unsigned(struct strace_printer *printer, const struct val
 
 void strace_form_decimal_constant(struct strace_printer *printer, const struct value *value)
 {
-    strace_add(printer, value->flags & VALUE_INDIRECT ? "[" : "");
     if (value->count)
-        strace_form_named_number(printer, value);
-    else
-        strace_form_decimal_and_name(printer, value);
+        return strace_form_named_number(printer, value);
+    strace_add(printer, value->flags & VALUE_INDIRECT ? "[" : "");
+    strace_form_decimal_and_name(printer, value);
     strace_add(printer, value->flags & VALUE_INDIRECT ? "]" : "");
 }
 
@@ -164,6 +155,15 @@ void strace_form_fraction(struct strace_printer *printer, const struct value *va
 {
     FOR_EACH_VALUE(part, value->children)
         text_printf(printer->text, "%" PRIu64 "%s", part->raw, part->next ? "/" : "");
+}
+
+void strace_form_date_unless_raw(struct strace_printer *printer, const struct value *value)
+{
+    struct value shown = *value;
+
+    if (printer->style->constants == CONSTANTS_RAW)
+        shown.flags &= (uint16_t)~VALUE_IS_DATE;
+    strace_add_plain(printer, &shown);
 }
 
 static void add_with_seconds(struct strace_printer *printer, const struct value *value,

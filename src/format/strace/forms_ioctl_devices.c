@@ -45,16 +45,22 @@ void strace_form_hardware_in_ifreq(struct strace_printer *printer, const struct 
     strace_end_name(printer);
 }
 
-static void add_words(struct strace_printer *printer, const struct value *bitmap)
+/* The codes' `raw` is the limit of arrays. */
+static void add_words(struct strace_printer *printer, const struct value *codes)
 {
+    const struct value *bitmap = codes->undecoded;
     size_t size = printer->abi == ABI_I386 ? 4 : 8;
 
     strace_add(printer, "[");
-    for (size_t offset = 0; offset + size <= bitmap->count; offset += size) {
+    for (size_t i = 0; i < bitmap->count / size; i++) {
         uint64_t word = 0;
 
-        memcpy(&word, bitmap->bytes + offset, size);
-        strace_add(printer, offset ? ", " : "");
+        strace_add(printer, i ? ", " : "");
+        if (i == codes->raw) {
+            strace_add(printer, "...");
+            break;
+        }
+        memcpy(&word, bitmap->bytes + i * size, size);
         text_add_hex(printer->text, word);
     }
     strace_add(printer, "]");
@@ -64,8 +70,10 @@ void strace_form_input_bits(struct strace_printer *printer, const struct value *
 {
     unsigned shown = 0;
 
+    if (value->kind != VALUE_ARRAY)
+        return strace_add_plain(printer, value);
     if (printer->style->constants == CONSTANTS_RAW) {
-        add_words(printer, value->undecoded);
+        add_words(printer, value);
         return;
     }
     strace_add(printer, "[");
@@ -80,16 +88,9 @@ void strace_form_input_bits(struct strace_printer *printer, const struct value *
     strace_add(printer, "]");
     if (printer->style->constants == CONSTANTS_BOTH) {
         strace_add(printer, " /* ");
-        add_words(printer, value->undecoded);
+        add_words(printer, value);
         strace_end_name(printer);
     }
-}
-
-/* strace has sg_io_v4's response_len twice. */
-void strace_form_sense_length(struct strace_printer *printer, const struct value *value)
-{
-    strace_form_omitted(printer, value);
-    text_printf(printer->text, ", response_len=%" PRIu64, value->raw);
 }
 
 /* An unknown constant's comment has no question marks. */

@@ -7,46 +7,39 @@
 
 enum {
     OUTPUT_FIELDS = 6,  /* the delays */
-    CONTROL_FIELDS = 2, /* speed and character size */
     BAUD_BITS = 0x100f,
     INPUT_BAUD_SHIFT = 16,
     TIMER_HERTZ = 1193182, /* of the speaker */
     DEFAULT_LEDS_SHIFT = 4,
 };
 
-/* The names from `first` on, which may be none at all. */
-static void add_remaining_flags(struct strace_printer *printer, struct value flags, uint32_t first)
+/* The first of the flags' names is that of a field, which always has one. */
+static void take_field(struct strace_printer *printer, struct value *flags)
 {
-    flags.constants += first;
-    flags.count -= first;
-    flags.raw = flags.unnamed;
-    flags.family = NULL;
-    if (flags.count || flags.unnamed)
-        strace_add_names(printer, &flags);
-}
+    const struct constant *field = *flags->constants++;
 
-static void add_field_name(struct strace_printer *printer, const struct value *flags, size_t index)
-{
-    strace_add(printer, flags->constants[index]->name);
+    strace_add_name(printer, field->value, IN_HEX, field->name);
     strace_add(printer, "|");
+    flags->count--;
+    flags->raw &= ~field->value;
 }
 
+/* No flags at all are no text at all. */
 void strace_form_terminal_flags(struct strace_printer *printer, const struct value *value)
 {
-    if (!strace_begin_name(printer, value->raw, IN_HEX))
-        return;
-    add_remaining_flags(printer, *value, 0);
-    strace_end_name(printer);
+    if (value->count)
+        strace_add_constants(printer, value);
+    else if (value->raw)
+        text_add_hex(printer->text, value->raw);
 }
 
 void strace_form_output_modes(struct strace_printer *printer, const struct value *value)
 {
-    if (!strace_begin_name(printer, value->raw, IN_HEX))
-        return;
+    struct value flags = *value;
+
     for (size_t i = 0; i < OUTPUT_FIELDS; i++)
-        add_field_name(printer, value, i);
-    add_remaining_flags(printer, *value, OUTPUT_FIELDS);
-    strace_end_name(printer);
+        take_field(printer, &flags);
+    strace_form_terminal_flags(printer, &flags);
 }
 
 void strace_form_control_modes(struct strace_printer *printer, const struct value *value)
@@ -54,17 +47,19 @@ void strace_form_control_modes(struct strace_printer *printer, const struct valu
     uint64_t input_baud = value->raw >> INPUT_BAUD_SHIFT & BAUD_BITS;
     struct value flags = *value;
 
-    if (!strace_begin_name(printer, value->raw, IN_HEX))
-        return;
-    add_field_name(printer, value, 0);
-    if (input_baud)
-        text_printf(
-            printer->text, "%s<<IBSHIFT|",
-            constant_set_choose(constant_set_find(printer->abi, "baud_rate"), input_baud)->name);
-    add_field_name(printer, value, 1);
-    flags.unnamed &= ~(input_baud << INPUT_BAUD_SHIFT);
-    add_remaining_flags(printer, flags, CONTROL_FIELDS);
-    strace_end_name(printer);
+    take_field(printer, &flags);
+    if (input_baud) {
+        const struct constant_set *rates = constant_set_find(printer->abi, "baud_rate");
+
+        strace_add_name(printer, input_baud, IN_HEX, constant_set_choose(rates, input_baud)->name);
+        strace_add(printer, "<<");
+        strace_add_name(printer, INPUT_BAUD_SHIFT, IN_HEX, "IBSHIFT");
+        strace_add(printer, "|");
+    }
+    take_field(printer, &flags);
+    flags.raw &= ~(input_baud << INPUT_BAUD_SHIFT);
+    flags.unnamed &= flags.raw;
+    strace_form_terminal_flags(printer, &flags);
 }
 
 /* "[[VINTR]=0x3, ..., [17]=0]" */
@@ -76,7 +71,7 @@ void strace_form_control_characters(struct strace_printer *printer, const struct
     FOR_EACH_VALUE(character, value->children) {
         strace_add(printer, index ? ", [" : "[");
         if (character->name[0] == 'V')
-            strace_add_name(printer, index, IN_DECIMAL, character->name);
+            strace_add(printer, character->name);
         else
             text_add_unsigned(printer->text, index);
         strace_add(printer, "]=");

@@ -123,7 +123,6 @@ static void file(void)
     CALL(ioctl, fd, FS_IOC_GETFSLABEL, buffer);
     CALL(ioctl, -1, FS_IOC_SETFSLABEL, (char[256]){"label"});
     CALL(ioctl, fd, FS_IOC_FIEMAP, &map);
-    STRACE_DIFFERS_WITH("-v", "strace shows extents that were only counted");
     CALL(ioctl, -1, FS_IOC_FIEMAP, &map);
     for (unsigned number = 1; number <= 4; number++)
         CALL(ioctl, namespace, _IO(0xb7, number), buffer);
