@@ -1,5 +1,6 @@
 /* Walking a type for what must be captured. Code that leads to no chunk is taken back. */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "decode/value.h"
@@ -22,17 +23,38 @@ static void drop_if_idle(struct planner *planner, struct checkpoint start)
     planner->next_register = start.next_register;
 }
 
-static bool has_effect(struct planner *planner, const struct type *type, struct site site)
+struct trial {
+    struct plan_op *ops; /* with targets counted from the first */
+    size_t count;
+};
+
+/* What a type would add to the plan, which is nothing if it leads to no chunk. */
+static struct trial try_type(struct planner *planner, const struct type *type, struct site site)
 {
     struct checkpoint start = checkpoint_of(planner);
 
     plan_type(planner, type, site);
 
-    bool found = planner->effects != start.effects;
+    struct trial trial = {.count = planner->count - start.count};
 
+    trial.ops = xcalloc(trial.count + 1, sizeof(*trial.ops));
+    for (size_t i = 0; i < trial.count; i++) {
+        struct plan_op *op = memcpy(&trial.ops[i], &planner->ops[start.count + i], sizeof(*op));
+
+        if (op->code >= PLAN_JUMP_EQUAL && op->code <= PLAN_JUMP_NOT_LESS)
+            op->target = planner->labels[op->target] - (uint32_t)start.count;
+    }
     planner->count = start.count;
     planner->effects = start.effects;
-    return found;
+    return trial;
+}
+
+static bool has_effect(struct planner *planner, const struct type *type, struct site site)
+{
+    struct trial trial = try_type(planner, type, site);
+
+    free(trial.ops);
+    return trial.count;
 }
 
 /* Decides a condition that the entry cannot know yet in favour of capturing. */
@@ -182,10 +204,11 @@ static void plan_struct(struct planner *planner, const struct type *type, struct
 }
 
 struct branch {
-    uint64_t value;
+    uint64_t value, last; /* of a run of labels */
     const struct type *type;
+    struct trial trial;
     uint32_t label;
-    bool is_first; /* of those that share the type */
+    bool is_first; /* of those that capture the same */
 };
 
 static void plan_search(struct planner *planner, uint8_t selector, const struct branch *branches,
@@ -202,10 +225,41 @@ static void plan_search(struct planner *planner, uint8_t selector, const struct 
         branches += half;
         count -= half;
     }
-    for (size_t i = 0; i < count; i++)
-        plan_jump_if(planner, PLAN_JUMP_EQUAL, selector, operand_constant(branches[i].value),
-                     branches[i].label);
+    for (const struct branch *each = branches; each < branches + count; each++) {
+        if (each->value == each->last) {
+            plan_jump_if(planner, PLAN_JUMP_EQUAL, selector, operand_constant(each->value),
+                         each->label);
+            continue;
+        }
+        plan_jump_if(planner, PLAN_JUMP_BELOW, selector, operand_constant(each->value), otherwise);
+        plan_jump_if(planner, PLAN_JUMP_BELOW, selector, operand_constant(each->last + 1),
+                     each->label);
+    }
     plan_jump(planner, otherwise);
+}
+
+/* Cases that capture the same share their code. One that captures nothing goes to `end`. */
+static struct branch branch_of(struct planner *planner, struct choice choice, struct site site,
+                               const struct branch *earlier, size_t count, uint32_t end)
+{
+    struct branch branch = {choice.value, choice.value, choice.type, .label = end};
+
+    for (size_t i = 0; i < count; i++) {
+        if (earlier[i].type == choice.type) {
+            branch.label = earlier[i].label;
+            return branch;
+        }
+    }
+    branch.trial = try_type(planner, choice.type, site);
+    for (size_t i = 0; i < count; i++)
+        if (earlier[i].is_first && earlier[i].trial.count == branch.trial.count &&
+            memcmp(earlier[i].trial.ops, branch.trial.ops,
+                   branch.trial.count * sizeof(struct plan_op)) == 0)
+            branch.label = earlier[i].label;
+    branch.is_first = branch.trial.count && branch.label == end;
+    if (branch.is_first)
+        branch.label = plan_label(planner);
+    return branch;
 }
 
 static void plan_switch(struct planner *planner, const struct type *type, struct site site)
@@ -218,15 +272,13 @@ static void plan_switch(struct planner *planner, const struct type *type, struct
     size_t count = 0;
 
     for (size_t i = 0; i < type->choice_count; i++) {
-        struct branch branch = {type->choices[i].value, type->choices[i].type, end, false};
+        struct branch branch = branch_of(planner, type->choices[i], site, branches, count, end);
+        struct branch *before = count ? &branches[count - 1] : NULL;
 
-        for (size_t k = 0; k < count; k++)
-            if (branches[k].type == branch.type)
-                branch.label = branches[k].label;
-        branch.is_first = branch.label == end && has_effect(planner, branch.type, site);
-        if (branch.is_first)
-            branch.label = plan_label(planner);
-        if (branch.label != end || default_captures)
+        if (before && before->label == branch.label && before->last + 1 == branch.value &&
+            branch.value != UINT64_MAX)
+            before->last = branch.value;
+        else if (branch.label != end || default_captures)
             *ARRAY_PUSH(branches, count) = branch;
     }
     if (decides && count) {

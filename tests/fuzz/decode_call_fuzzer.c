@@ -18,6 +18,7 @@
 enum {
     CALLS_PER_INPUT = 16,
     NARROW_MASK = 0x3ff,
+    WITH_REQUESTS = 0x80, /* in `wide`: the calls are ioctl, with requests that have names */
 };
 
 struct setting {
@@ -71,6 +72,19 @@ static void spell(const struct decoded_call *call, const struct value *first,
     }
 }
 
+/* No mutation would find the numbers of most requests. */
+static void make_request(struct operation *call, struct record_enter *enter, unsigned index)
+{
+    const struct constant_set *requests = constant_set_find(enter->abi, "ioctl_request");
+
+    if (!requests)
+        return;
+    for (int number = 0; !syscall_has_role(call->syscall, ROLE_CONTROLS_DEVICE); number++)
+        call->syscall = syscall_find(enter->abi, number);
+    enter->args[1] =
+        catalog_entries[requests->catalog_first + index % requests->catalog_count].value;
+}
+
 static void decode_calls(struct call_decoder *decoder, const struct setting *setting,
                          const uint8_t *memory, uint32_t size)
 {
@@ -93,6 +107,10 @@ static void decode_calls(struct call_decoder *decoder, const struct setting *set
             .enter = RECORD_AS(enter, enter.data),
             .exit = i % 2 ? RECORD_AS(exit, exit.data) : NULL,
         };
+
+        if (setting->wide & WITH_REQUESTS)
+            make_request(&call, (struct record_enter *)call.enter, setting->number + i / 2);
+
         const struct decoded_call *decoded =
             decode_call(decoder, &(struct item){.operation = &call});
 

@@ -86,8 +86,7 @@ static const char *own_name(struct decoding *decoding, const struct request_name
                             uint32_t request)
 {
     if (!names->count)
-        return names->macro ? macro_name(decoding, names->macro)
-                             : name_by_parts(decoding, request);
+        return names->macro ? macro_name(decoding, names->macro) : name_by_parts(decoding, request);
     if (!names->macro || names->macro->children)
         return listed_name(decoding, names);
     return decoding_printf(decoding, "%s or %s", names->macro->name, listed_name(decoding, names));

@@ -150,7 +150,8 @@ DECODER(screen_character)
     unsigned place = value->raw & UNI_DIRECT_MASK;
 
     if (value->raw - place == UNI_DIRECT_BASE)
-        decoding_give_name(decoding, value, decoding_printf(decoding, "UNI_DIRECT_BASE+%#x", place));
+        decoding_give_name(decoding, value,
+                           decoding_printf(decoding, "UNI_DIRECT_BASE+%#x", place));
     return value;
 }
 

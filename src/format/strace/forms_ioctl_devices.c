@@ -218,6 +218,7 @@ static const struct value *add_mapper_header(struct strace_printer *printer,
 void strace_form_mapper(struct strace_printer *printer, const struct value *value)
 {
     if (strcmp(value->name, "returned") == 0) {
+        strace_take_back(printer, "returned="); /* of -N */
         strace_take_back(printer, ", ");
         strace_add(printer, " => ");
     }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum {
-    OUTPUT_FIELDS = 6,  /* the delays */
+    OUTPUT_FIELDS = 6, /* the delays */
     BAUD_BITS = 0x100f,
     INPUT_BAUD_SHIFT = 16,
     TIMER_HERTZ = 1193182, /* of the speaker */

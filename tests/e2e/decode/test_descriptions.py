@@ -10,7 +10,7 @@ import support
 from support import uapi
 
 FACTS = support.BUILD / "generated/facts.txt"
-# These requests have had another number in 6.12, whose headers are the newest at hand.
+# These requests have had another number in 6.12, whose headers stand in for those of 7.3.
 RENUMBERED = {"DRM_IOCTL_AMDGPU_GEM_OP", "DRM_IOCTL_AMDGPU_GEM_VA", "DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE",
               "DRM_IOCTL_SYNCOBJ_HANDLE_TO_FD", "DRM_IOCTL_PANFROST_PERFCNT_DUMP", "DRM_IOCTL_PANFROST_SUBMIT",
               "DRM_IOCTL_VIRTGPU_RESOURCE_CREATE_BLOB", "NTSYNC_IOC_CREATE_SEM"}
