@@ -79,6 +79,7 @@ static void begin_walk(struct type_walk *walk, enum abi abi, const struct record
     walk->budget = UINT64_MAX;
     walk->marks = 0;
     walk->families = NULL;
+    walk->is_request = false;
     walk->result = walk->detail = NULL;
     walk_add_chunks(walk, record);
 }
@@ -138,6 +139,7 @@ const struct decoded_call *decode_call(struct call_decoder *decoder, const struc
     }
     if (call->syscall && UNLIKELY(call->syscall->shape)) {
         decoded->name = call->syscall->name;
+        walk->is_request = true;
         decoded->arguments = walk_request(walk, call, &decoder->request_words);
     } else if (call->syscall) {
         walk->structs[0] = place_arguments(decoder, enter);

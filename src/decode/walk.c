@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 
+#include "record/request.h"
+
 /* The kernel's 32-bit encoding, and the C library's extension of it to 64 bits. */
 static uint64_t split_device(uint64_t device)
 {
@@ -88,6 +90,8 @@ static struct value *walk_number(struct type_walk *walk, const struct type_node 
     if (type->kind == VALUE_DESCRIPTOR) {
         value->raw = (uint64_t)(int32_t)raw;
         value->descriptor = (int32_t)raw < 0 ? NULL : walk_find_descriptor(walk, (int32_t)raw);
+        if (UNLIKELY(is_ring_descriptor(value->raw)) && !walk->is_request)
+            value->kind = VALUE_SIGNED; /* in a syscall it stands for nothing */
     } else if (type->kind == VALUE_DEVICE) {
         value->raw = split_device(raw);
     }

@@ -33,6 +33,7 @@ struct type_walk {
     int64_t effort;    /* that is left; no recording can make one call take long */
     uint64_t budget;   /* for take() */
     uint16_t marks;    /* VALUE_AT_EXIT and VALUE_IN_AND_OUT, for the current argument */
+    bool is_request;   /* of an io_uring ring, and no syscall */
     bool is_old;       /* while old() is evaluated */
     unsigned base;     /* the index in `structs` of depth 0 */
     unsigned depth;

@@ -31,10 +31,9 @@ class Maker:
         self.tables, self.types, self.word_size, self.world = described, described.types, word_size, world
         self.random, self.wanted = random.Random(seed), wanted
         self.turns = collections.Counter()
-        self.weight = functools.cache(self.weight)
-        self.candidates = functools.cache(self.candidates)
-        self.wanted_values = functools.cache(self.wanted_values)
-        self.leads_to_wanted = functools.cache(self.leads_to_wanted)
+        for name in ("weight", "candidates", "wanted_values", "leads_to_wanted", "by_value",
+                     "schedule", "has_switch"):
+            setattr(self, name, functools.cache(getattr(self, name)))
 
     # What there is to cover
 
@@ -54,11 +53,10 @@ class Maker:
         """About how many calls it takes to reach all of a type."""
         node = self.types[index]
         if node.code == "number":
-            return min(len(self.candidates(node.inner, node.size)) // 3, 300) if node.inner else 1
-        weights = [self.weight(part) for part in self.parts(node)]
+            return min(len(self.candidates(node.inner, node.size)) // 3, 40) + 1 if node.inner else 1
         if node.code == "switch":
-            return sum(weights) + 1
-        return max(weights, default=1) + (node.code in ("pointer", "sized", "sequence"))
+            return sum(self.case_weights(node).values()) + self.weight(node.inner) + 1
+        return max(map(self.weight, self.parts(node)), default=1) + (node.code in ("pointer", "sized", "sequence"))
 
     def wanted_values(self, index):
         return [value for value, names in self.tables.set(index).names.items()
@@ -89,14 +87,14 @@ class Maker:
 
     # One call
 
-    def calls(self, syscall, rounds):
+    def calls(self, syscall, rounds, most):
         """Scripts for the syscall, or for what is wanted of it."""
         if self.wanted and not self.leads_to_wanted(syscall.signature):
             return
         weight = self.weight(syscall.signature)
         if self.wanted:
             weight = self.wanted_weight(syscall.signature, set())
-        for _ in range(round(rounds * (weight + 3))):
+        for _ in range(min(round(rounds * (weight + 3)), most)):
             script = self.call(syscall)
             if self.has_wanted:
                 yield script
@@ -325,21 +323,33 @@ class Maker:
 
     # Structs and switches
 
+    def case_weights(self, node):
+        """By value. Cases of the same type share its weight."""
+        sharers = collections.Counter(self.by_value(node).values())
+        return {value: self.weight(index) // sharers[index] or 1
+                for value, index in self.by_value(node).items()}
+
+    def by_value(self, node):
+        return {case.value: case.type for case in self.cases(node)}
+
+    def schedule(self, node, spare, seeks_wanted):
+        """The cases in the order of their turns, each as often as its weight. None is the default."""
+        weights = {**self.case_weights(node), None: self.weight(node.inner) + max(spare // 8 + 1, 0)}
+        values = [value for value in weights if seeks_wanted and
+                  self.leads_to_wanted(self.by_value(node).get(value, node.inner))] or weights
+        turns = [value for value in values for _ in range(weights[value])]
+        self.random.shuffle(turns)
+        return turns
+
     def choose(self, node):
-        """The case that has had the fewest turns for its weight, if the selector is free."""
-        memory, cases = self.memory, self.cases(node)
+        """The case whose turn it is, if the selector is free."""
+        memory, by_value = self.memory, self.by_value(node)
         selectors = [(address, self.sets[address]) for leaf in memory.leaves(node.expression)
                      if leaf.code == "field" and
                      (address := memory.owner(leaf).address + leaf.value) in self.sets]
-        spare = max([len(self.tables.set(own.inner).names) - len(cases) for _, own in selectors],
+        spare = max([len(self.tables.set(own.inner).names) - node.count for _, own in selectors],
                     default=0)
-        options = [(case.value, case.type, 0) for case in cases] + [(None, node.inner, spare // 8 + 1)]
-        if not self.has_wanted:
-            options = [each for each in options if self.leads_to_wanted(each[1])] or options
-        value, index, _ = min(options, key=lambda each: (
-            (self.turns[node, each[0]] + 0.5) / max(self.weight(each[1]) + max(each[2], 0), 1)))
-        self.turns[node, value] += 1
-        by_value = {case.value: case.type for case in cases}
+        value = self.next_of(node, self.schedule(node, spare, not self.has_wanted))
         if value is not None:
             memory.solve(node.expression, value)
         for _ in range(8 if value is None else 0):
@@ -347,7 +357,7 @@ class Maker:
                 break
             if selectors:
                 self.put(selectors[0][1], selectors[0][0], self.number(selectors[0][1]))
-            elif list(by_value) == [0]:
+            elif by_value.keys() == {0}:
                 memory.decide(node.expression, True)
             else:
                 memory.solve(node.expression, self.random.getrandbits(8), pin=False)

@@ -115,9 +115,17 @@ DECODER(undecoded)
     return chosen;
 }
 
+/* A pointer whose target is not shown, if the operand says so. */
+DECODER(address_if)
+{
+    if (!operands[0] || !(value->flags & VALUE_INDIRECT))
+        return value;
+    return decoding_value(decoding, VALUE_ADDRESS, value->address);
+}
+
 DECODER(unreceived_message)
 {
-    size_t size = 2 * (size_t)decoding->word_size;
+    size_t size = 7 * (size_t)decoding->word_size; /* of struct msghdr */
 
     if (value->kind != VALUE_ADDRESS || !decoding->has_returned)
         return value;

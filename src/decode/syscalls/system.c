@@ -98,5 +98,11 @@ DECODER(without_terminator)
 {
     if (value->count && !(value->flags & VALUE_CUT) && !value->bytes[value->count - 1])
         value->count--;
+    if (value->flags & VALUE_CUT && operands[0] == value->count + UINT64_C(1)) {
+        const char *last = decoding_read(decoding, value->address + value->count, 1);
+
+        if (last && !*last)
+            value->flags &= (uint16_t)~VALUE_CUT;
+    }
     return value;
 }
