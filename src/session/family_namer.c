@@ -95,7 +95,7 @@ void family_namer_init(struct family_namer *namer)
     uint32_t network = syscall_class_bit("network");
 
     *namer = (struct family_namer){0};
-    for (int abi = 0; abi < ABI_COUNT; abi++) {
+    for (enum abi abi = 0; abi < ABI_COUNT; abi++) {
         for (int32_t number = 0; number < SYSCALL_NUMBERS; number++) {
             const struct syscall *syscall = syscall_find(abi, number);
 
