@@ -109,7 +109,8 @@ static void decode_calls(struct call_decoder *decoder, const struct setting *set
         };
 
         if (setting->wide & WITH_REQUESTS)
-            make_request(&call, (struct record_enter *)call.enter, setting->number + (unsigned)i / 2);
+            make_request(&call, (struct record_enter *)call.enter,
+                         setting->number + (unsigned)i / 2);
 
         const struct decoded_call *decoded =
             decode_call(decoder, &(struct item){.operation = &call});

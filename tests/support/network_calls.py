@@ -137,6 +137,8 @@ def messages(protocol):
         for length in [1, 3, 4, 5, 8, 12, 16, 20, 24, 220] if protocol not in (AUDIT, NETFILTER) else []:
             for unreadable in (0, 1):
                 yield sending(message(kind, filled(length)), unreadable)
+    for kind, family in itertools.product(kinds[ROUTE], [0, 2, 7, 10, 128]) if protocol == ROUTE else []:
+        yield sending(message(kind, header(family, 28) + attribute(1, filled(4))))
     for kind, resource in itertools.product([16, 18, 0x100, 0xa00, 0xa03], [b"\0\12", b"\12\0", b"ab"]):
         yield sending(message(kind, b"\2\0" + resource + attribute(1)))
     for family, kind, flags in itertools.product([0, 1, 2, 10, 16, 17, 43], [18, 20], [0, 1]):

@@ -12,6 +12,7 @@ import subprocess
 
 import support
 from support.expectations import name_of
+from support.known_differences import Known
 
 RESULT_COLUMN = 40
 UNFINISHED = " <unfinished ...>"
@@ -89,3 +90,11 @@ def describe(pair, tracer, width=600):
     lead = f"{name_of(theirs)}( ... " if start else ""
     return (f"{tracer:>8} {lead}{theirs[start:start + width]}\n"
             f"{'bpf':>8} {lead}{ours[start:start + width]}")
+
+
+def assert_alike(case, pairs, options):
+    """Fails for a line that differs from strace's in a way that is not known."""
+    known = Known()
+    problems = [describe(pair, "strace") for pair in pairs if not known.explains(options, *pair)]
+    if problems:
+        case.fail("\n".join([f"{len(problems)} lines differ", *problems[:10]]))

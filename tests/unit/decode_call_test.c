@@ -73,7 +73,8 @@ static void test_absent_faulted_and_read_again(void **state UNUSED)
     assert_int_equal(argument(&f, true, "filename")->flags, 0);
     add(&f.enter, (struct chunk){CHUNK_STRING, PHASE_ENTRY, CHUNK_FAULTED, .address = BUFFER},
         "/t");
-    assert_int_equal(argument(&f, true, "filename")->flags, VALUE_UNREADABLE);
+    assert_text(argument(&f, true, "filename"), "/t", true);
+    assert_true(argument(&f, true, "filename")->flags & VALUE_UNREADABLE);
     add(&f.exit, (struct chunk){CHUNK_STRING, PHASE_ENTRY, .address = BUFFER}, "/tmp");
     assert_text(argument(&f, true, "filename"), "/tmp", false);
     end(&f);

@@ -186,7 +186,8 @@ static void compounds(void **state UNUSED)
     expect(VALUE(ARRAY, .flags = VALUE_CUT), "[...]", "[...]", "{\"value\":[],\"truncated\":true}");
     expect(VALUE(ARRAY, .children = VALUE(SIGNED, .raw = 1), .flags = VALUE_CUT | VALUE_UNREADABLE,
                  .unnamed = 0x1000),
-           "[1, ...]", "[1, ... /* 0x1000 */]", "{\"value\":[1],\"truncated\":true}");
+           "[1, ...<unreadable 0x1000>]", "[1, ... /* 0x1000 */]",
+           "{\"value\":[1],\"truncated\":true,\"unreadable\":\"0x1000\"}");
     setenv("TZ", "UTC", 1);
     expect(VALUE(STRUCT, .flags = VALUE_IS_DATE,
                  .children = VALUE(SIGNED, .name = "tv_sec", .raw = 60, .next = fraction)),

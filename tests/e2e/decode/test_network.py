@@ -1,10 +1,8 @@
 """Netlink, addresses, options and control messages: sweeps against strace, and real programs."""
 
-import configparser
 import ctypes
 import json
 import os
-import re
 import shutil
 import socket
 import sys
@@ -13,6 +11,7 @@ import unittest
 import support
 from support import network_calls as made_up
 from support import strace_oracle
+from support.known_differences import Known
 
 OWN_NETWORK = ["unshare", "--net"]
 NEW_NETWORK = 0x40000000
@@ -32,13 +31,6 @@ nft '{RULES}'; nft list ruleset
 needs_tools = unittest.skipUnless(
     all(shutil.which(tool, path=PATH["PATH"]) for tool in ("ip", "nft", "ethtool")),
     "needs iproute2, nftables and ethtool")
-
-
-def is_known(theirs, ours):
-    known = configparser.ConfigParser(interpolation=None)
-    known.read(support.ROOT / "tests/differential/known.ini")
-    rule = known["an empty hardware address"]
-    return re.search(rule["weft"], ours) and len({re.sub(rule["ignore"], "", each) for each in (theirs, ours)}) == 1
 
 
 def has_protocol(protocol):
@@ -63,7 +55,8 @@ class Sweeps(support.Case):
         (self.dir / "script").write_bytes(b"".join(calls))
         theirs, ours = self.lines([support.NEWEST_STRACE], options), self.lines([support.WEFT, "strace"], options)
         self.assertEqual((len(theirs), len(ours)), (len(calls), len(calls)))
-        self.assertEqual([pair for pair in zip(theirs, ours) if pair[0] != pair[1] and not is_known(*pair)][:3], [])
+        known = Known()
+        self.assertEqual([pair for pair in zip(theirs, ours) if not known.explains(options, *pair)][:3], [])
 
     def netlink(self, lengths, *options):
         for protocol in filter(has_protocol, [0, 2, 4, 6, 7, 9, 12, 15, 16, 21]):
@@ -112,14 +105,12 @@ class Programs(support.Case):
         self.addCleanup(libc.setns, home, NEW_NETWORK)
         self.assertEqual(libc.unshare(NEW_NETWORK), 0)
         self.command("sh", "-ec", SETUP, env=PATH)
-        run = strace_oracle.trace_with_both(self, [support.NEWEST_STRACE], ["-v", "-e", "%network"],
+        run = strace_oracle.trace_with_both(self, [support.NEWEST_STRACE], ["-v", "-e", "%network,ioctl,openat"],
                                             "sh", "-ec", PROGRAMS, env=PATH)
         self.assertEqual(run.status, 0, run.stderr)
         pairs = [pair for task in run.tasks for pair in task]
         self.assertGreater(sum("nla_type" in (pair.ours or "") for pair in pairs), 30)
-        # strace cannot tell the protocol of a socket until its first message has bound it.
-        self.assertEqual([strace_oracle.describe(pair, "strace") for pair in pairs if pair.theirs != pair.ours
-                          and not re.match(r"send.*NLMSG_\?", pair.theirs or "")][:5], [])
+        strace_oracle.assert_alike(self, pairs, ["-v"])
 
     @needs_tools
     def test_ethtool_and_nftables(self):
