@@ -125,8 +125,6 @@ static void every_opcode(void)
             continue;
         CALL(io_uring_register, NOT_A_RING, opcode, zeros, count);
         CALL(io_uring_register, NOT_A_RING, opcode, ones, count);
-        if (opcode == ZCRX_IFQ)
-            STRACE_DIFFERS("strace lacks ZCRX_REG_NODEV");
         CALL(io_uring_register, NOT_A_RING, opcode, zeros, 2);
         CALL(io_uring_register, NOT_A_RING, opcode, BAD_ADDRESS, -1);
     }
