@@ -2,15 +2,15 @@
 
 import pathlib
 import re
-import shutil
 import tempfile
 
 from bench.measure import interleaved, measure, report
-from support import BUILD, ROOT, TRACE, WEFT, program
+from support import BUILD, CACHE, ROOT, TRACE, WEFT, program
 
 CALLS = 1_000_000
 RATE = 500_000  # calls a second in the long recording
-REDIS = """ip link set lo up; redis-server --save '' >/dev/null &
+REDIS = CACHE / "redis-server/bin"
+REDIS_LOAD = f"""PATH={REDIS}:$PATH; ip link set lo up; redis-server --save '' >/dev/null &
     until redis-cli ping >/dev/null 2>&1; do sleep 0.1; done
     redis-benchmark -n 20000 -r 100000 -t set,get -q >/dev/null; redis-cli shutdown nosave; wait"""
 
@@ -33,8 +33,8 @@ def sizes(folder):
     loads = {"a build": ["make", "-s", "-j2", "-C", ROOT, f"BUILD={folder}", "CFLAGS=-O0", "GENERATED_HEADERS=",
                          *(folder / "objects" / path.with_suffix(".o") for path in sources)],
              "find /usr": ["find", "/usr"]}
-    if shutil.which("redis-benchmark"):
-        loads["Redis and its load"] = ["unshare", "--net", "sh", "-c", REDIS]
+    if REDIS.exists():
+        loads["Redis and its load"] = ["unshare", "--net", "sh", "-c", REDIS_LOAD]
     small, large = folder / "small", folder / "large"
     for name, words in loads.items():
         calls = record(small, *words)

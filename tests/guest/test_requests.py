@@ -25,7 +25,8 @@ class Everything(RequestCase):
         self.check_play("files,sockets", bits=32)
 
     def test_with_notes_and_stacks(self):
-        shown = self.play("odd", options=["--why", "--failure", "--call-graph", "dwarf", "-e", "%uring"])
+        shown = requests.finished(self.trace("--why", "--failure", "--call-graph", "dwarf", "-e", "%uring",
+                                             requests.PROGRAM, "odd"))
         self.assertEqual([line.split("(")[0] for line in shown], ["unknown", "openat", "close", "read", "close"])
 
     def test_notes(self):

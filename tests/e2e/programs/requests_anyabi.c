@@ -554,11 +554,15 @@ static void overflow(struct scene *scene)
 {
     make_file(10);
     for (unsigned i = 0; i < 6 * scene->ring.parameters.sq_entries; i++) {
-        ring_add(&scene->ring, ENTRY(IORING_OP_READ, .fd = 10, .addr = AT(scene->buffers),
-                                     .len = 1 + i % 10, .user_data = 1 + i % 3));
+        ring_add(&scene->ring,
+                 ENTRY(IORING_OP_READ, .fd = 10, .addr = AT(scene->buffers), .len = 1 + i % 10,
+                       .user_data = 1 + i % 3, .flags = i % 4 ? 0 : IOSQE_ASYNC));
         if (scene->ring.pending == scene->ring.parameters.sq_entries)
             ring_submit(&scene->ring);
     }
+    while (scene->ring.parameters.cq_entries >
+           *ring_word(&scene->ring, scene->ring.parameters.cq_off.tail))
+        sched_yield(); /* for the workers */
     reap(scene, 6UL * scene->ring.parameters.sq_entries);
 }
 

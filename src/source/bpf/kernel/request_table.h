@@ -266,6 +266,13 @@ struct flush_search {
     uint64_t node, found;
 };
 
+INLINE bool has_outcome(uint64_t request, const struct request_event *event)
+{
+    return user_data_of(request) == event->user_data &&
+           (int32_t)READ_FIELD(io_kiocb, request, cqe.res) == event->result &&
+           !(READ_FIELD(io_kiocb, request, flags) & ENTRY_SKIPS_SUCCESS) && find_request(request);
+}
+
 static long visit_flushed(__attribute__((unused)) uint32_t index, struct flush_search *search)
 {
     uint64_t request = search->node - OFFSET_OF(struct io_kiocb, comp_list);
@@ -273,15 +280,14 @@ static long visit_flushed(__attribute__((unused)) uint32_t index, struct flush_s
     if (!search->node)
         return 1;
     search->node = read_word(search->node);
-    if (user_data_of(request) != search->event->user_data ||
-        (int32_t)READ_FIELD(io_kiocb, request, cqe.res) != search->event->result ||
-        READ_FIELD(io_kiocb, request, flags) & ENTRY_SKIPS_SUCCESS || !find_request(request))
+    if (!has_outcome(request, search->event))
         return 0;
     search->found = request;
     return 1;
 }
 
-/* A completion that finds the ring full names no request, but it is in the batch being flushed. */
+/* A completion that finds the ring full names no request, but it is a worker's own, or in the batch
+ * being flushed. */
 VERIFIED_ONCE uint64_t find_overflowed(uint32_t slot)
 {
     struct scratch *scratch = scratch_at(slot);
@@ -290,6 +296,11 @@ VERIFIED_ONCE uint64_t find_overflowed(uint32_t slot)
         return 0;
 
     const struct request_event *event = &scratch->requests.event;
+    uint64_t own = request_of_worker();
+
+    if (own && has_outcome(own, event))
+        return own;
+
     struct flush_search search = {
         event, READ_FIELD(io_ring_ctx, event->ring, submit_state.compl_reqs.first), 0};
 

@@ -23,7 +23,11 @@ struct io_kiocb {
     struct io_uring_task *tctx;
     struct {
         void *next;
-    } comp_list, hash_node;
+    } comp_list, hash_node, work;
+};
+
+struct io_worker {
+    void *cur_work;
 };
 
 /* These two overlay the start of a request. */
@@ -133,6 +137,17 @@ INLINE uint64_t task_of_request(uint64_t request)
 INLINE uint64_t mark_of_ring(uint64_t ring)
 {
     return READ_FIELD(io_ring_ctx, ring, refs.percpu_count_ptr) & ~REFERENCE_FLAGS;
+}
+
+/* The request that the current task is working on, if it is one of io_uring's workers; or 0. */
+INLINE uint64_t request_of_worker(void)
+{
+    uint64_t task = bpf_get_current_task();
+    uint64_t work = READ_FIELD(io_worker, READ_FIELD(task_struct, task, worker_private), cur_work);
+
+    return READ_FIELD(task_struct, task, flags) & PF_IO_WORKER && work
+               ? work - OFFSET_OF(struct io_kiocb, work)
+               : 0;
 }
 
 INLINE uint32_t head_of(uint64_t ring)

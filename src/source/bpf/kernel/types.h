@@ -297,7 +297,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct nsproxy *nsproxy;
     const struct cred *cred;
-    void *bpf_storage;
+    void *bpf_storage, *worker_private;
     struct uprobe_task *utask;
     struct mm_struct *mm;
     char comm[16];
