@@ -252,6 +252,8 @@ static void follow(struct member_watch *watch, const struct item *item)
 
     struct watched_object *object = object_for(watch, key);
 
+    if (!call)
+        return observe(watch, item, key, object);
     /* A recording may hold an entry back until its return. */
     if (item->kind == ITEM_FINISHED && !is_counted) {
         object->seen.length = 0;

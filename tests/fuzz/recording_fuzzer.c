@@ -17,7 +17,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* Two copies of the file are merged. A part of it is shown as the lines around each failure. */
+/* Two copies of the file are merged, with --changes. A part of it is shown as the lines around each
+ * failure. */
 static void replay_file(const char *path, bool as_tracepoints, size_t copies, bool is_part)
 {
     struct session_settings settings = {.filter.only_samples = as_tracepoints,
@@ -32,6 +33,7 @@ static void replay_file(const char *path, bool as_tracepoints, size_t copies, bo
         settings.filter.failures_only = true;
         settings.context.before = settings.context.after = (struct context_reach){2, 0, true};
     }
+    settings.probes.changes = settings.probes.calls = copies > 1;
     while (settings.input_count < copies)
         *ARRAY_PUSH(settings.inputs, settings.input_count) = path;
 

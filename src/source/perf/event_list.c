@@ -333,14 +333,25 @@ static int add_counted(struct perf_event_list *list, const struct selector *sele
     return result;
 }
 
+static bool follows_members(const struct selector *selector)
+{
+    return selector->kind == SELECT_PROBE && selector->probe->resolve.members;
+}
+
 int perf_event_list_select(struct perf_event_list *list, const struct selection *selection,
                            struct error *error)
 {
     int result = 0;
 
+    /* A call goes to the first probe that names it, and --changes must not miss a method. */
+    for (size_t i = 0; i < selection->count && result == 0; i++)
+        if (follows_members(&selection->selectors[i]))
+            result = add_probes(list, &selection->selectors[i], error);
     for (size_t i = 0; i < selection->count && result == 0; i++) {
         const struct selector *selector = &selection->selectors[i];
 
+        if (follows_members(selector))
+            continue;
         if (selector->kind == SELECT_TRACEPOINT || selector->kind == SELECT_PROBE)
             result = (selector->kind == SELECT_PROBE ? add_probes : add_tracepoints)(list, selector,
                                                                                      error);

@@ -58,7 +58,7 @@ static struct plot_column *fit_columns(const struct plot_grid *grid, size_t widt
 /* As on a phosphor screen, a place that the values seldom reach is fainter. */
 static char spot(uint64_t count, uint64_t in_column)
 {
-    return !count ? ' ' : count * 4 >= in_column ? '*' : '.';
+    return (char)(!count ? ' ' : count * 4 >= in_column ? '*' : '.');
 }
 
 static void add_axis(struct text *text, size_t indent, size_t width, const char *left,

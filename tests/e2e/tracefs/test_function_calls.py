@@ -250,6 +250,11 @@ class Members(Case):
         self.trace("-i", "perf.data", "--fields", "nope", status=125)
         self.assertIn("has no member 'nope'; it has acc_state, balance", self.done.stderr)
 
+    def test_a_second_probe_takes_no_method_away(self):
+        lines = self.trace("--calls", "-e", f"uprobe:{APP}:account_*", *METHODS, *self.FIELDS, "--changes", APP, "accounts")
+        self.assertEqual([line for line in bodies(lines) if " -> " in line], self.CHANGES)
+        self.assertRegex(self.done.stderr, "two probes name account_.* and others with different arguments")
+
     def test_members_at_each_method_and_as_counters(self):
         lines = self.trace("--methods", "account:*peek", "-x", APP, "--fields", "balance,is_open",
                            "--timeline", "t.json", APP, "accounts")

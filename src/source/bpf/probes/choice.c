@@ -56,15 +56,26 @@ static enum probe_hookup choose_hookup(const struct bpf_probes *probes,
 /* A function that two selectors name would seem to call itself. */
 static void drop_repeats(struct bpf_probes *probes, struct probe_definitions *list)
 {
-    size_t kept = 0;
+    size_t kept = 0, overruled = 0;
+    const char *first = NULL;
 
     for (const struct probe_definition *item = list->items; item < list->items + list->count;
          item++) {
         uint64_t file = item->path ? hash_bytes(item->path, strlen(item->path), 0) : 0;
+        uint64_t place = hash_bytes(item->place, strlen(item->place), file);
+        uint64_t whole = hash_bytes(item->arguments, strlen(item->arguments), place);
 
-        if (!map_put(&probes->called, hash_bytes(item->place, strlen(item->place), file), probes))
+        if (!map_put(&probes->called, place, probes)) {
+            map_put(&probes->called, whole + 1, probes);
             list->items[kept++] = *item;
+        } else if (!map_get(&probes->called, whole + 1) && overruled++ == 0) {
+            first = item->event;
+        }
     }
+    if (overruled)
+        notice("two probes name %s%s with different arguments; a call shows those of --fields, or "
+               "else of the first probe",
+               first, overruled > 1 ? " and others" : "");
     list->count = kept;
 }
 

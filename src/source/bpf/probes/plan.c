@@ -237,11 +237,11 @@ static bool read_again(struct probe_fetch *fetch, struct probe_fetch kept[KEPT_W
 
     if (fetch->hops <= pointer.hops || fetch->word >= REGISTER_WORDS)
         return fetch->hops > pointer.hops;
-    for (uint8_t i = 0; i < KEPT_WORDS; i++) {
+    for (unsigned i = 0; i < KEPT_WORDS; i++) {
         if (kept[i].size && (kept[i].word != pointer.word || *kept[i].offsets != *pointer.offsets))
             continue;
         kept[i] = pointer;
-        kept[i].destination = fetch->word = WORD_KEPT + i;
+        kept[i].destination = fetch->word = (uint8_t)(WORD_KEPT + i);
         fetch->hops -= pointer.hops;
         memmove(fetch->offsets, fetch->offsets + pointer.hops, fetch->hops * sizeof(int32_t));
         return true;

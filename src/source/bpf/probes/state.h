@@ -36,7 +36,7 @@ struct bpf_probes {
     struct served_place *places;
     struct place_group *groups;
     size_t group_count;
-    struct map called;                /* the functions that --calls has, by place */
+    struct map called; /* the functions that --calls has, by place, and by place and arguments */
     struct perf_event_spec **outputs; /* the first takes no stacks */
     size_t output_count;
     struct perf_event_spec *scheduling; /* or NULL */

@@ -145,7 +145,7 @@ static void add_sizes(struct text *out, const uint64_t *old, const uint64_t *new
     if (!json && old && new &&*old != *new)
         text_printf(out, ": size %" PRIu64 " -> %" PRIu64 " (%+" PRId64 ")", *old, *new,
                     (int64_t)(*new - *old));
-    else if (!json)
+    else if (!json && (old || new))
         text_printf(out, ": size %" PRIu64, *(new ?: old));
 }
 
@@ -162,10 +162,13 @@ static void add_heading(struct build_diff *diff, const char *type, const char *n
     add_sizes(diff->out, old, new, diff->options->json);
 }
 
-/* Either may be NULL. */
+/* NULL stands for a build that lacks the type. */
 static void compare_types(struct build_diff *diff, const struct catalog_entry *old,
                           const struct catalog_entry *new)
 {
+    if (!old && !new)
+        return;
+
     const uint64_t sizes[] = {old ? type_size(old->type) : 0, new ? type_size(new->type) : 0};
     struct type named = (new ?: old)->type;
     SCOPED(text_free) struct text parts = {0};
@@ -192,6 +195,11 @@ static bool is_wanted(const struct build_diff *diff, const char *name)
            name_filter_matches(diff->options->filter, name, IGNORED_ERROR) > 0;
 }
 
+static int by_name_and_kind(const struct catalog_entry *a, const struct catalog_entry *b)
+{
+    return strcmp(a->name, b->name) ?: (int)a->type.kind - (int)b->type.kind;
+}
+
 static int compare_all_types(struct build_diff *diff, struct error *error)
 {
     AUTO_FREE_LIST struct catalog_entries before = {0}, after = {0};
@@ -200,14 +208,14 @@ static int compare_all_types(struct build_diff *diff, struct error *error)
         catalog_of_types(diff->builds[NEW], &after, error) < 0)
         return error_result(error);
     for (size_t i = 0, j = 0; i < before.count || j < after.count;) {
-        const struct catalog_entry *old = i < before.count ? &before.items[i] : NULL;
-        const struct catalog_entry *new = j < after.count ? &after.items[j] : NULL;
-        int order = !old ? 1 : !new ? -1 : strcmp(old->name, new->name) ?: (int)old->type.kind - (int)new->type.kind;
+        int order = i == before.count  ? 1
+                    : j == after.count ? -1
+                                       : by_name_and_kind(&before.items[i], &after.items[j]);
+        const struct catalog_entry *old = order <= 0 ? &before.items[i++] : NULL;
+        const struct catalog_entry *new = order >= 0 ? &after.items[j++] : NULL;
 
-        i += order <= 0;
-        j += order >= 0;
-        if (is_wanted(diff, (order > 0 ? new : old)->name))
-            compare_types(diff, order <= 0 ? old : NULL, order >= 0 ? new : NULL);
+        if ((old || new) && is_wanted(diff, (new ?: old)->name))
+            compare_types(diff, old, new);
     }
     return 0;
 }
