@@ -144,8 +144,8 @@ void inquiry_admit(struct inquiry *inquiry, enum blind_spot spot)
         [BLIND_TO_CAPABILITIES] = "see which capability a call lacked here; see 'weft doctor'",
         [BLIND_TO_MODULES] = "see the denials of every security module here; see 'weft doctor'",
         [BLIND_TO_REQUESTS] = "see which capability or security module refused an io_uring request",
-        [BLIND_TO_REQUEST_TIMES] = "split the time of an io_uring request, only that of an "
-                                   "io_uring_enter that waits for it",
+        [BLIND_TO_REQUEST_TIMES] = ("split the time of an io_uring request, only that of an "
+                                    "io_uring_enter that waits for it"),
         [BLIND_TO_REQUEST_ORIGINS] = "see where the errno of an io_uring request began",
         [BLIND_TO_MESSAGES] = "see the kernel's own messages here; see 'weft doctor'",
         [BLIND_TO_DROPS] = "see why a packet was dropped here; see 'weft doctor'",
