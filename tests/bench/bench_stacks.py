@@ -61,13 +61,14 @@ def cost_to_the_program(output):
 
 def cost_of_python_frames(output):
     def added(words):
-        return lambda: (float(measure(*WEFT, "--backend", "bpf", "-o", output, *words).stdout) -
-                        float(measure(*words).stdout))
+        fastest = interleaved({
+            "traced": lambda: float(measure(*WEFT, "--backend", "bpf", "-o", output, *words).stdout),
+            "plain": lambda: float(measure(*words).stdout)}, 7, min)
+        return fastest["traced"] - fastest["plain"]
 
     python = ["/usr/bin/python3", "-S", "-c"]
-    costs = interleaved({"native": added(loop(3000)),
-                         "recursion": added([*python, PYTHON_RECURSION]),
-                         "functions": added([*python, PYTHON_FUNCTIONS])}, rounds=7)
+    costs = {"native": added(loop(3000)), "recursion": added([*python, PYTHON_RECURSION]),
+             "functions": added([*python, PYTHON_FUNCTIONS])}
     report("added to a call by 20 Python frames of a recursion, bpf", costs["recursion"], "ns")
     report("  times the native recursion", costs["recursion"] / costs["native"], "x", most=3)
     report("added by 20 frames of different functions", costs["functions"], "ns")
