@@ -91,7 +91,9 @@ class HardInputs:
             [args] = arguments(objects, name)
             self.assertEqual([(set(part["iov_base"]), len(part["iov_base"])) for part in args["vec"]],
                              [({letter}, 65536) for letter in string.ascii_lowercase])
-        self.assertEqual(arguments(objects, "pwrite64")[0]["buf"], {"value": "z" * 100, "truncated": True})
+        cut = arguments(objects, "pwrite64")[0]["buf"]
+        self.assertRegex(cut.pop("unreadable"), "^0x[0-9a-f]+000$")
+        self.assertEqual(cut, {"value": "z" * 100, "truncated": True})
 
     def test_big_exec(self):
         words = ["/bin/true", *map(str, range(30000))]

@@ -349,7 +349,8 @@ class PublicRecordings(FileCase):
                                     ("perf.data.callgraph-3.8", 1768, 0)):
             done = self.weft("script", "-G", "-i", RECORDINGS / name)
             self.assertEqual(len(done.stdout.splitlines()), samples, name)
-            self.assertEqual(done.stderr, "weft: 2 events were lost while this was recorded\n" * (lost > 0))
+            self.assertEqual(re.sub(r"weft: cannot find .* --symfs\n", "", done.stderr),
+                             "weft: 2 events were lost while this was recorded\n" * (lost > 0))
 
     @needs_perf
     def test_lines_are_those_of_perf(self):

@@ -122,7 +122,7 @@ class Json(support.Case):
         call = {"type": "syscall", "ts": 0, "pid": 1, "tid": 1, "comm": "a", "name": "sync",
                 "abi": "i386", "args": {}}
         SCHEMA.validate(call)
-        for wrong in ({"dur": 1}, {"spare": 1}, {"args": {"a": 2 ** 53 + 1}},
+        for wrong in ({"dur": 1}, {"spare": 1}, {"ret": 2 ** 53 + 1, "dur": 1},
                       {"args": {"a": None}}):
             self.assertFalse(SCHEMA.is_valid(call | wrong), wrong)
 

@@ -310,7 +310,7 @@ class Formats(CauseCase):
         notes = [call["why"] for call in calls if "why" in call]
         self.assertIn(f"{self.dir}/no\x1b[31m", [why[0].get("path") for why in notes])
         events = json.loads((self.dir / "t.json").read_text())["traceEvents"]
-        self.assertEqual([event["args"]["why"] for event in events if "why" in event["args"]], notes)
+        self.assertEqual([event["args"]["why"] for event in events if "why" in event.get("args", ())], notes)
         self.assertNotRegex("\n".join(self.trace("--failure", "-i", "perf.data")), "why:|ENETUNREACH")
 
     def test_a_recording_without_notes_says_so(self):

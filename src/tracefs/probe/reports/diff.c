@@ -231,8 +231,8 @@ static struct diff_part **list_functions(struct target *target, size_t *count)
 {
     struct map functions = {0}, seen = {0};
 
-    for (const struct target_symbol *symbol = target->symbols;
-         symbol < target->symbols + target->symbol_count; symbol++) {
+    for (size_t i = 0; i < target->symbol_count; i++) {
+        const struct target_symbol *symbol = &target->symbols[i];
         size_t length = name_base_length(symbol->name);
         uint64_t key = hash_bytes(symbol->name, length, 0);
         struct diff_part *function = map_get(&functions, key);
