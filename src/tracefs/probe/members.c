@@ -43,7 +43,8 @@ static void search_record(struct member_search *search, struct type record, cons
     AUTO_FREE struct member *members =
         type_is_record(&record) && depth < DEEPEST_MEMBER ? type_members(&record, &count) : NULL;
 
-    for (const struct member *member = members; member < members + count; member++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct member *member = &members[i];
         const char *own = member->name ? probe_printf(search->arena, "%s%s%s", path,
                                                       *path ? "." : "", member->name)
                                        : path;

@@ -59,8 +59,8 @@ static void drop_repeats(struct bpf_probes *probes, struct probe_definitions *li
     size_t kept = 0, overruled = 0;
     const char *first = NULL;
 
-    for (const struct probe_definition *item = list->items; item < list->items + list->count;
-         item++) {
+    for (size_t i = 0; i < list->count; i++) {
+        const struct probe_definition *item = &list->items[i];
         uint64_t file = item->path ? hash_bytes(item->path, strlen(item->path), 0) : 0;
         uint64_t place = hash_bytes(item->place, strlen(item->place), file);
         uint64_t whole = hash_bytes(item->arguments, strlen(item->arguments), place);

@@ -50,8 +50,8 @@ static void add_parts(struct target *target, const struct type *type, const char
     size_t count;
     AUTO_FREE struct member *members = type_members(type, &count);
 
-    for (const struct member *member = members; member < members + count && --*budget > 0;
-         member++) {
+    for (size_t i = 0; i < count && --*budget > 0; i++) {
+        const struct member *member = &members[i];
         uint64_t at = base + member->bit_offset;
         const char *declared =
             type->kind == TYPE_ENUM ? "" : type_declaration(target, member->type, "");
@@ -125,15 +125,16 @@ static void compare_parts(const struct build_diff *diff, const struct type *old,
     AUTO_FREE_LIST struct diff_parts after = parts_of(diff->builds[NEW], new);
     size_t hint = 0;
 
-    for (const struct diff_part *part = after.items; part < after.items + after.count; part++) {
+    for (size_t i = 0; i < after.count; i++) {
+        const struct diff_part *part = &after.items[i];
         const struct diff_part *earlier = pair_up(&before, part->name, &hint);
 
         if (!earlier || strcmp(earlier->facts, part->facts) != 0)
             add_part_change(out, earlier, part, diff->options->json);
     }
-    for (const struct diff_part *part = before.items; part < before.items + before.count; part++)
-        if (!part->is_paired)
-            add_part_change(out, part, NULL, diff->options->json);
+    for (size_t i = 0; i < before.count; i++)
+        if (!before.items[i].is_paired)
+            add_part_change(out, &before.items[i], NULL, diff->options->json);
 }
 
 static void add_sizes(struct text *out, const uint64_t *old, const uint64_t *new, bool json)

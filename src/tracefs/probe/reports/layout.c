@@ -229,8 +229,10 @@ void layout_add_json(struct text *out, struct target *target, const struct type 
     report_json_string(out, "name", type_declaration(target, *record, ""));
     text_printf(out, ",\"size\":%" PRIu64 ",\"cache_lines\":%" PRIu64 ",\"members\":[",
                 record->size, cache_lines(record->size));
-    for (const struct member *member = members; member < members + count; member++) {
-        text_add(out, member > members ? ",{" : "{");
+    for (size_t i = 0; i < count; i++) {
+        const struct member *member = &members[i];
+
+        text_add(out, i ? ",{" : "{");
         report_json_string(out, "name", member->name ?: "");
         report_json_string(out, "declared", type_declaration(target, member->type, ""));
         text_printf(out, ",\"size\":%" PRIu64, class_member_size(target, member));

@@ -162,8 +162,8 @@ int report_waste(struct text *out, struct target *target, const struct type_repo
 
     if (catalog_of_types(target, &types, error) < 0)
         return error_result(error);
-    for (const struct catalog_entry *entry = types.items; entry < types.items + types.count;
-         entry++) {
+    for (size_t i = 0; i < types.count; i++) {
+        const struct catalog_entry *entry = &types.items[i];
         SCOPED(packing_free) struct packing packing = {0};
 
         if (entry->type.kind != TYPE_STRUCT ||
