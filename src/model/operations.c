@@ -5,7 +5,7 @@
 #include "model/state.h"
 
 enum {
-    MAX_SPARES = 64,
+    MAX_SPARES = 256, /* a ring ends as many at once as it has entries */
     MAX_SPARE_STORAGE = 64 << 10,
 };
 

@@ -2,6 +2,7 @@
 
 import pathlib
 import re
+import subprocess
 import tempfile
 
 from bench.measure import interleaved, measure, report
@@ -47,7 +48,7 @@ def sizes(folder):
 
 def costs(output):
     ways = {"printing": [], "record": ["record", "-q"], "record --compact": ["record", "-q", "--compact"],
-            "record --keep": ["record", "-q", "--keep", "1M", "--errno", "EBADF"]}
+            "record --keep": ["record", "-q", "--keep", "4M", "--errno", "EDOM"]}
 
     def trial(words, kind):
         def run():
@@ -56,7 +57,8 @@ def costs(output):
             spent = "cat /proc/$PPID/task/*/schedstat | awk '{ sum += $1 } END { printf \"%.0f\\n\", sum }'"
             before, each, after = map(float, measure(
                 TRACE, *words, "-o", output, "sh", "-c",
-                f"{spent}; {program('loops')} {kind} {CALLS}; sleep 0.6; {spent}").stdout.split())
+                f"{spent}; {program('loops')} {kind} {CALLS}; sleep 0.6; {spent}",
+                stderr=subprocess.DEVNULL).stdout.split())
             return (after - before) / CALLS, each
         return run
 
