@@ -78,6 +78,9 @@ int probe_definitions_number(struct probe_definitions *list,
 void probe_definition_warn(const struct probe_definition *definition,
                            const struct probe_definition *previous);
 
+/* The same for the places of one probe, which are all in one file. */
+void probe_definitions_warn(const struct probe_definitions *list, bool as_returns);
+
 /* Whether a user file is a program in which nothing shows that a return probe may kill it. */
 bool probe_returns_are_safe(const char *path);
 

@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -135,9 +137,12 @@ static void copy_named_types(struct extract *extract, const struct btf *programs
     }
     for (uint32_t id = 1; id < btf__type_cnt(programs); id++) {
         const struct btf_type *type = btf__type_by_id(programs, id);
+        const char *name = btf__name_by_offset(programs, type->name_off);
+        const char *flavour = strstr(name, "___"); /* CO-RE leaves it out */
 
         if (btf_is_struct(type) && type->name_off)
-            map_put(&wanted, name_key(programs, type), (void *)type);
+            map_put(&wanted, hash_bytes(name, flavour ? (size_t)(flavour - name) : strlen(name), 0),
+                    (void *)type);
     }
     for (uint32_t id = 1, count = btf__type_cnt(extract->kernel); id < count; id++) {
         const struct btf_type *type = btf__type_by_id(extract->kernel, id);
@@ -177,4 +182,14 @@ int kernel_btf_extract(const struct btf *programs, int fd, struct kernel_name *n
     btf__free(extract.small);
     btf__free(kernel);
     return result;
+}
+
+bool kernel_btf_path(int fd, char path[KERNEL_BTF_PATH_SIZE])
+{
+    const rlim_t largest_extract = 7 << 20;
+    struct rlimit largest_file;
+
+    snprintf(path, KERNEL_BTF_PATH_SIZE, "/proc/self/fd/%d", fd);
+    return access(path, R_OK) == 0 && getrlimit(RLIMIT_FSIZE, &largest_file) == 0 &&
+           largest_file.rlim_cur >= largest_extract;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <linux/btf.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,3 +28,10 @@ struct kernel_name {
  * and finds the id of each name. Returns 0 or a negative errno.
  */
 int kernel_btf_extract(const struct btf *programs, int fd, struct kernel_name *names, size_t count);
+
+enum {
+    KERNEL_BTF_PATH_SIZE = 32
+};
+
+/* Names a memory file for libbpf. False if it could not open it, or the extract might not fit. */
+bool kernel_btf_path(int fd, char path[KERNEL_BTF_PATH_SIZE]);

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -340,12 +339,9 @@ static int open_and_load(struct loaded_programs *loaded, const struct source_con
 {
     struct program_settings *settings = &loaded->settings;
     struct bpf_object_open_opts options = {.sz = sizeof(options)};
-    struct rlimit largest_file;
-    char btf_path[32];
+    char btf_path[KERNEL_BTF_PATH_SIZE];
 
-    snprintf(btf_path, sizeof(btf_path), "/proc/self/fd/%d", btf_fd);
-    if (access(btf_path, R_OK) == 0 && getrlimit(RLIMIT_FSIZE, &largest_file) == 0 &&
-        largest_file.rlim_cur >= WARM_HEAP)
+    if (kernel_btf_path(btf_fd, btf_path))
         options.btf_custom_path = btf_path;
     else
         btf_fd = -1;

@@ -26,10 +26,12 @@ void perf_ask_for_stack(struct perf_origin *origin, const struct stack_request *
                         bool with_kernel)
 {
     struct perf_event_attr *attr = &origin->attr;
-    long limit = kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH);
 
     if (!request->depth)
         return;
+
+    long limit = kernel_setting("perf_event_max_stack", DEFAULT_STACK_DEPTH);
+
     origin->stack_depth = request->depth;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     attr->sample_max_stack = (uint16_t)MIN((long)request->depth + TRACER_FRAMES, limit);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/affix.h"
+#include "base/map.h"
 #include "tracefs/probe/target.h"
 
 #define UNWINDS "an exception or a panic passes through the function"
@@ -48,6 +49,7 @@ struct hazard_search {
     bool is_libc;
     size_t row;
     const char *symbol;
+    struct map *all_probed; /* if set, gets each address where a probe would be a hazard */
 };
 
 static void search_table(struct hazard_search *search, const struct elf_file *file,
@@ -65,18 +67,31 @@ static void search_table(struct hazard_search *search, const struct elf_file *fi
         /* Start-up code refers weakly to functions that it does not need. */
         if (entry.st_shndx == SHN_UNDEF)
             evidence = GELF_ST_BIND(entry.st_info) == STB_WEAK ? 0 : IMPORTED;
-        else if (entry.st_value == search->address)
+        else if (entry.st_value == search->address || search->all_probed)
             evidence |= PROBED;
         for (size_t row = 0; name && row < search->row; row++) {
             const char *glob = return_hazards[row].symbol;
 
-            if ((return_hazards[row].counts_if & evidence) &&
-                (*glob == *name || strchr("*[", *glob)) && fnmatch(glob, name, 0) == 0) {
+            if (!(return_hazards[row].counts_if & evidence) ||
+                !(*glob == *name || strchr("*[", *glob)) || fnmatch(glob, name, 0) != 0)
+                continue;
+            if (search->all_probed) {
+                map_put(search->all_probed, entry.st_value, search);
+            } else {
                 search->row = row;
                 search->symbol = name;
             }
         }
     }
+}
+
+static size_t count_probed_rows(void)
+{
+    size_t rows = 0;
+
+    while (return_hazards[rows].counts_if == PROBED)
+        rows++;
+    return rows;
 }
 
 static struct hazard_search search_hazards(struct target *target, uint64_t offset,
@@ -87,8 +102,8 @@ static struct hazard_search search_hazards(struct target *target, uint64_t offse
                                    .row = ARRAY_SIZE(return_hazards)};
 
     /* After one notice about the file, only hazards of the probed function are reported. */
-    while (is_file_known && return_hazards[search.row - 1].counts_if != PROBED)
-        search.row--;
+    if (is_file_known)
+        search.row = count_probed_rows();
     elf_file_address_of(target->file, offset, &search.address);
     search_table(&search, target->file, ".dynsym");
     search_table(&search, target->file, ".symtab");
@@ -165,5 +180,34 @@ void probe_definition_warn(const struct probe_definition *definition,
     if (target && definition->semaphore &&
         !(is_same_file && previous->semaphore == definition->semaphore))
         warn_of_semaphore(target, definition);
+    target_close(target);
+}
+
+void probe_definitions_warn(const struct probe_definitions *list, bool as_returns)
+{
+    struct probe_definition previous = {0};
+    struct target *target = NULL;
+    struct map hazards = {0};
+
+    /* One pass over the symbols, and not one for each of a glob's functions. */
+    if (list->count > 1 && list->items->path && (as_returns || list->items->is_return))
+        target = target_open(&(struct target_options){.binary = list->items->path}, IGNORED_ERROR);
+    if (target) {
+        struct hazard_search search = {.row = count_probed_rows(), .all_probed = &hazards};
+
+        search_table(&search, target->file, ".dynsym");
+        search_table(&search, target->file, ".symtab");
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        struct probe_definition next = list->items[i];
+        uint64_t address;
+
+        next.is_return |= as_returns;
+        if (!i || !target || next.semaphore ||
+            !elf_file_address_of(target->file, next.offset, &address) || map_get(&hazards, address))
+            probe_definition_warn(&next, i ? &previous : NULL);
+        previous = next;
+    }
+    map_free(&hazards, NULL);
     target_close(target);
 }

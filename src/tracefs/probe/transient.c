@@ -102,8 +102,6 @@ static void remember(struct probe_definitions *kept, const struct probe_definiti
 int transient_probes_resolve(struct transient_probes *probes, const struct probe_selector *selector,
                              struct probe_definitions *list, struct error *error)
 {
-    struct probe_definition checked = {0};
-
     if (probe_selector_check(selector, error) < 0)
         return error_result(error);
     if (!*probes->group)
@@ -116,13 +114,7 @@ int transient_probes_resolve(struct transient_probes *probes, const struct probe
         list->items[i].group = probes->group;
     probe_definitions_number(list, &probes->named, true, error);
     remember(&probes->named, list);
-    for (size_t i = 0; i < list->count; i++) {
-        struct probe_definition next = list->items[i];
-
-        next.is_return |= selector->resolve.pairs;
-        probe_definition_warn(&next, i ? &checked : NULL);
-        checked = next;
-    }
+    probe_definitions_warn(list, selector->resolve.pairs);
     return 0;
 }
 

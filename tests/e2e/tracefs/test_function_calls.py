@@ -207,6 +207,13 @@ class Calls(Case):
         self.assertRegex(runs[0][0], r'c: -4, a: \[-1, 2\], b: 5, c_1: 300, p: "text", n: -8, x: 0x2')
         wait_until(lambda: not installed(str(self.dir)), "the probes to be removed")
 
+    def test_a_hazard_among_many_functions_is_named(self):
+        (self.dir / "a.c").write_text("void fn_setjmp(void) {}" + many_functions(20) + "void fn_sigsetjmp(void) {}")
+        self.command("gcc", "-g", "a.c", "-o", "app")
+        self.trace("--calls", "-e", "uprobe:./app:fn_*", "./app")
+        self.assertEqual(sorted(re.findall(r"the return probe (\w+) will kill", self.done.stderr)),
+                         ["fn_setjmp", "fn_sigsetjmp"])
+
     def test_a_thousand_functions(self):
         (self.dir / "a.c").write_text(many_functions(1000))
         self.command("gcc", "-g", "a.c", "-o", "app")

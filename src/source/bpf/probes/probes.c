@@ -2,14 +2,17 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "proc/time_namespace.h"
 #include "state.h"
 
 #include "probes.skel.h"
+#include "source/bpf/kernel_btf.h"
 #include "source/bpf/support.h"
 
 struct bpf_probes *bpf_probes_new(struct perf_reader *reader)
@@ -59,15 +62,19 @@ static int load(struct bpf_probes *probes)
 {
     const struct perf_reader *reader = probes->reader;
     const struct probe_plans *plans = &probes->plans;
-    struct probe_programs *programs = probes->programs = probe_programs__open();
+    AUTO_CLOSE int btf_fd = memfd_create("btf", MFD_CLOEXEC);
+    char btf_path[KERNEL_BTF_PATH_SIZE];
+    LIBBPF_OPTS(bpf_object_open_opts, options,
+                .btf_custom_path = kernel_btf_path(btf_fd, btf_path) ? btf_path : NULL);
+    struct probe_programs *programs = probes->programs = probe_programs__open_opts(&options);
     int cpus = libbpf_num_possible_cpus();
     struct bpf_program *program;
 
     if (!programs || cpus < 0)
         return programs ? cpus : -errno;
-    programs->rodata->scope =
-        (struct probe_scope){reader->scope.system_wide ? 0 : reader->tag, (uint32_t)cpus,
-                             reader->scope.cpus.count > 0, reader_follows_return_addresses(reader)};
+    programs->rodata->scope = (struct probe_scope){
+        reader->scope.system_wide ? 0 : reader->tag, (uint32_t)cpus, reader->scope.cpus.count > 0,
+        reader_follows_return_addresses(reader), probes->called.count > 0};
     bpf_map__set_max_entries(programs->maps.outputs,
                              (uint32_t)cpus * (uint32_t)probes->output_count);
     bpf_map__set_max_entries(programs->maps.plans, (uint32_t)plans->count + 1);
@@ -77,7 +84,12 @@ static int load(struct bpf_probes *probes)
     bpf_object__for_each_program(program, programs->obj)
         if (bpf_program__type(program) == BPF_PROG_TYPE_TRACING)
             bpf_program__set_autoload(program, probes->scheduling != NULL);
-    return probe_programs__load(programs)
+
+    int result = options.btf_custom_path ? kernel_btf_extract(bpf_object__btf(programs->obj),
+                                                              btf_fd, &(struct kernel_name){0}, 0)
+                                         : 0;
+
+    return result ?: probe_programs__load(programs)
                ?: fill_array(programs->maps.plans, plans->plans, plans->count)
                ?: fill_array(programs->maps.fetches, plans->fetches, plans->fetch_count)
                ?: connect_outputs(probes);

@@ -104,6 +104,7 @@ struct probe_scope {
     uint64_t tag;  /* the config2 of a perf event that every traced task has; 0 for all tasks */
     uint32_t cpus; /* the perf events in each set */
     bool skips_cpus, tells_returns;
+    bool has_calls; /* without any, the verifier skips their code */
 };
 
 struct probe_counts {

@@ -77,7 +77,8 @@ INLINE bool see_hit(void *context)
     struct probe_scratch *scratch = take_scratch();
 
     if (scratch) {
-        awaits_return = report_hit(context, cookie, plan, plan->is_call ? stack : NULL, scratch);
+        awaits_return = report_hit(context, cookie, plan,
+                                   scope.has_calls && plan->is_call ? stack : NULL, scratch);
         scratch->is_taken = 0;
     }
     if (stack)
