@@ -28,6 +28,7 @@ struct probe_definition {
         of_result; /* of a probe that `pairs`: a bit for each argument that comes from $retval */
     bool is_return;
     bool at_entry;        /* a call leads to it */
+    bool is_loop_head;    /* of a probe that `pairs`: its function jumps back to it */
     bool is_32_bit;       /* its file is */
     bool has_result;      /* of a probe that `pairs`: the last argument is the function's result */
     bool result_is_typed; /* by debuginfo or by the user */

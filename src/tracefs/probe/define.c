@@ -198,6 +198,7 @@ static int define(struct probe_site *site, const struct probe_spec *spec,
     if (reads_variables && !spec->is_return && !options->pairs)
         site_settle(site);
     definition->at_entry = site->place.symbol && site->place.symbol->address == site->place.address;
+    definition->is_loop_head = options->pairs && place_is_loop_head(site->target, &site->place);
     definition->is_return = spec->is_return;
     definition->kind = spec->is_return ? "r" : "p";
     definition->group = group_name(site->target, spec, site->arena);

@@ -72,6 +72,9 @@ void places_of_indirect(struct target *target, const struct target_symbol *resol
  */
 void place_skip_stack_check(const struct target *target, struct probe_place *place);
 
+/* Whether a user function that starts here has a direct jump back to its first instruction. */
+bool place_is_loop_head(const struct target *target, const struct probe_place *place);
+
 /* Fails if a user file's place is known to be inside an instruction. */
 int place_check_boundary(struct target *target, const struct probe_place *place,
                          struct error *error);

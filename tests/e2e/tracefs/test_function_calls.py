@@ -87,6 +87,8 @@ class Calls(Case):
                   for word in ("-e", f"uprobe:{APP}:{name}")]
         self.assertEqual(self.calls(*CALLS, *scenes), expected)
         self.assertEqual(self.calls("--calls", *singly, *scenes), expected)
+        self.assertEqual(self.calls("--calls", "-e", f"uprobe:{APP}:f_even", APP, "tail"),
+                         [(0, "f_even", 3, 200), (1, "f_even", 1, 200)])
         self.assertEqual(installed(str(APP)), [])
 
     @unittest.skipIf(support.ON_ARM64, "x86 code")

@@ -376,7 +376,8 @@ static int compile(struct plan_compiler *compiler, struct planned_event *event, 
         .type = (uint16_t)(SCHEDULING_FORMAT_ID - 1 - plans->count),
         .absent = {UINT32_MAX, UINT32_MAX},
         .popped = POPPED_BY_RETURN(definition->is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t)),
-        .is_call = compiler->is_call};
+        .is_call = compiler->is_call,
+        .is_loop_head = definition->is_loop_head};
 
     if (plans->count == MAX_PLANS)
         return error_set(error, E2BIG, "one trace takes up to %d probes", MAX_PLANS);

@@ -70,7 +70,7 @@ struct probe_plan {
     uint16_t output; /* which set of perf events takes its hits, but for a call's return */
     uint8_t fetch_count[HIT_PHASES];
     uint8_t popped; /* the bytes that a return takes off the stack */
-    bool is_call;
+    bool is_call, is_loop_head;
     bool returns_exactly; /* set by BPF: a return has come with the stack pointer of its entry */
 };
 

@@ -100,6 +100,55 @@ void place_skip_stack_check(const struct target *target, struct probe_place *pla
         place->address += arm64_stack_check_length(code, size / sizeof(*code));
 }
 
+/* jmp and jcc, with a distance of one byte or of four. */
+static bool x86_jumps_to_start(const uint8_t *code, size_t size, bool is_64_bit)
+{
+    for (size_t at = 0, length; at < size; at += length) {
+        const uint8_t *next = code + at;
+        int32_t distance = 0;
+
+        length = x86_instruction_length(next, size - at, is_64_bit);
+        if (!length)
+            break;
+        if (length == 2 && (*next == 0xeb || *next >> 4 == 7))
+            distance = next[1] - (next[1] & 0x80 ? 0x100 : 0);
+        else if ((length == 5 && *next == 0xe9) ||
+                 (length == 6 && *next == 0x0f && next[1] >> 4 == 8))
+            memcpy(&distance, next + length - sizeof(distance), sizeof(distance));
+        if (distance == -(int64_t)(at + length))
+            return true;
+    }
+    return false;
+}
+
+/* b, b.cond, cbz and tbz, with their opposites. */
+static bool arm64_jumps_to_start(const uint32_t *words, size_t count)
+{
+    for (uint32_t i = 1; i < count; i++) {
+        uint32_t word = words[i], kind = word >> 25 & 0x3f;
+
+        if ((word >> 26 == 5 && ((word + i) & 0x3ffffff) == 0) ||
+            ((word >> 24 == 0x54 || kind == 0x1a) && (((word >> 5) + i) & 0x7ffff) == 0) ||
+            (kind == 0x1b && (((word >> 5) + i) & 0x3fff) == 0))
+            return true;
+    }
+    return false;
+}
+
+bool place_is_loop_head(const struct target *target, const struct probe_place *place)
+{
+    if (target->kind != TARGET_USER || !place->symbol || place->address != place->symbol->address)
+        return false;
+
+    size_t size = MIN(place->symbol->size, (uint64_t)LONGEST_FUNCTION);
+    AUTO_FREE uint32_t *code = xmalloc(size + 1);
+
+    size = target_read_code(target, place->address, code, size);
+    return target->machine == EM_AARCH64
+               ? arm64_jumps_to_start(code, size / sizeof(*code))
+               : x86_jumps_to_start((const uint8_t *)code, size, target->machine == EM_X86_64);
+}
+
 int place_check_boundary(struct target *target, const struct probe_place *place,
                          struct error *error)
 {

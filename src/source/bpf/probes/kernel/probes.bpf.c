@@ -36,7 +36,7 @@ INLINE bool report_hit(void *context, uint64_t cookie, struct probe_plan *plan,
     /* A read that fails clears its destination, which no loop does as quickly. */
     bpf_probe_read_kernel(scratch->bytes, plan->fixed_size % (2 * LARGEST_FIXED_FIELDS), NULL);
     scratch->fields = (struct probe_fields){.type = plan->type, .return_ip = words[WORD_IP]};
-    if (stack && !phase && is_loop(stack, task, scratch))
+    if (stack && !phase && plan->is_loop_head && is_loop(stack, task, scratch))
         return false;
     if (stack)
         frame = phase ? leave_call(stack, plan, scratch) : enter_call(stack, task, scratch);
