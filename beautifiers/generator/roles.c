@@ -271,6 +271,10 @@ void emit_labels(struct emitter *emitter, const struct sources *sources,
     if (abi != 0) /* one list serves all */
         return;
     text_printf(&emitter->labels, "\"\\n%s ", declaration->name->text);
+    if (cursor_accept(&at, "for")) {
+        while (!cursor_accept(&at, ":"))
+            text_printf(&emitter->labels, ":%s ", cursor_expect_word(&at)->text);
+    }
     do {
         text_printf(&emitter->labels, " %s=", cursor_expect_word(&at)->text);
         cursor_expect(&at, "=");

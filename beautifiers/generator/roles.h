@@ -14,7 +14,7 @@ bool parse_role(struct emitter *emitter, struct parser *parser, struct syscall *
 void emit_superseded(struct emitter *emitter, const struct sources *sources,
                      const struct declaration *declaration);
 
-/* For a declaration `labels SYSCALL ARGUMENT = LABEL, ...`. */
+/* For a declaration `labels SYSCALL [for CONSTANT...:] ARGUMENT = LABEL, ...`. */
 void emit_labels(struct emitter *emitter, const struct sources *sources,
                  const struct declaration *declaration, enum abi abi);
 

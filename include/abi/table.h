@@ -211,8 +211,12 @@ bool syscall_duplicates(const struct syscall *syscall, const uint64_t args[SYSCA
 /* The number under which any exec returns into a program of this ABI; or -1. */
 int32_t syscall_exec_number(enum abi abi);
 
-/* What strace's -N calls an argument of the call `name`. It is `*length` bytes, not terminated. */
-const char *syscall_argument_label(const char *name, const char *argument, size_t *length);
+/*
+ * What strace's -N calls an argument of the call `name`: after that constant, or with NULL in
+ * general. It is `*length` bytes, not terminated; or NULL if there is no such label.
+ */
+const char *syscall_argument_label(const char *name, const char *constant, const char *argument,
+                                   size_t *length);
 
 /* What programs now call in place of `name`, joined by commas; or NULL. */
 const char *syscall_successors(const char *name);

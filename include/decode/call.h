@@ -9,6 +9,7 @@ struct decode_options {
     bool verbose;    /* every field of big structs, and the environment */
     bool no_deref;   /* leave structs and buffers as addresses; paths still show */
     bool for_strace; /* show what strace does, where that is less or more */
+    bool plain_data; /* leave what a netlink socket moves as bytes */
     uint32_t string_limit;
     uint32_t array_limit;
 };

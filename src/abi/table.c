@@ -128,21 +128,25 @@ bool syscall_function(enum abi abi, const struct syscall *syscall, char name[40]
     return *name;
 }
 
-const char *syscall_argument_label(const char *name, const char *argument, size_t *length)
+const char *syscall_argument_label(const char *name, const char *constant, const char *argument,
+                                   size_t *length)
 {
-    char key[64];
+    char start[64], condition[64] = "  ", key[64];
 
-    snprintf(key, sizeof(key), "\n%s ", name);
-
-    const char *row = strstr(argument_labels, key);
-
+    snprintf(start, sizeof(start), "\n%s %c", name, constant ? ':' : ' ');
     snprintf(key, sizeof(key), " %s=", argument);
+    if (constant) /* of "A or B", the first counts */
+        snprintf(condition, sizeof(condition), ":%.*s ", (int)strcspn(constant, " "), constant);
+    for (const char *row = argument_labels; (row = strstr(row, start)); row++) {
+        size_t size = strcspn(row + 1, "\n") + 1;
+        const char *pair = memmem(row, size, key, strlen(key));
 
-    const char *pair = row ? memmem(row, strcspn(row + 1, "\n") + 1, key, strlen(key)) : NULL;
-    const char *label = pair ? pair + strlen(key) : argument;
-
-    *length = strcspn(label, " \n");
-    return label;
+        if (pair && memmem(row, size, condition, strlen(condition))) {
+            *length = strcspn(pair + strlen(key), " \n");
+            return pair + strlen(key);
+        }
+    }
+    return NULL;
 }
 
 const char *syscall_successors(const char *name)

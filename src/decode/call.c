@@ -58,8 +58,8 @@ bool call_decoder_has_options(const struct call_decoder *decoder,
     const struct decode_options *own = &decoder->walk.public.options;
 
     return own->verbose == options->verbose && own->no_deref == options->no_deref &&
-           own->for_strace == options->for_strace && own->string_limit == options->string_limit &&
-           own->array_limit == options->array_limit;
+           own->for_strace == options->for_strace && own->plain_data == options->plain_data &&
+           own->string_limit == options->string_limit && own->array_limit == options->array_limit;
 }
 
 static void begin_walk(struct type_walk *walk, enum abi abi, const struct record *record)

@@ -79,6 +79,12 @@ struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
     const uint8_t *end =
         type->options & TYPE_IS_TERMINATED ? memchr(place->bytes, 0, place->length) : NULL;
 
+    if (UNLIKELY(!end && type->options & TYPE_IS_TERMINATED && place->length < length)) {
+        const char *next = decoding_read(&walk->public, place->address + place->length, 1);
+
+        if (next && !*next)
+            end = place->bytes + place->length;
+    }
     if (end) {
         value->count = (uint32_t)(end - place->bytes);
         value->flags = 0;

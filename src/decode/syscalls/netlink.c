@@ -37,6 +37,8 @@ DECODER(netlink_data)
     size_t length = value_stated_length(value);
     struct value *shown;
 
+    if (decoding->options.plain_data)
+        return value;
     if (protocol != NETLINK_KOBJECT_UEVENT)
         shown = decode_payload_as(decoding, messages_type(protocol), value, 0, length);
     else if (value->count >= UDEV_HEADER_SIZE && memcmp(value->bytes, "libudev", 8) == 0)

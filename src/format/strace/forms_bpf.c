@@ -1,5 +1,6 @@
 /* The forms of bpf and io_uring_register. */
 #include <inttypes.h>
+#include <linux/bpf.h>
 
 #include "format/strace/printer.h"
 
@@ -24,6 +25,24 @@ void strace_form_bpf_batch(struct strace_printer *printer, const struct value *v
     strace_add_plain(printer, value);
     if (count && count->kind == VALUE_CHANGE)
         text_printf(printer->text, " => {batch={count=%" PRIu64 "}}", count->children->next->raw);
+}
+
+/* Each field is a choice of its own. strace knows none of a 32-bit jump. */
+void strace_form_bpf_opcode(struct strace_printer *printer, const struct value *value)
+{
+    struct value code = *value;
+    bool moves_data = BPF_CLASS(code.raw) < BPF_ALU;
+
+    strace_add_first_field(printer, &code, 7, "BPF_");
+    if (BPF_CLASS(value->raw) == BPF_JMP32) {
+        if (code.raw)
+            text_printf(printer->text, "|%#" PRIx64 " /* BPF_??? */", code.raw);
+        return;
+    }
+    strace_add(printer, "|");
+    strace_add_first_field(printer, &code, moves_data ? 0x18 : 8, "BPF_");
+    strace_add(printer, "|");
+    strace_add_first_field(printer, &code, moves_data ? 0xe0 : 0xf0, "BPF_");
 }
 
 void strace_form_at_exit(struct strace_printer *printer, const struct value *value)
@@ -61,7 +80,10 @@ static void add_workers(struct strace_printer *printer, const struct value *limi
         text_printf(printer->text, "]=%" PRIu64, limit->raw);
         index++;
     }
-    strace_add(printer, limits->flags & VALUE_CUT ? ", ...]" : "]");
+    strace_add(printer, limits->flags & VALUE_CUT ? ", ..." : "");
+    if (limits->flags & VALUE_UNREADABLE)
+        text_printf(printer->text, " /* %#" PRIx64 " */", limits->unnamed);
+    strace_add(printer, "]");
 }
 
 void strace_form_workers(struct strace_printer *printer, const struct value *value)
@@ -73,7 +95,7 @@ void strace_form_workers(struct strace_printer *printer, const struct value *val
         return;
     }
     add_workers(printer, before);
-    if (!before->children)
+    if (!before->children || before->flags & VALUE_UNREADABLE)
         return;
     strace_add(printer, " => ");
     if (before == value)

@@ -333,11 +333,14 @@ void strace_form_icmp_filter(struct strace_printer *printer, const struct value 
     strace_add_elements(printer, value->children, " ");
 }
 
-/* Bits that are left over get a comment unless a flag was named. */
+/* A kind that has a name stands by itself. */
 void strace_form_socket_type(struct strace_printer *printer, const struct value *value)
 {
-    strace_add_constants(printer, value);
-    if (value->count == 1 && value->unnamed && value->constants[0]->value < 16 &&
-        printer->style->constants == CONSTANTS_NAMED)
-        strace_add(printer, " /* SOCK_??? */");
+    const uint64_t kind_bits = 15;
+    struct value flags = *value;
+
+    if (!value->count || value->constants[0]->value > kind_bits)
+        return strace_add_constants(printer, value);
+    strace_add_first_field(printer, &flags, kind_bits, value->family);
+    strace_add_other_flags(printer, &flags);
 }

@@ -50,6 +50,14 @@ void strace_form_result_choice(struct strace_printer *printer, const struct valu
     strace_add(printer, ")");
 }
 
+void strace_form_result_bits(struct strace_printer *printer, const struct value *value)
+{
+    if (printer->style->constants == CONSTANTS_RAW)
+        text_add_hex(printer->text, value->raw);
+    else
+        strace_form_result_names(printer, value);
+}
+
 void strace_form_result_error(struct strace_printer *printer, const struct value *value)
 {
     text_add_unsigned(printer->text, (uint32_t)(value->count ? -value->raw : value->raw));
@@ -132,12 +140,15 @@ void strace_form_result_vector_control(struct strace_printer *printer, const str
 
 void strace_form_vector_length(struct strace_printer *printer, const struct value *value)
 {
-    strace_add_as_argument(printer, value, add_vector_length);
+    if (value->raw > VECTOR_LENGTH_BITS)
+        strace_add_as_argument(printer, value, add_vector_length);
+    else
+        text_add_hex(printer->text, value->raw);
 }
 
 void strace_form_result_vector(struct strace_printer *printer, const struct value *value)
 {
-    if (value->raw > VECTOR_LENGTH_BITS)
+    if (value->raw > VECTOR_LENGTH_BITS && printer->style->constants != CONSTANTS_RAW)
         strace_add_as_result(printer, value, add_vector_length);
     else
         text_add_hex(printer->text, value->raw);
@@ -150,7 +161,10 @@ void strace_form_tagged_addresses(struct strace_printer *printer, const struct v
 
 void strace_form_result_tagged(struct strace_printer *printer, const struct value *value)
 {
-    strace_add_as_result(printer, value, add_tagged_addresses);
+    if (printer->style->constants == CONSTANTS_RAW)
+        text_add_hex(printer->text, value->raw);
+    else
+        strace_add_as_result(printer, value, add_tagged_addresses);
 }
 
 /* strace counts from the last of these that is not beyond the offset; 8*SS is the last register. */

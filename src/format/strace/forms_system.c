@@ -52,7 +52,7 @@ void strace_form_decimal_and_name(struct strace_printer *printer, const struct v
 void strace_form_decimal_if_unknown(struct strace_printer *printer, const struct value *value)
 {
     if (value->count)
-        strace_add_constants(printer, value);
+        strace_add_name(printer, value->raw, IN_DECIMAL, value->constants[0]->name);
     else
         strace_form_decimal_and_name(printer, value);
 }

@@ -35,13 +35,12 @@ void strace_add_comm(struct strace_printer *printer, uint32_t tid)
 }
 
 /* The kernel is asked after the call, so an id that was free then may have been taken since. */
-static uint32_t find_untraced(const struct strace_printer *printer, const struct value *value,
-                              uint32_t id)
+static uint32_t find_untraced(const struct strace_printer *printer, uint32_t id)
 {
     const struct task *user = printer->user;
     int error = printer->call ? printer->call->error : 0;
 
-    if (value->flags & VALUE_NEVER_JOINED || error == ESRCH || error == ECHILD)
+    if (error == ESRCH || error == ECHILD)
         return 0;
     return proc_translate_id(user->tid, task_own_id(user)->namespace, id);
 }
@@ -70,7 +69,7 @@ void strace_add_process(struct strace_printer *printer, const struct value *valu
         return;
     }
 
-    uint32_t own = join ? join->tid : find_untraced(printer, value, (uint32_t)llabs(id));
+    uint32_t own = join ? join->tid : find_untraced(printer, (uint32_t)llabs(id));
 
     if (has_name && join)
         add_name(printer, join->comm, strlen(join->comm));

@@ -76,10 +76,29 @@ static bool overruns_result(const struct call_line *line, const struct value *va
            line->call->exit->result > 0 && value->count >= (uint64_t)line->call->exit->result;
 }
 
+/* The constants of earlier arguments may choose it, and the latest wins. */
+static COLD const char *label_of(const struct decoded_call *call, const char *argument,
+                                 size_t *length)
+{
+    *length = strlen(argument);
+
+    const char *label = syscall_argument_label(call->name, NULL, argument, length) ?: argument;
+
+    FOR_EACH_VALUE(earlier, call->arguments) {
+        if (!earlier->name || strcmp(earlier->name, argument) == 0)
+            break;
+        for (uint32_t i = 0; earlier->kind == VALUE_CONSTANTS && i < earlier->count; i++)
+            label =
+                syscall_argument_label(call->name, earlier->constants[i]->name, argument, length)
+                    ?: label;
+    }
+    return label;
+}
+
 static COLD void add_label(const struct call_line *line, const char *argument)
 {
     size_t length;
-    const char *label = syscall_argument_label(line->decoded->name, argument ?: "", &length);
+    const char *label = label_of(line->decoded, argument ?: "", &length);
 
     if (!line->call->syscall && length == strlen("arg0")) /* strace counts them from 1 */
         return text_printf(line->printer->text, "arg%c=", label[length - 1] + 1);
@@ -114,7 +133,7 @@ static const struct value *early_half(const struct call_line *line)
 {
     const struct value *split = line->split;
 
-    if (!split || split->flags & VALUE_AT_EXIT || line->terse)
+    if (!split || split->flags & VALUE_AT_EXIT || line->terse || split->form == FORM_workers)
         return NULL;
 
     const struct value *before = split->kind == VALUE_CHANGE ? split->children : split;

@@ -110,7 +110,7 @@ void strace_print_dumps(struct strace_log *log, const struct item *item)
     const struct value *first = decode_call(log->dumping, item)->arguments;
     const struct value *data = first ? first->next : NULL;
 
-    if (!data)
+    if (!data || (data->kind == VALUE_STRUCT && data->flags & VALUE_UNREADABLE))
         return;
     if (call->syscall->count != NO_ARGUMENT)
         add_buffer(log, data, writes ? call->enter->args[call->syscall->count] : result);

@@ -173,6 +173,7 @@ struct view *strace_view_open(const struct view_context *context,
     log->unabbreviating = decoders_for_calls(context->decoders, &decode);
     if (!id_set_is_empty(&options->read_dumps) || !id_set_is_empty(&options->write_dumps)) {
         decode.for_strace = false;
+        decode.plain_data = true;
         decode.string_limit = MAX_DUMP;
         decode.array_limit = MAX(decode.array_limit, (uint32_t)MAX_ELEMENTS);
         log->dumping = decoders_for_calls(context->decoders, &decode);

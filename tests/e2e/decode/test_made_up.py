@@ -1,0 +1,21 @@
+"""Calls that tests/differential makes up from the descriptions, against strace."""
+
+import re
+
+import support
+
+
+@support.needs_root
+@support.needs_newest_strace
+class MadeUp(support.Case):
+    def compare(self, least, *options):
+        done = self.command(support.ROOT / "tests/differential/run", *options, status=None, timeout=1800)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertGreater(int(re.match(r"\d+", done.stdout)[0]), least)
+
+    def test_a_few_of_each_syscall(self):
+        self.compare(2000, "--rounds=1", "--calls=8", "--mode=", "--mode=-v -yy -Y -X verbose")
+
+    @support.thorough
+    def test_each_case_in_each_style(self):
+        self.compare(14000, "--rounds=1")
