@@ -1,9 +1,15 @@
 """losetup, dmsetup and btrfs on real devices, under strace and under weft."""
 
+import os
+import unittest
+
 import support
 from support import strace_oracle, thorough
 
-SETUP = "modprobe -a loop dm-mod dm-zero btrfs; truncate -s 128M disk; mkdir volume"
+SETUP = """
+while read -r module; do insmod "$0/$module"; done <"$0/order"
+truncate -s 128M disk; mkdir volume
+"""
 PROGRAMS = """
 device=$(losetup --find --show disk); losetup --set-capacity $device; losetup $device
 dmsetup version; dmsetup targets
@@ -25,9 +31,10 @@ ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "DM_DISABLE_UDEV": "1"}
 
 @thorough
 class Storage(support.Case):
+    @unittest.skipUnless(os.environ.get("STORAGE_MODULES"), "needs the kernel's modules")
     @support.needs_newest_strace
     def test_as_strace(self):
-        self.command("sh", "-ec", SETUP, env=ENVIRONMENT)
+        self.command("sh", "-ec", SETUP, os.environ["STORAGE_MODULES"], env=ENVIRONMENT)
         run = strace_oracle.trace_with_both(self, [support.NEWEST_STRACE], ["-v", "-e", "ioctl,openat"],
                                             "sh", "-ec", PROGRAMS, cwd=self.dir, env=ENVIRONMENT)
         self.assertEqual(run.status, 0, run.stderr)

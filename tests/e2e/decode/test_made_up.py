@@ -14,7 +14,8 @@ class MadeUp(support.Case):
         self.assertGreater(int(re.match(r"\d+", done.stdout)[0]), least)
 
     def test_a_few_of_each_syscall(self):
-        self.compare(2000, "--rounds=1", "--calls=8", "--mode=", "--mode=-v -yy -Y -X verbose")
+        self.compare(2000, "--rounds=1", "--calls=8", "--mode=-v -yy -Y -X verbose",
+                     "--mode=-N -s 5 -x -e read=all -e write=all")
 
     @support.thorough
     def test_each_case_in_each_style(self):

@@ -71,6 +71,14 @@ class Sweeps(support.Case):
     def test_netlink(self):
         self.netlink([260])
 
+    def test_netlink_is_dumped(self):
+        script = b"".join([*made_up.opening(made_up.ROUTE), made_up.sending(made_up.message(1, b"text"))])
+        (self.dir / "script").write_bytes(script)
+        theirs, ours = (self.lines(tracer, ["-e", "write=3"])
+                        for tracer in ([support.NEWEST_STRACE], [support.WEFT, "strace"]))
+        self.assertIn("74 65 78 74", ours[-1])
+        self.assertEqual(ours, theirs)
+
     def test_sockets(self):
         self.sockets([6])
 
