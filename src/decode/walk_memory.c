@@ -162,6 +162,8 @@ struct value *walk_array(struct type_walk *walk, const struct type_node *type,
     uint64_t limit = type->max ? type->max : walk->public.options.array_limit;
     uint64_t size = type_nodes[type->inner].size, wanted = MIN(count, limit) * size;
     bool is_for_strace = walk->public.options.for_strace && !place->bytes;
+    bool ends_early = walk->public.options.for_strace && place->bytes && place->unread &&
+                      place->length < wanted + size;
 
     if (is_for_strace && count > (UINT64_MAX - place->address) / size)
         return NULL;
@@ -169,6 +171,8 @@ struct value *walk_array(struct type_walk *walk, const struct type_node *type,
         return NULL;
     if (is_for_strace && count > limit && !type->max && !place->unread)
         place->unread = faults_after_limit(walk, place, wanted + size);
+    if (ends_early && !place->unread)
+        place->unread = 1;
     return array_of(walk, type, place, place->length / size, place->length / size < count);
 }
 

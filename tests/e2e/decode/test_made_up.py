@@ -14,8 +14,7 @@ class MadeUp(support.Case):
         self.assertGreater(int(re.match(r"\d+", done.stdout)[0]), least)
 
     def test_a_few_of_each_syscall(self):
-        self.compare(2000, "--rounds=1", "--calls=8", "--mode=-v -yy -Y -X verbose",
-                     "--mode=-N -s 5 -x -e read=all -e write=all")
+        self.compare(4000, "--rounds=1", "--calls=50")
 
     @support.thorough
     def test_each_case_in_each_style(self):

@@ -69,6 +69,8 @@ static void descriptors(void)
     CALL(close, 50);
     EXPECT("close(fd: 50<pipe:<*>>)");
     CALL(close, -1);
+    CALL(close, 0x7a700001); /* in a request, this stands for a ring's fixed file */
+    EXPECT("close(fd: 2054160385)");
     CALL(close_range, 100, -1, 4);
     CALL(close_range, 100, 101, -1);
 #ifdef SYS_pipe
