@@ -87,11 +87,11 @@ class AsOrdinaryUser(support.Case):
         self.assertIn("P_PID, N<strace_subjects>", log)
 
     def test_argument_names(self):
-        """weft shows more arguments of bpf than strace does, and no result of an exit."""
+        """weft shows no result of an exit."""
         def names(text):
             calls = re.findall(r"(?m)^(\w+)\((.*)\) += -1 EPERM", text)
             return "\n".join(f"{name} {re.findall(r'(?:^|, )([a-zA-Z0-9_]+)=', arguments)}"
-                             for name, arguments in calls if name not in ("exit", "exit_group", "bpf"))
+                             for name, arguments in calls if name not in ("exit", "exit_group"))
 
         log = self.same("-N", users.public_copy(support.program("refused_anyabi")), view=names)
         self.assertIn("openat ['dirfd', 'pathname', 'flags', 'mode']", log)
