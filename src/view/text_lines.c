@@ -126,7 +126,7 @@ static NOINLINE void print_function(struct text_lines *self, const struct item *
                          : !call->exit     ? ") = ?"
                          : decoded->result ? ") = "
                                            : ")");
-    if (decoded->result) {
+    if (call->exit && decoded->result) {
         paint(self, call->exit->result < 0 ? RED : PLAIN);
         perf_add_value(self->text, decoded->result, style);
         paint(self, PLAIN);
@@ -267,7 +267,7 @@ static void print_item(void *printer, const struct item *item, struct line_split
 
     if (UNLIKELY(item->opens_group))
         text_add(self->text, "--\n");
-    if (UNLIKELY(item->event_type && item->operation))
+    if (UNLIKELY(item->event_type && (item->kind == ITEM_ENTERED || item->kind == ITEM_FINISHED)))
         return print_function(self, item, split);
     switch (item->kind) {
     case ITEM_ENTERED:

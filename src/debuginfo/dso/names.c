@@ -63,6 +63,7 @@ static void find_scopes(struct dso *dso, uint64_t address, struct dso_address *i
     struct scope_line scopes[MAX_SCOPES];
 
     info->has_scopes = true;
+    info->scope_count = 0;
     if (runtime && runtime->type->scopes_at)
         info->scope_count = runtime->type->scopes_at(runtime->tables, address, with_lines, scopes);
     if (!info->scope_count && dso_dwarf(dso))

@@ -141,7 +141,7 @@ void strace_form_named_in_comments(struct strace_printer *printer, const struct 
         strace_add_value(printer, field);
         strace_add(printer, " /* ");
         for (const char *letter = field->name; *letter; letter++)
-            text_add_char(printer->text, *letter == '_' ? ' ' : *letter);
+            text_add_char(printer->text, (char)(*letter == '_' ? ' ' : *letter));
         strace_add(printer, field->next ? " */, " : " */");
     }
     strace_add(printer, "]");

@@ -278,7 +278,7 @@ static int rank_of(const struct run_differences *all, const struct run_differenc
     if ((!a && is_search(all->runs[1], b)) || (!b && is_search(all->runs[0], a)))
         return 3;
     /* A program that reports a failure first looks for the translations of its message. */
-    if ((!a || !b) && own->key->outcome == ENOENT)
+    if (((a && !b) || (b && !a)) && (a ?: b)->key->outcome == ENOENT)
         return 2;
 
     /* Programs cause these on purpose, to find something out. */

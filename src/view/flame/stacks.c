@@ -95,7 +95,7 @@ static struct flame_node *descend_callers(struct flame_view *self, struct flame_
                                           const struct item *item, const struct operation *call)
 {
     const struct operation *caller = call && call->depth ? operation_caller(call) : NULL;
-    const struct chunk *frames = call == item->operation
+    const struct chunk *frames = !call || call == item->operation
                                      ? item_frames(item)
                                      : record_find_chunk(&call->enter->header, CHUNK_FRAMES);
     char buffer[32];

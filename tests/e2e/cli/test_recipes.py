@@ -16,6 +16,7 @@ ANSWERS = {
     "-P /etc/": (r'filename: "resolv.conf"', "getppid"),
     "-e %network ./app": (r"sendto\(.*\(dns: A a\?\)", "getppid"),
     "-e %uring ./app": (r'uring:read\(fd: 10<.*/file>, buf: "0123"', "io_uring_enter"),
+    "-e sendto,sendmsg,recvmsg ./app": (r'(?s)GETLINK.*IFNAME\W.*"lo"', "getppid"),
     "-vv -e getppid": (r"(?s)hooks are on the .*getppid\(", "nanosleep"),
     "--lossless make": (r"php-fpm/\d+ getppid\(", "LOST|ptrace backend"),
     "--failure": ("EBADF", "getppid"),
@@ -129,6 +130,8 @@ l = _thread.allocate_lock(); l.acquire(); l.acquire(timeout=.001)'
             words = [*words[:-1], "sh", "-c", f"./app; /usr/bin/python3 -Sc '{FAILURES}'"]
         if "%uring" in words:
             words = [*words[:-1], program("requests_anyabi"), "flood", "0", "10"]
+        if "sendto,sendmsg,recvmsg" in words:
+            words = [*words[:-1], "unshare", "--net", "ip", "link"]
         if words[:2] == ["-e", "%network"]:
             words = [*words[:-1], "unshare", "--net", "/usr/bin/python3", "-Sc", LOOKUP]
         done = self.command(*OWN_NAMESPACE, *server, "setsid", "--ctty", "--wait", TRACE, *words, *target,

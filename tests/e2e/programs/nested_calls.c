@@ -29,8 +29,10 @@ struct account {
     char owner[8];
 };
 
+/* NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): no call's parameters */
 static jmp_buf back;
 static volatile int sink;
+/* NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables) */
 
 PROBED static int f_leaf(int n)
 {
