@@ -220,3 +220,12 @@ def control_messages():
     for stated, length in itertools.product([0, 8, 16, 17, 99], [0, 1, 8, 9, 16, 24]):
         yield sent(pack("Qii", stated, 9, 9) + bytes(length))
     yield sent(pack("Qii", 8016, 1, 1) + b"\xff" * 8000)
+
+
+def attributes_in(value):
+    """Each (type, value) at any depth of a JSON value. A type is without its flags."""
+    if isinstance(value, dict) and "nla_type" in value:
+        kind = value["nla_type"]
+        yield kind[-1] if isinstance(kind, list) else kind, value.get("value")
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else []:
+        yield from attributes_in(part)

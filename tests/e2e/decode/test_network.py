@@ -90,19 +90,10 @@ class Sweeps(support.Case):
                 self.sockets([0, 1, 4, 6, 8, 16, 300], *options)
 
 
-def attributes_in(value):
-    """Each (type, value) at any depth of a JSON value. A type is without its flags."""
-    if isinstance(value, dict) and "nla_type" in value:
-        kind = value["nla_type"]
-        yield kind[-1] if isinstance(kind, list) else kind, value.get("value")
-    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else []:
-        yield from attributes_in(part)
-
-
 @support.needs_root
 class Programs(support.Case):
     def assert_has(self, objects, *expected):
-        found = list(attributes_in(objects))
+        found = list(made_up.attributes_in(objects))
         self.assertEqual([each for each in expected if each not in found], [])
 
     @needs_tools
