@@ -113,13 +113,13 @@ def family_tests():
         for backend in ("ptrace", "bpf", "perf"):
             def on_backend(self, backend=backend, bits=bits):
                 self.check_backend(backend, bits)
-            yield (f"test_{backend}_{bits}",
-                   on_backend if backend == "ptrace" else support.needs_root(on_backend))
+            test = on_backend if backend == "ptrace" else support.needs_root(on_backend)
+            yield f"test_{backend}_{bits}", support.thorough(test) if (backend, bits) == ("perf", 32) else test
         for name, options in (("plain", []), ("v", ["-v"]), ("y", ["-y"])):
             def against_strace(self, options=options, bits=bits):
                 self.check_against_strace(options, bits)
-            yield f"test_strace_{name}_{bits}", support.needs_root(
-                support.needs_newest_strace(against_strace))
+            test = support.needs_root(support.needs_newest_strace(against_strace))
+            yield f"test_strace_{name}_{bits}", support.thorough(test) if bits == 32 and name != "v" else test
 
 
 for path in sorted((support.ROOT / "tests/e2e/programs").glob("calls_*.c")):
