@@ -106,7 +106,7 @@ INLINE void add_file_count(struct scratch *scratch)
 
 INLINE bool is_mount_context(uint64_t file)
 {
-    static const char name[8] = "[fsconte";
+    static const char name[16] = "[fscontext]";
     uint64_t dentry = READ_FIELD(file, file, f_path.dentry);
     uint64_t super = READ_FIELD(inode, READ_FIELD(file, file, f_inode), i_sb);
 
