@@ -133,12 +133,12 @@ static void put_carrier(struct text *out, uint8_t flags, uint16_t fixed_size, co
     size_t used = sizeof(struct carrier) + length;
     struct carrier carrier = {
         .header = {.type = FILE_RECORD_EVENT_TYPE, .size = (uint16_t)MAX(used, SMALLEST_CARRIER)},
-        .magic = CARRIER_MAGIC,
         .version = CARRIER_VERSION,
         .flags = flags,
         .fixed_size = fixed_size,
     };
 
+    memcpy(carrier.magic, CARRIER_MAGIC, sizeof(carrier.magic));
     text_add_bytes(out, &carrier, sizeof(carrier));
     text_add_bytes(out, bytes, length);
     if (used < SMALLEST_CARRIER)

@@ -11,7 +11,7 @@
 
 uint64_t proc_field(const char *text, const char *key, unsigned index, int base)
 {
-    char *at = text ? strstr(text, key) : NULL;
+    char *at = text ? (char *)strstr(text, key) : NULL;
     uint64_t number = 0;
 
     at = at ? at + strlen(key) : NULL;

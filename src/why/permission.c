@@ -48,13 +48,13 @@ static bool acl_permits(const struct lookup *lookup, const struct posix_acl_xatt
             (entry->e_tag == ACL_GROUP_OBJ && is_in_group(lookup, file->stx_gid)) ||
             (entry->e_tag == ACL_GROUP && is_in_group(lookup, entry->e_id)))
             match = entry;
-        if (match && (match->e_tag == ACL_USER || !(access & ~match->e_perm)))
+        if (match && (match->e_tag == ACL_USER || !(access & ~(unsigned)match->e_perm)))
             break;
     }
     if (!match)
-        return !(access & ~file->stx_mode);
-    describe(refusal, access & ~match->e_perm ? match : &mask);
-    return !(access & ~(match->e_perm & mask.e_perm));
+        return !(access & ~(unsigned)file->stx_mode);
+    describe(refusal, access & ~(unsigned)match->e_perm ? match : &mask);
+    return !(access & ~(unsigned)(match->e_perm & mask.e_perm));
 }
 
 static bool mode_permits(const struct lookup *lookup, unsigned access, struct text *refusal)
@@ -67,7 +67,7 @@ static bool mode_permits(const struct lookup *lookup, unsigned access, struct te
     char path[32];
 
     if (file->stx_uid == lookup->as.uid)
-        return !(access & ~(file->stx_mode >> 6));
+        return !(access & ~(unsigned)(file->stx_mode >> 6));
     snprintf(path, sizeof(path), "/proc/self/fd/%d", lookup->at.fd);
 
     ssize_t size =

@@ -6,6 +6,8 @@ NAMES = [
     "platforms.test_arm64",
     "platforms.test_one_file",
     "guest.test_stacks",
+    "guest.test_requests.Kernels",
+    "guest.test_functions.Singly",
     *(f"e2e.debuginfo.test_stacks.{backend}.test_{name}" for backend in ("Bpf", "Perf", "Ptrace")
       for name in ("through_libc_and_a_realigned_frame", "thread", "signal_frame", "vdso", "jit_code",
                    "a_short_copy_says_that_the_stack_is_cut", "attaching")),

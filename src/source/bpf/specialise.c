@@ -205,7 +205,8 @@ static void drop_unneeded(struct pass *pass)
 
         unsigned after = (falls_through(insn) ? place[insn.code == LOAD_WIDE ? 2 : 1].needed : 0U) |
                          (is_jump(insn) ? pass->places[target].needed : 0U);
-        uint16_t needed = (uint16_t)((after & ~registers_set(insn)) | registers_read(insn));
+        uint16_t needed =
+            (uint16_t)((after & ~(unsigned)registers_set(insn)) | registers_read(insn));
 
         pass->has_changed |= needed != place->needed;
         place->needed = needed;

@@ -96,7 +96,7 @@ static bool find_argument(struct task_memory *memory, const struct tracee *trace
 
 static void poke(struct reporter *reporter, struct tracee *tracee, enum chunk_phase phase)
 {
-    struct injection_rule *rule = tracee->injected.rules[INJECT_POKE_ENTER + phase];
+    struct injection_rule *rule = tracee->injected.rules[INJECT_POKE_ENTER + (int)phase];
     struct task_memory *memory = &reporter->copier.memory;
     char name[32];
 
