@@ -321,8 +321,11 @@ struct task_struct {
 #define OFFSET_OF(type, field) \
     __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
 
-/* The verifier checks each of these once, on its own, and not again for every caller. */
-#define VERIFIED_ONCE __attribute__((noinline))
+/*
+ * The verifier checks each of these once, on its own, and not again for every caller. Being weak
+ * keeps the compiler from knowing more than that: a range of results, or an unused parameter.
+ */
+#define VERIFIED_ONCE __attribute__((noinline, weak))
 #define INLINE static inline __attribute__((always_inline))
 
 /* Keeps the compiler from checking one copy of a bound and using another. */

@@ -11,7 +11,7 @@
 #include "../shared.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define VERIFIED_ONCE __attribute__((noinline))
+#define VERIFIED_ONCE __attribute__((noinline, weak))
 
 struct task_struct;
 
