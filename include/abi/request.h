@@ -13,12 +13,24 @@ enum {
 };
 
 /* What `from` can name in a description. request_read_fields() defines them. */
-#define FOR_EACH_REQUEST_FIELD(X)                                                                \
-    X(none)                                                                                      \
-    X(file)                                                                                      \
-    X(splice_file) X(cancel_file) X(closed_file) X(fd) X(opcode) X(sqe_flags) X(ioprio) X(off)   \
-        X(addr) X(buffer) X(optname) X(len) X(op_flags) X(user_data) X(buf_group) X(personality) \
-            X(file_index) X(addr3) X(socket_op) X(cqe_flags) X(buffer_id)
+#define FOR_EACH_REQUEST_FIELD(X) \
+    X(none)                       \
+    X(file)                       \
+    X(splice_file)                \
+    X(cancel_file)                \
+    X(closed_file)                \
+    X(fd)                         \
+    X(opcode)                     \
+    X(sqe_flags)                  \
+    X(ioprio)                     \
+    X(off)                        \
+    X(addr)                       \
+    X(buffer)                     \
+    X(optname)                    \
+    X(len)                        \
+    X(op_flags)                   \
+    X(user_data)                  \
+    X(buf_group) X(personality) X(file_index) X(addr3) X(socket_op) X(cqe_flags) X(buffer_id)
 #define REQUEST_FIELD_ENUMERATOR(name) SQE_##name,
 
 enum request_field {
