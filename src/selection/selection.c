@@ -116,8 +116,11 @@ static void sum_up_requests(struct selection *selection)
         for (enum abi abi = 0; abi < ABI_COUNT; abi++) {
             bool is_selected = selection_syscall(selection, abi, number);
 
+            /* An opcode without a description goes by uring:unknown. */
+            if (!syscall_find(abi, number))
+                continue;
             selection->any_requests |= is_selected;
-            selection->all_requests &= is_selected || !syscall_find(abi, number);
+            selection->all_requests &= is_selected;
         }
     }
     selection->only_requests = selection->any_requests && !selection->any_syscalls;

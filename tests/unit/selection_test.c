@@ -100,6 +100,21 @@ static void another_machine_is_named_by_libaudit(UNUSED void **state)
     selection_free(&selection);
 }
 
+static void leaving_out_every_request_selects_none(UNUSED void **state)
+{
+    const char *const lists[] = {"!%uring", "!uring:*", "!uring:read"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        struct selection selection = {0};
+
+        add(&selection, lists[i]);
+        selection_resolve(&selection, SYSCALLS_UNLESS_EVENTS, &(struct stack_request){0});
+        assert_true(selection.all_syscalls);
+        assert_int_equal(selection.any_requests, i == 2);
+        selection_free(&selection);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -107,6 +122,7 @@ int main(void)
         cmocka_unit_test(later_lists_refine_earlier_ones),
         cmocka_unit_test(events_turn_syscalls_off),
         cmocka_unit_test(filters_bind_to_the_list_before_them),
+        cmocka_unit_test(leaving_out_every_request_selects_none),
         cmocka_unit_test(another_machine_is_named_by_libaudit),
     };
 
