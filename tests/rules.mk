@@ -61,8 +61,9 @@ bench: test-programs
 SOAK_SECONDS ?= 600
 
 soak: test-programs
-	tests/guest/guest-run --kernel 7.3 --timeout $$(($(SOAK_SECONDS) + 600)) -- env PYTHONPATH=tests \
-		WEFT_BUILD=$(BUILD) SOAK_SECONDS=$(SOAK_SECONDS) /usr/bin/python3 -B -m unittest guest.soak
+	tests/guest/guest-run --kernel 7.3 --one-thread --timeout $$(($(SOAK_SECONDS) + 600)) -- \
+		env PYTHONPATH=tests WEFT_BUILD=$(BUILD) SOAK_SECONDS=$(SOAK_SECONDS) \
+		/usr/bin/python3 -B -m unittest guest.soak
 
 FUZZ_SECONDS ?= 600
 
