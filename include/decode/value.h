@@ -45,6 +45,7 @@ enum value_flag {
     VALUE_KEEPS_ORDER = 1 << 9,   /* flags that every format shows in the order given */
     VALUE_IGNORED = 1 << 10,      /* a descriptor that the kernel does not look at in this call */
     VALUE_OF_RING = 1 << 11,      /* a request's descriptor that is_ring_descriptor() holds for */
+    VALUE_UNSHAPED = 1 << 12,     /* too little was read for its decoder, so it takes no form */
     VALUE_IS_GROUP = 1 << 13,     /* a VALUE_IS_PROCESS that names the group or session it leads */
     VALUE_NEVER_JOINED = 1 << 14, /* one that need not be a pid of the caller's namespace */
     VALUE_JOINED = 1 << 15,       /* one that has a `join` */

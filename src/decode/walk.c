@@ -319,6 +319,7 @@ static struct value *walk_via(struct type_walk *walk, const struct type_node *ty
     if (UNLIKELY(value->flags & VALUE_UNREADABLE) && !decoder_takes(type, value)) {
         if (value->kind == VALUE_STRING)
             value->count = MIN(value->count, walk->public.options.string_limit);
+        value->flags |= VALUE_UNSHAPED;
         return value;
     }
     for (uint32_t i = 0; i < type->count; i++)
@@ -353,7 +354,8 @@ struct value *walk_type(struct type_walk *walk, uint32_t index, struct value_byt
     if (value) {
         walk->effort -= EFFORT_OF_A_VALUE;
         value->flags |= type->flags;
-        value->form = type->form ? type->form : value->form;
+        if (type->form && !(value->flags & VALUE_UNSHAPED))
+            value->form = type->form;
     }
     return value;
 }
