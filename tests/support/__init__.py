@@ -14,6 +14,7 @@ BUILD = (ROOT / os.environ.get("WEFT_BUILD", "build")).resolve()
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "weft"
 WEFT = BUILD / "weft"
 TRACE = BUILD / "trace"
+IS_STATIC = BUILD.name == "static"
 NEWEST_STRACE = CACHE / "strace/bin/strace"
 # Other projects' perf.data files, or None. CONTRIBUTING.md lists them.
 RECORDINGS = ROOT / os.environ["WEFT_RECORDINGS"] if os.environ.get("WEFT_RECORDINGS") else None
@@ -25,6 +26,7 @@ ON_ARM64 = os.uname().machine == "aarch64"
 PATIENCE = 180 if IN_GUEST else 60
 
 needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root")
+needs_shared_libraries = unittest.skipIf(IS_STATIC, "a static weft loads no library")
 needs_newest_strace = unittest.skipUnless(NEWEST_STRACE.exists(), "needs the newest strace")
 THOROUGH = bool(os.environ.get("WEFT_THOROUGH"))
 
@@ -36,7 +38,7 @@ def thorough(test):
 
 def program(name, bits=64):
     """The build of tests/e2e/programs/NAME.c."""
-    return BUILD / "tests" / ("programs32" if bits == 32 else "programs") / name
+    return (BUILD / "tests").resolve() / ("programs32" if bits == 32 else "programs") / name
 
 
 def among_cpus(folder, online, possible):

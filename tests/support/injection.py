@@ -7,6 +7,8 @@ import re
 import shutil
 import unittest
 
+from support import IS_STATIC
+
 needs_strace = unittest.skipUnless(shutil.which("strace"), "needs strace")
 
 # The calls that can fail on a machine that is short of something, and how.
@@ -58,7 +60,7 @@ def kind_of(line):
 
 
 def faults_in(log):
-    """{kind: the first call of that kind}. The dynamic loader's calls end with an munmap."""
+    """{kind: the first call of that kind}. Those before main() end with munmap or mprotect."""
     faults, counts = {}, collections.Counter()
     for line in log.read_text().splitlines():
         name = line.split("(")[0]
@@ -66,6 +68,6 @@ def faults_in(log):
         if ".profraw" in line:  # `make coverage` writes its counts at exit
             break
         is_message = line.startswith("write(2<")
-        if counts["munmap"] and name in ERROR_OF and " = -1 E" not in line and not is_message:
+        if counts["mprotect" if IS_STATIC else "munmap"] and name in ERROR_OF and " = -1 E" not in line and not is_message:
             faults.setdefault(kind_of(line), Fault(name, counts[name], line))
     return faults

@@ -8,9 +8,9 @@ import subprocess
 import tarfile
 import unittest
 
-from support import BUILD, OWN_NAMESPACE, ROOT, WEFT, Case, needs_root, program
+from support import BUILD, IS_STATIC, OWN_NAMESPACE, ROOT, WEFT, Case, needs_root, program
 
-STATIC = (BUILD if BUILD.name == "static" else BUILD / "static") / "weft"
+STATIC = (BUILD if IS_STATIC else BUILD / "static") / "weft"
 
 
 @unittest.skipUnless(os.path.exists("/etc/debian_version"), "needs Debian's static libraries")

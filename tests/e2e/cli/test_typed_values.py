@@ -110,7 +110,7 @@ class TypedValues(Case):
 
     def test_strace(self):
         self.check(STRACE, ["strace", "--backend", " PTRACE", "-e", "execve,exit_group,access"],
-                   ["true"], lambda done: re.sub(r"0x[0-9a-f]{8,}", "ADDRESS", done.stderr))
+                   ["true"], lambda done: re.sub(r"0x[0-9a-f]{6,}", "ADDRESS", done.stderr))
 
     @needs_root
     def test_stat(self):

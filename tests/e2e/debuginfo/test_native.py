@@ -108,7 +108,7 @@ class SplitDwarf(support.Case):
         self.command("dwp", "-e", "app")
         os.remove(self.dir / "app.dwo")
         newest = support.CACHE / "elfutils/lib"
-        if newest.exists():
+        if newest.exists() and not support.IS_STATIC:
             line = self.stack(env={**os.environ, "LD_LIBRARY_PATH": str(newest)})
             self.assertEqual(names(line), [*PATH, "main"])
         os.remove(self.dir / "app.dwp")

@@ -319,6 +319,7 @@ class Names(StackCase):
         os.mkfifo(self.dir / "app.dbg")
         self.assertEqual(names(self.only("./app"))[:4], 4 * ["?"])
 
+    @support.needs_shared_libraries
     def test_debuginfod(self):
         build_id = re.search(r"Build ID: (\w+)", self.command("readelf", "-n", PROGRAM).stdout)[1]
         (self.dir / "server/buildid" / build_id).mkdir(parents=True)
@@ -349,6 +350,7 @@ class Names(StackCase):
         self.assert_whole(self.only("./app"), STRIPPED_PATH)
         self.assertIn("dwz", self.done.stderr)
 
+    @support.needs_shared_libraries
     def test_zstd_is_read_where_libelf_has_it(self):
         """Both the system's elfutils and the newest are tried."""
         program = built("clang -O2 -gdwarf-5 -gpubnames")
