@@ -44,7 +44,7 @@ class Fault(collections.namedtuple("Fault", "name number line")):
 
 def watching(log):
     """Words to put before a command, so that faults_in() can read its calls from `log`."""
-    return [*STRACE, "-y", "-o", log, "-e", "trace=munmap," + ",".join(ERROR_OF)]
+    return [*STRACE, "-y", "-o", log, "-e", "trace=munmap,mprotect," + ",".join(ERROR_OF)]
 
 
 def kind_of(line):
@@ -68,6 +68,7 @@ def faults_in(log):
         if ".profraw" in line:  # `make coverage` writes its counts at exit
             break
         is_message = line.startswith("write(2<")
-        if counts["mprotect" if IS_STATIC else "munmap"] and name in ERROR_OF and " = -1 E" not in line and not is_message:
+        has_begun = counts["mprotect" if IS_STATIC else "munmap"]
+        if has_begun and name in ERROR_OF and " = -1 E" not in line and not is_message:
             faults.setdefault(kind_of(line), Fault(name, counts[name], line))
     return faults

@@ -69,7 +69,7 @@ STRACE = [
     ("-X", "verbose", "Verbose"),
     ("-s", "1", "1B"),
     ("-a", "1000", "1k"),
-    ("-c -U", "name,calls", "NAME, Calls,"),
+    ("-c -S name -U", "name,calls", "NAME, Calls,"),
 ]
 STAT = [
     ("-e", "syscalls:sys_enter_write,dummy:u", "SYSCALLS:SYS_ENTER_WRITE, Dummy:U,"),

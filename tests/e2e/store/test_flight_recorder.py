@@ -49,6 +49,7 @@ class FlightRecorder(StepsCase):
 
     def test_a_file_stands_alone(self):
         self.record("--keep", "256K", "-e", "lseek,pause,syscalls:sys_enter_lseek", "--max-stack", 4,
+                    "--call-graph", "dwarf,2048", "-m", "64M",  # The rings hold the whole run.
                     "unshare", "--pid", "--fork", STEPS, "thread", "nap=50", 20000)
         objects = self.trace_json("-i", "perf.data")
         self.assertLess(1, numbers(objects)[0])

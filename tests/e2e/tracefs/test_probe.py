@@ -314,6 +314,7 @@ class Debuginfo(Case):
                    self.dir / f"root/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
         self.assert_found("--symfs", "root")
 
+    @support.needs_shared_libraries
     def test_debuginfod(self):
         identity = self.split()
         os.renames(self.dir / "app.debug", self.dir / f"served/buildid/{identity}/debuginfo")
