@@ -9,6 +9,7 @@
 #include "format/perf.h"
 #include "proc/pmu.h"
 #include "selection/selection.h"
+#include "source/bpf/ring.h"
 #include "source/ftrace/line.h"
 #include "source/perf/counters.h"
 #include "source/perf/ring.h"
@@ -214,6 +215,40 @@ static void a_wrapped_record_is_joined(void **state UNUSED)
     text_free(&ring.joined);
 }
 
+struct record_checker {
+    struct record_sink sink;
+    const struct record *expected;
+};
+
+static void check_record(struct record_sink *sink, const struct record *record)
+{
+    assert_memory_equal(record, CONTAINER_OF(sink, struct record_checker, sink)->expected,
+                        sizeof(*record));
+}
+
+static void a_bpf_record_is_whole_wherever_the_ring_ends(void **state UNUSED)
+{
+    const struct {
+        uint32_t length, page_offset;
+        struct record record;
+    } entry = {
+        sizeof(entry.record), 0, {sizeof(entry.record), .time = 7, .comm = "fifteen letters"}};
+    _Alignas(struct record) char area[128];
+
+    for (uint64_t start = 0; start < sizeof(area); start += 8) {
+        uint64_t consumed = start, produced = start + sizeof(entry), complete = UINT64_MAX;
+        struct ring_reader reader = {&consumed, &produced, area, .size = sizeof(area)};
+        struct record_checker checker = {{check_record}, &entry.record};
+
+        for (size_t i = 0; i < sizeof(entry); i++)
+            area[(start + i) % sizeof(area)] = ((const char *)&entry)[i];
+        ring_reader_drain(&reader, &checker.sink, &complete);
+        assert_int_equal(reader.records, 1);
+        assert_int_equal(consumed, produced);
+        text_free(&reader.joined);
+    }
+}
+
 static void put(const char *root, const char *name, const char *contents)
 {
     char *path = xasprintf("%s/%s", root, name);
@@ -327,6 +362,7 @@ int main(void)
         cmocka_unit_test(aux_notices),
         cmocka_unit_test(a_sample_becomes_an_event_with_its_stack),
         cmocka_unit_test(a_wrapped_record_is_joined),
+        cmocka_unit_test(a_bpf_record_is_whole_wherever_the_ring_ends),
         cmocka_unit_test(pmu_terms_follow_sysfs),
         cmocka_unit_test(ftrace_lines),
     };

@@ -9,10 +9,10 @@ enum {
     ROUND_BYTES = 512 << 10,
 };
 
-/* The kernel maps the data twice in a row, so that no record wraps. */
+/* The kernel offers the data twice in a row, but mapping and unmapping it takes milliseconds. */
 static size_t readable_size(uint64_t size)
 {
-    return (size_t)getpagesize() + 2 * size;
+    return (size_t)getpagesize() + size;
 }
 
 int ring_reader_open(struct ring_reader *reader, int fd, uint64_t size)
@@ -29,7 +29,7 @@ int ring_reader_open(struct ring_reader *reader, int fd, uint64_t size)
         munmap(consumed, page);
         return -ENOMEM;
     }
-    *reader = (struct ring_reader){consumed, produced, (char *)produced + page, size, 0, 0};
+    *reader = (struct ring_reader){consumed, produced, (char *)produced + page, .size = size};
     return 0;
 }
 
@@ -39,6 +39,20 @@ void ring_reader_close(struct ring_reader *reader)
         return;
     munmap(reader->consumed, (size_t)getpagesize());
     munmap((void *)reader->produced, readable_size(reader->size));
+    text_free(&reader->joined);
+}
+
+static inline const struct record *record_at(struct ring_reader *reader, uint64_t start,
+                                             uint32_t length)
+{
+    uint64_t before_end = reader->size - start;
+
+    if (length <= before_end)
+        return (const void *)(reader->data + start);
+    reader->joined.length = 0;
+    text_add_bytes(&reader->joined, reader->data + start, before_end);
+    text_add_bytes(&reader->joined, reader->data, length - before_end);
+    return (const void *)reader->joined.data;
 }
 
 void ring_reader_drain(struct ring_reader *reader, struct record_sink *out, uint64_t *complete)
@@ -50,14 +64,16 @@ void ring_reader_drain(struct ring_reader *reader, struct record_sink *out, uint
 
     reader->peak = MAX(reader->peak, end - position);
     while (position < stop) {
-        const char *entry = reader->data + (position & (reader->size - 1));
-        const struct record *record = (const void *)(entry + BPF_RINGBUF_HDR_SZ);
+        uint64_t start = position & (reader->size - 1);
+        const char *entry = reader->data + start;
         uint32_t length = __atomic_load_n((const uint32_t *)(const void *)entry, __ATOMIC_ACQUIRE);
 
         if (length & BPF_RINGBUF_BUSY_BIT)
             break;
         __builtin_prefetch(entry + 1024);
         if (!(length & BPF_RINGBUF_DISCARD_BIT)) {
+            const struct record *record = record_at(reader, start + BPF_RINGBUF_HDR_SZ, length);
+
             latest = MAX(latest, record->time);
             reader->records++;
             out->accept(out, record);

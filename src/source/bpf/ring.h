@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/text.h"
 #include "record/sink.h"
 
 struct ring_reader {
@@ -12,6 +13,7 @@ struct ring_reader {
     const char *data;
     uint64_t size;
     uint64_t peak, records;
+    struct text joined; /* a record that runs past the end, in one piece */
 };
 
 /* Returns 0 or a negative errno. A zeroed reader may be closed too. */

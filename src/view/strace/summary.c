@@ -123,14 +123,15 @@ static int format_cell(const struct abi_table *abi_table, const struct strace_ro
                        enum strace_column column, char cell[CELL_SIZE])
 {
     uint64_t figure = row->figures[column];
-    uint64_t whole = abi_table->rows[abi_table->count - 1].figures[COLUMN_TOTAL];
+    const struct strace_row *total = &abi_table->rows[abi_table->count - 1];
+    uint64_t whole = total->figures[COLUMN_TOTAL];
 
     switch (column) {
     case COLUMN_NAME:
         return snprintf(cell, CELL_SIZE, "%s", row->name);
     case COLUMN_PERCENT:
         return snprintf(cell, CELL_SIZE, "%.2f",
-                        whole ? 100.0 * (double)figure / (double)whole : 0.0);
+                        row == total ? 100.0 : 100.0 * (double)figure / (double)MAX(whole, 1));
     case COLUMN_AVERAGE:
     case COLUMN_WALL_AVERAGE:
         return snprintf(cell, CELL_SIZE, "%" PRIu64, figure / NS_PER_US);

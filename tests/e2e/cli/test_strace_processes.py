@@ -98,6 +98,9 @@ class AsOrdinaryUser(support.Case):
                                       slept(tracer, "-w", "-U", "total-time"),
                                       slept(tracer, "-U", "wall-total")], [False, True, True])
 
+    def test_table_of_calls_that_took_no_time(self):
+        self.assertRegex(self.same("-c", "-O", "1s", "-ebrk", "true")[0], r"\n100\.00 .* total\n")
+
     def test_daemon_leaves_the_command_its_parent(self):
         for option in "-D", "-DD", "-DDD", "--daemonize=session":
             outcome = self.same(option, "-echdir", "sh", "-c", "echo $PPID; cd /")
