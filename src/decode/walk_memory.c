@@ -62,8 +62,18 @@ struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
     uint64_t limit = type->max ? type->max : walk->public.options.string_limit;
     bool is_inline = place->bytes;
 
-    if (!walk_fetch(walk, place, MIN(length, limit), is_inline ? type->size : 0) ||
-        (place->unread && !shows_start(walk, type, place)))
+    if (!walk_fetch(walk, place, MIN(length, limit), is_inline ? type->size : 0))
+        return NULL;
+
+    const uint8_t *end =
+        type->options & TYPE_IS_TERMINATED ? memchr(place->bytes, 0, place->length) : NULL;
+
+    /* Only an array of a fixed size is needed beyond its terminator. */
+    if (end && !is_inline && !type->size) {
+        place->unread = 0;
+        length = place->length;
+    }
+    if (place->unread && !shows_start(walk, type, place))
         return NULL;
     if (walk->public.options.for_strace && length > limit && !type->max && !is_inline &&
         !(type->options & TYPE_IS_PARTIAL) && faults_after_limit(walk, place, limit + 1)) {
@@ -76,8 +86,6 @@ struct value *walk_bytes(struct type_walk *walk, const struct type_node *type,
         return descriptor_set(walk, place, place->length < length);
 
     struct value *value = text_value(walk, type, place, place->length < length);
-    const uint8_t *end =
-        type->options & TYPE_IS_TERMINATED ? memchr(place->bytes, 0, place->length) : NULL;
 
     if (UNLIKELY(!end && type->options & TYPE_IS_TERMINATED && place->length < length)) {
         const char *next = decoding_read(&walk->public, place->address + place->length, 1);

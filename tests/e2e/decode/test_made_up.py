@@ -16,6 +16,10 @@ class MadeUp(support.Case):
     def test_a_few_of_each_syscall(self):
         self.compare(4000, "--rounds=1", "--calls=50")
 
+    def test_rare_failures_and_sizes(self):
+        self.compare(2000, "--seed=11", "--rounds=12", "--mode=-f", "sched_setattr", "clone3", "accept*",
+                     "keyctl:KEYCTL_PKEY_*", "bpf:BPF_PROG_LOAD", "ptrace:PTRACE_GET_RSEQ_CONFIGURATION")
+
     @support.thorough
     def test_each_case_in_each_style(self):
         self.compare(14000, "--rounds=1")
