@@ -93,16 +93,13 @@ DECODER(set_or_verbose)
     return value->raw || decoding->options.verbose ? value : NULL;
 }
 
-/* Text whose length counts a terminator. */
+/* Text whose length counts a terminator. strace looks for it in the last byte that it shows. */
 DECODER(without_terminator)
 {
-    if (value->count && !(value->flags & VALUE_CUT) && !value->bytes[value->count - 1])
+    if (value->count && !value->bytes[value->count - 1] &&
+        (decoding->options.for_strace || !(value->flags & VALUE_CUT))) {
         value->count--;
-    if (value->flags & VALUE_CUT && operands[0] == value->count + UINT64_C(1)) {
-        const char *last = decoding_read(decoding, value->address + value->count, 1);
-
-        if (last && !*last)
-            value->flags &= (uint16_t)~VALUE_CUT;
+        value->flags &= (uint16_t)~VALUE_CUT;
     }
     return value;
 }

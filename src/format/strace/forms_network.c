@@ -184,15 +184,10 @@ void strace_form_two_digits(struct strace_printer *printer, const struct value *
     text_printf(printer->text, "%#02x", (unsigned)value->raw);
 }
 
-void strace_form_signed_name(struct strace_printer *printer, const struct value *value)
+void strace_form_after_minus(struct strace_printer *printer, const struct value *value)
 {
-    struct value magnitude = *value;
-
-    if ((int64_t)value->raw < 0) {
-        strace_add(printer, "-");
-        magnitude.raw = -value->raw;
-    }
-    strace_add_constants(printer, &magnitude);
+    strace_add(printer, "-");
+    strace_add_constants(printer, value);
 }
 
 void strace_form_unnamed(struct strace_printer *printer, const struct value *value)

@@ -18,7 +18,8 @@ class MadeUp(support.Case):
 
     def test_rare_failures_and_sizes(self):
         self.compare(2000, "--seed=11", "--rounds=12", "--mode=-f", "sched_setattr", "clone3", "accept*",
-                     "keyctl:KEYCTL_PKEY_*", "bpf:BPF_PROG_LOAD", "ptrace:PTRACE_GET_RSEQ_CONFIGURATION")
+                     "keyctl:KEYCTL_PKEY_*", "keyctl:KEYCTL_DESCRIBE", "bpf:BPF_PROG_LOAD", "bind:AF_TIPC",
+                     "ptrace:PTRACE_GET_RSEQ_CONFIGURATION", "rt_sigtimedwait")
 
     @support.thorough
     def test_each_case_in_each_style(self):
