@@ -239,9 +239,10 @@ static void a_bpf_record_is_whole_wherever_the_ring_ends(void **state UNUSED)
         uint64_t consumed = start, produced = start + sizeof(entry), complete = UINT64_MAX;
         struct ring_reader reader = {&consumed, &produced, area, .size = sizeof(area)};
         struct record_checker checker = {{check_record}, &entry.record};
+        size_t before_end = MIN(sizeof(entry), sizeof(area) - start);
 
-        for (size_t i = 0; i < sizeof(entry); i++)
-            area[(start + i) % sizeof(area)] = ((const char *)&entry)[i];
+        memcpy(area + start, &entry, before_end);
+        memcpy(area, (const char *)&entry + before_end, sizeof(entry) - before_end);
         ring_reader_drain(&reader, &checker.sink, &complete);
         assert_int_equal(reader.records, 1);
         assert_int_equal(consumed, produced);
