@@ -14,6 +14,7 @@ struct blocked_call_finder {
     const struct source_config *config;
     struct record_sink *out;
     const struct map *stamps;
+    bool allows_repeats;
     struct copier copier;
     uint32_t examined_pid; /* the one that the copier's `seeks_python` is for */
     struct text record;
@@ -89,15 +90,23 @@ static void find_in_thread(struct blocked_call_finder *finder, uint32_t tid)
 {
     AUTO_FREE char *before = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
 
-    if (before && build_enter(finder, tid, before)) {
-        record_in(&finder->record)->time = clock_now();
+    if (!before)
+        return;
 
-        AUTO_FREE char *after = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
+    void *stamp = finder->allows_repeats ? NULL
+                  : finder->stamps       ? map_get(finder->stamps, tid)
+                                         : switch_stamp(tid);
 
-        if (after && strcmp(before, after) == 0 &&
-            (!finder->stamps || map_get(finder->stamps, tid) == switch_stamp(tid)))
-            finder->out->accept(finder->out, record_in(&finder->record));
-    }
+    if (!build_enter(finder, tid, before))
+        return;
+    record_in(&finder->record)->time = clock_now();
+
+    AUTO_FREE char *after = file_read(NULL, "/proc/%u/task/%u/syscall", tid, tid);
+
+    /* The next call of a loop has the same registers, so only the stamp tells it from this one. */
+    if (after && strcmp(before, after) == 0 &&
+        (finder->allows_repeats || stamp == switch_stamp(tid)))
+        finder->out->accept(finder->out, record_in(&finder->record));
 }
 
 static struct id_list list_threads(const struct scope *scope)
@@ -123,16 +132,25 @@ void stamp_threads(const struct source_config *config, struct map *stamps)
         map_put(stamps, threads.ids[i], switch_stamp(threads.ids[i]));
 }
 
+static void find_in_scope(struct blocked_call_finder *finder)
+{
+    SCOPED(id_list_free) struct id_list threads = list_threads(finder->config->scope);
+
+    copier_init(&finder->copier, &finder->config->wants);
+    finder->copier.memory.guard.is_on = true;
+    for (size_t i = 0; i < threads.count; i++)
+        find_in_thread(finder, threads.ids[i]);
+    copier_destroy(&finder->copier);
+    text_free(&finder->record);
+}
+
 void find_blocked_calls(const struct source_config *config, const struct map *stamps,
                         struct record_sink *out)
 {
-    struct blocked_call_finder finder = {.config = config, .stamps = stamps, .out = out};
-    SCOPED(id_list_free) struct id_list threads = list_threads(config->scope);
+    find_in_scope(&(struct blocked_call_finder){config, out, .stamps = stamps});
+}
 
-    copier_init(&finder.copier, &config->wants);
-    finder.copier.memory.guard.is_on = true;
-    for (size_t i = 0; i < threads.count; i++)
-        find_in_thread(&finder, threads.ids[i]);
-    copier_destroy(&finder.copier);
-    text_free(&finder.record);
+void sample_blocked_calls(const struct source_config *config, struct record_sink *out)
+{
+    find_in_scope(&(struct blocked_call_finder){config, out, .allows_repeats = true});
 }

@@ -109,7 +109,7 @@ void stacks_capture(struct survey *survey, struct thread *thread)
     thread->kernel_frames = (struct name_list){0};
     if (thread->state == 'R' || !thread_is_alive(thread) || !thread->process->is_readable)
         return;
-    find_blocked_calls(&config, NULL, &collector.sink);
+    sample_blocked_calls(&config, &collector.sink);
     if (!thread->call)
         thread_stack_peek(thread->process->pid, thread->tid, &survey->stack,
                           thread->process->maps_python, &collector.sink);

@@ -1,9 +1,11 @@
 """Totals while weft is stopped, and calls that stay blocked or never return."""
 
+import fcntl
 import json
 import os
 import pathlib
 import re
+import select
 import signal
 import subprocess
 
@@ -70,13 +72,47 @@ class OpenCalls:
         self.assertEqual([line for line in self.lines() if "never" in line], ["   never returned: read (1)"])
 
 
+class WithoutStops(OpenCalls):
+    def test_a_call_that_is_made_again_is_not_taken_for_blocked(self):
+        """strace stops weft twice while it examines cat, which meanwhile goes from read to read."""
+        cat = self.start("cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        call, stops = pathlib.Path(f"/proc/{cat.pid}/task/{cat.pid}/syscall"), self.dir / "stops"
+        data = "x" * fcntl.fcntl(cat.stdout, fcntl.F_SETPIPE_SZ, 4096)
+
+        def feed():
+            os.write(cat.stdin.fileno(), data.encode())
+
+        def at_stop(number, action, wait):
+            support.wait_until(lambda: stops.read_text().count("stopped by") == number, "a stop")
+            action()
+            support.wait_until(wait, "cat")
+            os.kill(int(pathlib.Path(f"/proc/{under.pid}/task/{under.pid}/children").read_text()),
+                    signal.SIGCONT)
+
+        feed()
+        select.select([cat.stdout], [], [], support.PATIENCE)
+        self.wait_for_read(cat.pid)
+        reading = call.read_text()
+        stops.touch()
+        under = self.start("strace", "-o", stops, "-P", call, "--inject=read:signal=STOP:when=2",
+                           "--inject=openat:signal=STOP:when=2", support.TRACE, "-o", "trace.out",
+                           "--backend", self.backend, "--format", "json", "-e", "read", "-p", cat.pid)
+        at_stop(1, feed, lambda: call.read_text().split()[1:2] == ["0x1"])
+        at_stop(2, lambda: cat.stdout.read(2 * len(data)), lambda: call.read_text() == reading)
+        support.wait_until(lambda: stops.read_text().count("read(") >= 4, "the second look")
+        cat.stdin.close()
+        under.wait(support.PATIENCE)
+        self.assertEqual([row.get("ret") for row in map(json.loads, self.lines()) if row["type"] == "syscall"],
+                         [4096, 0])
+
+
 @support.needs_root
-class Bpf(OpenCalls, StreamCase):
+class Bpf(WithoutStops, StreamCase):
     backend = "bpf"
 
 
 @support.needs_root
-class Perf(OpenCalls, StreamCase):
+class Perf(WithoutStops, StreamCase):
     backend = "perf"
 
 
