@@ -33,6 +33,10 @@ static inline void text_add_bytes(struct text *text, const void *bytes, size_t l
     memcpy(end, bytes, length);
 }
 
+/* Bytes that may run past the end of a ring. Its `size` is a power of two. */
+void text_add_from_ring(struct text *text, const void *ring, uint64_t size, uint64_t offset,
+                        uint64_t length);
+
 static inline void text_add(struct text *text, const char *string)
 {
     text_add_bytes(text, string, strlen(string));

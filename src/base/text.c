@@ -42,6 +42,16 @@ void text_add_word(struct text *text, const char *string)
     text_add(text, string);
 }
 
+void text_add_from_ring(struct text *text, const void *ring, uint64_t size, uint64_t offset,
+                        uint64_t length)
+{
+    uint64_t start = offset & (size - 1);
+    uint64_t first = MIN(length, size - start);
+
+    text_add_bytes(text, (const char *)ring + start, first);
+    text_add_bytes(text, ring, length - first);
+}
+
 void text_add_repeated(struct text *text, char character, size_t count)
 {
     memset(text_reserve(text, count), character, count);

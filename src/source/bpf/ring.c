@@ -45,13 +45,10 @@ void ring_reader_close(struct ring_reader *reader)
 static inline const struct record *record_at(struct ring_reader *reader, uint64_t start,
                                              uint32_t length)
 {
-    uint64_t before_end = reader->size - start;
-
-    if (length <= before_end)
+    if (start + length <= reader->size)
         return (const void *)(reader->data + start);
     reader->joined.length = 0;
-    text_add_bytes(&reader->joined, reader->data + start, before_end);
-    text_add_bytes(&reader->joined, reader->data, length - before_end);
+    text_add_from_ring(&reader->joined, reader->data, reader->size, start, length);
     return (const void *)reader->joined.data;
 }
 

@@ -47,16 +47,6 @@ uint64_t perf_ring_refresh(struct perf_ring *ring)
     return ring->head - ring->tail;
 }
 
-static void copy_around(const uint8_t *area, uint64_t size, uint64_t offset, uint64_t length,
-                        struct text *out)
-{
-    uint64_t start = offset & (size - 1);
-    uint64_t first = MIN(length, size - start);
-
-    text_add_bytes(out, area + start, first);
-    text_add_bytes(out, area, length - first);
-}
-
 const struct perf_event_header *perf_ring_next(struct perf_ring *ring)
 {
     if (ring->tail == ring->head)
@@ -73,7 +63,7 @@ const struct perf_event_header *perf_ring_next(struct perf_ring *ring)
     if (start + header->size <= ring->size)
         return header;
     ring->joined.length = 0;
-    copy_around(ring->data, ring->size, start, header->size, &ring->joined);
+    text_add_from_ring(&ring->joined, ring->data, ring->size, start, header->size);
     return (const void *)ring->joined.data;
 }
 
@@ -85,5 +75,5 @@ void perf_ring_release(struct perf_ring *ring)
 void perf_ring_copy_aux(const struct perf_ring *ring, uint64_t offset, uint64_t length,
                         struct text *out)
 {
-    copy_around(ring->aux, ring->aux_size, offset, length, out);
+    text_add_from_ring(out, ring->aux, ring->aux_size, offset, length);
 }
