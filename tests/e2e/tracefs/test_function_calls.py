@@ -315,6 +315,20 @@ class Plots(Case):
         tracer.communicate("\n")
 
 
+# On an idle machine the kernel may count no wait at all, even for a migration. So the parent spins on
+# the child's CPU, and the child stays until it has waited.
+TWO_ON_ONE_CPU = """
+import os
+os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+def schedstat(task): return open(f"/proc/{task}/schedstat").read().split()[1:]
+child = os.fork()
+while not child and schedstat("self")[0] == "0": pass
+if not child: os._exit(0)
+while not os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT): pass
+open("schedstat", "w").write(" ".join([str(child), *schedstat(child)]))
+"""
+
+
 class Scheduling(Case):
     def threads(self, *words):
         return [item for item in self.objects("--sched", *words) if item["type"] == "scheduling"]
@@ -330,9 +344,16 @@ class Scheduling(Case):
         self.assertRegex("\n".join(self.trace("--sched", "-i", "perf.data")),
                          r"POLICY +PRIORITY +AFFINITY +MIGRATIONS +WORST WAIT\n.* BATCH +nice \d+")
 
-    def test_migrations_and_waits(self):
+    def test_migrations(self):
         cpus = sorted(os.sched_getaffinity(0))[:2]
         script = f"import os\nfor cpu in {cpus} * 10: os.sched_setaffinity(0, [cpu])"
         [row] = self.threads("-e", "getppid", "/usr/bin/python3", "-Sc", script)
         self.assertGreaterEqual(row["migrations"], 19 if len(cpus) > 1 else 0)
-        self.assertGreater(row["worst_wait"], 0)
+
+    def test_the_worst_wait_lies_between_the_mean_and_the_sum_that_the_kernel_counted(self):
+        rows = self.threads("-e", "getppid", "/usr/bin/python3", "-Sc", TWO_ON_ONE_CPU)
+        child, waited, turns = map(int, (self.dir / "schedstat").read_text().split())
+        [worst] = [row["worst_wait"] for row in rows if row["tid"] == child]
+        self.assertGreater(worst, 0)
+        self.assertGreaterEqual(worst * turns, waited)
+        self.assertLessEqual(worst, waited)
