@@ -70,7 +70,9 @@ enum plan_code {
 
 enum {
     PLAN_ARGUMENT_MASK = 7, /* in `flags`: the chunk's `argument` */
-    PLAN_IS_LAST = 16,      /* PLAN_END follows; the BPF loader sets this, to save a step */
+    /* The BPF loader sets these, to save steps. */
+    PLAN_IS_LAST = 16,   /* PLAN_END follows */
+    PLAN_IS_CAPPED = 32, /* of a last PLAN_COPY: it copies at most PLAN_STRING_LIMIT bytes */
 };
 
 enum {

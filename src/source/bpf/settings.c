@@ -316,11 +316,23 @@ void fill_tables(struct program_tables *tables, const struct program_settings *s
     compile_glob(config->scope->comm_glob, &stars, tables->comm_positions);
 }
 
+/* Whether a plan ends by copying the start of a buffer, as for read and write, from here on. */
+static bool is_capped_copy(const struct plan_op *op)
+{
+    return op[0].code == PLAN_SET && op[1].code == PLAN_MINIMUM && op[1].a == op->a &&
+           op[1].b == PLAN_STRING_LIMIT && !op[1].immediate && op[2].code == PLAN_COPY &&
+           op[2].a != op->a && op[2].b == op->a && !op[2].immediate && op[3].code == PLAN_END;
+}
+
 void fill_operations(struct plan_op *operations, const struct call_filter *filter)
 {
     memcpy(operations, syscall_plans, syscall_plan_count * sizeof(*operations));
     for (size_t i = 1; i < syscall_plan_count; i++)
         operations[i - 1].flags |= operations[i].code == PLAN_END ? PLAN_IS_LAST : 0;
+    for (struct plan_op *op = operations; op < operations + syscall_plan_count; op++)
+        if (is_capped_copy(op))
+            *op = (struct plan_op){PLAN_COPY, op[2].a, op->b, op[2].flags | PLAN_IS_CAPPED,
+                                   .immediate = op->immediate};
     for (size_t i = 0; filter && i < filter->op_count; i++) {
         struct plan_op *op = &operations[syscall_plan_count + i];
 

@@ -1,6 +1,7 @@
 /* The entry of a syscall. */
 #pragma once
 
+#include "short_plans.h"
 #include "signals.h"
 #include "stacks.h"
 
@@ -31,12 +32,11 @@ INLINE bool admit_call(struct task_state *state, const struct task_struct *task,
     return !settings.filters || !rule->entry_filter || run_plan(slot, state, rule->entry_filter);
 }
 
-/* If the call `has_run`, the inputs that it may have written over are left out. */
-INLINE void build_enter(struct scratch *scratch, struct task_state *state, struct task_struct *task,
-                        uint32_t slot, bool has_run)
+/* An enter without its inputs. */
+INLINE void begin_enter(struct scratch *scratch, const struct task_state *state,
+                        struct task_struct *task, uint32_t slot)
 {
     struct record_enter *enter = record_of(scratch);
-    uint32_t plan = rule_of(state->rule_abi, state->number)->entry_plan;
 
     begin_record(scratch, sizeof(*enter), PHASE_ENTRY);
     fill_header(&enter->header, RECORD_ENTER, state, task, slot / SCRATCH_SLOTS);
@@ -45,10 +45,6 @@ INLINE void build_enter(struct scratch *scratch, struct task_state *state, struc
     __builtin_memcpy(enter->args, state->registers, sizeof(enter->args));
     if (settings.wants.ip)
         add_bare_chunk(scratch, CHUNK_IP, user_ip((const struct pt_regs *)bpf_task_pt_regs(task)));
-    if (settings.plans && has_run)
-        run_plan(slot, state, rule_of(state->rule_abi, state->number)->output_plan);
-    if (settings.plans && plan)
-        run_capture_plan(scratch, slot, state, plan);
 }
 
 /* An enter that is too big to wait is sent, and user space applies the filter. */
@@ -80,7 +76,9 @@ INLINE void restore_enter(struct scratch *scratch, struct task_struct *task)
 INLINE void report_enter(void *context, struct scratch *scratch, struct task_state *state,
                          struct task_struct *task, const struct call_rule *rule, uint32_t slot)
 {
-    build_enter(scratch, state, task, slot, false);
+    begin_enter(scratch, state, task, slot);
+    if (settings.plans && rule->entry_plan)
+        run_capture_plan(scratch, slot, state, rule->entry_plan);
     /* An execve cannot wait: its stack and its unread inputs go with the old program. */
     if (settings.holds && (rule->exit_filter || settings.min_duration) &&
         !(rule->flags & RULE_EXECUTES) && hold_enter(scratch, task)) {

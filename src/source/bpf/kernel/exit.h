@@ -129,6 +129,19 @@ INLINE void send_exit(void *context, struct scratch *scratch, struct task_state 
         send_bare_exit(scratch, slot);
 }
 
+/* If the call `has_run`, the inputs that it may have written over are left out. */
+INLINE void build_late_enter(struct scratch *scratch, struct task_state *state,
+                             struct task_struct *task, uint32_t slot, bool has_run)
+{
+    const struct call_rule *rule = rule_of(state->rule_abi, state->number);
+
+    begin_enter(scratch, state, task, slot);
+    if (settings.plans && has_run)
+        run_plan(slot, state, rule->output_plan);
+    if (settings.plans && rule->entry_plan)
+        run_plan(slot, state, rule->entry_plan);
+}
+
 /* For a call whose enter is not in the ring. Returns whether it now is. */
 INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_state *state,
                             uint32_t slot, uint64_t now)
@@ -163,7 +176,7 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
     if (settings.holds && phase == CALL_HELD)
         restore_enter(scratch, task);
     else
-        build_enter(scratch, state, task, slot, flags || !looks_denied(result));
+        build_late_enter(scratch, state, task, slot, flags || !looks_denied(result));
     add_stack(context, slot, scratch, rule_of(state->rule_abi, state->number));
     ((struct record *)record_of(scratch))->time = now;
     ((struct record *)record_of(scratch))->flags = flags;

@@ -71,6 +71,14 @@ INLINE long read_user_string(void *to, uint32_t room, const void *address)
     return (bpf_probe_read_user_str(to, room, address) ?: 1) - 1;
 }
 
+/* Returns the length, which for a longer string is above `limit`; or less than 0. */
+INLINE long fill_chunk(struct chunk *chunk, bool is_string, uint64_t address, uint64_t limit)
+{
+    if (is_string)
+        return read_user_string(chunk + 1, (uint32_t)limit + 2, (const void *)address);
+    return bpf_probe_read_user(chunk + 1, (uint32_t)limit, (const void *)address) ?: (long)limit;
+}
+
 /* `tag` is the chunk's kind, and above it the argument. Returns the first byte. */
 VERIFIED_ONCE int add_memory(uint32_t slot, struct task_state *state, uint32_t tag,
                              uint64_t address, uint64_t limit)
@@ -78,7 +86,6 @@ VERIFIED_ONCE int add_memory(uint32_t slot, struct task_state *state, uint32_t t
     struct scratch *scratch = scratch_at(slot);
     struct chunk *chunk = scratch ? begin_chunk(scratch, (uint8_t)tag, address) : NULL;
     bool is_string = (uint8_t)tag == CHUNK_STRING;
-    long copied;
 
     if (!chunk || !state)
         return 0;
@@ -88,12 +95,8 @@ VERIFIED_ONCE int add_memory(uint32_t slot, struct task_state *state, uint32_t t
         limit = settings.chunk_limit - 8;
         chunk->status = is_string ? CHUNK_COMPLETE : CHUNK_CUT;
     }
-    if (is_string)
-        copied = read_user_string(chunk + 1, (uint32_t)limit + 2, (const void *)address);
-    else
-        copied =
-            bpf_probe_read_user(chunk + 1, (uint32_t)limit, (const void *)address) ?: (long)limit;
 
+    long copied = fill_chunk(chunk, is_string, address, limit);
     uint64_t length = (uint64_t)copied;
 
     if (copied < 0) {
@@ -143,6 +146,11 @@ INLINE void name_descriptor(uint32_t slot, struct task_state *state, const struc
         state->is_on_dns_port = true;
         state->registers[PLAN_STRING_LIMIT] = DNS_COPY;
     }
+}
+
+INLINE uint64_t length_to_copy(const struct plan_op *op, uint64_t operand, uint64_t string_limit)
+{
+    return op->flags & PLAN_IS_CAPPED && operand > string_limit ? string_limit : operand;
 }
 
 /* A copy that one chunk cannot hold takes one step for each. Returns the first byte. */
@@ -208,10 +216,14 @@ VERIFIED_ONCE int make_room(uint32_t slot)
     return was_sent && scratch->streamed < RECORD_MAX_SIZE;
 }
 
+INLINE const struct plan_op *operation_at(uint32_t position)
+{
+    return bpf_map_lookup_elem(&operations, &position);
+}
+
 static long step(__attribute__((unused)) uint32_t index, struct run *run)
 {
-    uint32_t position = run->scratch->position++;
-    const struct plan_op *op = bpf_map_lookup_elem(&operations, &position);
+    const struct plan_op *op = operation_at(run->scratch->position++);
 
     if (!op || op->code <= PLAN_REJECT) {
         run->scratch->rejected = op && op->code == PLAN_REJECT;
@@ -230,7 +242,7 @@ static long step(__attribute__((unused)) uint32_t index, struct run *run)
     } else if (op->code > PLAN_LOAD) {
         if (run->scratch->used > settings.plan_limit && !make_room(run->slot))
             return 1;
-        capture(run, op, *a, operand);
+        capture(run, op, *a, length_to_copy(op, operand, run->state->registers[PLAN_STRING_LIMIT]));
         return op->flags & PLAN_IS_LAST && !run->scratch->copied ? 1 : 0;
     } else if (op->code == PLAN_LOAD) {
         *a = 0;
@@ -257,6 +269,16 @@ INLINE const struct call_rule *rule_of(uint32_t compat, int32_t number)
     return &tables.rules[compat & 1][rule_index(number)];
 }
 
+INLINE uint64_t string_limit_of(const struct task_state *state)
+{
+    if (settings.wants.whole_arguments && settings.wants.string_limit < WHOLE_ARGUMENT_LIMIT &&
+        rule_of(state->rule_abi, state->number)->flags & RULE_EXECUTES)
+        return WHOLE_ARGUMENT_LIMIT;
+    return settings.wants.string_limit < DNS_COPY && state->is_on_dns_port
+               ? DNS_COPY
+               : settings.wants.string_limit;
+}
+
 /* Returns false if it is a filter, and rejects the call. */
 VERIFIED_ONCE int run_plan(uint32_t slot, struct task_state *state, uint32_t start)
 {
@@ -264,45 +286,13 @@ VERIFIED_ONCE int run_plan(uint32_t slot, struct task_state *state, uint32_t sta
 
     if (!run.scratch || !state)
         return true;
-    state->registers[PLAN_STRING_LIMIT] = settings.wants.string_limit;
-    if (settings.wants.string_limit < DNS_COPY && state->is_on_dns_port)
-        state->registers[PLAN_STRING_LIMIT] = DNS_COPY;
-    if (settings.wants.whole_arguments && settings.wants.string_limit < WHOLE_ARGUMENT_LIMIT &&
-        rule_of(state->rule_abi, state->number)->flags & RULE_EXECUTES)
-        state->registers[PLAN_STRING_LIMIT] = WHOLE_ARGUMENT_LIMIT;
+    state->registers[PLAN_STRING_LIMIT] = string_limit_of(state);
     state->registers[PLAN_ARRAY_LIMIT] = settings.wants.array_limit;
     state->registers[PLAN_VERBOSE] = settings.wants.verbose;
     run.scratch->position = start;
     run.scratch->rejected = false;
     bpf_loop(PLAN_STEP_LIMIT, step, &run, 0);
     return !run.scratch->rejected;
-}
-
-/*
- * For an empty record. Most plans begin by naming a descriptor or testing the result, and many do
- * nothing else, so that step is taken here, without the two calls that lead to any other.
- */
-INLINE void run_capture_plan(struct scratch *scratch, uint32_t slot, struct task_state *state,
-                             uint32_t start)
-{
-    const struct plan_op *op = bpf_map_lookup_elem(&operations, &start);
-
-    if (!op)
-        return;
-
-    uint64_t a = state->registers[op->a % PLAN_REGISTERS];
-    uint32_t next = start;
-
-    if (op->code == PLAN_DESCRIPTOR) {
-        if (wants_descriptor(scratch, op, (int32_t)a))
-            name_descriptor(slot, state, op, (int32_t)a);
-        if (op->flags & PLAN_IS_LAST)
-            return;
-        next++;
-    } else if (op->code == PLAN_JUMP_LESS && op->a == PLAN_RESULT && op->b == PLAN_ZERO) {
-        next = (int64_t)a < (int64_t)op->immediate ? op->target : next + 1;
-    }
-    run_plan(slot, state, next);
 }
 
 /* Returns where the plan goes on. */

@@ -109,6 +109,15 @@ INLINE struct task_state *load_registers(struct request_work *work)
     return state;
 }
 
+VERIFIED_ONCE int run_request_plan(uint32_t slot, uint32_t plan)
+{
+    struct scratch *scratch = scratch_at(slot);
+
+    if (scratch)
+        run_capture_plan(scratch, slot, &scratch->requests.state, plan);
+    return 0;
+}
+
 /* The program could have changed the entry since the kernel read it. */
 INLINE bool copy_entry(struct request_work *work, uint32_t distance)
 {
@@ -241,7 +250,7 @@ INLINE uint8_t report_request(void *context, struct scratch *scratch, uint32_t s
     }
     begin_request_enter(scratch);
     if (settings.plans && rule->call.entry_plan)
-        run_capture_plan(scratch, slot, state, rule->call.entry_plan);
+        run_request_plan(slot, rule->call.entry_plan);
     if (settings.wants.descriptors)
         add_registered_files(scratch, slot, rule);
     if (!(bpf_get_current_task_btf()->flags & PF_IO_WORKER))
@@ -521,7 +530,7 @@ INLINE bool send_request_exit(struct scratch *scratch, uint32_t slot,
         state->registers[1] = buffer;
     begin_request_exit(scratch, buffer);
     if (has_memory && rule->call.exit_plan)
-        run_capture_plan(scratch, slot, state, rule->call.exit_plan);
+        run_request_plan(slot, rule->call.exit_plan);
     if (settings.plans && scratch->resume_at) {
         begin_record(scratch, sizeof(struct record_exit), PHASE_EXIT);
         scratch->resume_at = rule->call.exit_plan;
