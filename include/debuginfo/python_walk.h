@@ -55,6 +55,7 @@ struct python_walk {
     uint64_t read_code, window;    /* where the stack's `code` and `frames` were read from */
     uint32_t window_size;          /* frames that start within this are whole */
     bool is_cut;
+    bool fits[PYTHON_LAYOUTS]; /* in a register, the verifier would follow each combination */
     uint8_t object[PYTHON_OBJECT_ROOM];
 };
 
@@ -131,14 +132,14 @@ PYTHON_INLINE bool python_confirm(struct python_walk *walk)
 PYTHON_FUNCTION int python_try_state(struct python_walk *walk,
                                      const struct python_layout_list *layouts, uint64_t address)
 {
-    uint32_t fitting = 0;
-
     if (!walk || !layouts || !python_read(walk, walk->object, PYTHON_STATE_READ, address))
         return false;
-    for (uint32_t i = 0; i < PYTHON_LAYOUTS; i++)
-        fitting |= (uint32_t)python_is_own(walk, &layouts->items[i]) << i;
-    for (uint32_t i = 0; i < PYTHON_LAYOUTS; i++) {
-        if (!(fitting >> i & 1))
+#pragma GCC unroll 1
+    for (uint64_t i = 0; i < PYTHON_LAYOUTS; i++)
+        walk->fits[i] = python_is_own(walk, &layouts->items[i]);
+#pragma GCC unroll 1
+    for (uint64_t i = 0; i < PYTHON_LAYOUTS; i++) {
+        if (!walk->fits[i])
             continue;
         walk->state = address;
         walk->code_type = 0;
