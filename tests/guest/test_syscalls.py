@@ -25,6 +25,15 @@ class Families(test_calls.Family):
                 self.check_backend("bpf", bits)
 
 
+class DeepestCalls(StreamCase):
+    """Each option adds functions, and a kernel limits the depth and the stack of any chain of them."""
+
+    def test_the_programs_load_with_all_that_nests(self):
+        for more in ["--failure", "--call-graph", "dwarf"], ["--duration", "1", "--call-graph", "fp", "--gaps", "100"]:
+            self.trace("--backend", "bpf", "-P", "/etc/passwd", "--why", *more, "true")
+            self.assertEqual(self.done.stderr, "")
+
+
 class Hotplug(StreamCase):
     def test_a_cpu_that_comes_online_loses_nothing(self):
         online = pathlib.Path("/sys/devices/system/cpu/cpu1/online")

@@ -7,7 +7,7 @@ import re
 import signal
 import unittest
 
-from support import OWN_NAMESPACE, PATIENCE, among_cpus, program, wait_until
+from support import OWN_NAMESPACE, PATIENCE, ROOT, among_cpus, program, wait_until
 from support.stream import calls, tid_of, times
 
 
@@ -38,6 +38,13 @@ class KernelEdges:
         lines = self.trace("--backend", "bpf", "-e", "write", "sh", "-ec", script, under=["unshare", "--mount"])
         named = re.findall(r'write\(fd: 1<(.*)>, buf: "\\n"', "\n".join(lines))
         self.assertEqual(len(set(named)), len(changes))
+        self.assertEqual(named, self.done.stdout.splitlines())
+
+    def test_a_remembered_path_is_never_stale(self):
+        lines = self.trace("--backend", "bpf", "-e", "flock", "/usr/bin/python3", "-IS",
+                           ROOT / "tests/e2e/programs/moving_folders.py", under=["unshare", "--mount"])
+        named = re.findall(r"flock\(fd: \d+<(.*)>, ", "\n".join(lines))
+        self.assertGreater(len(set(named)), 200)
         self.assertEqual(named, self.done.stdout.splitlines())
 
     def test_fork_is_one_call(self):

@@ -22,6 +22,9 @@ enum {
     SCRATCH_SLOTS = 2, /* a CPU: for enters and for exits, which mostly lead to one scratch */
     SHORT_NAME = 32,   /* is copied by whole words, which may begin this far before a path */
     PATH_ROOM = SHORT_NAME + PLAN_PATH_LIMIT + 256,
+    SHORT_PATH = 96, /* is copied by whole words, and may be remembered */
+    KNOWN_PATH_BITS = 5,
+    KNOWN_WORDS = 40, /* about ten folders' worth */
     CACHE_LINE = 64,
     KERNEL_SIGINFO_SIZE = 48,
     NOTED_FAULTS = 6,
@@ -294,6 +297,17 @@ struct request_work {
     struct task_state state;
 };
 
+/* See kernel/known_paths.h. */
+struct known_path {
+    uint64_t dentry, mount; /* where the walk began */
+    uint32_t word_count;    /* of all that it read, even if they found no room */
+    uint8_t length;         /* of the text; 0 unless the path is remembered */
+    uint64_t text[SHORT_PATH / 8];
+    struct known_word {
+        uint64_t address, value;
+    } words[KNOWN_WORDS];
+};
+
 /*
  * The working memory of the syscall programs on one CPU, which weft maps too. CPUs that come online
  * during the trace take turns at a few spare ones.
@@ -323,6 +337,7 @@ struct scratch {
     uint32_t origin_period, origins_in_period;
     struct plan_outputs outputs;
     char path[PATH_ROOM];
+    struct known_path known_paths[1 << KNOWN_PATH_BITS];
     struct request_work requests;
     char cpu_ring[] __attribute__((aligned(CACHE_LINE)));
 };

@@ -1,7 +1,7 @@
 /* Names a descriptor as /proc/PID/fd would, at the moment of the call. */
 #pragma once
 
-#include "fields.h"
+#include "paths.h"
 #include "record/descriptor.h"
 #include "record/inspection.h"
 #include "records.h"
@@ -25,128 +25,30 @@
 #define S_IFBLK 0060000
 #define DEEPEST_WALK (1 << 20)
 #define NAME_MAX 255
-#define SHORT_PATH 96 /* is copied by whole words */
 #define HAS_PATH UINT64_MAX
-
-INLINE void enter_mount(struct scratch *scratch, uint64_t mount)
-{
-    scratch->mount = mount;
-    scratch->mount_root = READ_FIELD(mount, mount, mnt.mnt_root);
-}
-
-INLINE char *path_at(struct scratch *scratch, uint64_t start)
-{
-    return scratch->path + SHORT_NAME + start;
-}
-
-/* Some file systems allow names beyond NAME_MAX, but none can be as long as a path. */
-INLINE uint64_t name_length(uint64_t dentry)
-{
-    return READ_FIELD(dentry, dentry, d_name.len) % PLAN_PATH_LIMIT;
-}
-
-INLINE bool prepend_name(struct scratch *scratch, uint64_t dentry)
-{
-    uint64_t length = name_length(dentry);
-    uint64_t name_end = READ_FIELD(dentry, dentry, d_name.name) + length;
-    uint64_t start = scratch->path_start - length - 1;
-
-    PIN(start);
-    if (start >= PLAN_PATH_LIMIT)
-        return false;
-    scratch->path_start = (uint32_t)start;
-
-    char *slash = path_at(scratch, start);
-
-    if (settings.word_type && length <= SHORT_NAME) {
-        /* A short name lies inside its dentry, so the bytes before it can be read too. */
-        uint64_t *words = (uint64_t *)(slash + 1 + length);
-
-        words[-1] = read_word(name_end - 8);
-        words[-2] = read_word(name_end - 16);
-        if (length > 16) {
-            words[-3] = read_word(name_end - 24);
-            words[-4] = read_word(name_end - 32);
-        }
-    } else {
-        bpf_probe_read_kernel(slash + 1, (uint32_t)length, (const void *)(name_end - length));
-    }
-    *slash = '/';
-    return true;
-}
-
-INLINE bool is_at_root(const struct scratch *scratch)
-{
-    return !((scratch->dentry ^ tracer.root_dentry) | (scratch->mount ^ tracer.root_mount));
-}
-
-/* One step towards the root, which adds the name to the path or only measures it. 1 is the end. */
-INLINE long step_up(struct scratch *scratch, bool measures)
-{
-    uint64_t dentry = scratch->dentry;
-    uint64_t mount = scratch->mount;
-
-    if (dentry == scratch->mount_root) {
-        scratch->dentry = READ_FIELD(mount, mount, mnt_mountpoint);
-        enter_mount(scratch, READ_FIELD(mount, mount, mnt_parent));
-        if (scratch->mount == mount)
-            return scratch->path_is_whole = true;
-    } else {
-        scratch->dentry = READ_FIELD(dentry, dentry, d_parent);
-        if (scratch->dentry == dentry || (!measures && !prepend_name(scratch, dentry)))
-            return 1;
-        if (measures)
-            scratch->path_measured += (uint32_t)name_length(dentry) + 1;
-    }
-    if (is_at_root(scratch))
-        return scratch->path_is_whole = true;
-    return 0;
-}
-
-static long climb(__attribute__((unused)) uint32_t index, struct scratch **context)
-{
-    return step_up(*context, false);
-}
-
-static long climb_past_names(__attribute__((unused)) uint32_t index, struct scratch **context)
-{
-    struct scratch *scratch = *context;
-
-    return scratch->path_measured >= scratch->path_skipped || step_up(scratch, true);
-}
 
 /* Each of these fills in the text of a chunk, and returns its length. */
 
-INLINE uint64_t copy_path(struct scratch *scratch, void *text)
+/* Returns HAS_PATH if the path is in the scratch, and still to be copied. */
+INLINE uint64_t describe_path(struct scratch *scratch, struct descriptor_info *info)
 {
-    if (scratch->path_start == PLAN_PATH_LIMIT)
-        *path_at(scratch, --scratch->path_start % PLAN_PATH_LIMIT) = '/';
+    struct known_path *known = known_path_of(scratch);
+    uint64_t dentry = scratch->dentry;
 
-    uint64_t start = scratch->path_start % PLAN_PATH_LIMIT;
-    uint64_t length = PLAN_PATH_LIMIT - start;
-    const uint64_t *words = (const uint64_t *)path_at(scratch, start);
-
-    if (length > SHORT_PATH) {
-        bpf_probe_read_kernel(text, (uint32_t)length, words);
-        return length;
-    }
-#pragma unroll
-    for (int i = 0; i < SHORT_PATH / 8; i++)
-        ((uint64_t *)text)[i] = words[i];
-    return length;
-}
-
-INLINE void walk_path(struct scratch *scratch, struct descriptor_info *info)
-{
-    if (scratch->dentry != scratch->mount_root &&
-        !READ_FIELD(dentry, scratch->dentry, d_hash.pprev))
+    if (dentry != scratch->mount_root && !READ_FIELD(dentry, dentry, d_hash.pprev))
         info->flags = DESCRIPTOR_DELETED;
     if (is_at_root(scratch))
-        return;
-    scratch->path_is_whole = false;
-    bpf_loop(PLAN_PATH_LIMIT, climb, &scratch, 0);
-    if (!scratch->path_is_whole)
+        return HAS_PATH;
+    if (is_still_known(known, scratch)) {
+        copy_short_path(info + 1, known->text);
+        return known->length;
+    }
+    climb_to_root(scratch, known);
+    if (scratch->path_is_whole)
+        remember_path(scratch, known);
+    else
         info->flags |= DESCRIPTOR_CUT;
+    return HAS_PATH;
 }
 
 INLINE uint64_t copy_text(struct descriptor_info *info, uint64_t text)
@@ -238,7 +140,7 @@ INLINE uint64_t describe_pseudo(struct scratch *scratch, uint64_t file, uint64_t
         return copy_text(info, read_word(READ_FIELD(ns_common, owner, ops)));
     default:
         info->flags = DESCRIPTOR_DELETED; /* a memfd, or shared memory */
-        prepend_name(scratch, scratch->dentry);
+        prepend_name(scratch, NULL, scratch->dentry);
         return HAS_PATH;
     }
 }
@@ -286,7 +188,8 @@ VERIFIED_ONCE int skip_names(uint32_t slot, int32_t fd, uint32_t bytes)
 
     if (!scratch || !begin_walk(scratch, fd))
         return 0;
-    enter_mount(scratch, *(volatile uint64_t *)&scratch->mount - OFFSET_OF(struct mount, mnt));
+    enter_mount(scratch, NULL,
+                *(volatile uint64_t *)&scratch->mount - OFFSET_OF(struct mount, mnt));
     scratch->path_measured = 0;
     scratch->path_skipped = bytes;
     bpf_loop(DEEPEST_WALK, climb_past_names, &scratch, 0);
@@ -305,8 +208,7 @@ INLINE int add_path_head(uint32_t slot, int32_t fd)
         return 0;
     skip_names(slot, fd, scratch->path_measured - PLAN_PATH_LIMIT + 1);
     scratch->path_start = PLAN_PATH_LIMIT;
-    scratch->path_is_whole = false;
-    bpf_loop(PLAN_PATH_LIMIT, climb, &scratch, 0);
+    climb_to_root(scratch, known_path_of(scratch));
 
     struct chunk *chunk = begin_chunk(scratch, CHUNK_PATH_HEAD, (uint64_t)fd);
 
@@ -359,7 +261,7 @@ VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
     uint64_t dentry = *(volatile uint64_t *)&scratch->dentry;
     uint64_t inode = READ_FIELD(dentry, dentry, d_inode);
     uint32_t device = (uint32_t)READ_FIELD(inode, inode, i_rdev);
-    uint64_t length = HAS_PATH;
+    uint64_t length;
 
     chunk->argument = (uint8_t)argument;
     *info = (struct descriptor_info){
@@ -368,12 +270,13 @@ VERIFIED_ONCE int add_descriptor(uint32_t slot, int32_t fd, uint32_t argument)
         .device_minor = device & ((1U << DEVICE_MINOR_BITS) - 1),
         .inode = READ_FIELD(inode, inode, i_ino),
     };
-    enter_mount(scratch, *(volatile uint64_t *)&scratch->mount - OFFSET_OF(struct mount, mnt));
+    enter_mount(scratch, NULL,
+                *(volatile uint64_t *)&scratch->mount - OFFSET_OF(struct mount, mnt));
     scratch->path_start = PLAN_PATH_LIMIT;
     if (dentry != scratch->mount_root && READ_FIELD(dentry, dentry, d_parent) == dentry)
         length = describe_pseudo(scratch, file, inode, info);
     else
-        walk_path(scratch, info);
+        length = describe_path(scratch, info);
     if (length == HAS_PATH)
         length = copy_path(scratch, info + 1);
     end_chunk(scratch, chunk, sizeof(*info) + length);

@@ -148,8 +148,11 @@ INLINE void name_descriptor(uint32_t slot, struct task_state *state, const struc
     }
 }
 
-INLINE uint64_t length_to_copy(const struct plan_op *op, uint64_t operand, uint64_t string_limit)
+INLINE uint64_t operand_of(const struct plan_op *op, const struct task_state *state,
+                           uint64_t string_limit)
 {
+    uint64_t operand = state->registers[op->b % PLAN_REGISTERS] + op->immediate;
+
     return op->flags & PLAN_IS_CAPPED && operand > string_limit ? string_limit : operand;
 }
 
@@ -231,7 +234,7 @@ static long step(__attribute__((unused)) uint32_t index, struct run *run)
     }
 
     uint64_t *a = &run->state->registers[op->a % PLAN_REGISTERS];
-    uint64_t operand = run->state->registers[op->b % PLAN_REGISTERS] + op->immediate;
+    uint64_t operand = operand_of(op, run->state, run->state->registers[PLAN_STRING_LIMIT]);
 
     if (op->code == PLAN_IS_NETLINK) {
         *a = settings.wants.memory && is_netlink_socket((int32_t)operand);
@@ -242,7 +245,7 @@ static long step(__attribute__((unused)) uint32_t index, struct run *run)
     } else if (op->code > PLAN_LOAD) {
         if (run->scratch->used > settings.plan_limit && !make_room(run->slot))
             return 1;
-        capture(run, op, *a, length_to_copy(op, operand, run->state->registers[PLAN_STRING_LIMIT]));
+        capture(run, op, *a, operand);
         return op->flags & PLAN_IS_LAST && !run->scratch->copied ? 1 : 0;
     } else if (op->code == PLAN_LOAD) {
         *a = 0;

@@ -106,7 +106,6 @@ struct io_ring_ctx {
 #define XA_SLOTS 64
 #define LIST_IS_RING 1
 #define REFERENCE_FLAGS UINT64_C(3)
-#define GOLDEN_RATIO UINT64_C(0x61c8864680b583eb) /* of the kernel's hash_64() */
 #define LONGEST_LIST 32768
 
 INLINE uint64_t ring_of_request(uint64_t request)

@@ -19,9 +19,7 @@ INLINE bool add_last_copy(struct scratch *scratch, const struct task_state *stat
         return false;
 
     uint64_t address = state->registers[op->a % PLAN_REGISTERS];
-    uint64_t operand = state->registers[op->b % PLAN_REGISTERS] + op->immediate;
-    uint64_t limit =
-        is_path ? PLAN_PATH_LIMIT : length_to_copy(op, operand, string_limit_of(state));
+    uint64_t limit = is_path ? PLAN_PATH_LIMIT : operand_of(op, state, string_limit_of(state));
 
     if (!address || !limit)
         return true;

@@ -330,3 +330,5 @@ struct task_struct {
 
 /* Keeps the compiler from checking one copy of a bound and using another. */
 #define PIN(variable) __asm__ volatile("" : "+r"(variable))
+
+#define GOLDEN_RATIO UINT64_C(0x61c8864680b583eb) /* of the kernel's hash_64() */
