@@ -29,7 +29,8 @@ class DeepestCalls(StreamCase):
     """Each option adds functions, and a kernel limits the depth and the stack of any chain of them."""
 
     def test_the_programs_load_with_all_that_nests(self):
-        for more in ["--failure", "--call-graph", "dwarf"], ["--duration", "1", "--call-graph", "fp", "--gaps", "100"]:
+        for more in (["--duration", "1", "--call-graph", "fp", "--gaps", "100"],
+                     ["--failure", "--call-graph", "dwarf", "--hooks", "functions", "-e", "openat"]):
             self.trace("--backend", "bpf", "-P", "/etc/passwd", "--why", *more, "true")
             self.assertEqual(self.done.stderr, "")
 

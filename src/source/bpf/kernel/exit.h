@@ -189,13 +189,21 @@ INLINE bool send_late_enter(void *context, struct scratch *scratch, struct task_
     return true;
 }
 
+/* Apart, so that its record is not on the stack under the plans, which need nearly all of that. */
+VERIFIED_ONCE int note_skipped_exec(struct task_state *state)
+{
+    if (state)
+        note_exec(state, bpf_get_current_task_btf());
+    return 0;
+}
+
 /* Makes up for the programs that the kernel may have skipped since the task's last enter. */
 INLINE void repair_state(struct task_state *state, struct task_struct *task, int32_t number,
                          int64_t result)
 {
     if (rule_of(is_compat_call(task), number)->flags & RULE_CHECKS_EXEC && result == 0) {
         if (!state->exec_is_noted)
-            note_exec(state, task);
+            note_skipped_exec(state);
         state->exec_is_noted = false;
     } else if (number != -1 && state->phase > CALL_DROPPED &&
                state->call_hash !=
