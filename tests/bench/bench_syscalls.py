@@ -8,7 +8,6 @@ from bench.measure import interleaved, measure, report
 from support import BUILD, OWN_NAMESPACE, TRACE, WEFT, program
 
 FLOOR = [BUILD / "tests/floor", "tracepoint"]
-REFERENCE_FLOOR = 229  # the nanoseconds that the absolute targets assume
 CALLS, SLOW_CALLS, ROUNDS = 200_000, 4_000, 9
 
 
@@ -63,9 +62,10 @@ def loops(output):
     for kind, most in (("files", 2.8), ("stat", None), ("buffers", None)):
         added = added_time(kind, output, tracers, slow)
         report(f"{kind}: weft over the floor", added["weft"] / added["floor"], "times", most=most)
-    for kind, most in (("getppid", 250), ("files", 600)):
-        report(f"{kind}: weft's own CPU time for a line", own_time(kind, output), "ns",
-               most=round(most * floor / REFERENCE_FLOOR))
+    for kind, most in (("getppid", 0.9), ("files", 2.0)):
+        own = own_time(kind, output)
+        report(f"{kind}: weft's own CPU time for a line", own, "ns")
+        report(f"{kind}: that over the floor", own / floor, "times", most=most)
 
     def start_and_exit(tracer):
         time.sleep(0.2)  # hooking a tracepoint that was just unhooked waits for a grace period
