@@ -13,8 +13,9 @@ NAMES = [
                    "a_short_copy_says_that_the_stack_is_cut", "attaching")),
     "e2e.debuginfo.test_stacks.Kernel",
     "e2e.tracefs.test_probe_values.Values.test_gcc_O0_gdwarf_4",
-    *(f"e2e.decode.test_calls.{family.__name__}.test_{backend}_64"
-      for family in test_calls.Family.__subclasses__() for backend in ("bpf", "perf", "ptrace")),
+    *(f"e2e.decode.test_calls.{family.__name__}.{test}" for family in test_calls.Family.__subclasses__()
+      for test in ("test_bpf_64", "test_perf_64", "test_ptrace_64") if hasattr(family, test)),
+    "e2e.decode.test_calls.Unreadable",
     *(f"guest.test_{name}" for name in ("probe", "aux", "recordings", "ptrace")),
     "guest.test_syscalls.Edges",
     "guest.test_syscalls.WholeMachine",
