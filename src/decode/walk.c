@@ -28,6 +28,14 @@ static void forget_own_names(struct value *value)
     }
 }
 
+void walk_name_constants(struct type_walk *walk, struct value *value,
+                         const struct constant_set *set)
+{
+    value_name_constants(value, set, &walk->public.arena);
+    if (walk->public.options.for_strace)
+        forget_own_names(value);
+}
+
 /* A program passes the same few flags again and again, and a set can have dozens to search. */
 static NOINLINE void name_constants(struct type_walk *walk, struct value *value,
                                     const struct constant_set *set)
@@ -41,9 +49,7 @@ static NOINLINE void name_constants(struct type_walk *walk, struct value *value,
                                   last->names, sizeof(last->names));
         return;
     }
-    value_name_constants(value, set, &walk->public.arena);
-    if (walk->public.options.for_strace)
-        forget_own_names(value);
+    walk_name_constants(walk, value, set);
     if (set->is_flags && value->count <= ARRAY_SIZE(last->names)) {
         last->set = set;
         last->value = *value;
@@ -188,8 +194,12 @@ static struct value *walk_pointer(struct type_walk *walk, const struct type_node
     if (walk->public.options.no_deref && !(type->options & TYPE_LEADS_TO_PATH))
         return address_value(walk, address);
     walk->marks |= is_output ? VALUE_AT_EXIT : 0;
-    if (!address)
+    if (!address) {
+        /* A NULL buffer has its share of a budget too, as it has in the capture plan. */
+        if (walk->budget != UINT64_MAX && type_nodes[type->inner].code == TYPE_BYTES)
+            walk_evaluate(walk, type_nodes[type->inner].expression);
         return address_value(walk, address);
+    }
     if (type->kind == DIRECTION_IN_OUT) {
         walk->marks |= VALUE_IN_AND_OUT;
         return follow_twice(walk, type, address);

@@ -92,6 +92,10 @@ const struct decoded_descriptor *walk_find_descriptor(struct type_walk *walk, in
 
 uint64_t walk_evaluate(struct type_walk *walk, uint32_t expression);
 
+/* Gives a number the set's names for it; for strace, only those that strace has. */
+void walk_name_constants(struct type_walk *walk, struct value *value,
+                         const struct constant_set *set);
+
 /* walk.c and walk_*.c. Each gives NULL if there is nothing to show. */
 
 struct value *walk_type(struct type_walk *walk, uint32_t index, struct value_bytes *place);

@@ -81,7 +81,7 @@ static struct value *attribute_type(struct type_walk *walk, uint32_t set, uint16
 
     value->size = sizeof(number);
     value->form = FORM_attribute_type;
-    value_name_constants(value, &constant_sets[set], &walk->public.arena);
+    walk_name_constants(walk, value, &constant_sets[set]);
     if (number != value->raw) {
         const struct value *flags =
             decode_number_as(&walk->public, "attribute_flags", number - value->raw);

@@ -28,6 +28,7 @@ PRELUDE = """
 struct sockaddr { unsigned short sa_family; char sa_data[14]; };
 typedef int pid_t;
 typedef long time_t;
+typedef uint16_t domid_t;
 #include <linux/types.h>
 #include <linux/time.h>
 #include <linux/socket.h>

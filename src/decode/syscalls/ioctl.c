@@ -108,17 +108,19 @@ static void add_name(struct decoding *decoding, struct value *list, const char *
     value_append(list, name, decoding_value(decoding, VALUE_STRUCT, 0));
 }
 
-/* strace's alternatives, each a struct of operands: a macro, and then the listed names. */
+/* strace's alternatives, as structs of operands: a macro, the listed names, an earlier number. */
 static struct value *names_of_strace(struct decoding *decoding, struct request_names names,
                                      uint32_t request)
 {
     struct value list = {0};
 
-    if (names.macro)
+    if (names.macro && names.macro->children)
         value_append(&list, names.macro->name, names.macro);
     for (size_t i = 0; i < names.count; i++)
         if (!strace_lacks(decoding, &names.listed[i]))
             add_name(decoding, &list, node_names + names.listed[i].name);
+    if (names.macro && !names.macro->children)
+        add_name(decoding, &list, names.macro->name);
     if (!list.count)
         add_name(decoding, &list, name_by_parts(decoding, request));
     return list.children;

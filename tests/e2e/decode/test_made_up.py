@@ -3,6 +3,7 @@
 import re
 
 import support
+from support import strace_oracle
 
 
 @support.needs_root
@@ -21,6 +22,20 @@ class MadeUp(support.Case):
                      "keyctl:KEYCTL_PKEY_*", "keyctl:KEYCTL_DESCRIBE", "bpf:BPF_PROG_LOAD", "bind:AF_TIPC",
                      "ptrace:PTRACE_GET_RSEQ_CONFIGURATION", "rt_sigtimedwait")
 
+    def test_a_null_buffer_has_its_share_of_the_bytes(self):
+        self.compare(100, "--seed=71", "--mode=", "--rounds=40", "ioctl:SG_IO", "readv", "capget")
+
     @support.thorough
     def test_each_case_in_each_style(self):
         self.compare(14000, "--rounds=1")
+
+    @support.thorough
+    def test_numbers_that_no_description_names(self):
+        traces = []
+        for tracer in [support.NEWEST_STRACE], strace_oracle.WEFT_BY_PTRACE:
+            self.command(*tracer, "-e", "socket,getsockopt,setsockopt,ioctl,quotactl", "-o", "trace",
+                         support.program("sweep"), timeout=600)
+            traces.append((self.dir / "trace").read_text().splitlines())
+        self.assertGreater(len(traces[0]), 400000)
+        pairs = [strace_oracle.Pair(*lines) for lines in zip(*traces, strict=True) if lines[0] != lines[1]]
+        strace_oracle.assert_alike(self, pairs, [])

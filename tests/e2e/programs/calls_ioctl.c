@@ -29,6 +29,10 @@ static void names(void)
     CALL(ioctl, -1, _IOW(0xde, 0, int), 0);
     CALL(ioctl, -1, BY_BITS(0xc0406400, 0xc0246400), 0);
     EXPECT("ioctl(fd: -1, cmd: DRM_IOCTL_VERSION<*>)");
+    CALL(ioctl, -1, _IOW('H', 201, int), 0);
+    EXPECT("ioctl(fd: -1, cmd: HCIDEVUP<*>)");
+    CALL(ioctl, -1, _IOW('d', 0x47, uint64_t), 0);
+    EXPECT("ioctl(fd: -1, cmd: DRM_IOCTL_PANFROST_PERFCNT_DUMP or <*>)");
     for (size_t i = 0; i < sizeof(numbered) / sizeof(*numbered); i++)
         CALL(ioctl, -1, numbered[i], 0xbad);
 }

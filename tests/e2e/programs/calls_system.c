@@ -82,6 +82,8 @@ static void bpf_commands(void)
 
     CALL(bpf, BPF_MAP_CREATE, &map, 72);
     EXPECT("bpf(cmd: MAP_CREATE, uattr: {map_type: ARRAY, <*>}, size: 72)");
+    CALL(bpf, BPF_MAP_CREATE | 1 << 16, &map, 72);
+    EXPECT("bpf(cmd: MAP_CREATE|COMMON_ATTRS, uattr: {map_type: ARRAY, <*>}, size: 72<*>)");
     CALL(bpf, BPF_MAP_CREATE, &map, 16);
     CALL(bpf, BPF_PROG_LOAD, &load, 48);
     CALL(bpf, BPF_PROG_LOAD, NULL, 48);
