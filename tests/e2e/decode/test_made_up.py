@@ -1,5 +1,6 @@
 """Calls that tests/differential makes up from the descriptions, against strace."""
 
+import platform
 import re
 
 import support
@@ -28,6 +29,12 @@ class MadeUp(support.Case):
     @support.thorough
     def test_each_case_in_each_style(self):
         self.compare(14000, "--rounds=1")
+
+    @support.thorough
+    def test_each_case_of_32_bits(self):
+        if platform.machine() != "x86_64":
+            self.skipTest("needs x86_64")
+        self.compare(14000, "--rounds=1", "--bits=32")
 
     @support.thorough
     def test_numbers_that_no_description_names(self):
