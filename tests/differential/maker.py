@@ -207,7 +207,11 @@ class Maker:
                 buffer.ending = self.random.choice(["cut", "cut", "hole"]) if self.is_wild() else (
                     "hole" if self.random.random() < self.wildness + 0.1 else "room")
             self.is_written = DIRECTIONS[node.kind] == "in_out"
-            memory.reserve(address, self.fill(node.inner, address))
+            size = self.fill(node.inner, address)
+            memory.reserve(address, size)
+            # Programs clear what a call is to fill in.
+            if DIRECTIONS[node.kind] in ("in_out", "update") and self.random.random() < 0.15:
+                memory.write(address, bytes(size))
             self.is_written = was_written
 
     def fill_pointer(self, node, address):

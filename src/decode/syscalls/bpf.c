@@ -94,5 +94,8 @@ DECODER(uring_probe)
             end = &(*end)->next;
         *end = NULL;
     }
-    return is_blank(before) ? after : value;
+    if (!is_blank(before))
+        return value;
+    after->flags |= VALUE_AT_EXIT; /* the first half of a split line has left it out */
+    return after;
 }

@@ -26,6 +26,9 @@ class MadeUp(support.Case):
     def test_a_null_buffer_has_its_share_of_the_bytes(self):
         self.compare(100, "--seed=71", "--mode=", "--rounds=40", "ioctl:SG_IO", "readv", "capget")
 
+    def test_a_cleared_struct_is_shown_on_a_split_line(self):
+        self.compare(200, "--mode=-f", "--rounds=20", "io_uring_register:IORING_REGISTER_PROBE")
+
     @support.thorough
     def test_each_case_in_each_style(self):
         self.compare(14000, "--rounds=1")
