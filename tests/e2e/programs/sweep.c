@@ -1,5 +1,4 @@
-/* Calls with every number in a range, which finds names that the descriptions lack. All of them
- * fail. */
+/* Failing calls with every number in a range, to find names that the descriptions lack. */
 #include <arpa/inet.h>
 #include <linux/ioctl.h>
 #include <stddef.h>
