@@ -164,10 +164,10 @@ static void add_counts(struct counting *self)
 static int start(struct counting *self, struct error *error)
 {
     struct counting_settings *settings = self->settings;
-    const struct perf_handles *handles = &self->counters.handles;
-    bool on_exec = !settings->delay;
+    struct perf_handles *handles = &self->counters.handles;
+    enum perf_start when = settings->delay ? START_LATER : START_ON_EXEC;
 
-    if (counters_open(&self->counters, &settings->selection, &settings->scope, on_exec, error) < 0)
+    if (counters_open(&self->counters, &settings->selection, &settings->scope, when, error) < 0)
         return error_result(error);
     if (settings->output) {
         self->fd = file_open_output(settings->output,
@@ -188,7 +188,8 @@ static int start(struct counting *self, struct error *error)
         wait_until(self, clock_now() + settings->delay);
     }
     self->start = self->last_reading = clock_now();
-    perf_handles_enable(handles, &settings->scope, on_exec);
+    counters_read(&self->counters, self->counts, self->columns); /* what ran early is left out */
+    perf_handles_enable(handles);
     return workload_release(self->command, error);
 }
 

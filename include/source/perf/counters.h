@@ -16,9 +16,9 @@ struct counters {
     struct perf_handles handles;
 };
 
-/* Opens them disabled, as perf_handles_open() does. Close them after a failure too. */
+/* As perf_handles_open(), so some count already. Close them after a failure too. */
 int counters_open(struct counters *counters, const struct selection *selection,
-                  const struct scope *scope, bool on_exec, struct error *error);
+                  const struct scope *scope, enum perf_start start, struct error *error);
 
 /* Sets counts[event * columns + cpu] to the totals so far; with one column, CPUs are added up. */
 void counters_read(const struct counters *counters, struct count *counts, size_t columns);

@@ -9,6 +9,20 @@ struct perf_handle {
     uint32_t cpu;
     int32_t tid; /* -1 for every task */
     const struct perf_event_spec *spec;
+    bool waits_for_exec;
+    /*
+     * A task that forks while an event is being enabled can get a copy that stays off for good,
+     * and hand that on. So an event that tasks inherit is opened enabled. It starts when it gets
+     * its ring, which all copies share, or when its count is first read.
+     */
+    bool runs_early;
+    int ring_fd; /* that an early event is yet to get; or -1 */
+};
+
+enum perf_start {
+    START_LATER,
+    START_ON_EXEC, /* for the command; others start later */
+    START_NEVER,   /* the events only hold probes */
 };
 
 struct perf_handles {
@@ -21,21 +35,25 @@ struct perf_handles {
 };
 
 /*
- * Opens every event disabled, with its attr as it stands but for `inherit` and, with `on_exec`,
- * enable_on_exec for the command. Sets the filters. The scope's uid, comm and excluded processes
- * are for the caller to apply, and so is its cgroup unless it is system-wide.
+ * Opens every event, with its attr as it stands but for `disabled`, `inherit` and enable_on_exec.
+ * Sets the filters. The scope's uid, comm and excluded processes are for the caller to apply, and
+ * so is its cgroup unless it is system-wide.
  * Raises the descriptor limit if need be. `handles` starts zeroed; close it after a failure too.
  */
 int perf_handles_open(struct perf_handles *handles, const struct perf_event_list *list,
-                      const struct scope *scope, bool on_exec, struct error *error);
+                      const struct scope *scope, enum perf_start start, struct error *error);
 
 /* For a system-wide scope: replaces the events of a CPU that has come online, disabled. */
 int perf_handles_reopen_cpu(struct perf_handles *handles, const struct perf_event_list *list,
                             const struct scope *scope, uint32_t cpu, struct error *error);
 
-/* Enables all but those that wait for the command's execve. */
-void perf_handles_enable(const struct perf_handles *handles, const struct scope *scope,
-                         bool on_exec);
+/* Directs an event to the ring of another, at once or when it starts. Returns 0 or a negative
+ * errno. */
+int perf_handle_set_ring(struct perf_handle *handle, int ring_fd);
+
+/* Starts all but those that wait for the command's execve, the sideband events first. */
+void perf_handles_enable(struct perf_handles *handles);
+void perf_handles_enable_sideband(struct perf_handles *handles);
 /* In the opposite order. */
 void perf_handles_disable(const struct perf_handles *handles);
 void perf_handles_close(struct perf_handles *handles);

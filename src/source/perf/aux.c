@@ -66,7 +66,7 @@ void reader_drain_aux(struct perf_reader *reader, struct perf_channel *channel,
         __atomic_store_n(&channel->ring.control->aux_tail, head, __ATOMIC_RELEASE);
         /* The kernel also stops an event that finds the area full, and does not say so. */
         if (read_head(channel) - channel->aux_position >= channel->ring.aux_size / 2)
-            channel->aux_restarts = 2;
+            channel->aux_restarts = AUX_RESTART_ROUNDS;
         channel->aux_position = head;
     }
     /* The kernel stops the event a moment after it reports truncation, so restart it twice. */

@@ -144,14 +144,13 @@ static int connect_channel(struct perf_reader *reader, const struct perf_channel
                            struct error *error)
 {
     for (size_t i = 0; i < reader->handles.count; i++) {
-        const struct perf_handle *handle = &reader->handles.items[i];
+        struct perf_handle *handle = &reader->handles.items[i];
         uint64_t id;
 
         if (!channel_has(channel, handle))
             continue;
         if (ioctl(handle->fd, PERF_EVENT_IOC_ID, &id) < 0 ||
-            (handle->fd != channel->ring.fd &&
-             ioctl(handle->fd, PERF_EVENT_IOC_SET_OUTPUT, channel->ring.fd) < 0))
+            (handle->fd != channel->ring.fd && perf_handle_set_ring(handle, channel->ring.fd) < 0))
             return error_set(error, errno, "cannot direct %s to its ring: %s", handle->spec->name,
                              strerror(errno));
         map_put(&reader->specs_by_id, id, (void *)handle->spec);
@@ -208,6 +207,6 @@ int reader_revive_cpu(struct perf_reader *reader, uint32_t cpu, struct error *er
         if (connect_channel(reader, channel, error) < 0)
             return error_result(error);
     }
-    perf_handles_enable(&reader->handles, &reader->scope, false);
+    perf_handles_enable(&reader->handles);
     return 0;
 }

@@ -16,7 +16,7 @@ static bool may_be_multiplexed(const struct perf_event_spec *spec)
 }
 
 int counters_open(struct counters *counters, const struct selection *selection,
-                  const struct scope *scope, bool on_exec, struct error *error)
+                  const struct scope *scope, enum perf_start start, struct error *error)
 {
     if (perf_event_list_select(&counters->events, selection, error) < 0)
         return error_result(error);
@@ -42,7 +42,7 @@ int counters_open(struct counters *counters, const struct selection *selection,
             break;
         }
         perf_handles_close(&counters->handles);
-        if (perf_handles_open(&counters->handles, &counters->events, scope, on_exec, error) < 0)
+        if (perf_handles_open(&counters->handles, &counters->events, scope, start, error) < 0)
             return error_result(error);
     }
     return 0;

@@ -10,7 +10,6 @@ enum {
     RELEASE_BYTES = 16 << 10,
     LARGEST_RECORD = 64 << 10,
     IN_INTERRUPT = 0x08 | 0x10 | 0x40, /* common_flags: hard, soft and non-maskable */
-    AUX_RESTART_ROUNDS = 2,
 };
 
 /* How every tracepoint's fields start. */

@@ -24,7 +24,7 @@ struct event_opener {
     struct perf_handles *handles;
     const struct perf_event_list *list;
     const struct scope *scope;
-    bool on_exec;
+    enum perf_start start;
     int cgroup_fd; /* or -1 */
     struct map opened_tids;
     struct text user_only; /* the names of the events that may not see the kernel */
@@ -56,9 +56,23 @@ static bool raise_descriptor_limit(void)
            setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
 }
 
-static bool is_command(const struct scope *scope, int tid)
+static bool waits_for_exec(const struct event_opener *opening, int tid)
 {
-    return scope->command && tid == (int)scope->command;
+    return opening->start == START_ON_EXEC && opening->scope->command &&
+           tid == (int)opening->scope->command;
+}
+
+static bool is_inherited(const struct event_opener *opening, int tid)
+{
+    return tid != EVERY_TASK && !opening->scope->no_inherit;
+}
+
+/* An AUX event holds a ring itself, and stops if it finds none. */
+static bool runs_early(const struct event_opener *opening, const struct perf_event_spec *spec,
+                       int tid)
+{
+    return is_inherited(opening, tid) && !waits_for_exec(opening, tid) &&
+           opening->start != START_NEVER && spec->origin.kind != EVENT_AUX;
 }
 
 static int try_open(const struct event_opener *opening, const struct perf_event_spec *spec, int tid,
@@ -66,9 +80,9 @@ static int try_open(const struct event_opener *opening, const struct perf_event_
 {
     struct perf_event_attr attr = spec->origin.attr;
 
-    attr.disabled = 1;
-    attr.inherit = tid != EVERY_TASK && !opening->scope->no_inherit;
-    attr.enable_on_exec = opening->on_exec && is_command(opening->scope, tid);
+    attr.disabled = !runs_early(opening, spec, tid);
+    attr.inherit = is_inherited(opening, tid);
+    attr.enable_on_exec = waits_for_exec(opening, tid);
     if (opening->cgroup_fd >= 0 && !spec->is_sideband)
         return perf_open(&attr, opening->cgroup_fd, (int)cpu, PERF_FLAG_PID_CGROUP);
     return perf_open(&attr, tid, (int)cpu, 0);
@@ -122,8 +136,9 @@ static int open_one(struct event_opener *opening, struct perf_event_spec *spec, 
     }
     if (fd < 0)
         return perf_explain_refusal(spec->name, &spec->origin.attr, -fd, error);
-    *ARRAY_PUSH(opening->handles->items, opening->handles->count) =
-        (struct perf_handle){fd, cpu, tid, spec};
+    *ARRAY_PUSH(opening->handles->items, opening->handles->count) = (struct perf_handle){
+        fd,           cpu, tid, spec, waits_for_exec(opening, tid), runs_early(opening, spec, tid),
+        .ring_fd = -1};
     if (spec->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) < 0)
         return error_set(error, errno,
                          "the kernel refuses the filter '%s' on %s: %s; it takes FIELD OP VALUE, "
@@ -250,10 +265,10 @@ static int end(struct event_opener *opening, int result)
 }
 
 int perf_handles_open(struct perf_handles *handles, const struct perf_event_list *list,
-                      const struct scope *scope, bool on_exec, struct error *error)
+                      const struct scope *scope, enum perf_start start, struct error *error)
 {
     struct event_opener opening = {
-        .handles = handles, .list = list, .scope = scope, .on_exec = on_exec};
+        .handles = handles, .list = list, .scope = scope, .start = start};
 
     handles->misses = probe_misses_new(list, scope);
     if (find_cpus(&handles->cpus, scope, error) < 0 || begin(&opening, error) < 0)
@@ -295,26 +310,49 @@ int perf_handles_reopen_cpu(struct perf_handles *handles, const struct perf_even
     return end(&opening, result);
 }
 
-void perf_handles_enable(const struct perf_handles *handles, const struct scope *scope,
-                         bool on_exec)
+int perf_handle_set_ring(struct perf_handle *handle, int ring_fd)
+{
+    if (!handle->runs_early)
+        return ioctl(handle->fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0 ? -errno : 0;
+    handle->ring_fd = ring_fd;
+    return 0;
+}
+
+static bool enable(struct perf_handle *handle)
+{
+    int ring_fd = handle->ring_fd;
+
+    handle->ring_fd = -1;
+    if (ring_fd >= 0)
+        return ioctl(handle->fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) == 0;
+    return handle->runs_early || handle->waits_for_exec ||
+           ioctl(handle->fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
+}
+
+static void enable_all(struct perf_handles *handles, bool sideband)
 {
     bool has_failed = false;
 
-    for (int sideband = 1; sideband >= 0; sideband--) {
-        for (size_t i = 0; i < handles->count; i++) {
-            const struct perf_handle *handle = &handles->items[i];
+    for (size_t i = 0; i < handles->count; i++) {
+        struct perf_handle *handle = &handles->items[i];
 
-            if (handle->spec->is_sideband != sideband ||
-                (on_exec && is_command(scope, handle->tid)))
-                continue;
-            if (ioctl(handle->fd, PERF_EVENT_IOC_ENABLE, 0) == 0 || has_failed)
-                continue;
-            notice("cannot enable %s: %s; events will be missing", handle->spec->name,
-                   strerror(errno));
-            has_failed = true;
-        }
+        if (handle->spec->is_sideband != sideband || enable(handle) || has_failed)
+            continue;
+        notice("cannot enable %s: %s; events will be missing", handle->spec->name, strerror(errno));
+        has_failed = true;
     }
-    probe_misses_start(handles->misses);
+}
+
+void perf_handles_enable_sideband(struct perf_handles *handles)
+{
+    enable_all(handles, true);
+}
+
+void perf_handles_enable(struct perf_handles *handles)
+{
+    enable_all(handles, true);
+    enable_all(handles, false);
+    probe_misses_start(handles->misses, handles);
 }
 
 void perf_handles_disable(const struct perf_handles *handles)

@@ -20,6 +20,7 @@ enum {
 struct probe_misses {
     const struct perf_event_list *list;
     struct probe_definitions before, after;
+    uint64_t *early_returns; /* for each of the list: what its events had counted at the start */
     bool has_started, has_stopped;
     bool sees_all_hits; /* the events cover every thread and CPU on which a breakpoint is hit */
     int log;            /* the kernel's, from the start on; or -1 */
@@ -52,12 +53,32 @@ static void read_counts(struct probe_definitions *probes)
     tracefs_dir_close(&dir);
 }
 
-void probe_misses_start(struct probe_misses *misses)
+static uint64_t count_events(const struct perf_handles *handles, const struct perf_event_spec *spec)
+{
+    uint64_t sum = 0, values[4]; /* the count, and then what read_format adds */
+
+    for (size_t i = 0; i < handles->count; i++)
+        if (handles->items[i].spec == spec &&
+            read(handles->items[i].fd, values, sizeof(values)) > 0)
+            sum += values[0];
+    return sum;
+}
+
+void probe_misses_start(struct probe_misses *misses, const struct perf_handles *handles)
 {
     if (!misses || misses->has_started)
         return;
     misses->has_started = true;
     read_counts(&misses->before);
+    misses->early_returns = xcalloc(misses->list->count, sizeof(*misses->early_returns));
+    for (size_t i = 0; i < misses->list->count; i++) {
+        const struct perf_event_spec *spec = misses->list->specs[i];
+        const struct probe_definition *probe =
+            probe_definitions_named(&misses->before, spec->probe_event ?: "");
+
+        if (probe && probe->path && probe->is_return)
+            misses->early_returns[i] = count_events(handles, spec);
+    }
     misses->log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (misses->log >= 0)
         lseek(misses->log, 0, SEEK_END);
@@ -83,17 +104,6 @@ static bool log_tells_of_nesting(int log)
             return true;
     }
     return false;
-}
-
-static uint64_t count_events(const struct perf_handles *handles, const struct perf_event_spec *spec)
-{
-    uint64_t sum = 0, values[4]; /* the count, and then what read_format adds */
-
-    for (size_t i = 0; i < handles->count; i++)
-        if (handles->items[i].spec == spec &&
-            read(handles->items[i].fd, values, sizeof(values)) > 0)
-            sum += values[0];
-    return sum;
 }
 
 /* The definition with what it counted while the events were on; zeroed if it is not a probe. */
@@ -128,7 +138,9 @@ static void report_uretprobes(const struct probe_misses *misses, const struct pe
     for (size_t i = 0; i < list->count && all_entries > MAX_URETPROBE_DEPTH; i++) {
         const struct perf_event_spec *spec = list->specs[i];
         struct probe_definition probe = counted(misses, spec);
-        uint64_t returns = probe.path && probe.is_return ? count_events(handles, spec) : UINT64_MAX;
+        uint64_t returns = probe.path && probe.is_return
+                               ? count_events(handles, spec) - misses->early_returns[i]
+                               : UINT64_MAX;
 
         if (returns < probe.hits && (spec->filter || !misses->sees_all_hits))
             has_uncounted = true;
@@ -161,5 +173,6 @@ void probe_misses_report(struct probe_misses *misses, const struct perf_handles 
         close(misses->log);
     probe_definitions_free(&misses->before);
     probe_definitions_free(&misses->after);
+    free(misses->early_returns);
     free(misses);
 }

@@ -96,18 +96,17 @@ static void seed(struct perf_reader *reader)
 int perf_reader_start(struct source *source, struct error *error UNUSED)
 {
     struct perf_reader *reader = CONTAINER_OF(source, struct perf_reader, source);
-    struct perf_handles sideband = {0};
 
     /* Changes are watched from before /proc is read, and events only after that slow step. */
-    for (size_t i = 0; i < reader->handles.count; i++)
-        if (reader->handles.items[i].spec->is_sideband)
-            *ARRAY_PUSH(sideband.items, sideband.count) = reader->handles.items[i];
-    perf_handles_enable(&sideband, &reader->scope, reader->on_exec);
-    free(sideband.items);
+    perf_handles_enable_sideband(&reader->handles);
     seed(reader);
     reader->start_time = reader->cpus_checked = clock_now();
     reader->is_running = true;
-    perf_handles_enable(&reader->handles, &reader->scope, reader->on_exec);
+    perf_handles_enable(&reader->handles);
+    /* AUX events cannot run early, so a task that forked just now needs them enabled again. */
+    for (size_t i = 0; i < reader->channel_count; i++)
+        reader->channels[i].aux_restarts =
+            reader->scope.command && reader->on_exec ? 0 : AUX_RESTART_ROUNDS;
     return 0;
 }
 
@@ -262,8 +261,8 @@ int perf_reader_open(struct perf_reader *reader, struct error *error)
                          strerror(errno));
     reader_watch_return_addresses(reader);
     if (reader_settle_attributes(reader, error) < 0 ||
-        perf_handles_open(&reader->handles, &reader->events, &reader->scope, reader->on_exec,
-                          error) < 0 ||
+        perf_handles_open(&reader->handles, &reader->events, &reader->scope,
+                          reader->on_exec ? START_ON_EXEC : START_LATER, error) < 0 ||
         reader_map_channels(reader, error) < 0)
         return error_result(error);
     if (reader->config->verbose)

@@ -3,6 +3,10 @@
 
 #include "source/perf/reader.h"
 
+enum {
+    AUX_RESTART_ROUNDS = 2,
+};
+
 /* attributes.c: adds the reader's own events, and completes every attr. */
 int reader_settle_attributes(struct perf_reader *reader, struct error *error);
 /* An event that never fires, on the reader's clock. */

@@ -78,8 +78,12 @@ class Events(support.Case):
         self.assertLess(kept, 1000)
 
     def test_attaching_while_threads_start_misses_and_repeats_nothing(self):
+        for attach in range(30):  # about one in ten meets a fork just as the events start
+            self.attach_to_churn(self.dir / f"out{attach}")
+
+    def attach_to_churn(self, output):
+        (self.dir / "stop").unlink(missing_ok=True)
         target = self.start(MAKER, "churn")
-        output = self.dir / "out"
         tracer = self.start(support.TRACE, "-o", output, "-e", MARK, "-p", target.pid)
         support.wait_until(lambda: output.exists() and output.read_text().count("\n") > 200, "marks")
         (self.dir / "stop").touch()

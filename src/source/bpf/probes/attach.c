@@ -242,7 +242,7 @@ static int attach_singly(struct bpf_probes *probes, struct place_group *group, s
     scope.cpus = (struct id_list){&cpu, 1};
     scope.cgroup_directory = NULL;
     group->bare.progress = probes->reader->events.progress;
-    if (perf_handles_open(&group->handles, &group->bare, &scope, false, error) < 0)
+    if (perf_handles_open(&group->handles, &group->bare, &scope, START_NEVER, error) < 0)
         return error_result(error);
     for (size_t i = 0; i < group->handles.count; i++)
         map_put(&handles, (uintptr_t)group->handles.items[i].spec, &group->handles.items[i]);
