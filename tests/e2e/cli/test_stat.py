@@ -56,6 +56,21 @@ class Stat(Case):
         lines = self.counts("-I", "5", "--interval-count", "3", "-e", ASKING, "sleep", "1000", status=0)
         self.assertEqual([line[1:4] for line in lines], [["0", "", ASKING]] * 3)
 
+    def test_attaching_while_threads_start_loses_no_thread(self):
+        for attach in range(20):  # about one in five meets a fork just as the counting starts
+            stop, output = self.dir / "stop", self.dir / f"counts{attach}"
+            stop.unlink(missing_ok=True)
+            target = self.start(program("event_maker"), "churn")
+            stat = self.start(WEFT, "stat", "-j", "-I", "10", "-e", ASKING, "-p", target.pid, "-o", output)
+            wait_until(lambda: output.exists() and output.read_text(), "the first interval")
+            stop.touch()
+            self.assertEqual(stat.wait(), 0)
+            lines = map(json.loads, output.read_text().splitlines())
+            self.assertEqual(sum(int(line["counter-value"]) for line in lines), 8)
+
+    def test_nothing_counts_during_the_delay(self):
+        self.assertEqual([line[0] for line in self.counts("-D", "600000", "-e", ASKING, program("recorded"))], ["0"])
+
     def test_each_cpu(self):
         lines = self.counts("-A", "-e", ASKING, "taskset", "-c", "0", program("recorded"))
         self.assertEqual(lines[0][:2], ["CPU0", "4"])

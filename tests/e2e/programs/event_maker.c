@@ -119,10 +119,17 @@ static void *start_threads(void *first)
         usleep(200);
         pthread_join(thread, NULL);
     }
+    for (long cpu = 0; cpu < 2; cpu++) {
+        move_to(cpu);
+        getppid();
+    }
     return NULL;
 }
 
-/* Four threads start others that mark once each, until the file "stop" exists. */
+/*
+ * Four threads start others that mark once each, until the file "stop" exists. Then each of the
+ * four calls getppid on two CPUs.
+ */
 static void churn(long unused __attribute__((unused)))
 {
     pthread_t threads[4];
