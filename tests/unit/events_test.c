@@ -331,7 +331,7 @@ static void only_time_without_a_counter_is_scaled_for(void **state UNUSED)
         assert_int_equal(pipe(ends), 0);
         assert_int_equal(write(ends[1], &readings[i], sizeof(*readings)), sizeof(*readings));
         close(ends[1]);
-        handles[i] = (struct perf_handle){ends[0], i / 2, 1, i % 2 ? &clock : &cycles};
+        handles[i] = (struct perf_handle){ends[0], i / 2, 1, .spec = i % 2 ? &clock : &cycles};
     }
     counters_read(&counters, counts, 2);
     assert_memory_equal(counts, ((struct count[]){{5, 700, 350}, {9, 300, 300}}), sizeof(counts));

@@ -57,10 +57,11 @@ class Stat(Case):
         self.assertEqual([line[1:4] for line in lines], [["0", "", ASKING]] * 3)
 
     def test_attaching_while_threads_start_loses_no_thread(self):
-        for attach in range(20):  # about one in five meets a fork just as the counting starts
+        for attach in range(40):  # about one in ten meets a fork just as the counting starts
             stop, output = self.dir / "stop", self.dir / f"counts{attach}"
             stop.unlink(missing_ok=True)
             target = self.start(program("event_maker"), "churn")
+            wait_until(pathlib.Path(self.dir, f"started{target.pid}").exists, "the threads")
             stat = self.start(WEFT, "stat", "-j", "-I", "10", "-e", ASKING, "-p", target.pid, "-o", output)
             wait_until(lambda: output.exists() and output.read_text(), "the first interval")
             stop.touch()

@@ -128,14 +128,17 @@ static void *start_threads(void *first)
 
 /*
  * Four threads start others that mark once each, until the file "stop" exists. Then each of the
- * four calls getppid on two CPUs.
+ * four calls getppid on two CPUs. The file "startedPID" says that all four are there.
  */
 static void churn(long unused __attribute__((unused)))
 {
     pthread_t threads[4];
+    char started[32];
 
     for (long i = 0; i < 4; i++)
         pthread_create(&threads[i], NULL, start_threads, (void *)i);
+    snprintf(started, sizeof(started), "started%d", getpid());
+    close(creat(started, 0600));
     for (long i = 0; i < 4; i++)
         pthread_join(threads[i], NULL);
 }
