@@ -183,8 +183,8 @@ class MissingFeatures(Case):
                 self.assertFalse((self.dir / "ran").exists())
 
     def test_events_that_cannot_be_enabled(self):
-        done = self.command(*failing("ioctl", "EACCES"), WEFT, "stat", "-e", "page-faults", "-p",
-                            os.getpid(), "true")
+        done = self.command(*failing("ioctl", "EACCES"), WEFT, "stat", "--no-inherit", "-e", "page-faults",
+                            "-p", os.getpid(), "true")
         self.assertIn("cannot enable page-faults: Permission denied", done.stderr)
 
     def test_a_reader_that_cannot_start(self):
