@@ -47,8 +47,7 @@ int perf_handles_open(struct perf_handles *handles, const struct perf_event_list
 int perf_handles_reopen_cpu(struct perf_handles *handles, const struct perf_event_list *list,
                             const struct scope *scope, uint32_t cpu, struct error *error);
 
-/* Directs an event to the ring of another, at once or when it starts. Returns 0 or a negative
- * errno. */
+/* Directs an event to a ring, at once or when it starts. Returns 0 or a negative errno. */
 int perf_handle_set_ring(struct perf_handle *handle, int ring_fd);
 
 /* Starts all but those that wait for the command's execve, the sideband events first. */

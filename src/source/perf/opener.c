@@ -136,9 +136,14 @@ static int open_one(struct event_opener *opening, struct perf_event_spec *spec, 
     }
     if (fd < 0)
         return perf_explain_refusal(spec->name, &spec->origin.attr, -fd, error);
-    *ARRAY_PUSH(opening->handles->items, opening->handles->count) = (struct perf_handle){
-        fd,           cpu, tid, spec, waits_for_exec(opening, tid), runs_early(opening, spec, tid),
-        .ring_fd = -1};
+    *ARRAY_PUSH(opening->handles->items, opening->handles->count) =
+        (struct perf_handle){.fd = fd,
+                             .cpu = cpu,
+                             .tid = tid,
+                             .spec = spec,
+                             .waits_for_exec = waits_for_exec(opening, tid),
+                             .runs_early = runs_early(opening, spec, tid),
+                             .ring_fd = -1};
     if (spec->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) < 0)
         return error_set(error, errno,
                          "the kernel refuses the filter '%s' on %s: %s; it takes FIELD OP VALUE, "
