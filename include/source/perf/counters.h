@@ -16,7 +16,10 @@ struct counters {
     struct perf_handles handles;
 };
 
-/* As perf_handles_open(), so some count already. Close them after a failure too. */
+/*
+ * Opens them as perf_handles_open() does. Those that run early count from now on, so subtract a
+ * reading taken at the start. Close them after a failure too.
+ */
 int counters_open(struct counters *counters, const struct selection *selection,
                   const struct scope *scope, enum perf_start start, struct error *error);
 

@@ -50,9 +50,10 @@ int perf_handles_reopen_cpu(struct perf_handles *handles, const struct perf_even
 /* Directs an event to a ring, at once or when it starts. Returns 0 or a negative errno. */
 int perf_handle_set_ring(struct perf_handle *handle, int ring_fd);
 
+/* Starts the sideband events ahead of the others. */
+void perf_handles_enable_sideband(struct perf_handles *handles);
 /* Starts all but those that wait for the command's execve, the sideband events first. */
 void perf_handles_enable(struct perf_handles *handles);
-void perf_handles_enable_sideband(struct perf_handles *handles);
 /* In the opposite order. */
 void perf_handles_disable(const struct perf_handles *handles);
 void perf_handles_close(struct perf_handles *handles);

@@ -2,6 +2,7 @@
 
 import platform
 import re
+import unittest
 
 import support
 from support import strace_oracle
@@ -34,9 +35,8 @@ class MadeUp(support.Case):
         self.compare(14000, "--rounds=1")
 
     @support.thorough
+    @unittest.skipUnless(platform.machine() == "x86_64", "needs x86_64")
     def test_each_case_of_32_bits(self):
-        if platform.machine() != "x86_64":
-            self.skipTest("needs x86_64")
         self.compare(14000, "--rounds=1", "--bits=32")
 
     @support.thorough
